@@ -1,0 +1,120 @@
+#include "base/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    SMALLEST_CAPACITY = 1000
+}; /* within malloc's per-thread cache */
+
+void buffer_grow(struct buffer *buffer, size_t room) {
+    struct slice content = buffer_slice(buffer);
+    size_t needed = content.length + room;
+    /* Moving no more than was consumed keeps the cost of a long-lived queue linear. */
+    if (buffer->memory && needed <= buffer->capacity && content.length <= buffer->start) {
+        memmove(buffer->memory, content.data, content.length);
+    } else {
+        size_t capacity = needed + content.length;
+        capacity = capacity < SMALLEST_CAPACITY ? SMALLEST_CAPACITY : capacity;
+        char *memory = memcpy(memory_resize(NULL, capacity), content.data, content.length);
+        buffer_free(buffer);
+        buffer->memory = memory;
+        buffer->capacity = capacity;
+    }
+    buffer->start = 0;
+    buffer->end = content.length;
+}
+
+void buffer_append_number(struct buffer *buffer, uint64_t number, unsigned base) {
+    char digits[20];
+    size_t start = sizeof digits;
+    do {
+        uint64_t rest = base == 16 ? number / 16 : number / 10;
+        digits[--start] = "0123456789abcdef"[number - rest * base];
+        number = rest;
+    } while (number);
+    buffer_append(buffer, (struct slice){digits + start, sizeof digits - start});
+}
+
+void buffer_append_format(struct buffer *buffer, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    if (length <= 0)
+        return;
+    va_start(arguments, format);
+    vsnprintf(buffer_reserve(buffer, (size_t)length + 1), (size_t)length + 1, format, arguments);
+    va_end(arguments);
+    buffer_commit(buffer, (size_t)length);
+}
+
+static char *put_hex(char *out, char byte) {
+    *out++ = "0123456789ABCDEF"[(unsigned char)byte >> 4];
+    *out++ = "0123456789ABCDEF"[byte & 15];
+    return out;
+}
+
+void buffer_append_json(struct buffer *buffer, struct slice text) {
+    char *start = buffer_reserve(buffer, 6 * text.length + 2);
+    char *out = start;
+    *out++ = '"';
+    for (size_t i = 0; i < text.length; i++) {
+        char byte = text.data[i];
+        if (ascii_is_control(byte) || (byte & 0x80)) {
+            out = put_hex(mempcpy(out, "\\u00", 4), byte);
+            continue;
+        }
+        if (byte == '"' || byte == '\\')
+            *out++ = '\\';
+        *out++ = byte;
+    }
+    *out++ = '"';
+    buffer_commit(buffer, (size_t)(out - start));
+}
+
+void buffer_append_percent_encoded(struct buffer *buffer, struct slice text, const char *punctuation) {
+    char *start = buffer_reserve(buffer, 3 * text.length);
+    char *out = start;
+    for (size_t i = 0; i < text.length; i++) {
+        char byte = text.data[i];
+        if (ascii_is_alphanumeric(byte) || (byte && strchr(punctuation, byte))) {
+            *out++ = byte;
+        } else {
+            *out++ = '%';
+            out = put_hex(out, byte);
+        }
+    }
+    buffer_commit(buffer, (size_t)(out - start));
+}
+
+void buffer_append_shell_word(struct buffer *buffer, struct slice text) {
+    if (slice_is_word(text, "/._-:@%+=,")) {
+        buffer_append(buffer, text);
+        return;
+    }
+    buffer_append_byte(buffer, '\'');
+    for (size_t i = 0; i < text.length; i++)
+        buffer_append(buffer, text.data[i] == '\'' ? SLICE("'\\''") : (struct slice){text.data + i, 1});
+    buffer_append_byte(buffer, '\'');
+}
+
+const char *buffer_string(struct buffer *buffer) {
+    *buffer_reserve(buffer, 1) = 0;
+    return buffer_slice(buffer).data;
+}
+
+void buffer_free(struct buffer *buffer) {
+    if (!buffer->memory)
+        return;
+    if (buffer->is_secret)
+        explicit_bzero(buffer->memory, buffer->capacity);
+    free(buffer->memory);
+    *buffer = (struct buffer){.is_secret = buffer->is_secret};
+}
+
+void buffer_free_if_empty(struct buffer *buffer) {
+    if (!buffer_length(buffer))
+        buffer_free(buffer);
+}

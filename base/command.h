@@ -1,0 +1,44 @@
+/* Subcommands and their flags. */
+#pragma once
+
+#include "base/memory.h"
+
+#include <stdbool.h>
+
+/* Set one of the three targets. Every command also takes -c FILE and --help. */
+struct flag {
+    const char *name;
+    bool *is_set;
+    const char **value;
+    string_vector *values;
+};
+
+struct invocation {
+    const struct command *command;
+    struct arena arena;      /* lives until the command returns */
+    const char *policy_path; /* -c, or NULL */
+    char **arguments;        /* after invocation_parse(), only the operands; ends with NULL */
+    int argument_count;
+};
+
+struct command {
+    const char *name;
+    const char *usage;   /* what follows the name */
+    const char *summary; /* NULL for one that only we ourselves start */
+    const char *details;
+    int (*run)(struct invocation *invocation);
+    int usage_status; /* the exit status for a wrong call */
+    int fewest_operands;
+    int most_operands; /* OPERANDS_ARE_A_COMMAND: any number, and flags end at the first */
+};
+
+enum {
+    OPERANDS_ARE_A_COMMAND = -1
+};
+
+/* Runs the command that argv names, and returns its exit status. */
+int command_dispatch(const char *about, const struct command *const *commands, size_t count, int argc,
+                     char **argv);
+/* Reads the flags, whose list ends with a zeroed one and may be NULL. Exits on --help or a wrong call. */
+void invocation_parse(struct invocation *invocation, const struct flag *flags);
+_Noreturn void invocation_reject(const struct invocation *invocation, const char *format, ...) PRINTF_LIKE(2);

@@ -1,0 +1,90 @@
+/* The control protocol: messages between our own processes, over SOCK_SEQPACKET unix sockets.
+ * A message is a version byte, a type byte, and fields that each have a 32-bit length in front.
+ * Numbers are decimal text. Descriptors travel beside it. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#include <sys/un.h>
+
+enum {
+    CONTROL_SIZE_LIMIT = 64 * 1024,
+    CONTROL_FIELD_LIMIT = 4,
+    CONTROL_DESCRIPTOR_LIMIT = 3,
+    /* Where a process that we start finds its first socket. */
+    CONTROL_INHERITED_DESCRIPTOR = 3,
+};
+
+/* Fields are in parentheses and descriptors in brackets. */
+enum control_type {
+    /* Answers. */
+    CONTROL_DONE,
+    CONTROL_FAILED, /* (why) */
+
+    /* To the keeper, from a launcher, a holder or a command. */
+    CONTROL_GET_TERMS,      /* answered by terms, CONTROL_DONE, then CONTROL_TRUST */
+    CONTROL_ATTACH_SANDBOX, /* (id) [tcp, udp] */
+    CONTROL_ATTACH_NETWORK, /* (name) [tcp, udp] */
+    CONTROL_WATCH,          /* (name): hear of an attached network's refusals */
+    CONTROL_FINISH,         /* answered once every refusal and audit line so far is out */
+    CONTROL_TOKENS_CHANGED,
+
+    /* From the keeper to a launcher. */
+    CONTROL_TERM_READ_ONLY,       /* (PATH[:INSIDE]) */
+    CONTROL_TERM_WRITABLE,        /* (PATH[:INSIDE]) */
+    CONTROL_TERM_VARIABLE,        /* (NAME[=VALUE]) */
+    CONTROL_TERM_PLACEHOLDER,     /* (NAME=VALUE) */
+    CONTROL_TERM_SECRET_VARIABLE, /* (NAME) */
+    CONTROL_TERM_HIDDEN_PATH,     /* (path, what it is): no mount may show it */
+    CONTROL_TERM_FIXED_PATH,      /* (path, what it is): no mount may make it writable */
+    CONTROL_TRUST,                /* (CA certificate, its subject hash) */
+
+    /* From the worker to the keeper, and on to a launcher. */
+    CONTROL_REFUSED, /* (sandbox, what, why, the rule that would allow it) */
+
+    /* From the keeper to the worker. */
+    CONTROL_ADD_LISTENER,   /* (index in the policy) [tcp] */
+    CONTROL_ADD_SANDBOX,    /* (name) [tcp, udp] */
+    CONTROL_REMOVE_SANDBOX, /* (name) */
+    CONTROL_TOKENS,         /* [a file of lines "digest expiry"] */
+    CONTROL_SECRET,         /* (index, milliseconds to keep it, value or nothing) */
+    CONTROL_LEAF,           /* (host, certificate or nothing, key) */
+    CONTROL_SYNC,           /* (serial): echoed once all earlier messages have had their effect */
+
+    /* From the worker to the keeper. */
+    CONTROL_WANT_SECRET, /* (index) */
+    CONTROL_WANT_LEAF,   /* (host) */
+};
+
+/* Fields that were not sent are empty. */
+struct control_message {
+    enum control_type type;
+    struct slice fields[CONTROL_FIELD_LIMIT];
+    int descriptors[CONTROL_DESCRIPTOR_LIMIT];
+    size_t descriptor_count;
+};
+
+/* Both return false with errno set: EAGAIN if they would block or timed out, ECONNRESET at the end of the
+ * stream, EPROTO for a malformed message. */
+bool control_send(int socket, const struct control_message *message);
+/* The fields point into `storage`. The receiver owns the descriptors. */
+bool control_receive(int socket, struct buffer *storage, struct control_message *message);
+void control_close_descriptors(struct control_message *message);
+
+/* For blocking sockets. A CONTROL_FAILED message is an error too. `peer` names the other side. */
+bool control_tell(int socket, const char *peer, const struct control_message *message, struct error *error);
+bool control_hear(int socket, const char *peer, struct buffer *storage, struct control_message *message,
+                  struct error *error);
+bool control_ask(int socket, const char *peer, const struct control_message *request, struct error *error);
+void control_tell_failure(int socket, const struct error *error);
+
+bool control_address(const char *path, struct sockaddr_un *address, struct error *error);
+/* A blocking socket with a time limit, or -1 with errno kept. */
+int control_connect(const char *path, struct error *error);
+bool control_pair(int sockets[2], struct error *error);
+
+struct control_number {
+    char digits[21];
+};
+struct slice control_format_number(struct control_number *storage, uint64_t number);

@@ -1,0 +1,121 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    READ_SIZE = 16384
+};
+
+bool descriptor_read(int descriptor, size_t limit, struct buffer *content) {
+    for (size_t total = 0; total <= limit;) {
+        ssize_t count = TEMP_FAILURE_RETRY(read(descriptor, buffer_reserve(content, READ_SIZE), READ_SIZE));
+        if (count <= 0)
+            return count == 0;
+        buffer_commit(content, (size_t)count);
+        total += (size_t)count;
+    }
+    errno = EFBIG;
+    return false;
+}
+
+bool descriptor_write(int descriptor, struct slice content) {
+    while (content.length) {
+        ssize_t count = TEMP_FAILURE_RETRY(write(descriptor, content.data, content.length));
+        if (count < 0)
+            return false;
+        content = slice_skip(content, (size_t)count);
+    }
+    return true;
+}
+
+int descriptor_holding(struct slice content) {
+    AUTO_CLOSE int descriptor = memfd_create("credproxy", MFD_CLOEXEC);
+    if (descriptor < 0 || !descriptor_write(descriptor, content) || lseek(descriptor, 0, SEEK_SET) < 0)
+        return -1;
+    return descriptor_take(&descriptor);
+}
+
+bool file_read(const char *path, size_t limit, struct buffer *content, struct error *error) {
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (descriptor >= 0 && descriptor_read(descriptor, limit, content))
+        return true;
+    if (errno == EFBIG)
+        return fail(error, "%s is larger than the limit of %zu KiB", path, limit / 1024);
+    return fail(error, "cannot read %s: %m", path);
+}
+
+bool file_write(const char *path, mode_t mode, struct slice content, struct error *error) {
+    AUTO_CLOSE int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
+    return (descriptor >= 0 && descriptor_write(descriptor, content)) ||
+           fail(error, "cannot write %s: %m", path);
+}
+
+/* What root stores in a service user's folder must stay usable by that user. */
+static bool give_to_folder_owner(int descriptor, const char *folder) {
+    struct stat status;
+    return geteuid() != 0 || (stat(folder, &status) == 0 && fchown(descriptor, status.st_uid, -1) == 0);
+}
+
+bool file_publish(const char *path, struct slice content, struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    const char *folder = path_parent(&arena, path);
+    char *draft = arena_format(&arena, "%s/.draft-XXXXXX", folder);
+    AUTO_CLOSE int descriptor = mkostemp(draft, O_CLOEXEC);
+    if (descriptor < 0)
+        return fail(error, "cannot write in %s: %m", folder);
+    bool published = (descriptor_write(descriptor, content) && give_to_folder_owner(descriptor, folder) &&
+                      fsync(descriptor) == 0 && (link(draft, path) == 0 || errno == EEXIST)) ||
+                     fail(error, "cannot write %s: %m", path);
+    unlink(draft);
+    return published && folder_sync(folder, error);
+}
+
+bool folder_make(const char *path, mode_t mode, struct error *error) {
+    if (mkdir(path, mode) == 0 || errno == EEXIST)
+        return true;
+    if (errno == ENOENT) {
+        if (!folder_make_parent(path, mode, error))
+            return false;
+        if (mkdir(path, mode) == 0 || errno == EEXIST)
+            return true;
+    }
+    return fail(error, "cannot make the folder %s: %m", path);
+}
+
+bool folder_make_parent(const char *path, mode_t mode, struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    const char *parent = path_parent(&arena, path);
+    return strcmp(parent, path) == 0 || folder_make(parent, mode, error);
+}
+
+bool folder_sync(const char *path, struct error *error) {
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return (descriptor >= 0 && fsync(descriptor) == 0) || fail(error, "cannot sync %s: %m", path);
+}
+
+const char *path_parent(struct arena *arena, const char *path) {
+    return dirname(arena_copy(arena, path, strlen(path)));
+}
+
+const char *path_absolute(struct arena *arena, const char *base, const char *path) {
+    if (path[0] == '/')
+        return arena_copy(arena, path, strlen(path));
+    AUTO_FREE char *working = base ? NULL : getcwd(NULL, 0);
+    if (!base)
+        base = working ? working : "/proc/self/cwd";
+    while (strncmp(path, "./", 2) == 0)
+        path += 2;
+    return arena_format(arena, "%s/%s", strcmp(base, "/") == 0 ? "" : base, path);
+}
+
+const char *path_below(const char *folder, const char *path) {
+    size_t length = strcmp(folder, "/") == 0 ? 0 : strlen(folder);
+    bool is_below = strncmp(folder, path, length) == 0 && (path[length] == '/' || path[length] == 0);
+    return is_below ? path + length : NULL;
+}

@@ -1,0 +1,33 @@
+/* Whole-file reading and writing, and paths. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#include <sys/types.h>
+
+/* These return false with errno set; EFBIG means more than `limit` bytes. */
+bool descriptor_read(int descriptor, size_t limit, struct buffer *content);
+bool descriptor_write(int descriptor, struct slice content);
+/* An anonymous file with this content, positioned at its start; or -1. */
+int descriptor_holding(struct slice content);
+
+/* Appends the file to `content`. */
+bool file_read(const char *path, size_t limit, struct buffer *content, struct error *error);
+/* Creates or truncates the file, and writes in place. */
+bool file_write(const char *path, mode_t mode, struct slice content, struct error *error);
+/* Creates a file of mode 0600 that appears whole or not at all, and is on disk on return.
+ * If one is there already, that one stays. */
+bool file_publish(const char *path, struct slice content, struct error *error);
+
+/* Like mkdir -p, for the folder itself or for the folder that holds `path`. */
+bool folder_make(const char *path, mode_t mode, struct error *error);
+bool folder_make_parent(const char *path, mode_t mode, struct error *error);
+/* Makes a folder's own changes durable. */
+bool folder_sync(const char *path, struct error *error);
+
+const char *path_parent(struct arena *arena, const char *path);
+/* `path` if it is absolute, else below `base`; a NULL base is the working directory. */
+const char *path_absolute(struct arena *arena, const char *base, const char *path);
+/* The part of `path` below `folder` ("" or "/..."), or NULL if it is not there. Both are canonical. */
+const char *path_below(const char *folder, const char *path);

@@ -1,0 +1,32 @@
+/* Starting processes, and giving up privilege. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/* What our processes run as when root starts them. Debian and systemd allocate none of these ids. */
+enum {
+    HOLDER_ID = 65529,
+    WORKER_ID = 65530,
+    SANDBOX_ID = 65531,
+};
+
+/* Starts a program in a session of its own, out of reach of the terminal's signals. It gets our standard
+ * error, the given descriptors as 3, 4 and so on, and no others. Returns its pid, or -1. */
+pid_t process_spawn(const char *path, const char *const *arguments, char *const *environment,
+                    const int *descriptors, size_t descriptor_count, struct error *error);
+/* The wait status. */
+int process_wait(pid_t pid);
+/* Opens /dev/null on any closed standard stream, so that no other file lands there. */
+void process_fill_standard_streams(void);
+
+/* True for a root that can become our ids; false for the lone "root" of an ordinary user's namespace. */
+bool privilege_is_root(void);
+/* Takes `id` as user and group. Capabilities stay until privilege_drop(). */
+bool privilege_become(uid_t id, struct error *error);
+/* Gives up every capability but those in the mask `kept`, which stay permitted and not effective, and
+ * the means to gain more. Then checks that this is so. */
+bool privilege_drop(uint64_t kept, struct error *error);
+bool privilege_set_effective(uint64_t effective, uint64_t permitted);

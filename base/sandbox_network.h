@@ -1,0 +1,18 @@
+/* The made-up addresses inside a sandbox, on which netpolicy and the proxy must agree.
+ * They come from the benchmarking range (RFC 2544), which no real service uses. */
+#pragma once
+
+#include "base/address.h"
+
+#define SANDBOX_PROXY_NAME "host-proxy"
+
+enum {
+    SANDBOX_PROXY_PORT = 9090,
+    DNS_PORT = 53,
+    DNS_HEADER_SIZE = 12,
+};
+
+static const struct address sandbox_proxy_address = ADDRESS_V4(198, 18, 0, 1);
+static const struct address sandbox_own_address = ADDRESS_V4(198, 18, 0, 2);
+/* Every allowed name resolves to this; SNI or Host then says which was meant. */
+static const struct address sandbox_web_address = ADDRESS_V4(198, 18, 0, 3);
