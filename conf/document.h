@@ -1,0 +1,40 @@
+/* A YAML document as a tree that remembers where each node was written. */
+#pragma once
+
+#include "base/error.h"
+#include "base/slice.h"
+
+enum {
+    DOCUMENT_DEPTH_LIMIT = 32
+};
+
+struct place {
+    const char *file; /* or the flag that this came from, with a line of 0 */
+    unsigned line;
+    unsigned column;
+};
+
+enum node_kind {
+    NODE_EMPTY,
+    NODE_TEXT,
+    NODE_LIST,
+    NODE_MAPPING,
+};
+
+struct node {
+    enum node_kind kind;
+    struct place place;
+    const char *text;
+    VECTOR(const struct node *) children; /* for a mapping: key, value, key, value; keys are distinct text */
+    size_t weight;                        /* its size with every alias written out */
+};
+
+/* Aliases and "<<" merges are resolved. The tree lives in the arena. NULL on error. */
+const struct node *document_parse(struct arena *arena, const char *file, struct slice text,
+                                  struct error *error);
+
+const char *place_format(struct arena *arena, const struct place *place);
+/* Puts "file:line:column: " in front. */
+void error_add_place(struct error *error, const struct place *place);
+#define fail_at(error, place, ...) \
+    (error_set(error, __VA_ARGS__), error_add_place(error, place), error_result())

@@ -1,0 +1,53 @@
+# A credproxy policy. Check it with `credproxy check -c FILE`, and ask what it does with
+# `credproxy explain -c FILE GET URL`. Relative paths start at this file. Keep it, and the files
+# that it names, outside every folder that a sandbox mounts.
+
+# Where each credential comes from. No value is ever written here.
+secrets:
+  github: { file: github.token }          # a replaced file is in use within 2 s
+  search: { env: SEARCH_API_KEY }         # from the environment of the proxy
+  anthropic:
+    vault: secret/ai/anthropic            # the path as `vault kv get` takes it
+    field: api_key
+    refresh: 5m
+
+# What may be reached. Everything else is refused.
+allow:
+  - https://docs.python.org               # reachable, with no credential
+  - https://*.readthedocs.io              # any name below readthedocs.io
+
+  - url: https://api.github.com/repos/acme/   # whole segments: not /repos/acme-corp
+    methods: [GET, POST]
+    secret: github                        # sent as "Authorization: Bearer ..."
+    placeholder: GH_TOKEN                 # the sandbox finds a dummy in this variable
+
+  - url: https://search.internal.example
+    addresses: [10.20.0.0/16]             # non-public addresses are refused unless listed
+    secret: search
+    auth: { type: header, name: x-api-key }   # also: basic (with user), query (with name)
+
+  - { preset: anthropic, secret: anthropic }  # a service's hosts, slots and placeholder
+
+# A deny rule always wins. "*" is one path segment.
+deny:
+  - https://api.github.com/repos/acme/*/keys
+
+# What every sandbox gets, beside the flags of `netpolicy run`.
+sandbox:
+  ro: []                                  # PATH or PATH:INSIDE
+  rw: []
+  env: { CI: "true" }
+
+# Without these, VAULT_ADDR and VAULT_TOKEN are used.
+# vault: { address: https://vault.example:8200, token_file: vault.token }
+
+# Roots to trust beside the system's.
+# upstream: { ca: corp-roots.pem }
+
+# audit: /var/log/credproxy/audit.jsonl
+
+# Only `credproxy serve` and `netpolicy apply` use the rest. These are root's defaults.
+# listen: [{ address: 127.0.0.1:9090 }]   # asks for a token, unless `anonymous: true`
+# control: /run/credproxy/control.sock
+# state: /var/lib/credproxy
+# networks: [{ netns: sandbox }]
