@@ -1,0 +1,48 @@
+/* The audit log: JSON lines, gathered during a turn of the loop and written before any socket is. */
+#pragma once
+
+#include "base/url.h"
+#include "conf/policy.h"
+#include "conf/reason.h"
+#include "proxy/io/loop.h"
+
+enum {
+    AUDIT_ID_SIZE = 17
+};
+
+/* What someone tried to reach. */
+struct attempt {
+    char id[AUDIT_ID_SIZE]; /* set by audit_decision() */
+    const char *sandbox;
+    const char *via;
+    struct slice method;     /* may be empty */
+    const struct url *url;   /* may be NULL; an empty path stands for the origin alone */
+    struct slice subject;    /* if set, logged in place of the URL: "dns:NAME" or "tcp://HOST:PORT" */
+    const struct rule *rule; /* may be NULL */
+};
+
+struct outcome {
+    unsigned status; /* 0 if the client got none */
+    enum reason failure;
+    const char *detail;
+    uint64_t bytes_up;
+    uint64_t bytes_down;
+    uint64_t milliseconds;
+};
+
+/* The descriptor is shared between threads, and open for appending. */
+void audit_start(int descriptor);
+void audit_stop(void);
+
+/* REASON_NONE allows. False if it only counted a repeat of a refusal; the id is then the first one's. */
+bool audit_decision(struct attempt *attempt, enum reason reason, const char *detail);
+void audit_outcome(const struct attempt *attempt, const struct outcome *outcome);
+/* The subject or URL as logged: printable ASCII, and no query values. */
+void audit_describe(const struct attempt *attempt, bool with_query, struct buffer *out);
+
+/* Schedules the task after the next write. audit_is_written() then tells whether that succeeded. */
+void audit_await_write(struct task *task);
+bool audit_is_written(void);
+void audit_write(void);
+/* Writes everything, the counts of repeats too. */
+void audit_settle(void);

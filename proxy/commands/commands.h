@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/command.h"
+#include "base/error.h"
+
+extern const struct command serve_command;
+extern const struct command private_command;
+extern const struct command worker_command;
+extern const struct command check_command;
+extern const struct command explain_command;
+extern const struct command ca_command;
+extern const struct command token_command;

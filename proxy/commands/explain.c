@@ -1,0 +1,99 @@
+#include "conf/guard.h"
+#include "conf/judge.h"
+#include "proxy/commands/commands.h"
+#include "proxy/upstream/own_address.h"
+
+#include <stdio.h>
+
+enum {
+    EXIT_ALLOWED = 0,
+    EXIT_REFUSED = 1,
+    EXIT_UNUSABLE = 2,
+};
+
+static void print_credential(const struct credential *credential) {
+    if (!credential) {
+        printf("  secret:    none\n");
+        return;
+    }
+    const struct auth *auth = &credential->auth;
+    printf("  secret:    %s, ", credential->secret->name);
+    if (auth->type == AUTH_BEARER)
+        printf("as Authorization: Bearer\n");
+    else if (auth->type == AUTH_BASIC)
+        printf("as the Basic password of the user '%s'\n", auth->user);
+    else
+        printf("in the %s %s\n", auth->type == AUTH_QUERY ? "query parameter" : "header", auth->name);
+}
+
+static void print_addresses(const struct rule *rule, const struct origin *origin) {
+    bool takes_public = origin->scheme == SCHEME_HTTPS || !rule->credential;
+    const char *separator = takes_public ? ", " : "";
+    printf("  addresses: %s", takes_public ? "public ones" : "");
+    vector_each (range, &rule->addresses) {
+        printf("%s%s", separator, range_format(range).text);
+        separator = ", ";
+    }
+    printf(" (judged when the name is resolved)\n");
+}
+
+static void print_verdict(struct arena *arena, const struct verdict *verdict, const struct origin *origin) {
+    const struct rule *rule = verdict->rule;
+    if (verdict->reason)
+        printf("refused: %s (%s)\n", reasons[verdict->reason].cause, reasons[verdict->reason].name);
+    else
+        printf("allowed\n");
+    if (!rule)
+        return;
+    printf("  rule:      %s (%s)\n", rule->url, place_format(arena, &rule->place));
+    for (size_t i = 0; i < rule->methods.count; i++)
+        printf("%s%s%s", i ? "" : "  methods:   ", rule->methods.items[i],
+               i + 1 < rule->methods.count ? ", " : "\n");
+    if (verdict->reason)
+        return;
+    print_credential(rule->credential);
+    if (!origin->host.is_address)
+        print_addresses(rule, origin);
+}
+
+static int run(struct invocation *invocation) {
+    invocation_parse(invocation, NULL);
+    char *method = invocation->arguments[0];
+    const char *text = invocation->arguments[1];
+    ascii_make_upper(method, strlen(method));
+    if (!method_is_valid(slice_of(method)))
+        invocation_reject(invocation, "the first argument must be a method, such as GET");
+    if (!strstr(text, "://"))
+        invocation_reject(invocation, "the URL must start with https:// or http://");
+    struct error error;
+    AUTO_POLICY struct policy *policy = policy_open(invocation->policy_path, true, &error);
+    if (!policy)
+        return error_report(false, &error, EXIT_UNUSABLE);
+
+    struct url url;
+    const char *problem = url_parse(slice_of(text), &url);
+    if (problem) {
+        printf("refused: %s (%s)\n", problem, reasons[REASON_MALFORMED].name);
+        return EXIT_REFUSED;
+    }
+    struct verdict verdict = judge_request(policy, slice_of(method), &url, NULL, 0);
+    const struct host *host = &url.origin.host;
+    if (!verdict.reason && host->is_address)
+        verdict.reason = guard_judge(verdict.rule, url.origin.scheme, &host->address, false);
+    if (!verdict.reason && host->is_address && address_is_own(&host->address) &&
+        guard_is_listener(policy, &(struct endpoint){host->address, url.origin.port}))
+        verdict.reason = REASON_OWN_LISTENER;
+    print_verdict(&invocation->arena, &verdict, &url.origin);
+    return verdict.reason ? EXIT_REFUSED : EXIT_ALLOWED;
+}
+
+const struct command explain_command = {
+    "explain",
+    "[-c FILE] METHOD URL",
+    "Say which rule decides a request, and why, sending nothing",
+    "\nExits 0 if it is allowed, 1 if it is refused, 2 if the policy or the call is unusable.\n",
+    run,
+    EXIT_UNUSABLE,
+    2,
+    2,
+};

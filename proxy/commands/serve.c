@@ -1,0 +1,101 @@
+/* `serve`, and the two commands by which our own programs start a private proxy and a worker. */
+#include "base/control.h"
+#include "base/file.h"
+#include "conf/matcher.h"
+#include "proxy/commands/commands.h"
+#include "proxy/keeper/keeper.h"
+#include "proxy/worker/worker.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* A rule that takes a GET as it is written, with a credential if there is such a one. */
+static const char *example_url(const struct policy *policy) {
+    const char *url = NULL;
+    vector_each (rule, &policy->allow) {
+        if (strchr((*rule)->url, '*') || !rule_has_method(*rule, SLICE("GET")))
+            continue;
+        if ((*rule)->credential)
+            return (*rule)->url;
+        url = url ? url : (*rule)->url;
+    }
+    return url ? url : "https://HOST/PATH";
+}
+
+static void append_first_call(struct buffer *out, const struct keeper *keeper) {
+    AUTO_ARENA struct arena arena = {0};
+    const struct listen_address *listen = &keeper->policy->listen.items[0];
+    buffer_append(out, SLICE("\nTo make a first call:\n\n"));
+    if (!listen->is_anonymous) {
+        const char *program = program_invocation_name;
+        buffer_append(out, SLICE("  TOKEN=$("));
+        buffer_append_shell_word(
+            out, slice_of(strchr(program, '/') ? path_absolute(&arena, NULL, program) : program));
+        buffer_append(out, SLICE(" token create -c "));
+        buffer_append_shell_word(out, slice_of(keeper->source->path));
+        buffer_append(out, SLICE(")\n"));
+    }
+    buffer_append(out, SLICE("  curl "));
+    buffer_append_shell_word(
+        out, slice_of(arena_format(&arena, "http://%s/", endpoint_format(&listen->endpoint).text)));
+    if (!listen->is_anonymous)
+        buffer_append(out, SLICE(" -H \"Proxy-Authorization: Bearer $TOKEN\""));
+    buffer_append(out, SLICE(" -H "));
+    buffer_append_shell_word(out,
+                             slice_of(arena_format(&arena, "X-Forward-To: %s", example_url(keeper->policy))));
+    buffer_append(out, SLICE("\n"));
+}
+
+static void announce(const struct keeper *keeper) {
+    const struct policy *policy = keeper->policy;
+    vector_each (listen, &policy->listen)
+        log_line("listening on %s, %s", endpoint_format(&listen->endpoint).text,
+                 listen->is_anonymous ? "with no token needed" : "for clients with a token");
+    log_line("ready; the audit log is %s", policy->audit);
+    AUTO_BUFFER struct buffer advice = {0};
+    if (policy->listen.count)
+        append_first_call(&advice, keeper);
+    buffer_append(&advice, SLICE("\nTo run a sandbox on this proxy:\n\n  netpolicy run --proxy "));
+    buffer_append_shell_word(&advice, slice_of(policy->control));
+    buffer_append(&advice, SLICE(" -- COMMAND\n\n"));
+    descriptor_write(STDERR_FILENO, buffer_slice(&advice));
+}
+
+static int run_serve(struct invocation *invocation) {
+    invocation_parse(invocation, NULL);
+    struct policy_source source = {0};
+    struct error error;
+    bool is_served = policy_source_read(&invocation->arena, invocation->policy_path, true, &source, &error) &&
+                     keeper_serve(&source, announce, &error);
+    return error_report(is_served, &error, EXIT_FAILURE);
+}
+
+static int run_private(struct invocation *invocation) {
+    struct policy_source source = {0};
+    const struct flag flags[] = {
+        {"allow", .values = &source.allow_flags}, {"preset", .values = &source.preset_flags}, {0}};
+    invocation_parse(invocation, flags);
+    struct error error;
+    if (policy_source_read(&invocation->arena, invocation->policy_path, false, &source, &error) &&
+        keeper_serve_launcher(&source, CONTROL_INHERITED_DESCRIPTOR, &error))
+        return EXIT_SUCCESS;
+    control_tell_failure(CONTROL_INHERITED_DESCRIPTOR, &error);
+    return EXIT_FAILURE;
+}
+
+static int run_worker(struct invocation *invocation) {
+    invocation_parse(invocation, NULL);
+    uint64_t loop_count = 0;
+    if (!slice_to_number(slice_of(invocation->arguments[0]), WORKER_LIMIT, &loop_count))
+        invocation_reject(invocation, "only the proxy starts a worker");
+    struct error error;
+    return error_report(worker_run((unsigned)loop_count, &error), &error, EXIT_FAILURE);
+}
+
+const struct command serve_command = {
+    "serve", "[-c FILE]", "Run the shared proxy in the foreground, until SIGTERM or SIGINT",
+    NULL,    run_serve,   2,
+};
+const struct command private_command = {"private", "", .run = run_private, .usage_status = 2};
+const struct command worker_command = {"worker", "LOOPS", .run = run_worker, 2, 1, 1};

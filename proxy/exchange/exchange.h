@@ -1,0 +1,19 @@
+/* The one path that every request takes, whichever way it came in and whichever HTTP it speaks:
+ * find the target, judge, get the credential, find a route, audit, connect, relay.
+ * What codecs call while it runs is in http/stream.h. */
+#pragma once
+
+#include "proxy/http/stream.h"
+#include "proxy/ways/ingress.h"
+
+enum admission {
+    ADMISSION_EXCHANGE, /* it runs on the stream, or has answered already */
+    ADMISSION_TUNNEL,   /* an allowed CONNECT: the codec answers, then calls ingress_await_protocol() */
+};
+
+/* Copies the request. */
+enum admission exchange_begin(struct ingress *ingress, struct stream *client, const struct message *request);
+/* Audits and answers something that could not be read as a request. */
+void exchange_reject(const struct ingress *ingress, struct stream *client, enum reason reason,
+                     const char *detail);
+void exchanges_abort(struct tenant *tenant);

@@ -1,0 +1,126 @@
+#include "proxy/exchange/reply.h"
+
+#define ZLIB_CONST
+#include <stdlib.h>
+#include <zlib.h>
+
+enum {
+    INFLATE_SIZE = 32 * 1024,
+    GZIP_OR_ZLIB_WINDOW = 32 + MAX_WBITS,
+};
+
+static const char *read_encoding(const struct message *head, bool *is_compressed) {
+    *is_compressed = false;
+    for (const struct field *field = NULL;
+         (field = fields_find(&head->fields, FIELD_CONTENT_ENCODING, field));) {
+        struct slice value = field->value;
+        for (struct slice coding; field_next_item(&value, &coding);) {
+            if (slice_equals_any_case(coding, SLICE("identity")))
+                continue;
+            if (*is_compressed)
+                return "it is encoded twice";
+            if (!slice_equals_any_case(coding, SLICE("gzip")) &&
+                !slice_equals_any_case(coding, SLICE("x-gzip")) &&
+                !slice_equals_any_case(coding, SLICE("deflate")))
+                return "it is neither gzip nor deflate";
+            *is_compressed = true;
+        }
+    }
+    return *is_compressed && head->status == 206 ? "it is a part of a compressed body" : NULL;
+}
+
+static struct fields cover_fields(const struct reply *reply, const struct fields *fields,
+                                  struct field *storage, struct arena *arena) {
+    struct fields covered = {storage, 0};
+    vector_each (field, fields) {
+        if ((field->kind == FIELD_SET_COOKIE && reply->drops_cookies) ||
+            (field->kind == FIELD_CONTENT_ENCODING && reply->inflater))
+            continue;
+        storage[covered.count++] =
+            (struct field){masker_cover(&reply->masker, field->name, arena),
+                           masker_cover(&reply->masker, field->value, arena), field->kind};
+    }
+    return covered;
+}
+
+const char *reply_send_head(struct reply *reply, const struct message *head) {
+    struct message covered = *head;
+    bool is_compressed = false;
+    const char *problem = reply->is_guarded && head->has_body ? read_encoding(head, &is_compressed) : NULL;
+    if (problem)
+        return problem;
+    /* It goes on decoded. A compressed size would tell how much a guess has in common with the secret. */
+    if (is_compressed) {
+        reply->inflater = memory_new(sizeof *reply->inflater);
+        memory_require(inflateInit2(reply->inflater, GZIP_OR_ZLIB_WINDOW) == Z_OK ? reply : NULL);
+        reply->is_between_members = true;
+        covered.has_length = false;
+    }
+    reply->bytes_left = covered.has_length ? covered.length : 0;
+    AUTO_ARENA struct arena arena = {0};
+    struct field storage[FIELD_COUNT_LIMIT];
+    covered.phrase = masker_cover(&reply->masker, head->phrase, &arena);
+    covered.fields = cover_fields(reply, &head->fields, storage, &arena);
+    reply->client->operations->send_head(reply->client, &covered);
+    return NULL;
+}
+
+static void send_masked(void *context, struct slice text) {
+    struct reply *reply = context;
+    reply->bytes_sent += text.length;
+    reply->client->operations->send_data(reply->client, text);
+}
+
+static const char *send_inflated(struct reply *reply, struct slice data, size_t *taken) {
+    z_stream *inflater = reply->inflater;
+    char plain[INFLATE_SIZE];
+    inflater->next_in = (const Bytef *)data.data;
+    inflater->avail_in = (uInt)data.length;
+    /* A few bytes can inflate to any size, so back-pressure is obeyed within one piece of input. */
+    do {
+        inflater->next_out = (Bytef *)plain;
+        inflater->avail_out = sizeof plain;
+        reply->is_between_members &= inflater->avail_in == 0;
+        int result = inflate(inflater, Z_SYNC_FLUSH);
+        if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR)
+            return "its compressed body is damaged";
+        masker_feed(&reply->masker, (struct slice){plain, sizeof plain - inflater->avail_out}, false,
+                    send_masked, reply);
+        if (result == Z_STREAM_END) {
+            inflateReset(inflater);
+            reply->is_between_members = true;
+        }
+    } while (inflater->avail_in ? !reply->client->operations->is_congested(reply->client)
+                                : inflater->avail_out == 0);
+    *taken = data.length - inflater->avail_in;
+    return NULL;
+}
+
+const char *reply_send_data(struct reply *reply, struct slice data, size_t *taken) {
+    *taken = data.length;
+    if (reply->inflater)
+        return send_inflated(reply, data, taken);
+    bool is_last = reply->bytes_left == data.length;
+    reply->bytes_left -= reply->bytes_left ? data.length : 0;
+    masker_feed(&reply->masker, data, is_last, send_masked, reply);
+    return NULL;
+}
+
+const char *reply_send_end(struct reply *reply, const struct fields *trailers) {
+    if (reply->inflater && !reply->is_between_members)
+        return "its compressed body ends early";
+    masker_feed(&reply->masker, SLICE(""), true, send_masked, reply);
+    AUTO_ARENA struct arena arena = {0};
+    struct field storage[FIELD_COUNT_LIMIT];
+    struct fields covered = cover_fields(reply, trailers, storage, &arena);
+    reply->client->operations->send_end(reply->client, &covered);
+    return NULL;
+}
+
+void reply_free(struct reply *reply) {
+    masker_free(&reply->masker);
+    if (reply->inflater)
+        inflateEnd(reply->inflater);
+    free(reply->inflater);
+    reply->inflater = NULL;
+}

@@ -1,0 +1,148 @@
+#include "proxy/http/http1_client.h"
+
+#include "proxy/http/http1_codec.h"
+
+enum {
+    IDLE_TIMEOUT_MS = 30 * SECONDS,
+    /* Leave before the origin's announced time is up, so that a request never crosses its close. */
+    IDLE_MARGIN_MS = 1 * SECONDS,
+};
+
+struct client {
+    struct http1_codec codec;
+    struct pool_entry entry;
+    enum {
+        CLIENT_IDLE,
+        CLIENT_AWAITING_HEAD,
+        CLIENT_READING_BODY,
+        CLIENT_FINISHED,
+    } state;
+    bool is_head_request;
+    uint64_t idle_ms;
+};
+
+static struct client *client_of(struct stream *stream) {
+    return CONTAINER_OF(stream, struct client, codec.stream);
+}
+
+static void send_head(struct stream *stream, const struct message *request) {
+    struct client *client = client_of(stream);
+    struct buffer *out = connection_output(client->codec.connection);
+    client->state = CLIENT_AWAITING_HEAD;
+    client->is_head_request = slice_equals(request->method, SLICE("HEAD"));
+    client->codec.is_sent = false;
+    connection_set_timeout(client->codec.connection, 0);
+    buffer_append(out, request->method);
+    buffer_append_byte(out, ' ');
+    buffer_append(out, request->target);
+    buffer_append(out, SLICE(" HTTP/1.1\r\nHost: "));
+    buffer_append(out, request->authority);
+    buffer_append(out, SLICE("\r\n"));
+    http1_finish_head(&client->codec, request, true);
+}
+
+static bool is_quiet(const struct connection *connection) {
+    return connection->input_state == INPUT_OPEN && !buffer_length(&connection->input) &&
+           !connection->is_write_failed && !connection->is_timed_out;
+}
+
+static void release(struct stream *stream) {
+    struct client *client = client_of(stream);
+    struct http1_codec *codec = &client->codec;
+    bool is_reusable = client->state == CLIENT_READING_BODY && codec->incoming.state == BODY_DONE &&
+                       codec->is_sent && codec->keeps_alive && client->idle_ms && is_quiet(codec->connection);
+    if (is_reusable) {
+        client->state = CLIENT_IDLE;
+        connection_set_timeout(codec->connection, client->idle_ms);
+        pool_put(&client->entry);
+    } else {
+        client->state = CLIENT_FINISHED;
+        connection_wake(codec->connection);
+    }
+}
+
+static const struct stream_operations operations = {
+    send_head, http1_send_data, http1_send_end, http1_is_congested, http1_resume, release,
+};
+
+static uint64_t idle_time(const struct http1_head *head) {
+    uint64_t announced = (uint64_t)head->idle_seconds * SECONDS;
+    return announced && announced <= IDLE_TIMEOUT_MS ? announced - IDLE_MARGIN_MS : IDLE_TIMEOUT_MS;
+}
+
+/* False if it must wait. */
+static bool read_head(struct client *client) {
+    struct http1_codec *codec = &client->codec;
+    struct slice text = slice_first(buffer_slice(&codec->connection->input), HEAD_SIZE_LIMIT);
+    size_t size = http1_measure_head(text, &codec->scanned);
+    struct http1_head head;
+    const char *problem = NULL;
+    if (size)
+        problem = http1_parse_reply(slice_first(text, size), client->is_head_request, &head);
+    else if (text.length == HEAD_SIZE_LIMIT)
+        problem = "its head is over 64 KiB";
+    else if (codec->connection->input_state != INPUT_OPEN && text.length)
+        problem = "it ends before its head does";
+    else if (codec->connection->tls_problem)
+        exchange_on_failure(&codec->stream, REASON_ORIGIN_TLS, codec->connection->tls_problem);
+    else if (codec->connection->input_state != INPUT_OPEN)
+        exchange_on_failure(&codec->stream, REASON_ORIGIN_CLOSED, NULL);
+
+    if (size && !problem && head.message.status == 101)
+        problem = "it switches protocols unasked";
+    if (problem)
+        exchange_on_failure(&codec->stream, REASON_ORIGIN_MALFORMED, problem);
+    if (problem || !size)
+        return false;
+
+    buffer_consume(&codec->connection->input, size);
+    if (head.message.status >= 200) {
+        client->state = CLIENT_READING_BODY;
+        client->idle_ms = idle_time(&head);
+        codec->keeps_alive = head.keeps_alive;
+        http1_body_start(&codec->incoming, &head);
+    }
+    exchange_on_reply(&codec->stream, &head.message);
+    return true;
+}
+
+static void serve_exchange(struct client *client) {
+    struct stream *stream = &client->codec.stream;
+    const struct connection *connection = client->codec.connection;
+    /* Interim replies obey back-pressure too, or an origin could send them without end. */
+    while (client->state == CLIENT_AWAITING_HEAD && exchange_wants_body(stream) && read_head(client))
+        continue;
+    if (client->state == CLIENT_READING_BODY)
+        http1_relay_body(&client->codec, REASON_ORIGIN_MALFORMED, REASON_ORIGIN_CLOSED);
+    if (!stream->exchange)
+        return;
+    bool expects_nothing = client->state == CLIENT_IDLE || (client->state == CLIENT_READING_BODY &&
+                                                            client->codec.incoming.state == BODY_DONE);
+    if (expects_nothing && !is_quiet(connection))
+        exchange_on_failure(stream, REASON_ORIGIN_CLOSED, NULL);
+    else
+        exchange_on_drained(stream);
+}
+
+static void on_ready(void *context) {
+    struct client *client = context;
+    struct connection *connection = client->codec.connection;
+    if (client->codec.stream.exchange)
+        serve_exchange(client);
+    if (client->codec.stream.exchange || (client->state == CLIENT_IDLE && is_quiet(connection)))
+        return;
+    /* An upload that the origin accepted early may still be queued. */
+    bool is_whole = client->codec.is_sent && client->codec.incoming.state == BODY_DONE && client->idle_ms;
+    pool_remove(&client->entry);
+    connection_close(connection, is_whole ? CLOSING_GRACEFULLY : CLOSING_NOW);
+    free(client);
+}
+
+struct stream *http1_client_new(struct connection *connection, struct pool *pool, const struct route *route) {
+    struct client *client = memory_new(sizeof *client);
+    client->codec = (struct http1_codec){.stream.operations = &operations, .connection = connection};
+    client->entry = (struct pool_entry){.pool = pool, .stream = &client->codec.stream, .route = *route};
+    connection_set_timeout(connection, 0);
+    connection_hand_over(connection, on_ready, client);
+    return &client->codec.stream;
+}

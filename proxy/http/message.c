@@ -1,0 +1,126 @@
+#include "proxy/http/message.h"
+
+static const struct {
+    struct slice name;
+    enum field_kind kind;
+} known_fields[] = {
+    {SLICE_INIT("host"), FIELD_HOST},
+    {SLICE_INIT("content-length"), FIELD_CONTENT_LENGTH},
+    {SLICE_INIT("connection"), FIELD_CONNECTION},
+    {SLICE_INIT("transfer-encoding"), FIELD_TRANSFER_ENCODING},
+    {SLICE_INIT("keep-alive"), FIELD_KEEP_ALIVE},
+    {SLICE_INIT("proxy-connection"), FIELD_CONNECTION},
+    {SLICE_INIT("te"), FIELD_HOP_BY_HOP},
+    {SLICE_INIT("upgrade"), FIELD_HOP_BY_HOP},
+    {SLICE_INIT("http2-settings"), FIELD_HOP_BY_HOP},
+    {SLICE_INIT("proxy-authenticate"), FIELD_HOP_BY_HOP},
+    {SLICE_INIT("alt-svc"), FIELD_HOP_BY_HOP}, /* it offers routes that no sandbox has */
+    {SLICE_INIT("x-forward-to"), FIELD_FORWARD_TO},
+    {SLICE_INIT("proxy-authorization"), FIELD_PROXY_AUTHORIZATION},
+    {SLICE_INIT("forwarded"), FIELD_REROUTING},
+    {SLICE_INIT("x-forwarded-host"), FIELD_REROUTING},
+    {SLICE_INIT("x-original-url"), FIELD_REROUTING},
+    {SLICE_INIT("x-rewrite-url"), FIELD_REROUTING},
+    {SLICE_INIT("authorization"), FIELD_CREDENTIAL},
+    {SLICE_INIT("cookie"), FIELD_CREDENTIAL},
+    {SLICE_INIT("x-api-key"), FIELD_CREDENTIAL},
+    {SLICE_INIT("api-key"), FIELD_CREDENTIAL},
+    {SLICE_INIT("x-goog-api-key"), FIELD_CREDENTIAL},
+    {SLICE_INIT("x-auth-token"), FIELD_CREDENTIAL},
+    {SLICE_INIT("private-token"), FIELD_CREDENTIAL},
+    {SLICE_INIT("job-token"), FIELD_CREDENTIAL},
+    {SLICE_INIT("x-http-method-override"), FIELD_METHOD_OVERRIDE},
+    {SLICE_INIT("x-http-method"), FIELD_METHOD_OVERRIDE},
+    {SLICE_INIT("x-method-override"), FIELD_METHOD_OVERRIDE},
+    {SLICE_INIT("accept-encoding"), FIELD_ACCEPT_ENCODING},
+    {SLICE_INIT("content-encoding"), FIELD_CONTENT_ENCODING},
+    {SLICE_INIT("set-cookie"), FIELD_SET_COOKIE},
+    {SLICE_INIT("expect"), FIELD_EXPECT},
+    {SLICE_INIT("origin"), FIELD_ORIGIN},
+};
+
+static char fold(char byte) {
+    return (char)(byte == '_' ? '-' : ascii_lower(byte));
+}
+
+bool field_names_match(struct slice a, struct slice b) {
+    if (a.length != b.length)
+        return false;
+    for (size_t i = 0; i < a.length; i++)
+        if (fold(a.data[i]) != fold(b.data[i]))
+            return false;
+    return true;
+}
+
+enum field_kind field_classify(struct slice name) {
+    for (size_t i = 0; i < COUNT_OF(known_fields); i++) {
+        if (!field_names_match(name, known_fields[i].name))
+            continue;
+        /* Content_Length frames nothing here, and must not get the chance to at the next hop. */
+        enum field_kind kind = known_fields[i].kind;
+        return kind < FIELD_HOP_BY_HOP && slice_has(name, '_') ? FIELD_HOP_BY_HOP : kind;
+    }
+    return FIELD_OTHER;
+}
+
+const struct field *fields_find(const struct fields *fields, enum field_kind kind,
+                                const struct field *previous) {
+    for (size_t i = previous ? (size_t)(previous - fields->items) + 1 : 0; i < fields->count; i++)
+        if (fields->items[i].kind == kind)
+            return &fields->items[i];
+    return NULL;
+}
+
+bool field_next_item(struct slice *value, struct slice *item) {
+    while (value->length) {
+        *item = slice_trim(slice_take_until(value, ','));
+        if (item->length)
+            return true;
+    }
+    return false;
+}
+
+size_t request_copy_size(const struct message *request) {
+    size_t size = request->method.length + request->target.length + request->authority.length;
+    vector_each (field, &request->fields)
+        size += sizeof *field + field->name.length + field->value.length;
+    return size;
+}
+
+static struct slice copy_text(char **room, struct slice text) {
+    struct slice copy = {*room, text.length};
+    if (text.length)
+        *room = mempcpy(*room, text.data, text.length);
+    return copy;
+}
+
+struct message request_copy(const struct message *request, void *memory) {
+    struct message copy = *request;
+    copy.fields.items = memory;
+    char *room = (char *)(copy.fields.items + copy.fields.count);
+    copy.method = copy_text(&room, request->method);
+    copy.target = copy_text(&room, request->target);
+    copy.authority = copy_text(&room, request->authority);
+    for (size_t i = 0; i < copy.fields.count; i++) {
+        const struct field *field = &request->fields.items[i];
+        copy.fields.items[i].kind = field->kind;
+        copy.fields.items[i].name = copy_text(&room, field->name);
+        copy.fields.items[i].value = copy_text(&room, field->value);
+    }
+    return copy;
+}
+
+struct slice status_phrase(unsigned status) {
+    static const struct {
+        unsigned status;
+        const char *phrase;
+    } phrases[] = {
+        {400, "Bad Request"},     {403, "Forbidden"},           {407, "Proxy Authentication Required"},
+        {408, "Request Timeout"}, {414, "URI Too Long"},        {431, "Request Header Fields Too Large"},
+        {502, "Bad Gateway"},     {503, "Service Unavailable"}, {504, "Gateway Timeout"},
+    };
+    for (size_t i = 0; i < COUNT_OF(phrases); i++)
+        if (phrases[i].status == status)
+            return slice_of(phrases[i].phrase);
+    return SLICE("");
+}

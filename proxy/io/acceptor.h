@@ -1,0 +1,9 @@
+/* Accepts connections on a listening socket. */
+#pragma once
+
+#include <event2/event.h>
+
+/* Takes the socket. The handler takes each new one, which does not block. */
+struct acceptor *acceptor_new(struct event_base *base, int socket, void (*handler)(void *owner, int accepted),
+                              void *owner);
+void acceptor_free(struct acceptor *acceptor);

@@ -1,0 +1,243 @@
+#include "proxy/io/connection.h"
+
+#include "base/address.h"
+#include "proxy/io/tls_stream.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+enum {
+    READ_SIZE = 128 * 1024,
+    INPUT_LIMIT = 96 * 1024, /* above the largest head, which must fit whole */
+    CONGESTION_LIMIT = 128 * 1024,
+    SMALL_REMAINDER = 16 * 1024,
+    STALLED_CLOSE_MS = 10 * MINUTES,
+    LINGER_MS = 10 * SECONDS,
+    KEEPALIVE_IDLE_SECONDS = 60,
+    KEEPALIVE_INTERVAL_SECONDS = 15,
+};
+
+static _Thread_local struct list all_connections;
+
+static void destroy(struct connection *connection) {
+    event_free(connection->readable);
+    event_free(connection->writable);
+    if (connection->closing == CLOSING_RESET)
+        socket_prepare_reset(connection->socket);
+    close(connection->socket);
+    SSL_free(connection->tls);
+    buffer_free(&connection->input);
+    buffer_free(&connection->output);
+    buffer_free(&connection->wire_input);
+    buffer_free(&connection->wire_output);
+    task_cancel(&connection->process);
+    task_cancel(&connection->flush);
+    deadline_cancel(&connection->deadline);
+    list_remove(&connection->link);
+    free(connection);
+}
+
+static void watch(struct event *event, bool *is_watched, bool should_be) {
+    if (*is_watched == should_be)
+        return;
+    *is_watched = should_be;
+    if (should_be)
+        event_add(event, NULL);
+    else
+        event_del(event);
+}
+
+/* A few bytes that wait must not pin a whole read buffer. */
+static void shrink(struct buffer *buffer) {
+    if (buffer_length(buffer) > SMALL_REMAINDER ||
+        (buffer_length(buffer) && buffer->capacity < READ_SIZE / 2))
+        return;
+    struct buffer small = {0};
+    buffer_append(&small, buffer_slice(buffer));
+    buffer_free(buffer);
+    *buffer = small;
+}
+
+static void process(struct task *task) {
+    struct connection *connection = CONTAINER_OF(task, struct connection, process);
+    if (connection->closing) {
+        buffer_free(&connection->input);
+        buffer_free(&connection->wire_input);
+        if (connection->wire_state != INPUT_OPEN)
+            task_schedule_write(&connection->flush);
+    } else {
+        if (connection->tls)
+            tls_stream_decrypt(connection);
+        else
+            connection->input_state = connection->wire_state;
+        if (buffer_length(&connection->wire_output))
+            task_schedule_write(&connection->flush);
+        connection->on_ready(connection->owner);
+        shrink(&connection->input);
+        shrink(&connection->wire_input);
+    }
+    size_t waiting = buffer_length(&connection->input) + buffer_length(&connection->wire_input);
+    watch(connection->readable, &connection->is_reading,
+          connection->wire_state == INPUT_OPEN && waiting < INPUT_LIMIT);
+}
+
+static void on_readable(evutil_socket_t socket, short what, void *context) {
+    struct connection *connection = context;
+    struct buffer *wire = connection->tls ? &connection->wire_input : &connection->input;
+    ssize_t count = recv(socket, buffer_reserve(wire, READ_SIZE), READ_SIZE, 0);
+    if (count > 0)
+        buffer_commit(wire, (size_t)count);
+    else if (count == 0)
+        connection->wire_state =
+            connection->is_write_failed ? INPUT_CUT : INPUT_ENDED; /* send took the error */
+    else if (errno != EAGAIN && errno != EINTR)
+        connection->wire_state = INPUT_CUT;
+    /* At once, so that the next connection in this turn reuses the same warm buffer. */
+    task_cancel(&connection->process);
+    process(&connection->process);
+}
+
+static size_t unsent_length(const struct connection *connection) {
+    return buffer_length(&connection->output) + buffer_length(&connection->wire_output);
+}
+
+static void send_some(struct connection *connection) {
+    struct buffer *wire = connection->tls ? &connection->wire_output : &connection->output;
+    struct slice bytes = buffer_slice(wire);
+    if (bytes.length && !connection->is_write_failed) {
+        ssize_t count = send(connection->socket, bytes.data, bytes.length, MSG_NOSIGNAL);
+        if (count >= 0) {
+            buffer_consume(wire, (size_t)count);
+        } else if (errno != EAGAIN && errno != EINTR) {
+            connection->is_write_failed = true;
+            connection_wake(connection);
+        }
+    }
+    if (connection->is_write_failed) {
+        buffer_clear(&connection->output);
+        buffer_clear(&connection->wire_output);
+    }
+    buffer_free_if_empty(&connection->output);
+    buffer_free_if_empty(&connection->wire_output);
+    watch(connection->writable, &connection->is_write_blocked, buffer_length(wire) > 0);
+}
+
+static void continue_closing(struct connection *connection) {
+    if (connection->is_write_blocked && connection->closing != CLOSING_NOW) {
+        deadline_set(&connection->deadline, STALLED_CLOSE_MS);
+    } else if (connection->closing == CLOSING_NOW || connection->closing == CLOSING_RESET ||
+               connection->wire_state != INPUT_OPEN || connection->is_write_failed) {
+        destroy(connection);
+    } else if (!connection->is_write_shut) {
+        connection->is_write_shut = true;
+        shutdown(connection->socket, SHUT_WR);
+        deadline_set(&connection->deadline, LINGER_MS);
+    }
+}
+
+static void flush(struct task *task) {
+    struct connection *connection = CONTAINER_OF(task, struct connection, flush);
+    if (connection->tls)
+        tls_stream_encrypt(connection);
+    send_some(connection);
+    if (connection->closing) {
+        continue_closing(connection);
+    } else if (connection->owes_drain_notice && unsent_length(connection) < CONGESTION_LIMIT) {
+        connection->owes_drain_notice = false;
+        connection_wake(connection);
+    }
+}
+
+static void on_writable(evutil_socket_t socket, short what, void *context) {
+    task_schedule_write(&((struct connection *)context)->flush);
+}
+
+static void on_deadline(struct deadline *deadline) {
+    struct connection *connection = CONTAINER_OF(deadline, struct connection, deadline);
+    if (connection->closing) {
+        if (connection->is_write_blocked)
+            connection->closing = CLOSING_RESET;
+        destroy(connection);
+    } else {
+        connection->is_timed_out = true;
+        connection_wake(connection);
+    }
+}
+
+/* Probes keep a silent stream alive through NAT, and find a peer that has vanished. */
+static void tune_socket(int socket) {
+    socket_enable(socket, IPPROTO_TCP, TCP_NODELAY);
+    socket_enable(socket, SOL_SOCKET, SO_KEEPALIVE);
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_IDLE_SECONDS}, sizeof(int));
+    setsockopt(socket, IPPROTO_TCP, TCP_KEEPINTVL, &(int){KEEPALIVE_INTERVAL_SECONDS}, sizeof(int));
+}
+
+struct connection *connection_new(int socket, void (*on_ready)(void *owner), void *owner) {
+    struct connection *connection = memory_new(sizeof *connection);
+    *connection = (struct connection){.socket = socket,
+                                      .on_ready = on_ready,
+                                      .owner = owner,
+                                      .is_reading = true,
+                                      .process.run = process,
+                                      .flush.run = flush,
+                                      .deadline.expire = on_deadline};
+    tune_socket(socket);
+    connection->readable = event_watch(loop_base(), socket, EV_READ, on_readable, connection);
+    connection->writable =
+        memory_require(event_new(loop_base(), socket, EV_WRITE | EV_PERSIST, on_writable, connection));
+    list_append(&all_connections, &connection->link);
+    return connection;
+}
+
+void connection_hand_over(struct connection *connection, void (*on_ready)(void *owner), void *owner) {
+    connection->on_ready = on_ready;
+    connection->owner = owner;
+    connection_wake(connection);
+}
+
+void connection_start_tls(struct connection *connection, SSL *tls) {
+    connection->tls = tls;
+    connection->is_handshaking = true;
+    connection->input_state = INPUT_OPEN;
+    connection->wire_input = connection->input;
+    connection->wire_output = connection->output;
+    connection->input = connection->output = (struct buffer){0};
+    tls_stream_attach(connection);
+    connection_wake(connection);
+}
+
+void connection_close(struct connection *connection, enum closing how) {
+    connection->closing = how;
+    connection_wake(connection); /* to read, and discard, again */
+    task_schedule_write(&connection->flush);
+}
+
+void connections_free_all(void) {
+    list_each (link, &all_connections)
+        destroy(CONTAINER_OF(link, struct connection, link));
+    tls_stream_free_method();
+}
+
+struct buffer *connection_output(struct connection *connection) {
+    task_schedule_write(&connection->flush);
+    return &connection->output;
+}
+
+bool connection_is_congested(struct connection *connection) {
+    bool is_congested = unsent_length(connection) >= CONGESTION_LIMIT;
+    connection->owes_drain_notice |= is_congested;
+    return is_congested;
+}
+
+void connection_wake(struct connection *connection) {
+    task_schedule(&connection->process);
+}
+
+void connection_set_timeout(struct connection *connection, uint64_t milliseconds) {
+    connection->is_timed_out = false;
+    if (milliseconds)
+        deadline_set(&connection->deadline, milliseconds);
+    else
+        deadline_cancel(&connection->deadline);
+}

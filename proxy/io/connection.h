@@ -1,0 +1,73 @@
+/* A TCP connection, with or without TLS, as two queues of plain bytes.
+ *
+ * The owner's `on_ready` runs when anything may have changed. It consumes `input`, appends to
+ * connection_output(), and reads the public fields. Reading stops while much input is unconsumed, and
+ * buffers exist only while they hold bytes. */
+#pragma once
+
+#include "base/buffer.h"
+#include "proxy/io/loop.h"
+
+#include <openssl/ssl.h>
+
+enum input_state {
+    INPUT_OPEN,
+    INPUT_ENDED, /* in good order: a FIN, or with TLS a close_notify */
+    INPUT_CUT,
+};
+
+enum closing {
+    CLOSING_NOT,
+    CLOSING_GRACEFULLY, /* send the rest, then wait for the peer to stop, lest a reset destroy it */
+    CLOSING_CUT,        /* send the rest, with no close_notify */
+    CLOSING_RESET,      /* send the rest, then a reset */
+    CLOSING_NOW,
+};
+
+struct connection {
+    struct buffer input;
+    enum input_state input_state;
+    bool is_write_failed;
+    bool is_timed_out;
+    bool is_handshaking;
+    const char *tls_problem; /* static; set when TLS itself failed */
+    SSL *tls;
+    void (*on_ready)(void *owner);
+    void *owner;
+
+    /* Private. */
+    int socket;
+    enum closing closing;
+    bool is_reading;
+    bool is_write_blocked;
+    bool is_write_shut;
+    bool owes_drain_notice;
+    enum input_state wire_state;
+    struct buffer output;
+    struct buffer wire_input; /* with TLS, what is on the socket */
+    struct buffer wire_output;
+    struct event *readable;
+    struct event *writable;
+    struct task process;
+    struct task flush;
+    struct deadline deadline;
+    struct list link;
+};
+
+/* Takes a connected socket that does not block. */
+struct connection *connection_new(int socket, void (*on_ready)(void *owner), void *owner);
+/* Hands it to a new owner, who is woken. */
+void connection_hand_over(struct connection *connection, void (*on_ready)(void *owner), void *owner);
+/* Takes the session. Unconsumed input is the start of the handshake; unsent output goes first, as it is. */
+void connection_start_tls(struct connection *connection, SSL *tls);
+/* The owner is not called again, and must forget the connection. */
+void connection_close(struct connection *connection, enum closing how);
+void connections_free_all(void);
+
+/* Whatever is appended goes out at the end of the turn. */
+struct buffer *connection_output(struct connection *connection);
+/* If this is true, the owner is woken when it no longer is. */
+bool connection_is_congested(struct connection *connection);
+void connection_wake(struct connection *connection);
+/* Replaces any earlier time limit. 0 sets none. */
+void connection_set_timeout(struct connection *connection, uint64_t milliseconds);

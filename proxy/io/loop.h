@@ -1,0 +1,49 @@
+/* A worker thread's event loop. Threads share nothing that changes, so each module keeps its state in
+ * thread-local variables.
+ *
+ * One turn: read what the kernel has, run tasks, write the audit log, then write to sockets. Code that wants
+ * another object to act schedules that object's task, so no callback runs inside another's. */
+#pragma once
+
+#include "base/list.h"
+#include "base/system.h"
+
+#include <event2/event.h>
+
+struct task {
+    struct list link;
+    void (*run)(struct task *task);
+};
+
+/* Accurate to a quarter of a second. Moving one costs a single store. */
+struct deadline {
+    struct list link;
+    uint64_t at;
+    void (*expire)(struct deadline *deadline);
+};
+
+/* `before_writes` runs in each turn before any socket is written. */
+void loop_start(void (*before_writes)(void));
+void loop_run(void); /* until loop_stop() */
+void loop_stop(void);
+void loop_run_tasks(void); /* until none is left */
+void loop_free(void);
+struct event_base *loop_base(void);
+uint64_t loop_now(void); /* clock_now(), read once a turn */
+
+void task_schedule(struct task *task);
+void task_schedule_write(struct task *task);
+/* A task waits in one list at a time. */
+void task_wait_in(struct list *waiters, struct task *task);
+void tasks_wake(struct list *waiters);
+void task_cancel(struct task *task);
+
+void deadline_set(struct deadline *deadline, uint64_t milliseconds);
+void deadline_cancel(struct deadline *deadline);
+
+/* An event base whose behaviour no environment variable changes. */
+struct event_base *event_base_new_plain(void);
+/* A persistent event, already added. */
+struct event *event_watch(struct event_base *base, int descriptor, short what, event_callback_fn callback,
+                          void *context);
+void event_add_after(struct event *event, uint64_t milliseconds);

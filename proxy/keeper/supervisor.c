@@ -1,0 +1,254 @@
+#include "proxy/keeper/supervisor.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "certs/authority.h"
+#include "certs/bundle.h"
+#include "conf/matcher.h"
+#include "proxy/io/channel.h"
+#include "proxy/io/loop.h"
+#include "proxy/keeper/sessions.h"
+#include "proxy/secrets/store.h"
+#include "proxy/tokens/store.h"
+#include "proxy/worker/worker.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    RESTART_DELAY_MS = 100,
+    STOP_PATIENCE_MS = 5 * SECONDS,
+    DEFAULT_LOOP_LIMIT = 8,
+};
+
+struct link_to_loop {
+    struct keeper *keeper;
+    struct channel *channel;
+    uint64_t synced;
+};
+
+struct supervisor {
+    pid_t worker; /* 0 while there is none */
+    bool has_been_ready;
+    uint64_t serial;
+    struct event *restart;
+    unsigned loop_count;
+    struct link_to_loop loops[WORKER_LIMIT];
+};
+
+void supervisor_broadcast(struct keeper *keeper, const struct control_message *message) {
+    const struct supervisor *supervisor = keeper->supervisor;
+    for (unsigned i = 0; supervisor && i < supervisor->loop_count; i++)
+        if (supervisor->loops[i].channel)
+            channel_send(supervisor->loops[i].channel, message);
+}
+
+/* To every loop, so that each can mask what another has sent. */
+void supervisor_send_secret(void *keeper, const struct secret *secret, struct slice value, uint64_t keep_ms) {
+    struct control_number index;
+    struct control_number keep;
+    supervisor_broadcast(keeper, &(struct control_message){CONTROL_SECRET,
+                                                           {control_format_number(&index, secret->index),
+                                                            control_format_number(&keep, keep_ms), value}});
+}
+
+bool supervisor_send_tokens(struct keeper *keeper, struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUFFER struct buffer lines = {0};
+    token_vector tokens = {0};
+    bool is_sent = keeper->is_private || token_store_list(keeper->policy->state, &arena, &tokens, error);
+    vector_each (token, &tokens)
+        buffer_append_format(&lines, "%s %lld\n", token->digest.hex, (long long)token->expires);
+    for (unsigned i = 0; keeper->supervisor->worker && i < keeper->supervisor->loop_count; i++) {
+        AUTO_CLOSE int file = descriptor_holding(buffer_slice(&lines));
+        if (file < 0)
+            is_sent = fail(error, "cannot pass the tokens to the worker: %m");
+        channel_send(keeper->supervisor->loops[i].channel,
+                     &(struct control_message){CONTROL_TOKENS, .descriptors = {file}, .descriptor_count = 1});
+    }
+    return is_sent;
+}
+
+uint64_t supervisor_sync(struct keeper *keeper) {
+    struct control_number serial;
+    supervisor_broadcast(
+        keeper, &(struct control_message){CONTROL_SYNC,
+                                          {control_format_number(&serial, ++keeper->supervisor->serial)}});
+    return keeper->supervisor->serial;
+}
+
+static void on_synced(struct link_to_loop *loop, struct slice serial) {
+    struct keeper *keeper = loop->keeper;
+    struct supervisor *supervisor = keeper->supervisor;
+    if (!slice_to_number(serial, supervisor->serial, &loop->synced))
+        loop->synced = 0;
+    uint64_t lowest = loop->synced;
+    for (unsigned i = 0; i < supervisor->loop_count; i++)
+        lowest = supervisor->loops[i].synced < lowest ? supervisor->loops[i].synced : lowest;
+    if (lowest && !supervisor->has_been_ready && keeper->on_ready)
+        keeper->on_ready(keeper);
+    supervisor->has_been_ready |= lowest > 0;
+    sessions_on_synced(keeper, lowest);
+}
+
+/* The worker reads hostile bytes, so it gets a certificate only for a host that the policy allows. */
+static void send_leaf(const struct link_to_loop *loop, struct slice name) {
+    AUTO_BUFFER struct buffer certificate = {0};
+    AUTO_BUFFER struct buffer key = {.is_secret = true};
+    struct host host;
+    struct error error;
+    if (!host_parse(name, &host) && !matcher_judge_host(loop->keeper->policy->matcher, &host).reason) {
+        struct authority *authority = keeper_authority(loop->keeper, &error);
+        if (!authority || !authority_mint(authority, &host, time(NULL), &certificate, &key, &error))
+            log_line("%s", error.text);
+    }
+    channel_send(loop->channel, &(struct control_message){
+                                    CONTROL_LEAF, {name, buffer_slice(&certificate), buffer_slice(&key)}});
+}
+
+/* Hanging up asks it to finish its audit lines and leave. Returns its wait status. */
+static int end_worker(struct supervisor *supervisor) {
+    for (unsigned i = 0; i < supervisor->loop_count; i++) {
+        channel_free(supervisor->loops[i].channel);
+        supervisor->loops[i].channel = NULL;
+        supervisor->loops[i].synced = 0;
+    }
+    if (supervisor->worker <= 0)
+        return 0;
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, supervisor->worker, 0);
+    if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){process, POLLIN}, 1, STOP_PATIENCE_MS)) != 1)
+        kill(supervisor->worker, SIGKILL);
+    int status = process_wait(supervisor->worker);
+    supervisor->worker = 0;
+    return status;
+}
+
+static void on_worker_lost(struct keeper *keeper) {
+    int status = end_worker(keeper->supervisor);
+    struct error error;
+    error_set(&error,
+              WIFSIGNALED(status) ? "the worker was ended by signal %d" : "the worker exited with status %d",
+              WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
+    if (!keeper->supervisor->has_been_ready) {
+        keeper_fail(keeper, &error);
+        return;
+    }
+    log_line("%s; starting another", error.text);
+    event_add_after(keeper->supervisor->restart, RESTART_DELAY_MS);
+}
+
+static void on_worker_message(void *owner, struct control_message *message) {
+    struct link_to_loop *loop = owner;
+    const struct policy *policy = loop->keeper->policy;
+    uint64_t index = 0;
+    if (!message)
+        on_worker_lost(loop->keeper);
+    else if (message->type == CONTROL_WANT_SECRET &&
+             slice_to_number(message->fields[0], UINT32_MAX, &index) && index < policy->secrets.count)
+        secret_store_request(loop->keeper->secrets, policy->secrets.items[index]);
+    else if (message->type == CONTROL_WANT_LEAF)
+        send_leaf(loop, message->fields[0]);
+    else if (message->type == CONTROL_REFUSED)
+        sessions_on_refusal(loop->keeper, message);
+    else if (message->type == CONTROL_SYNC)
+        on_synced(loop, message->fields[0]);
+}
+
+static int open_system_roots(void) {
+    const char *chosen = getenv("SSL_CERT_FILE");
+    const char *path = chosen && *chosen ? chosen : bundle_find_system();
+    int bundle = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    return bundle >= 0 ? bundle : descriptor_holding(SLICE("")); /* the hashed folder may have all we need */
+}
+
+static bool prepare_descriptors(struct keeper *keeper, int *descriptors, struct error *error) {
+    AUTO_BUFFER struct buffer packed = {0};
+    policy_source_pack(keeper->source, &packed);
+    descriptors[WORKER_POLICY] = descriptor_holding(buffer_slice(&packed));
+    descriptors[WORKER_AUDIT] = fcntl(keeper->audit, F_DUPFD_CLOEXEC, 0);
+    descriptors[WORKER_EXTRA_ROOTS] = descriptor_holding(buffer_slice(&keeper->extra_roots));
+    descriptors[WORKER_SYSTEM_ROOTS] = open_system_roots();
+    for (int i = 0; i < WORKER_FIRST_CHANNEL; i++)
+        if (descriptors[i] < 0)
+            return fail(error, "cannot prepare the worker's files: %m");
+    for (unsigned i = 0; i < keeper->supervisor->loop_count; i++) {
+        struct link_to_loop *loop = &keeper->supervisor->loops[i];
+        int pair[2];
+        if (!control_pair(pair, error))
+            return false;
+        descriptors[WORKER_FIRST_CHANNEL + i] = pair[1];
+        *loop = (struct link_to_loop){keeper, channel_new(keeper->base, pair[0], on_worker_message, loop)};
+    }
+    return true;
+}
+
+/* By exec and with no environment: a fork would keep our secrets in its memory and in /proc. */
+static bool spawn_worker(struct keeper *keeper, struct error *error) {
+    struct supervisor *supervisor = keeper->supervisor;
+    int descriptors[WORKER_FIRST_CHANNEL + WORKER_LIMIT];
+    memset(descriptors, -1, sizeof descriptors);
+    struct control_number count;
+    const char *arguments[] = {"credproxy", "worker",
+                               control_format_number(&count, supervisor->loop_count).data, NULL};
+    pid_t worker = prepare_descriptors(keeper, descriptors, error)
+                       ? process_spawn("/proc/self/exe", arguments, (char *[]){NULL}, descriptors,
+                                       WORKER_FIRST_CHANNEL + supervisor->loop_count, error)
+                       : -1;
+    for (size_t i = 0; i < COUNT_OF(descriptors); i++)
+        descriptor_close(&descriptors[i]);
+    supervisor->worker = worker > 0 ? worker : 0;
+    return worker > 0;
+}
+
+static bool start_worker(struct keeper *keeper, struct error *error) {
+    if (!spawn_worker(keeper, error) || (keeper->listeners.count && !supervisor_send_tokens(keeper, error))) {
+        end_worker(keeper->supervisor);
+        return false;
+    }
+    for (size_t i = 0; i < keeper->listeners.count; i++) {
+        struct control_number index;
+        supervisor_broadcast(keeper, &(struct control_message){CONTROL_ADD_LISTENER,
+                                                               {control_format_number(&index, i)},
+                                                               {keeper->listeners.items[i]},
+                                                               1});
+    }
+    sessions_announce_all(keeper);
+    supervisor_sync(keeper);
+    return true;
+}
+
+static void on_restart(evutil_socket_t unused, short what, void *context) {
+    struct error error;
+    if (!start_worker(context, &error))
+        keeper_fail(context, &error);
+}
+
+static unsigned default_loop_count(void) {
+    cpu_set_t cores;
+    int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : DEFAULT_LOOP_LIMIT;
+    return count < DEFAULT_LOOP_LIMIT ? (unsigned)count : DEFAULT_LOOP_LIMIT;
+}
+
+bool supervisor_start(struct keeper *keeper, struct error *error) {
+    struct supervisor *supervisor = keeper->supervisor = memory_new(sizeof *supervisor);
+    supervisor->restart = memory_require(evtimer_new(keeper->base, on_restart, keeper));
+    supervisor->loop_count = keeper->is_private ? 1 : keeper->policy->workers;
+    if (!supervisor->loop_count)
+        supervisor->loop_count = default_loop_count();
+    return start_worker(keeper, error);
+}
+
+void supervisor_stop(struct keeper *keeper) {
+    if (!keeper->supervisor)
+        return;
+    end_worker(keeper->supervisor);
+    event_free(keeper->supervisor->restart);
+    free(keeper->supervisor);
+    keeper->supervisor = NULL;
+}

@@ -1,0 +1,15 @@
+#include "proxy/commands/commands.h"
+
+#include <openssl/crypto.h>
+
+int main(int argc, char **argv) {
+    static const struct command *const commands[] = {
+        &serve_command, &check_command,   &explain_command, &ca_command,
+        &token_command, &private_command, &worker_command,
+    };
+    /* OpenSSL's clean-up at exit takes time, and would race a fetch that is still running. */
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+    return command_dispatch(
+        "Checks each request against a policy, and adds the credential that the client never sees.", commands,
+        COUNT_OF(commands), argc, argv);
+}

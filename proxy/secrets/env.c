@@ -1,0 +1,25 @@
+#include "base/system.h"
+#include "proxy/secrets/backend.h"
+
+#include <stdlib.h>
+
+const char *secret_from_environment(const struct secret *secret, struct error *error) {
+    AUTO_BUFFER struct buffer names = {0};
+    vector_each (name, &secret->variables) {
+        const char *value = getenv(*name);
+        if (value && *value)
+            return value;
+        buffer_append_format(&names, "%s%s", buffer_length(&names) ? " or " : "", *name);
+    }
+    error_set(error, "the variable %s is empty or not set", buffer_string(&names));
+    return NULL;
+}
+
+static bool fetch(const struct policy *policy, const struct secret *secret, struct buffer *value,
+                  struct error *error) {
+    const char *found = secret_from_environment(secret, error);
+    buffer_append(value, slice_of(found));
+    return found != NULL;
+}
+
+const struct backend env_backend = {fetch, 60 * MINUTES};

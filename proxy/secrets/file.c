@@ -1,0 +1,19 @@
+#include "base/file.h"
+#include "base/system.h"
+#include "proxy/secrets/backend.h"
+
+#include <sys/stat.h>
+
+bool secret_file_read(const char *path, struct buffer *value, struct error *error) {
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return fail(error, "%s is not a regular file", path);
+    return file_read(path, SECRET_SIZE_LIMIT, value, error);
+}
+
+static bool fetch(const struct policy *policy, const struct secret *secret, struct buffer *value,
+                  struct error *error) {
+    return secret_file_read(secret->file, value, error);
+}
+
+const struct backend file_backend = {fetch, 1 * SECONDS};

@@ -1,0 +1,22 @@
+/* Name look-ups with c-ares, following the system's hosts file and resolv.conf. */
+#pragma once
+
+#include "base/url.h"
+#include "proxy/io/loop.h"
+
+enum {
+    LOOKUP_ADDRESS_LIMIT = 8
+};
+
+struct lookup {
+    struct address
+        addresses[LOOKUP_ADDRESS_LIMIT]; /* IPv4 and IPv6 in turn, so a dead family costs one try */
+    size_t count;
+    const char *problem;          /* static; set if count is 0 */
+    struct lookup_ticket *ticket; /* private */
+};
+
+/* Schedules `done` once the lookup is filled in. An address resolves to itself. */
+void lookup_start(struct lookup *lookup, const struct host *host, struct task *done);
+void lookup_cancel(struct lookup *lookup);
+void resolver_free(void);

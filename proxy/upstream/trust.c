@@ -1,0 +1,97 @@
+#include "proxy/upstream/trust.h"
+
+#include "certs/openssl.h"
+
+#include <openssl/err.h>
+#include <openssl/x509v3.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+static struct {
+    struct slice extra_roots;
+    int bundle;
+} settings;
+
+static _Thread_local SSL_CTX *context;
+static _Thread_local bool has_loaded_bundle;
+
+void trust_configure(struct slice extra_roots, int bundle) {
+    settings.extra_roots = extra_roots;
+    settings.bundle = bundle;
+}
+
+static void load_bundle(X509_STORE *store) {
+    has_loaded_bundle = true;
+    struct stat status;
+    if (fstat(settings.bundle, &status) < 0)
+        return;
+    void *pem = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, settings.bundle, 0);
+    if (pem == MAP_FAILED)
+        return; /* as for an empty file: no roots are added, and verification says so */
+    store_add_pem(store, (struct slice){pem, (size_t)status.st_size});
+    munmap(pem, (size_t)status.st_size);
+}
+
+static int verify_copy(X509_STORE_CTX *request) {
+    X509_STORE_CTX *attempt = memory_require(X509_STORE_CTX_new());
+    int problem = X509_V_ERR_UNSPECIFIED;
+    if (X509_STORE_CTX_init(attempt, X509_STORE_CTX_get0_store(request), X509_STORE_CTX_get0_cert(request),
+                            X509_STORE_CTX_get0_untrusted(request)) &&
+        X509_VERIFY_PARAM_set1(X509_STORE_CTX_get0_param(attempt), X509_STORE_CTX_get0_param(request))) {
+        if (X509_verify_cert(attempt) == 1)
+            problem = X509_V_OK;
+        else if (X509_STORE_CTX_get_error(attempt) != X509_V_OK)
+            problem = X509_STORE_CTX_get_error(attempt);
+    }
+    X509_STORE_CTX_free(attempt);
+    return problem;
+}
+
+/* Parsing the whole bundle takes tens of milliseconds, which every private proxy would pay on its first
+ * request. The hashed folder yields one root on demand, so the bundle is the second resort. */
+static int verify(X509_STORE_CTX *request, void *unused) {
+    if (!has_loaded_bundle) {
+        bool is_trusted = verify_copy(request) == X509_V_OK;
+        ERR_clear_error();
+        if (is_trusted)
+            return 1;
+        load_bundle(X509_STORE_CTX_get0_store(request));
+    }
+    return X509_verify_cert(request) == 1;
+}
+
+static SSL_CTX *new_context(void) {
+    static const unsigned char protocols[] = "\x08http/1.1";
+    SSL_CTX *made = memory_require(SSL_CTX_new(TLS_client_method()));
+    SSL_CTX_set_default_verify_dir(made);
+    store_add_pem(SSL_CTX_get_cert_store(made), settings.extra_roots);
+    SSL_CTX_set_cert_verify_callback(made, verify, NULL);
+    SSL_CTX_set_alpn_protos(made, protocols, sizeof protocols - 1);
+    return made;
+}
+
+void trust_expect_host(SSL *session, const struct host *host) {
+    X509_VERIFY_PARAM *parameters = SSL_get0_param(session);
+    X509_VERIFY_PARAM_set_hostflags(parameters, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+    bool is_set = host->is_address ? X509_VERIFY_PARAM_set1_ip_asc(parameters, host->name)
+                                   : X509_VERIFY_PARAM_set1_host(parameters, host->name, host->length) &&
+                                         SSL_set_tlsext_host_name(session, host->name);
+    memory_require(is_set ? session : NULL); /* a parsed host can fail for no other reason */
+    if (SSL_get_min_proto_version(session) < TLS1_2_VERSION)
+        SSL_set_min_proto_version(session, TLS1_2_VERSION);
+    SSL_set_verify(session, SSL_VERIFY_PEER, NULL);
+    SSL_set_connect_state(session);
+}
+
+SSL *trust_new_session(const struct host *host) {
+    if (!context)
+        context = new_context();
+    SSL *session = memory_require(SSL_new(context));
+    trust_expect_host(session, host);
+    return session;
+}
+
+void trust_free(void) {
+    SSL_CTX_free(context);
+    context = NULL;
+}

@@ -1,0 +1,9 @@
+/* A sandbox's resolver. It answers from the policy alone, so no query, and nothing in one, leaves the host.
+ */
+#pragma once
+
+#include "proxy/ways/ingress.h"
+
+void dns_serve_datagrams(int socket, const struct tenant *tenant);
+/* Takes over a TCP connection. */
+void dns_serve_stream(struct ingress *ingress);

@@ -1,0 +1,46 @@
+/* A client's connection, and what its way in has settled about where it leads. */
+#pragma once
+
+#include "proxy/audit/audit.h"
+#include "proxy/io/connection.h"
+#include "proxy/ways/tenant.h"
+
+enum way {
+    WAY_PROXY,       /* addressed to the proxy itself: each request names its target */
+    WAY_TRANSPARENT, /* captured on its way to somewhere else */
+    WAY_TUNNEL,      /* after CONNECT */
+};
+
+struct ingress {
+    struct connection *connection;
+    struct tenant *tenant;
+    enum way way;
+    struct origin origin; /* not for WAY_PROXY */
+    bool is_host_fixed;   /* by CONNECT or TLS; else `origin.host` is only the address that was dialled */
+
+    /* Private. */
+    struct list link;
+    struct task leaf_arrived;
+    bool is_refused;
+    void (*abort_handler)(void *handler);
+    void *handler;
+};
+
+/* Takes the socket, and stays in `siblings` until it closes. */
+void ingress_accept(int socket, struct tenant *tenant, struct list *siblings);
+void ingresses_abort(struct list *siblings);
+
+/* Gives the connection to a codec. `abort_handler` must end in ingress_close(). */
+void ingress_hand_over(struct ingress *ingress, void (*on_ready)(void *handler),
+                       void (*abort_handler)(void *handler), void *handler);
+void ingress_close(struct ingress *ingress, enum closing how);
+/* For a handler that is the ingress itself. */
+void ingress_abort_handler(void *ingress);
+
+void ingress_become_tunnel(struct ingress *ingress, struct tenant *tenant, const struct origin *origin);
+/* Takes the connection back, to see whether TLS or plain HTTP comes next. */
+void ingress_await_protocol(struct ingress *ingress);
+
+const char *ingress_via(const struct ingress *ingress);
+/* For a refusal of the connection itself. `id` may be NULL. */
+void ingress_record_refusal(const struct ingress *ingress, enum reason reason, const char *detail, char *id);

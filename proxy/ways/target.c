@@ -1,0 +1,153 @@
+#include "proxy/ways/target.h"
+
+#include "base/sandbox_network.h"
+#include "proxy/ways/token_holders.h"
+#include "proxy/worker/worker.h"
+
+static void refuse(struct target *target, enum reason reason, const char *detail) {
+    target->verdict.reason = reason;
+    target->detail = detail;
+}
+
+/* False after a refusal. */
+static bool accept_syntax(struct target *target, const char *problem) {
+    if (problem)
+        refuse(target, REASON_MALFORMED, problem);
+    return !problem;
+}
+
+/* Host may leave the port out. */
+static void check_host_header(struct target *target, const struct message *request,
+                              const struct origin *origin) {
+    struct host host;
+    uint16_t port = 0;
+    if (request->authority.length &&
+        accept_syntax(target, authority_parse(request->authority, &host, &port)) &&
+        (!host_equals(&host, &origin->host) || (port && port != origin->port)))
+        refuse(target, REASON_HOST_MISMATCH, NULL);
+}
+
+static bool is_path(struct slice request_target) {
+    return request_target.data[0] == '/';
+}
+
+/* Reads a path or an absolute URL; a path leaves the origin alone. */
+static bool read_request_target(struct target *target, const struct message *request, struct url *url) {
+    return accept_syntax(target, is_path(request->target) ? url_parse_target(request->target, url)
+                                                          : url_parse(request->target, url));
+}
+
+static void find_in_connection(struct target *target, const struct ingress *ingress,
+                               const struct message *request, struct url *url) {
+    struct origin origin = ingress->origin;
+    uint16_t ignored_port = 0;
+    if (!ingress->is_host_fixed && request->authority.length &&
+        !accept_syntax(target, authority_parse(request->authority, &origin.host, &ignored_port)))
+        return;
+    url->origin = origin;
+    if (!(target->has_url = read_request_target(target, request, url)))
+        return;
+    if (url->origin.scheme != origin.scheme || url->origin.port != origin.port ||
+        !host_equals(&url->origin.host, &origin.host))
+        refuse(target, REASON_HOST_MISMATCH, NULL);
+    else
+        check_host_header(target, request, &origin);
+}
+
+static void find_in_header(struct target *target, const struct field *header, const struct message *request,
+                           struct url *url) {
+    struct url own;
+    target->via = "header";
+    if (fields_find(&request->fields, FIELD_FORWARD_TO, header)) {
+        refuse(target, REASON_MALFORMED, "there is more than one X-Forward-To");
+        return;
+    }
+    if (!read_request_target(target, request, &own) || !accept_syntax(target, url_parse(header->value, url)))
+        return;
+    target->has_url = true;
+    bool is_own_bare = own.path.length == 1 && !own.query.length;
+    if (url->path.length == 1 && !url->query.length) {
+        url->path = own.path;
+        url->query = own.query;
+    } else if (!is_own_bare && (!slice_equals(own.path, url->path) ||
+                                (own.query.length && !slice_equals(own.query, url->query)))) {
+        refuse(target, REASON_MALFORMED,
+               "X-Forward-To has a path or query, so the request's own must be / or the same");
+    }
+}
+
+/* What will be spoken inside is not known yet, so a rule for either scheme will do. */
+static void find_tunnel(struct target *target, const struct message *request, struct url *url) {
+    struct origin *origin = &url->origin;
+    target->via = "connect";
+    if (!accept_syntax(target, authority_parse(request->target, &origin->host, &origin->port)) ||
+        !accept_syntax(target,
+                       origin->port && !request->has_body ? NULL : "CONNECT needs a port, and no body"))
+        return;
+    target->has_url = target->is_tunnel = true;
+    url->path = url->query = SLICE("");
+    struct origin other = *origin;
+    origin->scheme = origin->port == 80 ? SCHEME_HTTP : SCHEME_HTTPS;
+    other.scheme = origin->port == 80 ? SCHEME_HTTPS : SCHEME_HTTP;
+    if (matcher_judge_origin(worker_policy()->matcher, &other).reason)
+        target->verdict = matcher_judge_origin(worker_policy()->matcher, origin);
+    if (!target->verdict.reason)
+        check_host_header(target, request, origin);
+}
+
+static void find_at_proxy(struct target *target, const struct message *request, struct url *url) {
+    const struct field *header = fields_find(&request->fields, FIELD_FORWARD_TO, NULL);
+    if (slice_equals(request->method, SLICE("CONNECT"))) {
+        find_tunnel(target, request, url);
+    } else if (header) {
+        find_in_header(target, header, request, url);
+    } else if (is_path(request->target)) {
+        refuse(target, REASON_NO_TARGET, NULL);
+    } else if ((target->has_url = read_request_target(target, request, url))) {
+        check_host_header(target, request, &url->origin);
+    }
+}
+
+/* A page can make a browser send requests to localhost, or point its own name there. Browsers then send
+ * Origin, or that name as Host. */
+static bool may_come_from_a_page(const struct ingress *ingress, const struct message *request) {
+    const struct field *origin = fields_find(&request->fields, FIELD_ORIGIN, NULL);
+    if (ingress->way != WAY_PROXY || !is_path(request->target) || !request->authority.length)
+        return origin != NULL;
+    struct slice page = origin ? origin->value : SLICE("");
+    if (origin && !(slice_take_prefix(&page, SLICE("http://")) && slice_equals(page, request->authority)))
+        return true;
+    struct host host;
+    uint16_t port = 0;
+    return authority_parse(request->authority, &host, &port) ||
+           (!host.is_address && strcmp(host.name, "localhost") != 0 &&
+            strcmp(host.name, SANDBOX_PROXY_NAME) != 0);
+}
+
+/* This overrides other refusals, which would tell a stranger about the policy. */
+static void identify(struct target *target, const struct ingress *ingress, const struct message *request) {
+    const struct field *authorization = ingress->tenant->access == ACCESS_NONE
+                                            ? fields_find(&request->fields, FIELD_PROXY_AUTHORIZATION, NULL)
+                                            : NULL;
+    struct tenant *holder = authorization ? token_holders_find(authorization->value) : NULL;
+    if (holder)
+        target->tenant = holder;
+    if (!tenant_is_valid(target->tenant))
+        refuse(target, REASON_TOKEN, authorization ? "the one sent is unknown, revoked or expired" : NULL);
+    else if (target->tenant->access == ACCESS_ANONYMOUS && may_come_from_a_page(ingress, request))
+        refuse(target, REASON_BROWSER, NULL);
+}
+
+struct target target_find(const struct ingress *ingress, const struct message *request, struct url *url) {
+    struct target target = {.tenant = ingress->tenant, .via = ingress_via(ingress)};
+    if (request->target.length > URL_LIMIT)
+        refuse(&target, REASON_URL_TOO_LONG, NULL);
+    else if (!method_is_valid(request->method))
+        refuse(&target, REASON_MALFORMED, "the method is not in upper-case letters");
+    else if (ingress->way == WAY_PROXY)
+        find_at_proxy(&target, request, url);
+    else
+        find_in_connection(&target, ingress, request, url);
+    identify(&target, ingress, request);
+    return target;
+}

@@ -1,0 +1,29 @@
+/* Whom a request counts as: a sandbox, a token, or whoever uses a `listen` address without one.
+ * Tenants share no upstream connection. */
+#pragma once
+
+#include "proxy/upstream/pool.h"
+
+enum access {
+    ACCESS_SANDBOX,   /* the listener itself is the proof */
+    ACCESS_ANONYMOUS, /* anyone but a web page */
+    ACCESS_NONE,      /* each request must bring a token */
+    ACCESS_TOKEN,
+};
+
+struct tenant {
+    char name[NETWORK_NAME_LIMIT + 1];
+    enum access access;
+    bool is_ended;
+    uint64_t expires; /* for a token: seconds since 1970 */
+    struct pool pool;
+    struct list exchanges;
+    unsigned references;
+};
+
+struct tenant *tenant_new(struct slice name, enum access access);
+struct tenant *tenant_hold(struct tenant *tenant);
+void tenant_release(struct tenant *tenant);
+/* Ends its exchanges, closes its connections, and releases the reference from tenant_new(). */
+void tenant_end(struct tenant *tenant);
+bool tenant_is_valid(const struct tenant *tenant);

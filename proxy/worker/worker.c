@@ -1,0 +1,169 @@
+#include "proxy/worker/worker.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "certs/bundle.h"
+#include "proxy/audit/audit.h"
+#include "proxy/auth/credentials.h"
+#include "proxy/io/channel.h"
+#include "proxy/upstream/resolver.h"
+#include "proxy/upstream/trust.h"
+#include "proxy/ways/intercept.h"
+#include "proxy/ways/leaves.h"
+#include "proxy/ways/listeners.h"
+#include "proxy/ways/token_holders.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum {
+    /* Read buffers come and go with every read. They must be reused, not returned to the kernel. */
+    HEAP_MAPPING_THRESHOLD = 2 * 1024 * 1024,
+    HEAP_TRIM_THRESHOLD = 4 * 1024 * 1024,
+};
+
+static struct policy *policy;
+static _Thread_local struct channel *keeper;
+static _Thread_local bool has_listeners;
+
+const struct policy *worker_policy(void) {
+    return policy;
+}
+
+bool worker_has_listeners(void) {
+    return has_listeners;
+}
+
+void worker_tell_keeper(const struct control_message *message) {
+    if (keeper)
+        channel_send(keeper, message);
+}
+
+void worker_offer_keeper(const struct control_message *message) {
+    if (keeper)
+        channel_offer(keeper, message);
+}
+
+static int inherited(unsigned which) {
+    return CONTROL_INHERITED_DESCRIPTOR + (int)which;
+}
+
+static void add_listener(struct control_message *message) {
+    uint64_t index = 0;
+    if (!slice_to_number(message->fields[0], UINT32_MAX, &index) || index >= policy->listen.count)
+        return;
+    has_listeners = true;
+    listeners_add(SLICE("anonymous"),
+                  policy->listen.items[index].is_anonymous ? ACCESS_ANONYMOUS : ACCESS_NONE,
+                  descriptor_take(&message->descriptors[0]), -1);
+}
+
+static void replace_tokens(int descriptor) {
+    AUTO_BUFFER struct buffer lines = {0};
+    if (!descriptor_read(descriptor, SIZE_MAX - 1, &lines))
+        buffer_clear(&lines); /* no token is then valid */
+    token_holders_replace(buffer_slice(&lines));
+}
+
+static void on_keeper_message(void *unused, struct control_message *message) {
+    if (!message) {
+        channel_free(keeper);
+        keeper = NULL;
+        loop_stop();
+    } else if (message->type == CONTROL_SECRET) {
+        credentials_on_secret(message);
+    } else if (message->type == CONTROL_LEAF) {
+        leaves_on_leaf(message);
+    } else if (message->type == CONTROL_ADD_LISTENER && message->descriptor_count == 1) {
+        add_listener(message);
+    } else if (message->type == CONTROL_ADD_SANDBOX && message->descriptor_count == 2) {
+        listeners_add(message->fields[0], ACCESS_SANDBOX, descriptor_take(&message->descriptors[0]),
+                      descriptor_take(&message->descriptors[1]));
+    } else if (message->type == CONTROL_REMOVE_SANDBOX) {
+        listeners_remove_sandbox(message->fields[0]);
+    } else if (message->type == CONTROL_TOKENS && message->descriptor_count == 1) {
+        replace_tokens(message->descriptors[0]);
+    } else if (message->type == CONTROL_SYNC) {
+        audit_settle();
+        worker_tell_keeper(message);
+    }
+}
+
+static void *run_loop(void *socket) {
+    loop_start(audit_write);
+    audit_start(inherited(WORKER_AUDIT));
+    credentials_start();
+    keeper = channel_new(loop_base(), *(int *)socket, on_keeper_message, NULL);
+    loop_run();
+
+    listeners_remove_all();
+    token_holders_replace(SLICE(""));
+    loop_run_tasks();
+    audit_stop();
+    connections_free_all();
+    channel_free(keeper);
+    credentials_stop();
+    intercept_free();
+    trust_free();
+    resolver_free();
+    loop_free();
+    return NULL;
+}
+
+static bool give_up_privilege(struct error *error) {
+    prctl(PR_SET_NAME, "credproxy-work");
+    if ((privilege_is_root() && !privilege_become(WORKER_ID, error)) || !privilege_drop(0, error))
+        return false;
+    return prctl(PR_SET_DUMPABLE, 0) == 0 || fail(error, "cannot forbid tracing: %m");
+}
+
+static bool read_inherited(unsigned which, struct buffer *content, struct error *error) {
+    AUTO_CLOSE int descriptor = inherited(which);
+    return descriptor_read(descriptor, 2 * (size_t)POLICY_SIZE_LIMIT, content) ||
+           fail(error, "cannot read what the keeper passed: %m");
+}
+
+static bool load_policy(struct error *error) {
+    AUTO_BUFFER struct buffer packed = {0};
+    AUTO_ARENA struct arena arena = {0};
+    struct policy_source source;
+    if (!read_inherited(WORKER_POLICY, &packed, error))
+        return false;
+    policy_source_unpack(&arena, buffer_slice(&packed), &source);
+    policy = policy_load(&source, error);
+    return policy != NULL;
+}
+
+bool worker_run(unsigned loop_count, struct error *error) {
+    /* A service manager signals every process at once. We stop when the keeper says, with the log complete.
+     */
+    signal(SIGTERM, SIG_IGN);
+    signal(SIGINT, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    AUTO_BUFFER struct buffer extra_roots = {0};
+    if (!give_up_privilege(error) || !load_policy(error) ||
+        !read_inherited(WORKER_EXTRA_ROOTS, &extra_roots, error))
+        return false;
+    mallopt(M_MMAP_THRESHOLD, HEAP_MAPPING_THRESHOLD);
+    mallopt(M_TRIM_THRESHOLD, HEAP_TRIM_THRESHOLD);
+    trust_configure(buffer_slice(&extra_roots), inherited(WORKER_SYSTEM_ROOTS));
+
+    int sockets[WORKER_LIMIT] = {inherited(WORKER_FIRST_CHANNEL)};
+    pthread_t threads[WORKER_LIMIT];
+    for (unsigned i = 1; i < loop_count; i++) {
+        sockets[i] = inherited(WORKER_FIRST_CHANNEL + i);
+        if ((errno = pthread_create(&threads[i], NULL, run_loop, &sockets[i]))) {
+            log_line("cannot start a worker thread: %m");
+            _exit(EXIT_FAILURE);
+        }
+    }
+    run_loop(&sockets[0]);
+    for (unsigned i = 1; i < loop_count; i++)
+        pthread_join(threads[i], NULL);
+    policy_free(policy);
+    return true;
+}

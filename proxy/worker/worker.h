@@ -1,0 +1,23 @@
+/* The worker process: it parses all traffic, has no privilege, and opens no secret store.
+ * Each of its threads runs one loop, with its own channel to the keeper. */
+#pragma once
+
+#include "base/control.h"
+#include "conf/policy.h"
+
+/* What the keeper passes, as descriptors from CONTROL_INHERITED_DESCRIPTOR on. */
+enum worker_descriptor {
+    WORKER_POLICY,       /* a packed policy_source */
+    WORKER_AUDIT,        /* the log, open for appending */
+    WORKER_EXTRA_ROOTS,  /* upstream.ca */
+    WORKER_SYSTEM_ROOTS, /* the system's bundle */
+    WORKER_FIRST_CHANNEL,
+};
+
+/* Runs until the keeper hangs up. */
+bool worker_run(unsigned loop_count, struct error *error);
+
+const struct policy *worker_policy(void);
+bool worker_has_listeners(void); /* a private proxy ignores `listen` */
+void worker_tell_keeper(const struct control_message *message);
+void worker_offer_keeper(const struct control_message *message); /* see channel_offer() */
