@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/command.h"
+#include "base/error.h"
+
+extern const struct command run_command;
+extern const struct command init_command;
+extern const struct command apply_command;
+extern const struct command status_command;
+extern const struct command remove_command;
+extern const struct command hold_command;

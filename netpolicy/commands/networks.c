@@ -1,0 +1,175 @@
+/* `apply`, `status` and `remove`, and the command by which `apply` starts a holder. */
+#include "base/control.h"
+#include "base/process.h"
+#include "conf/policy.h"
+#include "netpolicy/commands/commands.h"
+#include "netpolicy/network/applied.h"
+#include "netpolicy/network/holder.h"
+#include "netpolicy/network/ruleset.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static bool contains(const string_vector *names, const char *name) {
+    vector_each (listed, names)
+        if (strcmp(*listed, name) == 0)
+            return true;
+    return false;
+}
+
+static bool require_root(const struct invocation *invocation, struct error *error) {
+    return privilege_is_root() ||
+           fail(error, "`netpolicy %s` needs root; `netpolicy run` does not", invocation->command->name);
+}
+
+static bool remove_all_but(struct arena *arena, const string_vector *kept, struct error *error) {
+    string_vector applied = applied_list(arena);
+    vector_each (name, &applied) {
+        if (contains(kept, *name))
+            continue;
+        if (!applied_remove(*name, error))
+            return fail_within(error, "cannot remove the network '%s'", *name);
+        printf("%s: removed\n", *name);
+    }
+    return true;
+}
+
+static void describe_changes(struct arena *arena, const struct policy *policy) {
+    string_vector applied = applied_list(arena);
+    vector_each (name, &applied)
+        if (!contains(&policy->networks, *name))
+            printf("# would remove the network %s\n", *name);
+    vector_each (name, &policy->networks)
+        printf("# would %s the network %s at %s/%s, for the proxy at %s\n",
+               contains(&applied, *name) ? "refresh" : "make", *name, NAMESPACE_FOLDER, *name,
+               policy->control);
+    if (!policy->networks.count)
+        return;
+    AUTO_BUFFER struct buffer rules = {0};
+    ruleset_format(&rules);
+    printf("# with these rules inside each; the host's own firewall is not touched\n%s",
+           buffer_string(&rules));
+}
+
+static bool apply(struct arena *arena, const struct policy *policy, struct error *error) {
+    umask(022);
+    AUTO_CLOSE int lock = applied_lock(error);
+    if (lock < 0)
+        return false;
+    string_vector before = applied_list(arena);
+    vector_each (name, &policy->networks) {
+        if (applied_ensure(*name, policy->control, error))
+            continue;
+        struct error ignored; /* the first cause is the one to report */
+        remove_all_but(arena, &before, &ignored);
+        return fail_within(error, "cannot apply the network '%s'", *name);
+    }
+    vector_each (name, &policy->networks)
+        printf("%s: applied; use it with `netpolicy run --netns %s -- COMMAND`\n", *name, *name);
+    return remove_all_but(arena, &policy->networks, error);
+}
+
+static int run_apply(struct invocation *invocation) {
+    bool is_dry_run = false;
+    invocation_parse(invocation, (const struct flag[]){{"dry-run", &is_dry_run}, {0}});
+    struct error error;
+    AUTO_POLICY struct policy *policy = policy_open(invocation->policy_path, false, &error);
+    bool is_done = policy && policy_require_path(policy->control, "control", &error);
+    if (is_done && is_dry_run)
+        describe_changes(&invocation->arena, policy);
+    else if (is_done)
+        is_done = require_root(invocation, &error) && apply(&invocation->arena, policy, &error);
+    return error_report(is_done, &error, EXIT_FAILURE);
+}
+
+static void show_proxy(const char *name, const char *control) {
+    struct error error;
+    AUTO_CLOSE int proxy = control_connect(control, &error);
+    if (proxy >= 0 &&
+        control_ask(proxy, "the proxy", &(struct control_message){CONTROL_WATCH, {slice_of(name)}}, &error))
+        printf("  proxy:    attached at %s\n", control);
+    else
+        printf("  proxy:    down, so nothing gets out: %s\n", error.text);
+}
+
+/* False if `apply` has something to mend. */
+static bool show_network(struct arena *arena, const char *name, const struct policy *policy) {
+    const char *control = applied_control(arena, name);
+    struct nftables_state state;
+    struct error error;
+    if (!control || !applied_read_rules(name, &state, &error)) {
+        printf("%s: %s\n", name, control ? error.text : "not applied");
+        return false;
+    }
+    bool is_wanted = contains(&policy->networks, name);
+    size_t expected = ruleset_build(arena).count;
+    pid_t holder = applied_holder(name);
+    printf("%s: applied at %s/%s%s\n", name, NAMESPACE_FOLDER, name,
+           is_wanted ? "" : ", but not in this policy");
+    if (state.rule_count == expected)
+        printf("  rules:    %zu, default deny\n", expected);
+    else
+        printf("  rules:    %zu in place of %zu; run `netpolicy apply`\n", state.rule_count, expected);
+    printf("  refused:  %" PRIu64 " packets to metadata addresses, %" PRIu64 " others\n",
+           state.metadata_packets, state.other_packets);
+    if (holder)
+        printf("  holder:   process %d\n", holder);
+    else
+        printf("  holder:   not running; run `netpolicy apply`\n");
+    show_proxy(name, control);
+    return is_wanted && holder && state.rule_count == expected;
+}
+
+static int run_status(struct invocation *invocation) {
+    invocation_parse(invocation, NULL);
+    struct error error;
+    AUTO_POLICY struct policy *policy = policy_open(invocation->policy_path, false, &error);
+    if (!policy || !require_root(invocation, &error))
+        return error_report(false, &error, EXIT_FAILURE);
+    string_vector names = applied_list(&invocation->arena);
+    vector_each (name, &policy->networks)
+        if (!contains(&names, *name))
+            vector_push(&invocation->arena, &names, *name);
+    bool matches = true;
+    vector_each (name, &names)
+        matches &= show_network(&invocation->arena, *name, policy);
+    if (!names.count)
+        printf("no networks\n");
+    return matches ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int run_remove(struct invocation *invocation) {
+    invocation_parse(invocation, NULL);
+    struct error error;
+    AUTO_CLOSE int lock = require_root(invocation, &error) ? applied_lock(&error) : -1;
+    return error_report(lock >= 0 && remove_all_but(&invocation->arena, &(string_vector){0}, &error), &error,
+                        EXIT_FAILURE);
+}
+
+static int run_hold(struct invocation *invocation) {
+    invocation_parse(invocation, NULL);
+    holder_run(invocation->arguments[0], invocation->arguments[1]);
+    return EXIT_FAILURE;
+}
+
+const struct command apply_command = {
+    "apply",
+    "[-c FILE] [--dry-run]",
+    "Make the host's sandbox networks match the policy's `networks` (root)",
+    "      --dry-run        show what would change and the rules, and change nothing\n",
+    run_apply,
+    2,
+};
+const struct command status_command = {
+    "status",
+    "[-c FILE]",
+    "Show the applied networks (root)",
+    "\nExits 0 if they match the policy, and 1 if `apply` has something to do.\n",
+    run_status,
+    2,
+};
+const struct command remove_command = {"remove", "",         "Undo `apply` for every network (root)",
+                                       NULL,     run_remove, 2};
+const struct command hold_command = {"hold", "NAME SOCKET", .run = run_hold, 2, 2, 2};

@@ -1,0 +1,120 @@
+/* `run`, and the command by which it starts the sandbox's init. */
+#include "base/control.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "netpolicy/commands/commands.h"
+#include "netpolicy/network/applied.h"
+#include "netpolicy/sandbox/inside.h"
+#include "netpolicy/sandbox/launcher.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+struct rule_flags {
+    string_vector allow;
+    string_vector presets;
+};
+
+static void add_flags(struct arena *arena, string_vector *arguments, const char *name,
+                      const string_vector *values) {
+    vector_each (value, values)
+        vector_push(arena, arguments, arena_format(arena, "--%s=%s", name, *value));
+}
+
+/* The credproxy beside this program: one found on PATH could be anyone's. */
+static pid_t start_private_proxy(struct invocation *invocation, const struct rule_flags *rules, int *socket,
+                                 struct error *error) {
+    struct arena *arena = &invocation->arena;
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    if (!self) {
+        error_set(error, "cannot find this program's own file: %m");
+        return -1;
+    }
+    string_vector arguments = {0};
+    vector_push(arena, &arguments, "credproxy");
+    vector_push(arena, &arguments, "private");
+    if (invocation->policy_path)
+        vector_push(arena, &arguments, arena_format(arena, "--config=%s", invocation->policy_path));
+    add_flags(arena, &arguments, "allow", &rules->allow);
+    add_flags(arena, &arguments, "preset", &rules->presets);
+    vector_push(arena, &arguments, NULL);
+
+    int pair[2];
+    if (!control_pair(pair, error))
+        return -1;
+    pid_t keeper = process_spawn(path_absolute(arena, path_parent(arena, self), "credproxy"), arguments.items,
+                                 environ, &pair[1], 1, error);
+    close(pair[1]);
+    if (keeper < 0)
+        close(pair[0]);
+    *socket = pair[0];
+    return keeper;
+}
+
+static bool find_shared_proxy(struct launch *launch, struct error *error) {
+    if (launch->network) {
+        if (!privilege_is_root())
+            return fail(error,
+                        "--netns needs root; without it, --proxy SOCKET gives a network of the same kind");
+        const char *recorded = applied_control(launch->arena, launch->network);
+        if (!recorded)
+            return fail(error, "the network '%s' is not applied; run `netpolicy apply`", launch->network);
+        launch->control = launch->control ? launch->control : recorded;
+    }
+    launch->proxy = control_connect(launch->control, error);
+    return launch->proxy >= 0;
+}
+
+static int run(struct invocation *invocation) {
+    struct launch launch = {.arena = &invocation->arena};
+    struct rule_flags rules = {0};
+    const struct flag flags[] = {
+        {"allow", .values = &rules.allow},          {"preset", .values = &rules.presets},
+        {"proxy", .value = &launch.control},        {"netns", .value = &launch.network},
+        {"ro", .values = &launch.flags.read_only},  {"rw", .values = &launch.flags.writable},
+        {"env", .values = &launch.flags.variables}, {0},
+    };
+    invocation_parse(invocation, flags);
+    launch.command = invocation->arguments;
+    bool is_shared = launch.control || launch.network;
+    if (is_shared && (rules.allow.count || rules.presets.count))
+        invocation_reject(
+            invocation, "on a shared proxy its policy alone decides, so --allow and --preset cannot be used");
+
+    signal(SIGCHLD, SIG_DFL); /* were it ignored, no exit status would reach us */
+    struct error error;
+    int exit_status = 0;
+    pid_t keeper = is_shared ? -1 : start_private_proxy(invocation, &rules, &launch.proxy, &error);
+    bool has_run = (is_shared ? find_shared_proxy(&launch, &error) : keeper > 0) &&
+                   launcher_run(&launch, &exit_status, &error);
+    if (keeper > 0)
+        process_wait(keeper);
+    return has_run ? exit_status : error_report(false, &error, EXIT_SETUP_FAILED);
+}
+
+static int run_init(struct invocation *invocation) {
+    invocation_parse(invocation, NULL);
+    inside_init(invocation->arguments);
+}
+
+const struct command run_command = {
+    "run",
+    "[FLAGS] -- COMMAND [ARGUMENT...]",
+    "Run a command in a new sandbox, with a private proxy or on a shared one",
+    "      --allow URL      also allow this, with no credential\n"
+    "      --preset NAME    also allow a service, with the key in its usual variable\n"
+    "      --proxy SOCKET   use the shared proxy at this control socket\n"
+    "      --netns NAME     join a network from `netpolicy apply`, and use its proxy (root only)\n"
+    "      --ro PATH[:INSIDE]   mount a folder or file read-only\n"
+    "      --rw PATH[:INSIDE]   mount one writable\n"
+    "      --env NAME[=VALUE]   set a variable, or pass the caller's on\n\n"
+    "Exits as the command did; 125 if set-up failed, 126 or 127 if the command could not run.\n",
+    run,
+    EXIT_SETUP_FAILED,
+    1,
+    OPERANDS_ARE_A_COMMAND,
+};
+
+const struct command init_command = {
+    "init", "-- COMMAND", .run = run_init, EXIT_SETUP_FAILED, 1, OPERANDS_ARE_A_COMMAND,
+};

@@ -1,0 +1,209 @@
+#include "netpolicy/network/applied.h"
+
+#include "base/control.h"
+#include "base/file.h"
+#include "base/system.h"
+#include "netpolicy/network/holder.h"
+#include "netpolicy/network/name_service.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <limits.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/mount.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define RECORD_FOLDER "/run/netpolicy"
+#define OVERRIDE_FOLDER "/etc/netns" /* `ip netns exec` mounts its files over those in /etc */
+#define OWN_NAMESPACE "/proc/thread-self/ns/net"
+
+enum {
+    HOLDER_EXIT_PATIENCE_MS = 5 * SECONDS,
+    LISTEN_PATIENCE_MS = 2 * SECONDS,
+    LISTEN_RETRY_MS = 10,
+};
+
+static const struct {
+    const char *name;
+    const char *content;
+} overrides[] = {{"resolv.conf", SANDBOX_RESOLV_CONF}, {"nsswitch.conf", SANDBOX_NSSWITCH_CONF}};
+
+static char *path_in(const char *folder, const char *name) {
+    return memory_format("%s/%s", folder, name);
+}
+
+int applied_lock(struct error *error) {
+    if (!folder_make(RECORD_FOLDER, 0755, error))
+        return -1;
+    AUTO_CLOSE int lock = open(RECORD_FOLDER "/.lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (lock >= 0 && flock(lock, LOCK_EX) == 0)
+        return descriptor_take(&lock);
+    error_set(error, "cannot lock %s: %m", RECORD_FOLDER);
+    return -1;
+}
+
+string_vector applied_list(struct arena *arena) {
+    string_vector names = {0};
+    glob_t found = {0};
+    glob(RECORD_FOLDER "/*", 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        vector_push(arena, &names, arena_format(arena, "%s", strrchr(found.gl_pathv[i], '/') + 1));
+    globfree(&found);
+    return names;
+}
+
+const char *applied_control(struct arena *arena, const char *name) {
+    AUTO_FREE char *path = path_in(RECORD_FOLDER, name);
+    AUTO_BUFFER struct buffer content = {0};
+    struct error ignored;
+    return slice_is_word(slice_of(name), "-_") && file_read(path, PATH_MAX, &content, &ignored)
+               ? arena_format(arena, "%s", buffer_string(&content))
+               : NULL;
+}
+
+/* A lock, unlike a stored pid, cannot go stale. */
+pid_t applied_holder(const char *name) {
+    AUTO_FREE char *path = path_in(RECORD_FOLDER, name);
+    AUTO_CLOSE int record = open(path, O_RDONLY | O_CLOEXEC);
+    struct flock lock = {.l_type = F_WRLCK};
+    return record >= 0 && fcntl(record, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_pid > 0
+               ? lock.l_pid
+               : 0;
+}
+
+static bool stop_holder(const char *name, struct error *error) {
+    pid_t holder = applied_holder(name);
+    AUTO_CLOSE int process = holder ? (int)syscall(SYS_pidfd_open, holder, 0) : -1;
+    if (!holder || applied_holder(name) != holder) /* it ended meanwhile, and the pid may be another's */
+        return true;
+    if (syscall(SYS_pidfd_send_signal, process, SIGKILL, NULL, 0) < 0 ||
+        poll(&(struct pollfd){process, POLLIN}, 1, HOLDER_EXIT_PATIENCE_MS) != 1)
+        return fail(error, "cannot stop the holder, process %d", holder);
+    return true;
+}
+
+static int open_namespace(const char *name) {
+    AUTO_FREE char *path = path_in(NAMESPACE_FOLDER, name);
+    AUTO_CLOSE int namespace = open(path, O_RDONLY | O_CLOEXEC);
+    struct statfs status;
+    return namespace >= 0 && fstatfs(namespace, &status) == 0 && status.f_type == NSFS_MAGIC
+               ? descriptor_take(&namespace)
+               : -1;
+}
+
+bool applied_enter(const char *name, struct error *error) {
+    AUTO_CLOSE int namespace = open_namespace(name);
+    if (namespace < 0)
+        return fail(error, "the namespace %s/%s is gone; run `netpolicy apply`", NAMESPACE_FOLDER, name);
+    return setns(namespace, CLONE_NEWNET) == 0 || fail(error, "cannot enter the network '%s': %m", name);
+}
+
+/* For a variable that holds our own network namespace: returns there at the end of the scope. */
+static void go_back(int *home) {
+    if (*home >= 0 && setns(*home, CLONE_NEWNET) < 0)
+        abort();
+    descriptor_close(home);
+}
+
+bool applied_read_rules(const char *name, struct nftables_state *state, struct error *error) {
+    __attribute__((cleanup(go_back))) int home = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
+    if (home < 0)
+        return fail(error, "cannot open %s: %m", OWN_NAMESPACE);
+    AUTO_CLOSE int nftables = applied_enter(name, error) ? nftables_open(error) : -1;
+    return nftables >= 0 && nftables_read(nftables, state, error);
+}
+
+/* As iproute2 does it: the folder is a shared mount, so that other mount namespaces see changes in it. */
+static bool name_current_namespace(const char *name, struct error *error) {
+    AUTO_FREE char *path = path_in(NAMESPACE_FOLDER, name);
+    if (!folder_make(NAMESPACE_FOLDER, 0755, error) || !file_write(path, 0, SLICE(""), error))
+        return false;
+    if (mount(NULL, NAMESPACE_FOLDER, NULL, MS_SHARED | MS_REC, NULL) < 0 &&
+        (mount(NAMESPACE_FOLDER, NAMESPACE_FOLDER, NULL, MS_BIND | MS_REC, NULL) < 0 ||
+         mount(NULL, NAMESPACE_FOLDER, NULL, MS_SHARED | MS_REC, NULL) < 0))
+        return fail(error, "cannot share %s: %m", NAMESPACE_FOLDER);
+    return mount(OWN_NAMESPACE, path, NULL, MS_BIND, NULL) == 0 || fail(error, "cannot mount %s: %m", path);
+}
+
+/* The proxy lets go of a dead holder's sockets a moment after it dies. */
+static bool open_listeners_patiently(struct listeners *listeners, struct error *error) {
+    for (uint64_t deadline = clock_now() + LISTEN_PATIENCE_MS; !network_open_listeners(listeners, error);) {
+        if (errno != EADDRINUSE || clock_now() > deadline)
+            return false;
+        poll(NULL, 0, LISTEN_RETRY_MS);
+    }
+    return true;
+}
+
+/* A new namespace gets its name last, so nobody can enter one that has no rules yet. */
+static bool build(const char *name, bool exists, struct listeners *listeners, struct error *error) {
+    __attribute__((cleanup(go_back))) int home = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
+    if (home < 0 || (!exists && unshare(CLONE_NEWNET) < 0))
+        return fail(error, "cannot make a network namespace: %m");
+    AUTO_CLOSE int nftables = !exists || applied_enter(name, error) ? nftables_open(error) : -1;
+    return nftables >= 0 && network_configure(nftables, error) &&
+           (!listeners || open_listeners_patiently(listeners, error)) &&
+           (exists || name_current_namespace(name, error));
+}
+
+static bool write_overrides(const char *name, struct error *error) {
+    AUTO_FREE char *folder = path_in(OVERRIDE_FOLDER, name);
+    bool is_written = folder_make(folder, 0755, error);
+    for (size_t i = 0; i < COUNT_OF(overrides) && is_written; i++) {
+        AUTO_FREE char *path = path_in(folder, overrides[i].name);
+        is_written = file_write(path, 0644, slice_of(overrides[i].content), error);
+    }
+    return is_written;
+}
+
+bool applied_ensure(const char *name, const char *control, struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_FREE char *record_path = path_in(RECORD_FOLDER, name);
+    AUTO_CLOSE int namespace = open_namespace(name);
+    const char *recorded = applied_control(&arena, name);
+    struct sockaddr_un address;
+    if (namespace >= 0 && !recorded)
+        return fail(error, "netpolicy did not make %s/%s; delete it, or choose another name",
+                    NAMESPACE_FOLDER, name);
+    if (!control_address(control, &address, error))
+        return false;
+    if (namespace >= 0 && strcmp(recorded, control) == 0 && applied_holder(name))
+        return write_overrides(name, error) && build(name, true, NULL, error);
+
+    struct listeners listeners = {-1, -1};
+    if (!stop_holder(name, error) || !file_write(record_path, 0600, slice_of(control), error))
+        return false;
+    AUTO_CLOSE int record = open(record_path, O_RDONLY | O_CLOEXEC);
+    bool is_applied = write_overrides(name, error) && build(name, namespace >= 0, &listeners, error) &&
+                      holder_start(name, control, &listeners, record, error);
+    listeners_close(&listeners);
+    return is_applied;
+}
+
+/* Processes that are still inside keep the namespace, with its rules and no way out. */
+bool applied_remove(const char *name, struct error *error) {
+    AUTO_FREE char *namespace = path_in(NAMESPACE_FOLDER, name);
+    AUTO_FREE char *record = path_in(RECORD_FOLDER, name);
+    AUTO_FREE char *folder = path_in(OVERRIDE_FOLDER, name);
+    if (!stop_holder(name, error))
+        return false;
+    /* Any of these may be missing already, and the folders may hold files of others. */
+    for (size_t i = 0; i < COUNT_OF(overrides); i++) {
+        AUTO_FREE char *path = path_in(folder, overrides[i].name);
+        unlink(path);
+    }
+    rmdir(folder);
+    rmdir(OVERRIDE_FOLDER);
+    umount2(namespace, MNT_DETACH);
+    if (unlink(namespace) < 0 && errno != ENOENT)
+        return fail(error, "cannot delete %s: %m", namespace);
+    return unlink(record) == 0 || errno == ENOENT || fail(error, "cannot delete %s: %m", record);
+}

@@ -1,0 +1,93 @@
+#include "netpolicy/network/holder.h"
+
+#include "base/process.h"
+#include "netpolicy/network/tether.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <seccomp.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    STARTER = CONTROL_INHERITED_DESCRIPTOR,
+    TCP_LISTENER,
+    UDP_LISTENER,
+    RECORD,
+};
+
+/* The control socket belongs to whichever user runs the proxy, who may not be known yet. This reaches it
+ * in any case, and the system call filter leaves it no other use: the holder cannot open a file. */
+static const uint64_t reach_any_socket = 1 << CAP_DAC_OVERRIDE;
+
+bool holder_start(const char *name, const char *control, const struct listeners *listeners, int record,
+                  struct error *error) {
+    int pair[2];
+    if (!control_pair(pair, error))
+        return false;
+    AUTO_CLOSE int ours = pair[0];
+    const int descriptors[] = {pair[1], listeners->tcp, listeners->udp, record};
+    pid_t holder =
+        process_spawn("/proc/self/exe", (const char *[]){"netpolicy", "hold", "--", name, control, NULL},
+                      (char *[]){NULL}, descriptors, COUNT_OF(descriptors), error);
+    close(pair[1]);
+    AUTO_BUFFER struct buffer storage = {0};
+    struct control_message answer;
+    return holder > 0 && control_hear(ours, "the holder", &storage, &answer, error);
+}
+
+static int connect_to_proxy(const char *path, struct error *error) {
+    privilege_set_effective(reach_any_socket, reach_any_socket);
+    int proxy = control_connect(path, error);
+    if (!privilege_set_effective(0, reach_any_socket))
+        _exit(1);
+    return proxy;
+}
+
+static bool filter_system_calls(struct error *error) {
+    static const char *const allowed[] = {
+        "poll",       "ppoll",   "accept4",   "connect",       "sendmsg",    "recvmsg",
+        "setsockopt", "close",   "capset",    "brk",           "mmap",       "munmap",
+        "mprotect",   "madvise", "getrandom", "clock_gettime", "exit_group", "restart_syscall",
+    };
+    scmp_filter_ctx filter = memory_require(seccomp_init(SCMP_ACT_ERRNO(EPERM)));
+    int problem = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 2, SCMP_A0(SCMP_CMP_EQ, AF_UNIX),
+                                   SCMP_A1(SCMP_CMP_EQ, SOCK_SEQPACKET | SOCK_CLOEXEC));
+    for (size_t i = 0; i < COUNT_OF(allowed) && !problem; i++)
+        problem = seccomp_rule_add(filter, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(allowed[i]), 0);
+    problem = problem ? problem : seccomp_load(filter);
+    seccomp_release(filter);
+    return !problem || fail(error, "cannot filter the holder's system calls: %s", strerror(-problem));
+}
+
+static bool settle(struct error *error) {
+    prctl(PR_SET_NAME, "netpolicy-hold");
+    AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    /* Whoever reads the output of `apply` waits for these to close. */
+    if (chdir("/") < 0 || dup2(null, STDOUT_FILENO) < 0 || dup2(null, STDERR_FILENO) < 0 ||
+        fcntl(RECORD, F_SETLK, &(struct flock){.l_type = F_RDLCK}) < 0)
+        return fail(error, "cannot start the holder: %m");
+    return privilege_become(HOLDER_ID, error) && privilege_drop(reach_any_socket, error) &&
+           filter_system_calls(error);
+}
+
+void holder_run(const char *name, const char *control) {
+    struct error error;
+    if (!settle(&error)) {
+        control_tell_failure(STARTER, &error);
+        return;
+    }
+    struct tether tether = {
+        name, CONTROL_ATTACH_NETWORK, {TCP_LISTENER, UDP_LISTENER}, control, connect_to_proxy};
+    tether_attach(&tether, &error);
+    control_send(STARTER, &(struct control_message){CONTROL_DONE});
+    close(STARTER);
+    while (true) {
+        struct pollfd watched[TETHER_POLL_COUNT];
+        int limit = tether_prepare(&tether, watched);
+        if (poll(watched, TETHER_POLL_COUNT, limit) >= 0)
+            tether_handle(&tether, watched);
+    }
+}

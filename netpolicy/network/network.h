@@ -1,0 +1,21 @@
+/* A sandbox's network: loopback alone, with every address routed to it, so that the rules can hand
+ * connections to the proxy's sockets. No wire leaves it. All of this acts on the current network namespace.
+ */
+#pragma once
+
+#include "base/error.h"
+
+enum {
+    LOOPBACK_INDEX = 1
+};
+
+struct listeners {
+    int tcp;
+    int udp;
+};
+
+/* Installs the rules, then the routes; repeating it is harmless. `nftables` is from nftables_open(). */
+bool network_configure(int nftables, struct error *error);
+/* On failure errno is kept. */
+bool network_open_listeners(struct listeners *listeners, struct error *error);
+void listeners_close(struct listeners *listeners);

@@ -1,0 +1,222 @@
+#include "netpolicy/network/nftables.h"
+
+#include "base/sandbox_network.h"
+#include "netpolicy/network/netlink.h"
+#include "netpolicy/network/network.h"
+#include "netpolicy/network/ruleset.h"
+
+#include <errno.h>
+#include <libnftnl/chain.h>
+#include <libnftnl/expr.h>
+#include <libnftnl/rule.h>
+#include <libnftnl/udata.h>
+#include <linux/netfilter.h>
+#include <linux/netfilter/nf_tables.h>
+#include <netinet/ip.h>
+#include <netinet/ip6.h>
+#include <netinet/udp.h>
+
+static struct nftnl_expr *add_expression(struct nftnl_rule *rule, const char *name) {
+    struct nftnl_expr *expression = memory_require(nftnl_expr_alloc(name));
+    nftnl_rule_add_expr(rule, expression);
+    return expression;
+}
+
+static void compare(struct nftnl_rule *rule, unsigned operation, const void *value, size_t size) {
+    struct nftnl_expr *comparison = add_expression(rule, "cmp");
+    nftnl_expr_set_u32(comparison, NFTNL_EXPR_CMP_SREG, NFT_REG_1);
+    nftnl_expr_set_u32(comparison, NFTNL_EXPR_CMP_OP, operation);
+    nftnl_expr_set(comparison, NFTNL_EXPR_CMP_DATA, value, (uint32_t)size);
+}
+
+static void match_meta(struct nftnl_rule *rule, unsigned key, unsigned operation, const void *value,
+                       size_t size) {
+    struct nftnl_expr *meta = add_expression(rule, "meta");
+    nftnl_expr_set_u32(meta, NFTNL_EXPR_META_KEY, key);
+    nftnl_expr_set_u32(meta, NFTNL_EXPR_META_DREG, NFT_REG_1);
+    compare(rule, operation, value, size);
+}
+
+static void load_payload(struct nftnl_rule *rule, unsigned header, size_t offset, size_t size) {
+    struct nftnl_expr *payload = add_expression(rule, "payload");
+    nftnl_expr_set_u32(payload, NFTNL_EXPR_PAYLOAD_BASE, header);
+    nftnl_expr_set_u32(payload, NFTNL_EXPR_PAYLOAD_OFFSET, (uint32_t)offset);
+    nftnl_expr_set_u32(payload, NFTNL_EXPR_PAYLOAD_LEN, (uint32_t)size);
+    nftnl_expr_set_u32(payload, NFTNL_EXPR_PAYLOAD_DREG, NFT_REG_1);
+}
+
+static void keep_prefix(struct nftnl_rule *rule, unsigned bits, size_t size) {
+    uint8_t mask[16] = {0};
+    for (unsigned bit = 0; bit < bits; bit++)
+        mask[bit / 8] |= (uint8_t)(0x80 >> bit % 8);
+    struct nftnl_expr *bitwise = add_expression(rule, "bitwise");
+    nftnl_expr_set_u32(bitwise, NFTNL_EXPR_BITWISE_SREG, NFT_REG_1);
+    nftnl_expr_set_u32(bitwise, NFTNL_EXPR_BITWISE_DREG, NFT_REG_1);
+    nftnl_expr_set_u32(bitwise, NFTNL_EXPR_BITWISE_LEN, (uint32_t)size);
+    nftnl_expr_set(bitwise, NFTNL_EXPR_BITWISE_MASK, mask, (uint32_t)size);
+    nftnl_expr_set(bitwise, NFTNL_EXPR_BITWISE_XOR, (uint8_t[16]){0}, (uint32_t)size);
+}
+
+static void match_destination(struct nftnl_rule *rule, const struct range *range) {
+    bool is_v4 = address_is_v4(&range->base);
+    struct slice bytes = address_wire_bytes(&range->base);
+    match_meta(rule, NFT_META_NFPROTO, NFT_CMP_EQ, &(uint8_t){is_v4 ? NFPROTO_IPV4 : NFPROTO_IPV6}, 1);
+    load_payload(rule, NFT_PAYLOAD_NETWORK_HEADER,
+                 is_v4 ? offsetof(struct iphdr, daddr) : offsetof(struct ip6_hdr, ip6_dst), bytes.length);
+    if (range->bits < 128)
+        keep_prefix(rule, range_wire_bits(range), bytes.length);
+    compare(rule, NFT_CMP_EQ, bytes.data, bytes.length);
+}
+
+static struct nftnl_expr *add_verdict(struct nftnl_rule *rule, int verdict) {
+    struct nftnl_expr *immediate = add_expression(rule, "immediate");
+    nftnl_expr_set_u32(immediate, NFTNL_EXPR_IMM_DREG, NFT_REG_VERDICT);
+    nftnl_expr_set_u32(immediate, NFTNL_EXPR_IMM_VERDICT, (uint32_t)verdict);
+    return immediate;
+}
+
+static void add_capture(struct nftnl_rule *rule) {
+    struct nftnl_expr *port = add_expression(rule, "immediate");
+    nftnl_expr_set_u32(port, NFTNL_EXPR_IMM_DREG, NFT_REG_1);
+    nftnl_expr_set_u16(port, NFTNL_EXPR_IMM_DATA, htons(DNS_PORT));
+    struct nftnl_expr *tproxy = add_expression(rule, "tproxy");
+    nftnl_expr_set_u32(tproxy, NFTNL_EXPR_TPROXY_FAMILY, NFPROTO_UNSPEC);
+    nftnl_expr_set_u32(tproxy, NFTNL_EXPR_TPROXY_REG_PORT, NFT_REG_1);
+}
+
+static void add_action(struct nftnl_rule *rule, enum action action) {
+    if (action == ACTION_RESET || action == ACTION_REJECT) {
+        struct nftnl_expr *reject = add_expression(rule, "reject");
+        nftnl_expr_set_u32(reject, NFTNL_EXPR_REJECT_TYPE,
+                           action == ACTION_RESET ? NFT_REJECT_TCP_RST : NFT_REJECT_ICMPX_UNREACH);
+        nftnl_expr_set_u8(reject, NFTNL_EXPR_REJECT_CODE,
+                          action == ACTION_RESET ? 0 : NFT_REJECT_ICMPX_ADMIN_PROHIBITED);
+    } else if (action == ACTION_REFUSE) {
+        nftnl_expr_set_str(add_verdict(rule, NFT_JUMP), NFTNL_EXPR_IMM_CHAIN, chains[CHAIN_REFUSE].name);
+    } else {
+        if (action == ACTION_CAPTURE)
+            add_capture(rule);
+        add_verdict(rule, action == ACTION_DROP ? NF_DROP : NF_ACCEPT);
+    }
+}
+
+static void add_counter(struct nftnl_rule *rule, const char *comment) {
+    add_expression(rule, "counter");
+    struct nftnl_udata_buf *data = memory_require(nftnl_udata_buf_alloc(NFT_USERDATA_MAXLEN));
+    nftnl_udata_put_strz(data, NFTNL_UDATA_RULE_COMMENT, comment);
+    nftnl_rule_set_data(rule, NFTNL_RULE_USERDATA, nftnl_udata_buf_data(data), nftnl_udata_buf_len(data));
+    nftnl_udata_buf_free(data);
+}
+
+static struct nlmsghdr *begin_message(struct netlink_batch *batch, uint16_t type, uint16_t flags) {
+    return nftnl_nlmsg_build_hdr(netlink_room(batch), type, NFPROTO_INET, flags, 0);
+}
+
+static void put_rule(struct netlink_batch *batch, const struct filter_rule *filter) {
+    struct nftnl_rule *rule = memory_require(nftnl_rule_alloc());
+    nftnl_rule_set_str(rule, NFTNL_RULE_TABLE, TABLE_NAME);
+    nftnl_rule_set_str(rule, NFTNL_RULE_CHAIN, chains[filter->chain].name);
+    if (filter->is_off_loopback)
+        match_meta(rule, filter->chain == CHAIN_OUTPUT ? NFT_META_OIF : NFT_META_IIF, NFT_CMP_NEQ,
+                   &(uint32_t){LOOPBACK_INDEX}, sizeof(uint32_t));
+    if (filter->destination)
+        match_destination(rule, filter->destination);
+    if (filter->protocol)
+        match_meta(rule, NFT_META_L4PROTO, NFT_CMP_EQ, &filter->protocol, 1);
+    if (filter->port) {
+        load_payload(rule, NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(struct udphdr, dest), sizeof(uint16_t));
+        compare(rule, NFT_CMP_EQ, &(uint16_t){htons(filter->port)}, sizeof(uint16_t));
+    }
+    if (filter->counter)
+        add_counter(rule, filter->counter);
+    add_action(rule, filter->action);
+    struct nlmsghdr *message = begin_message(batch, NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_APPEND | NLM_F_ACK);
+    nftnl_rule_nlmsg_build_payload(message, rule);
+    netlink_add(batch, message);
+    nftnl_rule_free(rule);
+}
+
+static void put_chain(struct netlink_batch *batch, const struct chain *described) {
+    struct nftnl_chain *chain = memory_require(nftnl_chain_alloc());
+    nftnl_chain_set_str(chain, NFTNL_CHAIN_TABLE, TABLE_NAME);
+    nftnl_chain_set_str(chain, NFTNL_CHAIN_NAME, described->name);
+    if (described->hook_name) {
+        nftnl_chain_set_str(chain, NFTNL_CHAIN_TYPE, "filter");
+        nftnl_chain_set_u32(chain, NFTNL_CHAIN_HOOKNUM, described->hook);
+        nftnl_chain_set_s32(chain, NFTNL_CHAIN_PRIO, described->priority);
+        nftnl_chain_set_u32(chain, NFTNL_CHAIN_POLICY, NF_DROP);
+    }
+    struct nlmsghdr *message = begin_message(batch, NFT_MSG_NEWCHAIN, NLM_F_CREATE | NLM_F_ACK);
+    nftnl_chain_nlmsg_build_payload(message, chain);
+    netlink_add(batch, message);
+    nftnl_chain_free(chain);
+}
+
+static void put_table(struct netlink_batch *batch, uint16_t type, uint16_t flags) {
+    struct nlmsghdr *message = begin_message(batch, type, flags);
+    mnl_attr_put_strz(message, NFTA_TABLE_NAME, TABLE_NAME);
+    netlink_add(batch, message);
+}
+
+int nftables_open(struct error *error) {
+    int socket = netlink_open(NETLINK_NETFILTER);
+    if (socket < 0)
+        error_set(error, "cannot reach nftables in the kernel: %m");
+    return socket;
+}
+
+static bool has_table(int socket) {
+    struct netlink_batch batch = {0};
+    put_table(&batch, NFT_MSG_GETTABLE, NLM_F_ACK);
+    return netlink_commit(socket, &batch);
+}
+
+bool nftables_install(int socket, struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    filter_rule_vector rules = ruleset_build(&arena);
+    struct netlink_batch batch = {0};
+    netlink_add(&batch, nftnl_batch_begin(netlink_room(&batch), 0));
+    /* Only if it is there: a deletion makes the kernel wait for a grace period, which a launch would feel. */
+    if (has_table(socket))
+        put_table(&batch, NFT_MSG_DELTABLE, NLM_F_ACK);
+    put_table(&batch, NFT_MSG_NEWTABLE, NLM_F_CREATE | NLM_F_EXCL | NLM_F_ACK);
+    for (size_t i = 0; i < CHAIN_COUNT; i++)
+        put_chain(&batch, &chains[i]);
+    vector_each (rule, &rules)
+        put_rule(&batch, rule);
+    netlink_add(&batch, nftnl_batch_end(netlink_room(&batch), 0));
+    return netlink_commit(socket, &batch) ||
+           fail(error, "cannot install the nftables rules: %m%s",
+                errno == EPERM ? ""
+                               : " (the kernel needs the modules nf_tables, nft_tproxy and nft_reject_inet)");
+}
+
+static int add_packets(struct nftnl_expr *expression, void *total) {
+    if (strcmp(nftnl_expr_get_str(expression, NFTNL_EXPR_NAME), "counter") == 0)
+        *(uint64_t *)total += nftnl_expr_get_u64(expression, NFTNL_EXPR_CTR_PACKETS);
+    return 0;
+}
+
+static int note_rule(const struct nlmsghdr *message, void *context) {
+    struct nftables_state *state = context;
+    struct nftnl_rule *rule = memory_require(nftnl_rule_alloc());
+    if (nftnl_rule_nlmsg_parse(message, rule) == 0) {
+        uint32_t size = 0;
+        const void *comment = nftnl_rule_get_data(rule, NFTNL_RULE_USERDATA, &size);
+        bool is_metadata = comment && memmem(comment, size, COUNTER_METADATA, sizeof COUNTER_METADATA);
+        nftnl_expr_foreach(rule, add_packets, is_metadata ? &state->metadata_packets : &state->other_packets);
+        state->rule_count++;
+    }
+    nftnl_rule_free(rule);
+    return MNL_CB_OK;
+}
+
+bool nftables_read(int socket, struct nftables_state *state, struct error *error) {
+    *state = (struct nftables_state){0};
+    struct netlink_batch batch = {0};
+    struct nlmsghdr *message = begin_message(&batch, NFT_MSG_GETRULE, NLM_F_DUMP);
+    mnl_attr_put_strz(message, NFTA_RULE_TABLE, TABLE_NAME);
+    netlink_add(&batch, message);
+    return netlink_dump(socket, &batch, note_rule, state) ||
+           fail(error, "cannot read the nftables rules: %m");
+}

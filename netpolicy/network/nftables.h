@@ -1,0 +1,18 @@
+/* Our table in the kernel, through libnftnl. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdint.h>
+
+struct nftables_state {
+    size_t rule_count;
+    uint64_t metadata_packets; /* refused */
+    uint64_t other_packets;
+};
+
+/* For the current network namespace; -1 on error. */
+int nftables_open(struct error *error);
+/* Replaces our table in one transaction, and touches no other. */
+bool nftables_install(int socket, struct error *error);
+bool nftables_read(int socket, struct nftables_state *state, struct error *error);

@@ -1,0 +1,34 @@
+/* Keeps a sandbox's listeners attached to its proxy. While the proxy is away it turns clients back at once,
+ * and when the proxy returns it attaches them again. */
+#pragma once
+
+#include "base/control.h"
+#include "netpolicy/network/network.h"
+
+#include <poll.h>
+
+enum {
+    TETHER_POLL_COUNT = 2
+};
+
+struct tether {
+    const char *name;
+    enum control_type greeting; /* CONTROL_ATTACH_SANDBOX, CONTROL_ATTACH_NETWORK or CONTROL_WATCH */
+    struct listeners listeners; /* -1 when it only watches */
+    const char *path;           /* of the control socket; NULL for a private proxy, which never returns */
+    int (*connect)(const char *path, struct error *error);
+    int proxy; /* -1 while it is away */
+    uint64_t next_attempt;
+    void (*on_refusal)(void *context, const struct control_message *refusal); /* may be NULL */
+    void *context;
+};
+
+bool tether_greet(struct tether *tether, struct error *error);
+/* Waits for the answer to the last request. */
+bool tether_await_answer(struct tether *tether, struct error *error);
+/* Connects, greets and waits. On failure the proxy counts as away. */
+bool tether_attach(struct tether *tether, struct error *error);
+
+/* Fills in what to poll, and returns the time limit for poll(). */
+int tether_prepare(const struct tether *tether, struct pollfd watched[TETHER_POLL_COUNT]);
+void tether_handle(struct tether *tether, const struct pollfd watched[TETHER_POLL_COUNT]);

@@ -1,0 +1,105 @@
+/* The sandbox's environment is made from nothing. Only what is listed here, or asked for, goes in. */
+#include "base/slice.h"
+#include "certs/bundle.h"
+#include "conf/policy.h"
+#include "netpolicy/sandbox/plan.h"
+
+#include <stdlib.h>
+
+enum {
+    SHORTEST_RECOGNISABLE_SECRET = 8
+};
+
+static const char *const fixed[] = {
+    "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    "HOME=" SANDBOX_HOME,
+    "USER=" SANDBOX_USER,
+    "LOGNAME=" SANDBOX_USER,
+};
+
+static const char *const inherited[] = {"TERM", "COLORTERM", "NO_COLOR", "LANG", "LC_ALL", "LC_CTYPE", "TZ"};
+
+/* For clients that bring their own roots, or look for the system's elsewhere. */
+static const char *const bundle_variables[] = {
+    "SSL_CERT_FILE",
+    "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE",
+    "PIP_CERT",
+    "NODE_EXTRA_CA_CERTS",
+    "npm_config_cafile",
+    "GIT_SSL_CAINFO",
+    "CARGO_HTTP_CAINFO",
+    "AWS_CA_BUNDLE",
+    "DENO_CERT",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+};
+
+static struct slice name_of(const char *assignment) {
+    return (struct slice){assignment, strcspn(assignment, "=")};
+}
+
+static const char **find(const string_vector *assignments, struct slice name) {
+    vector_each (assignment, assignments)
+        if (slice_equals(name_of(*assignment), name))
+            return assignment;
+    return NULL;
+}
+
+static void set(struct plan *plan, const char *assignment) {
+    const char **earlier = find(&plan->environment, name_of(assignment));
+    if (earlier)
+        *earlier = assignment;
+    else
+        vector_push(plan->arena, &plan->environment, assignment);
+}
+
+static const char *from_caller(struct plan *plan, const char *name) {
+    const char *value = getenv(name);
+    return value ? arena_format(plan->arena, "%s=%s", name, value) : NULL;
+}
+
+static bool add_wish(struct plan *plan, const struct terms *terms, const char *wish, struct error *error) {
+    struct slice name = name_of(wish);
+    bool has_value = wish[name.length] == '=';
+    if (!variable_name_is_valid(name))
+        return fail(error, "--env takes NAME or NAME=VALUE, with a name of letters, digits and _");
+    if (find(&terms->secret_variables, name) || (!has_value && find(&terms->placeholders, name)))
+        return fail(error,
+                    "%.*s is a secret's variable, and cannot go into the sandbox; the proxy adds the secret",
+                    SLICE_ARGS(name));
+    const char *assignment = has_value ? wish : from_caller(plan, wish);
+    if (!assignment)
+        return true;
+    vector_each (variable, &terms->secret_variables) {
+        const char *secret = getenv(*variable);
+        if (secret && strlen(secret) >= SHORTEST_RECOGNISABLE_SECRET &&
+            strstr(assignment + name.length, secret))
+            return fail(error, "%.*s would carry the value of %s, a secret, into the sandbox",
+                        SLICE_ARGS(name), *variable);
+    }
+    set(plan, assignment);
+    return true;
+}
+
+bool plan_environment(struct plan *plan, const struct terms *terms, const struct wishes *flags,
+                      struct error *error) {
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        set(plan, fixed[i]);
+    for (size_t i = 0; i < COUNT_OF(inherited); i++) {
+        const char *assignment = from_caller(plan, inherited[i]);
+        if (assignment)
+            set(plan, assignment);
+    }
+    for (size_t i = 0; i < COUNT_OF(bundle_variables); i++)
+        set(plan, arena_format(plan->arena, "%s=%s", bundle_variables[i], bundle_paths[0]));
+    set(plan, arena_format(plan->arena, "PWD=%s", plan->working_directory));
+    vector_each (placeholder, &terms->placeholders)
+        set(plan, *placeholder);
+    vector_each (wish, &terms->wishes.variables)
+        if (!add_wish(plan, terms, *wish, error))
+            return false;
+    vector_each (wish, &flags->variables)
+        if (!add_wish(plan, terms, *wish, error))
+            return false;
+    return true;
+}

@@ -1,0 +1,9 @@
+/* Whether a mount would put one of the proxy's files within the sandbox's reach.
+ *
+ * Such a launch is refused, not patched up: a cover over a file or folder is lost as soon as someone on
+ * the host replaces what it covers, which is just how editors save and how secrets rotate. */
+#pragma once
+
+#include "netpolicy/sandbox/plan.h"
+
+bool exposure_check(const mount_vector *mounts, const struct guarded_path *guarded, struct error *error);

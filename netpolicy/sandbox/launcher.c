@@ -1,0 +1,221 @@
+#include "netpolicy/sandbox/launcher.h"
+
+#include "base/process.h"
+#include "base/system.h"
+#include "netpolicy/network/applied.h"
+#include "netpolicy/network/tether.h"
+#include "netpolicy/sandbox/inside.h"
+#include "netpolicy/sandbox/namespaces.h"
+#include "netpolicy/sandbox/summary.h"
+#include "netpolicy/sandbox/trees.h"
+
+#include <linux/magic.h>
+#include <sched.h>
+#include <sys/signalfd.h>
+#include <sys/statfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define SANDBOX "the sandbox"
+
+enum {
+    ID_LENGTH = 12,
+    /* A holder attaches its network a moment after the proxy starts. */
+    WATCH_PATIENCE_MS = 1 * SECONDS,
+    WATCH_RETRY_MS = 20,
+};
+
+struct launcher {
+    struct plan plan;
+    struct tether tether;
+    struct summary summary;
+    char id[ID_LENGTH + 1];
+    pid_t init;
+    int inside;
+    int nftables;
+    int signals;
+};
+
+static bool check_streams(const struct plan *plan, struct error *error) {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        struct stat status;
+        struct statfs file_system;
+        if (fstat(stream, &status) == 0 && S_ISDIR(status.st_mode))
+            return fail(error,
+                        "a standard stream is a folder, through which the sandbox could reach the host");
+        /* Opening /dev/stdout checks the pipe's owner. A pipe with no name gives nobody else access. */
+        if (plan->is_started_by_root && fstatfs(stream, &file_system) == 0 &&
+            file_system.f_type == PIPEFS_MAGIC && fchmod(stream, 0666) < 0)
+            return fail(error, "cannot share a standard stream with the sandbox: %m");
+    }
+    return true;
+}
+
+static bool make_plan(struct launcher *launcher, const struct launch *launch, struct error *error) {
+    struct plan *plan = &launcher->plan;
+    struct terms terms = {0};
+    return check_streams(plan, error) && terms_receive(launcher->tether.proxy, plan->arena, &terms, error) &&
+           plan_mounts(plan, &terms, &launch->flags, error) &&
+           plan_environment(plan, &terms, &launch->flags, error) &&
+           (!plan->is_started_by_root || trees_open(plan, error)) &&
+           (!launch->network || applied_enter(launch->network, error));
+}
+
+static bool start_first_process(struct launcher *launcher, struct error *error) {
+    struct plan *plan = &launcher->plan;
+    sigset_t signals = watched_signals();
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    launcher->signals = signalfd(-1, &signals, SFD_CLOEXEC);
+    int pair[2];
+    if (launcher->signals < 0)
+        return fail(error, "cannot watch signals: %m");
+    if (!control_pair(pair, error))
+        return false;
+    launcher->inside = pair[0];
+    launcher->init =
+        namespaces_fork(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
+                            CLONE_NEWCGROUP | (plan->has_own_network ? CLONE_NEWNET : 0),
+                        error);
+    if (launcher->init == 0) {
+        close(pair[0]);
+        close(launcher->tether.proxy);
+        inside_build(plan, pair[1]);
+    }
+    close(pair[1]);
+    trees_close(plan);
+    struct identity outside = {geteuid(), getegid()};
+    if (plan->is_started_by_root)
+        outside = (struct identity){SANDBOX_ID, SANDBOX_ID};
+    return launcher->init > 0 &&
+           namespaces_map(launcher->init, (struct identity){INSIDE_ID, INSIDE_ID}, outside, error) &&
+           control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error);
+}
+
+static bool take_listeners(struct launcher *launcher, struct error *error) {
+    AUTO_BUFFER struct buffer storage = {0};
+    struct control_message sockets;
+    if (!control_hear(launcher->inside, SANDBOX, &storage, &sockets, error))
+        return false;
+    launcher->tether.listeners = (struct listeners){sockets.descriptors[0], sockets.descriptors[1]};
+    launcher->nftables = sockets.descriptors[2];
+    return true;
+}
+
+static bool pass_on_trust(const struct launcher *launcher, struct error *error) {
+    AUTO_BUFFER struct buffer storage = {0};
+    struct control_message trust;
+    return control_hear(launcher->tether.proxy, "the proxy", &storage, &trust, error) &&
+           control_tell(launcher->inside, SANDBOX, &trust, error);
+}
+
+static bool await_attachment(struct tether *tether, struct error *error) {
+    uint64_t deadline = clock_now() + WATCH_PATIENCE_MS;
+    while (!tether_await_answer(tether, error)) {
+        if (tether->greeting != CONTROL_WATCH || clock_now() > deadline)
+            return false;
+        poll(NULL, 0, WATCH_RETRY_MS);
+        if (!tether_greet(tether, error))
+            return false;
+    }
+    return true;
+}
+
+/* The proxy makes its CA and starts its worker while the sandbox is built. */
+static bool set_up(struct launcher *launcher, struct error *error) {
+    AUTO_BUFFER struct buffer storage = {0};
+    struct control_message ready;
+    if (!start_first_process(launcher, error) ||
+        (launcher->plan.has_own_network && !take_listeners(launcher, error)) ||
+        !tether_greet(&launcher->tether, error) || !pass_on_trust(launcher, error) ||
+        !control_hear(launcher->inside, SANDBOX, &storage, &ready, error)) {
+        if (!launcher->plan.is_started_by_root)
+            namespaces_explain(error);
+        return false;
+    }
+    return await_attachment(&launcher->tether, error) &&
+           control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error);
+}
+
+/* True once init has exited. */
+static bool handle_signal(struct launcher *launcher, int *exit_status) {
+    struct signalfd_siginfo received;
+    if (read(launcher->signals, &received, sizeof received) != sizeof received)
+        return false;
+    int status = 0;
+    if (received.ssi_signo != SIGCHLD) {
+        kill(launcher->init, (int)received.ssi_signo);
+        if (received.ssi_signo == SIGTSTP)
+            raise(SIGSTOP);
+    } else if (waitpid(launcher->init, &status, WNOHANG) == launcher->init) {
+        launcher->init = -1;
+        *exit_status = exit_status_of(status);
+    }
+    return launcher->init < 0;
+}
+
+static int supervise(struct launcher *launcher) {
+    int exit_status = 0;
+    while (true) {
+        struct pollfd watched[TETHER_POLL_COUNT + 1] = {[TETHER_POLL_COUNT] = {launcher->signals, POLLIN}};
+        int limit = tether_prepare(&launcher->tether, watched);
+        if (poll(watched, COUNT_OF(watched), limit) < 0)
+            continue;
+        tether_handle(&launcher->tether, watched);
+        if (watched[TETHER_POLL_COUNT].revents && handle_signal(launcher, &exit_status))
+            return exit_status;
+    }
+}
+
+static void report(struct launcher *launcher) {
+    struct tether *tether = &launcher->tether;
+    struct error error;
+    if (tether->proxy < 0)
+        log_line("the proxy was not running when the command ended, so the sandbox had no network");
+    else if (!control_tell(tether->proxy, "the proxy", &(struct control_message){CONTROL_FINISH}, &error) ||
+             !tether_await_answer(tether, &error))
+        log_line("the list of refusals may be incomplete: %s", error.text);
+    struct nftables_state firewall;
+    bool has_firewall = launcher->nftables >= 0 && nftables_read(launcher->nftables, &firewall, &error);
+    summary_print(&launcher->summary, has_firewall ? &firewall : NULL);
+}
+
+static void clean_up(struct launcher *launcher) {
+    if (launcher->init > 0) {
+        kill(launcher->init, SIGKILL);
+        process_wait(launcher->init);
+    }
+    descriptor_close(&launcher->tether.proxy);
+    trees_close(&launcher->plan);
+    listeners_close(&launcher->tether.listeners);
+    descriptor_close(&launcher->inside);
+    descriptor_close(&launcher->nftables);
+    descriptor_close(&launcher->signals);
+    summary_free(&launcher->summary);
+}
+
+bool launcher_run(const struct launch *launch, int *exit_status, struct error *error) {
+    struct launcher launcher = {
+        .plan = {launch->arena, privilege_is_root(), !launch->network, .command = launch->command},
+        .tether = {launch->network ? launch->network : launcher.id,
+                   launch->network ? CONTROL_WATCH : CONTROL_ATTACH_SANDBOX,
+                   {-1, -1},
+                   launch->control,
+                   control_connect,
+                   launch->proxy,
+                   .on_refusal = summary_add,
+                   .context = &launcher.summary},
+        .summary.can_take_flags = !launch->control,
+        .init = -1,
+        .inside = -1,
+        .nftables = -1,
+        .signals = -1,
+    };
+    random_hex(launcher.id, ID_LENGTH);
+    bool has_run = make_plan(&launcher, launch, error) && set_up(&launcher, error);
+    if (has_run) {
+        *exit_status = supervise(&launcher);
+        report(&launcher);
+    }
+    clean_up(&launcher);
+    return has_run;
+}

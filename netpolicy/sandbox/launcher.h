@@ -1,0 +1,16 @@
+/* Runs one command in a new sandbox, from the outside. */
+#pragma once
+
+#include "netpolicy/sandbox/plan.h"
+
+struct launch {
+    struct arena *arena;
+    int proxy;           /* a connection to its keeper; the launcher takes it */
+    const char *control; /* the shared proxy's socket, or NULL for a private one */
+    const char *network; /* an applied network to join, or NULL for a new one */
+    struct wishes flags;
+    char **command;
+};
+
+/* False if set-up failed, in which case the command has not run. */
+bool launcher_run(const struct launch *launch, int *exit_status, struct error *error);

@@ -1,0 +1,71 @@
+/* Everything that a sandbox is built from: the caller's flags, and the terms that its proxy sends. */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/stat.h>
+
+#define SANDBOX_USER "sandbox"
+#define SANDBOX_HOME "/home/" SANDBOX_USER
+#define SANDBOX_WORKSPACE "/workspace"
+#define SANDBOX_INIT "/.netpolicy"
+
+enum {
+    INSIDE_ID = 1000
+}; /* the user and the group, as the sandbox sees them */
+
+struct wishes {
+    string_vector read_only; /* PATH[:INSIDE] */
+    string_vector writable;
+    string_vector variables; /* NAME[=VALUE] */
+};
+
+struct guarded_path {
+    const char *path;
+    const char *what;
+    bool may_be_read;
+};
+
+struct terms {
+    struct wishes wishes;
+    string_vector placeholders; /* NAME=VALUE */
+    string_vector secret_variables;
+    VECTOR(struct guarded_path) guarded;
+};
+
+enum mount_kind {
+    MOUNT_SYSTEM, /* read-only */
+    MOUNT_DEVICE,
+    MOUNT_LINK, /* no mount: `source` is the text of a symbolic link */
+    MOUNT_READ_ONLY,
+    MOUNT_WRITABLE,
+};
+
+struct mount {
+    enum mount_kind kind;
+    const char *source;
+    const char *target;
+    struct stat status;
+    int tree; /* a detached copy of the source, once it is opened; else -1 */
+};
+
+typedef VECTOR(struct mount) mount_vector;
+
+struct plan {
+    struct arena *arena;
+    bool is_started_by_root;
+    bool has_own_network;
+    mount_vector system_mounts;
+    mount_vector user_mounts; /* outer ones first */
+    string_vector environment;
+    const char *working_directory;
+    char **command;
+};
+
+/* Asks the proxy, and reads up to the end of the terms. Its CONTROL_TRUST follows later. */
+bool terms_receive(int proxy, struct arena *arena, struct terms *terms, struct error *error);
+/* Fails if the sandbox would see anything that it must not. */
+bool plan_mounts(struct plan *plan, const struct terms *terms, const struct wishes *flags,
+                 struct error *error);
+bool plan_environment(struct plan *plan, const struct terms *terms, const struct wishes *flags,
+                      struct error *error);

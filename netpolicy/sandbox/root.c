@@ -1,0 +1,128 @@
+#include "netpolicy/sandbox/root.h"
+
+#include "base/file.h"
+#include "certs/bundle.h"
+#include "netpolicy/network/name_service.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mount.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define STAGE "/tmp" /* any folder that exists will do; only this mount namespace sees it covered */
+
+static const struct {
+    const char *path;
+    const char *content;
+} made_files[] = {
+    {"/etc/passwd",
+     "root:x:0:0::/root:/usr/sbin/nologin\n" SANDBOX_USER ":x:1000:1000::" SANDBOX_HOME ":/bin/sh\n"
+     "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n"},
+    {"/etc/group", "root:x:0:\n" SANDBOX_USER ":x:1000:\nnogroup:x:65534:\n"},
+    {"/etc/hostname", "sandbox\n"},
+    {"/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n198.18.0.1 host-proxy\n"},
+    {"/etc/resolv.conf", SANDBOX_RESOLV_CONF},
+    {"/etc/nsswitch.conf", SANDBOX_NSSWITCH_CONF},
+};
+
+static const struct {
+    const char *path;
+    const char *text;
+} made_links[] = {
+    {"/dev/fd", "/proc/self/fd"},
+    {"/dev/stdin", "/proc/self/fd/0"},
+    {"/dev/stdout", "/proc/self/fd/1"},
+    {"/dev/stderr", "/proc/self/fd/2"},
+    {"/dev/ptmx", "pts/ptmx"},
+    {"/etc/mtab", "/proc/self/mounts"},
+    {"/var/run", "/run"},
+    {"/var/tmp", "/tmp"},
+};
+
+static const struct {
+    const char *path;
+    const char *type;
+    unsigned long flags;
+    const char *options;
+} made_mounts[] = {
+    {"/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620"},
+    {"/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777"},
+    {"/tmp", "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777"},
+    {"/run", "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755"},
+    {SANDBOX_HOME, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700"},
+    {SANDBOX_WORKSPACE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755"},
+};
+
+static bool make_mount(const char *path, const char *type, unsigned long flags, const char *options,
+                       struct error *error) {
+    return folder_make(path, 0755, error) && (mount(type, path, type, flags, options) == 0 ||
+                                              fail(error, "cannot mount %s on %s: %m", type, path));
+}
+
+static bool make_link(const char *text, const char *path, struct error *error) {
+    return folder_make_parent(path, 0755, error) &&
+           (symlink(text, path) == 0 || fail(error, "cannot make the link %s: %m", path));
+}
+
+static bool make_file(const char *path, struct slice content, struct error *error) {
+    return folder_make_parent(path, 0755, error) && file_write(path, 0644, content, error);
+}
+
+static bool attach(const struct mount *mount, struct error *error) {
+    if (mount->kind == MOUNT_LINK)
+        return make_link(mount->source, mount->target, error);
+    bool has_place = S_ISDIR(mount->status.st_mode)
+                         ? folder_make(mount->target, 0755, error)
+                         : access(mount->target, F_OK) == 0 || make_file(mount->target, SLICE(""), error);
+    if (!has_place)
+        return fail_within(error, "there is no place for %s in the sandbox", mount->source);
+    return move_mount(mount->tree, "", AT_FDCWD, mount->target,
+                      MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) == 0 ||
+           fail(error, "cannot mount %s on %s: %m", mount->source, mount->target);
+}
+
+/* The kernel allows a new /proc only while the old one is in view. After this no path leads to the host,
+ * so no link in a mounted folder can send a later step there. */
+static bool leave_host(struct error *error) {
+    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return fail(error, "cannot make the sandbox's mounts private: %m");
+    if (!make_mount(STAGE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755", error) ||
+        !make_mount(STAGE "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL, error))
+        return false;
+    if (chdir(STAGE) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 ||
+        chdir("/") < 0)
+        return fail(error, "cannot change to the sandbox's root: %m");
+    return true;
+}
+
+bool root_build(const struct plan *plan, struct error *error) {
+    bool is_built = leave_host(error);
+    vector_each (mount, &plan->system_mounts)
+        is_built = is_built && attach(mount, error);
+    for (size_t i = 0; i < COUNT_OF(made_mounts) && is_built; i++)
+        is_built = make_mount(made_mounts[i].path, made_mounts[i].type, made_mounts[i].flags,
+                              made_mounts[i].options, error);
+    for (size_t i = 0; i < COUNT_OF(made_links) && is_built; i++)
+        is_built = make_link(made_links[i].text, made_links[i].path, error);
+    for (size_t i = 0; i < COUNT_OF(made_files) && is_built; i++)
+        is_built = make_file(made_files[i].path, slice_of(made_files[i].content), error);
+    for (size_t i = 1; i < bundle_path_count && is_built; i++)
+        is_built = make_link(bundle_paths[0], bundle_paths[i], error);
+    return is_built;
+}
+
+bool root_finish(const struct plan *plan, struct slice bundle, struct slice authority,
+                 struct slice subject_hash, struct error *error) {
+    if (!slice_is_word(subject_hash, ""))
+        return fail(error, "the proxy sent no usable CA");
+    AUTO_FREE char *hashed = memory_format("/etc/ssl/certs/%.*s.0", SLICE_ARGS(subject_hash));
+    if (!make_file(bundle_paths[0], bundle, error) || !make_file(hashed, authority, error))
+        return false;
+    vector_each (mount, &plan->user_mounts)
+        if (!attach(mount, error))
+            return false;
+    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+    return mount_setattr(AT_FDCWD, "/", 0, &read_only, sizeof read_only) == 0 ||
+           fail(error, "cannot make the sandbox's root read-only: %m");
+}

@@ -1,0 +1,44 @@
+#include "base/control.h"
+#include "netpolicy/sandbox/plan.h"
+
+static string_vector *list_for(struct terms *terms, enum control_type type) {
+    switch (type) {
+    case CONTROL_TERM_READ_ONLY:
+        return &terms->wishes.read_only;
+    case CONTROL_TERM_WRITABLE:
+        return &terms->wishes.writable;
+    case CONTROL_TERM_VARIABLE:
+        return &terms->wishes.variables;
+    case CONTROL_TERM_PLACEHOLDER:
+        return &terms->placeholders;
+    case CONTROL_TERM_SECRET_VARIABLE:
+        return &terms->secret_variables;
+    default:
+        return NULL;
+    }
+}
+
+bool terms_receive(int proxy, struct arena *arena, struct terms *terms, struct error *error) {
+    if (!control_tell(proxy, "the proxy", &(struct control_message){CONTROL_GET_TERMS}, error))
+        return false;
+    AUTO_BUFFER struct buffer storage = {0};
+    for (struct control_message term; control_hear(proxy, "the proxy", &storage, &term, error);) {
+        control_close_descriptors(&term);
+        const char *value = arena_copy(arena, term.fields[0].data, term.fields[0].length);
+        string_vector *list = list_for(terms, term.type);
+        if (term.type == CONTROL_DONE)
+            return true;
+        if (list) {
+            vector_push(arena, list, value);
+        } else if (term.type == CONTROL_TERM_HIDDEN_PATH || term.type == CONTROL_TERM_FIXED_PATH) {
+            struct guarded_path guarded = {value,
+                                           arena_copy(arena, term.fields[1].data, term.fields[1].length),
+                                           term.type == CONTROL_TERM_FIXED_PATH};
+            vector_push(arena, &terms->guarded, guarded);
+        } else {
+            return fail(error,
+                        "the proxy sets a term that this netpolicy cannot keep; use one release of both");
+        }
+    }
+    return false;
+}
