@@ -1,0 +1,100 @@
+"""Runs the workloads in the lab, and prints the tables."""
+
+import argparse
+import os
+import resource
+import statistics
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import servers
+import workloads
+
+PROXIES: list[Callable[[], servers.Proxy]] = [
+    servers.nginx, partial(servers.haproxy, "http/1.1"), partial(servers.haproxy, "h2"), servers.credproxy]
+
+BUBBLEWRAP = ["bwrap", "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--proc", "/proc",
+              "--dev", "/dev", "--tmpfs", "/tmp"]
+
+
+def print_row(*cells: object) -> None:
+    texts = (f"{cell:,.{0 if cell >= 100 else 1}f}" if isinstance(cell, float) else str(cell) for cell in cells)
+    print("| " + " | ".join(texts) + " |", flush=True)
+
+
+def print_head(*cells: str) -> None:
+    print()
+    print_row(*cells)
+    print("|" + "---|" * len(cells))
+
+
+def measure(start: Callable[[], servers.Proxy],
+            workload: Callable[[servers.Proxy], workloads.Figures]) -> tuple[str, workloads.Figures]:
+    proxy = start()
+    try:
+        return proxy.name, workload(proxy)
+    finally:
+        proxy.stop()
+        for log in ("nginx.log", "servers.log", "audit.jsonl"):
+            Path(log).write_bytes(b"")
+
+
+def compare_proxies(chosen: list[Callable[[servers.Proxy], workloads.Figures]], rounds: int) -> None:
+    for workload in chosen:
+        samples: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        for start in PROXIES * rounds:
+            name, figures = measure(start, workload)
+            for row, figure in figures.items():
+                samples[row][name].append(figure)
+        for row, by_proxy in samples.items():
+            if workload is chosen[0] and row == next(iter(samples)):
+                print_head("Workload", *by_proxy, "against nginx", "against the best")
+            *peers, ours = map(statistics.median, by_proxy.values())
+            print_row(row, *peers, ours, f"{ours / peers[0]:.2f}×", f"{ours / min(peers):.2f}×")
+
+
+def compare_start_up() -> None:
+    proxy = servers.credproxy()
+    figures = workloads.start_up({
+        "bubblewrap, all namespaces, no proxy": BUBBLEWRAP,
+        "`netpolicy run`, with a private proxy and CA": ["netpolicy", "run", "-c", "policy.yaml", "--"],
+        "`netpolicy run --proxy`": ["netpolicy", "run", "--proxy", "control.sock", "--"],
+    })
+    proxy.stop()
+    print_head("Start to exit of `true`", "ms", "against bubblewrap")
+    for name, figure in figures.items():
+        print_row(name, figure, f"{figure / next(iter(figures.values())):.2f}×")
+
+
+def main() -> None:
+    parts = [workload.__name__ for workload in workloads.COMPARED] + ["memory", "start"]
+    parser = argparse.ArgumentParser(prog="bench/run")
+    parser.add_argument("programs", help=argparse.SUPPRESS)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    options = parser.parse_args()
+
+    os.environ["PATH"] = f"{options.programs}:{os.environ['PATH']}"
+    os.chdir(os.environ["CREDPROXY_LAB"])
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    all_cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {servers.LOAD_CORE})
+    servers.start_origin()
+    servers.write_policy()
+
+    compare_proxies([load for load in workloads.COMPARED if load.__name__ in options.only], options.rounds)
+    if "memory" in options.only:
+        figures = measure(servers.credproxy, workloads.memory)[1]
+        print_head("credproxy's memory, both processes", "")
+        for row in figures.items():
+            print_row(*row)
+    if "start" in options.only:
+        os.sched_setaffinity(0, all_cores)
+        compare_start_up()
+
+
+if __name__ == "__main__":
+    main()
