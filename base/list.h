@@ -44,6 +44,8 @@ static inline void list_append(struct list *head, struct list *link) {
 }
 
 /* The body may remove the current link, but no other. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `link` */
 #define list_each(link, head)                                                                  \
     for (struct list *link = list_first(head), *link##_after = list_after(head, link); (link); \
          (link) = link##_after, link##_after = list_after(head, link))
+/* NOLINTEND(bugprone-macro-parentheses) */

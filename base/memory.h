@@ -53,8 +53,10 @@ void *vector_make_room(struct arena *arena, void *items, size_t count, size_t it
         (vector)->items[(vector)->count] = (item);                                                           \
         (vector)->count++;                                                                                   \
     } while (0)
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `cursor` */
 #define vector_each(cursor, vector)                              \
     for (__typeof__(&*(vector)->items) cursor = (vector)->items; \
          (cursor) && (cursor) < (vector)->items + (vector)->count; (cursor)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef VECTOR(const char *) string_vector;

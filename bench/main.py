@@ -51,7 +51,7 @@ def compare_proxies(chosen: list[Callable[[servers.Proxy], workloads.Figures]], 
         for row, by_proxy in samples.items():
             if workload is chosen[0] and row == next(iter(samples)):
                 print_head("Workload", *by_proxy, "against nginx", "against the best")
-            *peers, ours = map(statistics.median, by_proxy.values())
+            *peers, ours = (statistics.median(values) for values in by_proxy.values())
             print_row(row, *peers, ours, f"{ours / peers[0]:.2f}×", f"{ours / min(peers):.2f}×")
 
 

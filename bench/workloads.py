@@ -92,10 +92,10 @@ def streams(proxy: Proxy) -> Figures:
     idle = kibibytes(proxy, "status", "RssAnon")
     with subprocess.Popen([*CLIENTS, "streams", proxy.plain_url + "/events", str(STREAM_COUNT), *proxy.headers],
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as client:
-        counts = client.stdout
-        assert counts
-        int(counts.readline())
-        per_event = cpu_per_unit(proxy, lambda: int(counts.readline()))
+        assert client.stdout
+        next_count = client.stdout.readline
+        int(next_count())
+        per_event = cpu_per_unit(proxy, lambda: int(next_count()))
         per_stream = (kibibytes(proxy, "status", "RssAnon") - idle) / STREAM_COUNT
     return {"1,000 open event streams (KiB a stream)": per_stream, "The same (µs an event)": per_event}
 

@@ -2,7 +2,13 @@
 
 #include "base/process.h"
 
+#include <pwd.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    ACCOUNT_SIZE = 4096
+};
 
 /* The XDG specification has relative values ignored. */
 static const char *absolute_variable(const char *name) {
@@ -10,41 +16,42 @@ static const char *absolute_variable(const char *name) {
     return value && value[0] == '/' ? value : NULL;
 }
 
-const char *location_home(void) {
-    return absolute_variable("HOME");
+const char *location_home(struct arena *arena) {
+    const char *home = absolute_variable("HOME");
+    struct passwd account;
+    struct passwd *found = NULL;
+    if (!home)
+        getpwuid_r(geteuid(), &account, arena_new(arena, ACCOUNT_SIZE), ACCOUNT_SIZE, &found);
+    return found ? account.pw_dir : home;
 }
 
-static const char *in_user_folder(struct arena *arena, const char *variable, const char *below_home,
-                                  const char *name) {
+static const char *user_folder(struct arena *arena, const char *variable, const char *below_home) {
     const char *folder = absolute_variable(variable);
     if (folder)
-        return arena_format(arena, "%s/credproxy%s", folder, name);
-    const char *home = location_home();
-    return home ? arena_format(arena, "%s/%s/credproxy%s", home, below_home, name) : NULL;
+        return arena_format(arena, "%s/credproxy", folder);
+    const char *home = below_home ? location_home(arena) : NULL;
+    return home ? arena_format(arena, "%s/%s/credproxy", home, below_home) : NULL;
 }
 
-static const char *in_user_state(struct arena *arena, const char *name) {
-    return in_user_folder(arena, "XDG_STATE_HOME", ".local/state", name);
+static const char *file_in(struct arena *arena, const char *folder, const char *name) {
+    return folder ? arena_format(arena, "%s/%s", folder, name) : NULL;
 }
 
 string_vector location_policies(struct arena *arena) {
     string_vector paths = {0};
-    const char *personal = in_user_folder(arena, "XDG_CONFIG_HOME", ".config", "/policy.yaml");
+    const char *personal = file_in(arena, user_folder(arena, "XDG_CONFIG_HOME", ".config"), "policy.yaml");
     if (personal)
         vector_push(arena, &paths, personal);
     vector_push(arena, &paths, "/etc/credproxy/policy.yaml");
     return paths;
 }
 
-const char *location_state(struct arena *arena) {
-    return privilege_is_root() ? "/var/lib/credproxy" : in_user_state(arena, "");
-}
-
-const char *location_audit(struct arena *arena) {
-    return privilege_is_root() ? "/var/log/credproxy/audit.jsonl" : in_user_state(arena, "/audit.jsonl");
-}
-
-const char *location_control(struct arena *arena) {
-    return privilege_is_root() ? "/run/credproxy/control.sock"
-                               : in_user_folder(arena, "XDG_RUNTIME_DIR", ".local/state", "/control.sock");
+struct locations location_defaults(struct arena *arena) {
+    if (privilege_is_root())
+        return (struct locations){"/var/log/credproxy/audit.jsonl", "/run/credproxy/control.sock",
+                                  "/var/lib/credproxy"};
+    const char *state = user_folder(arena, "XDG_STATE_HOME", ".local/state");
+    const char *runtime = user_folder(arena, "XDG_RUNTIME_DIR", NULL);
+    return (struct locations){file_in(arena, state, "audit.jsonl"),
+                              file_in(arena, runtime ? runtime : state, "control.sock"), state};
 }

@@ -3,11 +3,15 @@
 
 #include "base/memory.h"
 
-const char *location_home(void); /* NULL if unknown */
+const char *location_home(struct arena *arena); /* NULL if unknown */
 /* In the order of search. Never the working directory, which may be an untrusted checkout. */
 string_vector location_policies(struct arena *arena);
 
-/* These are NULL for a user without a home folder. */
-const char *location_state(struct arena *arena);
-const char *location_audit(struct arena *arena);
-const char *location_control(struct arena *arena);
+/* Each may be NULL for a user without a home folder. */
+struct locations {
+    const char *audit;
+    const char *control;
+    const char *state;
+};
+
+struct locations location_defaults(struct arena *arena);

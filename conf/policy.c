@@ -161,9 +161,6 @@ static struct policy *policy_with_defaults(void) {
     struct policy *policy = memory_new(sizeof *policy);
     struct arena *arena = &policy->arena;
     policy->matcher = matcher_new();
-    policy->audit = location_audit(arena);
-    policy->control = location_control(arena);
-    policy->state = location_state(arena);
     vector_push(arena, &policy->listen, ((struct listen_address){{localhost, SANDBOX_PROXY_PORT}}));
     vector_push(arena, &policy->networks, "sandbox");
     return policy;
@@ -187,10 +184,21 @@ struct policy *policy_load(const struct policy_source *source, struct error *err
     return NULL;
 }
 
+void policy_add_default_paths(struct policy *policy) {
+    struct locations defaults = location_defaults(&policy->arena);
+    policy->audit = policy->audit ? policy->audit : defaults.audit;
+    policy->control = policy->control ? policy->control : defaults.control;
+    policy->state = policy->state ? policy->state : defaults.state;
+}
+
 struct policy *policy_open(const char *path, bool is_required, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
     struct policy_source source = {0};
-    return policy_source_read(&arena, path, is_required, &source, error) ? policy_load(&source, error) : NULL;
+    struct policy *policy =
+        policy_source_read(&arena, path, is_required, &source, error) ? policy_load(&source, error) : NULL;
+    if (policy)
+        policy_add_default_paths(policy);
+    return policy;
 }
 
 void policy_free(struct policy *policy) {

@@ -105,7 +105,7 @@ struct policy {
     string_vector networks; /* names of network namespaces */
     unsigned workers;       /* 0: one for each core */
     const char *path;       /* of the policy file, or NULL */
-    /* Defaults are filled in, but stay NULL for a user without a home folder. */
+    /* NULL unless set, until policy_add_default_paths(); even then for a user without a home folder. */
     const char *audit;
     const char *control;
     const char *state;
@@ -113,7 +113,8 @@ struct policy {
 
 /* NULL on error. */
 struct policy *policy_load(const struct policy_source *source, struct error *error);
-/* Reads and loads the file that -c names, or the default one. */
+void policy_add_default_paths(struct policy *policy);
+/* Reads and loads the file that -c names, or the default one, and adds the default paths. */
 struct policy *policy_open(const char *path, bool is_required, struct error *error);
 void policy_free(struct policy *policy);
 void policy_cleanup(struct policy **policy);

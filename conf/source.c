@@ -3,14 +3,13 @@
 #include "base/file.h"
 #include "conf/locations.h"
 
-#include <errno.h>
 #include <sys/stat.h>
 
 static const char *find_default(const string_vector *candidates) {
     vector_each (candidate, candidates) {
         /* A file that we may not read, or a dangling link, must be reported and not passed over. */
         struct stat status;
-        if (lstat(*candidate, &status) == 0 || (errno != ENOENT && errno != ENOTDIR))
+        if (lstat(*candidate, &status) == 0)
             return *candidate;
     }
     return NULL;
@@ -18,7 +17,7 @@ static const char *find_default(const string_vector *candidates) {
 
 bool policy_source_read(struct arena *arena, const char *path, bool is_required, struct policy_source *source,
                         struct error *error) {
-    source->home = location_home();
+    source->home = location_home(arena);
     string_vector candidates = location_policies(arena);
     source->name = path ? path : find_default(&candidates);
     if (!source->name)
@@ -39,19 +38,30 @@ static void pack_string(struct buffer *packed, char tag, const char *string) {
         buffer_append_format(packed, "%c%s%c", tag, string, 0);
 }
 
-void policy_source_pack(const struct policy_source *source, struct buffer *packed) {
-    pack_string(packed, 'f', source->path);
-    pack_string(packed, 'n', source->name);
-    pack_string(packed, 'h', source->home);
+int policy_source_pack(const struct policy_source *source, struct error *error) {
+    AUTO_BUFFER struct buffer packed = {0};
+    pack_string(&packed, 'f', source->path);
+    pack_string(&packed, 'n', source->name);
+    pack_string(&packed, 'h', source->home);
     vector_each (flag, &source->allow_flags)
-        pack_string(packed, 'a', *flag);
+        pack_string(&packed, 'a', *flag);
     vector_each (flag, &source->preset_flags)
-        pack_string(packed, 'p', *flag);
-    buffer_append_byte(packed, 't');
-    buffer_append(packed, source->text);
+        pack_string(&packed, 'p', *flag);
+    buffer_append_byte(&packed, 't');
+    buffer_append(&packed, source->text);
+    int descriptor = descriptor_holding(buffer_slice(&packed));
+    if (descriptor < 0)
+        error_set(error, "cannot pass the policy on: %m");
+    return descriptor;
 }
 
-void policy_source_unpack(struct arena *arena, struct slice packed, struct policy_source *source) {
+bool policy_source_unpack(struct arena *arena, int descriptor, struct policy_source *source,
+                          struct error *error) {
+    AUTO_CLOSE int file = descriptor;
+    AUTO_BUFFER struct buffer content = {0};
+    if (!descriptor_read(file, 2 * (size_t)POLICY_SIZE_LIMIT, &content))
+        return fail(error, "cannot read the policy that was passed on: %m");
+    struct slice packed = buffer_slice(&content);
     *source = (struct policy_source){0};
     while (packed.length && !slice_take_prefix(&packed, SLICE("t"))) {
         struct slice item = slice_take_until(&packed, 0);
@@ -66,4 +76,5 @@ void policy_source_unpack(struct arena *arena, struct slice packed, struct polic
             vector_push(arena, tagged[0] == 'a' ? &source->allow_flags : &source->preset_flags, tagged + 1);
     }
     source->text = (struct slice){arena_copy(arena, packed.data, packed.length), packed.length};
+    return true;
 }

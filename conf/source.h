@@ -1,4 +1,5 @@
-/* Everything that a policy is built from. The keeper reads it once and hands the same bytes to the worker. */
+/* Everything that a policy is built from. It is read once, and the same bytes go to each process that needs
+ * it. */
 #pragma once
 
 #include "base/buffer.h"
@@ -23,5 +24,8 @@ struct policy_source {
 bool policy_source_read(struct arena *arena, const char *path, bool is_required, struct policy_source *source,
                         struct error *error);
 
-void policy_source_pack(const struct policy_source *source, struct buffer *packed);
-void policy_source_unpack(struct arena *arena, struct slice packed, struct policy_source *source);
+/* An anonymous file for another process to unpack; -1 on error. */
+int policy_source_pack(const struct policy_source *source, struct error *error);
+/* Closes the descriptor. */
+bool policy_source_unpack(struct arena *arena, int descriptor, struct policy_source *source,
+                          struct error *error);

@@ -2,6 +2,7 @@
 #include "base/control.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "conf/source.h"
 #include "netpolicy/commands/commands.h"
 #include "netpolicy/network/applied.h"
 #include "netpolicy/sandbox/inside.h"
@@ -10,40 +11,17 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-struct rule_flags {
-    string_vector allow;
-    string_vector presets;
-};
-
-static void add_flags(struct arena *arena, string_vector *arguments, const char *name,
-                      const string_vector *values) {
-    vector_each (value, values)
-        vector_push(arena, arguments, arena_format(arena, "--%s=%s", name, *value));
-}
-
 /* The credproxy beside this program: one found on PATH could be anyone's. */
-static pid_t start_private_proxy(struct invocation *invocation, const struct rule_flags *rules, int *socket,
+static pid_t start_private_proxy(struct arena *arena, const struct policy_source *source, int *socket,
                                  struct error *error) {
-    struct arena *arena = &invocation->arena;
-    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
-    if (!self) {
-        error_set(error, "cannot find this program's own file: %m");
-        return -1;
-    }
-    string_vector arguments = {0};
-    vector_push(arena, &arguments, "credproxy");
-    vector_push(arena, &arguments, "private");
-    if (invocation->policy_path)
-        vector_push(arena, &arguments, arena_format(arena, "--config=%s", invocation->policy_path));
-    add_flags(arena, &arguments, "allow", &rules->allow);
-    add_flags(arena, &arguments, "preset", &rules->presets);
-    vector_push(arena, &arguments, NULL);
-
+    AUTO_FREE char *self = process_own_path(error);
+    AUTO_CLOSE int policy = self ? policy_source_pack(source, error) : -1;
     int pair[2];
-    if (!control_pair(pair, error))
+    if (policy < 0 || !control_pair(pair, error))
         return -1;
-    pid_t keeper = process_spawn(path_absolute(arena, path_parent(arena, self), "credproxy"), arguments.items,
-                                 environ, &pair[1], 1, error);
+    pid_t keeper = process_spawn(path_absolute(arena, path_parent(arena, self), "credproxy"),
+                                 (const char *[]){"credproxy", "private", NULL}, environ,
+                                 (int[]){pair[1], policy}, 2, error);
     close(pair[1]);
     if (keeper < 0)
         close(pair[0]);
@@ -67,9 +45,9 @@ static bool find_shared_proxy(struct launch *launch, struct error *error) {
 
 static int run(struct invocation *invocation) {
     struct launch launch = {.arena = &invocation->arena};
-    struct rule_flags rules = {0};
+    struct policy_source source = {0};
     const struct flag flags[] = {
-        {"allow", .values = &rules.allow},          {"preset", .values = &rules.presets},
+        {"allow", .values = &source.allow_flags},   {"preset", .values = &source.preset_flags},
         {"proxy", .value = &launch.control},        {"netns", .value = &launch.network},
         {"ro", .values = &launch.flags.read_only},  {"rw", .values = &launch.flags.writable},
         {"env", .values = &launch.flags.variables}, {0},
@@ -77,14 +55,16 @@ static int run(struct invocation *invocation) {
     invocation_parse(invocation, flags);
     launch.command = invocation->arguments;
     bool is_shared = launch.control || launch.network;
-    if (is_shared && (rules.allow.count || rules.presets.count))
+    if (is_shared && (source.allow_flags.count || source.preset_flags.count))
         invocation_reject(
             invocation, "on a shared proxy its policy alone decides, so --allow and --preset cannot be used");
 
     signal(SIGCHLD, SIG_DFL); /* were it ignored, no exit status would reach us */
     struct error error;
     int exit_status = 0;
-    pid_t keeper = is_shared ? -1 : start_private_proxy(invocation, &rules, &launch.proxy, &error);
+    pid_t keeper = -1;
+    if (!is_shared && policy_source_read(launch.arena, invocation->policy_path, false, &source, &error))
+        keeper = start_private_proxy(launch.arena, &source, &launch.proxy, &error);
     bool has_run = (is_shared ? find_shared_proxy(&launch, &error) : keeper > 0) &&
                    launcher_run(&launch, &exit_status, &error);
     if (keeper > 0)

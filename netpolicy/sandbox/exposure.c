@@ -1,7 +1,9 @@
 #include "netpolicy/sandbox/exposure.h"
 
 #include "base/file.h"
+#include "netpolicy/sandbox/aliases.h"
 
+#include <fts.h>
 #include <limits.h>
 #include <unistd.h>
 
@@ -10,28 +12,23 @@ enum {
 };
 
 struct walk {
-    const mount_vector *mounts;
-    const struct guarded_path *guarded;
+    mount_vector mounts; /* those that must not show it */
     struct arena arena;
     const char *at; /* canonical */
     int links_followed;
     const struct mount *culprit;
 };
 
-static bool could_expose(const struct mount *mount, const struct guarded_path *guarded) {
-    if (mount->kind == MOUNT_LINK || mount->kind == MOUNT_DEVICE)
-        return false;
-    return mount->kind == MOUNT_WRITABLE || !guarded->may_be_read;
+static bool is_same_file(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-/* By inode, so that a bind mount or a hard link is no disguise. */
 static void check_place(struct walk *walk) {
     struct stat status;
     if (stat(walk->at, &status) < 0)
         return;
-    vector_each (mount, walk->mounts)
-        if (could_expose(mount, walk->guarded) && mount->status.st_dev == status.st_dev &&
-            mount->status.st_ino == status.st_ino)
+    vector_each (mount, &walk->mounts)
+        if (is_same_file(&mount->status, &status))
             walk->culprit = mount;
 }
 
@@ -61,20 +58,71 @@ static void follow(struct walk *walk, struct slice path) {
     }
 }
 
-bool exposure_check(const mount_vector *mounts, const struct guarded_path *guarded, struct error *error) {
-    struct walk walk = {.mounts = mounts, .guarded = guarded, .at = "/"};
-    follow(&walk, slice_of(guarded->path));
-    check_place(&walk);
+static void check_path(struct walk *walk, const char *path) {
+    follow(walk, slice_of(path));
+    check_place(walk);
+    vector_each (mount, &walk->mounts)
+        if (!walk->culprit && path_below(walk->at, mount->source))
+            walk->culprit = mount;
+}
+
+static bool holds_file(const char *folder, const struct stat *file) {
+    FTS *search = fts_open((char *[]){(char *)folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    const FTSENT *entry = NULL;
+    while ((entry = fts_read(memory_require(search))) &&
+           (entry->fts_info != FTS_F || !is_same_file(entry->fts_statp, file)))
+        continue;
+    fts_close(search);
+    return entry != NULL;
+}
+
+/* Only a search finds the other names of a file, but few files have any. */
+static void check_hard_links(struct walk *walk, const char *path) {
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink == 1)
+        return;
+    vector_each (mount, &walk->mounts)
+        if (!walk->culprit && mount->kind != MOUNT_SYSTEM && holds_file(mount->source, &status))
+            walk->culprit = mount;
+}
+
+static void add_suspects(struct walk *walk, const mount_vector *mounts, const struct guarded_path *guarded) {
     vector_each (mount, mounts)
-        if (!walk.culprit && could_expose(mount, guarded) && path_below(walk.at, mount->source))
-            walk.culprit = mount;
-    arena_free(&walk.arena);
-    if (!walk.culprit)
+        if (mount->kind == MOUNT_WRITABLE ||
+            (!guarded->may_be_read && (mount->kind == MOUNT_READ_ONLY || mount->kind == MOUNT_SYSTEM)))
+            vector_push(&walk->arena, &walk->mounts, *mount);
+}
+
+static bool check_one(const struct plan *plan, const mount_table *table, const struct guarded_path *guarded,
+                      struct error *error) {
+    struct walk walk = {.at = "/"};
+    add_suspects(&walk, &plan->system_mounts, guarded);
+    add_suspects(&walk, &plan->user_mounts, guarded);
+    if (!walk.mounts.count)
         return true;
-    if (walk.culprit->kind == MOUNT_SYSTEM)
-        return fail(error, "%s (%s) is in %s, which every sandbox can read; move it elsewhere", guarded->what,
-                    guarded->path, walk.culprit->source);
-    return fail(error, "mounting %s would let the sandbox %s %s (%s); move that, or mount a narrower folder",
-                walk.culprit->source, guarded->may_be_read ? "change" : "reach", guarded->what,
-                guarded->path);
+    check_path(&walk, guarded->path);
+    string_vector aliases = mount_table_aliases(table, &walk.arena, walk.at);
+    vector_each (alias, &aliases)
+        check_path(&walk, *alias);
+    check_hard_links(&walk, guarded->path);
+
+    if (walk.culprit && walk.culprit->kind == MOUNT_SYSTEM)
+        error_set(error, "%s (%s) is in %s, which every sandbox can read; move it elsewhere", guarded->what,
+                  guarded->path, walk.culprit->source);
+    else if (walk.culprit)
+        error_set(
+            error, "mounting %s would let the sandbox %s %s (%s); move that, or mount a narrower folder",
+            walk.culprit->source, guarded->may_be_read ? "change" : "reach", guarded->what, guarded->path);
+    arena_free(&walk.arena);
+    return !walk.culprit;
+}
+
+bool exposure_check(const struct plan *plan, const struct terms *terms, struct error *error) {
+    mount_table table = {0};
+    if (!mount_table_read(plan->arena, &table, error))
+        return false;
+    vector_each (guarded, &terms->guarded)
+        if (!check_one(plan, &table, guarded, error))
+            return false;
+    return true;
 }

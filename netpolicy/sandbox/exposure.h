@@ -6,4 +6,4 @@
 
 #include "netpolicy/sandbox/plan.h"
 
-bool exposure_check(const mount_vector *mounts, const struct guarded_path *guarded, struct error *error);
+bool exposure_check(const struct plan *plan, const struct terms *terms, struct error *error);

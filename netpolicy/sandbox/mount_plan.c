@@ -1,5 +1,6 @@
 /* Decides what of the host the sandbox sees. */
 #include "base/file.h"
+#include "base/process.h"
 #include "netpolicy/sandbox/exposure.h"
 #include "netpolicy/sandbox/plan.h"
 
@@ -71,10 +72,12 @@ static bool add_system_mounts(struct plan *plan, struct error *error) {
         add_system_path(plan, devices[i], MOUNT_DEVICE);
 
     /* Init runs from a read-only mount, so that /proc gives no way to overwrite this program. */
-    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    AUTO_FREE char *self = process_own_path(error);
     struct mount init = {MOUNT_SYSTEM, .target = SANDBOX_INIT, .tree = -1};
-    if (!self || stat(self, &init.status) < 0)
-        return fail(error, "cannot find this program's own file: %m");
+    if (!self)
+        return false;
+    if (stat(self, &init.status) < 0)
+        return fail(error, "cannot read %s: %m", self);
     init.source = arena_format(plan->arena, "%s", self);
     vector_push(plan->arena, &plan->system_mounts, init);
     return true;
@@ -150,10 +153,6 @@ bool plan_mounts(struct plan *plan, const struct terms *terms, const struct wish
     if (!add_system_mounts(plan, error) || !add_user_mounts(plan, &terms->wishes, error) ||
         !add_user_mounts(plan, flags, error))
         return false;
-    vector_each (guarded, &terms->guarded)
-        if (!exposure_check(&plan->system_mounts, guarded, error) ||
-            (plan->user_mounts.count && !exposure_check(&plan->user_mounts, guarded, error)))
-            return false;
     plan->working_directory = choose_working_directory(plan);
-    return true;
+    return exposure_check(plan, terms, error);
 }

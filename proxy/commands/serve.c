@@ -71,13 +71,12 @@ static int run_serve(struct invocation *invocation) {
     return error_report(is_served, &error, EXIT_FAILURE);
 }
 
+/* It inherits the launcher's socket, then the policy. */
 static int run_private(struct invocation *invocation) {
-    struct policy_source source = {0};
-    const struct flag flags[] = {
-        {"allow", .values = &source.allow_flags}, {"preset", .values = &source.preset_flags}, {0}};
-    invocation_parse(invocation, flags);
+    invocation_parse(invocation, NULL);
+    struct policy_source source;
     struct error error;
-    if (policy_source_read(&invocation->arena, invocation->policy_path, false, &source, &error) &&
+    if (policy_source_unpack(&invocation->arena, CONTROL_INHERITED_DESCRIPTOR + 1, &source, &error) &&
         keeper_serve_launcher(&source, CONTROL_INHERITED_DESCRIPTOR, &error))
         return EXIT_SUCCESS;
     control_tell_failure(CONTROL_INHERITED_DESCRIPTOR, &error);

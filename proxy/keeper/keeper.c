@@ -76,7 +76,10 @@ static bool prepare(struct keeper *keeper, struct error *error) {
     keeper->audit = -1;
     keeper->base = event_base_new_plain();
     keeper->policy = policy_load(keeper->source, error);
-    if (!keeper->policy || !check_preset_flags(keeper->policy, error) ||
+    if (!keeper->policy)
+        return false;
+    policy_add_default_paths(keeper->policy);
+    if (!check_preset_flags(keeper->policy, error) ||
         !keeper_read_extra_roots(keeper->policy, &keeper->extra_roots, error) ||
         !open_audit_log(keeper, error))
         return false;

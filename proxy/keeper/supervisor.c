@@ -168,9 +168,7 @@ static int open_system_roots(void) {
 }
 
 static bool prepare_descriptors(struct keeper *keeper, int *descriptors, struct error *error) {
-    AUTO_BUFFER struct buffer packed = {0};
-    policy_source_pack(keeper->source, &packed);
-    descriptors[WORKER_POLICY] = descriptor_holding(buffer_slice(&packed));
+    descriptors[WORKER_POLICY] = policy_source_pack(keeper->source, error);
     descriptors[WORKER_AUDIT] = fcntl(keeper->audit, F_DUPFD_CLOEXEC, 0);
     descriptors[WORKER_EXTRA_ROOTS] = descriptor_holding(buffer_slice(&keeper->extra_roots));
     descriptors[WORKER_SYSTEM_ROOTS] = open_system_roots();

@@ -36,9 +36,10 @@ const char *vault_address(const struct vault_settings *settings) {
 }
 
 const char *vault_token_file(const struct vault_settings *settings, struct arena *arena) {
-    if (settings->token_file || setting(NULL, "VAULT_TOKEN") || !location_home())
+    if (settings->token_file || setting(NULL, "VAULT_TOKEN"))
         return settings->token_file;
-    return arena_format(arena, "%s/.vault-token", location_home()); /* where `vault login` puts it */
+    const char *home = location_home(arena);
+    return home ? arena_format(arena, "%s/.vault-token", home) : NULL; /* where `vault login` puts it */
 }
 
 static bool add_header(struct vault_client *client, const char *name, struct slice value,

@@ -121,21 +121,14 @@ static bool give_up_privilege(struct error *error) {
     return prctl(PR_SET_DUMPABLE, 0) == 0 || fail(error, "cannot forbid tracing: %m");
 }
 
-static bool read_inherited(unsigned which, struct buffer *content, struct error *error) {
-    AUTO_CLOSE int descriptor = inherited(which);
-    return descriptor_read(descriptor, 2 * (size_t)POLICY_SIZE_LIMIT, content) ||
-           fail(error, "cannot read what the keeper passed: %m");
-}
-
-static bool load_policy(struct error *error) {
-    AUTO_BUFFER struct buffer packed = {0};
+static bool read_inherited(struct buffer *extra_roots, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
+    AUTO_CLOSE int roots = inherited(WORKER_EXTRA_ROOTS);
     struct policy_source source;
-    if (!read_inherited(WORKER_POLICY, &packed, error))
-        return false;
-    policy_source_unpack(&arena, buffer_slice(&packed), &source);
-    policy = policy_load(&source, error);
-    return policy != NULL;
+    return policy_source_unpack(&arena, inherited(WORKER_POLICY), &source, error) &&
+           (policy = policy_load(&source, error)) &&
+           (descriptor_read(roots, BUNDLE_SIZE_LIMIT, extra_roots) ||
+            fail(error, "cannot read upstream.ca: %m"));
 }
 
 bool worker_run(unsigned loop_count, struct error *error) {
@@ -145,8 +138,7 @@ bool worker_run(unsigned loop_count, struct error *error) {
     signal(SIGINT, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
     AUTO_BUFFER struct buffer extra_roots = {0};
-    if (!give_up_privilege(error) || !load_policy(error) ||
-        !read_inherited(WORKER_EXTRA_ROOTS, &extra_roots, error))
+    if (!give_up_privilege(error) || !read_inherited(&extra_roots, error))
         return false;
     mallopt(M_MMAP_THRESHOLD, HEAP_MAPPING_THRESHOLD);
     mallopt(M_TRIM_THRESHOLD, HEAP_TRIM_THRESHOLD);

@@ -1,0 +1,77 @@
+import os
+
+import pytest
+from support import mocks
+from support.site import LAB, PROGRAMS, Site
+from support.ways import WAYS, Client
+
+
+def pytest_sessionstart():
+    if not (PROGRAMS / "credproxy").exists():
+        pytest.exit("these tests run only in the lab; use scripts/test", 2)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"with CI=true a skip is a failure: {report.longrepr[2]}"
+
+
+@pytest.fixture(scope="session")
+def pki():
+    return mocks.Pki(LAB / "pki")
+
+
+@pytest.fixture(scope="session")
+def servers(pki):
+    mocks.build_internet()
+    return mocks.Origin(pki), mocks.Resolver()
+
+
+@pytest.fixture(autouse=True)
+def origin(servers):
+    servers[0].reset()
+    return servers[0]
+
+
+@pytest.fixture(autouse=True)
+def resolver(servers):
+    servers[1].reset()
+    return servers[1]
+
+
+def open_site(pki, as_root):
+    if as_root and os.geteuid() != 0:
+        pytest.skip("needs root")
+    site = Site(pki, as_root)
+    yield site
+    site.close()
+
+
+@pytest.fixture
+def site(pki):
+    """An ordinary user's."""
+    yield from open_site(pki, False)
+
+
+@pytest.fixture
+def root_site(pki):
+    yield from open_site(pki, True)
+
+
+@pytest.fixture(params=["user", "root"])
+def any_site(request, pki):
+    yield from open_site(pki, request.param == "root")
+
+
+@pytest.fixture(params=WAYS)
+def way(request):
+    return request.param
+
+
+@pytest.fixture
+def client(site, way):
+    """For each way in, with the default policy."""
+    return Client(site, way)

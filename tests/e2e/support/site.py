@@ -1,0 +1,190 @@
+"""An operator's folder, and the installed programs run as that operator."""
+
+import json
+import os
+import secrets
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from .mocks import HOST
+
+LAB = Path(os.environ.get("CREDPROXY_LAB", "/nonexistent"))
+PROGRAMS = LAB / "install/bin"
+SECRET = "sk-test-" + secrets.token_hex(16)
+MASK = "*" * len(SECRET)
+RULE = {"url": f"https://{HOST}", "secret": "api"}
+ORDINARY_ID = 1500
+
+SOCKET_LENDER = """
+import socket
+channel = socket.socket(fileno=0)
+while wish := channel.recv(2):
+    with socket.socket(wish[0], wish[1]) as made:
+        socket.send_fds(channel, [b"!"], [made.fileno()])
+"""
+
+
+def wait_for(condition, seconds=10):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition did not come true"
+        time.sleep(0.01)
+    return result
+
+
+def children(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def process_status(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {line.split(":")[0]: line.split()[1:] for line in lines}
+
+
+def check_output_of_ours(text):
+    assert "Sanitizer" not in text and "runtime error:" not in text, text
+    assert SECRET not in text
+
+
+class Background:
+    def __init__(self, site, command, **options):
+        self.errors = tempfile.TemporaryFile("a+", dir=LAB)
+        self.process = subprocess.Popen([*site.become, *map(str, command)], env=site.environment, cwd=site.work,
+                                        stderr=self.errors, **options)
+        self.pid = self.process.pid
+        site.running.append(self)
+
+    @property
+    def log(self):
+        return os.pread(self.errors.fileno(), 1 << 24, 0).decode()
+
+    def wait(self):
+        return self.process.wait(20)
+
+    def stop(self):
+        self.process.terminate()
+        return self.wait()
+
+
+class Sandbox(Background):
+    """Lends its sockets to the test, which can then act as a program inside."""
+
+    def __init__(self, site, flags):
+        self.channel, theirs = socket.socketpair()
+        self.channel.settimeout(20)
+        with theirs:
+            super().__init__(site, ["netpolicy", "run", *flags, "--", "/usr/bin/python3", "-ISc", SOCKET_LENDER],
+                             stdin=theirs)
+        self.borrow().close()
+
+    def borrow(self, family=socket.AF_INET, kind=socket.SOCK_STREAM):
+        self.channel.send(bytes([family, kind]))
+        descriptors = socket.recv_fds(self.channel, 1, 1)[1]
+        assert descriptors, self.log
+        lent = socket.socket(fileno=descriptors[0])
+        lent.settimeout(10)
+        return lent
+
+    def connect(self, address, port, kind=socket.SOCK_STREAM):
+        lent = self.borrow(socket.AF_INET6 if ":" in address else socket.AF_INET, kind)
+        lent.connect((address, port))
+        return lent
+
+    def stop(self):
+        self.channel.close()
+        return self.wait()
+
+
+class Site:
+    def __init__(self, pki, as_root):
+        self.as_root = as_root
+        self.owner = ORDINARY_ID if os.geteuid() == 0 and not as_root else os.geteuid()
+        self.become = [] if as_root else ["setpriv", "--inh-caps=-all", "--ambient-caps=-all"]
+        if self.owner != os.geteuid():
+            self.become += [f"--reuid={self.owner}", f"--regid={self.owner}", "--clear-groups"]
+        self.folder = self.own(Path(tempfile.mkdtemp(dir=LAB)))
+        self.work = self.make_folder("work")
+        self.environment = {"PATH": f"{PROGRAMS}:/usr/bin:/bin:/usr/sbin:/sbin", "HOME": str(self.folder)}
+        self.running = []
+        self.pki = pki
+        self.control = self.folder / "control.sock"
+        self.secret_file = self.write("api.key", SECRET + "\n")
+        self.set_policy()
+
+    def own(self, path):
+        if os.geteuid() == 0:
+            os.chown(path, self.owner, self.owner)
+        return path
+
+    def make_folder(self, name):
+        (self.folder / name).mkdir()
+        return self.own(self.folder / name)
+
+    def write(self, name, content, mode=0o600):
+        """Replaces the file by renaming, as editors and secret managers do."""
+        draft = self.folder / "draft"
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        draft.chmod(mode)
+        return self.own(draft).rename(self.folder / name)
+
+    def set_policy(self, *allow, **settings):
+        """A setting of None is left out."""
+        policy = {"secrets": {"api": {"file": "api.key"}}, "allow": list(allow) or [RULE],
+                  "upstream": {"ca": str(self.pki.ca)}, "audit": "audit.jsonl", "control": "control.sock",
+                  "state": "state", "listen": [{"address": "127.0.0.1:9090", "anonymous": True}], "workers": 1,
+                  **settings}
+        self.policy = self.write("policy.yaml", json.dumps(
+            {key: value for key, value in policy.items() if value is not None}, indent=1, default=str))
+
+    def run(self, *command, **options):
+        options = {"env": self.environment, "cwd": self.work, "timeout": 60, **options}
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        result = subprocess.run([*self.become, *map(str, command)], capture_output=True, text=True, **options)
+        check_output_of_ours(result.stderr)
+        return result
+
+    def credproxy(self, command, *arguments):
+        return self.run("credproxy", command, "-c", self.policy, *arguments)
+
+    def netpolicy(self, command, *arguments, **options):
+        return self.run("netpolicy", command, "-c", self.policy, *arguments, **options)
+
+    def shell(self, script, *flags, **options):
+        return self.netpolicy("run", *flags, "--", "sh", "-c", script, **options)
+
+    def start(self, *command, **options):
+        return Background(self, command, **options)
+
+    def serve(self, *prefix):
+        proxy = self.start(*prefix, "credproxy", "serve", "-c", self.policy)
+        wait_for(lambda: "-- COMMAND" in proxy.log or proxy.process.poll() is not None)
+        assert proxy.process.poll() is None, proxy.log
+        return proxy
+
+    def sandbox(self, *flags):
+        return Sandbox(self, flags or ["-c", self.policy])
+
+    def audit(self):
+        text = (self.folder / "audit.jsonl").read_text()
+        assert SECRET not in text
+        return [json.loads(line) for line in text.splitlines()]
+
+    def decisions(self):
+        return [line for line in self.audit() if "decision" in line and "repeats" not in line]
+
+    def close(self):
+        for process in reversed(self.running):
+            process.stop()
+        for process in self.running:
+            check_output_of_ours(process.log)

@@ -1,0 +1,71 @@
+"""One client for every way in, so that one suite runs on them all."""
+
+import socket
+import ssl
+
+from .mocks import HOST
+from .wire import Wire
+
+PROXY_ADDRESS, WEB_ADDRESS = "198.18.0.1", "198.18.0.3"
+WAYS = ["header", "proxy", "connect", "transparent"]
+
+
+def dial_proxy(port=9090):
+    return socket.create_connection(("127.0.0.1", port), 10)
+
+
+class Client:
+    def __init__(self, site, way, proxy=None, headers=()):
+        self.way = way
+        self.proxy = proxy or site.serve()
+        self.proxy_headers = list(headers)
+        if way in ("connect", "transparent"):
+            self.tls = ssl.create_default_context(cadata=site.credproxy("ca").stdout)
+            self.tls.verify_flags |= ssl.VERIFY_X509_STRICT
+        if way == "transparent":
+            self.sandbox = site.sandbox("--proxy", site.control)
+
+    def tunnel(self, authority):
+        """(the wire, the proxy's answer to CONNECT)"""
+        wire = Wire(dial_proxy())
+        wire.send("\r\n".join([f"CONNECT {authority} HTTP/1.1", f"Host: {authority}", *self.proxy_headers, "", ""]))
+        return wire, wire.head()
+
+    def connect(self, host=HOST, port=443):
+        if self.way == "connect":
+            wire, answer = self.tunnel(f"[{host}]:{port}" if ":" in host else f"{host}:{port}")
+            assert answer.status == 200
+            plain = wire.socket
+            wire.reader.close()
+        else:
+            plain = self.sandbox.connect(WEB_ADDRESS, port) if self.way == "transparent" else dial_proxy()
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if self.way in ("header", "proxy") or port == 80:
+            return Wire(plain)
+        return Wire(self.tls.wrap_socket(plain, server_hostname=host))
+
+    def head(self, method="GET", path="/", *headers, host=HOST, port=443, version="1.1"):
+        host = f"[{host}]" if ":" in host else host
+        authority = host if port in (80, 443) else f"{host}:{port}"
+        origin = f"{'http' if port == 80 else 'https'}://{authority}"
+        own = {"header": ["Host: localhost:9090", f"X-Forward-To: {origin}", *self.proxy_headers],
+               "proxy": [f"Host: {authority}", *self.proxy_headers]}.get(self.way, [f"Host: {authority}"])
+        target = origin + path if self.way == "proxy" else path
+        return "\r\n".join([f"{method} {target} HTTP/{version}", *own, *headers, "", ""]).encode("latin-1")
+
+    def send(self, method="GET", path="/", *headers, host=HOST, port=443, body=None):
+        wire = self.connect(host, port)
+        if body is not None:
+            headers += (f"Content-Length: {len(body)}",)
+        wire.send(self.head(method, path, *headers, host=host, port=port) + (body or b""))
+        return wire
+
+    def request(self, *arguments, **options):
+        wire = self.send(*arguments, **options)
+        try:
+            return wire.message()
+        finally:
+            wire.close()
+
+    def get(self, path="/", *headers, **options):
+        return self.request("GET", path, *headers, **options)

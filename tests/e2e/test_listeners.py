@@ -1,0 +1,137 @@
+"""Who may use a `listen` address."""
+
+import base64
+import hashlib
+import time
+
+import pytest
+from support.mocks import HOST
+from support.site import RULE
+from support.ways import Client, dial_proxy
+from support.wire import Wire, chunked_head
+
+
+@pytest.fixture
+def guarded(site):
+    site.set_policy(RULE, listen=None, workers=2)
+    return site
+
+
+def create(site, *flags):
+    result = site.credproxy("token", "create", *flags)
+    assert (result.returncode, result.stderr) == (0, "") and result.stdout.count("\n") == 1
+    return result.stdout.strip()
+
+
+def bearer(token):
+    return [f"Proxy-Authorization: Bearer {token}"]
+
+
+@pytest.mark.parametrize("way", ["header", "proxy", "connect"])
+def test_a_token_is_needed_as_bearer_or_as_the_basic_password(guarded, origin, way):
+    proxy = guarded.serve()
+    token = create(guarded)
+    basic = ["Proxy-Authorization: basic " + base64.b64encode(f"anyone:{token}".encode()).decode()]
+    for headers in (bearer(token), basic):
+        assert Client(guarded, way, proxy, headers).get().status == 200
+    for headers in ([], bearer(token[:-1]), bearer(""), ["Proxy-Authorization: Basic !!!"]):
+        client = Client(guarded, way, proxy, headers)
+        answer = client.tunnel(f"{HOST}:443")[1] if way == "connect" else client.get()
+        assert answer.status == 407 and answer.header("Proxy-Authenticate").startswith("Basic ")
+    assert len(origin.requests) == 2 and token not in str(origin.requests) + str(guarded.audit())
+
+
+def test_each_request_needs_the_token_and_a_retry_works_on_the_same_connection(guarded):
+    client = Client(guarded, "header")
+    token = create(guarded)
+    wire = client.connect()
+    wire.send(client.head("GET", "/", *bearer(token)) + client.head() + client.head("GET", "/../x"))
+    assert [wire.message().status for _ in range(3)] == [200, 407, 407]
+    connect = f"CONNECT {HOST}:443 HTTP/1.1\r\nHost: {HOST}:443\r\n"
+    wire.send(f"{connect}\r\n{connect}{bearer(token)[0]}\r\n\r\n")
+    assert [wire.message().status, wire.head().status] == [407, 200]
+
+
+def test_curl_uses_it_as_an_ordinary_proxy(guarded):
+    guarded.serve()
+    ca = guarded.write("ca.pem", guarded.credproxy("ca").stdout)
+    guarded.environment["https_proxy"] = f"http://agent:{create(guarded)}@127.0.0.1:9090"
+    assert guarded.run("curl", "-sS", "--cacert", ca, f"https://{HOST}/").stdout == "hello"
+
+
+def test_tokens_are_stored_as_digests_and_outlive_the_proxy(guarded):
+    token = create(guarded)
+    digest = hashlib.sha256(token.encode()).hexdigest()
+    stored = guarded.folder / "state/tokens" / digest
+    assert token not in stored.read_text() and stored.stat().st_mode & 0o777 == 0o600
+    listing = guarded.credproxy("token", "list").stdout
+    assert digest[:12] in listing and token not in listing
+    for _ in range(2):
+        client = Client(guarded, "header", headers=bearer(token))
+        assert client.get().status == 200
+        client.proxy.process.kill()
+        client.proxy.wait()
+        time.sleep(0.2)  # until its worker has let go of the address
+    assert guarded.decisions()[0]["sandbox"] == f"token:{digest[:12]}"
+
+
+def test_the_first_stored_format_opens(guarded):
+    guarded.make_folder("state")
+    guarded.make_folder("state/tokens")
+    guarded.write("state/tokens/" + hashlib.sha256(b"cpx_old").hexdigest(),
+                  '{"version": 1, "created": 1798761600, "expires": 9999999999}\n')
+    guarded.write("state/tokens/" + "0" * 64, '{"version": 1, "crea')
+    client = Client(guarded, "header", headers=bearer("cpx_old"))
+    assert client.get().status == 200 and "ignoring the token" in client.proxy.log
+
+
+@pytest.mark.parametrize("by", ["token", "id"])
+def test_revoking_takes_effect_at_once_also_on_open_streams(guarded, origin, by):
+    proxy = guarded.serve()
+    token, kept = create(guarded), create(guarded)
+    client = Client(guarded, "connect", proxy, bearer(token))
+    tunnel = client.send()
+    assert tunnel.message().status == 200
+    origin.handle(lambda request, wire: wire.send(chunked_head()))
+    stream = client.send()
+    assert stream.head().status == 200
+
+    name = token if by == "token" else hashlib.sha256(token.encode()).hexdigest()[:12]
+    assert guarded.credproxy("token", "revoke", name).returncode == 0
+    tunnel.send(client.head())
+    assert tunnel.message().status == 407 and stream.is_closed()
+    assert Client(guarded, "header", proxy, bearer(kept)).send().head().status == 200
+    assert "no such token" in guarded.credproxy("token", "revoke", name).stderr
+
+
+def test_a_token_expires(guarded):
+    proxy = guarded.serve()
+    client = Client(guarded, "header", proxy, bearer(create(guarded, "--ttl", "2s")))
+    assert client.get().status == 200
+    time.sleep(2)
+    assert client.get().refusal == (407, "token_required")
+    assert len(guarded.credproxy("token", "list").stdout.splitlines()) == 1
+    assert guarded.credproxy("token", "create", "--ttl", "soon").returncode == 2
+
+
+def test_root_can_make_a_token_for_a_users_proxy(guarded, root_site):
+    proxy = guarded.serve()
+    root_site.policy = guarded.policy
+    assert Client(guarded, "header", proxy, bearer(create(root_site))).get().status == 200
+
+
+@pytest.mark.parametrize("headers, status", [
+    (["Host: 127.0.0.1:9090"], 200), (["Host: localhost:9090", "Origin: http://localhost:9090"], 200),
+    (["Host: rebound.example.test:9090"], 403), (["Host: localhost:9090", "Origin: https://page.example.test"], 403),
+    (["Host: localhost:9090", "Origin: null"], 403),
+])
+def test_an_anonymous_listener_refuses_what_a_web_page_could_send(site, headers, status):
+    site.serve()
+    wire = Wire(dial_proxy())
+    wire.send("\r\n".join(["GET / HTTP/1.1", f"X-Forward-To: https://{HOST}", *headers, "", ""]))
+    assert wire.message().status == status
+
+
+def test_a_request_with_no_target_is_told_how_to_give_one(site):
+    site.serve()
+    assert "X-Forward-To" in site.run("curl", "-s", "http://127.0.0.1:9090/").stdout
