@@ -16,6 +16,7 @@ struct reader {
     struct arena *arena;
     struct table anchors;
     const char *file;
+    struct slice text;
     size_t weight_limit;
     struct error *error;
 };
@@ -34,6 +35,17 @@ static struct place place_of(const struct reader *reader, yaml_mark_t mark) {
     return (struct place){reader->file, (unsigned)mark.line + 1, (unsigned)mark.column + 1};
 }
 
+/* Text pasted from a web page has these. YAML takes one for a letter, and stumbles there or a line later. */
+static unsigned line_with_odd_space(const struct reader *reader, unsigned stumbled_at) {
+    struct slice rest = reader->text;
+    for (unsigned number = 1; number <= stumbled_at && rest.length; number++) {
+        struct slice line = slice_take_until(&rest, '\n');
+        if (number + 1 >= stumbled_at && memmem(line.data, line.length, "\u00a0", strlen("\u00a0")))
+            return number;
+    }
+    return 0;
+}
+
 static bool explain_syntax_error(const struct reader *reader) {
     const yaml_parser_t *parser = &reader->parser;
     const char *problem = parser->problem ? parser->problem : "out of memory";
@@ -41,7 +53,14 @@ static bool explain_syntax_error(const struct reader *reader) {
         return fail(reader->error, "%s: %s at byte %zu; save the file as UTF-8", reader->file, problem,
                     parser->problem_offset);
     struct place place = place_of(reader, parser->problem_mark);
-    if (parser->error == YAML_SCANNER_ERROR && parser->unread && *parser->buffer.pointer == '\t')
+    int next = parser->error == YAML_SCANNER_ERROR && parser->unread ? *parser->buffer.pointer : 0;
+    unsigned odd_line = line_with_odd_space(reader, place.line);
+    if (odd_line)
+        return fail_at(reader->error, &place, "%s; line %u has a non-breaking space", problem, odd_line);
+    if (next == '`' || next == '@')
+        return fail_at(reader->error, &place, "nothing in YAML starts with %c; remove it, or use quotes",
+                       next);
+    if (next == '\t')
         return fail_at(reader->error, &place, "YAML does not allow a tab here; indent with spaces");
     if (parser->context && strstr(parser->context, "alias"))
         return fail_at(reader->error, &place, "a value that starts with * must be in quotes");
@@ -191,6 +210,7 @@ const struct node *document_parse(struct arena *arena, const char *file, struct 
     static const struct node nothing = {.kind = NODE_EMPTY};
     struct reader reader = {.arena = arena,
                             .file = file,
+                            .text = text,
                             .weight_limit = EXPANSION_FACTOR * text.length + EXPANSION_ALLOWANCE,
                             .error = error};
     memory_require(yaml_parser_initialize(&reader.parser) ? &reader : NULL);

@@ -11,6 +11,8 @@ Test(loader, errors_name_the_place_and_the_cause) {
         {"allow:\n  - *.a.test", "must be in quotes"},
         {"allow: [*nowhere]", "no anchor &nowhere"},
         {"allow: []\n---\ndeny: []", "p.yaml:3:1: a second YAML document"},
+        {"allow:\n  - url: a.test\n    methods:\u00a0GET\n    secret: a", "line 3 has a non-breaking space"},
+        {"```yaml\nallow: []\n```", "nothing in YAML starts with `"},
         {"allow: [a.test", "that starts on line 1"},
         {"allow: [caf\xe9]", "save the file as UTF-8"},
         {"allow: [\u201ca.test\u201d]", "curly quotes"},
