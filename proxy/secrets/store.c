@@ -14,6 +14,7 @@
 enum {
     FAILURE_KEEP_MS = 1 * SECONDS,
     REPEAT_LOG_MS = 30 * SECONDS,
+    STOP_PATIENCE_SECONDS = 1,
 };
 
 static const struct backend *const backends[] = {
@@ -42,7 +43,6 @@ struct secret_store {
     void *owner;
     int finished[2]; /* a pipe of the indexes of slots whose threads are done */
     struct event *readable;
-    size_t running;
     struct slot slots[];
 };
 
@@ -96,7 +96,6 @@ static void on_fetch_finished(evutil_socket_t descriptor, short what, void *cont
     struct slot *slot = &store->slots[index];
     pthread_join(slot->thread, NULL);
     slot->is_fetching = false;
-    store->running--;
     publish(slot);
 }
 
@@ -128,7 +127,6 @@ void secret_store_request(struct secret_store *store, const struct secret *secre
         return;
     }
     slot->is_fetching = true;
-    store->running++;
 }
 
 static void wipe_and_free(void *memory) {
@@ -153,8 +151,18 @@ struct secret_store *secret_store_new(struct event_base *base, const struct poli
     return store;
 }
 
+static bool join_fetches(struct secret_store *store) {
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec += STOP_PATIENCE_SECONDS;
+    for (size_t i = 0; i < store->policy->secrets.count; i++)
+        if (store->slots[i].is_fetching && pthread_timedjoin_np(store->slots[i].thread, NULL, &limit) != 0)
+            return false;
+    return true;
+}
+
 bool secret_store_free(struct secret_store *store) {
-    if (!store || store->running)
+    if (!store || !join_fetches(store))
         return !store;
     for (size_t i = 0; i < store->policy->secrets.count; i++) {
         buffer_free(&store->slots[i].stored);

@@ -13,5 +13,5 @@ struct secret_store *secret_store_new(struct event_base *base, const struct poli
                                       secret_handler *handler, void *owner, struct error *error);
 /* The handler is called at once or later. */
 void secret_store_request(struct secret_store *store, const struct secret *secret);
-/* False, with nothing freed, while a fetch still runs; the policy must then stay too. */
+/* False, with nothing freed, if a fetch will not end; the policy must then stay too. */
 bool secret_store_free(struct secret_store *store);

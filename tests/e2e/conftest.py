@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 
 import pytest
 from support import mocks
@@ -17,6 +18,11 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI") == "true":
         report.outcome = "failed"
         report.longrepr = f"with CI=true a skip is a failure: {report.longrepr[2]}"
+
+
+def pytest_terminal_summary(terminalreporter):
+    for reason, count in Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", [])).items():
+        terminalreporter.write_line(f"{reason} ({count} tests)", yellow=True)
 
 
 @pytest.fixture(scope="session")
