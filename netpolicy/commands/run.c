@@ -61,15 +61,17 @@ static int run(struct invocation *invocation) {
 
     signal(SIGCHLD, SIG_DFL); /* were it ignored, no exit status would reach us */
     struct error error;
-    int exit_status = 0;
+    struct ending ending = {0};
     pid_t keeper = -1;
     if (!is_shared && policy_source_read(launch.arena, invocation->policy_path, false, &source, &error))
         keeper = start_private_proxy(launch.arena, &source, &launch.proxy, &error);
     bool has_run = (is_shared ? find_shared_proxy(&launch, &error) : keeper > 0) &&
-                   launcher_run(&launch, &exit_status, &error);
+                   launcher_run(&launch, &ending, &error);
     if (keeper > 0)
         process_wait(keeper);
-    return has_run ? exit_status : error_report(false, &error, EXIT_SETUP_FAILED);
+    if (ending.is_interrupted)
+        raise(SIGINT); /* a shell stops its script only if we die of it too */
+    return has_run ? ending.status : error_report(false, &error, EXIT_SETUP_FAILED);
 }
 
 static int run_init(struct invocation *invocation) {

@@ -34,7 +34,8 @@ enum {
 static const struct {
     const char *name;
     const char *content;
-} overrides[] = {{"resolv.conf", SANDBOX_RESOLV_CONF}, {"nsswitch.conf", SANDBOX_NSSWITCH_CONF}};
+} overrides[] = {
+    {"hosts", SANDBOX_HOSTS}, {"resolv.conf", SANDBOX_RESOLV_CONF}, {"nsswitch.conf", SANDBOX_NSSWITCH_CONF}};
 
 static char *path_in(const char *folder, const char *name) {
     return memory_format("%s/%s", folder, name);

@@ -58,6 +58,30 @@ static const char *from_caller(struct plan *plan, const char *name) {
     return value ? arena_format(plan->arena, "%s=%s", name, value) : NULL;
 }
 
+/* The name of a secret's variable whose value, in the caller's environment, is in the text; or NULL. */
+static const char *find_secret_in(const struct terms *terms, const char *text) {
+    vector_each (variable, &terms->secret_variables) {
+        struct slice secret = slice_trim(slice_of(getenv(*variable)));
+        if (secret.length >= SHORTEST_RECOGNISABLE_SECRET &&
+            memmem(text, strlen(text), secret.data, secret.length))
+            return *variable;
+    }
+    return NULL;
+}
+
+/* A vendor's example, pasted after `netpolicy run --`, has its $KEY expanded by the caller's shell. */
+static bool check_command(const struct plan *plan, const struct terms *terms, struct error *error) {
+    for (char **word = plan->command; *word; word++) {
+        const char *variable = find_secret_in(terms, *word);
+        if (variable)
+            return fail(error,
+                        "the command has the value of %s, a secret, in it; leave that out, since the proxy "
+                        "adds it, or use sh -c '...' so that $%s is expanded inside",
+                        variable, variable);
+    }
+    return true;
+}
+
 static bool add_wish(struct plan *plan, const struct terms *terms, const char *wish, struct error *error) {
     struct slice name = name_of(wish);
     bool has_value = wish[name.length] == '=';
@@ -70,13 +94,10 @@ static bool add_wish(struct plan *plan, const struct terms *terms, const char *w
     const char *assignment = has_value ? wish : from_caller(plan, wish);
     if (!assignment)
         return true;
-    vector_each (variable, &terms->secret_variables) {
-        const char *secret = getenv(*variable);
-        if (secret && strlen(secret) >= SHORTEST_RECOGNISABLE_SECRET &&
-            strstr(assignment + name.length, secret))
-            return fail(error, "%.*s would carry the value of %s, a secret, into the sandbox",
-                        SLICE_ARGS(name), *variable);
-    }
+    const char *variable = find_secret_in(terms, assignment + name.length);
+    if (variable)
+        return fail(error, "%.*s would carry the value of %s, a secret, into the sandbox", SLICE_ARGS(name),
+                    variable);
     set(plan, assignment);
     return true;
 }
@@ -101,5 +122,5 @@ bool plan_environment(struct plan *plan, const struct terms *terms, const struct
     vector_each (wish, &flags->variables)
         if (!add_wish(plan, terms, *wish, error))
             return false;
-    return true;
+    return check_command(plan, terms, error);
 }

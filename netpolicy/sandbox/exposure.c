@@ -14,8 +14,8 @@ enum {
 struct walk {
     mount_vector mounts; /* those that must not show it */
     struct arena arena;
-    const char *at; /* canonical */
-    int links_followed;
+    const char *at;      /* canonical */
+    string_vector links; /* those that were followed */
     const struct mount *culprit;
 };
 
@@ -51,14 +51,17 @@ static void follow(struct walk *walk, struct slice path) {
             path_absolute(&walk->arena, walk->at, arena_copy(&walk->arena, name.data, name.length));
         char link[PATH_MAX];
         ssize_t length = readlink(next, link, sizeof link);
-        if (length > 0 && walk->links_followed++ < LINK_LIMIT)
+        if (length > 0 && walk->links.count < LINK_LIMIT) {
+            vector_push(&walk->arena, &walk->links, next);
             follow(walk, (struct slice){link, (size_t)length});
-        else
+        } else {
             walk->at = next;
+        }
     }
 }
 
 static void check_path(struct walk *walk, const char *path) {
+    walk->links.count = 0;
     follow(walk, slice_of(path));
     check_place(walk);
     vector_each (mount, &walk->mounts)
@@ -117,6 +120,30 @@ static bool check_one(const struct plan *plan, const mount_table *table, const s
     return !walk.culprit;
 }
 
+/* An earlier run with the same flags could have put the link there, to choose what this one mounts. */
+static bool check_for_planted_link(const struct plan *plan, const struct mount *mount, struct error *error) {
+    struct walk walk = {.at = "/"};
+    follow(&walk, slice_of(mount->given_path));
+    bool is_safe = true;
+    vector_each (link, &walk.links)
+        vector_each (other, &plan->user_mounts)
+            if (other->kind == MOUNT_WRITABLE && path_below(other->source, *link) &&
+                !path_below(other->source, mount->source))
+                is_safe = fail(error,
+                               "cannot mount %s: the link %s, which a sandbox can change, leads out to %s; "
+                               "if you mean that, name it directly",
+                               mount->given_path, *link, mount->source);
+    arena_free(&walk.arena);
+    return is_safe;
+}
+
+/* The next launch would run whatever a sandbox put in their place, with the secrets in reach. */
+static bool check_programs(const struct plan *plan, const mount_table *table, struct error *error) {
+    const char *proxy = path_absolute(plan->arena, path_parent(plan->arena, plan->own_path), "credproxy");
+    return check_one(plan, table, &(struct guarded_path){plan->own_path, "netpolicy itself", true}, error) &&
+           check_one(plan, table, &(struct guarded_path){proxy, "credproxy itself", true}, error);
+}
+
 bool exposure_check(const struct plan *plan, const struct terms *terms, struct error *error) {
     mount_table table = {0};
     if (!mount_table_read(plan->arena, &table, error))
@@ -124,5 +151,8 @@ bool exposure_check(const struct plan *plan, const struct terms *terms, struct e
     vector_each (guarded, &terms->guarded)
         if (!check_one(plan, &table, guarded, error))
             return false;
-    return true;
+    vector_each (mount, &plan->user_mounts)
+        if (!check_for_planted_link(plan, mount, error))
+            return false;
+    return check_programs(plan, &table, error);
 }

@@ -84,6 +84,7 @@ void inside_build(struct plan *plan, int launcher) {
     struct buffer storage = {0};
     struct control_message mapped;
     if (control_hear(launcher, LAUNCHER, &storage, &mapped, &error) &&
+        streams_adopt(&plan->streams, &error) &&
         (!plan->has_own_network || build_network(launcher, &error)) && build_files(plan, launcher, &error) &&
         confine(plan, &error))
         become_init(plan, &launcher, &error);

@@ -9,10 +9,9 @@
 #include "netpolicy/sandbox/summary.h"
 #include "netpolicy/sandbox/trees.h"
 
-#include <linux/magic.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/signalfd.h>
-#include <sys/statfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,25 +35,11 @@ struct launcher {
     int signals;
 };
 
-static bool check_streams(const struct plan *plan, struct error *error) {
-    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
-        struct stat status;
-        struct statfs file_system;
-        if (fstat(stream, &status) == 0 && S_ISDIR(status.st_mode))
-            return fail(error,
-                        "a standard stream is a folder, through which the sandbox could reach the host");
-        /* Opening /dev/stdout checks the pipe's owner. A pipe with no name gives nobody else access. */
-        if (plan->is_started_by_root && fstatfs(stream, &file_system) == 0 &&
-            file_system.f_type == PIPEFS_MAGIC && fchmod(stream, 0666) < 0)
-            return fail(error, "cannot share a standard stream with the sandbox: %m");
-    }
-    return true;
-}
-
 static bool make_plan(struct launcher *launcher, const struct launch *launch, struct error *error) {
     struct plan *plan = &launcher->plan;
     struct terms terms = {0};
-    return check_streams(plan, error) && terms_receive(launcher->tether.proxy, plan->arena, &terms, error) &&
+    return streams_open(&plan->streams, plan->is_started_by_root, error) &&
+           terms_receive(launcher->tether.proxy, plan->arena, &terms, error) &&
            plan_mounts(plan, &terms, &launch->flags, error) &&
            plan_environment(plan, &terms, &launch->flags, error) &&
            (!plan->is_started_by_root || trees_open(plan, error)) &&
@@ -83,6 +68,9 @@ static bool start_first_process(struct launcher *launcher, struct error *error) 
     }
     close(pair[1]);
     trees_close(plan);
+    /* Only now, or the command would inherit it. A failed write must not cost the exit status. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     struct identity outside = {geteuid(), getegid()};
     if (plan->is_started_by_root)
         outside = (struct identity){SANDBOX_ID, SANDBOX_ID};
@@ -137,33 +125,42 @@ static bool set_up(struct launcher *launcher, struct error *error) {
 }
 
 /* True once init has exited. */
-static bool handle_signal(struct launcher *launcher, int *exit_status) {
+static bool handle_signal(struct launcher *launcher, struct ending *ending) {
     struct signalfd_siginfo received;
     if (read(launcher->signals, &received, sizeof received) != sizeof received)
         return false;
     int status = 0;
     if (received.ssi_signo != SIGCHLD) {
+        ending->is_interrupted |= received.ssi_signo == SIGINT;
         kill(launcher->init, (int)received.ssi_signo);
         if (received.ssi_signo == SIGTSTP)
             raise(SIGSTOP);
     } else if (waitpid(launcher->init, &status, WNOHANG) == launcher->init) {
         launcher->init = -1;
-        *exit_status = exit_status_of(status);
+        ending->status = exit_status_of(status);
+        ending->is_interrupted &= ending->status == exit_status_of(W_EXITCODE(0, SIGINT));
     }
     return launcher->init < 0;
 }
 
-static int supervise(struct launcher *launcher) {
-    int exit_status = 0;
-    while (true) {
-        struct pollfd watched[TETHER_POLL_COUNT + 1] = {[TETHER_POLL_COUNT] = {launcher->signals, POLLIN}};
-        int limit = tether_prepare(&launcher->tether, watched);
-        if (poll(watched, COUNT_OF(watched), limit) < 0)
+static void supervise(struct launcher *launcher, struct ending *ending) {
+    struct streams *streams = &launcher->plan.streams;
+    for (bool has_ended = false; !has_ended;) {
+        struct pollfd watched[1 + TETHER_POLL_COUNT + STREAM_COUNT] = {{launcher->signals, POLLIN}};
+        streams_prepare(streams, watched + 1 + TETHER_POLL_COUNT);
+        if (poll(watched, COUNT_OF(watched), tether_prepare(&launcher->tether, watched + 1)) < 0)
             continue;
-        tether_handle(&launcher->tether, watched);
-        if (watched[TETHER_POLL_COUNT].revents && handle_signal(launcher, &exit_status))
-            return exit_status;
+        tether_handle(&launcher->tether, watched + 1);
+        streams_handle(streams, watched + 1 + TETHER_POLL_COUNT);
+        has_ended = watched[0].revents && handle_signal(launcher, ending);
     }
+    if (!streams_close(streams) && !ending->status)
+        ending->status = EXIT_FAILURE;
+    /* There is nobody left to pass them to, and a stalled proxy must not make us deaf. */
+    sigset_t signals = watched_signals();
+    while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
+        continue;
+    sigprocmask(SIG_UNBLOCK, &signals, NULL);
 }
 
 static void report(struct launcher *launcher) {
@@ -186,6 +183,7 @@ static void clean_up(struct launcher *launcher) {
     }
     descriptor_close(&launcher->tether.proxy);
     trees_close(&launcher->plan);
+    streams_close(&launcher->plan.streams);
     listeners_close(&launcher->tether.listeners);
     descriptor_close(&launcher->inside);
     descriptor_close(&launcher->nftables);
@@ -193,9 +191,10 @@ static void clean_up(struct launcher *launcher) {
     summary_free(&launcher->summary);
 }
 
-bool launcher_run(const struct launch *launch, int *exit_status, struct error *error) {
+bool launcher_run(const struct launch *launch, struct ending *ending, struct error *error) {
     struct launcher launcher = {
-        .plan = {launch->arena, privilege_is_root(), !launch->network, .command = launch->command},
+        .plan = {launch->arena, privilege_is_root(), !launch->network, .command = launch->command,
+                 .streams = STREAMS_NONE},
         .tether = {launch->network ? launch->network : launcher.id,
                    launch->network ? CONTROL_WATCH : CONTROL_ATTACH_SANDBOX,
                    {-1, -1},
@@ -213,7 +212,7 @@ bool launcher_run(const struct launch *launch, int *exit_status, struct error *e
     random_hex(launcher.id, ID_LENGTH);
     bool has_run = make_plan(&launcher, launch, error) && set_up(&launcher, error);
     if (has_run) {
-        *exit_status = supervise(&launcher);
+        supervise(&launcher, ending);
         report(&launcher);
     }
     clean_up(&launcher);

@@ -12,5 +12,10 @@ struct launch {
     char **command;
 };
 
+struct ending {
+    int status;
+    bool is_interrupted; /* a SIGINT to us ended the command */
+};
+
 /* False if set-up failed, in which case the command has not run. */
-bool launcher_run(const struct launch *launch, int *exit_status, struct error *error);
+bool launcher_run(const struct launch *launch, struct ending *ending, struct error *error);

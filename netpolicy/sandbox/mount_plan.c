@@ -1,6 +1,7 @@
 /* Decides what of the host the sandbox sees. */
 #include "base/file.h"
 #include "base/process.h"
+#include "certs/bundle.h"
 #include "netpolicy/sandbox/exposure.h"
 #include "netpolicy/sandbox/plan.h"
 
@@ -78,7 +79,7 @@ static bool add_system_mounts(struct plan *plan, struct error *error) {
         return false;
     if (stat(self, &init.status) < 0)
         return fail(error, "cannot read %s: %m", self);
-    init.source = arena_format(plan->arena, "%s", self);
+    init.source = plan->own_path = arena_format(plan->arena, "%s", self);
     vector_push(plan->arena, &plan->system_mounts, init);
     return true;
 }
@@ -99,7 +100,10 @@ static const char *tidy(struct arena *arena, const char *absolute) {
 static bool add_user_mount(struct plan *plan, const char *wish, enum mount_kind kind, struct error *error) {
     const char *inside = strstr(wish, ":/");
     const char *path = arena_copy(plan->arena, wish, inside ? (size_t)(inside - wish) : strlen(wish));
-    struct mount mount = {kind, .tree = -1};
+    const char *suffix = strrchr(wish, ':');
+    if (inside && (strcmp(suffix, ":ro") == 0 || strcmp(suffix, ":rw") == 0))
+        return fail(error, "cannot mount '%s': remove the %s, since --ro or --rw says that", wish, suffix);
+    struct mount mount = {kind, .given_path = path_absolute(plan->arena, NULL, path), .tree = -1};
     AUTO_FREE char *source = realpath(path, NULL);
     if (!source || stat(source, &mount.status) < 0)
         return fail(error, "cannot mount '%s': %m%s", path,
@@ -107,11 +111,16 @@ static bool add_user_mount(struct plan *plan, const char *wish, enum mount_kind 
     if (!S_ISDIR(mount.status.st_mode) && !S_ISREG(mount.status.st_mode))
         return fail(error, "cannot mount '%s': it is neither a folder nor a regular file", path);
     mount.source = arena_format(plan->arena, "%s", source);
-    mount.target = tidy(plan->arena, inside ? inside + 1 : path_absolute(plan->arena, NULL, path));
+    mount.target = tidy(plan->arena, inside ? inside + 1 : mount.given_path);
     if (!mount.target && !inside)
         mount.target = mount.source;
     if (!mount.target || strcmp(mount.target, "/") == 0)
         return fail(error, "cannot mount '%s': the place inside may not be / or have a .. in it", wish);
+
+    if (path_below(mount.target, bundle_paths[0]) || path_below(mount.target, "/etc/resolv.conf"))
+        return fail(error,
+                    "cannot mount '%s': it would cover the sandbox's own trust bundle or resolver settings",
+                    wish);
 
     /* Outer ones first; of equal ones the later covers the earlier. */
     mount_vector *mounts = &plan->user_mounts;

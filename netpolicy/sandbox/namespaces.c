@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/process.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -43,6 +44,10 @@ void namespaces_explain(struct error *error) {
         {"/proc/sys/kernel/unprivileged_userns_clone", "0\n", "set kernel.unprivileged_userns_clone to 1"},
         {"/proc/sys/user/max_user_namespaces", "0\n", "set user.max_user_namespaces above 0"},
     };
+    /* The cause came as text, perhaps from another process. */
+    if (!strstr(error->text, strerror(EPERM)) && !strstr(error->text, strerror(EACCES)) &&
+        !strstr(error->text, strerror(ENOSPC)))
+        return;
     for (size_t i = 0; i < COUNT_OF(settings); i++) {
         AUTO_BUFFER struct buffer value = {0};
         struct error cause = *error;

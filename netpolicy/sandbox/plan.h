@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "netpolicy/sandbox/streams.h"
 
 #include <sys/stat.h>
 
@@ -45,6 +46,7 @@ struct mount {
     enum mount_kind kind;
     const char *source;
     const char *target;
+    const char *given_path; /* for the user's mounts: absolute, with its links unresolved */
     struct stat status;
     int tree; /* a detached copy of the source, once it is opened; else -1 */
 };
@@ -55,11 +57,13 @@ struct plan {
     struct arena *arena;
     bool is_started_by_root;
     bool has_own_network;
+    const char *own_path;
     mount_vector system_mounts;
     mount_vector user_mounts; /* outer ones first */
     string_vector environment;
     const char *working_directory;
     char **command;
+    struct streams streams;
 };
 
 /* Asks the proxy, and reads up to the end of the terms. Its CONTROL_TRUST follows later. */

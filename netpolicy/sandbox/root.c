@@ -21,7 +21,7 @@ static const struct {
      "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n"},
     {"/etc/group", "root:x:0:\n" SANDBOX_USER ":x:1000:\nnogroup:x:65534:\n"},
     {"/etc/hostname", "sandbox\n"},
-    {"/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n198.18.0.1 host-proxy\n"},
+    {"/etc/hosts", SANDBOX_HOSTS},
     {"/etc/resolv.conf", SANDBOX_RESOLV_CONF},
     {"/etc/nsswitch.conf", SANDBOX_NSSWITCH_CONF},
 };

@@ -90,7 +90,8 @@ static bool watch(struct session *session, struct slice name, struct error *erro
     if (!is_network(session->keeper->policy, name))
         return fail(error, "the proxy's policy has no network '%.*s'", SLICE_ARGS(name));
     if (!is_name_attached(session->keeper, name))
-        return fail(error, "the network '%.*s' is not attached to this proxy", SLICE_ARGS(name));
+        return fail(error, "the network '%.*s' is not attached to this proxy; see `netpolicy status`",
+                    SLICE_ARGS(name));
     session->hears_refusals = true;
     return take_name(session, name, error);
 }

@@ -58,7 +58,7 @@ def test_it_serves_a_proxy_that_an_ordinary_user_runs(host, site):
 def test_it_fails_closed_while_the_proxy_is_down_and_recovers_alone(host, origin):
     apply(host)
     for _ in range(2):
-        assert inside(host, CALL).returncode == 6
+        assert inside(host, f"curl -s https://{HOST}/").returncode == 6
         assert inside(host, f"curl -s -m 5 http://{PUBLIC_V4}/").returncode in (7, 55, 56)
         assert "down, so nothing gets out" in host.netpolicy("status").stdout
         assert host.shell("echo ran", "--netns", "sandbox").returncode == 125

@@ -20,6 +20,37 @@ def test_streams_arguments_and_exit_status_pass_through(any_site):
     assert any_site.run("sh", "-c", "netpolicy run sh -c 'echo text > /dev/stdout' | cat").stdout == "text\n"
 
 
+def test_files_as_streams_work_and_cannot_be_reopened(any_site):
+    any_site.write("work/in", "one\ntwo\n")
+    any_site.write("work/log", "earlier\n")
+    script = "read line; echo $line; echo err > /dev/stderr; echo out > /dev/stdout; chmod 777 /dev/stdin"
+    command = f"{{{{ {{}} sh -c '{script} 2> /dev/null'; cat; }}}} < in >> log 2>&1"
+    any_site.run("sh", "-c", command.format("netpolicy run"))
+    assert (any_site.work / "log").read_text() == "earlier\none\nerr\nout\ntwo\n"
+    assert (any_site.work / "in").stat().st_mode & 0o777 == 0o600
+    any_site.run("sh", "-c", command.format(""))
+    assert "earlier" not in (any_site.work / "log").read_text()
+    assert (any_site.work / "in").stat().st_mode & 0o777 == 0o777
+
+    data = os.urandom(5_000_000)
+    any_site.write("work/in", data)
+    assert any_site.run("sh", "-c", "netpolicy run cat < in > out").returncode == 0
+    assert (any_site.work / "out").read_bytes() == data
+
+
+def test_output_that_cannot_be_written_is_a_failure(site):
+    site.write("work/out", "")
+    result = site.run("sh", "-c", "netpolicy run echo text 1< out")
+    assert result.returncode == 1 and "cannot write the command's output" in result.stderr
+
+
+def test_the_exit_status_survives_a_closed_standard_error(site):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*site.become, "netpolicy", "run", "sh", "-c", "curl -s https://a.test/; exit 5"]
+    assert subprocess.run(command, env=site.environment, stderr=writer).returncode == 5
+
+
 def test_the_policy_may_come_from_a_pipe(site):
     assert site.run("bash", "-c", "netpolicy run -c <(echo 'sandbox: {env: {A: b}}') printenv A").stdout == "b\n"
 
@@ -68,6 +99,13 @@ def test_a_secrets_variable_cannot_be_passed_in(site, flag):
     assert (result.returncode, result.stdout) == (125, "")
 
 
+def test_a_secret_that_the_callers_shell_expanded_stops_the_launch(site):
+    site.environment["OPENAI_API_KEY"] = SECRET + "\n"
+    assert site.run("netpolicy", "run", "echo", f"Bearer {SECRET}").returncode == 0
+    result = site.run("netpolicy", "run", "--preset", "openai", "echo", f"Bearer {SECRET}")
+    assert (result.returncode, result.stdout) == (125, "") and "the value of OPENAI_API_KEY" in result.stderr
+
+
 def test_no_other_descriptor_is_inherited(any_site):
     with open(any_site.secret_file) as secret:
         listing = "ls /proc/$$/fd; true"
@@ -113,6 +151,13 @@ def test_signals_reach_the_command(any_site, name):
     launcher = start_waiting(any_site, f"trap 'exit 42' {name}")
     launcher.process.send_signal(getattr(signal, "SIG" + name))
     assert launcher.wait() == 42
+
+
+def test_an_interrupt_that_ends_the_command_ends_the_launcher_likewise(site):
+    launcher = start_waiting(site, "true")
+    launcher.process.send_signal(signal.SIGINT)
+    assert launcher.wait() == -signal.SIGINT
+    assert site.shell("exit 130").returncode == 130
 
 
 def test_stopping_the_launcher_stops_the_sandbox(any_site):
@@ -166,6 +211,9 @@ def test_a_failed_step_of_set_up_runs_nothing(any_site):
         (["netpolicy", "run", "--proxy", any_site.control], "is `credproxy serve` running?"),
         (["netpolicy", "run", "--ro", "absent"], "cannot mount 'absent'"),
         (["netpolicy", "run", "--ro", ".:/usr/new"], "there is no place for"),
+        (["netpolicy", "run", "--ro", ".:/data:ro"], "remove the :ro"),
+        (["netpolicy", "run", "--ro", ".:/etc/ssl"], "would cover the sandbox's own trust bundle"),
+        (["netpolicy", "run", "--rw", PROGRAMS], "would let the sandbox change netpolicy itself"),
         (["netpolicy", "run", "--no-such-flag"], "there is no flag --no-such-flag"),
         ([alone / "netpolicy", "run"], "cannot start"),
     ]:

@@ -89,6 +89,17 @@ def test_a_link_in_a_mount_does_not_lead_to_the_host(any_site):
     assert "No such file" in any_site.shell("cat link ../api.key", "--rw", ".").stderr
 
 
+def test_a_sandbox_cannot_choose_what_the_next_launch_mounts(any_site):
+    any_site.make_folder("work/data")
+    any_site.make_folder("work/inner")
+    private = any_site.make_folder("private")
+    flags = ["--rw", ".:/project", "--ro", "data:/data"]
+    assert any_site.shell("rmdir data; ln -s inner data", *flags).returncode == 0
+    assert any_site.shell(f"rm data; ln -s {private} data", *flags).returncode == 0
+    result = any_site.shell("echo ran", *flags)
+    assert (result.returncode, result.stdout) == (125, "") and f"leads out to {private}" in result.stderr
+
+
 def assert_refused(site, flag, path, what):
     result = site.shell("echo ran", flag, path)
     assert (result.returncode, result.stdout) == (125, "") and what in result.stderr, result.stderr

@@ -1,0 +1,114 @@
+#include "netpolicy/sandbox/streams.h"
+
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+enum {
+    PIECE_SIZE = 64 * 1024
+};
+
+static bool open_pipe(struct streams *streams, int stream) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return false;
+    streams->inside[stream] = ends[stream == STDIN_FILENO ? 0 : 1];
+    streams->outside[stream] = ends[stream == STDIN_FILENO ? 1 : 0];
+    return fcntl(streams->outside[stream], F_SETFL, O_NONBLOCK) == 0;
+}
+
+/* Opening /dev/stdout checks the pipe's mode. A pipe with no name gives nobody else access. */
+static bool share_if_pipe(int descriptor) {
+    struct statfs file_system;
+    return fstatfs(descriptor, &file_system) < 0 || file_system.f_type != PIPEFS_MAGIC ||
+           fchmod(descriptor, 0666) == 0;
+}
+
+bool streams_open(struct streams *streams, bool for_another_user, struct error *error) {
+    struct stat status[STREAM_COUNT] = {0};
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        fstat(stream, &status[stream]);
+        mode_t mode = status[stream].st_mode;
+        if (S_ISDIR(mode))
+            return fail(error,
+                        "a standard stream is a folder, through which the sandbox could reach the host");
+        bool is_open = true;
+        /* One pipe for both, as after 2>&1, keeps their order. */
+        if (stream == STDERR_FILENO && streams->inside[STDOUT_FILENO] >= 0 &&
+            status[stream].st_dev == status[STDOUT_FILENO].st_dev &&
+            status[stream].st_ino == status[STDOUT_FILENO].st_ino)
+            is_open =
+                (streams->inside[stream] = fcntl(streams->inside[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0)) >= 0;
+        else if (S_ISREG(mode) || S_ISBLK(mode))
+            is_open = open_pipe(streams, stream);
+        if (!is_open || (for_another_user &&
+                         !share_if_pipe(streams->inside[stream] >= 0 ? streams->inside[stream] : stream)))
+            return fail(error, "cannot pass a standard stream to the sandbox: %m");
+    }
+    return true;
+}
+
+bool streams_adopt(const struct streams *streams, struct error *error) {
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        if (streams->inside[stream] >= 0 && dup2(streams->inside[stream], stream) < 0)
+            return fail(error, "cannot set up a standard stream: %m");
+    return true;
+}
+
+void streams_prepare(const struct streams *streams, struct pollfd watched[STREAM_COUNT]) {
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        watched[stream] =
+            (struct pollfd){streams->outside[stream], stream == STDIN_FILENO ? POLLOUT : POLLIN};
+}
+
+/* By copying: splice() would lend the sandbox the file's own pages. */
+static void relay_input(struct streams *streams) {
+    char piece[PIECE_SIZE];
+    ssize_t count = read(STDIN_FILENO, piece, sizeof piece);
+    if (count < 0)
+        log_line("cannot read standard input: %m");
+    if (count <= 0) {
+        descriptor_close(&streams->outside[STDIN_FILENO]);
+        return;
+    }
+    ssize_t written = write(streams->outside[STDIN_FILENO], piece, (size_t)count);
+    lseek(STDIN_FILENO, (written > 0 ? written : 0) - count, SEEK_CUR);
+}
+
+/* False if nothing waits. After a failure the pipe closes, so the command's next write fails too. */
+static bool relay_output(struct streams *streams, int stream) {
+    char piece[PIECE_SIZE];
+    ssize_t count = read(streams->outside[stream], piece, sizeof piece);
+    if (count > 0 && !descriptor_write(stream, (struct slice){piece, (size_t)count})) {
+        log_line("cannot write the command's output: %m");
+        streams->has_lost_output = true;
+        descriptor_close(&streams->outside[stream]);
+    }
+    return count > 0;
+}
+
+void streams_handle(struct streams *streams, const struct pollfd watched[STREAM_COUNT]) {
+    if (watched[STDIN_FILENO].revents)
+        relay_input(streams);
+    for (int stream = STDOUT_FILENO; stream < STREAM_COUNT; stream++)
+        if (watched[stream].revents)
+            relay_output(streams, stream);
+}
+
+bool streams_close(struct streams *streams) {
+    int unread = 0;
+    if (streams->inside[STDIN_FILENO] >= 0 && ioctl(streams->inside[STDIN_FILENO], FIONREAD, &unread) == 0)
+        lseek(STDIN_FILENO, -unread, SEEK_CUR);
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        while (stream != STDIN_FILENO && streams->outside[stream] >= 0 && relay_output(streams, stream))
+            continue;
+        descriptor_close(&streams->inside[stream]);
+        descriptor_close(&streams->outside[stream]);
+    }
+    return !streams->has_lost_output;
+}
