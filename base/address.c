@@ -118,8 +118,8 @@ struct address_text endpoint_format(const struct endpoint *endpoint) {
     return result;
 }
 
-void socket_prepare_reset(int descriptor) {
-    setsockopt(descriptor, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
+void socket_reset_on_close(int descriptor, bool resets) {
+    setsockopt(descriptor, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = resets}, sizeof(struct linger));
 }
 
 bool socket_enable(int descriptor, int level, int option) {

@@ -62,6 +62,6 @@ socklen_t endpoint_to_socket(const struct endpoint *endpoint, union socket_addre
 struct endpoint endpoint_from_socket(const struct sockaddr *socket_address);
 struct address_text endpoint_format(const struct endpoint *endpoint);
 
-/* Makes the coming close() send a reset. */
-void socket_prepare_reset(int descriptor);
+/* Whether closing the socket, also by the death of the process, sends a reset. */
+void socket_reset_on_close(int descriptor, bool resets);
 bool socket_enable(int descriptor, int level, int option);

@@ -88,7 +88,9 @@ bool control_receive(int socket, struct buffer *storage, struct control_message 
         return false;
     buffer_commit(storage, (size_t)count);
     take_descriptors(&packet, message);
-    if (!(packet.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) && decode(buffer_slice(storage), message))
+    if (packet.msg_flags & MSG_CTRUNC)
+        control_close_descriptors(message);
+    if (!(packet.msg_flags & MSG_TRUNC) && decode(buffer_slice(storage), message))
         return true;
     control_close_descriptors(message);
     errno = count ? EPROTO : ECONNRESET;

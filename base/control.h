@@ -47,14 +47,15 @@ enum control_type {
     CONTROL_ADD_LISTENER,   /* (index in the policy) [tcp] */
     CONTROL_ADD_SANDBOX,    /* (name) [tcp, udp] */
     CONTROL_REMOVE_SANDBOX, /* (name) */
-    CONTROL_TOKENS,         /* [a file of lines "digest expiry"] */
+    CONTROL_TOKENS,         /* (lines of "digest expiry"); an empty one ends the list */
     CONTROL_SECRET,         /* (index, milliseconds to keep it, value or nothing) */
     CONTROL_LEAF,           /* (host, certificate or nothing, key) */
     CONTROL_SYNC,           /* (serial): echoed once all earlier messages have had their effect */
 
     /* From the worker to the keeper. */
-    CONTROL_WANT_SECRET, /* (index) */
-    CONTROL_WANT_LEAF,   /* (host) */
+    CONTROL_WANT_SECRET,  /* (index) */
+    CONTROL_WANT_LEAF,    /* (host) */
+    CONTROL_SANDBOX_LOST, /* (name): its sockets did not arrive */
 };
 
 /* Fields that were not sent are empty. */
@@ -68,7 +69,8 @@ struct control_message {
 /* Both return false with errno set: EAGAIN if they would block or timed out, ECONNRESET at the end of the
  * stream, EPROTO for a malformed message. */
 bool control_send(int socket, const struct control_message *message);
-/* The fields point into `storage`. The receiver owns the descriptors. */
+/* The fields point into `storage`. The receiver owns the descriptors, and gets none if it has no room for
+ * all. */
 bool control_receive(int socket, struct buffer *storage, struct control_message *message);
 void control_close_descriptors(struct control_message *message);
 

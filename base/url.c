@@ -180,12 +180,28 @@ bool query_next(struct slice *query, struct query_item *item) {
     return true;
 }
 
-bool query_item_is(const struct query_item *item, struct slice name) {
-    char text[QUERY_NAME_LIMIT];
-    struct slice start = slice_first(item->name, sizeof text);
-    if (start.length < name.length)
+/* PHP reads all of these as "_". */
+static char fold_query_name(char byte) {
+    return (char)(byte == '.' || byte == ' ' || byte == '+' ? '_' : ascii_lower(byte));
+}
+
+static bool is_query_name(struct slice text, struct slice name) {
+    if (text.length < name.length || (text.length > name.length && text.data[name.length] != '['))
         return false;
-    memcpy(text, start.data, start.length);
-    struct slice decoded = {text, percent_decode(text, start.length)};
-    return slice_take_prefix(&decoded, name) && (!decoded.length || decoded.data[0] == '[');
+    for (size_t i = 0; i < name.length; i++)
+        if (fold_query_name(text.data[i]) != fold_query_name(name.data[i]))
+            return false;
+    return true;
+}
+
+bool query_item_is(const struct query_item *item, struct slice name) {
+    struct slice rest = item->name;
+    while (slice_take_prefix(&rest, SLICE("+")) || slice_take_prefix(&rest, SLICE("%20")))
+        continue;
+    char text[QUERY_NAME_LIMIT];
+    rest = slice_first(rest, sizeof text);
+    if (rest.length < name.length)
+        return false;
+    memcpy(text, rest.data, rest.length);
+    return is_query_name((struct slice){text, percent_decode(text, rest.length)}, name);
 }

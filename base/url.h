@@ -67,5 +67,6 @@ struct query_item {
 
 /* Takes the next item off a url's query. Some servers split at ";" too, so this does. */
 bool query_next(struct slice *query, struct query_item *item);
-/* Compares as lenient servers do: decoded, in any letter case, and with "name[...]" as "name". */
+/* Compares as lenient servers do: decoded, in any letter case, past leading spaces, with "." and " " as "_",
+ * and with "name[...]" as "name". */
 bool query_item_is(const struct query_item *item, struct slice name);

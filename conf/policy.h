@@ -31,6 +31,7 @@ struct secret {
     const char *mount; /* with kv_version, in place of asking Vault */
     unsigned kv_version;
     uint64_t refresh_ms;
+    VECTOR(const struct credential *) credentials; /* those that use it */
 };
 
 enum auth_type {

@@ -175,6 +175,7 @@ const struct credential *credential_intern(struct loader *loader, struct secret 
     *credential = (struct credential){loader->policy->credentials.count, secret, slot};
     secret->goes_in_header |= slot.type == AUTH_BEARER || slot.type == AUTH_HEADER;
     vector_push(loader->arena, &loader->policy->credentials, credential);
+    vector_push(loader->arena, &secret->credentials, credential);
     table_put(&loader->seen, secret, slice_of(key), credential);
     return credential;
 }

@@ -58,7 +58,7 @@ int tether_prepare(const struct tether *tether, struct pollfd watched[TETHER_POL
 static void reset_connection(int listener) {
     AUTO_CLOSE int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
     if (client >= 0)
-        socket_prepare_reset(client);
+        socket_reset_on_close(client, true);
 }
 
 /* Returning the query with two header bytes changed is an answer, and needs no parser. */

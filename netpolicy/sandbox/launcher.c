@@ -84,6 +84,8 @@ static bool take_listeners(struct launcher *launcher, struct error *error) {
     struct control_message sockets;
     if (!control_hear(launcher->inside, SANDBOX, &storage, &sockets, error))
         return false;
+    if (sockets.descriptor_count != 3)
+        return fail(error, "cannot take the sandbox's sockets: too many open files");
     launcher->tether.listeners = (struct listeners){sockets.descriptors[0], sockets.descriptors[1]};
     launcher->nftables = sockets.descriptors[2];
     return true;

@@ -243,6 +243,10 @@ bool audit_is_written(void) {
     return audit.is_complete;
 }
 
+bool audit_is_failing(void) {
+    return audit.is_failing;
+}
+
 void audit_settle(void) {
     close_repeats(&audit.repeat_window);
     audit_write();

@@ -43,6 +43,7 @@ void audit_describe(const struct attempt *attempt, bool with_query, struct buffe
 /* Schedules the task after the next write. audit_is_written() then tells whether that succeeded. */
 void audit_await_write(struct task *task);
 bool audit_is_written(void);
+bool audit_is_failing(void);
 void audit_write(void);
 /* Writes everything, the counts of repeats too. */
 void audit_settle(void);

@@ -6,17 +6,17 @@
 #include <stdlib.h>
 
 struct held_secret {
-    struct buffer value; /* kept for masking while the secret is unavailable */
-    uint64_t version;    /* 0 until a value has come */
     bool is_available;
     bool is_requested;
     uint64_t fresh_until;
+    struct buffer value;
     struct list waiters;
 };
 
+/* Both stay for masking while the secret is unavailable. */
 struct held_credential {
-    struct credential_value value;
-    uint64_t version; /* of the secret that it was made from */
+    struct credential_value current;
+    struct mask_forms *previous; /* a key often stays valid for a while after it is replaced */
 };
 
 static _Thread_local struct held_secret *secrets;
@@ -28,17 +28,26 @@ void credentials_start(void) {
     credentials = memory_new(worker_policy()->credentials.count * sizeof *credentials);
 }
 
-static void forget(struct credential_value *value) {
-    buffer_free(&value->text);
-    if (value->forms)
-        mask_forms_release(value->forms);
+static void forget(struct held_credential *held) {
+    buffer_free(&held->current.text);
+    mask_forms_release(held->current.forms);
+    mask_forms_release(held->previous);
+}
+
+static void renew(const struct credential *credential, struct slice secret) {
+    struct held_credential *held = &credentials[credential->index];
+    struct mask_forms *previous = held->current.forms;
+    held->current.forms = NULL;
+    forget(held);
+    *held = (struct held_credential){{{.is_secret = true}, mask_forms_new()}, previous};
+    slot_fill(&credential->auth, secret, &held->current.text, held->current.forms);
 }
 
 void credentials_stop(void) {
     for (size_t i = 0; i < worker_policy()->secrets.count; i++)
         buffer_free(&secrets[i].value);
     for (size_t i = 0; i < worker_policy()->credentials.count; i++)
-        forget(&credentials[i].value);
+        forget(&credentials[i]);
     free(secrets);
     free(credentials);
 }
@@ -55,7 +64,9 @@ void credentials_on_secret(const struct control_message *message) {
         buffer_free(&secret->value);
         secret->value.is_secret = true;
         buffer_append(&secret->value, value);
-        secret->version = ++latest_version;
+        latest_version++;
+        vector_each (credential, &worker_policy()->secrets.items[index]->credentials)
+            renew(*credential, value);
     }
     secret->is_available = value.length > 0;
     secret->is_requested = false;
@@ -78,19 +89,8 @@ void credential_refresh(const struct credential *credential, struct task *task) 
                                                  {control_format_number(&index, credential->secret->index)}});
 }
 
-static const struct credential_value *latest_value(const struct credential *credential) {
-    const struct held_secret *secret = &secrets[credential->secret->index];
-    struct held_credential *held = &credentials[credential->index];
-    if (held->version != secret->version) {
-        forget(&held->value);
-        *held = (struct held_credential){{{.is_secret = true}, mask_forms_new()}, secret->version};
-        slot_fill(&credential->auth, buffer_slice(&secret->value), &held->value.text, held->value.forms);
-    }
-    return held->version ? &held->value : NULL;
-}
-
 const struct credential_value *credential_value(const struct credential *credential) {
-    return secrets[credential->secret->index].is_available ? latest_value(credential) : NULL;
+    return secrets[credential->secret->index].is_available ? &credentials[credential->index].current : NULL;
 }
 
 uint64_t credentials_version(void) {
@@ -98,7 +98,9 @@ uint64_t credentials_version(void) {
 }
 
 void credential_add_masks(const struct credential *credential, void *masker) {
-    const struct credential_value *value = latest_value(credential);
-    if (value)
-        masker_add(masker, value->forms);
+    const struct held_credential *held = &credentials[credential->index];
+    if (held->current.forms)
+        masker_add(masker, held->current.forms);
+    if (held->previous)
+        masker_add(masker, held->previous);
 }

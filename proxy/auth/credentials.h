@@ -23,5 +23,5 @@ void credential_refresh(const struct credential *credential, struct task *task);
 const struct credential_value *credential_value(const struct credential *credential);
 /* Above 0, and greater after any secret has changed. */
 uint64_t credentials_version(void);
-/* Adds the forms of the last value that was had, if any was. */
+/* Adds the forms of the last two values that were had. */
 void credential_add_masks(const struct credential *credential, void *masker);

@@ -4,24 +4,46 @@
 
 #define UNRESERVED "-._~"
 
-static void add_json_form(struct mask_forms *forms, struct slice text, const char *escaped) {
-    AUTO_BUFFER struct buffer form = {.is_secret = true};
+/* An echo usually sits in a URL or in JSON, and libraries differ in what they escape there. For a key of
+ * letters, digits, - and _ all of these give the same text, and cost nothing. */
+static const struct encoding {
+    const char *hex_prefix;
+    bool is_upper_case;
+    const char *kept;        /* percent-encoding: the punctuation that stays */
+    const char *as_hex;      /* JSON: what becomes \u00XX */
+    const char *backslashed; /* JSON: what gets a backslash */
+} encodings[] = {
+    {"%", true, .kept = UNRESERVED},
+    {"%", false, .kept = UNRESERVED},
+    {"%", true, .kept = UNRESERVED "/"},                        /* Python */
+    {"\\u00", .as_hex = "", .backslashed = "\"\\"},             /* most */
+    {"\\u00", .as_hex = "", .backslashed = "\"\\/"},            /* PHP */
+    {"\\u00", .as_hex = "<>&", .backslashed = "\"\\"},          /* Go */
+    {"\\u00", .as_hex = "<>&='", .backslashed = "\"\\"},        /* Gson */
+    {"\\u00", true, .as_hex = "<>&+'`\"", .backslashed = "\\"}, /* .NET */
+};
+_Static_assert(2 * (1 + COUNT_OF(encodings)) <= MASK_FORM_LIMIT, "room for a secret and its Basic form");
+
+static void encode(const struct encoding *encoding, struct slice text, struct buffer *out) {
     for (size_t i = 0; i < text.length; i++) {
-        if (strchr(escaped, text.data[i]))
-            buffer_append_byte(&form, '\\');
-        buffer_append_byte(&form, text.data[i]);
+        char byte = text.data[i];
+        if (encoding->kept ? !slice_is_word((struct slice){&byte, 1}, encoding->kept)
+                           : strchr(encoding->as_hex, byte) != NULL)
+            buffer_append_format(out, encoding->is_upper_case ? "%s%02X" : "%s%02x", encoding->hex_prefix,
+                                 (unsigned char)byte);
+        else
+            buffer_append_format(out, "%s%c",
+                                 !encoding->kept && strchr(encoding->backslashed, byte) ? "\\" : "", byte);
     }
-    mask_forms_add(forms, buffer_slice(&form));
 }
 
-/* An echo usually sits in JSON or in a URL. For most keys these forms are all the same, and cost nothing. */
-static void add_plain_forms(struct mask_forms *forms, struct slice secret) {
-    AUTO_BUFFER struct buffer encoded = {.is_secret = true};
-    buffer_append_percent_encoded(&encoded, secret, UNRESERVED);
-    mask_forms_add(forms, secret);
-    mask_forms_add(forms, buffer_slice(&encoded));
-    add_json_form(forms, secret, "\"\\");
-    add_json_form(forms, secret, "\"\\/");
+static void add_forms(struct mask_forms *forms, struct slice text) {
+    mask_forms_add(forms, text);
+    for (size_t i = 0; i < COUNT_OF(encodings); i++) {
+        AUTO_BUFFER struct buffer form = {.is_secret = true};
+        encode(&encodings[i], text, &form);
+        mask_forms_add(forms, buffer_slice(&form));
+    }
 }
 
 static void fill_basic(const struct auth *auth, struct slice secret, struct buffer *text,
@@ -36,13 +58,11 @@ static void fill_basic(const struct auth *auth, struct slice secret, struct buff
     buffer_commit(text, (size_t)length);
 
     struct slice padded = {encoded, (size_t)length};
-    struct slice unpadded = slice_take_until(&padded, '=');
-    mask_forms_add(forms, unpadded);
-    add_json_form(forms, unpadded, "/");
+    add_forms(forms, slice_take_until(&padded, '='));
 }
 
 void slot_fill(const struct auth *auth, struct slice secret, struct buffer *text, struct mask_forms *forms) {
-    add_plain_forms(forms, secret);
+    add_forms(forms, secret);
     if (auth->type == AUTH_BASIC) {
         fill_basic(auth, secret, text, forms);
     } else if (auth->type == AUTH_QUERY) {

@@ -80,7 +80,8 @@ static int run(struct invocation *invocation) {
     const struct host *host = &url.origin.host;
     if (!verdict.reason && host->is_address)
         verdict.reason = guard_judge(verdict.rule, url.origin.scheme, &host->address, false);
-    if (!verdict.reason && host->is_address && address_is_own(&host->address) &&
+    bool is_own = false;
+    if (!verdict.reason && host->is_address && own_address_check(&host->address, &is_own) && is_own &&
         guard_is_listener(policy, &(struct endpoint){host->address, url.origin.port}))
         verdict.reason = REASON_OWN_LISTENER;
     print_verdict(&invocation->arena, &verdict, &url.origin);

@@ -127,7 +127,7 @@ static void audit_then_send(struct exchange *exchange) {
 
 static void after_resolving(struct exchange *exchange) {
     struct dial_failure failure = dial_failure(exchange->dial);
-    if (failure.reason == REASON_DNS)
+    if (failure.reason == REASON_DNS || failure.reason == REASON_CONNECT)
         exchange_fail(exchange, failure.reason, failure.detail);
     else if (failure.reason)
         refuse(exchange, failure.reason, failure.detail);
@@ -145,7 +145,7 @@ static void resolve(struct exchange *exchange) {
 void exchange_retry(struct exchange *exchange) {
     release_stream(&exchange->origin);
     exchange->is_origin_reused = false;
-    exchange->silence_limit = 0;
+    exchange->is_sent = false;
     if (!list_is_linked(&exchange->task.link)) /* else it awaits the audit log, and comes back here */
         resolve(exchange);
 }
@@ -157,13 +157,15 @@ static void find_route(struct exchange *exchange) {
         return;
     }
     exchange->origin = pool_take(&exchange->tenant->pool, &exchange->url.origin, rule);
-    if (!exchange->origin) {
+    exchange->is_origin_reused = exchange->origin != NULL;
+    if (exchange->origin)
+        exchange->origin->exchange = exchange;
+    /* The line normally waits for the address guard's verdict. But a look-up can carry data too, so with a
+     * log that is known to fail the line comes first. */
+    if (exchange->origin || audit_is_failing())
+        audit_then_send(exchange);
+    else
         resolve(exchange);
-        return;
-    }
-    exchange->origin->exchange = exchange;
-    exchange->is_origin_reused = true;
-    audit_then_send(exchange);
 }
 
 static void get_credential(struct exchange *exchange) {

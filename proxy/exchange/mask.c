@@ -31,7 +31,7 @@ void mask_forms_add(struct mask_forms *forms, struct slice form) {
 }
 
 void mask_forms_release(struct mask_forms *forms) {
-    if (--forms->references)
+    if (!forms || --forms->references)
         return;
     for (size_t i = 0; i < forms->count; i++)
         buffer_free(&forms->forms[i]);

@@ -7,7 +7,7 @@
 #include "base/buffer.h"
 
 enum {
-    MASK_FORM_LIMIT = 6
+    MASK_FORM_LIMIT = 18
 };
 
 /* The forms in which one secret may come back. Counted references. */

@@ -11,21 +11,17 @@ enum {
      * stop working for it; more surely so if it stopped in the middle of the reply. */
     HALF_CLOSED_SILENCE_MS = 5 * SECONDS,
     LEFT_MID_REPLY_SILENCE_MS = 1 * SECONDS,
+    /* A larger one may still be draining from socket buffers, which only looks like silence. */
+    QUICK_UPLOAD_SIZE = 64 * 1024,
 };
 
 static void note_progress(struct exchange *exchange) {
-    deadline_set(&exchange->deadline, exchange->down.is_stalled ? SILENCE_LIMIT_MS : exchange->silence_limit);
-}
-
-static void limit_silence(struct exchange *exchange) {
-    exchange->silence_limit = SILENCE_LIMIT_MS;
-    exchange->if_late = REASON_ORIGIN_TIMEOUT;
-    if (exchange->is_client_half_closed) {
-        exchange->silence_limit =
-            exchange->has_reply_begun ? LEFT_MID_REPLY_SILENCE_MS : HALF_CLOSED_SILENCE_MS;
-        exchange->if_late = REASON_CLIENT_GONE;
-    }
-    note_progress(exchange);
+    bool is_waiting_for_origin =
+        !exchange->down.is_stalled &&
+        (exchange->outcome.status || exchange->outcome.bytes_up <= QUICK_UPLOAD_SIZE);
+    bool suspects_client = exchange->half_closed_limit && is_waiting_for_origin;
+    exchange->if_late = suspects_client ? REASON_CLIENT_GONE : REASON_ORIGIN_TIMEOUT;
+    deadline_set(&exchange->deadline, suspects_client ? exchange->half_closed_limit : SILENCE_LIMIT_MS);
 }
 
 /* An origin can show under one rule what it was sent under another, even on a stream that was open before. */
@@ -49,7 +45,8 @@ void relay_start(struct exchange *exchange) {
         .is_reply_searched = reply->is_guarded,
     };
     forward_head(exchange->origin, &exchange->request, &forwarding);
-    limit_silence(exchange);
+    exchange->is_sent = true;
+    note_progress(exchange);
     if (exchange->up.is_done)
         forward_end(exchange->origin, &(struct fields){0}, credential);
     else
@@ -59,18 +56,20 @@ void relay_start(struct exchange *exchange) {
 void exchange_on_reply(struct stream *origin, const struct message *reply) {
     struct exchange *exchange = origin->exchange;
     exchange->has_reply_begun = true;
-    note_progress(exchange);
     update_masks(exchange);
     const char *problem = reply_send_head(&exchange->reply, reply);
-    if (problem)
+    if (problem) {
         exchange_fail(exchange, REASON_ORIGIN_ENCODING, problem);
-    else if (reply->status >= 200)
+        return;
+    }
+    if (reply->status >= 200)
         exchange->outcome.status = reply->status;
+    note_progress(exchange);
 }
 
 bool exchange_wants_body(struct stream *stream) {
     struct exchange *exchange = stream->exchange;
-    if (!exchange->silence_limit)
+    if (!exchange->is_sent)
         return false;
     bool is_up = stream == exchange->client;
     struct stream *reader = is_up ? exchange->origin : exchange->client;
@@ -127,11 +126,12 @@ void exchange_on_end(struct stream *stream, const struct fields *trailers) {
 
 void exchange_on_half_close(struct stream *client) {
     struct exchange *exchange = client->exchange;
-    if (exchange->is_client_half_closed || !exchange->up.is_done)
+    if (exchange->half_closed_limit || !exchange->up.is_done)
         return;
-    exchange->is_client_half_closed = true;
-    if (exchange->silence_limit)
-        limit_silence(exchange);
+    exchange->half_closed_limit =
+        exchange->outcome.status ? LEFT_MID_REPLY_SILENCE_MS : HALF_CLOSED_SILENCE_MS;
+    if (exchange->is_sent)
+        note_progress(exchange);
 }
 
 static bool is_idempotent(struct slice method) {
@@ -144,16 +144,13 @@ static bool is_idempotent(struct slice method) {
 
 /* An origin may close an idle connection just as we use it (RFC 9112, 9.3.1). */
 static bool may_retry(const struct exchange *exchange) {
-    bool is_unsent = !exchange->silence_limit;
     return exchange->is_origin_reused && !exchange->has_reply_begun &&
-           (is_unsent || (!exchange->request.has_body && is_idempotent(exchange->request.method)));
+           (!exchange->is_sent || (!exchange->request.has_body && is_idempotent(exchange->request.method)));
 }
 
 void exchange_on_failure(struct stream *stream, enum reason reason, const char *detail) {
     struct exchange *exchange = stream->exchange;
-    if (exchange->down.is_done)
-        exchange_finish(exchange); /* the reply is whole; only an upload that nobody waits for is not */
-    else if (reason == REASON_ORIGIN_CLOSED && may_retry(exchange))
+    if (reason == REASON_ORIGIN_CLOSED && may_retry(exchange))
         exchange_retry(exchange);
     else
         exchange_fail(exchange, reason, detail);

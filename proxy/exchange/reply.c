@@ -29,12 +29,18 @@ static const char *read_encoding(const struct message *head, bool *is_compressed
     return *is_compressed && head->status == 206 ? "it is a part of a compressed body" : NULL;
 }
 
+static bool is_dropped(const struct reply *reply, const struct field *field) {
+    if (field->kind == FIELD_PROXY_STATUS) /* it marks our own refusals */
+        return memmem(field->value.data, field->value.length, "credproxy", strlen("credproxy")) != NULL;
+    return (field->kind == FIELD_SET_COOKIE && reply->drops_cookies) ||
+           (field->kind == FIELD_CONTENT_ENCODING && reply->is_decoded);
+}
+
 static struct fields cover_fields(const struct reply *reply, const struct fields *fields,
                                   struct field *storage, struct arena *arena) {
     struct fields covered = {storage, 0};
     vector_each (field, fields) {
-        if ((field->kind == FIELD_SET_COOKIE && reply->drops_cookies) ||
-            (field->kind == FIELD_CONTENT_ENCODING && reply->inflater))
+        if (is_dropped(reply, field))
             continue;
         storage[covered.count++] =
             (struct field){masker_cover(&reply->masker, field->name, arena),
@@ -45,16 +51,17 @@ static struct fields cover_fields(const struct reply *reply, const struct fields
 
 const char *reply_send_head(struct reply *reply, const struct message *head) {
     struct message covered = *head;
-    bool is_compressed = false;
-    const char *problem = reply->is_guarded && head->has_body ? read_encoding(head, &is_compressed) : NULL;
-    if (problem)
+    const char *problem = reply->is_guarded ? read_encoding(head, &reply->is_decoded) : NULL;
+    if (problem && head->has_body)
         return problem;
-    /* It goes on decoded. A compressed size would tell how much a guess has in common with the secret. */
-    if (is_compressed) {
+    /* It goes on decoded. A compressed size, even in answer to HEAD, would tell how much a guess has in
+     * common with the secret. */
+    if ((reply->is_decoded || problem) && head->length)
+        covered.has_length = false;
+    if (reply->is_decoded && head->has_body) {
         reply->inflater = memory_new(sizeof *reply->inflater);
         memory_require(inflateInit2(reply->inflater, GZIP_OR_ZLIB_WINDOW) == Z_OK ? reply : NULL);
         reply->is_between_members = true;
-        covered.has_length = false;
     }
     reply->bytes_left = covered.has_length ? covered.length : 0;
     AUTO_ARENA struct arena arena = {0};

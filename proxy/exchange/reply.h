@@ -11,7 +11,8 @@ struct reply {
     bool drops_cookies; /* this request had a credential, and a session cookie would be another */
     uint64_t bytes_sent;
     uint64_t bytes_left; /* of a body whose length is known; else 0 */
-    struct z_stream_s *inflater;
+    bool is_decoded;
+    struct z_stream_s *inflater; /* if there is a body to decode */
     bool is_between_members;
 };
 

@@ -15,7 +15,7 @@ struct exchange {
     struct task task;
     struct deadline deadline;
     enum reason if_late;
-    uint64_t silence_limit; /* not 0 once the head has been sent */
+    uint64_t half_closed_limit; /* on silence; not 0 once the client has stopped sending for good */
 
     struct message request;
     struct url url;
@@ -29,7 +29,7 @@ struct exchange {
     bool is_audited;
     bool is_origin_reused;
     bool has_reply_begun; /* interim ones count */
-    bool is_client_half_closed;
+    bool is_sent;         /* its head has gone to `origin` */
     struct flow {
         bool is_done;
         bool is_stalled;

@@ -18,6 +18,7 @@ struct client {
         CLIENT_FINISHED,
     } state;
     bool is_head_request;
+    bool is_whole; /* the last exchange ran to its end both ways */
     uint64_t idle_ms;
 };
 
@@ -49,9 +50,11 @@ static bool is_quiet(const struct connection *connection) {
 static void release(struct stream *stream) {
     struct client *client = client_of(stream);
     struct http1_codec *codec = &client->codec;
-    bool is_reusable = client->state == CLIENT_READING_BODY && codec->incoming.state == BODY_DONE &&
-                       codec->is_sent && codec->keeps_alive && client->idle_ms && is_quiet(codec->connection);
-    if (is_reusable) {
+    if (client->state != CLIENT_IDLE)
+        client->is_whole =
+            client->state == CLIENT_READING_BODY && codec->incoming.state == BODY_DONE && codec->is_sent;
+    if (client->state != CLIENT_IDLE && client->is_whole && codec->keeps_alive && client->idle_ms &&
+        is_quiet(codec->connection)) {
         client->state = CLIENT_IDLE;
         connection_set_timeout(codec->connection, client->idle_ms);
         pool_put(&client->entry);
@@ -132,9 +135,8 @@ static void on_ready(void *context) {
     if (client->codec.stream.exchange || (client->state == CLIENT_IDLE && is_quiet(connection)))
         return;
     /* An upload that the origin accepted early may still be queued. */
-    bool is_whole = client->codec.is_sent && client->codec.incoming.state == BODY_DONE && client->idle_ms;
     pool_remove(&client->entry);
-    connection_close(connection, is_whole ? CLOSING_GRACEFULLY : CLOSING_NOW);
+    connection_close(connection, client->is_whole ? CLOSING_GRACEFULLY : CLOSING_NOW);
     free(client);
 }
 

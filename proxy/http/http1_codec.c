@@ -25,6 +25,7 @@ void http1_finish_head(struct http1_codec *codec, const struct message *message,
         buffer_append(out, SLICE("Transfer-Encoding: chunked\r\n"));
     } else if (message->has_body) {
         codec->outgoing = FRAMING_UNTIL_CLOSE;
+        connection_make_close_meaningful(codec->connection);
     }
     buffer_append(out, SLICE("\r\n"));
 }

@@ -35,6 +35,7 @@ static const struct {
     {SLICE_INIT("accept-encoding"), FIELD_ACCEPT_ENCODING},
     {SLICE_INIT("content-encoding"), FIELD_CONTENT_ENCODING},
     {SLICE_INIT("set-cookie"), FIELD_SET_COOKIE},
+    {SLICE_INIT("proxy-status"), FIELD_PROXY_STATUS},
     {SLICE_INIT("expect"), FIELD_EXPECT},
     {SLICE_INIT("origin"), FIELD_ORIGIN},
 };

@@ -24,7 +24,7 @@ static void destroy(struct connection *connection) {
     event_free(connection->readable);
     event_free(connection->writable);
     if (connection->closing == CLOSING_RESET)
-        socket_prepare_reset(connection->socket);
+        socket_reset_on_close(connection->socket, true);
     close(connection->socket);
     SSL_free(connection->tls);
     buffer_free(&connection->input);
@@ -124,6 +124,9 @@ static void send_some(struct connection *connection) {
 }
 
 static void continue_closing(struct connection *connection) {
+    if (connection->is_close_meaningful && connection->closing == CLOSING_GRACEFULLY &&
+        !connection->is_write_blocked)
+        socket_reset_on_close(connection->socket, false);
     if (connection->is_write_blocked && connection->closing != CLOSING_NOW) {
         deadline_set(&connection->deadline, STALLED_CLOSE_MS);
     } else if (connection->closing == CLOSING_NOW || connection->closing == CLOSING_RESET ||
@@ -211,6 +214,11 @@ void connection_close(struct connection *connection, enum closing how) {
     connection->closing = how;
     connection_wake(connection); /* to read, and discard, again */
     task_schedule_write(&connection->flush);
+}
+
+void connection_make_close_meaningful(struct connection *connection) {
+    connection->is_close_meaningful = true;
+    socket_reset_on_close(connection->socket, true);
 }
 
 void connections_free_all(void) {

@@ -41,6 +41,7 @@ struct connection {
     bool is_reading;
     bool is_write_blocked;
     bool is_write_shut;
+    bool is_close_meaningful;
     bool owes_drain_notice;
     enum input_state wire_state;
     struct buffer output;
@@ -62,6 +63,9 @@ void connection_hand_over(struct connection *connection, void (*on_ready)(void *
 void connection_start_tls(struct connection *connection, SSL *tls);
 /* The owner is not called again, and must forget the connection. */
 void connection_close(struct connection *connection, enum closing how);
+/* For a message that ends where the connection does: from now on any end but a completed graceful close,
+ * even the death of this process, reaches the peer as a reset. */
+void connection_make_close_meaningful(struct connection *connection);
 void connections_free_all(void);
 
 /* Whatever is appended goes out at the end of the turn. */

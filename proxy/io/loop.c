@@ -77,21 +77,27 @@ static void run_all(struct list *tasks) {
     }
 }
 
-void loop_run_tasks(void) {
+/* Tasks that the writes wake wait for the next turn, so that one busy stream cannot keep the loop. */
+static void finish_turn(void) {
     do {
         run_all(&loop.tasks);
         loop.before_writes();
-        if (!list_first(&loop.tasks))
-            run_all(&loop.writes);
     } while (list_first(&loop.tasks));
+    run_all(&loop.writes);
+}
+
+void loop_run_tasks(void) {
+    do
+        finish_turn();
+    while (list_first(&loop.tasks));
 }
 
 void loop_run(void) {
     while (!loop.is_stopped) {
         loop.now = 0;
-        if (event_base_loop(loop.base, EVLOOP_ONCE) != 0)
+        if (event_base_loop(loop.base, EVLOOP_ONCE | (list_first(&loop.tasks) ? EVLOOP_NONBLOCK : 0)) != 0)
             loop_stop();
-        loop_run_tasks();
+        finish_turn();
     }
 }
 

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#define NO_ROOM "the proxy cannot take another sandbox: it has too many open files"
+
 struct session {
     struct list link;
     struct keeper *keeper;
@@ -27,11 +29,11 @@ static bool is_attached(const struct session *session) {
     return session->sockets[0] >= 0;
 }
 
-static bool is_name_attached(struct keeper *keeper, struct slice name) {
+static struct session *find_attached(struct keeper *keeper, struct slice name) {
     list_each (link, &keeper->sessions)
         if (is_attached(session_of(link)) && slice_equals(name, slice_of(session_of(link)->sandbox)))
-            return true;
-    return false;
+            return session_of(link);
+    return NULL;
 }
 
 static void announce(const struct session *session) {
@@ -71,10 +73,10 @@ static bool attach(struct session *session, struct control_message *message, str
     if (claims_network && session->peer != HOLDER_ID)
         return fail(error, "only `netpolicy apply` attaches a network");
     bool is_reserved = is_network(session->keeper->policy, name) || slice_equals(name, SLICE("anonymous"));
-    if ((!claims_network && is_reserved) || is_name_attached(session->keeper, name))
+    if ((!claims_network && is_reserved) || find_attached(session->keeper, name))
         return fail(error, "the name '%.*s' is in use on this proxy", SLICE_ARGS(name));
     if (message->descriptor_count != 2)
-        return fail(error, "the proxy did not get the sandbox's sockets; it may be out of descriptors");
+        return fail(error, NO_ROOM);
     if (!take_name(session, name, error))
         return false;
     session->hears_refusals = !claims_network;
@@ -89,7 +91,7 @@ static bool watch(struct session *session, struct slice name, struct error *erro
         return fail(error, "only root and the proxy's own user may watch a network");
     if (!is_network(session->keeper->policy, name))
         return fail(error, "the proxy's policy has no network '%.*s'", SLICE_ARGS(name));
-    if (!is_name_attached(session->keeper, name))
+    if (!find_attached(session->keeper, name))
         return fail(error, "the network '%.*s' is not attached to this proxy; see `netpolicy status`",
                     SLICE_ARGS(name));
     session->hears_refusals = true;
@@ -165,6 +167,15 @@ void sessions_on_synced(struct keeper *keeper, uint64_t serial) {
             channel_send(session->channel, &(struct control_message){CONTROL_DONE});
         }
     }
+}
+
+void sessions_on_lost(struct keeper *keeper, struct slice sandbox) {
+    struct session *session = find_attached(keeper, sandbox);
+    if (!session)
+        return;
+    detach(session);
+    session->awaited_serial = 0;
+    channel_send(session->channel, &(struct control_message){CONTROL_FAILED, {SLICE(NO_ROOM)}});
 }
 
 void sessions_on_refusal(struct keeper *keeper, const struct control_message *refusal) {

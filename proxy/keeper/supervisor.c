@@ -60,19 +60,17 @@ void supervisor_send_secret(void *keeper, const struct secret *secret, struct sl
 
 bool supervisor_send_tokens(struct keeper *keeper, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
-    AUTO_BUFFER struct buffer lines = {0};
     token_vector tokens = {0};
-    bool is_sent = keeper->is_private || token_store_list(keeper->policy->state, &arena, &tokens, error);
-    vector_each (token, &tokens)
-        buffer_append_format(&lines, "%s %lld\n", token->digest.hex, (long long)token->expires);
-    for (unsigned i = 0; keeper->supervisor->worker && i < keeper->supervisor->loop_count; i++) {
-        AUTO_CLOSE int file = descriptor_holding(buffer_slice(&lines));
-        if (file < 0)
-            is_sent = fail(error, "cannot pass the tokens to the worker: %m");
-        channel_send(keeper->supervisor->loops[i].channel,
-                     &(struct control_message){CONTROL_TOKENS, .descriptors = {file}, .descriptor_count = 1});
+    bool is_read = keeper->is_private || token_store_list(keeper->policy->state, &arena, &tokens, error);
+    for (size_t next = 0; next < tokens.count;) {
+        AUTO_BUFFER struct buffer lines = {0};
+        for (; next < tokens.count && buffer_length(&lines) < CONTROL_SIZE_LIMIT / 2; next++)
+            buffer_append_format(&lines, "%s %lld\n", tokens.items[next].digest.hex,
+                                 (long long)tokens.items[next].expires);
+        supervisor_broadcast(keeper, &(struct control_message){CONTROL_TOKENS, {buffer_slice(&lines)}});
     }
-    return is_sent;
+    supervisor_broadcast(keeper, &(struct control_message){CONTROL_TOKENS});
+    return is_read;
 }
 
 uint64_t supervisor_sync(struct keeper *keeper) {
@@ -156,6 +154,8 @@ static void on_worker_message(void *owner, struct control_message *message) {
         send_leaf(loop, message->fields[0]);
     else if (message->type == CONTROL_REFUSED)
         sessions_on_refusal(loop->keeper, message);
+    else if (message->type == CONTROL_SANDBOX_LOST)
+        sessions_on_lost(loop->keeper, message->fields[0]);
     else if (message->type == CONTROL_SYNC)
         on_synced(loop, message->fields[0]);
 }
@@ -209,6 +209,7 @@ static bool start_worker(struct keeper *keeper, struct error *error) {
         end_worker(keeper->supervisor);
         return false;
     }
+    secret_store_replay(keeper->secrets);
     for (size_t i = 0; i < keeper->listeners.count; i++) {
         struct control_number index;
         supervisor_broadcast(keeper, &(struct control_message){CONTROL_ADD_LISTENER,

@@ -33,6 +33,7 @@ struct slot {
     struct buffer stored;
     struct slice value; /* within `stored`; empty after a failure */
     struct error error;
+    struct buffer known[2]; /* the last two distinct values, the older first */
     char *last_logged;
     uint64_t logged_at;
 };
@@ -78,6 +79,22 @@ static void log_change(struct slot *slot, uint64_t now) {
     slot->logged_at = now;
 }
 
+static void remember(struct slot *slot) {
+    if (!slot->value.length || slice_equals(slot->value, buffer_slice(&slot->known[1])))
+        return;
+    buffer_free(&slot->known[0]);
+    slot->known[0] = slot->known[1];
+    slot->known[1] = (struct buffer){.is_secret = true};
+    buffer_append(&slot->known[1], slot->value);
+}
+
+void secret_store_replay(const struct secret_store *store) {
+    for (const struct slot *slot = store->slots; slot < store->slots + store->policy->secrets.count; slot++)
+        for (size_t i = 0; i < COUNT_OF(slot->known); i++)
+            if (buffer_length(&slot->known[i]))
+                store->handler(store->owner, slot->secret, buffer_slice(&slot->known[i]), 0);
+}
+
 static void publish(struct slot *slot) {
     const struct secret *secret = slot->secret;
     uint64_t now = clock_now();
@@ -85,6 +102,7 @@ static void publish(struct slot *slot) {
     keep_ms = slot->value.length ? keep_ms : FAILURE_KEEP_MS;
     slot->fresh_until = now + keep_ms;
     log_change(slot, now);
+    remember(slot);
     slot->store->handler(slot->store->owner, secret, slot->value, keep_ms);
 }
 
@@ -166,6 +184,8 @@ bool secret_store_free(struct secret_store *store) {
         return !store;
     for (size_t i = 0; i < store->policy->secrets.count; i++) {
         buffer_free(&store->slots[i].stored);
+        buffer_free(&store->slots[i].known[0]);
+        buffer_free(&store->slots[i].known[1]);
         free(store->slots[i].last_logged);
     }
     event_free(store->readable);

@@ -13,5 +13,8 @@ struct secret_store *secret_store_new(struct event_base *base, const struct poli
                                       secret_handler *handler, void *owner, struct error *error);
 /* The handler is called at once or later. */
 void secret_store_request(struct secret_store *store, const struct secret *secret);
+/* Gives the handler the values that origins may have been sent, as already out of date: a new worker must
+ * mask them, and not use them. */
+void secret_store_replay(const struct secret_store *store);
 /* False, with nothing freed, if a fetch will not end; the policy must then stay too. */
 bool secret_store_free(struct secret_store *store);

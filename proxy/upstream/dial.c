@@ -38,8 +38,9 @@ static void finish(struct dial *dial, enum reason reason, const char *detail) {
 
 static enum reason judge_address(const struct dial *dial, const struct address *address, bool *is_own) {
     struct endpoint inner = {address_unwrap(address), dial->route.origin.port};
-    *is_own = address_is_own(&inner.address) ||
-              (!address_equals(address, &inner.address) && address_is_own(address));
+    if (!own_address_check(&inner.address, is_own) ||
+        (!*is_own && !address_equals(address, &inner.address) && !own_address_check(address, is_own)))
+        return REASON_CONNECT;
     if (*is_own && worker_has_listeners() && guard_is_listener(worker_policy(), &inner))
         return REASON_OWN_LISTENER;
     return guard_judge(dial->rule, dial->route.origin.scheme, address, *is_own);
@@ -54,6 +55,8 @@ static void judge_addresses(struct task *task) {
         enum reason reason = judge_address(dial, &lookup->addresses[i], &dial->is_own[permitted]);
         if (!reason) {
             lookup->addresses[permitted++] = lookup->addresses[i];
+        } else if (reason == REASON_CONNECT) {
+            failure = (struct dial_failure){reason, strerrordesc_np(errno)};
         } else if (failure.reason == REASON_DNS) {
             dial->refused = address_format(&lookup->addresses[i]);
             failure = (struct dial_failure){reason, dial->refused.text};

@@ -4,8 +4,9 @@
 
 #include <linux/rtnetlink.h>
 
-bool address_is_own(const struct address *address) {
-    if (address_is_loopback(address) || address_is_unspecified(address))
+bool own_address_check(const struct address *address, bool *is_own) {
+    *is_own = address_is_loopback(address) || address_is_unspecified(address);
+    if (*is_own)
         return true;
     struct slice bytes = address_wire_bytes(address);
     struct route_message {
@@ -27,6 +28,7 @@ bool address_is_own(const struct address *address) {
     AUTO_CLOSE int netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_ROUTE);
     if (netlink < 0 || send(netlink, &message, message.header.nlmsg_len, 0) < 0 ||
         recv(netlink, &message, sizeof message, 0) < (ssize_t)offsetof(struct route_message, destination))
-        return true;
-    return message.header.nlmsg_type == RTM_NEWROUTE && message.route.rtm_type == RTN_LOCAL;
+        return false;
+    *is_own = message.header.nlmsg_type == RTM_NEWROUTE && message.route.rtm_type == RTN_LOCAL;
+    return true;
 }

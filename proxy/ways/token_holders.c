@@ -20,8 +20,9 @@ struct holders {
 };
 
 static _Thread_local struct holders holders;
+static _Thread_local struct buffer incoming;
 
-void token_holders_replace(struct slice lines) {
+static void replace_holders(struct slice lines) {
     struct holders fresh = {0};
     while (lines.length) {
         struct slice line = slice_take_until(&lines, '\n');
@@ -45,6 +46,19 @@ void token_holders_replace(struct slice lines) {
     table_free(&holders.by_digest);
     arena_free(&holders.arena);
     holders = fresh;
+}
+
+void token_holders_receive(struct slice lines) {
+    buffer_append(&incoming, lines);
+    if (lines.length)
+        return;
+    replace_holders(buffer_slice(&incoming));
+    buffer_free(&incoming);
+}
+
+void token_holders_free(void) {
+    buffer_free(&incoming);
+    replace_holders(SLICE(""));
 }
 
 static struct slice basic_password(struct slice encoded, char *plain) {

@@ -3,7 +3,8 @@
 
 #include "proxy/ways/tenant.h"
 
-/* Replaces the list with lines of "digest expiry". Tenants that are no longer on it end. */
-void token_holders_replace(struct slice lines);
+/* Takes a CONTROL_TOKENS message. When the list is complete, tenants that are no longer on it end. */
+void token_holders_receive(struct slice lines);
+void token_holders_free(void);
 /* From a Proxy-Authorization value: Bearer, or Basic with the token as the password. NULL if unknown. */
 struct tenant *token_holders_find(struct slice authorization);

@@ -62,11 +62,12 @@ static void add_listener(struct control_message *message) {
                   descriptor_take(&message->descriptors[0]), -1);
 }
 
-static void replace_tokens(int descriptor) {
-    AUTO_BUFFER struct buffer lines = {0};
-    if (!descriptor_read(descriptor, SIZE_MAX - 1, &lines))
-        buffer_clear(&lines); /* no token is then valid */
-    token_holders_replace(buffer_slice(&lines));
+static void add_sandbox(struct control_message *message) {
+    if (message->descriptor_count == 2)
+        listeners_add(message->fields[0], ACCESS_SANDBOX, descriptor_take(&message->descriptors[0]),
+                      descriptor_take(&message->descriptors[1]));
+    else
+        worker_tell_keeper(&(struct control_message){CONTROL_SANDBOX_LOST, {message->fields[0]}});
 }
 
 static void on_keeper_message(void *unused, struct control_message *message) {
@@ -80,13 +81,12 @@ static void on_keeper_message(void *unused, struct control_message *message) {
         leaves_on_leaf(message);
     } else if (message->type == CONTROL_ADD_LISTENER && message->descriptor_count == 1) {
         add_listener(message);
-    } else if (message->type == CONTROL_ADD_SANDBOX && message->descriptor_count == 2) {
-        listeners_add(message->fields[0], ACCESS_SANDBOX, descriptor_take(&message->descriptors[0]),
-                      descriptor_take(&message->descriptors[1]));
+    } else if (message->type == CONTROL_ADD_SANDBOX) {
+        add_sandbox(message);
     } else if (message->type == CONTROL_REMOVE_SANDBOX) {
         listeners_remove_sandbox(message->fields[0]);
-    } else if (message->type == CONTROL_TOKENS && message->descriptor_count == 1) {
-        replace_tokens(message->descriptors[0]);
+    } else if (message->type == CONTROL_TOKENS) {
+        token_holders_receive(message->fields[0]);
     } else if (message->type == CONTROL_SYNC) {
         audit_settle();
         worker_tell_keeper(message);
@@ -101,7 +101,7 @@ static void *run_loop(void *socket) {
     loop_run();
 
     listeners_remove_all();
-    token_holders_replace(SLICE(""));
+    token_holders_free();
     loop_run_tasks();
     audit_stop();
     connections_free_all();

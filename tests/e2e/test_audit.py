@@ -79,6 +79,14 @@ def test_no_record_no_request(site, origin, small_disk):
     assert [line["status"] for line in lines if "status" in line] == [*statuses, 503, 200]
 
 
+def test_no_name_is_looked_up_while_the_log_is_failing(site, resolver):
+    site.set_policy("https://*.wild.test", audit="/dev/full")
+    client = Client(site, "header")
+    for name in ("first", "second", "third"):
+        assert client.get(host=f"{name}.wild.test").refusal == (503, "audit_unavailable")
+    assert set(resolver.queries) == {"first.wild.test"}
+
+
 def test_a_log_that_cannot_be_opened_stops_the_launch(site):
     site.set_policy(RULE, audit="/proc/no/audit.jsonl")
     result = site.shell("echo ran")

@@ -4,6 +4,7 @@ import hashlib
 import os
 import queue
 import random
+import signal
 import socket
 import threading
 import time
@@ -100,10 +101,14 @@ def test_an_http_1_0_client_gets_no_chunks(client, origin):
     assert (answer.body, answer.header("Transfer-Encoding")) == (b"something", None)
 
 
-def test_a_client_that_half_closes_gets_its_reply(site):
-    wire = Client(site, "header").send()
+def test_a_client_that_half_closes_gets_its_reply(site, origin):
+    origin.handle(lambda request, wire: wire.send("HTTP/1.1 100 Continue\r\n\r\n") or time.sleep(1.5)
+                  or wire.send(reply(wire.finish(request).body)))
+    wire = Client(site, "header").send("POST", "/", "Expect: 100-continue", "Content-Length: 4")
+    assert wire.head().status == 100
+    wire.send("body")
     wire.socket.shutdown(socket.SHUT_WR)
-    assert wire.message().body == b"hello"
+    assert wire.message().body == b"body"
 
 
 def test_each_event_arrives_before_the_next_is_sent(client, origin):
@@ -244,18 +249,42 @@ def test_an_early_refusal_reaches_a_client_that_is_still_sending(client, origin,
     assert (answer.status, answer.body, answer.header("Connection")) == (413, b"too large", "close")
 
 
-def test_an_upload_goes_on_after_an_early_success(client, origin):
+@pytest.mark.parametrize("header", ["Keep-Alive: timeout=5", "Keep-Alive: timeout=1", "Connection: close"])
+def test_an_upload_goes_on_after_an_early_success(client, origin, header):
     received = queue.Queue()
 
     def accept(request, wire):
-        wire.send(reply(b"go on", 202))
-        received.put(len(wire.finish(request).body))
+        wire.send(reply(b"go on", 202, [header]))
+        size = 0
+        while piece := wire.reader.read(min(50000, 5000000 - size)):
+            size += len(piece)
+            time.sleep(0.002)
+        received.put(size)
 
     origin.handle(accept)
     wire = client.send("PUT", "/", "Content-Length: 5000000")
     assert wire.message().status == 202
     wire.send(bytes(5000000))
     assert received.get(timeout=10) == 5000000
+
+
+def test_an_upload_that_is_cut_after_an_early_success_is_audited_as_cut(site, origin):
+    origin.handle(lambda request, wire: wire.send(reply(status=202)) or wire.finish(request))
+    wire = Client(site, "header").send("PUT", "/", "Content-Length: 1000")
+    assert wire.message().status == 202
+    wire.close()
+    assert wait_for(lambda: site.audit()[1:])[0]["error"] == "client_gone"
+
+
+def test_a_reply_that_ends_by_closing_is_reset_if_the_worker_dies(site, origin):
+    origin.handle(lambda request, wire: wire.send(chunked_head() + "2\r\n1\n\r\n"))
+    client = Client(site, "header")
+    wire = client.connect()
+    wire.send(client.head(version="1.0"))
+    assert wire.head().status == 200 and wire.exactly(2) == b"1\n"
+    os.kill(children(client.proxy.pid)[0], signal.SIGKILL)
+    with pytest.raises(ConnectionResetError):
+        wire.reader.read()
 
 
 @pytest.mark.parametrize("start", [

@@ -49,7 +49,8 @@ def test_methods_and_their_overrides(site, way, origin):
     assert client.request("POST", "/?_method=put", "X-HTTP-Method-Override: PUT").status == 200
     for request in [("DELETE", "/"), ("TRACE", "/"), ("POST", "/", "X-HTTP-Method-Override: delete"),
                     ("POST", "/", "X_HTTP_Method: DELETE"), ("POST", "/", "X-Method-Override: TRACE"),
-                    ("POST", "/?a=1&%5Fmethod=DELETE"), ("POST", "/?_method=PUT&_method=DELETE")]:
+                    ("POST", "/?a=1&%5Fmethod=DELETE"), ("POST", "/?+.method=DELETE"),
+                    ("POST", "/?_method=PUT&_method=DELETE")]:
         assert client.request(*request).refusal == (403, "not_allowed"), request
     assert client.request("get").refusal == (400, "malformed")
     assert len(origin.requests) == 1

@@ -75,6 +75,15 @@ def test_tokens_are_stored_as_digests_and_outlive_the_proxy(guarded):
     assert guarded.decisions()[0]["sandbox"] == f"token:{digest[:12]}"
 
 
+def test_more_tokens_than_fit_one_control_message(guarded):
+    create(guarded)
+    for number in range(1500):
+        guarded.write("state/tokens/" + hashlib.sha256(b"%d" % number).hexdigest(),
+                      f'{{"version": 1, "created": {number}, "expires": 9999999999}}')
+    proxy = guarded.serve()
+    assert [Client(guarded, "header", proxy, bearer(n)).get().status for n in (0, 1499, 1500)] == [200, 200, 407]
+
+
 def test_the_first_stored_format_opens(guarded):
     guarded.make_folder("state")
     guarded.make_folder("state/tokens")

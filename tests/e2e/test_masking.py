@@ -3,14 +3,17 @@
 import base64
 import gzip
 import json
+import os
 import queue
+import re
+import signal
 import time
 import urllib.parse
 import zlib
 
 import pytest
 from support.mocks import HOST, OTHER
-from support.site import MASK, RULE, SECRET, wait_for
+from support.site import MASK, RULE, SECRET, children, is_running, wait_for
 from support.ways import Client
 from support.wire import chunk, chunked_head, reply
 
@@ -52,7 +55,10 @@ def test_each_form_that_was_sent_is_masked(site, origin, auth):
     site.write("api.key", secret)
     site.set_policy({**RULE, "auth": auth})
     forms = [secret, urllib.parse.quote(secret, safe=""), json.dumps(secret)[1:-1],
-             json.dumps(secret)[1:-1].replace("/", "\\/")]
+             json.dumps(secret)[1:-1].replace("/", "\\/"), urllib.parse.quote(secret),
+             re.sub("%..", lambda escape: escape[0].lower(), urllib.parse.quote(secret, safe="")),
+             json.dumps(secret)[1:-1].replace(">", "\\u003e").replace("=", "\\u003d"),
+             re.sub('["+>]', lambda found: f"\\u{ord(found[0]):04X}", secret)]
     if "basic" in str(auth):
         forms.append(base64.b64encode(f"u:{secret}".encode()).decode().rstrip("="))
     origin.answer(lambda request: reply(
@@ -137,6 +143,32 @@ def test_a_reply_in_flight_is_masked_after_a_rotation(site, origin):
     wait_for(lambda: client.get() and "next" in origin.requests[-1].header("Authorization"))
     go_on.put(f"{SECRET} the-next-secret".encode())
     assert slow.message().body == f"{MASK} {'*' * 15}".encode()
+
+
+def test_the_last_two_values_stay_masked_also_in_a_new_worker(site, origin):
+    site.set_policy({"url": f"https://{HOST}/write", "secret": "api"}, f"https://{HOST}/log")
+    client = Client(site, "header")
+    origin.answer(lambda request: reply(f"{SECRET} the-next-secret".encode()))
+    assert client.get("/write").body == f"{MASK} the-next-secret".encode()
+    site.write("api.key", "the-next-secret")
+    wait_for(lambda: client.get("/write").body == f"{MASK} {'*' * 15}".encode())
+    [worker] = children(client.proxy.pid)
+    os.kill(worker, signal.SIGKILL)
+    wait_for(lambda: not is_running(worker))
+    assert client.get("/log").body == f"{MASK} {'*' * 15}".encode()
+
+
+def test_head_does_not_reveal_a_compressed_size(site, origin):
+    site.set_policy(RULE, f"https://{OTHER}")
+    client = Client(site, "header")
+    origin.answer(lambda request: "HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 70\r\n\r\n")
+    assert client.send("HEAD", host=OTHER).head().header("Content-Length") == "70"
+    assert client.send("HEAD").head().headers == []
+
+
+def test_an_origin_cannot_pose_as_the_proxy(site, origin):
+    origin.answer(lambda request: reply(status=403, headers=["Proxy-Status: cdn", "Proxy-Status: credproxy; error=x"]))
+    assert Client(site, "header").get().all("Proxy-Status") == ["cdn"]
 
 
 def test_a_cookie_set_in_answer_to_the_credential_stays_outside(site, origin):

@@ -82,8 +82,15 @@ def test_a_second_proxy_says_what_is_in_its_way_and_harms_nothing(site):
 
 def test_it_recovers_from_running_out_of_descriptors(site):
     client = Client(site, "header", site.serve("prlimit", "--nofile=64:64"))
+    established = client.send()
+    assert established.message().status == 200
     crowd = [dial_proxy() for _ in range(100)]
     wait_for(lambda: "cannot accept connections" in client.proxy.log)
+    assert site.credproxy("token", "create").returncode == 0
+    result = site.shell("echo ran", "--proxy", site.control)
+    assert result.returncode == 125 and "too many open files" in result.stderr
+    established.send(client.head())
+    assert established.message().status == 200
     for connection in crowd:
         connection.close()
     wait_for(lambda: client.get().status == 200)
