@@ -159,4 +159,5 @@ def credproxy() -> Proxy:
     token = subprocess.check_output(["credproxy", "token", "create", "-c", "policy.yaml"], text=True).strip()
     return Proxy("credproxy", process, "http://127.0.0.1:9090", f"https://{HOST}",
                  [f"X-Forward-To: https://{HOST}", f"Proxy-Authorization: Bearer {token}"],
-                 ["netpolicy", "run", "--proxy", "control.sock", "--ro", str(Path(__file__).parent), "--"])
+                 ["netpolicy", "run", "--proxy", "control.sock", "--ro", str(Path(__file__).parent),
+                  "--ro", "files:/files", "--"])

@@ -111,9 +111,7 @@ def memory(proxy: Proxy) -> Figures:
         print("Only root can read the proxy's proportional set size.")
     curl = [*proxy.sandbox, "curl", "-fsS", "-o", "/dev/null", "-w", "%{size_download} %{size_upload}"]
     down = subprocess.check_output([*curl, f"{proxy.tls_url}/huge"]).split()[0]
-    with open("files/huge", "rb") as huge:
-        up = subprocess.check_output([*curl, "-H", "Expect:", "-T", "/dev/stdin", f"https://{HOST}:{SINK_PORT}/x"],
-                                     stdin=huge).split()[1]
+    up = subprocess.check_output([*curl, "-HExpect:", "-T/files/huge", f"https://{HOST}:{SINK_PORT}/"]).split()[1]
     if int(down) != 1024 * MIB or int(up) != 1024 * MIB:
         raise RuntimeError(f"only {int(down)} bytes came down and {int(up)} went up")
     figures["Peak while 1 GiB passes each way (MiB, resident)"] = kibibytes(proxy, "status", "VmHWM") / 1024
