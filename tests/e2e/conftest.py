@@ -1,4 +1,5 @@
 import os
+import signal
 from collections import Counter
 
 import pytest
@@ -10,6 +11,10 @@ from support.ways import WAYS, Client
 def pytest_sessionstart():
     if not (PROGRAMS / "credproxy").exists():
         pytest.exit("these tests run only in the lab; use scripts/test", 2)
+    # Under nohup or in the background these come ignored, which every program that we start would inherit.
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -6,7 +6,7 @@ import time
 
 import pytest
 from support.mocks import HOST
-from support.site import RULE
+from support.site import RULE, children, is_running, wait_for
 from support.ways import Client, dial_proxy
 from support.wire import Wire, chunked_head
 
@@ -69,9 +69,10 @@ def test_tokens_are_stored_as_digests_and_outlive_the_proxy(guarded):
     for _ in range(2):
         client = Client(guarded, "header", headers=bearer(token))
         assert client.get().status == 200
+        [worker] = children(client.proxy.pid)
         client.proxy.process.kill()
         client.proxy.wait()
-        time.sleep(0.2)  # until its worker has let go of the address
+        wait_for(lambda: not is_running(worker))
     assert guarded.decisions()[0]["sandbox"] == f"token:{digest[:12]}"
 
 

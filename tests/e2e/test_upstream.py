@@ -125,7 +125,7 @@ def test_an_idle_connection_that_the_origin_closed_is_no_error(site, origin):
     client = Client(site, "header")
     for _ in range(3):
         assert client.request("POST", body=b"x").body == b"once"
-        time.sleep(0.05)
+        time.sleep(0.2)
 
 
 @pytest.mark.parametrize("method, expected", [("GET", (200, 3)), ("POST", (502, 2))])
