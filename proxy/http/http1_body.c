@@ -109,6 +109,10 @@ struct body_step http1_body_next(struct http1_body *body, struct buffer *input, 
     return wait;
 }
 
+bool http1_body_is_spent(const struct http1_body *body) {
+    return body->state == BODY_DONE || (body->state == BODY_SIZED && !body->remaining);
+}
+
 void http1_body_consume(struct http1_body *body, struct buffer *input, size_t count) {
     buffer_consume(input, count);
     body->remaining -= count;

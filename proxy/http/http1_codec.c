@@ -69,7 +69,9 @@ void http1_relay_body(struct http1_codec *codec, enum reason if_malformed, enum 
     struct stream *stream = &codec->stream;
     struct connection *connection = codec->connection;
     struct http1_head trailers;
-    while (stream->exchange && codec->incoming.state != BODY_DONE && exchange_wants_body(stream)) {
+    /* The end of a sized body needs no room. If it waited, a reader that has every byte could leave first. */
+    while (stream->exchange && codec->incoming.state != BODY_DONE &&
+           (http1_body_is_spent(&codec->incoming) || exchange_wants_body(stream))) {
         struct body_step step = http1_body_next(&codec->incoming, &connection->input,
                                                 connection->input_state == INPUT_ENDED, &trailers);
         if (step.kind == STEP_DATA) {

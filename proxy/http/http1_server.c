@@ -27,7 +27,7 @@ static struct server *server_of(struct stream *stream) {
 /* A client that is told no while it uploads may stop anywhere, after which its framing is lost. */
 static bool can_skip_body(const struct server *server) {
     const struct http1_body *body = &server->codec.incoming;
-    return body->state == BODY_DONE || (body->state == BODY_SIZED && body->remaining == 0) ||
+    return http1_body_is_spent(body) ||
            (body->state == BODY_SIZED && body->remaining <= SKIPPED_BODY_LIMIT && !server->awaits_continue);
 }
 

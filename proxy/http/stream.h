@@ -25,7 +25,7 @@ struct stream_operations {
 };
 
 void exchange_on_reply(struct stream *origin, const struct message *reply);
-/* Whether the exchange takes body bytes, or the body's end, from this stream now. */
+/* Whether the exchange takes body bytes from this stream now. */
 bool exchange_wants_body(struct stream *stream);
 /* Returns how many bytes it took. */
 size_t exchange_on_data(struct stream *stream, struct slice data);

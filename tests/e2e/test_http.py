@@ -223,6 +223,15 @@ def test_a_reader_that_stalls_stalls_the_writer(site, origin, direction):
         assert sum(map(len, wire.pieces(wire.head()))) == total << 20
 
 
+def test_a_client_that_leaves_with_every_byte_is_not_audited_as_cut(site, origin):
+    client = Client(site, "connect")
+    origin.answer(lambda request: reply(bytes(int(request.target[1:]))))
+    for size in range(130_000, 1_000_000, 9_000):
+        assert len(client.get(f"/{size}").body) == size
+    client.proxy.stop()
+    assert [line for line in site.audit() if "error" in line] == []
+
+
 def test_continue_and_other_interim_replies_pass(client, origin):
     def answer(request, wire):
         wire.send("HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\nHTTP/1.1 100 Continue\r\n\r\n")

@@ -6,6 +6,7 @@ import secrets
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -17,6 +18,7 @@ SECRET = "sk-test-" + secrets.token_hex(16)
 MASK = "*" * len(SECRET)
 RULE = {"url": f"https://{HOST}", "secret": "api"}
 ORDINARY_ID = 1500
+SHOW_WHAT_WAITS = "ps axf -o pid,stat,wchan:24,args; ss -tnp; ip netns exec internet ss -tnp"
 
 SOCKET_LENDER = """
 import socket
@@ -150,7 +152,12 @@ class Site:
         options = {"env": self.environment, "cwd": self.work, "timeout": 60, **options}
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
-        result = subprocess.run([*self.become, *map(str, command)], capture_output=True, text=True, **options)
+        watchdog = threading.Timer(options["timeout"] - 5, os.system, [SHOW_WHAT_WAITS])
+        watchdog.start()
+        try:
+            result = subprocess.run([*self.become, *map(str, command)], capture_output=True, text=True, **options)
+        finally:
+            watchdog.cancel()
         check_output_of_ours(result.stderr)
         return result
 
