@@ -42,7 +42,8 @@ def test_the_sandboxs_init_holds_nothing_of_the_launchers(root_site):
 
 def test_the_same_user_cannot_read_either_process(site):
     proxy = site.serve()
-    assert site.run("cat", f"/proc/{site.start('sleep', '30').pid}/maps").returncode == 0
+    ordinary = site.start("sleep", "30")
+    wait_for(lambda: site.run("cat", f"/proc/{ordinary.pid}/maps").returncode == 0)
     for pid in (proxy.pid, *children(proxy.pid)):
         assert "Permission denied" in site.run("cat", f"/proc/{pid}/maps").stderr
 
