@@ -55,13 +55,6 @@ pid_t process_spawn(const char *path, const char *const *arguments, char *const 
     return pid;
 }
 
-char *process_own_path(struct error *error) {
-    char *path = realpath("/proc/self/exe", NULL);
-    if (!path)
-        error_set(error, "cannot find this program's own file: %m");
-    return path;
-}
-
 int process_wait(pid_t pid) {
     int status = W_EXITCODE(EXIT_FAILURE, 0);
     TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));

@@ -17,8 +17,6 @@ enum {
  * error, the given descriptors as 3, 4 and so on, and no others. Returns its pid, or -1. */
 pid_t process_spawn(const char *path, const char *const *arguments, char *const *environment,
                     const int *descriptors, size_t descriptor_count, struct error *error);
-/* The caller frees it. NULL on error. */
-char *process_own_path(struct error *error);
 /* The wait status. */
 int process_wait(pid_t pid);
 /* Opens /dev/null on any closed standard stream, so that no other file lands there. */

@@ -12,20 +12,27 @@
 #include <unistd.h>
 
 /* The credproxy beside this program: one found on PATH could be anyone's. */
-static pid_t start_private_proxy(struct arena *arena, const struct policy_source *source, int *socket,
+static bool find_programs(struct launch *launch, struct error *error) {
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        return fail(error, "cannot find this program's own file: %m");
+    launch->programs.launcher = arena_format(launch->arena, "%s", self);
+    launch->programs.proxy = path_absolute(launch->arena, path_parent(launch->arena, self), "credproxy");
+    return true;
+}
+
+static pid_t start_private_proxy(struct launch *launch, const struct policy_source *source,
                                  struct error *error) {
-    AUTO_FREE char *self = process_own_path(error);
-    AUTO_CLOSE int policy = self ? policy_source_pack(source, error) : -1;
+    AUTO_CLOSE int policy = policy_source_pack(source, error);
     int pair[2];
     if (policy < 0 || !control_pair(pair, error))
         return -1;
-    pid_t keeper = process_spawn(path_absolute(arena, path_parent(arena, self), "credproxy"),
-                                 (const char *[]){"credproxy", "private", NULL}, environ,
-                                 (int[]){pair[1], policy}, 2, error);
+    pid_t keeper = process_spawn(launch->programs.proxy, (const char *[]){"credproxy", "private", NULL},
+                                 environ, (int[]){pair[1], policy}, 2, error);
     close(pair[1]);
     if (keeper < 0)
         close(pair[0]);
-    *socket = pair[0];
+    launch->proxy = pair[0];
     return keeper;
 }
 
@@ -61,10 +68,12 @@ static int run(struct invocation *invocation) {
 
     signal(SIGCHLD, SIG_DFL); /* were it ignored, no exit status would reach us */
     struct error error;
+    if (!find_programs(&launch, &error))
+        return error_report(false, &error, EXIT_SETUP_FAILED);
     struct ending ending = {0};
     pid_t keeper = -1;
     if (!is_shared && policy_source_read(launch.arena, invocation->policy_path, false, &source, &error))
-        keeper = start_private_proxy(launch.arena, &source, &launch.proxy, &error);
+        keeper = start_private_proxy(&launch, &source, &error);
     bool has_run = (is_shared ? find_shared_proxy(&launch, &error) : keeper > 0) &&
                    launcher_run(&launch, &ending, &error);
     if (keeper > 0)

@@ -102,7 +102,7 @@ static bool add_wish(struct plan *plan, const struct terms *terms, const char *w
     return true;
 }
 
-bool plan_environment(struct plan *plan, const struct terms *terms, const struct wishes *flags,
+bool plan_environment(struct plan *plan, const struct terms *terms, const struct sandbox_settings *flags,
                       struct error *error) {
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         set(plan, fixed[i]);

@@ -139,9 +139,9 @@ static bool check_for_planted_link(const struct plan *plan, const struct mount *
 
 /* The next launch would run whatever a sandbox put in their place, with the secrets in reach. */
 static bool check_programs(const struct plan *plan, const mount_table *table, struct error *error) {
-    const char *proxy = path_absolute(plan->arena, path_parent(plan->arena, plan->own_path), "credproxy");
-    return check_one(plan, table, &(struct guarded_path){plan->own_path, "netpolicy itself", true}, error) &&
-           check_one(plan, table, &(struct guarded_path){proxy, "credproxy itself", true}, error);
+    struct guarded_path launcher = {plan->programs.launcher, "netpolicy itself", true};
+    struct guarded_path proxy = {plan->programs.proxy, "credproxy itself", true};
+    return check_one(plan, table, &launcher, error) && check_one(plan, table, &proxy, error);
 }
 
 bool exposure_check(const struct plan *plan, const struct terms *terms, struct error *error) {

@@ -195,8 +195,8 @@ static void clean_up(struct launcher *launcher) {
 
 bool launcher_run(const struct launch *launch, struct ending *ending, struct error *error) {
     struct launcher launcher = {
-        .plan = {launch->arena, privilege_is_root(), !launch->network, .command = launch->command,
-                 .streams = STREAMS_NONE},
+        .plan = {launch->arena, privilege_is_root(), !launch->network, .programs = launch->programs,
+                 .command = launch->command, .streams = STREAMS_NONE},
         .tether = {launch->network ? launch->network : launcher.id,
                    launch->network ? CONTROL_WATCH : CONTROL_ATTACH_SANDBOX,
                    {-1, -1},

@@ -5,10 +5,11 @@
 
 struct launch {
     struct arena *arena;
+    struct programs programs;
     int proxy;           /* a connection to its keeper; the launcher takes it */
     const char *control; /* the shared proxy's socket, or NULL for a private one */
     const char *network; /* an applied network to join, or NULL for a new one */
-    struct wishes flags;
+    struct sandbox_settings flags;
     char **command;
 };
 

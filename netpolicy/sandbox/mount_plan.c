@@ -1,6 +1,5 @@
 /* Decides what of the host the sandbox sees. */
 #include "base/file.h"
-#include "base/process.h"
 #include "certs/bundle.h"
 #include "netpolicy/sandbox/exposure.h"
 #include "netpolicy/sandbox/plan.h"
@@ -73,13 +72,9 @@ static bool add_system_mounts(struct plan *plan, struct error *error) {
         add_system_path(plan, devices[i], MOUNT_DEVICE);
 
     /* Init runs from a read-only mount, so that /proc gives no way to overwrite this program. */
-    AUTO_FREE char *self = process_own_path(error);
-    struct mount init = {MOUNT_SYSTEM, .target = SANDBOX_INIT, .tree = -1};
-    if (!self)
-        return false;
-    if (stat(self, &init.status) < 0)
-        return fail(error, "cannot read %s: %m", self);
-    init.source = plan->own_path = arena_format(plan->arena, "%s", self);
+    struct mount init = {MOUNT_SYSTEM, plan->programs.launcher, SANDBOX_INIT, .tree = -1};
+    if (stat(init.source, &init.status) < 0)
+        return fail(error, "cannot read %s: %m", init.source);
     vector_push(plan->arena, &plan->system_mounts, init);
     return true;
 }
@@ -133,7 +128,7 @@ static bool add_user_mount(struct plan *plan, const char *wish, enum mount_kind 
     return true;
 }
 
-static bool add_user_mounts(struct plan *plan, const struct wishes *wishes, struct error *error) {
+static bool add_user_mounts(struct plan *plan, const struct sandbox_settings *wishes, struct error *error) {
     vector_each (wish, &wishes->writable)
         if (!add_user_mount(plan, *wish, MOUNT_WRITABLE, error))
             return false;
@@ -157,7 +152,7 @@ static const char *choose_working_directory(const struct plan *plan) {
     return chosen;
 }
 
-bool plan_mounts(struct plan *plan, const struct terms *terms, const struct wishes *flags,
+bool plan_mounts(struct plan *plan, const struct terms *terms, const struct sandbox_settings *flags,
                  struct error *error) {
     if (!add_system_mounts(plan, error) || !add_user_mounts(plan, &terms->wishes, error) ||
         !add_user_mounts(plan, flags, error))

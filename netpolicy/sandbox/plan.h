@@ -1,7 +1,7 @@
 /* Everything that a sandbox is built from: the caller's flags, and the terms that its proxy sends. */
 #pragma once
 
-#include "base/error.h"
+#include "conf/policy.h"
 #include "netpolicy/sandbox/streams.h"
 
 #include <sys/stat.h>
@@ -15,10 +15,9 @@ enum {
     INSIDE_ID = 1000
 }; /* the user and the group, as the sandbox sees them */
 
-struct wishes {
-    string_vector read_only; /* PATH[:INSIDE] */
-    string_vector writable;
-    string_vector variables; /* NAME[=VALUE] */
+struct programs {
+    const char *launcher;
+    const char *proxy;
 };
 
 struct guarded_path {
@@ -28,7 +27,7 @@ struct guarded_path {
 };
 
 struct terms {
-    struct wishes wishes;
+    struct sandbox_settings wishes;
     string_vector placeholders; /* NAME=VALUE */
     string_vector secret_variables;
     VECTOR(struct guarded_path) guarded;
@@ -57,7 +56,7 @@ struct plan {
     struct arena *arena;
     bool is_started_by_root;
     bool has_own_network;
-    const char *own_path;
+    struct programs programs;
     mount_vector system_mounts;
     mount_vector user_mounts; /* outer ones first */
     string_vector environment;
@@ -69,7 +68,7 @@ struct plan {
 /* Asks the proxy, and reads up to the end of the terms. Its CONTROL_TRUST follows later. */
 bool terms_receive(int proxy, struct arena *arena, struct terms *terms, struct error *error);
 /* Fails if the sandbox would see anything that it must not. */
-bool plan_mounts(struct plan *plan, const struct terms *terms, const struct wishes *flags,
+bool plan_mounts(struct plan *plan, const struct terms *terms, const struct sandbox_settings *flags,
                  struct error *error);
-bool plan_environment(struct plan *plan, const struct terms *terms, const struct wishes *flags,
+bool plan_environment(struct plan *plan, const struct terms *terms, const struct sandbox_settings *flags,
                       struct error *error);
