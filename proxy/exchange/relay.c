@@ -114,6 +114,7 @@ void exchange_on_end(struct stream *stream, const struct fields *trailers) {
         forward_end(exchange->origin, trailers, exchange->attempt.rule->credential);
         exchange->up.is_done = true;
     } else {
+        update_masks(exchange);
         problem = reply_send_end(&exchange->reply, trailers);
         exchange->down.is_done = true;
     }

@@ -46,6 +46,7 @@ static void send_own_files(struct channel *launcher, const struct policy *policy
     send_path(launcher, CONTROL_TERM_HIDDEN_PATH, policy->state, "the proxy's state");
     send_path(launcher, CONTROL_TERM_HIDDEN_PATH, policy->control, "the control socket");
     send_path(launcher, CONTROL_TERM_FIXED_PATH, policy->upstream.ca, "upstream.ca");
+    send_path(launcher, CONTROL_TERM_FIXED_PATH, getenv("SSL_CERT_FILE"), "the roots in SSL_CERT_FILE");
     /* A later run would obey whatever a sandbox wrote there. */
     string_vector defaults = location_policies(&arena);
     vector_each (path, &defaults)

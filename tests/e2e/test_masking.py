@@ -145,6 +145,23 @@ def test_a_reply_in_flight_is_masked_after_a_rotation(site, origin):
     assert slow.message().body == f"{MASK} {'*' * 15}".encode()
 
 
+def test_trailers_are_masked_with_a_secret_that_came_after_the_body(site, origin):
+    client = Client(site, "header")
+    go_on = queue.Queue()
+
+    def answer(request, wire):
+        wire.send(chunked_head() + "2\r\n1\n\r\n")
+        wire.send(f"0\r\nEcho: {go_on.get() if request.target == '/slow' else ''}\r\n\r\n")
+
+    origin.handle(answer)
+    slow = client.send("GET", "/slow")
+    assert slow.head().status == 200 and slow.chunk() == b"1\n"
+    site.write("api.key", "the-next-secret")
+    wait_for(lambda: client.get() and "next" in origin.requests[-1].header("Authorization"))
+    go_on.put("the-next-secret")
+    assert slow.chunk() == b"" and slow.fields() == [("Echo", "*" * 15)]
+
+
 def test_the_last_two_values_stay_masked_also_in_a_new_worker(site, origin):
     site.set_policy({"url": f"https://{HOST}/write", "secret": "api"}, f"https://{HOST}/log")
     client = Client(site, "header")

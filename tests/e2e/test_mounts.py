@@ -161,3 +161,8 @@ def test_a_sandbox_cannot_change_what_the_proxy_will_read(site, pki):
     assert site.shell("echo ran", "--ro", ".").stdout == "ran\n"
     assert_refused(site, "--rw", ".", "change upstream.ca")
     assert_refused(site, "--rw", site.make_folder(".config"), "change the default policy")
+
+    site.set_policy(RULE)
+    assert site.shell("echo ran", "--rw", ".").stdout == "ran\n"
+    site.environment["SSL_CERT_FILE"] = str(site.work / "ca.pem")
+    assert_refused(site, "--rw", ".", "change the roots in SSL_CERT_FILE")
