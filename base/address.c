@@ -29,7 +29,7 @@ bool address_equals(const struct address *a, const struct address *b) {
 
 bool address_is_loopback(const struct address *address) {
     return address_is_v4(address) ? address->bytes[IPV4_OFFSET] == 127
-                                  : address_equals(address, &(struct address){{[15] = 1}});
+                                  : address_equals(address, &loopback_v6);
 }
 
 bool address_is_unspecified(const struct address *address) {

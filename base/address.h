@@ -1,6 +1,7 @@
 /* IP addresses, ranges and socket addresses. IPv4 is held in its IPv4-mapped form. */
 #pragma once
 
+#include "base/memory.h"
 #include "base/slice.h"
 
 #include <netinet/in.h>
@@ -39,6 +40,11 @@ enum {
 #define RANGE_V4(a, b, c, d, bits) {ADDRESS_V4(a, b, c, d), 96 + (bits)}
 #define RANGE_V6(bits, ...) {{{__VA_ARGS__}}, bits}
 /* clang-format on */
+
+static const struct address loopback_v4 = ADDRESS_V4(127, 0, 0, 1);
+static const struct address loopback_v6 = {{[15] = 1}};
+
+typedef VECTOR(uint16_t) port_vector;
 
 /* Only the dotted quad and the RFC 4291 forms. */
 bool address_parse(struct slice text, struct address *address);

@@ -14,5 +14,8 @@ enum {
 
 static const struct address sandbox_proxy_address = ADDRESS_V4(198, 18, 0, 1);
 static const struct address sandbox_own_address = ADDRESS_V4(198, 18, 0, 2);
-/* Every allowed name resolves to this; SNI or Host then says which was meant. */
+/* Names for HTTP and TLS resolve to this; SNI or Host then says which was meant. */
 static const struct address sandbox_web_address = ADDRESS_V4(198, 18, 0, 3);
+
+/* Each tcp:// host has one of these to itself, since nothing else in its connections names it. */
+static const struct range sandbox_tcp_addresses = RANGE_V4(198, 19, 0, 0, 16);

@@ -15,6 +15,10 @@ bool host_equals(const struct host *a, const struct host *b) {
     return slice_equals(host_name(a), host_name(b));
 }
 
+bool host_is_local(const struct host *host) {
+    return host->is_address ? address_is_loopback(&host->address) : strcmp(host->name, "localhost") == 0;
+}
+
 /* Resolvers read "127.1", "0x7f.1" and "2130706433" as addresses. */
 static bool looks_numeric(struct slice label) {
     bool is_hex = slice_take_prefix(&label, SLICE("0x"));
@@ -136,8 +140,23 @@ const char *url_parse(struct slice text, struct url *url) {
     return url_parse_target(slice_skip(text, end), url);
 }
 
+const char *url_parse_any(struct slice text, struct url *url) {
+    if (!slice_take_prefix(&text, SLICE("tcp://")))
+        return url_parse(text, url);
+    url->origin.scheme = SCHEME_TCP;
+    url->path = url->query = SLICE("");
+    const char *problem = authority_parse(slice_take_until(&text, '/'), &url->origin.host, &url->origin.port);
+    return problem || (url->origin.port && !text.length) ? problem
+                                                         : "tcp:// takes a host and a port, and no path";
+}
+
 uint16_t scheme_default_port(enum scheme scheme) {
-    return scheme == SCHEME_HTTPS ? 443 : 80;
+    static const uint16_t ports[] = {[SCHEME_HTTP] = 80, [SCHEME_HTTPS] = 443, [SCHEME_TCP] = 0};
+    return ports[scheme];
+}
+
+bool origin_equals(const struct origin *a, const struct origin *b) {
+    return a->port == b->port && a->scheme == b->scheme && host_equals(&a->host, &b->host);
 }
 
 void origin_append_authority(const struct origin *origin, struct buffer *out) {
@@ -152,7 +171,10 @@ void origin_append_authority(const struct origin *origin, struct buffer *out) {
 }
 
 void origin_append(const struct origin *origin, struct buffer *out) {
-    buffer_append(out, origin->scheme == SCHEME_HTTPS ? SLICE("https://") : SLICE("http://"));
+    static const struct slice prefixes[] = {[SCHEME_HTTP] = SLICE_INIT("http://"),
+                                            [SCHEME_HTTPS] = SLICE_INIT("https://"),
+                                            [SCHEME_TCP] = SLICE_INIT("tcp://")};
+    buffer_append(out, prefixes[origin->scheme]);
     origin_append_authority(origin, out);
 }
 

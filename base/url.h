@@ -13,6 +13,7 @@ enum {
 enum scheme {
     SCHEME_HTTP,
     SCHEME_HTTPS,
+    SCHEME_TCP, /* bytes that are passed on unread */
 };
 
 struct host {
@@ -43,14 +44,18 @@ static inline struct slice host_name(const struct host *host) {
 const char *host_parse(struct slice text, struct host *host);
 void host_from_address(const struct address *address, struct host *host);
 bool host_equals(const struct host *a, const struct host *b);
+bool host_is_local(const struct host *host); /* localhost, or a loopback address */
 
 /* "host", "host:port" or "[v6]:port". The port is 0 if there is none. */
 const char *authority_parse(struct slice text, struct host *host, uint16_t *port);
 const char *url_parse(struct slice text, struct url *url);
+/* Also takes tcp://HOST:PORT, whose path is empty. */
+const char *url_parse_any(struct slice text, struct url *url);
 /* Reads "/path?query", and leaves the origin alone. */
 const char *url_parse_target(struct slice text, struct url *url);
 
-uint16_t scheme_default_port(enum scheme scheme);
+uint16_t scheme_default_port(enum scheme scheme); /* 0 if it has none */
+bool origin_equals(const struct origin *a, const struct origin *b);
 /* Both leave out a default port. */
 void origin_append_authority(const struct origin *origin, struct buffer *out);
 void origin_append(const struct origin *origin, struct buffer *out);

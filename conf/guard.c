@@ -31,3 +31,10 @@ bool guard_is_listener(const struct policy *policy, const struct endpoint *own) 
             return true;
     return false;
 }
+
+enum reason guard_judge_unresolved(const struct rule *rule, const struct origin *origin) {
+    const char *name = origin->host.name;
+    if (strcmp(name, "metadata.google.internal") == 0 || strcmp(name, "metadata") == 0)
+        return REASON_METADATA_ADDRESS;
+    return origin->scheme == SCHEME_HTTP && rule->credential ? REASON_PLAINTEXT_SECRET : REASON_NONE;
+}

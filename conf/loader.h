@@ -45,9 +45,11 @@ value_reader read_variables; /* string_vector of variable names */
 value_reader read_secrets;
 value_reader read_allow_rules;
 value_reader read_deny_rules;
+value_reader read_upstream;
 bool read_flag_rules(struct loader *loader);
 struct secret *secret_add(struct loader *loader, const char *name);
 
-value_reader read_auth; /* struct auth */
+value_reader read_secret_name; /* struct secret * */
+value_reader read_auth;        /* struct auth */
 const struct credential *credential_intern(struct loader *loader, struct secret *secret,
                                            const struct auth *auth);

@@ -3,6 +3,7 @@
 #include "conf/matcher.h"
 
 #include "conf/reading.h"
+#include "conf/rule_url.h"
 
 #include <stdlib.h>
 
@@ -21,6 +22,7 @@ struct site {
     enum scheme scheme;
     uint16_t port;
     const struct rule *some_allow_rule;
+    const struct rule *some_deny_rule;
     struct branch trees[2]; /* by effect */
 };
 
@@ -35,6 +37,9 @@ struct matcher {
     struct table children; /* by parent and segment */
     struct table credentials_seen;
     bool has_wildcard_hosts;
+    bool has_passthrough;
+    bool has_tunnels;
+    struct tcp_hosts tcp_hosts;
     uint8_t ports[(UINT16_MAX + 1) / 8];
 };
 
@@ -46,6 +51,7 @@ void matcher_free(struct matcher *matcher) {
     table_free(&matcher->hosts);
     table_free(&matcher->children);
     table_free(&matcher->credentials_seen);
+    tcp_hosts_free(&matcher->tcp_hosts);
     arena_free(&matcher->arena);
     free(matcher);
 }
@@ -78,40 +84,6 @@ static struct site *find_site(const struct host_pattern *pattern, const struct o
 }
 
 /* Building. */
-
-/* A wildcard host is read with "x" in place of its "*", so that the one URL reader can check the rest. */
-static const char *parse_rule_url(char *text, struct url *url, struct slice *host_key) {
-    char *host = strstr(text, "://") + 3;
-    bool is_wildcard = strncmp(host, "*.", 2) == 0;
-    if (is_wildcard)
-        host[0] = 'x';
-    if (memchr(host, '*', strcspn(host, "/")))
-        return "* in a host must be the whole first label, as in *.example.com";
-    const char *problem = url_parse(slice_of(text), url);
-    if (problem)
-        return problem;
-    if (is_wildcard && url->origin.host.length < 2)
-        return "* in a host needs a domain behind it, as in *.example.com";
-    if (url->query.length)
-        return "a rule matches no query; end its URL before the ?";
-    *host_key = slice_skip(host_name(&url->origin.host), is_wildcard ? 1 : 0);
-    return NULL;
-}
-
-static const char *check_rule_segments(struct slice segments) {
-    if (reading_has_dot_segment(segments))
-        return "a rule's path may not have a . or .. segment";
-    for (size_t count = 0; segments.length; count++) {
-        struct slice segment = slice_take_until(&segments, 0);
-        if (!segment.length)
-            return "a rule's path may not have doubled slashes";
-        if (slice_has(segment, '*') && segment.length > 1)
-            return "* in a path stands for one whole segment; a rule covers all below its path already";
-        if (count == RULE_SEGMENT_LIMIT)
-            return "a rule's path may have at most 64 segments";
-    }
-    return NULL;
-}
 
 static struct host_pattern *add_host_pattern(struct matcher *matcher, struct slice key) {
     struct host_pattern *pattern = table_get(&matcher->hosts, NULL, key);
@@ -198,9 +170,7 @@ static void add_entry(struct matcher *matcher, struct branch *branch, struct ent
 static bool add_readings(struct matcher *matcher, struct site *site, const struct rule *rule,
                          enum rule_effect effect, struct slice path, struct error *error) {
     char scratch[URL_LIMIT];
-    const char *problem = check_rule_segments(reading_apply(path, 0, scratch));
-    if (problem)
-        return fail(error, "%s", problem);
+
     unsigned habits = reading_habits(path, scratch);
     unsigned reading = 0;
     do {
@@ -215,10 +185,32 @@ static bool add_readings(struct matcher *matcher, struct site *site, const struc
     return true;
 }
 
+static bool is_tunnel(const struct site *site, const struct rule *rule) {
+    return site->scheme == SCHEME_TCP || rule->is_passthrough;
+}
+
+/* A tunnel would go round whatever another rule for its host and port says. */
+static bool check_for_bypass(const struct host_pattern *pattern, const struct site *own,
+                             const struct rule *rule, struct error *error) {
+    vector_each (site, &pattern->sites) {
+        const struct rule *other = (*site)->some_allow_rule;
+        if (other && (*site)->port == own->port && (is_tunnel(own, rule) || is_tunnel(*site, other)) &&
+            (*site != own || is_tunnel(own, rule) != is_tunnel(own, other)))
+            return fail(error,
+                        "%s and %s (line %u) have the same host and port, and one of them lets everything "
+                        "through unread; remove one",
+                        rule->url, other->url, other->place.line);
+    }
+    return true;
+}
+
 static void note_allow_rule(struct matcher *matcher, struct host_pattern *pattern, struct site *site,
                             const struct rule *rule) {
     site->some_allow_rule = site->some_allow_rule ? site->some_allow_rule : rule;
-    matcher->ports[site->port / 8] |= (uint8_t)(1 << site->port % 8);
+    if (site->scheme != SCHEME_TCP)
+        matcher->ports[site->port / 8] |= (uint8_t)(1 << site->port % 8);
+    matcher->has_passthrough |= rule->is_passthrough;
+    matcher->has_tunnels |= is_tunnel(site, rule);
     if (!rule->credential)
         return;
     struct slice key = {(const char *)&rule->credential->index, sizeof rule->credential->index};
@@ -228,23 +220,44 @@ static void note_allow_rule(struct matcher *matcher, struct host_pattern *patter
     }
 }
 
-bool matcher_add(struct matcher *matcher, struct rule *rule, enum rule_effect effect, struct error *error) {
-    AUTO_FREE char *text = memory_format("%s", rule->url);
-    struct url url;
-    struct slice host_key;
-    const char *problem = parse_rule_url(text, &url, &host_key);
-    if (problem)
-        return fail(error, "%s", problem);
-    if (url.origin.host.is_address)
-        vector_push(&matcher->arena, &rule->addresses, ((struct range){url.origin.host.address, 128}));
-    if (url.origin.scheme == SCHEME_HTTP && rule->credential && !rule->addresses.count)
+static bool add_deny_rule(struct matcher *matcher, struct host_pattern *pattern, const struct rule *rule,
+                          const struct url *url, struct error *error) {
+    for (enum scheme scheme = SCHEME_HTTP; scheme <= SCHEME_TCP; scheme++) {
+        if (scheme != url->origin.scheme &&
+            url->origin.scheme != SCHEME_TCP) /* tcp:// covers all on its port */
+            continue;
+        struct site *site = add_site(matcher, pattern, &(struct origin){scheme, url->origin.port});
+        site->some_deny_rule = rule;
+        if (!add_readings(matcher, site, rule, RULE_DENY, url->path, error))
+            return false;
+    }
+    return true;
+}
+
+bool matcher_add(struct matcher *matcher, struct rule *rule, const struct rule_url *parsed,
+                 enum rule_effect effect, struct error *error) {
+    const struct origin *origin = &parsed->url.origin;
+    struct host_pattern *pattern =
+        add_host_pattern(matcher, slice_skip(host_name(&origin->host), parsed->is_wildcard ? 1 : 0));
+    if (effect == RULE_DENY)
+        return add_deny_rule(matcher, pattern, rule, &parsed->url, error);
+
+    if (origin->host.is_address) {
+        vector_push(&matcher->arena, &rule->addresses, ((struct range){origin->host.address, 128}));
+    } else if (origin->scheme == SCHEME_TCP && host_is_local(&origin->host)) {
+        vector_push(&matcher->arena, &rule->addresses, ((struct range){loopback_v4, 128}));
+        vector_push(&matcher->arena, &rule->addresses, ((struct range){loopback_v6, 128}));
+    } else if (origin->scheme == SCHEME_TCP && !tcp_hosts_add(&matcher->tcp_hosts, &origin->host)) {
+        return fail(error, "tcp:// rules may name at most %d hosts", TCP_HOST_LIMIT);
+    }
+    if (origin->scheme == SCHEME_HTTP && rule->credential && !rule->addresses.count)
         return fail(error, "over http:// a secret goes only to the rule's own `addresses`; use https://, "
                            "or list them, as in `addresses: [127.0.0.1]`");
-    struct host_pattern *pattern = add_host_pattern(matcher, host_key);
-    struct site *site = add_site(matcher, pattern, &url.origin);
-    if (effect == RULE_ALLOW)
-        note_allow_rule(matcher, pattern, site, rule);
-    return add_readings(matcher, site, rule, effect, url.path, error);
+    struct site *site = add_site(matcher, pattern, origin);
+    if (!check_for_bypass(pattern, site, rule, error))
+        return false;
+    note_allow_rule(matcher, pattern, site, rule);
+    return add_readings(matcher, site, rule, RULE_ALLOW, parsed->url.path, error);
 }
 
 /* Judging. */
@@ -384,6 +397,39 @@ struct verdict matcher_judge_host(const struct matcher *matcher, const struct ho
             refusal = verdict.reason == REASON_DENY_RULE ? verdict : refusal;
         }
     return refusal;
+}
+
+struct verdict matcher_judge_tunnel(const struct matcher *matcher, const struct origin *origin) {
+    if (!matcher->has_tunnels)
+        return (struct verdict){REASON_NO_RULE};
+    struct patterns patterns;
+    find_patterns(matcher, &origin->host, &patterns);
+    const struct site *closest = NULL;
+    const struct rule *denying = NULL;
+    for (size_t i = 0; i < patterns.count; i++)
+        vector_each (site, &patterns.items[i]->sites) {
+            if ((*site)->port != origin->port)
+                continue;
+            denying = denying ? denying : (*site)->some_deny_rule;
+            if (!closest && (*site)->scheme == origin->scheme && (*site)->some_allow_rule)
+                closest = *site;
+        }
+    if (!closest || !is_tunnel(closest, closest->some_allow_rule))
+        return (struct verdict){REASON_NO_RULE};
+    return denying ? (struct verdict){REASON_DENY_RULE, denying}
+                   : (struct verdict){REASON_NONE, closest->some_allow_rule};
+}
+
+bool matcher_has_passthrough(const struct matcher *matcher) {
+    return matcher->has_passthrough;
+}
+
+bool matcher_has_tunnels(const struct matcher *matcher) {
+    return matcher->has_tunnels;
+}
+
+const struct tcp_hosts *matcher_tcp_hosts(const struct matcher *matcher) {
+    return &matcher->tcp_hosts;
 }
 
 bool matcher_uses_port(const struct matcher *matcher, uint16_t port) {

@@ -4,6 +4,7 @@
 #include "base/url.h"
 #include "conf/policy.h"
 #include "conf/reason.h"
+#include "conf/tcp_hosts.h"
 
 enum {
     RULE_SEGMENT_LIMIT = 64,
@@ -23,8 +24,10 @@ struct verdict {
 struct matcher *matcher_new(void);
 void matcher_free(struct matcher *matcher);
 /* The rule must outlive the matcher. One whose host is an address gains that in its `addresses`.
- * Fails for a bad URL, and for a tie with an earlier rule. */
-bool matcher_add(struct matcher *matcher, struct rule *rule, enum rule_effect effect, struct error *error);
+ * Fails for a tie with an earlier rule. */
+struct rule_url;
+bool matcher_add(struct matcher *matcher, struct rule *rule, const struct rule_url *parsed,
+                 enum rule_effect effect, struct error *error);
 
 /* Upper case only, since servers differ on whether "delete" is DELETE. */
 bool method_is_valid(struct slice method);
@@ -35,7 +38,14 @@ struct verdict matcher_judge(const struct matcher *matcher, struct slice method,
 /* Whether any request to this origin, or to this host, could be allowed. */
 struct verdict matcher_judge_origin(const struct matcher *matcher, const struct origin *origin);
 struct verdict matcher_judge_host(const struct matcher *matcher, const struct host *host);
-bool matcher_uses_port(const struct matcher *matcher, uint16_t port);
+bool matcher_uses_port(const struct matcher *matcher, uint16_t port); /* for HTTP or TLS */
+
+/* For tcp://, or for https:// under `tls: passthrough`. REASON_NO_RULE if the origin has no such rule. Any
+ * deny rule for the host and port refuses, since it could not be kept inside. */
+struct verdict matcher_judge_tunnel(const struct matcher *matcher, const struct origin *origin);
+bool matcher_has_passthrough(const struct matcher *matcher);
+bool matcher_has_tunnels(const struct matcher *matcher); /* of either kind */
+const struct tcp_hosts *matcher_tcp_hosts(const struct matcher *matcher);
 
 /* Calls `visit` for the credentials of all rules for this host. True if there are any. */
 bool matcher_visit_credentials(const struct matcher *matcher, const struct host *host,

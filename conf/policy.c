@@ -9,8 +9,6 @@
 
 #include <stdlib.h>
 
-static const struct address localhost = ADDRESS_V4(127, 0, 0, 1);
-
 bool variable_name_is_valid(struct slice name) {
     return slice_is_word(name, "_") && !ascii_is_digit(name.data[0]);
 }
@@ -72,11 +70,6 @@ static bool read_vault(struct loader *loader, const struct node *node, void *slo
     return read_mapping(loader, node, "vault", keys, slot);
 }
 
-static bool read_upstream(struct loader *loader, const struct node *node, void *slot) {
-    static const struct key keys[] = {{"ca", read_path, offsetof(struct upstream_settings, ca)}, {0}};
-    return read_mapping(loader, node, "upstream", keys, slot);
-}
-
 static bool read_endpoint(struct loader *loader, const struct node *node, void *slot) {
     struct endpoint *endpoint = slot;
     struct host host;
@@ -85,7 +78,7 @@ static bool read_endpoint(struct loader *loader, const struct node *node, void *
     if (authority_parse(slice_of(node->text), &host, &endpoint->port) || !endpoint->port ||
         (!host.is_address && strcmp(host.name, "localhost") != 0))
         return reject(loader, node, "'%s' is not an address and port such as 127.0.0.1:9090", node->text);
-    endpoint->address = host.is_address ? host.address : localhost;
+    endpoint->address = host.is_address ? host.address : loopback_v4;
     return true;
 }
 
@@ -161,7 +154,7 @@ static struct policy *policy_with_defaults(void) {
     struct policy *policy = memory_new(sizeof *policy);
     struct arena *arena = &policy->arena;
     policy->matcher = matcher_new();
-    vector_push(arena, &policy->listen, ((struct listen_address){{localhost, SANDBOX_PROXY_PORT}}));
+    vector_push(arena, &policy->listen, ((struct listen_address){{loopback_v4, SANDBOX_PROXY_PORT}}));
     vector_push(arena, &policy->networks, "sandbox");
     return policy;
 }

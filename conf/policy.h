@@ -4,6 +4,7 @@
 
 #include "base/address.h"
 #include "base/table.h"
+#include "base/url.h"
 #include "conf/document.h"
 #include "conf/source.h"
 
@@ -62,6 +63,7 @@ struct rule {
     struct place place;
     bool is_from_flag;
     string_vector methods; /* upper case; none means any */
+    bool is_passthrough;
     range_vector addresses;
     const struct credential *credential; /* or NULL */
 };
@@ -87,8 +89,17 @@ struct vault_settings {
     const char *ca;
 };
 
+struct parent_settings {
+    struct origin origin;
+    const struct credential *credential; /* or NULL */
+    string_vector except_names;          /* one that starts with a dot is any name below */
+    range_vector except_addresses;
+};
+
 struct upstream_settings {
     const char *ca;
+    const struct parent_settings *parent; /* or NULL */
+    bool parent_resolves;
 };
 
 struct policy {
@@ -99,6 +110,7 @@ struct policy {
     VECTOR(struct secret *) secrets;
     VECTOR(const struct credential *) credentials;
     string_vector placeholders; /* NAME=VALUE */
+    port_vector host_ports;     /* those of a sandbox's localhost that lead to the proxy */
     struct sandbox_settings sandbox;
     struct vault_settings vault;
     struct upstream_settings upstream;

@@ -2,6 +2,7 @@
 #include "conf/loader.h"
 #include "conf/matcher.h"
 #include "conf/presets.h"
+#include "conf/rule_url.h"
 
 #define GENERIC_PLACEHOLDER "credproxy-placeholder-000000000000000000"
 
@@ -55,12 +56,11 @@ static bool read_ranges(struct loader *loader, const struct node *node, void *sl
     return read_each(loader, node, read_range, slot);
 }
 
-static bool read_secret_name(struct loader *loader, const struct node *node, void *slot) {
-    struct secret **secret = slot;
-    if (!expect_text(loader, node))
-        return false;
-    *secret = table_get(&loader->secrets_by_name, NULL, slice_of(node->text));
-    return *secret || reject(loader, node, "there is no secret named '%s' under `secrets`", node->text);
+static bool read_tls(struct loader *loader, const struct node *node, void *slot) {
+    size_t index = 0;
+    bool is_read = read_choice(loader, node, (const char *[]){"inspect", "passthrough", NULL}, &index);
+    *(bool *)slot = index == 1;
+    return is_read;
 }
 
 static bool read_draft_auth(struct loader *loader, const struct node *node, void *slot) {
@@ -77,6 +77,7 @@ static const struct key allow_keys[] = {
     {"auth", read_draft_auth, 0},
     {"placeholder", read_later, offsetof(struct draft, placeholder)},
     {"addresses", read_ranges, offsetof(struct draft, rule.addresses)},
+    {"tls", read_tls, offsetof(struct draft, rule.is_passthrough)},
     {0},
 };
 
@@ -106,10 +107,18 @@ static bool add_rule(struct loader *loader, const struct draft *draft, enum rule
     rule->url = arena_format(loader->arena, "%s%s", strstr(url, "://") ? "" : "https://", url);
     rule->credential = draft->secret ? credential_intern(loader, draft->secret, &draft->auth) : NULL;
     vector_push(loader->arena, effect == RULE_ALLOW ? &loader->policy->allow : &loader->policy->deny, rule);
-    if (matcher_add(loader->policy->matcher, rule, effect, loader->error))
-        return true;
-    error_add_place(loader->error, &rule->place);
-    return false;
+    struct rule_url parsed;
+    const char *problem = rule_url_parse(&loader->scratch, rule, effect, &parsed);
+    if (problem)
+        return fail_at(loader->error, &rule->place, "%s", problem);
+    if (!matcher_add(loader->policy->matcher, rule, &parsed, effect, loader->error)) {
+        error_add_place(loader->error, &rule->place);
+        return false;
+    }
+    const struct origin *origin = &parsed.url.origin;
+    if (effect == RULE_ALLOW && host_is_local(&origin->host) && origin->scheme == SCHEME_TCP)
+        vector_push(loader->arena, &loader->policy->host_ports, origin->port);
+    return true;
 }
 
 static bool load_preset(struct loader *loader, const struct preset_file *file, const struct preset **result) {

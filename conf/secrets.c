@@ -87,6 +87,14 @@ bool read_secrets(struct loader *loader, const struct node *node, void *unused) 
     return true;
 }
 
+bool read_secret_name(struct loader *loader, const struct node *node, void *slot) {
+    struct secret **secret = slot;
+    if (!expect_text(loader, node))
+        return false;
+    *secret = table_get(&loader->secrets_by_name, NULL, slice_of(node->text));
+    return *secret || reject(loader, node, "there is no secret named '%s' under `secrets`", node->text);
+}
+
 static bool read_auth_type(struct loader *loader, const struct node *node, void *slot) {
     static const char *const names[] = {[AUTH_BEARER] = "bearer",
                                         [AUTH_HEADER] = "header",

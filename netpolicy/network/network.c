@@ -57,7 +57,7 @@ bool network_configure(int nftables, struct error *error) {
     if (!netlink_commit(routing, &batch))
         return fail(error, "cannot set up the sandbox's loopback and routes: %m");
     /* This fails where IPv6 is turned off. IPv6 then has no route, which refuses it as surely. */
-    add_local_default_route(&batch, &(struct address){{[15] = 1}});
+    add_local_default_route(&batch, &loopback_v6);
     netlink_commit(routing, &batch);
     return true;
 }

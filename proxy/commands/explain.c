@@ -27,7 +27,7 @@ static void print_credential(const struct credential *credential) {
 }
 
 static void print_addresses(const struct rule *rule, const struct origin *origin) {
-    bool takes_public = origin->scheme == SCHEME_HTTPS || !rule->credential;
+    bool takes_public = origin->scheme != SCHEME_HTTP || !rule->credential;
     const char *separator = takes_public ? ", " : "";
     printf("  addresses: %s", takes_public ? "public ones" : "");
     vector_each (range, &rule->addresses) {
@@ -51,6 +51,8 @@ static void print_verdict(struct arena *arena, const struct verdict *verdict, co
                i + 1 < rule->methods.count ? ", " : "\n");
     if (verdict->reason)
         return;
+    if (rule->is_passthrough || origin->scheme == SCHEME_TCP)
+        printf("  content:   passed on unread\n");
     print_credential(rule->credential);
     if (!origin->host.is_address)
         print_addresses(rule, origin);
@@ -64,19 +66,21 @@ static int run(struct invocation *invocation) {
     if (!method_is_valid(slice_of(method)))
         invocation_reject(invocation, "the first argument must be a method, such as GET");
     if (!strstr(text, "://"))
-        invocation_reject(invocation, "the URL must start with https:// or http://");
+        invocation_reject(invocation, "the URL must start with https://, http:// or tcp://");
     struct error error;
     AUTO_POLICY struct policy *policy = policy_open(invocation->policy_path, true, &error);
     if (!policy)
         return error_report(false, &error, EXIT_UNUSABLE);
 
     struct url url;
-    const char *problem = url_parse(slice_of(text), &url);
+    const char *problem = url_parse_any(slice_of(text), &url);
     if (problem) {
         printf("refused: %s (%s)\n", problem, reasons[REASON_MALFORMED].name);
         return EXIT_REFUSED;
     }
-    struct verdict verdict = judge_request(policy, slice_of(method), &url, NULL, 0);
+    struct verdict verdict = matcher_judge_tunnel(policy->matcher, &url.origin);
+    if (verdict.reason == REASON_NO_RULE && url.origin.scheme != SCHEME_TCP)
+        verdict = judge_request(policy, slice_of(method), &url, NULL, 0);
     const struct host *host = &url.origin.host;
     if (!verdict.reason && host->is_address)
         verdict.reason = guard_judge(verdict.rule, url.origin.scheme, &host->address, false);

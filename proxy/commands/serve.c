@@ -14,7 +14,8 @@
 static const char *example_url(const struct policy *policy) {
     const char *url = NULL;
     vector_each (rule, &policy->allow) {
-        if (strchr((*rule)->url, '*') || !rule_has_method(*rule, SLICE("GET")))
+        if (strchr((*rule)->url, '*') || strncasecmp((*rule)->url, "http", 4) != 0 ||
+            !rule_has_method(*rule, SLICE("GET")))
             continue;
         if ((*rule)->credential)
             return (*rule)->url;

@@ -31,6 +31,9 @@ static void destroy(struct exchange *exchange) {
     task_cancel(&exchange->task);
     deadline_cancel(&exchange->deadline);
     list_remove(&exchange->link);
+    list_remove(&exchange->wish.link);
+    replay_drop(&exchange->replay, &exchange->share);
+    share_leave(&exchange->share);
     dial_free(exchange->dial);
     reply_free(&exchange->reply);
     tenant_release(exchange->tenant);
@@ -78,11 +81,28 @@ static void await(struct exchange *exchange, void (*step)(struct exchange *), ui
     deadline_set(&exchange->deadline, limit);
 }
 
+static void attach(struct exchange *exchange, struct stream **slot, struct stream *stream) {
+    *slot = stream;
+    stream->exchange = exchange;
+    if (stream->share)
+        share_join(stream->share, exchange->tenant->budget);
+}
+
+static const struct credential *parent_credential(void) {
+    const struct parent_settings *parent = worker_policy()->upstream.parent;
+    return parent ? parent->credential : NULL;
+}
+
+static bool is_missing(const struct credential *credential) {
+    return credential && !credential_value(credential);
+}
+
 /* The steps, last first. */
 
 static void send_to_origin(struct exchange *exchange) {
-    const struct credential *credential = exchange->attempt.rule->credential;
-    if (credential && !credential_value(credential)) /* it was withdrawn while we connected */
+    /* It may have been withdrawn while we connected. */
+    if (is_missing(exchange->attempt.rule->credential) ||
+        (exchange->origin->is_to_parent && is_missing(parent_credential())))
         exchange_fail(exchange, REASON_SECRET, NULL);
     else
         relay_start(exchange);
@@ -94,8 +114,7 @@ static void after_connecting(struct exchange *exchange) {
         exchange_fail(exchange, failure.reason, failure.detail);
         return;
     }
-    exchange->origin = dial_take_stream(exchange->dial, &exchange->tenant->pool);
-    exchange->origin->exchange = exchange;
+    attach(exchange, &exchange->origin, dial_take_stream(exchange->dial));
     dial_free(exchange->dial);
     exchange->dial = NULL;
     task_cancel(&exchange->task);
@@ -107,15 +126,18 @@ static void connect_to_origin(struct exchange *exchange) {
     dial_connect(exchange->dial);
 }
 
+static void find_route(struct exchange *exchange);
+
 static void after_auditing(struct exchange *exchange) {
-    if (!audit_is_written())
+    exchange->is_recorded = audit_is_written();
+    if (!exchange->is_recorded)
         exchange_fail(exchange, REASON_AUDIT, NULL);
     else if (exchange->origin)
         send_to_origin(exchange);
     else if (exchange->dial)
         connect_to_origin(exchange);
     else
-        exchange_retry(exchange);
+        find_route(exchange);
 }
 
 /* No record, no request. */
@@ -139,43 +161,86 @@ static void after_resolving(struct exchange *exchange) {
 
 static void resolve(struct exchange *exchange) {
     await(exchange, after_resolving, RESOLVE_TIMEOUT_MS, REASON_DNS);
-    exchange->dial = dial_new(&exchange->url.origin, exchange->attempt.rule, &exchange->task);
-}
-
-void exchange_retry(struct exchange *exchange) {
-    release_stream(&exchange->origin);
-    exchange->is_origin_reused = false;
-    exchange->is_sent = false;
-    if (!list_is_linked(&exchange->task.link)) /* else it awaits the audit log, and comes back here */
-        resolve(exchange);
+    exchange->dial = dial_new(&exchange->tenant->pool, &exchange->wish);
 }
 
 static void find_route(struct exchange *exchange) {
-    const struct rule *rule = exchange->attempt.rule;
-    if (rule->credential && !credential_value(rule->credential)) {
+    struct pool *pool = &exchange->tenant->pool;
+    if (is_missing(exchange->attempt.rule->credential)) {
         refuse(exchange, REASON_SECRET, NULL);
         return;
     }
-    exchange->origin = pool_take(&exchange->tenant->pool, &exchange->url.origin, rule);
-    exchange->is_origin_reused = exchange->origin != NULL;
-    if (exchange->origin)
-        exchange->origin->exchange = exchange;
+    struct stream *pooled = pool_take(pool, &exchange->wish);
+    exchange->is_origin_reused = pooled != NULL;
+    if (pooled)
+        attach(exchange, &exchange->origin, pooled);
+
     /* The line normally waits for the address guard's verdict. But a look-up can carry data too, so with a
      * log that is known to fail the line comes first. */
-    if (exchange->origin || audit_is_failing())
+    if (pooled && exchange->is_recorded)
+        send_to_origin(exchange);
+    else if (pooled || (audit_is_failing() && !exchange->is_recorded))
         audit_then_send(exchange);
+    else if (pool_wait(pool, &exchange->wish))
+        await(exchange, find_route, CONNECT_TIMEOUT_MS + RESOLVE_TIMEOUT_MS, REASON_ORIGIN_TIMEOUT);
     else
         resolve(exchange);
 }
 
-static void get_credential(struct exchange *exchange) {
-    const struct credential *credential = exchange->attempt.rule->credential;
+void exchange_retry(struct exchange *exchange) {
+    if (exchange->origin->needs_http1)
+        exchange->wish.protocol = PROTOCOL_HTTP1;
+    exchange->wish.shuns_idle = true;
+    exchange->wish.shuns_shared = ++exchange->retries == RETRY_LIMIT;
+    release_stream(&exchange->origin);
+    exchange->is_sent = false;
+    if (exchange->is_recorded) { /* else it awaits the audit log, and goes on from there */
+        exchange->next_step = find_route;
+        task_schedule(&exchange->task);
+    }
+}
+
+static void await_credential(struct exchange *exchange, const struct credential *credential,
+                             void (*step)(struct exchange *)) {
     if (!credential || credential_is_fresh(credential)) {
-        find_route(exchange);
+        step(exchange);
         return;
     }
-    await(exchange, find_route, SECRET_TIMEOUT_MS, REASON_SECRET);
+    await(exchange, step, SECRET_TIMEOUT_MS, REASON_SECRET);
     credential_refresh(credential, &exchange->task);
+}
+
+static void get_credential(struct exchange *exchange) {
+    await_credential(exchange, exchange->attempt.rule->credential, find_route);
+}
+
+static enum protocol choose_protocol(const struct exchange *exchange) {
+    const struct message *request = &exchange->request;
+    if (exchange->is_tunnel)
+        return PROTOCOL_NONE;
+    if (request->upgrade)
+        return PROTOCOL_HTTP1;
+    /* Without TLS there is no ALPN, but gRPC has only HTTP/2. */
+    return request->is_http2 && exchange->url.origin.scheme == SCHEME_HTTP && request->takes_trailers &&
+                   message_is_enveloped(request)
+               ? PROTOCOL_CLEAR_HTTP2
+               : PROTOCOL_BEST;
+}
+
+static void obey(struct exchange *exchange, struct verdict verdict, const char *detail) {
+    exchange->attempt.rule = verdict.rule;
+    if (verdict.reason) {
+        refuse(exchange, verdict.reason, detail);
+        return;
+    }
+    exchange->wish = (struct wish){&exchange->url.origin, verdict.rule, choose_protocol(exchange),
+                                   .task = &exchange->task};
+    await_credential(exchange, parent_credential(), get_credential);
+}
+
+static bool is_unfit_upgrade(const struct message *request) {
+    return request->upgrade == UPGRADE_OTHER ||
+           (request->upgrade && (request->has_body || !slice_equals(request->method, SLICE("GET"))));
 }
 
 static void judge(struct exchange *exchange) {
@@ -187,11 +252,9 @@ static void judge(struct exchange *exchange) {
             overrides[override_count++] = field->value;
     struct verdict verdict =
         judge_request(worker_policy(), request->method, &exchange->url, overrides, override_count);
-    exchange->attempt.rule = verdict.rule;
-    if (verdict.reason)
-        refuse(exchange, verdict.reason, NULL);
-    else
-        get_credential(exchange);
+    if (!verdict.reason && is_unfit_upgrade(request))
+        verdict.reason = REASON_UPGRADE;
+    obey(exchange, verdict, NULL);
 }
 
 static void on_task(struct task *task) {
@@ -207,40 +270,73 @@ static void on_deadline(struct deadline *deadline) {
         exchange_fail(exchange, exchange->if_late, exchange->if_late == REASON_DNS ? "no answer" : NULL);
 }
 
-static struct exchange *exchange_new(struct stream *client, const struct message *request) {
+static void fail_over_budget(struct exchange *exchange) {
+    exchange_fail(exchange, REASON_OVER_BUDGET, NULL);
+}
+
+static void evict(struct share *share) {
+    struct exchange *exchange = CONTAINER_OF(share, struct exchange, share);
+    exchange->next_step = fail_over_budget;
+    task_schedule(&exchange->task);
+}
+
+static struct exchange *exchange_new(const struct message *request) {
     struct exchange *exchange = memory_resize(NULL, sizeof *exchange + request_copy_size(request));
-    *exchange = (struct exchange){.client = client,
+    *exchange = (struct exchange){.share.evict = evict,
                                   .task.run = on_task,
                                   .deadline.expire = on_deadline,
                                   .started = loop_now(),
-                                  .reply.client = client,
+                                  .reply.share = &exchange->share,
                                   .up.is_done = !request->has_body};
     exchange->request = request_copy(request, exchange->request_storage);
-    client->exchange = exchange;
     return exchange;
 }
 
-enum admission exchange_begin(struct ingress *ingress, struct stream *client, const struct message *request) {
-    struct exchange *exchange = exchange_new(client, request);
-    struct target target = target_find(ingress, &exchange->request, &exchange->url);
-    exchange->tenant = tenant_hold(target.tenant);
-    list_append(&target.tenant->exchanges, &exchange->link);
-    exchange->attempt = (struct attempt){.sandbox = target.tenant->name,
-                                         .via = target.via,
+static void enrol(struct exchange *exchange, struct stream *client, const struct target *target) {
+    exchange->tenant = tenant_hold(target->tenant);
+    list_append(&target->tenant->exchanges, &exchange->link);
+    share_join(&exchange->share, target->tenant->budget);
+    attach(exchange, &exchange->client, client);
+    exchange->reply.client = client;
+    exchange->is_by_base_url = target->kind == TARGET_BASE_URL;
+    exchange->is_tunnel = target->kind == TARGET_TUNNEL;
+    exchange->up.is_done &= !exchange->is_tunnel;
+    exchange->attempt = (struct attempt){.sandbox = target->tenant->name,
+                                         .via = target->via,
                                          .method = slice_first(exchange->request.method, METHOD_LIMIT),
-                                         .url = target.has_url ? &exchange->url : NULL,
-                                         .rule = target.verdict.rule};
-    if (target.verdict.reason) {
-        refuse(exchange, target.verdict.reason, target.detail);
-    } else if (target.is_tunnel) {
-        /* Nothing leaves because of a CONNECT. Each request inside it is judged and audited. */
-        ingress_become_tunnel(ingress, target.tenant, &exchange->url.origin);
+                                         .url = target->has_url ? &exchange->url : NULL};
+}
+
+enum admission exchange_begin(struct ingress *ingress, struct stream *client, const struct message *request) {
+    struct exchange *exchange = exchange_new(request);
+    struct target target = target_find(ingress, &exchange->request, &exchange->url);
+    enrol(exchange, client, &target);
+    if (target.verdict.reason || target.kind == TARGET_TUNNEL) {
+        obey(exchange, target.verdict, target.detail);
+    } else if (target.kind == TARGET_WEB_CONNECT) {
+        /* Nothing leaves because of this CONNECT. Each request inside it is judged and audited. */
+        ingress_redirect(ingress, WAY_CONNECT, target.tenant, &exchange->url.origin);
         destroy(exchange);
-        return ADMISSION_TUNNEL;
+        return ADMISSION_CONNECT;
     } else {
         judge(exchange);
     }
     return ADMISSION_EXCHANGE;
+}
+
+void exchange_begin_tunnel(struct ingress *ingress, struct stream *client, struct verdict verdict) {
+    struct exchange *exchange = exchange_new(&(struct message){.method = SLICE("CONNECT")});
+    exchange->url = (struct url){ingress->origin, SLICE(""), SLICE("")};
+    enrol(exchange, client,
+          &(struct target){ingress->tenant, ingress_via(ingress), TARGET_TUNNEL, .has_url = true});
+    obey(exchange, verdict, NULL);
+}
+
+void exchange_move(struct stream *from, struct stream *to) {
+    struct exchange *exchange = from->exchange;
+    attach(exchange, from == exchange->client ? &exchange->client : &exchange->origin, to);
+    exchange->reply.client = exchange->client;
+    from->exchange = NULL;
 }
 
 void exchange_reject(const struct ingress *ingress, struct stream *client, enum reason reason,

@@ -9,7 +9,9 @@ struct forwarding {
     const struct url *url;
     const struct credential *credential; /* or NULL */
     struct slice credential_text;
-    bool is_reply_searched; /* offer only encodings that we can read */
+    struct slice parent_credential_text; /* may be empty */
+    bool may_have_token;                 /* one of ours, in place of an API key */
+    bool is_reply_searched;              /* offer only encodings that we can read */
 };
 
 void forward_head(struct stream *origin, const struct message *request, const struct forwarding *forwarding);

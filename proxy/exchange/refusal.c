@@ -39,7 +39,7 @@ static void explain_to_operator(const struct attempt *attempt, enum reason reaso
     else if (reason == REASON_METHOD)
         buffer_append_format(why, "to allow it, add %.*s to the methods of %s", SLICE_ARGS(attempt->method),
                              named);
-    else if (reason == REASON_NON_PUBLIC_ADDRESS || reason == REASON_PLAINTEXT_SECRET)
+    else if (detail && (reason == REASON_NON_PUBLIC_ADDRESS || reason == REASON_PLAINTEXT_SECRET))
         buffer_append_format(why, "%s; to allow it, add `addresses: [%s]` to %s", reasons[reason].cause,
                              detail, named);
     else

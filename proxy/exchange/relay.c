@@ -3,10 +3,12 @@
 #include "proxy/auth/credentials.h"
 #include "proxy/exchange/forward.h"
 #include "proxy/exchange/state.h"
+#include "proxy/http/tunnel.h"
 #include "proxy/worker/worker.h"
 
 enum {
     SILENCE_LIMIT_MS = 30 * MINUTES,
+    TUNNEL_SILENCE_LIMIT_MS = 24 * 60 * MINUTES, /* shells and database pools sit idle */
     /* A client that stops sending may still want its reply. Usually it has left, and so the origin should
      * stop working for it; more surely so if it stopped in the middle of the reply. */
     HALF_CLOSED_SILENCE_MS = 5 * SECONDS,
@@ -21,50 +23,92 @@ static void note_progress(struct exchange *exchange) {
         (exchange->outcome.status || exchange->outcome.bytes_up <= QUICK_UPLOAD_SIZE);
     bool suspects_client = exchange->half_closed_limit && is_waiting_for_origin;
     exchange->if_late = suspects_client ? REASON_CLIENT_GONE : REASON_ORIGIN_TIMEOUT;
-    deadline_set(&exchange->deadline, suspects_client ? exchange->half_closed_limit : SILENCE_LIMIT_MS);
+    bool is_open_tunnel = exchange->is_tunnel && !exchange->up.is_done && !exchange->down.is_done;
+    uint64_t limit = is_open_tunnel ? TUNNEL_SILENCE_LIMIT_MS : SILENCE_LIMIT_MS;
+    deadline_set(&exchange->deadline, suspects_client ? exchange->half_closed_limit : limit);
+}
+
+static const struct credential *parent_credential(const struct exchange *exchange) {
+    return exchange->origin->is_to_parent ? worker_policy()->upstream.parent->credential : NULL;
+}
+
+static struct slice text_of(const struct credential *credential) {
+    return credential ? buffer_slice(&credential_value(credential)->text) : SLICE("");
 }
 
 /* An origin can show under one rule what it was sent under another, even on a stream that was open before. */
 static void update_masks(struct exchange *exchange) {
-    if (exchange->masks_version == credentials_version())
+    if (exchange->masks_version == credentials_version() || exchange->wish.protocol == PROTOCOL_NONE)
         return;
     exchange->masks_version = credentials_version();
     exchange->reply.is_guarded = matcher_visit_credentials(
         worker_policy()->matcher, &exchange->url.origin.host, credential_add_masks, &exchange->reply.masker);
+    if (parent_credential(exchange)) { /* a parent's error pages quote the request */
+        credential_add_masks(parent_credential(exchange), &exchange->reply.masker);
+        exchange->reply.is_guarded = true;
+    }
 }
 
-void relay_start(struct exchange *exchange) {
+static void forward_request(struct exchange *exchange) {
     const struct credential *credential = exchange->attempt.rule->credential;
+    struct stream *origin = exchange->origin;
     struct reply *reply = &exchange->reply;
+    exchange->masks_version = 0;
     update_masks(exchange);
     reply->drops_cookies = credential != NULL;
+    reply->base = exchange->is_by_base_url ? &exchange->url.origin : NULL;
     struct forwarding forwarding = {
         .url = &exchange->url,
         .credential = credential,
-        .credential_text = credential ? buffer_slice(&credential_value(credential)->text) : SLICE(""),
+        .credential_text = text_of(credential),
+        .parent_credential_text = text_of(parent_credential(exchange)),
         .is_reply_searched = reply->is_guarded,
+        .may_have_token = exchange->is_by_base_url,
     };
-    forward_head(exchange->origin, &exchange->request, &forwarding);
-    exchange->is_sent = true;
-    note_progress(exchange);
+    forward_head(origin, &exchange->request, &forwarding);
+    origin->operations->send_data(origin, buffer_slice(&exchange->replay.body));
     if (exchange->up.is_done)
-        forward_end(exchange->origin, &(struct fields){0}, credential);
+        forward_end(origin, &(struct fields){0}, credential);
+}
+
+void relay_start(struct exchange *exchange) {
+    exchange->is_sent = true;
+    if (exchange->is_tunnel)
+        exchange_on_reply(
+            exchange->origin,
+            &(struct message){.status = 200, .phrase = SLICE(TUNNEL_PHRASE), .opens_tunnel = true});
     else
+        forward_request(exchange);
+    note_progress(exchange);
+    if (!exchange->up.is_done)
         exchange->client->operations->resume(exchange->client);
 }
 
 void exchange_on_reply(struct stream *origin, const struct message *reply) {
     struct exchange *exchange = origin->exchange;
-    exchange->has_reply_begun = true;
+    replay_drop(&exchange->replay, &exchange->share);
+    if (origin->is_to_parent && reply->status == 407) {
+        exchange_fail(exchange, REASON_PARENT, "it answered 407");
+        return;
+    }
     update_masks(exchange);
     const char *problem = reply_send_head(&exchange->reply, reply);
     if (problem) {
         exchange_fail(exchange, REASON_ORIGIN_ENCODING, problem);
         return;
     }
-    if (reply->status >= 200)
+    if (message_is_final(reply))
         exchange->outcome.status = reply->status;
+    if (reply->opens_tunnel) {
+        exchange->is_tunnel = true;
+        exchange->up.is_done = false;
+        exchange->half_closed_limit = 0;
+    }
     note_progress(exchange);
+}
+
+bool exchange_is_relaying(const struct stream *stream) {
+    return stream->exchange->is_sent;
 }
 
 bool exchange_wants_body(struct stream *stream) {
@@ -97,6 +141,7 @@ size_t exchange_on_data(struct stream *stream, struct slice data) {
     note_progress(exchange);
     if (stream == exchange->client) {
         exchange->outcome.bytes_up += data.length;
+        replay_add(&exchange->replay, data, &exchange->share);
         exchange->origin->operations->send_data(exchange->origin, data);
         return taken;
     }
@@ -112,6 +157,8 @@ void exchange_on_end(struct stream *stream, const struct fields *trailers) {
     const char *problem = NULL;
     if (stream == exchange->client) {
         forward_end(exchange->origin, trailers, exchange->attempt.rule->credential);
+        if (trailers->count)
+            replay_drop(&exchange->replay, &exchange->share);
         exchange->up.is_done = true;
     } else {
         update_masks(exchange);
@@ -123,6 +170,16 @@ void exchange_on_end(struct stream *stream, const struct fields *trailers) {
         exchange_fail(exchange, REASON_ORIGIN_MALFORMED, problem);
     else if (exchange->down.is_done && (exchange->up.is_done || exchange->outcome.status >= 300))
         exchange_finish(exchange);
+    else
+        note_progress(exchange);
+}
+
+void exchange_on_upload_stopped(struct stream *stream) {
+    struct exchange *exchange = stream->exchange;
+    if (exchange->down.is_done)
+        exchange_finish(exchange);
+    else
+        exchange_fail(exchange, REASON_CLIENT_GONE, NULL);
 }
 
 void exchange_on_half_close(struct stream *client) {
@@ -135,18 +192,23 @@ void exchange_on_half_close(struct stream *client) {
         note_progress(exchange);
 }
 
-static bool is_idempotent(struct slice method) {
-    static const char *const methods[] = {"GET", "HEAD", "OPTIONS", "PUT", "DELETE"};
-    for (size_t i = 0; i < COUNT_OF(methods); i++)
-        if (slice_equals(method, slice_of(methods[i])))
-            return true;
-    return false;
+/* RFC 9110, 9.2.1. An override would make it another method. */
+static bool changes_nothing(const struct exchange *exchange) {
+    const struct message *request = &exchange->request;
+    struct slice query = exchange->url.query;
+    for (struct query_item item; query_next(&query, &item);)
+        if (query_item_is(&item, SLICE("_method")))
+            return false;
+    return !request->has_body && !fields_find(&request->fields, FIELD_METHOD_OVERRIDE, NULL) &&
+           (slice_equals(request->method, SLICE("GET")) || slice_equals(request->method, SLICE("HEAD")) ||
+            slice_equals(request->method, SLICE("OPTIONS")));
 }
 
 /* An origin may close an idle connection just as we use it (RFC 9112, 9.3.1). */
 static bool may_retry(const struct exchange *exchange) {
-    return exchange->is_origin_reused && !exchange->has_reply_begun &&
-           (!exchange->is_sent || (!exchange->request.has_body && is_idempotent(exchange->request.method)));
+    return !exchange->replay.is_lost && exchange->retries < RETRY_LIMIT &&
+           (exchange->origin->is_unprocessed ||
+            (exchange->is_origin_reused && !exchange->retries && changes_nothing(exchange)));
 }
 
 void exchange_on_failure(struct stream *stream, enum reason reason, const char *detail) {

@@ -1,5 +1,7 @@
 #include "proxy/exchange/reply.h"
 
+#include "proxy/exchange/websocket.h"
+
 #define ZLIB_CONST
 #include <stdlib.h>
 #include <zlib.h>
@@ -49,14 +51,45 @@ static struct fields cover_fields(const struct reply *reply, const struct fields
     return covered;
 }
 
+/* A client that came by base URL must stay below it when the origin redirects to itself. */
+static void rebase_location(const struct origin *base, struct fields *fields, struct arena *arena) {
+    vector_each (field, fields) {
+        if (field->kind != FIELD_LOCATION)
+            continue;
+        struct url url = {*base};
+        struct slice value = field->value;
+        bool is_path = !slice_take_prefix(&value, SLICE("//")) && slice_take_prefix(&value, SLICE("/"));
+        if (is_path ? url_parse_target(field->value, &url) != NULL
+                    : url_parse(field->value, &url) || !origin_equals(&url.origin, base))
+            continue;
+        AUTO_BUFFER struct buffer authority = {0};
+        origin_append_authority(base, &authority);
+        field->value = slice_of(arena_format(arena, "/%s%.*s%.*s", buffer_string(&authority),
+                                             SLICE_ARGS(url.path), SLICE_ARGS(url.query)));
+    }
+}
+
+static const char *choose_framing(struct reply *reply, const struct message *head) {
+    if (head->opens_tunnel) {
+        reply->websocket = memory_new(sizeof *reply->websocket);
+        return fields_find(&head->fields, FIELD_WEBSOCKET_EXTENSIONS, NULL) ? "it uses a WebSocket extension"
+                                                                            : NULL;
+    }
+    const char *problem = read_encoding(head, &reply->is_decoded);
+    if (problem || !head->has_body || !message_is_enveloped(head))
+        return problem;
+    reply->envelopes = memory_new(sizeof *reply->envelopes);
+    return reply->is_decoded ? "it is gRPC, with a Content-Encoding" : NULL;
+}
+
 const char *reply_send_head(struct reply *reply, const struct message *head) {
     struct message covered = *head;
-    const char *problem = reply->is_guarded ? read_encoding(head, &reply->is_decoded) : NULL;
-    if (problem && head->has_body)
+    const char *problem = reply->is_guarded ? choose_framing(reply, head) : NULL;
+    if (problem && (head->has_body || head->opens_tunnel))
         return problem;
     /* It goes on decoded. A compressed size, even in answer to HEAD, would tell how much a guess has in
      * common with the secret. */
-    if ((reply->is_decoded || problem) && head->length)
+    if ((reply->is_decoded || reply->envelopes || problem) && head->length)
         covered.has_length = false;
     if (reply->is_decoded && head->has_body) {
         reply->inflater = memory_new(sizeof *reply->inflater);
@@ -68,6 +101,8 @@ const char *reply_send_head(struct reply *reply, const struct message *head) {
     struct field storage[FIELD_COUNT_LIMIT];
     covered.phrase = masker_cover(&reply->masker, head->phrase, &arena);
     covered.fields = cover_fields(reply, &head->fields, storage, &arena);
+    if (reply->base && head->status / 100 == 3)
+        rebase_location(reply->base, &covered.fields, &arena);
     reply->client->operations->send_head(reply->client, &covered);
     return NULL;
 }
@@ -107,6 +142,14 @@ const char *reply_send_data(struct reply *reply, struct slice data, size_t *take
     *taken = data.length;
     if (reply->inflater)
         return send_inflated(reply, data, taken);
+    if (reply->websocket)
+        return websocket_feed(reply->websocket, &reply->masker, data, send_masked, reply);
+    if (reply->envelopes) {
+        const char *problem =
+            envelopes_feed(reply->envelopes, &reply->masker, data, taken, send_masked, reply);
+        share_hold(reply->share, buffer_length(&reply->envelopes->compressed));
+        return problem;
+    }
     bool is_last = reply->bytes_left == data.length;
     reply->bytes_left -= reply->bytes_left ? data.length : 0;
     masker_feed(&reply->masker, data, is_last, send_masked, reply);
@@ -116,6 +159,10 @@ const char *reply_send_data(struct reply *reply, struct slice data, size_t *take
 const char *reply_send_end(struct reply *reply, const struct fields *trailers) {
     if (reply->inflater && !reply->is_between_members)
         return "its compressed body ends early";
+    if (reply->envelopes && reply->envelopes->prefix_length)
+        return "its last gRPC message ends early";
+    if (reply->websocket && (reply->websocket->is_in_payload || reply->websocket->is_in_message))
+        return "its last WebSocket message ends early";
     masker_feed(&reply->masker, SLICE(""), true, send_masked, reply);
     AUTO_ARENA struct arena arena = {0};
     struct field storage[FIELD_COUNT_LIMIT];
@@ -129,5 +176,8 @@ void reply_free(struct reply *reply) {
     if (reply->inflater)
         inflateEnd(reply->inflater);
     free(reply->inflater);
-    reply->inflater = NULL;
+    if (reply->envelopes)
+        buffer_free(&reply->envelopes->compressed);
+    free(reply->envelopes);
+    free(reply->websocket);
 }

@@ -3,7 +3,12 @@
 
 #include "proxy/audit/audit.h"
 #include "proxy/exchange/exchange.h"
+#include "proxy/exchange/replay.h"
 #include "proxy/exchange/reply.h"
+
+enum {
+    RETRY_LIMIT = 4
+};
 
 struct exchange {
     struct stream *client;
@@ -23,13 +28,20 @@ struct exchange {
     struct outcome outcome;
     uint64_t started;
     struct dial *dial;
+    struct wish wish;
+    struct share share;
+    struct replay replay;
+    unsigned retries;
     struct reply reply;
     uint64_t masks_version;
 
     bool is_audited;
+    bool is_recorded; /* its line is in the log's file */
+    bool is_tunnel;   /* from the start, or since a WebSocket's handshake */
+    bool is_by_base_url;
     bool is_origin_reused;
-    bool has_reply_begun; /* interim ones count */
-    bool is_sent;         /* its head has gone to `origin` */
+
+    bool is_sent; /* its head has gone to `origin` */
     struct flow {
         bool is_done;
         bool is_stalled;
@@ -40,7 +52,7 @@ struct exchange {
 
 /* Sends the head to `origin`, and lets the bodies flow. */
 void relay_start(struct exchange *exchange);
-/* Sends the request again on a new connection. */
+/* Sends the request again on another connection. */
 void exchange_retry(struct exchange *exchange);
 /* Both free the exchange. A failure becomes a JSON reply or, if it is too late for one, a cut. */
 void exchange_finish(struct exchange *exchange);

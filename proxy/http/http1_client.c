@@ -1,9 +1,12 @@
 #include "proxy/http/http1_client.h"
 
 #include "proxy/http/http1_codec.h"
+#include "proxy/http/tunnel.h"
+
+#include <stdlib.h>
 
 enum {
-    IDLE_TIMEOUT_MS = 30 * SECONDS,
+
     /* Leave before the origin's announced time is up, so that a request never crosses its close. */
     IDLE_MARGIN_MS = 1 * SECONDS,
 };
@@ -18,6 +21,8 @@ struct client {
         CLIENT_FINISHED,
     } state;
     bool is_head_request;
+    bool awaits_websocket;
+    uint64_t mark; /* where the request starts in the output */
     bool is_whole; /* the last exchange ran to its end both ways */
     uint64_t idle_ms;
 };
@@ -32,6 +37,7 @@ static void send_head(struct stream *stream, const struct message *request) {
     client->state = CLIENT_AWAITING_HEAD;
     client->is_head_request = slice_equals(request->method, SLICE("HEAD"));
     client->codec.is_sent = false;
+    client->awaits_websocket = request->upgrade == UPGRADE_WEBSOCKET;
     connection_set_timeout(client->codec.connection, 0);
     buffer_append(out, request->method);
     buffer_append_byte(out, ' ');
@@ -57,8 +63,9 @@ static void release(struct stream *stream) {
         is_quiet(codec->connection)) {
         client->state = CLIENT_IDLE;
         connection_set_timeout(codec->connection, client->idle_ms);
-        pool_put(&client->entry);
+        pool_offer(&client->entry);
     } else {
+        pool_remove(&client->entry);
         client->state = CLIENT_FINISHED;
         connection_wake(codec->connection);
     }
@@ -68,9 +75,37 @@ static const struct stream_operations operations = {
     send_head, http1_send_data, http1_send_end, http1_is_congested, http1_resume, release,
 };
 
+static struct stream *open_stream(struct pool_entry *entry) {
+    struct client *client = CONTAINER_OF(entry, struct client, entry);
+    client->mark = connection_mark(client->codec.connection);
+    pool_reserve(entry);
+    return &client->codec.stream;
+}
+
+static void close_idle(struct pool_entry *entry) {
+    release(&CONTAINER_OF(entry, struct client, entry)->codec.stream);
+}
+
+static void report_close(struct client *client) {
+    struct stream *stream = &client->codec.stream;
+    const struct connection *connection = client->codec.connection;
+    stream->is_unprocessed =
+        client->state == CLIENT_IDLE || connection_ended_before(connection, client->mark);
+    exchange_on_failure(stream, REASON_ORIGIN_CLOSED, NULL);
+}
+
+static void open_tunnel(struct client *client, const struct message *reply) {
+    struct stream *tunnel = tunnel_to_origin(client->codec.connection);
+    exchange_move(&client->codec.stream, tunnel);
+    client->codec.connection = NULL;
+    client->state = CLIENT_FINISHED;
+    pool_remove(&client->entry);
+    exchange_on_reply(tunnel, reply);
+}
+
 static uint64_t idle_time(const struct http1_head *head) {
     uint64_t announced = (uint64_t)head->idle_seconds * SECONDS;
-    return announced && announced <= IDLE_TIMEOUT_MS ? announced - IDLE_MARGIN_MS : IDLE_TIMEOUT_MS;
+    return announced && announced <= POOL_IDLE_TIMEOUT_MS ? announced - IDLE_MARGIN_MS : POOL_IDLE_TIMEOUT_MS;
 }
 
 /* False if it must wait. */
@@ -89,9 +124,10 @@ static bool read_head(struct client *client) {
     else if (codec->connection->tls_problem)
         exchange_on_failure(&codec->stream, REASON_ORIGIN_TLS, codec->connection->tls_problem);
     else if (codec->connection->input_state != INPUT_OPEN)
-        exchange_on_failure(&codec->stream, REASON_ORIGIN_CLOSED, NULL);
+        report_close(client);
 
-    if (size && !problem && head.message.status == 101)
+    if (size && !problem && head.message.opens_tunnel &&
+        (!client->awaits_websocket || head.message.upgrade != UPGRADE_WEBSOCKET))
         problem = "it switches protocols unasked";
     if (problem)
         exchange_on_failure(&codec->stream, REASON_ORIGIN_MALFORMED, problem);
@@ -99,6 +135,10 @@ static bool read_head(struct client *client) {
         return false;
 
     buffer_consume(&codec->connection->input, size);
+    if (head.message.opens_tunnel) {
+        open_tunnel(client, &head.message);
+        return false;
+    }
     if (head.message.status >= 200) {
         client->state = CLIENT_READING_BODY;
         client->idle_ms = idle_time(&head);
@@ -122,7 +162,7 @@ static void serve_exchange(struct client *client) {
     bool expects_nothing = client->state == CLIENT_IDLE || (client->state == CLIENT_READING_BODY &&
                                                             client->codec.incoming.state == BODY_DONE);
     if (expects_nothing && !is_quiet(connection))
-        exchange_on_failure(stream, REASON_ORIGIN_CLOSED, NULL);
+        report_close(client);
     else
         exchange_on_drained(stream);
 }
@@ -136,15 +176,17 @@ static void on_ready(void *context) {
         return;
     /* An upload that the origin accepted early may still be queued. */
     pool_remove(&client->entry);
-    connection_close(connection, client->is_whole ? CLOSING_GRACEFULLY : CLOSING_NOW);
+    if (client->codec.connection)
+        connection_close(connection, client->is_whole ? CLOSING_GRACEFULLY : CLOSING_NOW);
     free(client);
 }
 
 struct stream *http1_client_new(struct connection *connection, struct pool *pool, const struct route *route) {
     struct client *client = memory_new(sizeof *client);
-    client->codec = (struct http1_codec){.stream.operations = &operations, .connection = connection};
-    client->entry = (struct pool_entry){.pool = pool, .stream = &client->codec.stream, .route = *route};
+    client->codec = (struct http1_codec){.stream = {&operations, .is_to_parent = route->is_to_parent},
+                                         .connection = connection};
+    client->entry = (struct pool_entry){pool, *route, open_stream, close_idle};
     connection_set_timeout(connection, 0);
     connection_hand_over(connection, on_ready, client);
-    return &client->codec.stream;
+    return open_stream(&client->entry);
 }

@@ -4,5 +4,5 @@
 #include "proxy/io/connection.h"
 #include "proxy/upstream/pool.h"
 
-/* Takes the connection. The stream frees itself some time after it is released. */
+/* Takes the connection, and returns its first stream. It frees itself some time after it is last released. */
 struct stream *http1_client_new(struct connection *connection, struct pool *pool, const struct route *route);

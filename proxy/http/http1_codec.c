@@ -12,6 +12,8 @@ static void write_fields(struct buffer *out, const struct fields *fields) {
 void http1_finish_head(struct http1_codec *codec, const struct message *message, bool may_chunk) {
     struct buffer *out = connection_output(codec->connection);
     write_fields(out, &message->fields);
+    if (message->upgrade == UPGRADE_WEBSOCKET)
+        buffer_append(out, SLICE("Connection: Upgrade\r\nUpgrade: websocket\r\n"));
     codec->outgoing = FRAMING_NONE;
     if (message->has_length) {
         buffer_append(out, SLICE("Content-Length: "));
@@ -71,7 +73,8 @@ void http1_relay_body(struct http1_codec *codec, enum reason if_malformed, enum 
     struct http1_head trailers;
     /* The end of a sized body needs no room. If it waited, a reader that has every byte could leave first. */
     while (stream->exchange && codec->incoming.state != BODY_DONE &&
-           (http1_body_is_spent(&codec->incoming) || exchange_wants_body(stream))) {
+           (http1_body_is_spent(&codec->incoming) ? exchange_is_relaying(stream)
+                                                  : exchange_wants_body(stream))) {
         struct body_step step = http1_body_next(&codec->incoming, &connection->input,
                                                 connection->input_state == INPUT_ENDED, &trailers);
         if (step.kind == STEP_DATA) {

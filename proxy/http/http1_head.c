@@ -77,6 +77,17 @@ static void read_idle_time(struct slice value, struct http1_head *head) {
             head->idle_seconds = (unsigned)seconds;
 }
 
+/* Java offers h2c, and Apache's client TLS, with every plain request. */
+static void read_upgrade(struct slice value, struct message *message) {
+    for (struct slice protocol; field_next_item(&value, &protocol);) {
+        if (slice_equals_any_case(protocol, SLICE("websocket")) && message->upgrade != UPGRADE_OTHER)
+            message->upgrade = UPGRADE_WEBSOCKET;
+        else if (!slice_equals_any_case(protocol, SLICE("h2c")) &&
+                 !slice_take_prefix(&protocol, SLICE("TLS/")))
+            message->upgrade = UPGRADE_OTHER;
+    }
+}
+
 static const char *read_field(struct field field, bool is_request, struct http1_head *head,
                               struct connection_fields *connection) {
     switch (field.kind) {
@@ -97,6 +108,13 @@ static const char *read_field(struct field field, bool is_request, struct http1_
         return read_connection_options(field.value, connection);
     case FIELD_KEEP_ALIVE:
         read_idle_time(field.value, head);
+        return NULL;
+    case FIELD_TE:
+        for (struct slice item; field_next_item(&field.value, &item);)
+            head->message.takes_trailers |= slice_equals_any_case(item, SLICE("trailers"));
+        return NULL;
+    case FIELD_UPGRADE:
+        read_upgrade(field.value, &head->message);
         return NULL;
     case FIELD_HOP_BY_HOP:
         return NULL;
@@ -180,6 +198,8 @@ const char *http1_parse_request(struct slice text, struct http1_head *head) {
     if ((problem = read_fields(text, true, head, &connection)))
         return problem;
     request->has_body = head->framing != FRAMING_NONE;
+    if (head->is_version_1_0) /* RFC 9110, 7.8 */
+        request->upgrade = UPGRADE_NONE;
     bool needs_host = !head->is_version_1_0 && !slice_equals(request->method, SLICE("CONNECT"));
     return needs_host && !request->authority.length ? "there is no Host header" : NULL;
 }
@@ -201,6 +221,9 @@ const char *http1_parse_reply(struct slice text, bool answers_head_request, stru
     if ((problem = read_fields(text, false, head, &connection)))
         return problem;
 
+    if (status != 101) /* elsewhere it only advertises */
+        reply->upgrade = UPGRADE_NONE;
+    reply->opens_tunnel = status == 101;
     /* RFC 9112, 6.3. */
     if (status < 200 || status == 204)
         reply->has_length = false;

@@ -2,10 +2,10 @@
 
 #include "proxy/exchange/exchange.h"
 #include "proxy/http/http1_codec.h"
+#include "proxy/http/tunnel.h"
 
 enum {
-    HEAD_TIMEOUT_MS = 30 * SECONDS,
-    IDLE_TIMEOUT_MS = 15 * MINUTES,
+
     /* The unread body of a refused request is skipped up to this size; beyond it we close. */
     SKIPPED_BODY_LIMIT = 64 * 1024,
 };
@@ -31,9 +31,30 @@ static bool can_skip_body(const struct server *server) {
            (body->state == BODY_SIZED && body->remaining <= SKIPPED_BODY_LIMIT && !server->awaits_continue);
 }
 
+static void write_status_line(struct buffer *out, const struct message *reply) {
+    buffer_append(out, SLICE("HTTP/1.1 "));
+    buffer_append_number(out, reply->status, 10);
+    buffer_append_byte(out, ' ');
+    buffer_append(out, reply->phrase);
+    buffer_append(out, SLICE("\r\n"));
+}
+
+static void open_tunnel(struct server *server, const struct message *reply) {
+    write_status_line(connection_output(server->codec.connection), reply);
+    http1_finish_head(&server->codec, reply, false);
+    struct stream *tunnel = tunnel_from_client(server->ingress, NULL);
+    tunnel->operations->send_head(tunnel, reply);
+    exchange_move(&server->codec.stream, tunnel);
+    free(server);
+}
+
 static void send_head(struct stream *stream, const struct message *reply) {
     struct server *server = server_of(stream);
     struct http1_codec *codec = &server->codec;
+    if (reply->opens_tunnel) {
+        open_tunnel(server, reply);
+        return;
+    }
     if (reply->status == 100)
         server->awaits_continue = false;
     if (reply->status < 200 && server->is_version_1_0)
@@ -41,15 +62,14 @@ static void send_head(struct stream *stream, const struct message *reply) {
     struct buffer *out = connection_output(codec->connection);
     if (reply->has_body && reply->has_length && reply->length < SKIPPED_BODY_LIMIT / 4)
         buffer_reserve(out, reply->length + 512); /* so that a small reply needs one allocation */
-    buffer_append(out, SLICE("HTTP/1.1 "));
-    buffer_append_number(out, reply->status, 10);
-    buffer_append_byte(out, ' ');
-    buffer_append(out, reply->phrase);
-    buffer_append(out, SLICE("\r\n"));
+    write_status_line(out, reply);
 
     struct message framed = *reply;
     framed.has_body &= !server->is_head_request;
     if (reply->status >= 200) {
+        /* HTTP/2 needs no length to say that a body is empty. */
+        framed.has_length |=
+            !reply->has_body && !server->is_head_request && reply->status != 204 && reply->status != 304;
         bool ends_by_closing = server->is_version_1_0 && framed.has_body && !framed.has_length;
         if (ends_by_closing || ((reply->status >= 300 || server->awaits_continue) && !can_skip_body(server)))
             codec->keeps_alive = false;
@@ -63,7 +83,7 @@ static void send_head(struct stream *stream, const struct message *reply) {
 
 static void release(struct stream *stream) {
     struct connection *connection = server_of(stream)->codec.connection;
-    connection_set_timeout(connection, IDLE_TIMEOUT_MS);
+    connection_set_timeout(connection, CLIENT_IDLE_TIMEOUT_MS);
     connection_wake(connection);
 }
 
@@ -127,7 +147,7 @@ static bool check_partial_head(struct server *server, struct slice input, size_t
     else if (connection->input_state != INPUT_OPEN)
         reject_request(server, REASON_MALFORMED, "it ends before its head does");
     else if (!server->is_head_started)
-        connection_set_timeout(connection, HEAD_TIMEOUT_MS);
+        connection_set_timeout(connection, CLIENT_HEAD_TIMEOUT_MS);
     server->is_head_started = true;
     return !server->codec.keeps_alive;
 }
@@ -152,9 +172,9 @@ static enum progress begin_exchange(struct server *server, const struct http1_he
     if (head->message.has_body)
         http1_body_start(&codec->incoming, head);
     connection_set_timeout(codec->connection, 0);
-    if (exchange_begin(server->ingress, &codec->stream, &head->message) != ADMISSION_TUNNEL)
+    if (exchange_begin(server->ingress, &codec->stream, &head->message) != ADMISSION_CONNECT)
         return PROGRESS_MADE;
-    buffer_append(connection_output(codec->connection), SLICE("HTTP/1.1 200 Connection established\r\n\r\n"));
+    buffer_append(connection_output(codec->connection), SLICE("HTTP/1.1 200 " TUNNEL_PHRASE "\r\n\r\n"));
     ingress_await_protocol(server->ingress);
     free(server);
     return PROGRESS_HANDED_OVER;
@@ -237,6 +257,6 @@ void http1_server_start(struct ingress *ingress) {
                                          .connection = ingress->connection,
                                          .is_sent = true,
                                          .keeps_alive = true};
-    connection_set_timeout(ingress->connection, IDLE_TIMEOUT_MS);
+    connection_set_timeout(ingress->connection, CLIENT_IDLE_TIMEOUT_MS);
     ingress_hand_over(ingress, on_ready, abort_server, server);
 }

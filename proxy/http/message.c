@@ -10,8 +10,8 @@ static const struct {
     {SLICE_INIT("transfer-encoding"), FIELD_TRANSFER_ENCODING},
     {SLICE_INIT("keep-alive"), FIELD_KEEP_ALIVE},
     {SLICE_INIT("proxy-connection"), FIELD_CONNECTION},
-    {SLICE_INIT("te"), FIELD_HOP_BY_HOP},
-    {SLICE_INIT("upgrade"), FIELD_HOP_BY_HOP},
+    {SLICE_INIT("te"), FIELD_TE},
+    {SLICE_INIT("upgrade"), FIELD_UPGRADE},
     {SLICE_INIT("http2-settings"), FIELD_HOP_BY_HOP},
     {SLICE_INIT("proxy-authenticate"), FIELD_HOP_BY_HOP},
     {SLICE_INIT("alt-svc"), FIELD_HOP_BY_HOP}, /* it offers routes that no sandbox has */
@@ -38,6 +38,13 @@ static const struct {
     {SLICE_INIT("proxy-status"), FIELD_PROXY_STATUS},
     {SLICE_INIT("expect"), FIELD_EXPECT},
     {SLICE_INIT("origin"), FIELD_ORIGIN},
+    {SLICE_INIT("referer"), FIELD_FROM_BROWSER},
+    {SLICE_INIT("sec-fetch-site"), FIELD_FROM_BROWSER},
+    {SLICE_INIT("content-type"), FIELD_CONTENT_TYPE},
+    {SLICE_INIT("location"), FIELD_LOCATION},
+    {SLICE_INIT("grpc-accept-encoding"), FIELD_MESSAGE_ENCODINGS},
+    {SLICE_INIT("connect-accept-encoding"), FIELD_MESSAGE_ENCODINGS},
+    {SLICE_INIT("sec-websocket-extensions"), FIELD_WEBSOCKET_EXTENSIONS},
 };
 
 static char fold(char byte) {
@@ -112,16 +119,50 @@ struct message request_copy(const struct message *request, void *memory) {
 }
 
 struct slice status_phrase(unsigned status) {
-    static const struct {
-        unsigned status;
-        const char *phrase;
-    } phrases[] = {
-        {400, "Bad Request"},     {403, "Forbidden"},           {407, "Proxy Authentication Required"},
-        {408, "Request Timeout"}, {414, "URI Too Long"},        {431, "Request Header Fields Too Large"},
-        {502, "Bad Gateway"},     {503, "Service Unavailable"}, {504, "Gateway Timeout"},
-    };
-    for (size_t i = 0; i < COUNT_OF(phrases); i++)
-        if (phrases[i].status == status)
-            return slice_of(phrases[i].phrase);
-    return SLICE("");
+    static const char *const phrases[] = {[100] = "Continue",
+                                          [101] = "Switching Protocols",
+                                          [103] = "Early Hints",
+                                          [200] = "OK",
+                                          [201] = "Created",
+                                          [202] = "Accepted",
+                                          [204] = "No Content",
+                                          [206] = "Partial Content",
+                                          [301] = "Moved Permanently",
+                                          [302] = "Found",
+                                          [303] = "See Other",
+                                          [304] = "Not Modified",
+                                          [307] = "Temporary Redirect",
+                                          [308] = "Permanent Redirect",
+                                          [400] = "Bad Request",
+                                          [401] = "Unauthorized",
+                                          [403] = "Forbidden",
+                                          [404] = "Not Found",
+                                          [405] = "Method Not Allowed",
+                                          [407] = "Proxy Authentication Required",
+                                          [408] = "Request Timeout",
+                                          [409] = "Conflict",
+                                          [410] = "Gone",
+                                          [413] = "Content Too Large",
+                                          [414] = "URI Too Long",
+                                          [422] = "Unprocessable Content",
+                                          [429] = "Too Many Requests",
+                                          [431] = "Request Header Fields Too Large",
+                                          [500] = "Internal Server Error",
+                                          [501] = "Not Implemented",
+                                          [502] = "Bad Gateway",
+                                          [503] = "Service Unavailable",
+                                          [504] = "Gateway Timeout"};
+    return slice_of(status < COUNT_OF(phrases) ? phrases[status] : NULL);
+}
+
+bool message_is_final(const struct message *reply) {
+    return reply->status >= 200 || reply->opens_tunnel;
+}
+
+bool message_is_enveloped(const struct message *message) {
+    const struct field *field = fields_find(&message->fields, FIELD_CONTENT_TYPE, NULL);
+    struct slice type = field ? field->value : SLICE("");
+    return slice_take_prefix(&type, SLICE("application/connect+")) ||
+           (slice_take_prefix(&type, SLICE("application/grpc")) &&
+            !slice_take_prefix(&type, SLICE("-web-text")));
 }

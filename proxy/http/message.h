@@ -19,6 +19,8 @@ enum field_kind {
     FIELD_TRANSFER_ENCODING,
     FIELD_CONNECTION,
     FIELD_KEEP_ALIVE,
+    FIELD_TE,
+    FIELD_UPGRADE,
     FIELD_HOP_BY_HOP,
 
     /* Meant for this proxy; never sent on. */
@@ -34,6 +36,11 @@ enum field_kind {
     FIELD_PROXY_STATUS,
     FIELD_EXPECT,
     FIELD_ORIGIN,
+    FIELD_FROM_BROWSER,
+    FIELD_CONTENT_TYPE,
+    FIELD_LOCATION,
+    FIELD_MESSAGE_ENCODINGS, /* those that a gRPC client accepts */
+    FIELD_WEBSOCKET_EXTENSIONS,
 };
 
 struct field {
@@ -47,6 +54,12 @@ struct fields {
     size_t count;
 };
 
+enum upgrade {
+    UPGRADE_NONE, /* also for an offer that a server is free to pass over, such as h2c */
+    UPGRADE_WEBSOCKET,
+    UPGRADE_OTHER,
+};
+
 struct message {
     struct slice method;    /* requests */
     struct slice target;    /* as sent: a path, a URL, or for CONNECT an authority */
@@ -57,6 +70,10 @@ struct message {
     bool has_body;
     bool has_length; /* a reply to HEAD has a length and no body */
     uint64_t length;
+    bool is_http2;
+    bool takes_trailers; /* requests: "TE: trailers", without which gRPC servers refuse */
+    enum upgrade upgrade;
+    bool opens_tunnel; /* replies: after this head, both sides send bytes that are not HTTP */
 };
 
 enum field_kind field_classify(struct slice name);
@@ -72,4 +89,8 @@ bool field_next_item(struct slice *value, struct slice *item);
 size_t request_copy_size(const struct message *request);
 struct message request_copy(const struct message *request, void *memory);
 
-struct slice status_phrase(unsigned status); /* for the statuses that we send ourselves */
+struct slice status_phrase(unsigned status); /* HTTP/2 has none, and some scripts look for one */
+
+bool message_is_final(const struct message *reply);
+/* Whether the body is a series of messages with gRPC's five-byte prefix. */
+bool message_is_enveloped(const struct message *message);

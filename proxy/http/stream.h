@@ -6,10 +6,16 @@
 
 #include "conf/reason.h"
 #include "proxy/http/message.h"
+#include "proxy/io/budget.h"
 
 struct stream {
     const struct stream_operations *operations;
     struct exchange *exchange;
+    struct share *share; /* NULL if the codec queues nothing for the stream alone */
+    /* Towards an origin. The last two are set before exchange_on_failure(). */
+    bool is_to_parent;   /* a parent proxy reads this request */
+    bool is_unprocessed; /* the origin has certainly not acted on the request */
+    bool needs_http1;
 };
 
 struct stream_operations {
@@ -25,6 +31,8 @@ struct stream_operations {
 };
 
 void exchange_on_reply(struct stream *origin, const struct message *reply);
+/* Whether the request's head has gone to the origin. */
+bool exchange_is_relaying(const struct stream *stream);
 /* Whether the exchange takes body bytes from this stream now. */
 bool exchange_wants_body(struct stream *stream);
 /* Returns how many bytes it took. */
@@ -33,5 +41,9 @@ void exchange_on_end(struct stream *stream, const struct fields *trailers);
 void exchange_on_drained(struct stream *stream);
 /* The client will send no more. It may be waiting for the reply, or gone. */
 void exchange_on_half_close(struct stream *client);
+/* The reply is whole, and one side has called off the rest of the request's body. */
+void exchange_on_upload_stopped(struct stream *stream);
+/* Another codec carries on for this one. The only call that a stream's operation may make. */
+void exchange_move(struct stream *from, struct stream *to);
 /* `detail` is static text or NULL. */
 void exchange_on_failure(struct stream *stream, enum reason reason, const char *detail);

@@ -4,7 +4,9 @@
 #include "proxy/io/tls_stream.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <netinet/tcp.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum {
@@ -109,7 +111,9 @@ static void send_some(struct connection *connection) {
         ssize_t count = send(connection->socket, bytes.data, bytes.length, MSG_NOSIGNAL);
         if (count >= 0) {
             buffer_consume(wire, (size_t)count);
+            connection->bytes_written += (size_t)count;
         } else if (errno != EAGAIN && errno != EINTR) {
+            connection->was_closed_before_reset = errno == EPIPE && connection->wire_state != INPUT_CUT;
             connection->is_write_failed = true;
             connection_wake(connection);
         }
@@ -123,6 +127,12 @@ static void send_some(struct connection *connection) {
     watch(connection->writable, &connection->is_write_blocked, buffer_length(wire) > 0);
 }
 
+static void shut_output(struct connection *connection) {
+    if (!connection->is_write_shut)
+        shutdown(connection->socket, SHUT_WR);
+    connection->is_write_shut = true;
+}
+
 static void continue_closing(struct connection *connection) {
     if (connection->is_close_meaningful && connection->closing == CLOSING_GRACEFULLY &&
         !connection->is_write_blocked)
@@ -132,18 +142,23 @@ static void continue_closing(struct connection *connection) {
     } else if (connection->closing == CLOSING_NOW || connection->closing == CLOSING_RESET ||
                connection->wire_state != INPUT_OPEN || connection->is_write_failed) {
         destroy(connection);
-    } else if (!connection->is_write_shut) {
-        connection->is_write_shut = true;
-        shutdown(connection->socket, SHUT_WR);
+    } else if (!connection->is_lingering) {
+        connection->is_lingering = true;
+        shut_output(connection);
         deadline_set(&connection->deadline, LINGER_MS);
     }
 }
 
 static void flush(struct task *task) {
     struct connection *connection = CONTAINER_OF(task, struct connection, flush);
+    if (connection->closing ==
+        CLOSING_NOW) /* a request in it may be on its way again, over another connection */
+        buffer_clear(&connection->output);
     if (connection->tls)
         tls_stream_encrypt(connection);
     send_some(connection);
+    if (connection->is_output_ending && !connection->is_write_blocked)
+        shut_output(connection);
     if (connection->closing) {
         continue_closing(connection);
     } else if (connection->owes_drain_notice && unsent_length(connection) < CONGESTION_LIMIT) {
@@ -210,6 +225,14 @@ void connection_start_tls(struct connection *connection, SSL *tls) {
     connection_wake(connection);
 }
 
+bool connection_chose_http2(const struct connection *connection) {
+    const unsigned char *name = NULL;
+    unsigned length = 0;
+    if (connection->tls)
+        SSL_get0_alpn_selected(connection->tls, &name, &length);
+    return slice_equals((struct slice){(const char *)name, length}, SLICE("h2"));
+}
+
 void connection_close(struct connection *connection, enum closing how) {
     connection->closing = how;
     connection_wake(connection); /* to read, and discard, again */
@@ -219,6 +242,34 @@ void connection_close(struct connection *connection, enum closing how) {
 void connection_make_close_meaningful(struct connection *connection) {
     connection->is_close_meaningful = true;
     socket_reset_on_close(connection->socket, true);
+}
+
+void connection_end_output(struct connection *connection) {
+    connection->is_output_ending = true;
+    task_schedule_write(&connection->flush);
+}
+
+bool connection_has_peer_finished(const struct connection *connection) {
+    return connection->input_state == INPUT_ENDED ||
+           (connection->wire_state == INPUT_ENDED && !connection->tls_problem);
+}
+
+uint64_t connection_mark(const struct connection *connection) {
+    return connection->bytes_written;
+}
+
+/* The segment that closes in good order acknowledges all that the peer had by then. A bare reset says
+ * nothing: the acknowledgement may only have been delayed. */
+bool connection_ended_before(const struct connection *connection, uint64_t mark) {
+    if (connection->bytes_written == mark)
+        return true;
+    int protocol = 0;
+    int unacknowledged = 0;
+    return (connection_has_peer_finished(connection) || connection->was_closed_before_reset) &&
+           getsockopt(connection->socket, SOL_SOCKET, SO_PROTOCOL, &protocol,
+                      &(socklen_t){sizeof protocol}) == 0 &&
+           protocol == IPPROTO_TCP && ioctl(connection->socket, SIOCOUTQ, &unacknowledged) == 0 &&
+           connection->bytes_written - mark <= (uint64_t)unacknowledged;
 }
 
 void connections_free_all(void) {

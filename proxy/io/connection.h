@@ -41,6 +41,10 @@ struct connection {
     bool is_reading;
     bool is_write_blocked;
     bool is_write_shut;
+    bool is_output_ending;
+    bool is_lingering;
+    bool was_closed_before_reset;
+    uint64_t bytes_written;
     bool is_close_meaningful;
     bool owes_drain_notice;
     enum input_state wire_state;
@@ -61,12 +65,23 @@ struct connection *connection_new(int socket, void (*on_ready)(void *owner), voi
 void connection_hand_over(struct connection *connection, void (*on_ready)(void *owner), void *owner);
 /* Takes the session. Unconsumed input is the start of the handshake; unsent output goes first, as it is. */
 void connection_start_tls(struct connection *connection, SSL *tls);
+bool connection_chose_http2(const struct connection *connection); /* by ALPN */
 /* The owner is not called again, and must forget the connection. */
 void connection_close(struct connection *connection, enum closing how);
 /* For a message that ends where the connection does: from now on any end but a completed graceful close,
  * even the death of this process, reaches the peer as a reset. */
 void connection_make_close_meaningful(struct connection *connection);
+/* Sends the rest, then close_notify and a FIN. Reading goes on. */
+void connection_end_output(struct connection *connection);
 void connections_free_all(void);
+
+/* Whether the peer has stopped sending of its own will, even if without close_notify. */
+bool connection_has_peer_finished(const struct connection *connection);
+/* A place in the output, before anything that is not yet with the kernel. */
+uint64_t connection_mark(const struct connection *connection);
+/* Of a connection that has ended: whether it is certain that the peer closed before it got a byte past the
+ * mark. */
+bool connection_ended_before(const struct connection *connection, uint64_t mark);
 
 /* Whatever is appended goes out at the end of the turn. */
 struct buffer *connection_output(struct connection *connection);

@@ -120,7 +120,8 @@ void tls_stream_encrypt(struct connection *connection) {
         }
     }
     buffer_clear(&connection->output);
-    if (connection->closing == CLOSING_GRACEFULLY && !connection->tls_problem &&
-        !(SSL_get_shutdown(connection->tls) & SSL_SENT_SHUTDOWN) && SSL_shutdown(connection->tls) < 0)
+    if ((connection->closing == CLOSING_GRACEFULLY || connection->is_output_ending) &&
+        !connection->tls_problem && !(SSL_get_shutdown(connection->tls) & SSL_SENT_SHUTDOWN) &&
+        SSL_shutdown(connection->tls) < 0)
         ERR_clear_error();
 }

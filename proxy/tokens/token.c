@@ -7,10 +7,12 @@
 #include <openssl/sha.h>
 #include <pthread.h>
 
+#define TOKEN_PREFIX "cpx_"
+
 static EVP_MD *sha256;
 
 struct token token_generate(void) {
-    struct token token = {"cpx_"};
+    struct token token = {TOKEN_PREFIX};
     size_t prefix = strlen(token.text);
     random_hex(token.text + prefix, sizeof token.text - prefix - 1);
     return token;
@@ -29,4 +31,10 @@ struct token_digest token_digest(struct slice token) {
     struct token_digest digest;
     hex_encode(digest.hex, bytes, sizeof bytes);
     return digest;
+}
+
+bool token_is_in(struct slice text) {
+    const char *start =
+        text.length ? memmem(text.data, text.length, TOKEN_PREFIX, strlen(TOKEN_PREFIX)) : NULL;
+    return start && (size_t)(text.data + text.length - start) >= sizeof(struct token) - 1;
 }

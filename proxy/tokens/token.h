@@ -18,3 +18,6 @@ struct token_digest {
 
 struct token token_generate(void);
 struct token_digest token_digest(struct slice token); /* SHA-256 */
+
+/* Whether the text has something of a token's look. */
+bool token_is_in(struct slice text);

@@ -3,51 +3,62 @@
 #include "base/address_class.h"
 #include "conf/guard.h"
 #include "proxy/http/http1_client.h"
+#include "proxy/http/http2_client.h"
+#include "proxy/http/tunnel.h"
+#include "proxy/io/bridge.h"
+#include "proxy/upstream/connector.h"
 #include "proxy/upstream/own_address.h"
+#include "proxy/upstream/parent.h"
 #include "proxy/upstream/resolver.h"
 #include "proxy/upstream/trust.h"
 #include "proxy/worker/worker.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 enum {
-    CONNECT_TIMEOUT_MS = 10 * SECONDS,
-    NEXT_ADDRESS_AFTER_MS = 2 * SECONDS,
-    HANDSHAKE_TIMEOUT_MS = 15 * SECONDS,
+    HANDSHAKE_TIMEOUT_MS = 15 * SECONDS
 };
 
 struct dial {
-    struct route route;
-    const struct rule *rule;
-    struct task *done;
-    struct task resolved;
-    struct lookup lookup; /* after judging, only the permitted addresses */
+    struct pool_entry entry;
+    const struct wish *wish;
+    const struct parent_settings *parent; /* or NULL */
+    struct task step;
+    struct lookup lookup; /* after judging, only the permitted addresses; later the parent's */
     bool is_own[LOOKUP_ADDRESS_LIMIT];
-    size_t tried;
-    int socket;
-    struct event *connecting;
+    struct connector connector;
     struct connection *connection;
+    size_t scanned;
     struct dial_failure failure;
-    struct address_text refused;
+    char detail[128];
 };
 
 static void finish(struct dial *dial, enum reason reason, const char *detail) {
     dial->failure = (struct dial_failure){reason, detail};
-    task_schedule(dial->done);
+    task_schedule(dial->wish->task);
 }
 
+/* Resolving and judging. */
+
 static enum reason judge_address(const struct dial *dial, const struct address *address, bool *is_own) {
-    struct endpoint inner = {address_unwrap(address), dial->route.origin.port};
+    const struct origin *origin = dial->wish->origin;
+    struct endpoint inner = {address_unwrap(address), origin->port};
     if (!own_address_check(&inner.address, is_own) ||
         (!*is_own && !address_equals(address, &inner.address) && !own_address_check(address, is_own)))
         return REASON_CONNECT;
     if (*is_own && worker_has_listeners() && guard_is_listener(worker_policy(), &inner))
         return REASON_OWN_LISTENER;
-    return guard_judge(dial->rule, dial->route.origin.scheme, address, *is_own);
+    return guard_judge(dial->wish->rule, origin->scheme, address, *is_own);
+}
+
+static void choose_address(struct dial *dial, size_t index) {
+    dial->entry.route.address = dial->lookup.addresses[index];
+    dial->entry.route.is_own_address = dial->is_own[index];
 }
 
 static void judge_addresses(struct task *task) {
-    struct dial *dial = CONTAINER_OF(task, struct dial, resolved);
+    struct dial *dial = CONTAINER_OF(task, struct dial, step);
     struct lookup *lookup = &dial->lookup;
     struct dial_failure failure = {REASON_DNS, lookup->problem};
     size_t permitted = 0;
@@ -58,23 +69,47 @@ static void judge_addresses(struct task *task) {
         } else if (reason == REASON_CONNECT) {
             failure = (struct dial_failure){reason, strerrordesc_np(errno)};
         } else if (failure.reason == REASON_DNS) {
-            dial->refused = address_format(&lookup->addresses[i]);
-            failure = (struct dial_failure){reason, dial->refused.text};
+            snprintf(dial->detail, sizeof dial->detail, "%s", address_format(&lookup->addresses[i]).text);
+            failure = (struct dial_failure){reason, dial->detail};
         }
     }
+    for (size_t i = 0; i < permitted && dial->parent; i++)
+        if (parent_excepts_address(dial->parent, &lookup->addresses[i]))
+            dial->parent = NULL;
+    /* A parent picks among the addresses itself, so all must pass. */
+    bool may_dial = permitted && (!dial->parent || permitted == lookup->count);
     lookup->count = permitted;
-    finish(dial, permitted ? REASON_NONE : failure.reason, permitted ? NULL : failure.detail);
+    choose_address(dial, 0);
+    finish(dial, may_dial ? REASON_NONE : failure.reason, may_dial ? NULL : failure.detail);
 }
 
-struct dial *dial_new(const struct origin *origin, const struct rule *rule, struct task *done) {
+static bool may_be_shared(const struct wish *wish) {
+    return wish->protocol == PROTOCOL_CLEAR_HTTP2 ||
+           (wish->protocol == PROTOCOL_BEST && wish->origin->scheme == SCHEME_HTTPS);
+}
+
+struct dial *dial_new(struct pool *pool, const struct wish *wish) {
+    const struct host *host = &wish->origin->host;
     struct dial *dial = memory_new(sizeof *dial);
-    *dial = (struct dial){
-        .route.origin = *origin, .rule = rule, .done = done, .resolved.run = judge_addresses, .socket = -1};
-    lookup_start(&dial->lookup, &origin->host, &dial->resolved);
+    *dial = (struct dial){{pool, {*wish->origin, wish->protocol}},
+                          wish,
+                          parent_for(wish->origin),
+                          .step.run = judge_addresses,
+                          .connector = CONNECTOR_NONE};
+    if (may_be_shared(wish))
+        pool_announce_dial(&dial->entry);
+    dial->entry.route.is_unresolved = dial->parent && worker_policy()->upstream.parent_resolves &&
+                                      !host->is_address && !host_is_local(host);
+    if (dial->entry.route.is_unresolved)
+        finish(dial, guard_judge_unresolved(wish->rule, wish->origin), NULL);
+    else
+        lookup_start(&dial->lookup, host, &dial->step);
     return dial;
 }
 
-static void on_handshake_progress(void *context) {
+/* Connecting, last step first. */
+
+static void on_tls_progress(void *context) {
     struct dial *dial = context;
     const struct connection *connection = dial->connection;
     if (!connection->is_handshaking)
@@ -87,80 +122,107 @@ static void on_handshake_progress(void *context) {
         finish(dial, REASON_ORIGIN_TIMEOUT, "during the TLS handshake");
 }
 
-static void stop_connecting(struct dial *dial) {
-    if (dial->connecting)
-        event_free(dial->connecting);
-    dial->connecting = NULL;
+static void greet_origin(struct dial *dial) {
+    const struct wish *wish = dial->wish;
+    if (wish->origin->scheme == SCHEME_HTTPS && wish->protocol != PROTOCOL_NONE) {
+        struct connection *inner =
+            dial->connection->tls ? bridge_new(dial->connection, on_tls_progress, dial) : dial->connection;
+        if (!inner) {
+            finish(dial, REASON_CONNECT, strerrordesc_np(errno));
+            return;
+        }
+        dial->connection = inner;
+        connection_start_tls(inner, trust_new_session(&wish->origin->host, wish->protocol == PROTOCOL_BEST));
+    }
+    connection_set_timeout(dial->connection, HANDSHAKE_TIMEOUT_MS);
+    connection_hand_over(dial->connection, on_tls_progress, dial);
 }
 
-static void try_next_address(struct dial *dial, int problem);
-
-static void on_connected(evutil_socket_t socket, short what, void *context) {
+static void on_parent_progress(void *context) {
     struct dial *dial = context;
-    int problem = ETIMEDOUT;
-    if (what & EV_WRITE)
-        getsockopt(socket, SOL_SOCKET, SO_ERROR, &problem, &(socklen_t){sizeof problem});
-    stop_connecting(dial);
-    if (problem) {
-        try_next_address(dial, problem);
+    struct connection *connection = dial->connection;
+    if (dial->failure.reason)
+        return;
+    unsigned status = parent_read_answer(connection, &dial->scanned);
+    snprintf(dial->detail, sizeof dial->detail, "it answered %u", status);
+    if (status / 100 == 2 || (dial->entry.route.is_to_parent && !connection->is_handshaking))
+        greet_origin(dial);
+    else if (status || connection->tls_problem)
+        finish(dial, REASON_PARENT, status ? dial->detail : connection->tls_problem);
+    else if (connection->input_state != INPUT_OPEN || connection->is_timed_out)
+        finish(dial, REASON_PARENT, "it did not answer");
+}
+
+static void greet_parent(struct dial *dial) {
+    const struct wish *wish = dial->wish;
+    /* Parents often allow CONNECT only to port 443, so plain requests go to them as they are. */
+    dial->entry.route.is_to_parent = wish->origin->scheme == SCHEME_HTTP && wish->protocol == PROTOCOL_BEST;
+    connection_set_timeout(dial->connection, HANDSHAKE_TIMEOUT_MS);
+    connection_hand_over(dial->connection, on_parent_progress, dial);
+    if (dial->parent->origin.scheme == SCHEME_HTTPS)
+        connection_start_tls(dial->connection, trust_new_session(&dial->parent->origin.host, false));
+    if (!dial->entry.route.is_to_parent &&
+        !parent_ask_for_tunnel(dial->parent, wish->origin, dial->connection))
+        finish(dial, REASON_SECRET, "it is the parent proxy's");
+}
+
+static void on_connected(struct task *task) {
+    struct dial *dial = CONTAINER_OF(task, struct dial, step);
+    struct connector *connector = &dial->connector;
+    if (connector->socket < 0) {
+        enum reason reason = connector->problem == ETIMEDOUT ? REASON_ORIGIN_TIMEOUT : REASON_CONNECT;
+        finish(dial, dial->parent ? REASON_PARENT : reason,
+               connector->tried ? strerrordesc_np(connector->problem) : dial->lookup.problem);
         return;
     }
-    dial->connection = connection_new(descriptor_take(&dial->socket), on_handshake_progress, dial);
-    connection_set_timeout(dial->connection, HANDSHAKE_TIMEOUT_MS);
-    if (dial->route.origin.scheme == SCHEME_HTTPS)
-        connection_start_tls(dial->connection, trust_new_session(&dial->route.origin.host));
-    else
-        finish(dial, REASON_NONE, NULL);
-}
-
-static bool start_connecting(struct dial *dial) {
-    union socket_address target;
-    socklen_t length =
-        endpoint_to_socket(&(struct endpoint){dial->route.address, dial->route.origin.port}, &target);
-    dial->socket = socket(target.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (dial->socket < 0 || (connect(dial->socket, &target.any, length) < 0 && errno != EINPROGRESS))
-        return false;
-    dial->connecting = memory_require(event_new(loop_base(), dial->socket, EV_WRITE, on_connected, dial));
-    event_add_after(dial->connecting,
-                    dial->tried < dial->lookup.count ? NEXT_ADDRESS_AFTER_MS : CONNECT_TIMEOUT_MS);
-    return true;
-}
-
-static void try_next_address(struct dial *dial, int problem) {
-    while (dial->tried < dial->lookup.count) {
-        descriptor_close(&dial->socket);
-        dial->route.address = dial->lookup.addresses[dial->tried];
-        dial->route.is_own_address = dial->is_own[dial->tried++];
-        if (start_connecting(dial))
-            return;
-        /* That this machine lacks a family says less than what an earlier address did. */
-        if (!problem || (errno != ENETUNREACH && errno != EAFNOSUPPORT))
-            problem = errno;
+    dial->connection = connection_new(descriptor_take(&connector->socket), NULL, NULL);
+    if (dial->parent) {
+        greet_parent(dial);
+    } else {
+        choose_address(dial, connector->tried - 1);
+        greet_origin(dial);
     }
-    finish(dial, problem == ETIMEDOUT ? REASON_ORIGIN_TIMEOUT : REASON_CONNECT, strerrordesc_np(problem));
+}
+
+static void connect_to_addresses(struct task *task) {
+    struct dial *dial = CONTAINER_OF(task, struct dial, step);
+    task->run = on_connected;
+    connector_start(&dial->connector, &dial->lookup,
+                    dial->parent ? dial->parent->origin.port : dial->wish->origin->port, task);
 }
 
 void dial_connect(struct dial *dial) {
-    try_next_address(dial, 0);
+    dial->step.run = connect_to_addresses;
+    if (dial->parent)
+        lookup_start(&dial->lookup, &dial->parent->origin.host, &dial->step);
+    else
+        task_schedule(&dial->step);
 }
 
 struct dial_failure dial_failure(const struct dial *dial) {
     return dial->failure;
 }
 
-struct stream *dial_take_stream(struct dial *dial, struct pool *pool) {
-    struct stream *stream = http1_client_new(dial->connection, pool, &dial->route);
+struct stream *dial_take_stream(struct dial *dial) {
+    struct connection *connection = dial->connection;
+    struct pool_entry *entry = &dial->entry;
     dial->connection = NULL;
-    return stream;
+    if (entry->route.protocol == PROTOCOL_NONE)
+        return tunnel_to_origin(connection);
+    if (entry->route.protocol != PROTOCOL_CLEAR_HTTP2 && !connection_chose_http2(connection))
+        return http1_client_new(connection, entry->pool, &entry->route);
+    pool_settle(entry);
+    return http2_client_new(connection, entry->pool, &entry->route);
 }
 
 void dial_free(struct dial *dial) {
     if (!dial)
         return;
+    pool_disappoint(&dial->entry);
+    pool_remove(&dial->entry);
     lookup_cancel(&dial->lookup);
-    task_cancel(&dial->resolved);
-    stop_connecting(dial);
-    descriptor_close(&dial->socket);
+    task_cancel(&dial->step);
+    connector_stop(&dial->connector);
     if (dial->connection)
         connection_close(dial->connection, CLOSING_NOW);
     free(dial);

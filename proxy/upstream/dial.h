@@ -10,11 +10,11 @@ struct dial_failure {
     const char *detail; /* lives as long as the dial; may be NULL */
 };
 
-/* Resolves and judges, then schedules `done`. */
-struct dial *dial_new(const struct origin *origin, const struct rule *rule, struct task *done);
-/* Connects, with TLS if the scheme has it, then schedules `done` again. */
+/* Resolves and judges, then schedules the wish's task. */
+struct dial *dial_new(struct pool *pool, const struct wish *wish);
+/* Connects, through the parent and with TLS as needed, then schedules the task again. */
 void dial_connect(struct dial *dial);
 struct dial_failure dial_failure(const struct dial *dial);
-/* After a successful dial_connect(): the connection, which will return to `pool`. */
-struct stream *dial_take_stream(struct dial *dial, struct pool *pool);
+/* After a successful dial_connect(): the connection's first stream. */
+struct stream *dial_take_stream(struct dial *dial);
 void dial_free(struct dial *dial);

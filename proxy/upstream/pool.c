@@ -3,47 +3,108 @@
 #include "conf/guard.h"
 
 enum {
-    IDLE_CONNECTION_LIMIT = 256
+    OFFERED_LIMIT = 256
 };
 
-void pool_remove(struct pool_entry *entry) {
-    if (!list_is_linked(&entry->link))
-        return;
+static struct pool_entry *entry_of(struct list *link) {
+    return CONTAINER_OF(link, struct pool_entry, link);
+}
+
+void pool_settle(struct pool_entry *entry) {
+    entry->is_pending = false;
+    list_each (link, &entry->waiters) {
+        list_remove(link);
+        task_schedule(CONTAINER_OF(link, struct wish, link)->task);
+    }
+}
+
+void pool_disappoint(struct pool_entry *entry) {
+    list_each (link, &entry->waiters)
+        CONTAINER_OF(link, struct wish, link)->has_waited_in_vain = true;
+    pool_settle(entry);
+}
+
+static void unlink_entry(struct pool_entry *entry) {
+    if (entry->is_offered)
+        entry->pool->offered_count--;
+    entry->is_offered = false;
     list_remove(&entry->link);
-    entry->pool->count--;
 }
 
-static void close_entry(struct list *link) {
-    struct pool_entry *entry = CONTAINER_OF(link, struct pool_entry, link);
+void pool_remove(struct pool_entry *entry) {
+    unlink_entry(entry);
+    pool_settle(entry);
+}
+
+static void retire(struct pool_entry *entry) {
     pool_remove(entry);
-    entry->stream->operations->release(entry->stream);
+    entry->retire(entry);
 }
 
-void pool_put(struct pool_entry *entry) {
+void pool_offer(struct pool_entry *entry) {
     struct pool *pool = entry->pool;
-    if (pool->count == IDLE_CONNECTION_LIMIT)
-        close_entry(list_last(&pool->idle));
+    if (pool->offered_count == OFFERED_LIMIT)
+        retire(entry_of(list_last(&pool->offered)));
     /* Appending before the first puts it at the front. */
-    struct list *first = list_first(&pool->idle);
-    list_append(first ? first : &pool->idle, &entry->link);
-    pool->count++;
+    struct list *first = list_first(&pool->offered);
+    list_append(first ? first : &pool->offered, &entry->link);
+    entry->is_offered = true;
+    pool->offered_count++;
 }
 
-struct stream *pool_take(struct pool *pool, const struct origin *origin, const struct rule *rule) {
-    list_each (link, &pool->idle) {
-        struct pool_entry *entry = CONTAINER_OF(link, struct pool_entry, link);
-        const struct route *route = &entry->route;
-        if (route->origin.port == origin->port && route->origin.scheme == origin->scheme &&
-            host_equals(&route->origin.host, &origin->host) &&
-            !guard_judge(rule, origin->scheme, &route->address, route->is_own_address)) {
-            pool_remove(entry);
-            return entry->stream;
-        }
+void pool_reserve(struct pool_entry *entry) {
+    unlink_entry(entry);
+    list_append(&entry->pool->reserved, &entry->link);
+}
+
+void pool_announce_dial(struct pool_entry *entry) {
+    entry->is_pending = true;
+    list_append(&entry->pool->dialling, &entry->link);
+}
+
+static bool leads_there(const struct route *route, const struct wish *wish) {
+    return route->protocol == wish->protocol && origin_equals(&route->origin, wish->origin);
+}
+
+static bool is_permitted(const struct route *route, const struct rule *rule) {
+    return !(route->is_unresolved
+                 ? guard_judge_unresolved(rule, &route->origin)
+                 : guard_judge(rule, route->origin.scheme, &route->address, route->is_own_address));
+}
+
+struct stream *pool_take(struct pool *pool, const struct wish *wish) {
+    list_each (link, &pool->offered) {
+        struct pool_entry *entry = entry_of(link);
+        if (entry->is_pending || (entry->is_shared ? wish->shuns_shared : wish->shuns_idle) ||
+            !leads_there(&entry->route, wish) || !is_permitted(&entry->route, wish->rule))
+            continue;
+        struct stream *stream = entry->open(entry);
+        if (stream)
+            return stream;
     }
     return NULL;
 }
 
+static struct pool_entry *find(const struct list *entries, const struct wish *wish, bool is_pending) {
+    list_each (link, entries)
+        if (entry_of(link)->is_pending == is_pending && leads_there(&entry_of(link)->route, wish))
+            return entry_of(link);
+    return NULL;
+}
+
+bool pool_wait(struct pool *pool, struct wish *wish) {
+    if (wish->has_waited_in_vain || wish->shuns_shared)
+        return false;
+    struct pool_entry *pending = find(&pool->offered, wish, true);
+    /* A reserved connection shows that the origin has only HTTP/1. */
+    if (!pending && (pending = find(&pool->dialling, wish, true)) && find(&pool->reserved, wish, false))
+        return false;
+    if (pending)
+        list_append(&pending->waiters, &wish->link);
+    return pending != NULL;
+}
+
 void pool_close_all(struct pool *pool) {
-    list_each (link, &pool->idle)
-        close_entry(link);
+    list_each (link, &pool->offered)
+        retire(entry_of(link));
 }

@@ -1,34 +1,78 @@
-/* One tenant's idle connections to origins. */
+/* One tenant's connections to origins. */
 #pragma once
 
 #include "base/list.h"
 #include "base/url.h"
 #include "conf/policy.h"
 #include "proxy/http/stream.h"
+#include "proxy/io/loop.h"
+
+enum {
+    POOL_IDLE_TIMEOUT_MS = 30 * SECONDS
+};
+
+enum protocol {
+    PROTOCOL_BEST, /* as ALPN decides; without TLS, HTTP/1 */
+    PROTOCOL_HTTP1,
+    PROTOCOL_CLEAR_HTTP2,
+    PROTOCOL_NONE, /* a tunnel */
+};
+
+/* What an exchange needs of a connection. */
+struct wish {
+    const struct origin *origin;
+    const struct rule *rule;
+    enum protocol protocol;
+    bool shuns_idle; /* an idle HTTP/1 connection has just proved dead, and so may the next */
+    bool shuns_shared;
+    /* Set by the pool. */
+    bool has_waited_in_vain;
+    struct list link;
+    struct task *task;
+};
 
 /* Where a connection leads. */
 struct route {
     struct origin origin;
+    enum protocol protocol; /* as it was wished */
+    bool is_unresolved;     /* only the parent knows the address */
     struct address address;
     bool is_own_address;
+    bool is_to_parent; /* with no CONNECT: the parent reads the requests */
 };
 
 /* A zeroed pool is empty. */
 struct pool {
-    struct list idle;
-    size_t count;
+    struct list offered; /* the newest first */
+    size_t offered_count;
+    struct list reserved;
+    struct list dialling;
 };
 
-/* Part of the codec that it stands for. */
+/* Part of the codec or dial that it stands for. */
 struct pool_entry {
-    struct list link;
     struct pool *pool;
-    struct stream *stream;
     struct route route;
+    struct stream *(*open)(struct pool_entry *entry); /* NULL if it is full */
+    void (*retire)(struct pool_entry *entry);         /* it has been taken out, and should close */
+    bool is_shared;
+    bool is_pending; /* it may soon take streams, so that waiting for it saves a handshake */
+    /* Private. */
+    bool is_offered;
+    struct list link;
+    struct list waiters;
 };
 
-void pool_put(struct pool_entry *entry);
-void pool_remove(struct pool_entry *entry); /* if it is in its pool */
-/* The newest connection to this origin whose address this rule permits, or NULL. */
-struct stream *pool_take(struct pool *pool, const struct origin *origin, const struct rule *rule);
+/* A stream on a connection whose address this rule permits, or NULL. */
+struct stream *pool_take(struct pool *pool, const struct wish *wish);
+/* If a pending entry might serve the wish, returns true, and schedules its task once that is known. */
+bool pool_wait(struct pool *pool, struct wish *wish);
 void pool_close_all(struct pool *pool);
+
+void pool_offer(struct pool_entry *entry);
+void pool_reserve(struct pool_entry *entry);       /* an exchange has it to itself */
+void pool_announce_dial(struct pool_entry *entry); /* a pending entry that never takes streams itself */
+/* These end an entry's pending. After the second, its waiters dial for themselves. */
+void pool_settle(struct pool_entry *entry);
+void pool_disappoint(struct pool_entry *entry);
+void pool_remove(struct pool_entry *entry); /* if it is in its pool */

@@ -117,8 +117,10 @@ static void on_answer(void *context, int status, int timeouts, struct ares_addri
 
 void lookup_start(struct lookup *lookup, const struct host *host, struct task *done) {
     *lookup = (struct lookup){.addresses = {host->address}, .count = host->is_address};
-    int status = host->is_address ? ARES_SUCCESS : open_current_channel();
-    if (host->is_address || status != ARES_SUCCESS) {
+    if (!host->is_address && host_is_local(host)) /* RFC 6761, 6.3 */
+        *lookup = (struct lookup){{loopback_v4, loopback_v6}, 2};
+    int status = lookup->count ? ARES_SUCCESS : open_current_channel();
+    if (lookup->count || status != ARES_SUCCESS) {
         lookup->problem = ares_strerror(status);
         task_schedule(done);
         return;

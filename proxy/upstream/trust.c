@@ -61,12 +61,11 @@ static int verify(X509_STORE_CTX *request, void *unused) {
 }
 
 static SSL_CTX *new_context(void) {
-    static const unsigned char protocols[] = "\x08http/1.1";
     SSL_CTX *made = memory_require(SSL_CTX_new(TLS_client_method()));
     SSL_CTX_set_default_verify_dir(made);
     store_add_pem(SSL_CTX_get_cert_store(made), settings.extra_roots);
     SSL_CTX_set_cert_verify_callback(made, verify, NULL);
-    SSL_CTX_set_alpn_protos(made, protocols, sizeof protocols - 1);
+
     return made;
 }
 
@@ -83,10 +82,12 @@ void trust_expect_host(SSL *session, const struct host *host) {
     SSL_set_connect_state(session);
 }
 
-SSL *trust_new_session(const struct host *host) {
+SSL *trust_new_session(const struct host *host, bool offers_http2) {
     if (!context)
         context = new_context();
     SSL *session = memory_require(SSL_new(context));
+    struct slice protocols = offers_http2 ? SLICE("\x02h2\x08http/1.1") : SLICE("\x08http/1.1");
+    SSL_set_alpn_protos(session, (const unsigned char *)protocols.data, (unsigned)protocols.length);
     trust_expect_host(session, host);
     return session;
 }

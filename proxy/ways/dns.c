@@ -22,8 +22,10 @@ static const struct address *address_for(const struct tenant *tenant, struct sli
         return &sandbox_proxy_address;
     struct verdict verdict =
         is_name ? matcher_judge_host(worker_policy()->matcher, host) : (struct verdict){REASON_NO_RULE};
-    if (!verdict.reason)
-        return &sandbox_web_address;
+    if (!verdict.reason) {
+        const struct address *own = tcp_hosts_address(matcher_tcp_hosts(worker_policy()->matcher), host);
+        return own ? own : &sandbox_web_address;
+    }
 
     AUTO_BUFFER struct buffer subject = {0};
     buffer_append(&subject, SLICE("dns:"));

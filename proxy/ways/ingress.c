@@ -2,14 +2,20 @@
 
 #include "base/sandbox_network.h"
 #include "conf/matcher.h"
+#include "proxy/exchange/exchange.h"
 #include "proxy/exchange/refusal.h"
 #include "proxy/http/http1_server.h"
+#include "proxy/http/http2_server.h"
+#include "proxy/http/tunnel.h"
+#include "proxy/ways/destination.h"
 #include "proxy/ways/dns.h"
 #include "proxy/ways/intercept.h"
+#include "proxy/ways/passthrough.h"
+#include "proxy/ways/socks.h"
 #include "proxy/worker/worker.h"
 
 enum {
-    FIRST_BYTE_TIMEOUT_MS = 5 * MINUTES, /* pools connect ahead of need */
+
     /* On a port that no rule has, wait just long enough to give an HTTP client its JSON refusal. A client
      * that waits for the server to speak is then reset. */
     STRAY_PORT_TIMEOUT_MS = 250,
@@ -17,8 +23,10 @@ enum {
 };
 
 const char *ingress_via(const struct ingress *ingress) {
-    static const char *const names[] = {
-        [WAY_PROXY] = "proxy", [WAY_TRANSPARENT] = "transparent", [WAY_TUNNEL] = "connect"};
+    static const char *const names[] = {[WAY_PROXY] = "proxy",
+                                        [WAY_TRANSPARENT] = "transparent",
+                                        [WAY_CONNECT] = "connect",
+                                        [WAY_SOCKS] = "socks"};
     return names[ingress->way];
 }
 
@@ -26,8 +34,7 @@ void ingress_record_refusal(const struct ingress *ingress, enum reason reason, c
     AUTO_BUFFER struct buffer subject = {0};
     const struct origin *origin = &ingress->origin;
     if (ingress->way != WAY_PROXY)
-        buffer_append_format(&subject, strchr(origin->host.name, ':') ? "tcp://[%s]:%u" : "tcp://%s:%u",
-                             origin->host.name, origin->port);
+        origin_append(&(struct origin){SCHEME_TCP, origin->port, origin->host}, &subject);
     struct attempt attempt = {.via = ingress_via(ingress), .subject = buffer_slice(&subject)};
     refusal_record(ingress->tenant, &attempt, reason, detail);
     if (id)
@@ -60,38 +67,65 @@ void ingress_hand_over(struct ingress *ingress, void (*on_ready)(void *handler),
     connection_hand_over(ingress->connection, on_ready, handler);
 }
 
-static bool is_stray_port(uint16_t port) {
-    return port != 80 && port != 443 && !matcher_uses_port(worker_policy()->matcher, port);
+static bool is_stray(const struct ingress *ingress) {
+    uint16_t port = ingress->origin.port;
+    return ingress->way != WAY_PROXY && port != 80 && port != 443 &&
+           !matcher_uses_port(worker_policy()->matcher, port);
+}
+
+/* False if it takes more bytes to tell. */
+static bool choose_handler(struct ingress *ingress, struct slice input) {
+    struct slice preface = SLICE("PRI * HTTP/2");
+    if (input.data[0] == TLS_HANDSHAKE_RECORD && ingress->way != WAY_PROXY) {
+        ingress->origin.scheme = SCHEME_HTTPS;
+        enum passthrough_result result = passthrough_consider(ingress);
+        if (result == PASSTHROUGH_NOT)
+            intercept_start(ingress);
+        return result != PASSTHROUGH_UNDECIDED;
+    }
+    ingress->origin.scheme = SCHEME_HTTP;
+    if (input.data[0] == SOCKS_VERSION && ingress->way == WAY_PROXY)
+        socks_start(ingress);
+    else if (!slice_equals(slice_first(input, preface.length), slice_first(preface, input.length)))
+        http1_server_start(ingress);
+    else if (input.length >= preface.length)
+        http2_server_start(ingress);
+    else
+        return false;
+    return true;
 }
 
 static void on_first_bytes(void *context) {
     struct ingress *ingress = context;
-    const struct connection *connection = ingress->connection;
+    struct connection *connection = ingress->connection;
     struct slice input = buffer_slice(&connection->input);
-    if (input.length && input.data[0] == TLS_HANDSHAKE_RECORD) {
-        ingress->origin.scheme = SCHEME_HTTPS;
-        intercept_start(ingress);
-    } else if (input.length) {
-        ingress->origin.scheme = SCHEME_HTTP;
-        http1_server_start(ingress);
-    } else if (connection->is_timed_out || connection->input_state != INPUT_OPEN) {
-        if (is_stray_port(ingress->origin.port))
+    if (input.length && choose_handler(ingress, input))
+        return;
+    if (connection->is_timed_out || connection->input_state != INPUT_OPEN) {
+        if (input.length)
+            ingress_record_refusal(ingress, REASON_MALFORMED, "it did not finish its greeting", NULL);
+        else if (is_stray(ingress))
             ingress_record_refusal(ingress, REASON_NOT_HTTP, NULL, NULL);
-        ingress_close(ingress, CLOSING_RESET);
+        ingress_close(ingress, ingress->way == WAY_PROXY ? CLOSING_NOW : CLOSING_RESET);
+    } else if (input.length && !ingress->has_begun) {
+        ingress->has_begun = true;
+        connection_set_timeout(connection, CLIENT_HEAD_TIMEOUT_MS);
     }
 }
 
 void ingress_await_protocol(struct ingress *ingress) {
-    connection_set_timeout(ingress->connection, is_stray_port(ingress->origin.port) ? STRAY_PORT_TIMEOUT_MS
-                                                                                    : FIRST_BYTE_TIMEOUT_MS);
+    ingress->has_begun = false;
+    connection_set_timeout(ingress->connection,
+                           is_stray(ingress) ? STRAY_PORT_TIMEOUT_MS : CLIENT_IDLE_TIMEOUT_MS);
     ingress_hand_over(ingress, on_first_bytes, ingress_abort_handler, ingress);
 }
 
-void ingress_become_tunnel(struct ingress *ingress, struct tenant *tenant, const struct origin *origin) {
+void ingress_redirect(struct ingress *ingress, enum way way, struct tenant *tenant,
+                      const struct origin *origin) {
     tenant_hold(tenant);
     tenant_release(ingress->tenant);
     ingress->tenant = tenant;
-    ingress->way = WAY_TUNNEL;
+    ingress->way = way;
     ingress->origin = *origin;
     ingress->is_host_fixed = true;
 }
@@ -101,17 +135,21 @@ static void route_captured(struct ingress *ingress, int socket) {
     union socket_address dialled = {0};
     getsockname(socket, &dialled.any, &(socklen_t){sizeof dialled});
     struct endpoint destination = endpoint_from_socket(&dialled.any);
-    if (destination.port == DNS_PORT) {
-        dns_serve_stream(ingress);
-    } else if (destination.port == SANDBOX_PROXY_PORT &&
-               address_equals(&destination.address, &sandbox_proxy_address)) {
-        http1_server_start(ingress);
-    } else {
-        ingress->way = WAY_TRANSPARENT;
-        ingress->origin.port = destination.port;
-        host_from_address(&destination.address, &ingress->origin.host);
+    if (destination.port == SANDBOX_PROXY_PORT &&
+        address_equals(&destination.address, &sandbox_proxy_address)) {
         ingress_await_protocol(ingress);
+        return;
     }
+    ingress->way = WAY_TRANSPARENT;
+    ingress->origin.port = destination.port;
+    destination_name(&destination.address, &ingress->origin.host);
+    struct verdict verdict = destination_judge_tcp(&ingress->origin);
+    if (verdict.reason != REASON_NO_RULE)
+        exchange_begin_tunnel(ingress, tunnel_from_client(ingress, NULL), verdict);
+    else if (destination.port == DNS_PORT)
+        dns_serve_stream(ingress);
+    else
+        ingress_await_protocol(ingress);
 }
 
 void ingress_accept(int socket, struct tenant *tenant, struct list *siblings) {
@@ -122,5 +160,5 @@ void ingress_accept(int socket, struct tenant *tenant, struct list *siblings) {
     if (tenant->access == ACCESS_SANDBOX)
         route_captured(ingress, socket);
     else
-        http1_server_start(ingress);
+        ingress_await_protocol(ingress);
 }

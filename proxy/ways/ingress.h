@@ -5,10 +5,16 @@
 #include "proxy/io/connection.h"
 #include "proxy/ways/tenant.h"
 
+enum {
+    CLIENT_HEAD_TIMEOUT_MS = 30 * SECONDS, /* for a handshake too */
+    CLIENT_IDLE_TIMEOUT_MS = 15 * MINUTES,
+};
+
 enum way {
     WAY_PROXY,       /* addressed to the proxy itself: each request names its target */
     WAY_TRANSPARENT, /* captured on its way to somewhere else */
-    WAY_TUNNEL,      /* after CONNECT */
+    WAY_CONNECT,
+    WAY_SOCKS,
 };
 
 struct ingress {
@@ -16,12 +22,14 @@ struct ingress {
     struct tenant *tenant;
     enum way way;
     struct origin origin; /* not for WAY_PROXY */
-    bool is_host_fixed;   /* by CONNECT or TLS; else `origin.host` is only the address that was dialled */
+    bool is_host_fixed;   /* by CONNECT, SOCKS or TLS; else `origin.host` only stands for the address that was
+                             dialled */
 
     /* Private. */
     struct list link;
     struct task leaf_arrived;
     bool is_refused;
+    bool has_begun;
     void (*abort_handler)(void *handler);
     void *handler;
 };
@@ -37,8 +45,10 @@ void ingress_close(struct ingress *ingress, enum closing how);
 /* For a handler that is the ingress itself. */
 void ingress_abort_handler(void *ingress);
 
-void ingress_become_tunnel(struct ingress *ingress, struct tenant *tenant, const struct origin *origin);
-/* Takes the connection back, to see whether TLS or plain HTTP comes next. */
+/* From here on the connection is this tenant's, and leads to this origin. */
+void ingress_redirect(struct ingress *ingress, enum way way, struct tenant *tenant,
+                      const struct origin *origin);
+/* Takes the connection back, to see from its next bytes what it speaks. */
 void ingress_await_protocol(struct ingress *ingress);
 
 const char *ingress_via(const struct ingress *ingress);

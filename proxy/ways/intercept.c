@@ -3,12 +3,9 @@
 #include "conf/matcher.h"
 #include "proxy/exchange/refusal.h"
 #include "proxy/http/http1_server.h"
+#include "proxy/http/http2_server.h"
 #include "proxy/ways/leaves.h"
 #include "proxy/worker/worker.h"
-
-enum {
-    HANDSHAKE_TIMEOUT_MS = 30 * SECONDS
-};
 
 static _Thread_local SSL_CTX *context;
 
@@ -49,7 +46,7 @@ static int on_certificate_needed(SSL *session, void *unused) {
 
 static int on_protocol_offer(SSL *session, const unsigned char **chosen, unsigned char *chosen_length,
                              const unsigned char *offer, unsigned offer_length, void *unused) {
-    static const unsigned char ours[] = "\x08http/1.1\x08http/1.0";
+    static const unsigned char ours[] = "\x02h2\x08http/1.1\x08http/1.0";
     int result = SSL_select_next_proto((unsigned char **)chosen, chosen_length, ours, sizeof ours - 1, offer,
                                        offer_length);
     return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
@@ -75,7 +72,7 @@ static void on_progress(void *handler) {
     struct ingress *ingress = handler;
     const struct connection *connection = ingress->connection;
     if (!connection->is_handshaking) {
-        http1_server_start(ingress);
+        (connection_chose_http2(connection) ? http2_server_start : http1_server_start)(ingress);
     } else if (connection->input_state != INPUT_OPEN || connection->is_timed_out) {
         if (!ingress->is_refused)
             ingress_record_refusal(
@@ -93,7 +90,7 @@ void intercept_start(struct ingress *ingress) {
     SSL_set_accept_state(session);
     ingress->leaf_arrived.run = on_leaf_arrived;
     connection_start_tls(ingress->connection, session);
-    connection_set_timeout(ingress->connection, HANDSHAKE_TIMEOUT_MS);
+    connection_set_timeout(ingress->connection, CLIENT_HEAD_TIMEOUT_MS);
     ingress_hand_over(ingress, on_progress, ingress_abort_handler, ingress);
 }
 

@@ -1,6 +1,8 @@
 #include "proxy/ways/target.h"
 
 #include "base/sandbox_network.h"
+#include "proxy/tokens/token.h"
+#include "proxy/ways/destination.h"
 #include "proxy/ways/token_holders.h"
 #include "proxy/worker/worker.h"
 
@@ -76,7 +78,6 @@ static void find_in_header(struct target *target, const struct field *header, co
     }
 }
 
-/* What will be spoken inside is not known yet, so a rule for either scheme will do. */
 static void find_tunnel(struct target *target, const struct message *request, struct url *url) {
     struct origin *origin = &url->origin;
     target->via = "connect";
@@ -84,15 +85,42 @@ static void find_tunnel(struct target *target, const struct message *request, st
         !accept_syntax(target,
                        origin->port && !request->has_body ? NULL : "CONNECT needs a port, and no body"))
         return;
-    target->has_url = target->is_tunnel = true;
+    target->has_url = true;
     url->path = url->query = SLICE("");
-    struct origin other = *origin;
-    origin->scheme = origin->port == 80 ? SCHEME_HTTP : SCHEME_HTTPS;
-    other.scheme = origin->port == 80 ? SCHEME_HTTPS : SCHEME_HTTP;
-    if (matcher_judge_origin(worker_policy()->matcher, &other).reason)
-        target->verdict = matcher_judge_origin(worker_policy()->matcher, origin);
+    struct origin asked = *origin;
+    target->verdict = destination_judge_tcp(origin);
+    target->kind = target->verdict.reason == REASON_NO_RULE ? TARGET_WEB_CONNECT : TARGET_TUNNEL;
+    if (target->kind == TARGET_WEB_CONNECT)
+        target->verdict = destination_judge_web(origin);
     if (!target->verdict.reason)
-        check_host_header(target, request, origin);
+        check_host_header(target, request, &asked);
+}
+
+/* "/api.example.com/v1" is https://api.example.com/v1, or http:// if only that has a rule. */
+static void find_in_path(struct target *target, const struct message *request, struct url *url) {
+    const struct matcher *matcher = worker_policy()->matcher;
+    struct slice rest = slice_skip(request->target, 1);
+    size_t end = 0;
+    while (end < rest.length && rest.data[end] != '/' && rest.data[end] != '?')
+        end++;
+    struct origin plain = {SCHEME_HTTP};
+    if (authority_parse(slice_first(rest, end), &plain.host, &plain.port)) {
+        refuse(target, REASON_NO_TARGET, NULL);
+        return;
+    }
+    url->origin = (struct origin){SCHEME_HTTPS, plain.port ? plain.port : 443, plain.host};
+    plain.port = plain.port ? plain.port : 80;
+    if (matcher_judge_origin(matcher, &url->origin).reason == REASON_NO_RULE) {
+        if (!matcher_judge_origin(matcher, &plain).reason) {
+            url->origin = plain;
+        } else if (!slice_has(slice_first(rest, end), '.') && !slice_has(slice_first(rest, end), ':')) {
+            refuse(target, REASON_NO_TARGET, NULL);
+            return;
+        }
+    }
+    target->via = "base_url";
+    target->kind = TARGET_BASE_URL;
+    target->has_url = accept_syntax(target, url_parse_target(slice_skip(rest, end), url));
 }
 
 static void find_at_proxy(struct target *target, const struct message *request, struct url *url) {
@@ -102,7 +130,7 @@ static void find_at_proxy(struct target *target, const struct message *request, 
     } else if (header) {
         find_in_header(target, header, request, url);
     } else if (is_path(request->target)) {
-        refuse(target, REASON_NO_TARGET, NULL);
+        find_in_path(target, request, url);
     } else if ((target->has_url = read_request_target(target, request, url))) {
         check_host_header(target, request, &url->origin);
     }
@@ -124,21 +152,57 @@ static bool may_come_from_a_page(const struct ingress *ingress, const struct mes
             strcmp(host.name, SANDBOX_PROXY_NAME) != 0);
 }
 
+/* An image or a link reaches a base URL with neither of those signs. */
+static bool is_from_a_browser(const struct message *request) {
+    vector_each (field, &request->fields) {
+        struct slice value = field->value;
+        if (field->kind == FIELD_FROM_BROWSER || (field_names_match(field->name, SLICE("user-agent")) &&
+                                                  slice_take_prefix(&value, SLICE("Mozilla/"))))
+            return true;
+    }
+    return false;
+}
+
+/* An SDK that is given a base URL sends the token where it would send its key. */
+static struct tenant *take_token_for_key(struct message *request, const struct url *url, bool *was_sent) {
+    struct tenant *holder = NULL;
+    vector_each (field, &request->fields) {
+        struct tenant *found = field->kind == FIELD_CREDENTIAL || token_is_in(field->value)
+                                   ? token_holders_find(field->value)
+                                   : NULL;
+        *was_sent |= field->kind == FIELD_CREDENTIAL;
+        holder = found ? found : holder;
+        if (found || token_is_in(field->value))
+            field->kind = FIELD_PROXY_AUTHORIZATION;
+    }
+    struct slice query = url->query;
+    for (struct query_item item; !holder && query_next(&query, &item);)
+        holder = token_is_in(item.value) ? token_holders_get(item.value) : NULL;
+    return holder;
+}
+
 /* This overrides other refusals, which would tell a stranger about the policy. */
-static void identify(struct target *target, const struct ingress *ingress, const struct message *request) {
-    const struct field *authorization = ingress->tenant->access == ACCESS_NONE
-                                            ? fields_find(&request->fields, FIELD_PROXY_AUTHORIZATION, NULL)
-                                            : NULL;
-    struct tenant *holder = authorization ? token_holders_find(authorization->value) : NULL;
-    if (holder)
+static void identify(struct target *target, const struct ingress *ingress, struct message *request,
+                     const struct url *url) {
+    bool needs_token = ingress->tenant->access == ACCESS_NONE;
+    bool is_base_url = target->kind == TARGET_BASE_URL && target->has_url;
+    const struct field *authorization =
+        needs_token ? fields_find(&request->fields, FIELD_PROXY_AUTHORIZATION, NULL) : NULL;
+    bool was_sent = authorization != NULL;
+    struct tenant *holder = is_base_url ? take_token_for_key(request, url, &was_sent) : NULL;
+    if (authorization)
+        holder = token_holders_find(authorization->value);
+    if (holder && needs_token)
         target->tenant = holder;
+
     if (!tenant_is_valid(target->tenant))
-        refuse(target, REASON_TOKEN, authorization ? "the one sent is unknown, revoked or expired" : NULL);
-    else if (target->tenant->access == ACCESS_ANONYMOUS && may_come_from_a_page(ingress, request))
+        refuse(target, REASON_TOKEN, was_sent ? TOKEN_UNKNOWN : NULL);
+    else if (target->tenant->access == ACCESS_ANONYMOUS &&
+             (may_come_from_a_page(ingress, request) || (is_base_url && is_from_a_browser(request))))
         refuse(target, REASON_BROWSER, NULL);
 }
 
-struct target target_find(const struct ingress *ingress, const struct message *request, struct url *url) {
+struct target target_find(const struct ingress *ingress, struct message *request, struct url *url) {
     struct target target = {.tenant = ingress->tenant, .via = ingress_via(ingress)};
     if (request->target.length > URL_LIMIT)
         refuse(&target, REASON_URL_TOO_LONG, NULL);
@@ -148,6 +212,6 @@ struct target target_find(const struct ingress *ingress, const struct message *r
         find_at_proxy(&target, request, url);
     else
         find_in_connection(&target, ingress, request, url);
-    identify(&target, ingress, request);
+    identify(&target, ingress, request, url);
     return target;
 }

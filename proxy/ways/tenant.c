@@ -1,6 +1,7 @@
 #include "proxy/ways/tenant.h"
 
 #include "proxy/exchange/exchange.h"
+#include "proxy/io/budget.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -9,6 +10,7 @@ struct tenant *tenant_new(struct slice name, enum access access) {
     struct tenant *tenant = memory_new(sizeof *tenant);
     slice_to_string(slice_first(name, NETWORK_NAME_LIMIT), tenant->name, sizeof tenant->name);
     tenant->access = access;
+    tenant->budget = budget_new();
     return tenant_hold(tenant);
 }
 
@@ -18,8 +20,10 @@ struct tenant *tenant_hold(struct tenant *tenant) {
 }
 
 void tenant_release(struct tenant *tenant) {
-    if (--tenant->references == 0)
-        free(tenant);
+    if (--tenant->references)
+        return;
+    budget_release(tenant->budget);
+    free(tenant);
 }
 
 void tenant_end(struct tenant *tenant) {

@@ -17,6 +17,7 @@ struct tenant {
     bool is_ended;
     uint64_t expires; /* for a token: seconds since 1970 */
     struct pool pool;
+    struct budget *budget;
     struct list exchanges;
     unsigned references;
 };

@@ -72,14 +72,15 @@ static struct slice basic_password(struct slice encoded, char *plain) {
     return pair;
 }
 
+struct tenant *token_holders_get(struct slice token) {
+    return table_get(&holders.by_digest, NULL, slice_of(token_digest(token).hex));
+}
+
 struct tenant *token_holders_find(struct slice authorization) {
     char plain[BASIC_SIZE_LIMIT];
-    struct slice token;
-    if (slice_take_prefix(&authorization, SLICE("Bearer ")))
-        token = slice_trim(authorization);
-    else if (slice_take_prefix(&authorization, SLICE("Basic ")))
-        token = basic_password(slice_trim(authorization), plain);
-    else
-        return NULL;
-    return table_get(&holders.by_digest, NULL, slice_of(token_digest(token).hex));
+    if (slice_take_prefix(&authorization, SLICE("Basic ")))
+        return token_holders_get(basic_password(slice_trim(authorization), plain));
+    if (slice_has(authorization, ' '))
+        slice_take_until(&authorization, ' ');
+    return token_holders_get(slice_trim(authorization));
 }

@@ -6,5 +6,9 @@
 /* Takes a CONTROL_TOKENS message. When the list is complete, tenants that are no longer on it end. */
 void token_holders_receive(struct slice lines);
 void token_holders_free(void);
-/* From a Proxy-Authorization value: Bearer, or Basic with the token as the password. NULL if unknown. */
+#define TOKEN_UNKNOWN "the one sent is unknown, revoked or expired"
+
+/* NULL if unknown. */
+struct tenant *token_holders_get(struct slice token);
+/* From a header's value: the token alone or after a scheme, or Basic with the token as the password. */
 struct tenant *token_holders_find(struct slice authorization);

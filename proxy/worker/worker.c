@@ -5,6 +5,8 @@
 #include "certs/bundle.h"
 #include "proxy/audit/audit.h"
 #include "proxy/auth/credentials.h"
+#include "proxy/http/http2_session.h"
+#include "proxy/io/bridge.h"
 #include "proxy/io/channel.h"
 #include "proxy/upstream/resolver.h"
 #include "proxy/upstream/trust.h"
@@ -104,10 +106,12 @@ static void *run_loop(void *socket) {
     token_holders_free();
     loop_run_tasks();
     audit_stop();
+    bridges_free_all();
     connections_free_all();
     channel_free(keeper);
     credentials_stop();
     intercept_free();
+    http2_free_callbacks();
     trust_free();
     resolver_free();
     loop_free();

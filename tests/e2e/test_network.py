@@ -73,7 +73,7 @@ def test_other_tcp_is_refused_without_a_long_wait(site, address, greeting):
         with pytest.raises(BlockingIOError):
             server.accept()
     sandbox.stop()
-    assert ":22: only HTTP and HTTPS leave a sandbox" in sandbox.log
+    assert ":22: this is neither HTTP nor TLS" in sandbox.log
 
 
 def test_a_blocked_range_is_refused_and_counted(site):

@@ -1,0 +1,24 @@
+/* The made-up address of each host that has a tcp:// rule. It follows from the name, so it outlasts a
+ * restart, and a client that remembers it still reaches the same host. */
+#pragma once
+
+#include "base/table.h"
+#include "base/url.h"
+
+enum {
+    TCP_HOST_LIMIT = 50000
+};
+
+/* A zeroed one is empty. */
+struct tcp_hosts {
+    struct table table;
+    struct arena arena;
+    size_t count;
+};
+
+/* False if there are too many. */
+bool tcp_hosts_add(struct tcp_hosts *hosts, const struct host *host);
+/* Both return NULL if there is none. */
+const struct address *tcp_hosts_address(const struct tcp_hosts *hosts, const struct host *host);
+const char *tcp_hosts_name(const struct tcp_hosts *hosts, const struct address *address);
+void tcp_hosts_free(struct tcp_hosts *hosts);

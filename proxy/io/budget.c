@@ -1,0 +1,71 @@
+#include "proxy/io/budget.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+
+struct budget {
+    unsigned references;
+    size_t held;
+    size_t lent;
+    struct list holders; /* the longest stalled first */
+};
+
+struct budget *budget_new(void) {
+    struct budget *budget = memory_new(sizeof *budget);
+    budget->references = 1;
+    return budget;
+}
+
+void budget_release(struct budget *budget) {
+    if (--budget->references == 0)
+        free(budget);
+}
+
+void share_join(struct share *share, struct budget *budget) {
+    share->budget = budget;
+    budget->references++;
+}
+
+void share_leave(struct share *share) {
+    if (!share->budget)
+        return;
+    share_hold(share, 0);
+    share_repay(share);
+    budget_release(share->budget);
+    share->budget = NULL;
+}
+
+void share_hold(struct share *share, size_t bytes) {
+    struct budget *budget = share->budget;
+    if (!budget || share->is_evicted || bytes == share->held)
+        return;
+    if (!bytes)
+        list_remove(&share->link);
+    else if (!share->held || bytes < share->held)
+        list_append(&budget->holders, &share->link);
+    budget->held = budget->held - share->held + bytes;
+    share->held = bytes;
+
+    while (budget->held > BUDGET_HELD_LIMIT) {
+        struct share *stalled = CONTAINER_OF(list_first(&budget->holders), struct share, link);
+        list_remove(&stalled->link);
+        budget->held -= stalled->held;
+        stalled->is_evicted = true;
+        stalled->evict(stalled);
+    }
+}
+
+bool share_borrow(struct share *share, size_t bytes) {
+    if (!share->budget || share->budget->lent + bytes > BUDGET_LOAN_LIMIT)
+        return false;
+    share->budget->lent += bytes;
+    share->borrowed += bytes;
+    return true;
+}
+
+void share_repay(struct share *share) {
+    if (share->borrowed)
+        share->budget->lent -= share->borrowed;
+    share->borrowed = 0;
+}

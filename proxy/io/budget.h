@@ -1,0 +1,36 @@
+/* What one tenant's streams may keep in memory. HTTP/2 lets one connection carry many streams, so the number
+ * of sockets no longer bounds that. */
+#pragma once
+
+#include "base/list.h"
+
+#include <stddef.h>
+
+enum {
+    BUDGET_HELD_LIMIT = 64 * 1024 * 1024,
+    BUDGET_LOAN_LIMIT = 24 * 1024 * 1024,
+};
+
+/* Counted references. */
+struct budget *budget_new(void);
+void budget_release(struct budget *budget);
+
+/* One stream's part. A zeroed share has no budget: it is not counted, and can borrow nothing. */
+struct share {
+    struct budget *budget;
+    size_t held;
+    size_t borrowed;
+    struct list link;
+    /* Must end the stream in this turn, by scheduling a task. Its bytes no longer count. */
+    void (*evict)(struct share *share);
+    bool is_evicted;
+};
+
+void share_join(struct share *share, struct budget *budget);
+void share_leave(struct share *share);
+/* For bytes that must be kept. Past the limit, the shares that have gone longest without shrinking are
+ * evicted. */
+void share_hold(struct share *share, size_t bytes);
+/* For memory that only helps, such as a wider window. */
+bool share_borrow(struct share *share, size_t bytes);
+void share_repay(struct share *share);

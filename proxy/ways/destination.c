@@ -1,0 +1,33 @@
+#include "proxy/ways/destination.h"
+
+#include "proxy/worker/worker.h"
+
+void destination_name(const struct address *address, struct host *host) {
+    const char *name = tcp_hosts_name(matcher_tcp_hosts(worker_policy()->matcher), address);
+    if (!name || host_parse(slice_of(name), host))
+        host_from_address(address, host);
+}
+
+struct verdict destination_judge_tcp(struct origin *origin) {
+    /* A client cannot know which of these the rule has. */
+    static const char *const local_names[] = {"localhost", "127.0.0.1", "::1"};
+    const struct matcher *matcher = worker_policy()->matcher;
+    struct origin tcp = {SCHEME_TCP, origin->port, origin->host};
+    struct verdict verdict = matcher_judge_tunnel(matcher, &tcp);
+    for (size_t i = 0;
+         i < COUNT_OF(local_names) && verdict.reason == REASON_NO_RULE && host_is_local(&origin->host); i++) {
+        host_parse(slice_of(local_names[i]), &tcp.host);
+        verdict = matcher_judge_tunnel(matcher, &tcp);
+    }
+    if (verdict.reason != REASON_NO_RULE)
+        *origin = tcp;
+    return verdict;
+}
+
+struct verdict destination_judge_web(struct origin *origin) {
+    const struct matcher *matcher = worker_policy()->matcher;
+    origin->scheme = origin->port == 80 ? SCHEME_HTTPS : SCHEME_HTTP;
+    struct verdict unlikely = matcher_judge_origin(matcher, origin);
+    origin->scheme = origin->port == 80 ? SCHEME_HTTP : SCHEME_HTTPS;
+    return unlikely.reason ? matcher_judge_origin(matcher, origin) : unlikely;
+}
