@@ -118,10 +118,35 @@ struct address_text endpoint_format(const struct endpoint *endpoint) {
     return result;
 }
 
+int socket_listen(const struct endpoint *endpoint) {
+    union socket_address address;
+    socklen_t length = endpoint_to_socket(endpoint, &address);
+    AUTO_CLOSE int listener = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    bool is_listening =
+        listener >= 0 && socket_enable(listener, SOL_SOCKET, SO_REUSEADDR) &&
+        (address.any.sa_family == AF_INET || socket_enable(listener, IPPROTO_IPV6, IPV6_V6ONLY)) &&
+        bind(listener, &address.any, length) == 0 && listen(listener, SOMAXCONN) == 0;
+    return is_listening ? descriptor_take(&listener) : -1;
+}
+
 void socket_reset_on_close(int descriptor, bool resets) {
     setsockopt(descriptor, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = resets}, sizeof(struct linger));
 }
 
 bool socket_enable(int descriptor, int level, int option) {
     return setsockopt(descriptor, level, option, &(int){1}, sizeof(int)) == 0;
+}
+
+bool port_is_listed(const port_vector *ports, uint16_t port) {
+    vector_each (listed, ports)
+        if (*listed == port)
+            return true;
+    return false;
+}
+
+bool port_parse(struct slice text, uint16_t *port) {
+    uint64_t number = 0;
+    bool is_port = slice_to_number(text, UINT16_MAX, &number) && number;
+    *port = (uint16_t)number;
+    return is_port;
 }

@@ -45,6 +45,8 @@ static const struct address loopback_v4 = ADDRESS_V4(127, 0, 0, 1);
 static const struct address loopback_v6 = {{[15] = 1}};
 
 typedef VECTOR(uint16_t) port_vector;
+bool port_is_listed(const port_vector *ports, uint16_t port);
+bool port_parse(struct slice text, uint16_t *port); /* 1 to 65535 */
 
 /* Only the dotted quad and the RFC 4291 forms. */
 bool address_parse(struct slice text, struct address *address);
@@ -68,6 +70,8 @@ socklen_t endpoint_to_socket(const struct endpoint *endpoint, union socket_addre
 struct endpoint endpoint_from_socket(const struct sockaddr *socket_address);
 struct address_text endpoint_format(const struct endpoint *endpoint);
 
+/* A TCP listener that does not block, for this one address; or -1, with errno set. */
+int socket_listen(const struct endpoint *endpoint);
 /* Whether closing the socket, also by the death of the process, sends a reset. */
 void socket_reset_on_close(int descriptor, bool resets);
 bool socket_enable(int descriptor, int level, int option);

@@ -38,7 +38,9 @@ enum control_type {
     CONTROL_TERM_SECRET_VARIABLE, /* (NAME) */
     CONTROL_TERM_HIDDEN_PATH,     /* (path, what it is): no mount may show it */
     CONTROL_TERM_FIXED_PATH,      /* (path, what it is): no mount may make it writable */
-    CONTROL_TRUST,                /* (CA certificate, its subject hash) */
+    CONTROL_TERM_FILE,            /* (path inside, text to add to it) */
+    CONTROL_TERM_HOST_PORT,       /* (port) */
+    CONTROL_TRUST,                /* (CA certificate, its subject hash) [Java trust store] */
 
     /* From the worker to the keeper, and on to a launcher. */
     CONTROL_REFUSED, /* (sandbox, what, why, the rule that would allow it) */

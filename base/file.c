@@ -50,6 +50,14 @@ bool file_read(const char *path, size_t limit, struct buffer *content, struct er
     return fail(error, "cannot read %s: %m", path);
 }
 
+bool file_read_optional_text(const char *path, size_t limit, struct buffer *content, struct error *error) {
+    if (!file_read(path, limit, content, error))
+        return errno == ENOENT || errno == ENOTDIR;
+    struct slice text = buffer_slice(content);
+    buffer_consume(content, slice_take_prefix(&text, SLICE("\xef\xbb\xbf")) ? 3 : 0);
+    return true;
+}
+
 bool file_write(const char *path, mode_t mode, struct slice content, struct error *error) {
     AUTO_CLOSE int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode);
     return (descriptor >= 0 && descriptor_write(descriptor, content)) ||

@@ -14,6 +14,8 @@ int descriptor_holding(struct slice content);
 
 /* Appends the file to `content`. */
 bool file_read(const char *path, size_t limit, struct buffer *content, struct error *error);
+/* The same, but a file that is not there is empty. A byte order mark is left out. */
+bool file_read_optional_text(const char *path, size_t limit, struct buffer *content, struct error *error);
 /* Creates or truncates the file, and writes in place. */
 bool file_write(const char *path, mode_t mode, struct slice content, struct error *error);
 /* Creates a file of mode 0600 that appears whole or not at all, and is on disk on return.

@@ -117,3 +117,14 @@ bool slice_to_string(struct slice text, char *string, size_t size) {
     string[text.length] = 0;
     return true;
 }
+
+struct slice slice_take_word(struct slice *text, const char *separators) {
+    while (text->length && strchr(separators, text->data[0]))
+        *text = slice_skip(*text, 1);
+    size_t length = 0;
+    while (length < text->length && !strchr(separators, text->data[length]))
+        length++;
+    struct slice word = slice_first(*text, length);
+    *text = slice_skip(*text, length);
+    return word;
+}

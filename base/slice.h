@@ -60,6 +60,8 @@ bool slice_equals_any_case(struct slice a, struct slice b);
 bool slice_take_prefix(struct slice *text, struct slice prefix);
 /* Returns what precedes the separator, or everything, and moves text past both. */
 struct slice slice_take_until(struct slice *text, char separator);
+/* Returns the next run of bytes that are not among the separators; it is empty at the end. */
+struct slice slice_take_word(struct slice *text, const char *separators);
 /* Without leading and trailing spaces, tabs and line ends. */
 struct slice slice_trim(struct slice text);
 /* True if text is not empty and has only letters, digits and the given punctuation. */

@@ -83,10 +83,10 @@ const char *authority_parse(struct slice text, struct host *host, uint16_t *port
         has_port = slice_has(text, ':');
         name = slice_take_until(&text, ':');
     }
-    uint64_t number = 0;
-    if (has_port && (!slice_to_number(text, UINT16_MAX, &number) || number == 0))
+    *port = 0;
+    if (has_port && !port_parse(text, port))
         return "the port is not a number from 1 to 65535";
-    *port = (uint16_t)number;
+
     return host_parse(name, host);
 }
 

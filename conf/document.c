@@ -21,6 +21,13 @@ struct reader {
     struct error *error;
 };
 
+const struct node *mapping_find(const struct node *mapping, const char *key) {
+    for (size_t i = 0; i < mapping->children.count; i += 2)
+        if (strcmp(mapping->children.items[i]->text, key) == 0)
+            return mapping->children.items[i + 1];
+    return NULL;
+}
+
 const char *place_format(struct arena *arena, const struct place *place) {
     return place->line ? arena_format(arena, "%s:%u:%u", place->file, place->line, place->column)
                        : place->file;

@@ -33,6 +33,7 @@ struct node {
 const struct node *document_parse(struct arena *arena, const char *file, struct slice text,
                                   struct error *error);
 
+const struct node *mapping_find(const struct node *mapping, const char *key); /* its value, or NULL */
 const char *place_format(struct arena *arena, const struct place *place);
 /* Puts "file:line:column: " in front. */
 void error_add_place(struct error *error, const struct place *place);

@@ -4,13 +4,6 @@
 
 #include <limits.h>
 
-static const struct node *find_value(const struct node *mapping, const char *name) {
-    for (size_t i = 0; i < mapping->children.count; i += 2)
-        if (strcmp(mapping->children.items[i]->text, name) == 0)
-            return mapping->children.items[i + 1];
-    return NULL;
-}
-
 static const char *list_keys(struct loader *loader, const struct key *keys) {
     const char *names = keys->name;
     for (keys++; keys->name; keys++)
@@ -36,7 +29,7 @@ bool read_mapping(struct loader *loader, const struct node *node, const char *wh
                           list_keys(loader, keys));
     }
     for (const struct key *key = keys; key->name; key++) {
-        const struct node *value = find_value(node, key->name);
+        const struct node *value = mapping_find(node, key->name);
         if (value && !key->read(loader, value, (char *)target + key->offset))
             return false;
     }
@@ -142,4 +135,16 @@ static bool read_variable(struct loader *loader, const struct node *node, void *
 bool read_variables(struct loader *loader, const struct node *node, void *slot) {
     return read_each(loader, node, read_variable, slot) &&
            (((string_vector *)slot)->count || reject(loader, node, "the value is missing"));
+}
+
+static bool read_listed_text(struct loader *loader, const struct node *node, void *slot) {
+    const char *text = NULL;
+    if (!read_text(loader, node, &text))
+        return false;
+    vector_push(loader->arena, (string_vector *)slot, text);
+    return true;
+}
+
+bool read_texts(struct loader *loader, const struct node *node, void *slot) {
+    return read_each(loader, node, read_listed_text, slot);
 }

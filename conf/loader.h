@@ -9,7 +9,8 @@ struct loader {
     struct arena scratch; /* documents; gone after loading */
     const struct policy_source *source;
     struct table secrets_by_name;
-    struct table seen; /* credentials, placeholders and presets, each in its own scope */
+    string_vector git_hosts; /* of the presets in use */
+    struct table seen;       /* credentials, placeholders and presets, each in its own scope */
     struct error *error;
 };
 
@@ -34,12 +35,14 @@ bool read_choice(struct loader *loader, const struct node *node, const char *con
 bool read_bounded(struct loader *loader, const struct node *node, unsigned most, unsigned *number);
 bool expect_text(struct loader *loader, const struct node *node);
 
-value_reader read_later;     /* const struct node * */
-value_reader read_text;      /* const char *, not empty */
-value_reader read_path;      /* const char *, made absolute */
-value_reader read_boolean;   /* bool */
-value_reader read_duration;  /* uint64_t milliseconds, above 0 */
-value_reader read_variables; /* string_vector of variable names */
+value_reader read_later;       /* const struct node * */
+value_reader read_text;        /* const char *, not empty */
+value_reader read_path;        /* const char *, made absolute */
+value_reader read_boolean;     /* bool */
+value_reader read_duration;    /* uint64_t milliseconds, above 0 */
+value_reader read_variables;   /* string_vector of variable names */
+value_reader read_texts;       /* string_vector */
+value_reader read_environment; /* string_vector of NAME=VALUE */
 
 /* The sections. */
 value_reader read_secrets;
@@ -47,6 +50,7 @@ value_reader read_allow_rules;
 value_reader read_deny_rules;
 value_reader read_upstream;
 bool read_flag_rules(struct loader *loader);
+void presets_finish(struct loader *loader); /* once all rules are known */
 struct secret *secret_add(struct loader *loader, const char *name);
 
 value_reader read_secret_name; /* struct secret * */

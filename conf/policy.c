@@ -25,7 +25,7 @@ static bool read_mounts(struct loader *loader, const struct node *node, void *sl
     return read_each(loader, node, read_mount, slot);
 }
 
-static bool read_environment(struct loader *loader, const struct node *node, void *slot) {
+bool read_environment(struct loader *loader, const struct node *node, void *slot) {
     if (node->kind != NODE_MAPPING && node->kind != NODE_EMPTY)
         return reject(loader, node, "env must be a mapping of `NAME: value`");
     for (size_t i = 0; i < node->children.count; i += 2) {
@@ -168,6 +168,8 @@ struct policy *policy_load(const struct policy_source *source, struct error *err
     const struct node *root = document_parse(&loader.scratch, name, source->text, error);
     bool is_loaded =
         root && read_mapping(&loader, root, "the policy", policy_keys, policy) && read_flag_rules(&loader);
+    if (is_loaded)
+        presets_finish(&loader);
     table_free(&loader.secrets_by_name);
     table_free(&loader.seen);
     arena_free(&loader.scratch);

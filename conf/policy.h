@@ -17,6 +17,7 @@ enum secret_kind {
     SECRET_FILE,
     SECRET_ENV,
     SECRET_VAULT,
+    SECRET_NPMRC, /* `field` in `file` */
 };
 
 struct secret {
@@ -82,6 +83,14 @@ struct sandbox_settings {
     string_vector variables; /* NAME[=VALUE] */
 };
 
+/* One that is made inside each sandbox. Texts for the same path are joined. */
+struct made_file {
+    const char *path;
+    const char *text;
+};
+
+typedef VECTOR(struct made_file) made_file_vector;
+
 struct vault_settings {
     const char *address;
     const char *token_file;
@@ -112,6 +121,10 @@ struct policy {
     string_vector placeholders; /* NAME=VALUE */
     port_vector host_ports;     /* those of a sandbox's localhost that lead to the proxy */
     struct sandbox_settings sandbox;
+    struct sandbox_settings preset_sandbox; /* `sandbox` overrides it */
+    made_file_vector files;
+    string_vector findings;
+    string_vector consulted; /* the tool settings that findings came from */
     struct vault_settings vault;
     struct upstream_settings upstream;
     VECTOR(struct listen_address) listen;

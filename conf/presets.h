@@ -1,4 +1,15 @@
-/* The files of conf/presets/, which the build turns into this table. */
+/* The files of conf/presets/, which the build turns into this table. Their keys:
+ *
+ *   keys      The kinds of key that the service takes: `variables`, a `placeholder`, and perhaps an `auth` in
+ *             place of the rules' own. The first whose variable is set is used.
+ *   public    With no key the preset still works, for reading.
+ *   mirrors   The tool whose settings name the values of {mirror} in a URL.
+ *   git       A host whose SSH remotes go over HTTPS.
+ *   env, ro   As under `sandbox`.
+ *   allow     Rules, of which those with `auth` get the key. Under `access: read`, a rule that says
+ *             `access: read` stays whole, one that says `write` goes, and any other keeps GET and HEAD.
+ *             {repo} in a URL is each of the `repos`, or any. A rule that says `repos: all` is there only
+ *             without them, and one that says `some` only with them. */
 #pragma once
 
 #include <stddef.h>

@@ -47,6 +47,9 @@ int policy_source_pack(const struct policy_source *source, struct error *error) 
         pack_string(&packed, 'a', *flag);
     vector_each (flag, &source->preset_flags)
         pack_string(&packed, 'p', *flag);
+    vector_each (finding, &source->findings)
+        pack_string(&packed, 'k', *finding);
+    pack_string(&packed, 'K', source->has_findings ? "" : NULL);
     buffer_append_byte(&packed, 't');
     buffer_append(&packed, source->text);
     int descriptor = descriptor_holding(buffer_slice(&packed));
@@ -72,6 +75,10 @@ bool policy_source_unpack(struct arena *arena, int descriptor, struct policy_sou
             source->name = tagged + 1;
         else if (tagged[0] == 'h')
             source->home = tagged + 1;
+        else if (tagged[0] == 'K')
+            source->has_findings = true;
+        else if (tagged[0] == 'k')
+            vector_push(arena, &source->findings, tagged + 1);
         else
             vector_push(arena, tagged[0] == 'a' ? &source->allow_flags : &source->preset_flags, tagged + 1);
     }

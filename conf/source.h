@@ -17,6 +17,10 @@ struct policy_source {
     struct slice text;
     string_vector allow_flags;
     string_vector preset_flags;
+    /* What presets learnt of the caller's variables and tools. A process that cannot look, such as the
+     * worker, is given these, so that it builds the same policy. */
+    string_vector findings;
+    bool has_findings;
 };
 
 /* Reads `path`, or if that is NULL the first default file that exists. Unless `is_required`, it is no

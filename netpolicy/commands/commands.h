@@ -5,6 +5,7 @@
 
 extern const struct command run_command;
 extern const struct command init_command;
+extern const struct command publish_command;
 extern const struct command apply_command;
 extern const struct command status_command;
 extern const struct command remove_command;

@@ -48,7 +48,7 @@ static void describe_changes(struct arena *arena, const struct policy *policy) {
     if (!policy->networks.count)
         return;
     AUTO_BUFFER struct buffer rules = {0};
-    ruleset_format(&rules);
+    ruleset_format(&policy->host_ports, &rules);
     printf("# with these rules inside each; the host's own firewall is not touched\n%s",
            buffer_string(&rules));
 }
@@ -60,7 +60,7 @@ static bool apply(struct arena *arena, const struct policy *policy, struct error
         return false;
     string_vector before = applied_list(arena);
     vector_each (name, &policy->networks) {
-        if (applied_ensure(*name, policy->control, error))
+        if (applied_ensure(*name, policy, error))
             continue;
         struct error ignored; /* the first cause is the one to report */
         remove_all_but(arena, &before, &ignored);
@@ -104,7 +104,7 @@ static bool show_network(struct arena *arena, const char *name, const struct pol
         return false;
     }
     bool is_wanted = contains(&policy->networks, name);
-    size_t expected = ruleset_build(arena).count;
+    size_t expected = ruleset_build(arena, &policy->host_ports).count;
     pid_t holder = applied_holder(name);
     printf("%s: applied at %s/%s%s\n", name, NAMESPACE_FOLDER, name,
            is_wanted ? "" : ", but not in this policy");

@@ -1,10 +1,11 @@
-/* `run`, and the command by which it starts the sandbox's init. */
+/* `run`, and the commands by which it starts the sandbox's init and its publisher. */
 #include "base/control.h"
 #include "base/file.h"
 #include "base/process.h"
 #include "conf/source.h"
 #include "netpolicy/commands/commands.h"
 #include "netpolicy/network/applied.h"
+#include "netpolicy/network/publisher.h"
 #include "netpolicy/sandbox/inside.h"
 #include "netpolicy/sandbox/launcher.h"
 
@@ -53,11 +54,13 @@ static bool find_shared_proxy(struct launch *launch, struct error *error) {
 static int run(struct invocation *invocation) {
     struct launch launch = {.arena = &invocation->arena};
     struct policy_source source = {0};
+    string_vector host_ports = {0};
     const struct flag flags[] = {
         {"allow", .values = &source.allow_flags},   {"preset", .values = &source.preset_flags},
         {"proxy", .value = &launch.control},        {"netns", .value = &launch.network},
         {"ro", .values = &launch.flags.read_only},  {"rw", .values = &launch.flags.writable},
-        {"env", .values = &launch.flags.variables}, {0},
+        {"env", .values = &launch.flags.variables}, {"publish", .values = &launch.published},
+        {"host-port", .values = &host_ports},       {0},
     };
     invocation_parse(invocation, flags);
     launch.command = invocation->arguments;
@@ -65,6 +68,15 @@ static int run(struct invocation *invocation) {
     if (is_shared && (source.allow_flags.count || source.preset_flags.count))
         invocation_reject(
             invocation, "on a shared proxy its policy alone decides, so --allow and --preset cannot be used");
+
+    vector_each (text, &host_ports) {
+        uint16_t port = 0;
+        if (!port_parse(slice_of(*text), &port))
+            invocation_reject(invocation, "--host-port takes a number from 1 to 65535, not '%s'", *text);
+        vector_push(launch.arena, &launch.host_ports, port);
+        vector_push(launch.arena, &source.allow_flags,
+                    arena_format(launch.arena, "tcp://localhost:%u", port));
+    }
 
     signal(SIGCHLD, SIG_DFL); /* were it ignored, no exit status would reach us */
     struct error error;
@@ -88,17 +100,25 @@ static int run_init(struct invocation *invocation) {
     inside_init(invocation->arguments);
 }
 
+static int run_publish(struct invocation *invocation) {
+    invocation_parse(invocation, NULL);
+    return publisher_run(invocation->arguments, (size_t)invocation->argument_count) ? EXIT_SUCCESS
+                                                                                    : EXIT_FAILURE;
+}
+
 const struct command run_command = {
     "run",
     "[FLAGS] -- COMMAND [ARGUMENT...]",
     "Run a command in a new sandbox, with a private proxy or on a shared one",
     "      --allow URL      also allow this, with no credential\n"
-    "      --preset NAME    also allow a service, with the key in its usual variable\n"
+    "      --preset NAME[:read]   also allow a service, with the key in its usual variable\n"
     "      --proxy SOCKET   use the shared proxy at this control socket\n"
     "      --netns NAME     join a network from `netpolicy apply`, and use its proxy (root only)\n"
     "      --ro PATH[:INSIDE]   mount a folder or file read-only\n"
     "      --rw PATH[:INSIDE]   mount one writable\n"
-    "      --env NAME[=VALUE]   set a variable, or pass the caller's on\n\n"
+    "      --env NAME[=VALUE]   set a variable, or pass the caller's on\n"
+    "      --publish [HOST_PORT:]PORT   let the host's localhost reach a server inside\n"
+    "      --host-port PORT     let localhost:PORT inside reach the host's\n\n"
     "Exits as the command did; 125 if set-up failed, 126 or 127 if the command could not run.\n",
     run,
     EXIT_SETUP_FAILED,
@@ -109,3 +129,6 @@ const struct command run_command = {
 const struct command init_command = {
     "init", "-- COMMAND", .run = run_init, EXIT_SETUP_FAILED, 1, OPERANDS_ARE_A_COMMAND,
 };
+
+const struct command publish_command = {"publish",         "PORT...", .run = run_publish,
+                                        EXIT_SETUP_FAILED, 1,         OPERANDS_ARE_A_COMMAND};

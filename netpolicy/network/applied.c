@@ -145,12 +145,13 @@ static bool open_listeners_patiently(struct listeners *listeners, struct error *
 }
 
 /* A new namespace gets its name last, so nobody can enter one that has no rules yet. */
-static bool build(const char *name, bool exists, struct listeners *listeners, struct error *error) {
+static bool build(const char *name, const struct policy *policy, bool exists, struct listeners *listeners,
+                  struct error *error) {
     __attribute__((cleanup(go_back))) int home = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
     if (home < 0 || (!exists && unshare(CLONE_NEWNET) < 0))
         return fail(error, "cannot make a network namespace: %m");
     AUTO_CLOSE int nftables = !exists || applied_enter(name, error) ? nftables_open(error) : -1;
-    return nftables >= 0 && network_configure(nftables, error) &&
+    return nftables >= 0 && network_configure(nftables, &policy->host_ports, error) &&
            (!listeners || open_listeners_patiently(listeners, error)) &&
            (exists || name_current_namespace(name, error));
 }
@@ -165,8 +166,9 @@ static bool write_overrides(const char *name, struct error *error) {
     return is_written;
 }
 
-bool applied_ensure(const char *name, const char *control, struct error *error) {
+bool applied_ensure(const char *name, const struct policy *policy, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
+    const char *control = policy->control;
     AUTO_FREE char *record_path = path_in(RECORD_FOLDER, name);
     AUTO_CLOSE int namespace = open_namespace(name);
     const char *recorded = applied_control(&arena, name);
@@ -177,13 +179,14 @@ bool applied_ensure(const char *name, const char *control, struct error *error) 
     if (!control_address(control, &address, error))
         return false;
     if (namespace >= 0 && strcmp(recorded, control) == 0 && applied_holder(name))
-        return write_overrides(name, error) && build(name, true, NULL, error);
+        return write_overrides(name, error) && build(name, policy, true, NULL, error);
 
     struct listeners listeners = {-1, -1};
     if (!stop_holder(name, error) || !file_write(record_path, 0600, slice_of(control), error))
         return false;
     AUTO_CLOSE int record = open(record_path, O_RDONLY | O_CLOEXEC);
-    bool is_applied = write_overrides(name, error) && build(name, namespace >= 0, &listeners, error) &&
+    bool is_applied = write_overrides(name, error) &&
+                      build(name, policy, namespace >= 0, &listeners, error) &&
                       holder_start(name, control, &listeners, record, error);
     listeners_close(&listeners);
     return is_applied;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "conf/policy.h"
 #include "netpolicy/network/nftables.h"
 
 #include <sys/types.h>
@@ -17,7 +18,7 @@ const char *applied_control(struct arena *arena, const char *name);
 pid_t applied_holder(const char *name); /* 0 if none runs */
 
 /* Makes the network, or mends whatever it lacks. */
-bool applied_ensure(const char *name, const char *control, struct error *error);
+bool applied_ensure(const char *name, const struct policy *policy, struct error *error);
 bool applied_remove(const char *name, struct error *error);
 
 /* Moves this process into the network. */

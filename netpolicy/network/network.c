@@ -46,8 +46,8 @@ static void add_local_default_route(struct netlink_batch *batch, const struct ad
     netlink_add(batch, message);
 }
 
-bool network_configure(int nftables, struct error *error) {
-    if (!nftables_install(nftables, error))
+bool network_configure(int nftables, const port_vector *host_ports, struct error *error) {
+    if (!nftables_install(nftables, host_ports, error))
         return false;
     AUTO_CLOSE int routing = netlink_open(NETLINK_ROUTE);
     struct netlink_batch batch = {0};

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "base/address.h"
 #include "base/error.h"
 
 enum {
@@ -15,7 +16,7 @@ struct listeners {
 };
 
 /* Installs the rules, then the routes; repeating it is harmless. `nftables` is from nftables_open(). */
-bool network_configure(int nftables, struct error *error);
+bool network_configure(int nftables, const port_vector *host_ports, struct error *error);
 /* On failure errno is kept. */
 bool network_open_listeners(struct listeners *listeners, struct error *error);
 void listeners_close(struct listeners *listeners);

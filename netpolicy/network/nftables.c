@@ -171,9 +171,9 @@ static bool has_table(int socket) {
     return netlink_commit(socket, &batch);
 }
 
-bool nftables_install(int socket, struct error *error) {
+bool nftables_install(int socket, const port_vector *host_ports, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
-    filter_rule_vector rules = ruleset_build(&arena);
+    filter_rule_vector rules = ruleset_build(&arena, host_ports);
     struct netlink_batch batch = {0};
     netlink_add(&batch, nftnl_batch_begin(netlink_room(&batch), 0));
     /* Only if it is there: a deletion makes the kernel wait for a grace period, which a launch would feel. */

@@ -1,6 +1,7 @@
 /* Our table in the kernel, through libnftnl. */
 #pragma once
 
+#include "base/address.h"
 #include "base/error.h"
 
 #include <stdint.h>
@@ -14,5 +15,5 @@ struct nftables_state {
 /* For the current network namespace; -1 on error. */
 int nftables_open(struct error *error);
 /* Replaces our table in one transaction, and touches no other. */
-bool nftables_install(int socket, struct error *error);
+bool nftables_install(int socket, const port_vector *host_ports, struct error *error);
 bool nftables_read(int socket, struct nftables_state *state, struct error *error);

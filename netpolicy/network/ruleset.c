@@ -15,6 +15,8 @@ const struct chain chains[CHAIN_COUNT] = {
 /* Smaller clouds put their metadata elsewhere in these. */
 static const struct range link_local[] = {RANGE_V4(169, 254, 0, 0, 16), RANGE_V6(10, 0xfe, 0x80)};
 
+static const struct range localhost[] = {RANGE_V4(127, 0, 0, 1, 32), RANGE_V6(128, [15] = 1)};
+
 static void add_for_each(struct arena *arena, filter_rule_vector *rules, struct filter_rule rule,
                          const struct range *ranges, size_t count) {
     for (size_t i = 0; i < count; i++) {
@@ -34,7 +36,7 @@ static void accept_local_traffic(struct arena *arena, filter_rule_vector *rules,
                 ((struct filter_rule){chain, ACTION_ACCEPT, .protocol = IPPROTO_UDP, .port = DNS_PORT}));
 }
 
-filter_rule_vector ruleset_build(struct arena *arena) {
+filter_rule_vector ruleset_build(struct arena *arena, const port_vector *host_ports) {
     filter_rule_vector rules = {0};
 #define ADD(...) vector_push(arena, &rules, ((struct filter_rule){__VA_ARGS__}))
     ADD(CHAIN_REFUSE, ACTION_RESET, .protocol = IPPROTO_TCP);
@@ -50,6 +52,11 @@ filter_rule_vector ruleset_build(struct arena *arena) {
     ADD(CHAIN_OUTPUT, ACTION_REFUSE, .counter = COUNTER_OTHER);
 
     ADD(CHAIN_CAPTURE, ACTION_DROP, .is_off_loopback = true);
+    vector_each (port, host_ports)
+        add_for_each(
+            arena, &rules,
+            (struct filter_rule){CHAIN_CAPTURE, ACTION_CAPTURE, .protocol = IPPROTO_TCP, .port = *port},
+            localhost, COUNT_OF(localhost));
     accept_local_traffic(arena, &rules, CHAIN_CAPTURE);
     ADD(CHAIN_CAPTURE, ACTION_CAPTURE, .protocol = IPPROTO_TCP);
     ADD(CHAIN_CAPTURE, ACTION_REFUSE);
@@ -83,9 +90,9 @@ static void format_rule(const struct filter_rule *rule, struct buffer *out) {
         buffer_append_format(out, "%s\n", actions[rule->action]);
 }
 
-void ruleset_format(struct buffer *out) {
+void ruleset_format(const port_vector *host_ports, struct buffer *out) {
     AUTO_ARENA struct arena arena = {0};
-    filter_rule_vector rules = ruleset_build(&arena);
+    filter_rule_vector rules = ruleset_build(&arena, host_ports);
     buffer_append(out, SLICE("table inet " TABLE_NAME " {\n"));
     for (enum chain_id id = 0; id < CHAIN_COUNT; id++) {
         const struct chain *chain = &chains[id];

@@ -47,6 +47,7 @@ typedef VECTOR(struct filter_rule) filter_rule_vector;
 
 extern const struct chain chains[CHAIN_COUNT];
 
-filter_rule_vector ruleset_build(struct arena *arena);
+/* `host_ports` are those of localhost that lead to the proxy. */
+filter_rule_vector ruleset_build(struct arena *arena, const port_vector *host_ports);
 /* As `nft list ruleset` shows it. */
-void ruleset_format(struct buffer *out);
+void ruleset_format(const port_vector *host_ports, struct buffer *out);

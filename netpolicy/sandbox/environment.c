@@ -15,9 +15,20 @@ static const char *const fixed[] = {
     "HOME=" SANDBOX_HOME,
     "USER=" SANDBOX_USER,
     "LOGNAME=" SANDBOX_USER,
+    "JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=" SANDBOX_JAVA_STORE,
 };
 
-static const char *const inherited[] = {"TERM", "COLORTERM", "NO_COLOR", "LANG", "LC_ALL", "LC_CTYPE", "TZ"};
+static const char *const inherited[] = {"TERM",
+                                        "COLORTERM",
+                                        "NO_COLOR",
+                                        "LANG",
+                                        "LC_ALL",
+                                        "LC_CTYPE",
+                                        "TZ",
+                                        "GIT_AUTHOR_NAME",
+                                        "GIT_AUTHOR_EMAIL",
+                                        "GIT_COMMITTER_NAME",
+                                        "GIT_COMMITTER_EMAIL"};
 
 /* For clients that bring their own roots, or look for the system's elsewhere. */
 static const char *const bundle_variables[] = {

@@ -15,10 +15,11 @@
 
 #define LAUNCHER "the launcher"
 
-static bool build_network(int launcher, struct error *error) {
+static bool build_network(const struct plan *plan, int launcher, struct error *error) {
     AUTO_CLOSE int nftables = nftables_open(error);
     struct listeners listeners;
-    if (nftables < 0 || !network_configure(nftables, error) || !network_open_listeners(&listeners, error))
+    if (nftables < 0 || !network_configure(nftables, &plan->host_ports, error) ||
+        !network_open_listeners(&listeners, error))
         return false;
     struct control_message sockets = {CONTROL_DONE, .descriptors = {listeners.tcp, listeners.udp, nftables},
                                       3};
@@ -36,8 +37,7 @@ static bool build_files(struct plan *plan, int launcher, struct error *error) {
         !(plan->is_started_by_root ? privilege_become(INSIDE_ID, error) : trees_open(plan, error)) ||
         !root_build(plan, error) || !control_hear(launcher, LAUNCHER, &storage, &trust, error))
         return false;
-    buffer_append(&bundle, trust.fields[0]);
-    if (!root_finish(plan, buffer_slice(&bundle), trust.fields[0], trust.fields[1], error))
+    if (!root_finish(plan, &bundle, &trust, error))
         return false;
     umask(callers_mask);
     return true;
@@ -85,8 +85,8 @@ void inside_build(struct plan *plan, int launcher) {
     struct control_message mapped;
     if (control_hear(launcher, LAUNCHER, &storage, &mapped, &error) &&
         streams_adopt(&plan->streams, &error) &&
-        (!plan->has_own_network || build_network(launcher, &error)) && build_files(plan, launcher, &error) &&
-        confine(plan, &error))
+        (!plan->has_own_network || build_network(plan, launcher, &error)) &&
+        build_files(plan, launcher, &error) && confine(plan, &error))
         become_init(plan, &launcher, &error);
     control_send(launcher, &(struct control_message){CONTROL_FAILED, {slice_of(error.text)}});
     _exit(EXIT_SETUP_FAILED);

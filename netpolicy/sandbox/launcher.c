@@ -3,7 +3,9 @@
 #include "base/process.h"
 #include "base/system.h"
 #include "netpolicy/network/applied.h"
+#include "netpolicy/network/publisher.h"
 #include "netpolicy/network/tether.h"
+#include "netpolicy/sandbox/git_settings.h"
 #include "netpolicy/sandbox/inside.h"
 #include "netpolicy/sandbox/namespaces.h"
 #include "netpolicy/sandbox/summary.h"
@@ -28,6 +30,7 @@ struct launcher {
     struct plan plan;
     struct tether tether;
     struct summary summary;
+    struct publisher publisher;
     char id[ID_LENGTH + 1];
     pid_t init;
     int inside;
@@ -35,15 +38,34 @@ struct launcher {
     int signals;
 };
 
+static bool plan_ports(struct launcher *launcher, const struct launch *launch, const struct terms *terms,
+                       struct error *error) {
+    vector_each (port, &launch->host_ports)
+        if (!port_is_listed(&terms->host_ports, *port))
+            return fail(error,
+                        "--host-port %u: on a shared proxy its policy alone decides; add "
+                        "`tcp://localhost:%u` under `allow`",
+                        *port, *port);
+    launcher->plan.host_ports = terms->host_ports;
+    return publisher_listen(&launcher->publisher, launch->arena, &launch->published, &terms->host_ports,
+                            error);
+}
+
 static bool make_plan(struct launcher *launcher, const struct launch *launch, struct error *error) {
     struct plan *plan = &launcher->plan;
     struct terms terms = {0};
-    return streams_open(&plan->streams, plan->is_started_by_root, error) &&
-           terms_receive(launcher->tether.proxy, plan->arena, &terms, error) &&
-           plan_mounts(plan, &terms, &launch->flags, error) &&
-           plan_environment(plan, &terms, &launch->flags, error) &&
-           (!plan->is_started_by_root || trees_open(plan, error)) &&
-           (!launch->network || applied_enter(launch->network, error));
+    struct capture git;
+    git_settings_ask(&git);
+    bool is_planned = streams_open(&plan->streams, plan->is_started_by_root, error) &&
+                      terms_receive(launcher->tether.proxy, plan->arena, &terms, error) &&
+                      plan_mounts(plan, &terms, &launch->flags, error) &&
+                      plan_environment(plan, &terms, &launch->flags, error) &&
+                      plan_ports(launcher, launch, &terms, error) &&
+                      (!plan->is_started_by_root || trees_open(plan, error)) &&
+                      (!launch->network || applied_enter(launch->network, error));
+    plan->files = terms.files;
+    git_settings_add(&git, plan);
+    return is_planned;
 }
 
 static bool start_first_process(struct launcher *launcher, struct error *error) {
@@ -94,8 +116,16 @@ static bool take_listeners(struct launcher *launcher, struct error *error) {
 static bool pass_on_trust(const struct launcher *launcher, struct error *error) {
     AUTO_BUFFER struct buffer storage = {0};
     struct control_message trust;
-    return control_hear(launcher->tether.proxy, "the proxy", &storage, &trust, error) &&
-           control_tell(launcher->inside, SANDBOX, &trust, error);
+    bool is_passed = control_hear(launcher->tether.proxy, "the proxy", &storage, &trust, error) &&
+                     control_tell(launcher->inside, SANDBOX, &trust, error);
+    control_close_descriptors(&trust);
+    return is_passed;
+}
+
+static bool publish(struct launcher *launcher, struct error *error) {
+    /* In a named network we are inside ourselves, and so is any socket that we make. */
+    int inside = launcher->plan.has_own_network ? launcher->tether.listeners.tcp : launcher->inside;
+    return publisher_start(&launcher->publisher, launcher->plan.arena, inside, error);
 }
 
 static bool await_attachment(struct tether *tether, struct error *error) {
@@ -122,7 +152,7 @@ static bool set_up(struct launcher *launcher, struct error *error) {
             namespaces_explain(error);
         return false;
     }
-    return await_attachment(&launcher->tether, error) &&
+    return await_attachment(&launcher->tether, error) && publish(launcher, error) &&
            control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error);
 }
 
@@ -184,6 +214,7 @@ static void clean_up(struct launcher *launcher) {
         process_wait(launcher->init);
     }
     descriptor_close(&launcher->tether.proxy);
+    publisher_stop(&launcher->publisher);
     trees_close(&launcher->plan);
     streams_close(&launcher->plan.streams);
     listeners_close(&launcher->tether.listeners);

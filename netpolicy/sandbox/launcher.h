@@ -10,6 +10,8 @@ struct launch {
     const char *control; /* the shared proxy's socket, or NULL for a private one */
     const char *network; /* an applied network to join, or NULL for a new one */
     struct sandbox_settings flags;
+    string_vector published;
+    port_vector host_ports; /* the proxy must have a rule for each */
     char **command;
 };
 

@@ -40,7 +40,7 @@ static const char *const system_paths[] = {
     "/etc/terminfo",
     "/etc/fonts",
     /* Parts of runtimes that Debian keeps here. */
-    "/etc/{java-*-openjdk,python3*,perl}",
+    "/etc/{java-*-openjdk,python3*,perl,chromium.d}",
 };
 
 static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full",

@@ -10,6 +10,7 @@
 #define SANDBOX_HOME "/home/" SANDBOX_USER
 #define SANDBOX_WORKSPACE "/workspace"
 #define SANDBOX_INIT "/.netpolicy"
+#define SANDBOX_JAVA_STORE "/etc/ssl/certs/java/cacerts" /* where Debian's Java looks */
 
 enum {
     INSIDE_ID = 1000
@@ -31,6 +32,8 @@ struct terms {
     string_vector placeholders; /* NAME=VALUE */
     string_vector secret_variables;
     VECTOR(struct guarded_path) guarded;
+    made_file_vector files;
+    port_vector host_ports;
 };
 
 enum mount_kind {
@@ -60,6 +63,8 @@ struct plan {
     mount_vector system_mounts;
     mount_vector user_mounts; /* outer ones first */
     string_vector environment;
+    made_file_vector files; /* with distinct paths */
+    port_vector host_ports;
     const char *working_directory;
     char **command;
     struct streams streams;
@@ -67,6 +72,8 @@ struct plan {
 
 /* Asks the proxy, and reads up to the end of the terms. Its CONTROL_TRUST follows later. */
 bool terms_receive(int proxy, struct arena *arena, struct terms *terms, struct error *error);
+/* Adds the text to the file with this path, or to a new one. */
+void files_add(struct arena *arena, made_file_vector *files, const char *path, struct slice text);
 /* Fails if the sandbox would see anything that it must not. */
 bool plan_mounts(struct plan *plan, const struct terms *terms, const struct sandbox_settings *flags,
                  struct error *error);

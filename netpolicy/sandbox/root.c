@@ -107,17 +107,42 @@ bool root_build(const struct plan *plan, struct error *error) {
         is_built = make_link(made_links[i].text, made_links[i].path, error);
     for (size_t i = 0; i < COUNT_OF(made_files) && is_built; i++)
         is_built = make_file(made_files[i].path, slice_of(made_files[i].content), error);
+    vector_each (file, &plan->files)
+        is_built = is_built && make_file(file->path, slice_of(file->text), error);
     for (size_t i = 1; i < bundle_path_count && is_built; i++)
         is_built = make_link(bundle_paths[0], bundle_paths[i], error);
     return is_built;
 }
 
-bool root_finish(const struct plan *plan, struct slice bundle, struct slice authority,
-                 struct slice subject_hash, struct error *error) {
-    if (!slice_is_word(subject_hash, ""))
-        return fail(error, "the proxy sent no usable CA");
-    AUTO_FREE char *hashed = memory_format("/etc/ssl/certs/%.*s.0", SLICE_ARGS(subject_hash));
-    if (!make_file(bundle_paths[0], bundle, error) || !make_file(hashed, authority, error))
+/* Chromium has its own roots, and takes more only from a policy. */
+static bool make_browser_policy(struct slice pem, struct error *error) {
+    AUTO_BUFFER struct buffer policy = {0};
+    buffer_append(&policy, SLICE("{\"CACertificates\": [\""));
+    for (struct slice line; (line = slice_take_word(&pem, "\n")).length;)
+        buffer_append(&policy, line.data[0] == '-' ? SLICE("") : line);
+    buffer_append(&policy, SLICE("\"]}\n"));
+    return make_file("/etc/chromium/policies/managed/credproxy.json", buffer_slice(&policy), error) &&
+           make_link("../chromium", "/etc/opt/chrome", error) &&
+           make_link("../chromium", "/etc/opt/chrome_for_testing", error);
+}
+
+static bool make_trust_files(struct buffer *bundle, const struct control_message *trust,
+                             struct error *error) {
+    struct slice authority = trust->fields[0];
+    AUTO_BUFFER struct buffer java_store = {0};
+    if (!slice_is_word(trust->fields[1], "") || trust->descriptor_count != 1 ||
+        !descriptor_read(trust->descriptors[0], BUNDLE_SIZE_LIMIT, &java_store))
+        return fail(error, "the proxy sent no usable CA; are both programs of one release?");
+    AUTO_FREE char *hashed = memory_format("/etc/ssl/certs/%.*s.0", SLICE_ARGS(trust->fields[1]));
+    buffer_append(bundle, authority);
+    return make_file(bundle_paths[0], buffer_slice(bundle), error) && make_file(hashed, authority, error) &&
+           make_file(SANDBOX_JAVA_STORE, buffer_slice(&java_store), error) &&
+           make_browser_policy(authority, error);
+}
+
+bool root_finish(const struct plan *plan, struct buffer *bundle, const struct control_message *trust,
+                 struct error *error) {
+    if (!make_trust_files(bundle, trust, error))
         return false;
     vector_each (mount, &plan->user_mounts)
         if (!attach(mount, error))

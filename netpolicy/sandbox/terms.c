@@ -18,6 +18,15 @@ static string_vector *list_for(struct terms *terms, enum control_type type) {
     }
 }
 
+void files_add(struct arena *arena, made_file_vector *files, const char *path, struct slice text) {
+    vector_each (file, files)
+        if (strcmp(file->path, path) == 0) {
+            file->text = arena_format(arena, "%s%.*s", file->text, SLICE_ARGS(text));
+            return;
+        }
+    vector_push(arena, files, ((struct made_file){path, arena_format(arena, "%.*s", SLICE_ARGS(text))}));
+}
+
 bool terms_receive(int proxy, struct arena *arena, struct terms *terms, struct error *error) {
     if (!control_tell(proxy, "the proxy", &(struct control_message){CONTROL_GET_TERMS}, error))
         return false;
@@ -26,6 +35,7 @@ bool terms_receive(int proxy, struct arena *arena, struct terms *terms, struct e
         control_close_descriptors(&term);
         const char *value = arena_copy(arena, term.fields[0].data, term.fields[0].length);
         string_vector *list = list_for(terms, term.type);
+        uint16_t port = 0;
         if (term.type == CONTROL_DONE)
             return true;
         if (list) {
@@ -35,6 +45,10 @@ bool terms_receive(int proxy, struct arena *arena, struct terms *terms, struct e
                                            arena_copy(arena, term.fields[1].data, term.fields[1].length),
                                            term.type == CONTROL_TERM_FIXED_PATH};
             vector_push(arena, &terms->guarded, guarded);
+        } else if (term.type == CONTROL_TERM_FILE) {
+            files_add(arena, &terms->files, value, term.fields[1]);
+        } else if (term.type == CONTROL_TERM_HOST_PORT && port_parse(term.fields[0], &port)) {
+            vector_push(arena, &terms->host_ports, port);
         } else {
             return fail(error,
                         "the proxy sets a term that this netpolicy cannot keep; use one release of both");

@@ -6,8 +6,8 @@
 #include "certs/openssl.h"
 #include "proxy/io/acceptor.h"
 #include "proxy/io/loop.h"
+#include "proxy/keeper/control_socket.h"
 #include "proxy/keeper/sessions.h"
-#include "proxy/keeper/sockets.h"
 #include "proxy/keeper/supervisor.h"
 #include "proxy/secrets/backend.h"
 #include "proxy/secrets/store.h"
@@ -128,9 +128,10 @@ static void clean_up(struct keeper *keeper) {
 
 static bool open_listeners(struct keeper *keeper, struct error *error) {
     vector_each (listen, &keeper->policy->listen) {
-        int socket = sockets_listen(&listen->endpoint, error);
+        int socket = socket_listen(&listen->endpoint);
         if (socket < 0)
-            return false;
+            return fail(error, "cannot listen on %s: %m; choose another address with `listen`",
+                        endpoint_format(&listen->endpoint).text);
         vector_push(&keeper->arena, &keeper->listeners, socket);
     }
     return true;
@@ -141,7 +142,7 @@ static bool serve_shared(struct keeper *keeper, struct error *error) {
     if (!policy_require_path(policy->state, "state", error) ||
         !policy_require_path(policy->control, "control", error) || !keeper_authority(keeper, error))
         return false;
-    int control = sockets_listen_for_control(policy->control, error);
+    int control = control_socket_listen(policy->control, error);
     if (control < 0)
         return false;
     struct acceptor *acceptor = acceptor_new(keeper->base, control, sessions_add, keeper);

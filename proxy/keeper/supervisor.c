@@ -168,7 +168,10 @@ static int open_system_roots(void) {
 }
 
 static bool prepare_descriptors(struct keeper *keeper, int *descriptors, struct error *error) {
-    descriptors[WORKER_POLICY] = policy_source_pack(keeper->source, error);
+    struct policy_source source = *keeper->source;
+    source.findings = keeper->policy->findings;
+    source.has_findings = true;
+    descriptors[WORKER_POLICY] = policy_source_pack(&source, error);
     descriptors[WORKER_AUDIT] = fcntl(keeper->audit, F_DUPFD_CLOEXEC, 0);
     descriptors[WORKER_EXTRA_ROOTS] = descriptor_holding(buffer_slice(&keeper->extra_roots));
     descriptors[WORKER_SYSTEM_ROOTS] = open_system_roots();

@@ -2,7 +2,10 @@
 
 #include "base/file.h"
 #include "certs/authority.h"
+#include "certs/bundle.h"
+#include "certs/java_store.h"
 #include "conf/locations.h"
+#include "conf/matcher.h"
 #include "proxy/secrets/vault_client.h"
 
 #include <stdio.h>
@@ -51,24 +54,62 @@ static void send_own_files(struct channel *launcher, const struct policy *policy
     string_vector defaults = location_policies(&arena);
     vector_each (path, &defaults)
         send_path(launcher, CONTROL_TERM_FIXED_PATH, *path, "the default policy");
+    vector_each (path, &policy->consulted)
+        send_path(launcher, CONTROL_TERM_FIXED_PATH, *path,
+                  "the settings that a preset takes its hosts from");
 }
 
-bool terms_send(struct keeper *keeper, struct channel *launcher, struct error *error) {
-    const struct policy *policy = keeper->policy;
-    send_each(launcher, CONTROL_TERM_READ_ONLY, &policy->sandbox.read_only);
-    send_each(launcher, CONTROL_TERM_WRITABLE, &policy->sandbox.writable);
-    send_each(launcher, CONTROL_TERM_VARIABLE, &policy->sandbox.variables);
-    send_each(launcher, CONTROL_TERM_PLACEHOLDER, &policy->placeholders);
-    send_secret_sources(launcher, policy);
-    send_own_files(launcher, policy);
-    channel_send(launcher, &(struct control_message){CONTROL_DONE});
+static void send_settings(struct channel *launcher, const struct sandbox_settings *settings) {
+    send_each(launcher, CONTROL_TERM_READ_ONLY, &settings->read_only);
+    send_each(launcher, CONTROL_TERM_WRITABLE, &settings->writable);
+    send_each(launcher, CONTROL_TERM_VARIABLE, &settings->variables);
+}
 
+static void send_file(struct channel *launcher, const struct made_file *file) {
+    struct slice rest = slice_of(file->text);
+    do {
+        struct slice piece = slice_first(rest, CONTROL_SIZE_LIMIT / 2);
+        channel_send(launcher, &(struct control_message){CONTROL_TERM_FILE, {slice_of(file->path), piece}});
+        rest = slice_skip(rest, piece.length);
+    } while (rest.length);
+}
+
+static bool send_trust(struct keeper *keeper, struct channel *launcher, struct error *error) {
     struct authority *authority = keeper_authority(keeper, error);
     if (!authority || !authority_renew_if_due(authority, time(NULL), error))
         return false;
     AUTO_BUFFER struct buffer pem = {0};
     authority_append_certificate(authority, &pem);
+
+    /* Only through a tunnel does a client see a certificate that is not ours. */
+    AUTO_BUFFER struct buffer roots = {0};
+    AUTO_BUFFER struct buffer store = {0};
+    buffer_append(&roots, buffer_slice(&pem));
+    if (matcher_has_tunnels(keeper->policy->matcher) && !bundle_begin(&roots, error))
+        return false;
+    java_store_write(buffer_slice(&roots), &store);
+    AUTO_CLOSE int java_store = descriptor_holding(buffer_slice(&store));
+    if (java_store < 0)
+        return fail(error, "cannot pass the trust store on: %m");
     AUTO_FREE char *hash = memory_format("%08lx", authority_subject_hash(authority));
-    channel_send(launcher, &(struct control_message){CONTROL_TRUST, {buffer_slice(&pem), slice_of(hash)}});
+    channel_send(launcher, &(struct control_message){
+                               CONTROL_TRUST, {buffer_slice(&pem), slice_of(hash)}, {java_store}, 1});
     return true;
+}
+
+bool terms_send(struct keeper *keeper, struct channel *launcher, struct error *error) {
+    const struct policy *policy = keeper->policy;
+    send_settings(launcher, &policy->preset_sandbox);
+    send_settings(launcher, &policy->sandbox);
+    send_each(launcher, CONTROL_TERM_PLACEHOLDER, &policy->placeholders);
+    vector_each (file, &policy->files)
+        send_file(launcher, file);
+    struct control_number number;
+    vector_each (port, &policy->host_ports)
+        channel_send(launcher, &(struct control_message){CONTROL_TERM_HOST_PORT,
+                                                         {control_format_number(&number, *port)}});
+    send_secret_sources(launcher, policy);
+    send_own_files(launcher, policy);
+    channel_send(launcher, &(struct control_message){CONTROL_DONE});
+    return send_trust(keeper, launcher, error);
 }

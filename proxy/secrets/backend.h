@@ -18,6 +18,7 @@ struct backend {
 extern const struct backend file_backend;
 extern const struct backend env_backend;
 extern const struct backend vault_backend;
+extern const struct backend npmrc_backend;
 
 /* For files that hold one secret. Refuses a pipe or a device, which could block for ever. */
 bool secret_file_read(const char *path, struct buffer *value, struct error *error);

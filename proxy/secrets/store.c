@@ -21,6 +21,7 @@ static const struct backend *const backends[] = {
     [SECRET_FILE] = &file_backend,
     [SECRET_ENV] = &env_backend,
     [SECRET_VAULT] = &vault_backend,
+    [SECRET_NPMRC] = &npmrc_backend,
 };
 
 /* The fetch thread owns `stored`, `value` and `error` while `is_fetching`. */

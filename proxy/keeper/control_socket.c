@@ -1,24 +1,12 @@
-#include "proxy/keeper/sockets.h"
+#include "proxy/keeper/control_socket.h"
 
 #include "base/control.h"
 #include "base/file.h"
 
 #include <errno.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-int sockets_listen(const struct endpoint *endpoint, struct error *error) {
-    union socket_address address;
-    socklen_t length = endpoint_to_socket(endpoint, &address);
-    AUTO_CLOSE int listener = socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (listener >= 0 && socket_enable(listener, SOL_SOCKET, SO_REUSEADDR) &&
-        (address.any.sa_family == AF_INET || socket_enable(listener, IPPROTO_IPV6, IPV6_V6ONLY)) &&
-        bind(listener, &address.any, length) == 0 && listen(listener, SOMAXCONN) == 0)
-        return descriptor_take(&listener);
-    error_set(error, "cannot listen on %s: %m; choose another address with `listen`",
-              endpoint_format(endpoint).text);
-    return -1;
-}
 
 static bool clear_stale_socket(const char *path, struct error *error) {
     struct stat status;
@@ -32,7 +20,7 @@ static bool clear_stale_socket(const char *path, struct error *error) {
     return errno == ECONNREFUSED && (unlink(path) == 0 || fail(error, "cannot remove %s: %m", path));
 }
 
-int sockets_listen_for_control(const char *path, struct error *error) {
+int control_socket_listen(const char *path, struct error *error) {
     struct sockaddr_un address;
     if (!control_address(path, &address, error) || !folder_make_parent(path, 0755, error) ||
         !clear_stale_socket(path, error))

@@ -1,0 +1,88 @@
+#include "base/capture.h"
+
+#include "base/process.h"
+#include "base/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    READ_SIZE = 16 * 1024
+};
+
+bool capture_start(struct capture *capture, const char *const *arguments, const char *folder,
+                   struct error *error) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return fail(error, "cannot make a pipe: %m");
+    AUTO_CLOSE int ours = ends[0];
+    AUTO_CLOSE int theirs = ends[1];
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, theirs, STDOUT_FILENO);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+    if (folder)
+        posix_spawn_file_actions_addchdir_np(&actions, folder);
+
+    sigset_t signals;
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(&attributes, &signals);
+    sigfillset(&signals);
+    posix_spawnattr_setsigdefault(&attributes, &signals);
+    posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+    pid_t pid = -1;
+    int problem = posix_spawnp(&pid, arguments[0], &actions, &attributes, (char *const *)arguments, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    if ((errno = problem))
+        return fail(error, "cannot run %s: %m", arguments[0]);
+    *capture = (struct capture){arguments[0], pid, descriptor_take(&ours)};
+    return true;
+}
+
+/* Until it exits, not until the pipe closes: a daemon that it starts may keep that open. */
+static bool read_until_exit(const struct capture *capture, uint64_t limit_ms, size_t size_limit,
+                            struct buffer *output, struct error *error) {
+    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, capture->pid, 0);
+    struct pollfd watched[] = {{capture->output, POLLIN}, {process, POLLIN}};
+    uint64_t deadline = clock_now() + limit_ms;
+    for (uint64_t now = 0; buffer_length(output) <= size_limit;) {
+        if ((now = clock_now()) >= deadline)
+            return fail(error, "%s did not finish within %g s", capture->name, (double)limit_ms / SECONDS);
+        if (poll(watched, COUNT_OF(watched), (int)(deadline - now)) <= 0)
+            continue;
+        if (!watched[0].revents)
+            return true;
+        ssize_t count = read(capture->output, buffer_reserve(output, READ_SIZE), READ_SIZE);
+        if (count > 0)
+            buffer_commit(output, (size_t)count);
+        else
+            watched[0].fd = -1;
+    }
+    return fail(error, "%s printed more than %zu KiB", capture->name, size_limit / 1024);
+}
+
+bool capture_finish(struct capture *capture, uint64_t limit_ms, size_t size_limit, struct buffer *output,
+                    struct error *error) {
+    bool has_exited = read_until_exit(capture, limit_ms, size_limit, output, error);
+    if (!has_exited)
+        kill(-capture->pid, SIGKILL);
+    descriptor_close(&capture->output);
+    int status = capture->status = process_wait(capture->pid);
+    if (!has_exited || status == 0)
+        return has_exited;
+    return WIFSIGNALED(status) ? fail(error, "%s was ended by signal %d", capture->name, WTERMSIG(status))
+                               : fail(error, "%s exited with status %d", capture->name, WEXITSTATUS(status));
+}

@@ -1,0 +1,21 @@
+/* Running a program of the caller's, with no shell, for what it prints. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#include <sys/types.h>
+
+struct capture {
+    const char *name;
+    pid_t pid;
+    int output;
+    int status; /* its wait status, once it has finished */
+};
+
+/* It is looked up on PATH and gets our environment. `folder` may be NULL.  */
+bool capture_start(struct capture *capture, const char *const *arguments, const char *folder,
+                   struct error *error);
+/* Appends its standard output. False unless it exits with 0 in time; it and its children are then killed. */
+bool capture_finish(struct capture *capture, uint64_t limit_ms, size_t size_limit, struct buffer *output,
+                    struct error *error);

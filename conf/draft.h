@@ -1,0 +1,34 @@
+/* Private to conf/: a rule as written, in a policy or in a preset. */
+#pragma once
+
+#include "conf/loader.h"
+#include "conf/matcher.h"
+
+enum preset_access {
+    ACCESS_UNSAID,
+    ACCESS_READ,
+    ACCESS_WRITE,
+};
+
+struct draft {
+    struct rule rule;
+    const struct node *url;
+    const struct node *preset;
+    const struct node *placeholder;
+    struct secret *secret;
+    struct auth auth;
+    bool has_auth;
+    /* On a policy's rule these narrow its preset. On a preset's own, see presets.h. */
+    enum preset_access access;
+    const struct node *repos;
+    bool is_mirror; /* the caller's own settings named it */
+};
+
+bool draft_read(struct loader *loader, const struct node *node, enum rule_effect effect, struct draft *draft);
+bool draft_add(struct loader *loader, const struct draft *draft, const char *url, enum rule_effect effect);
+value_reader read_access; /* enum preset_access */
+
+/* Adds the rules that a draft with `preset` stands for. */
+bool preset_add(struct loader *loader, struct draft *draft);
+/* Reads NAME or NAME=VALUE. */
+value_reader read_placeholder;

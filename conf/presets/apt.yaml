@@ -1,0 +1,4 @@
+mirrors: apt
+ro: [/etc/apt/trusted.gpg, /etc/apt/trusted.gpg.d, /etc/apt/keyrings]
+allow:
+  - { url: "{mirror}", methods: [GET, HEAD], auth: bearer }

@@ -1,0 +1,3 @@
+allow:
+  - { url: https://pypi.org, methods: [GET, HEAD] }
+  - { url: https://files.pythonhosted.org, methods: [GET, HEAD] }

@@ -1,0 +1,31 @@
+keys:
+  variables: [SLACK_BOT_TOKEN]
+  placeholder: xoxb-0000000000000-0000000000000-credproxyPlaceholder0000
+allow:
+  # Any of its methods can be called by GET, also those that write, so the reading ones are named.
+  - { url: https://slack.com/api, access: write, auth: bearer }
+  - &read { url: https://slack.com/api/auth.test, methods: [GET, POST], access: read, auth: bearer }
+  - { <<: *read, url: https://slack.com/api/bookmarks.list }
+  - { <<: *read, url: https://slack.com/api/bots.info }
+  - { <<: *read, url: https://slack.com/api/chat.getPermalink }
+  - { <<: *read, url: https://slack.com/api/conversations.history }
+  - { <<: *read, url: https://slack.com/api/conversations.info }
+  - { <<: *read, url: https://slack.com/api/conversations.list }
+  - { <<: *read, url: https://slack.com/api/conversations.members }
+  - { <<: *read, url: https://slack.com/api/conversations.replies }
+  - { <<: *read, url: https://slack.com/api/emoji.list }
+  - { <<: *read, url: https://slack.com/api/files.info }
+  - { <<: *read, url: https://slack.com/api/files.list }
+  - { <<: *read, url: https://slack.com/api/pins.list }
+  - { <<: *read, url: https://slack.com/api/reactions.get }
+  - { <<: *read, url: https://slack.com/api/reactions.list }
+  - { <<: *read, url: https://slack.com/api/search.files }
+  - { <<: *read, url: https://slack.com/api/search.messages }
+  - { <<: *read, url: https://slack.com/api/team.info }
+  - { <<: *read, url: https://slack.com/api/usergroups.list }
+  - { <<: *read, url: https://slack.com/api/users.conversations }
+  - { <<: *read, url: https://slack.com/api/users.info }
+  - { <<: *read, url: https://slack.com/api/users.list }
+  - { <<: *read, url: https://slack.com/api/users.lookupByEmail }
+  - { <<: *read, url: https://slack.com/api/users.profile.get }
+  - { url: https://files.slack.com, auth: bearer }

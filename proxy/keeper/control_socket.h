@@ -1,0 +1,7 @@
+/* The socket at which a shared proxy takes sandboxes and commands. */
+#pragma once
+
+#include "base/error.h"
+
+/* Of mode 0600. It replaces one that a dead proxy left. -1 on error. */
+int control_socket_listen(const char *path, struct error *error);
