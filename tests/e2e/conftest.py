@@ -3,7 +3,7 @@ import signal
 from collections import Counter
 
 import pytest
-from support import mocks
+from support import http2, mocks
 from support.site import LAB, PROGRAMS, Site
 from support.ways import WAYS, Client
 
@@ -51,6 +51,14 @@ def origin(servers):
 def resolver(servers):
     servers[1].reset()
     return servers[1]
+
+
+@pytest.fixture
+def origin2(pki, servers):
+    """One that speaks HTTP/2, on a port of its own."""
+    origin = http2.Origin(pki)
+    yield origin
+    origin.listener.close()
 
 
 def open_site(pki, as_root):

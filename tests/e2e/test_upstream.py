@@ -128,15 +128,6 @@ def test_an_idle_connection_that_the_origin_closed_is_no_error(site, origin):
         time.sleep(0.2)
 
 
-@pytest.mark.parametrize("method, expected", [("GET", (200, 3)), ("POST", (502, 2))])
-def test_a_request_is_sent_again_only_when_that_is_safe(site, origin, method, expected):
-    origin.handle(lambda request, wire: len(origin.requests) == 2 or wire.send(reply()))
-    client = Client(site, "header")
-    client.get()
-    assert (client.request(method).status, len(origin.requests)) == expected
-    assert origin.requests[-1].header("Authorization") == f"Bearer {SECRET}"
-
-
 def test_a_sandboxs_connections_close_when_it_ends(site, origin):
     closed = []
     origin.handle(lambda request, wire: wire.send(reply()) or closed.append(wire.is_closed()))

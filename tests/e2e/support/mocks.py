@@ -15,7 +15,7 @@ HOST = "api.example.test"
 OTHER = "other.example.test"
 LONG_NAME = "a" * 60 + "." + "b" * 40 + ".example.test"
 NAMES = [HOST, "*.example.test", "*.wild.test", LONG_NAME, "api.openai.com", "api.anthropic.com", "github.com",
-         "*.github.com"]
+         "*.github.com", "generativelanguage.googleapis.com", "gitlab.com", "huggingface.co", "slack.com"]
 # The guard counts these as public. They are AS112's, which exist to soak up stray traffic.
 PUBLIC_V4, OWN_V4 = "192.175.48.10", "192.175.48.20"
 PUBLIC_V6, OWN_V6 = "2620:4f:8000::10", "2620:4f:8000::20"

@@ -7,11 +7,25 @@ from .mocks import HOST
 from .wire import Wire
 
 PROXY_ADDRESS, WEB_ADDRESS = "198.18.0.1", "198.18.0.3"
-WAYS = ["header", "proxy", "connect", "transparent"]
+WAYS = ["header", "proxy", "base_url", "connect", "socks", "transparent"]
+INTERCEPTED = ("connect", "socks", "transparent")
 
 
 def dial_proxy(port=9090):
     return socket.create_connection(("127.0.0.1", port), 10)
+
+
+def socks_connect(wire, host, port, password=None):
+    """The proxy's answer, or None if it refuses the greeting or the password."""
+    wire.send(b"\5\1\2" if password else b"\5\1\0")
+    if wire.exactly(2) == b"\5\xff":
+        return None
+    if password:
+        wire.send(b"\1\5agent" + bytes([len(password)]) + password.encode())
+        if wire.exactly(2) != b"\1\0":
+            return None
+    wire.send(b"\5\1\0\3" + bytes([len(host)]) + host.encode() + port.to_bytes(2))
+    return wire.exactly(10)[1]
 
 
 class Client:
@@ -19,7 +33,7 @@ class Client:
         self.way = way
         self.proxy = proxy or site.serve()
         self.proxy_headers = list(headers)
-        if way in ("connect", "transparent"):
+        if way in INTERCEPTED:
             self.tls = ssl.create_default_context(cadata=site.credproxy("ca").stdout)
             self.tls.verify_flags |= ssl.VERIFY_X509_STRICT
         if way == "transparent":
@@ -37,10 +51,14 @@ class Client:
             assert answer.status == 200
             plain = wire.socket
             wire.reader.close()
+        elif self.way == "socks":
+            wire = Wire(plain := dial_proxy())
+            assert socks_connect(wire, host, port) == 0
+            wire.reader.close()
         else:
             plain = self.sandbox.connect(WEB_ADDRESS, port) if self.way == "transparent" else dial_proxy()
         plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if self.way in ("header", "proxy") or port == 80:
+        if self.way not in INTERCEPTED or port == 80:
             return Wire(plain)
         return Wire(self.tls.wrap_socket(plain, server_hostname=host))
 
@@ -49,8 +67,9 @@ class Client:
         authority = host if port in (80, 443) else f"{host}:{port}"
         origin = f"{'http' if port == 80 else 'https'}://{authority}"
         own = {"header": ["Host: localhost:9090", f"X-Forward-To: {origin}", *self.proxy_headers],
+               "base_url": ["Host: localhost:9090", *self.proxy_headers],
                "proxy": [f"Host: {authority}", *self.proxy_headers]}.get(self.way, [f"Host: {authority}"])
-        target = origin + path if self.way == "proxy" else path
+        target = {"proxy": origin, "base_url": f"/{host}:{port}"}.get(self.way, "") + path
         return "\r\n".join([f"{method} {target} HTTP/{version}", *own, *headers, "", ""]).encode("latin-1")
 
     def send(self, method="GET", path="/", *headers, host=HOST, port=443, body=None):
