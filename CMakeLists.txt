@@ -43,7 +43,8 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET openssl>=3.0)
 pkg_check_modules(PROXY_LIBRARIES REQUIRED IMPORTED_TARGET libevent_core libnghttp2>=1.52 libcares jansson zlib)
-pkg_check_modules(NETPOLICY_LIBRARIES REQUIRED IMPORTED_TARGET libnftnl libmnl libseccomp)
+pkg_check_modules(NETPOLICY_LIBRARIES REQUIRED IMPORTED_TARGET libnftnl libmnl)
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp>=2.5.4)
 
 # Each folder is a library, so that the unit tests link the same code as the programs.
 function(add_folder name)
@@ -60,6 +61,11 @@ add_folder(proxy conf_code certs_code PkgConfig::PROXY_LIBRARIES Threads::Thread
 add_folder(netpolicy conf_code certs_code PkgConfig::NETPOLICY_LIBRARIES)
 generate_presets("${PROJECT_BINARY_DIR}/presets.c")
 target_sources(conf_code PRIVATE "${PROJECT_BINARY_DIR}/presets.c")
+
+add_executable(compile-filters filters/main.c filters/sandbox.c filters/services.c)
+target_link_libraries(compile-filters PRIVATE PkgConfig::SECCOMP)
+add_custom_command(OUTPUT filter_programs.c COMMAND compile-filters filter_programs.c DEPENDS compile-filters)
+target_sources(base_code PRIVATE "${PROJECT_BINARY_DIR}/filter_programs.c")
 
 add_executable(credproxy proxy/main.c)
 add_executable(netpolicy netpolicy/main.c)

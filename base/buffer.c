@@ -74,6 +74,46 @@ void buffer_append_json(struct buffer *buffer, struct slice text) {
     buffer_commit(buffer, (size_t)(out - start));
 }
 
+/* 0 if the text does not start with a whole character in its shortest form (RFC 3629, 3). */
+static size_t decode_utf8(struct slice text, uint32_t *point) {
+    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    *point = (uint8_t)text.data[0];
+    size_t length = (size_t)__builtin_clz(~(*point << 24));
+    if (length == 0)
+        return 1;
+    if (length == 1 || length > 4 || length > text.length)
+        return 0;
+    *point &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((text.data[i] & 0xc0) != 0x80)
+            return 0;
+        *point = *point << 6 | (text.data[i] & 0x3f);
+    }
+    return *point < least[length] || *point > 0x10ffff || (*point & ~0x7ffU) == 0xd800 ? 0 : length;
+}
+
+void buffer_append_json_text(struct buffer *buffer, struct slice text) {
+    buffer_append_byte(buffer, '"');
+    while (text.length) {
+        uint32_t point = 0;
+        size_t length = decode_utf8(text, &point);
+        char escape[] = {'\\', (char)(point == '\n' ? 'n' : point), '0', '0', 0, 0};
+        if (!length) {
+            buffer_append(buffer, SLICE("\ufffd"));
+        } else if (point == '"' || point == '\\' || point == '\n') {
+            buffer_append(buffer, (struct slice){escape, 2});
+        } else if (point < 0x20 || (point >= 0x7f && point < 0xa0)) {
+            escape[1] = 'u';
+            put_hex(escape + 4, (char)point);
+            buffer_append(buffer, (struct slice){escape, sizeof escape});
+        } else {
+            buffer_append(buffer, slice_first(text, length));
+        }
+        text = slice_skip(text, length ? length : 1);
+    }
+    buffer_append_byte(buffer, '"');
+}
+
 void buffer_append_percent_encoded(struct buffer *buffer, struct slice text, const char *punctuation) {
     char *start = buffer_reserve(buffer, 3 * text.length);
     char *out = start;

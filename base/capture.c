@@ -8,7 +8,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -55,7 +54,7 @@ bool capture_start(struct capture *capture, const char *const *arguments, const 
 /* Until it exits, not until the pipe closes: a daemon that it starts may keep that open. */
 static bool read_until_exit(const struct capture *capture, uint64_t limit_ms, size_t size_limit,
                             struct buffer *output, struct error *error) {
-    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, capture->pid, 0);
+    AUTO_CLOSE int process = process_open(capture->pid);
     struct pollfd watched[] = {{capture->output, POLLIN}, {process, POLLIN}};
     uint64_t deadline = clock_now() + limit_ms;
     for (uint64_t now = 0; buffer_length(output) <= size_limit;) {

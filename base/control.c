@@ -148,18 +148,24 @@ static void limit_waiting(int socket) {
     setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
 }
 
+int control_connect_to(const struct sockaddr_un *address, socklen_t length) {
+    AUTO_CLOSE int descriptor = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (descriptor < 0)
+        return -1;
+    limit_waiting(descriptor);
+    return connect(descriptor, (const struct sockaddr *)address, length) == 0 ? descriptor_take(&descriptor)
+                                                                              : -1;
+}
+
 int control_connect(const char *path, struct error *error) {
     struct sockaddr_un address;
     if (!control_address(path, &address, error)) {
         errno = ENAMETOOLONG;
         return -1;
     }
-    AUTO_CLOSE int descriptor = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (descriptor >= 0) {
-        limit_waiting(descriptor);
-        if (connect(descriptor, (struct sockaddr *)&address, sizeof address) == 0)
-            return descriptor_take(&descriptor);
-    }
+    int descriptor = control_connect_to(&address, sizeof address);
+    if (descriptor >= 0)
+        return descriptor;
     error_set(error, "cannot reach the proxy at %s: %m%s", path,
               errno == ENOENT || errno == ECONNREFUSED ? " (is `credproxy serve` running?)" : "");
     return -1;

@@ -6,6 +6,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#include <sys/socket.h>
 #include <sys/un.h>
 
 enum {
@@ -27,13 +28,14 @@ enum control_type {
     CONTROL_ATTACH_SANDBOX, /* (id) [tcp, udp] */
     CONTROL_ATTACH_NETWORK, /* (name) [tcp, udp] */
     CONTROL_WATCH,          /* (name): hear of an attached network's refusals */
-    CONTROL_FINISH,         /* answered once every refusal and audit line so far is out */
+    CONTROL_STARTED,        /* (name, command): not answered */
+    CONTROL_LIMIT_HIT,      /* (limit): not answered */
+    CONTROL_FINISH, /* (status, exit code): answered once every refusal and audit line so far is out */
     CONTROL_TOKENS_CHANGED,
 
     /* From the keeper to a launcher. */
-    CONTROL_TERM_READ_ONLY,       /* (PATH[:INSIDE]) */
-    CONTROL_TERM_WRITABLE,        /* (PATH[:INSIDE]) */
-    CONTROL_TERM_VARIABLE,        /* (NAME[=VALUE]) */
+    CONTROL_TERM_WISH,            /* (index of a list in the sandbox's settings, item) */
+    CONTROL_TERM_AMOUNT,          /* (index of an amount in them, number) */
     CONTROL_TERM_PLACEHOLDER,     /* (NAME=VALUE) */
     CONTROL_TERM_SECRET_VARIABLE, /* (NAME) */
     CONTROL_TERM_HIDDEN_PATH,     /* (path, what it is): no mount may show it */
@@ -41,6 +43,10 @@ enum control_type {
     CONTROL_TERM_FILE,            /* (path inside, text to add to it) */
     CONTROL_TERM_HOST_PORT,       /* (port) */
     CONTROL_TRUST,                /* (CA certificate, its subject hash) [Java trust store] */
+
+    /* From a sandbox's init to its launcher. */
+    CONTROL_STOPPED, /* the command has, by Ctrl-Z */
+    CONTROL_TIMED_OUT,
 
     /* From the worker to the keeper, and on to a launcher. */
     CONTROL_REFUSED, /* (sandbox, what, why, the rule that would allow it) */
@@ -86,6 +92,7 @@ void control_tell_failure(int socket, const struct error *error);
 bool control_address(const char *path, struct sockaddr_un *address, struct error *error);
 /* A blocking socket with a time limit, or -1 with errno kept. */
 int control_connect(const char *path, struct error *error);
+int control_connect_to(const struct sockaddr_un *address, socklen_t length);
 bool control_pair(int sockets[2], struct error *error);
 
 struct control_number {

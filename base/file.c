@@ -127,3 +127,25 @@ const char *path_below(const char *folder, const char *path) {
     bool is_below = strncmp(folder, path, length) == 0 && (path[length] == '/' || path[length] == 0);
     return is_below ? path + length : NULL;
 }
+
+const char *path_tidy(struct arena *arena, const char *absolute, bool takes_parents) {
+    char *tidy = arena_new(arena, strlen(absolute) + 2);
+    char *end = tidy;
+    for (struct slice rest = slice_of(absolute), name; (name = slice_take_word(&rest, "/")).length;) {
+        if (slice_equals(name, SLICE("..")) && !takes_parents)
+            return NULL;
+        if (slice_equals(name, SLICE(".."))) {
+            while (end > tidy && *--end != '/')
+                continue;
+        } else if (!slice_equals(name, SLICE("."))) {
+            *end++ = '/';
+            end = mempcpy(end, name.data, name.length);
+        }
+    }
+    *end = 0;
+    return end == tidy ? "/" : tidy;
+}
+
+bool file_is_same(const struct stat *a, const struct stat *b) {
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#include <sys/stat.h>
 #include <sys/types.h>
 
 /* These return false with errno set; EFBIG means more than `limit` bytes. */
@@ -33,3 +34,8 @@ const char *path_parent(struct arena *arena, const char *path);
 const char *path_absolute(struct arena *arena, const char *base, const char *path);
 /* The part of `path` below `folder` ("" or "/..."), or NULL if it is not there. Both are canonical. */
 const char *path_below(const char *folder, const char *path);
+
+/* An absolute path without "." and empty segments. Only the file system can resolve "..": unless
+ * `takes_parents` says to go by the text, a path that has one gives NULL. */
+const char *path_tidy(struct arena *arena, const char *absolute, bool takes_parents);
+bool file_is_same(const struct stat *a, const struct stat *b);

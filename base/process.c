@@ -5,11 +5,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <limits.h>
 #include <linux/capability.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -59,6 +62,35 @@ int process_wait(pid_t pid) {
     int status = W_EXITCODE(EXIT_FAILURE, 0);
     TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
     return status;
+}
+
+int process_open(pid_t pid) {
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+bool process_signal(int process, int number) {
+    return syscall(SYS_pidfd_send_signal, process, number, NULL, 0) == 0;
+}
+
+bool process_await_end(int process, int limit_ms) {
+    return TEMP_FAILURE_RETRY(poll(&(struct pollfd){process, POLLIN}, 1, limit_ms)) == 1;
+}
+
+void process_close_all_but(const int *kept, size_t count) {
+    for (unsigned from = FIRST_FREE_DESCRIPTOR, next = 0; next != INT_MAX; from = next + 1) {
+        next = INT_MAX;
+        for (size_t i = 0; i < count; i++)
+            if (kept[i] >= (int)from && kept[i] < (int)next)
+                next = (unsigned)kept[i];
+        if (next > from)
+            close_range(from, next - 1, 0);
+    }
+}
+
+void process_allow_most_files(void) {
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
 void process_fill_standard_streams(void) {

@@ -8,6 +8,8 @@
 
 /* What our processes run as when root starts them. Debian and systemd allocate none of these ids. */
 enum {
+    GVISOR_KERNEL_ID = 65527,
+    GVISOR_FILES_ID = 65528,
     HOLDER_ID = 65529,
     WORKER_ID = 65530,
     SANDBOX_ID = 65531,
@@ -19,6 +21,13 @@ pid_t process_spawn(const char *path, const char *const *arguments, char *const 
                     const int *descriptors, size_t descriptor_count, struct error *error);
 /* The wait status. */
 int process_wait(pid_t pid);
+/* A descriptor that becomes readable when the process has ended; or -1. */
+int process_open(pid_t pid);
+bool process_signal(int process, int number);
+bool process_await_end(int process, int limit_ms);
+/* Closes every descriptor but the standard streams and these. */
+void process_close_all_but(const int *kept, size_t count);
+void process_allow_most_files(void);
 /* Opens /dev/null on any closed standard stream, so that no other file lands there. */
 void process_fill_standard_streams(void);
 

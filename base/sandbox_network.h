@@ -19,3 +19,8 @@ static const struct address sandbox_web_address = ADDRESS_V4(198, 18, 0, 3);
 
 /* Each tcp:// host has one of these to itself, since nothing else in its connections names it. */
 static const struct range sandbox_tcp_addresses = RANGE_V4(198, 19, 0, 0, 16);
+
+/* For a guest whose localhost is its own affair: leads to the host's, under a tcp://localhost rule. */
+static const struct address sandbox_host_address = ADDRESS_V4(198, 18, 0, 4);
+/* What comes in by a guarded interface is sent on to one of these, where its listeners are. */
+static const struct range guest_listener_addresses = RANGE_V4(198, 18, 128, 0, 17);

@@ -128,3 +128,44 @@ struct slice slice_take_word(struct slice *text, const char *separators) {
     *text = slice_skip(*text, length);
     return word;
 }
+
+bool slice_to_thousandths(struct slice text, uint64_t *thousandths) {
+    uint64_t fraction = 0;
+    if (!slice_to_number(slice_take_until(&text, '.'), (uint64_t)1 << 50, thousandths) || text.length > 3 ||
+        (text.length && !slice_to_number(text, 999, &fraction)))
+        return false;
+    for (size_t digits = text.length; digits < 3; digits++)
+        fraction *= 10;
+    *thousandths = *thousandths * 1000 + fraction;
+    return true;
+}
+
+bool slice_to_bytes(struct slice text, uint64_t *bytes) {
+    static const char units[] = "kmgt";
+    struct slice number = slice_take_word(&text, " bBkKmMgGtT");
+    text = slice_trim(text);
+    const char *unit = text.length ? memchr(units, ascii_lower(text.data[0]), strlen(units)) : NULL;
+    if (unit) {
+        text = slice_skip(text, 1);
+        slice_take_prefix(&text, SLICE("i"));
+    }
+    slice_take_prefix(&text, SLICE("b"));
+    if (text.length || !slice_to_thousandths(number, bytes) ||
+        __builtin_mul_overflow(*bytes, (uint64_t)1 << (unit ? 10 * (unit - units + 1) : 0), bytes))
+        return false;
+    *bytes /= 1000;
+    return true;
+}
+
+bool slice_ends_with(struct slice text, struct slice ending) {
+    return text.length >= ending.length &&
+           slice_equals(slice_skip(text, text.length - ending.length), ending);
+}
+
+/* FNV-1a. Changing it would move every address that is made from a name. */
+uint16_t slice_stable_hash(struct slice name) {
+    uint32_t hash = 2166136261;
+    for (size_t i = 0; i < name.length; i++)
+        hash = (hash ^ (uint8_t)name.data[i]) * 16777619;
+    return (uint16_t)(hash ^ hash >> 16);
+}

@@ -72,5 +72,12 @@ bool slice_is_token(struct slice text);
 bool slice_to_number(struct slice text, uint64_t maximum, uint64_t *number);
 /* "500ms", "90s", "5m", "1h30m", "7d"; a bare number is seconds. */
 bool slice_to_milliseconds(struct slice text, uint64_t *milliseconds);
+/* "4096", "64k", "512MB", "1.5 GiB". Every unit is a power of 1024, as in Docker. */
+bool slice_to_bytes(struct slice text, uint64_t *bytes);
+/* "2" is 2000, and "0.5" is 500. */
+bool slice_to_thousandths(struct slice text, uint64_t *thousandths);
+bool slice_ends_with(struct slice text, struct slice ending);
 /* Copies text and a NUL, if they fit and text has no NUL of its own. */
 bool slice_to_string(struct slice text, char *string, size_t size);
+
+uint16_t slice_stable_hash(struct slice name);

@@ -105,13 +105,19 @@ bool read_path(struct loader *loader, const struct node *node, void *slot) {
     return true;
 }
 
+bool boolean_parse(struct slice text, bool *value) {
+    static const char *const words[] = {"true", "false", "yes", "no", "on", "off"};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (slice_equals_any_case(text, slice_of(words[i]))) {
+            *value = i % 2 == 0;
+            return true;
+        }
+    return false;
+}
+
 bool read_boolean(struct loader *loader, const struct node *node, void *slot) {
-    static const char *const words[] = {"true", "false", "yes", "no", "on", "off", NULL};
-    size_t index = 0;
-    if (!read_choice(loader, node, words, &index))
-        return false;
-    *(bool *)slot = index % 2 == 0;
-    return true;
+    return expect_text(loader, node) && (boolean_parse(slice_of(node->text), slot) ||
+                                         reject(loader, node, "'%s' is not one of true, false", node->text));
 }
 
 bool read_duration(struct loader *loader, const struct node *node, void *slot) {

@@ -34,6 +34,7 @@ bool read_each(struct loader *loader, const struct node *node, value_reader *rea
 bool read_choice(struct loader *loader, const struct node *node, const char *const *choices, size_t *index);
 bool read_bounded(struct loader *loader, const struct node *node, unsigned most, unsigned *number);
 bool expect_text(struct loader *loader, const struct node *node);
+bool boolean_parse(struct slice text, bool *value);
 
 value_reader read_later;       /* const struct node * */
 value_reader read_text;        /* const char *, not empty */
@@ -49,6 +50,7 @@ value_reader read_secrets;
 value_reader read_allow_rules;
 value_reader read_deny_rules;
 value_reader read_upstream;
+value_reader read_sandbox;
 bool read_flag_rules(struct loader *loader);
 void presets_finish(struct loader *loader); /* once all rules are known */
 struct secret *secret_add(struct loader *loader, const char *name);

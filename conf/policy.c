@@ -7,48 +7,11 @@
 #include "conf/locations.h"
 #include "conf/matcher.h"
 
+#include <net/if.h>
 #include <stdlib.h>
 
 bool variable_name_is_valid(struct slice name) {
     return slice_is_word(name, "_") && !ascii_is_digit(name.data[0]);
-}
-
-static bool read_mount(struct loader *loader, const struct node *node, void *slot) {
-    const char *mount = NULL;
-    if (!read_path(loader, node, &mount))
-        return false;
-    vector_push(loader->arena, (string_vector *)slot, mount);
-    return true;
-}
-
-static bool read_mounts(struct loader *loader, const struct node *node, void *slot) {
-    return read_each(loader, node, read_mount, slot);
-}
-
-bool read_environment(struct loader *loader, const struct node *node, void *slot) {
-    if (node->kind != NODE_MAPPING && node->kind != NODE_EMPTY)
-        return reject(loader, node, "env must be a mapping of `NAME: value`");
-    for (size_t i = 0; i < node->children.count; i += 2) {
-        const struct node *name = node->children.items[i];
-        const struct node *value = node->children.items[i + 1];
-        if (!variable_name_is_valid(slice_of(name->text)))
-            return reject(loader, name, "'%s' is not the name of a variable", name->text);
-        if (value->kind != NODE_TEXT)
-            return reject(loader, value, "%s needs a single value; write \"\" for an empty one", name->text);
-        vector_push(loader->arena, (string_vector *)slot,
-                    arena_format(loader->arena, "%s=%s", name->text, value->text));
-    }
-    return true;
-}
-
-static bool read_sandbox(struct loader *loader, const struct node *node, void *slot) {
-    static const struct key keys[] = {
-        {"ro", read_mounts, offsetof(struct sandbox_settings, read_only)},
-        {"rw", read_mounts, offsetof(struct sandbox_settings, writable)},
-        {"env", read_environment, offsetof(struct sandbox_settings, variables)},
-        {0},
-    };
-    return read_mapping(loader, node, "sandbox", keys, slot);
 }
 
 static bool read_vault_address(struct loader *loader, const struct node *node, void *slot) {
@@ -109,24 +72,55 @@ static bool read_listen(struct loader *loader, const struct node *node, void *un
     return read_each(loader, node, read_listen_address, NULL);
 }
 
-static bool read_network(struct loader *loader, const struct node *node, void *slot) {
-    static const struct key keys[] = {{"netns", read_text, 0}, {0}};
-    string_vector *networks = slot;
-    const char *name = NULL;
-    if (!read_mapping(loader, node, "a network", keys, &name))
+const struct network *network_find(const network_vector *networks, struct slice name) {
+    vector_each (network, networks)
+        if (slice_equals(name, slice_of(network->name)))
+            return network;
+    return NULL;
+}
+
+static bool read_netns(struct loader *loader, const struct node *node, void *slot) {
+    return read_text(loader, node, slot) &&
+           ((slice_is_word(slice_of(node->text), "-_") && strlen(node->text) <= NETWORK_NAME_LIMIT) ||
+            reject(loader, node, "a network's name has at most %d letters, digits, - and _",
+                   NETWORK_NAME_LIMIT));
+}
+
+static bool read_interface(struct loader *loader, const struct node *node, void *slot) {
+    struct network *network = slot;
+    if (network->name)
+        return reject(loader, node, "a network has either `netns` or `interface`, not both");
+    network->is_interface = true;
+    if (!read_text(loader, node, &network->name))
         return false;
-    if (!name || !slice_is_word(slice_of(name), "-_") || strlen(name) > NETWORK_NAME_LIMIT)
-        return reject(loader, node, "a network needs `netns: NAME`, of at most %d letters, digits, - and _",
-                      NETWORK_NAME_LIMIT);
-    if (table_get(&loader->seen, networks, slice_of(name)))
-        return reject(loader, node, "the network '%s' is listed twice", name);
-    table_put(&loader->seen, networks, slice_of(name), networks);
-    vector_push(loader->arena, networks, name);
+    if (!slice_is_word(slice_of(node->text), "-_.") || strlen(node->text) >= IF_NAMESIZE ||
+        node->text[0] == '.')
+        return reject(loader, node, "an interface's name has at most %d letters, digits, - _ and .",
+                      IF_NAMESIZE - 1);
+    return strcmp(node->text, "lo") != 0 ||
+           reject(loader, node, "guarding lo would cut the host off from itself");
+}
+
+static bool read_network(struct loader *loader, const struct node *node, void *slot) {
+    static const struct key keys[] = {
+        {"netns", read_netns, offsetof(struct network, name)},
+        {"interface", read_interface, 0},
+        {0},
+    };
+    struct network network = {0};
+    if (!read_mapping(loader, node, "a network", keys, &network))
+        return false;
+    if (!network.name)
+        return reject(loader, node, "a network needs `netns: NAME` or `interface: NAME`");
+    if (table_get(&loader->seen, slot, slice_of(network.name)))
+        return reject(loader, node, "the network '%s' is listed twice", network.name);
+    table_put(&loader->seen, slot, slice_of(network.name), slot);
+    vector_push(loader->arena, (network_vector *)slot, network);
     return true;
 }
 
 static bool read_networks(struct loader *loader, const struct node *node, void *slot) {
-    ((string_vector *)slot)->count = 0;
+    ((network_vector *)slot)->count = 0;
     return read_each(loader, node, read_network, slot);
 }
 
@@ -155,7 +149,7 @@ static struct policy *policy_with_defaults(void) {
     struct arena *arena = &policy->arena;
     policy->matcher = matcher_new();
     vector_push(arena, &policy->listen, ((struct listen_address){{loopback_v4, SANDBOX_PROXY_PORT}}));
-    vector_push(arena, &policy->networks, "sandbox");
+    vector_push(arena, &policy->networks, (struct network){"sandbox"});
     return policy;
 }
 

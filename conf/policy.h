@@ -6,6 +6,7 @@
 #include "base/table.h"
 #include "base/url.h"
 #include "conf/document.h"
+#include "conf/sandbox_settings.h"
 #include "conf/source.h"
 
 enum {
@@ -77,12 +78,6 @@ struct listen_address {
     bool is_plaintext;
 };
 
-struct sandbox_settings {
-    string_vector read_only; /* PATH[:INSIDE] */
-    string_vector writable;
-    string_vector variables; /* NAME[=VALUE] */
-};
-
 /* One that is made inside each sandbox. Texts for the same path are joined. */
 struct made_file {
     const char *path;
@@ -90,6 +85,12 @@ struct made_file {
 };
 
 typedef VECTOR(struct made_file) made_file_vector;
+
+struct network {
+    const char *name; /* of a network namespace, or of an interface */
+    bool is_interface;
+};
+typedef VECTOR(struct network) network_vector;
 
 struct vault_settings {
     const char *address;
@@ -128,9 +129,9 @@ struct policy {
     struct vault_settings vault;
     struct upstream_settings upstream;
     VECTOR(struct listen_address) listen;
-    string_vector networks; /* names of network namespaces */
-    unsigned workers;       /* 0: one for each core */
-    const char *path;       /* of the policy file, or NULL */
+    network_vector networks;
+    unsigned workers; /* 0: one for each core */
+    const char *path; /* of the policy file, or NULL */
     /* NULL unless set, until policy_add_default_paths(); even then for a user without a home folder. */
     const char *audit;
     const char *control;
@@ -149,3 +150,5 @@ void policy_cleanup(struct policy **policy);
 /* Fails with advice if `path`, the policy's setting `key`, is NULL. */
 bool policy_require_path(const char *path, const char *key, struct error *error);
 bool variable_name_is_valid(struct slice name);
+
+const struct network *network_find(const network_vector *networks, struct slice name); /* or NULL */

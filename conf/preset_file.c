@@ -28,8 +28,8 @@ static bool load(struct loader *loader, const struct preset_file *file, struct p
         {"public", read_boolean, offsetof(struct preset, is_public)},
         {"mirrors", read_text, offsetof(struct preset, mirrors)},
         {"git", read_text, offsetof(struct preset, git_host)},
-        {"env", read_environment, offsetof(struct preset, sandbox.variables)},
-        {"ro", read_texts, offsetof(struct preset, sandbox.read_only)},
+        {"env", read_environment, offsetof(struct preset, sandbox.lists[WISH_VARIABLES])},
+        {"ro", read_texts, offsetof(struct preset, sandbox.lists[WISH_READ_ONLY])},
         {"allow", read_later, offsetof(struct preset, allow)},
         {0},
     };

@@ -188,11 +188,11 @@ static bool add_mirror_rules(struct loader *loader, struct expansion *expansion)
 
 static void add_sandbox_settings(struct loader *loader, const struct preset *preset) {
     struct sandbox_settings *settings = &loader->policy->preset_sandbox;
-    vector_each (variable, &preset->sandbox.variables)
-        vector_push(loader->arena, &settings->variables, *variable);
-    vector_each (path, &preset->sandbox.read_only)
+    vector_each (variable, &preset->sandbox.lists[WISH_VARIABLES])
+        vector_push(loader->arena, &settings->lists[WISH_VARIABLES], *variable);
+    vector_each (path, &preset->sandbox.lists[WISH_READ_ONLY])
         if (access(*path, F_OK) == 0)
-            vector_push(loader->arena, &settings->read_only, *path);
+            vector_push(loader->arena, &settings->lists[WISH_READ_ONLY], *path);
     if (preset->git_host)
         vector_push(&loader->scratch, &loader->git_hosts, preset->git_host);
 }

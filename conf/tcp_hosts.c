@@ -6,14 +6,6 @@
 static const char by_name;
 static const char by_address;
 
-/* FNV-1a. Changing it would move every host. */
-static uint16_t stable_hash(struct slice name) {
-    uint32_t hash = 2166136261;
-    for (size_t i = 0; i < name.length; i++)
-        hash = (hash ^ (uint8_t)name.data[i]) * 16777619;
-    return (uint16_t)(hash ^ hash >> 16);
-}
-
 bool tcp_hosts_add(struct tcp_hosts *hosts, const struct host *host) {
     if (tcp_hosts_address(hosts, host))
         return true;
@@ -22,7 +14,7 @@ bool tcp_hosts_add(struct tcp_hosts *hosts, const struct host *host) {
     hosts->count++;
     struct address *address = arena_new(&hosts->arena, sizeof *address);
     *address = sandbox_tcp_addresses.base;
-    uint16_t number = stable_hash(host_name(host));
+    uint16_t number = slice_stable_hash(host_name(host));
     do {
         address->bytes[14] = (uint8_t)(number >> 8);
         address->bytes[15] = (uint8_t)number++;

@@ -4,6 +4,10 @@
 #include "base/error.h"
 
 extern const struct command run_command;
+extern const struct command verify_command;
+extern const struct command probe_command;
+extern const struct command list_command;
+extern const struct command kill_command;
 extern const struct command init_command;
 extern const struct command publish_command;
 extern const struct command apply_command;

@@ -4,6 +4,7 @@
 #include "conf/policy.h"
 #include "netpolicy/commands/commands.h"
 #include "netpolicy/network/applied.h"
+#include "netpolicy/network/guest_guard.h"
 #include "netpolicy/network/holder.h"
 #include "netpolicy/network/ruleset.h"
 
@@ -12,11 +13,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-static bool contains(const string_vector *names, const char *name) {
-    vector_each (listed, names)
-        if (strcmp(*listed, name) == 0)
-            return true;
-    return false;
+static bool contains(const network_vector *networks, const struct network *network) {
+    return network_find(networks, slice_of(network->name)) != NULL;
 }
 
 static bool require_root(const struct invocation *invocation, struct error *error) {
@@ -24,33 +22,49 @@ static bool require_root(const struct invocation *invocation, struct error *erro
            fail(error, "`netpolicy %s` needs root; `netpolicy run` does not", invocation->command->name);
 }
 
-static bool remove_all_but(struct arena *arena, const string_vector *kept, struct error *error) {
-    string_vector applied = applied_list(arena);
-    vector_each (name, &applied) {
-        if (contains(kept, *name))
+static bool remove_all_but(struct arena *arena, const network_vector *kept, struct error *error) {
+    network_vector applied = applied_list(arena);
+    vector_each (network, &applied) {
+        if (contains(kept, network))
             continue;
-        if (!applied_remove(*name, error))
-            return fail_within(error, "cannot remove the network '%s'", *name);
-        printf("%s: removed\n", *name);
+        if (!applied_remove(network, error))
+            return fail_within(error, "cannot remove the network '%s'", network->name);
+        printf("%s: removed%s\n", network->name,
+               network->is_interface ? "; guests on it are no longer guarded" : "");
     }
     return true;
 }
 
+static void print_rules(struct ruleset set) {
+    AUTO_BUFFER struct buffer text = {0};
+    ruleset_format(&set, &text);
+    fputs(buffer_string(&text), stdout);
+}
+
 static void describe_changes(struct arena *arena, const struct policy *policy) {
-    string_vector applied = applied_list(arena);
-    vector_each (name, &applied)
-        if (!contains(&policy->networks, *name))
-            printf("# would remove the network %s\n", *name);
-    vector_each (name, &policy->networks)
-        printf("# would %s the network %s at %s/%s, for the proxy at %s\n",
-               contains(&applied, *name) ? "refresh" : "make", *name, NAMESPACE_FOLDER, *name,
-               policy->control);
-    if (!policy->networks.count)
+    network_vector applied = applied_list(arena);
+    bool has_namespace = false;
+    vector_each (network, &applied)
+        if (!contains(&policy->networks, network))
+            printf("# would remove the network %s\n", network->name);
+    vector_each (network, &policy->networks) {
+        has_namespace |= !network->is_interface;
+        if (!network->is_interface) {
+            printf("# would %s the network %s at %s/%s, for the proxy at %s\n",
+                   contains(&applied, network) ? "refresh" : "make", network->name, NAMESPACE_FOLDER,
+                   network->name, policy->control);
+            continue;
+        }
+        printf("# would guard the interface %s, for the proxy at %s, with routing rules for what arrives by "
+               "it, and these\n",
+               network->name, policy->control);
+        print_rules(applied_ruleset(arena, network, NULL));
+        print_rules(ruleset_for_bridge(arena, network->name));
+    }
+    if (!has_namespace)
         return;
-    AUTO_BUFFER struct buffer rules = {0};
-    ruleset_format(&policy->host_ports, &rules);
-    printf("# with these rules inside each; the host's own firewall is not touched\n%s",
-           buffer_string(&rules));
+    printf("# with these rules inside each namespace, which do not touch the host's own firewall\n");
+    print_rules(ruleset_for_namespace(arena, &policy->host_ports));
 }
 
 static bool apply(struct arena *arena, const struct policy *policy, struct error *error) {
@@ -58,16 +72,21 @@ static bool apply(struct arena *arena, const struct policy *policy, struct error
     AUTO_CLOSE int lock = applied_lock(error);
     if (lock < 0)
         return false;
-    string_vector before = applied_list(arena);
-    vector_each (name, &policy->networks) {
-        if (applied_ensure(*name, policy, error))
+    network_vector before = applied_list(arena);
+    vector_each (network, &policy->networks) {
+        if (applied_ensure(network, policy, error))
             continue;
         struct error ignored; /* the first cause is the one to report */
         remove_all_but(arena, &before, &ignored);
-        return fail_within(error, "cannot apply the network '%s'", *name);
+        return fail_within(error, "cannot apply the network '%s'", network->name);
     }
-    vector_each (name, &policy->networks)
-        printf("%s: applied; use it with `netpolicy run --netns %s -- COMMAND`\n", *name, *name);
+    vector_each (network, &policy->networks) {
+        if (network->is_interface)
+            printf("%s: guarded; its guests reach only the proxy\n", network->name);
+        else
+            printf("%s: applied; use it with `netpolicy run --netns %s -- COMMAND`\n", network->name,
+                   network->name);
+    }
     return remove_all_but(arena, &policy->networks, error);
 }
 
@@ -95,18 +114,21 @@ static void show_proxy(const char *name, const char *control) {
 }
 
 /* False if `apply` has something to mend. */
-static bool show_network(struct arena *arena, const char *name, const struct policy *policy) {
+static bool show_network(struct arena *arena, const struct network *network, const struct policy *policy) {
+    const char *name = network->name;
+    struct ruleset set = applied_ruleset(arena, network, &policy->host_ports);
     const char *control = applied_control(arena, name);
     struct nftables_state state;
     struct error error;
-    if (!control || !applied_read_rules(name, &state, &error)) {
+    if (!control || !applied_read_rules(network, &set, &state, &error)) {
         printf("%s: %s\n", name, control ? error.text : "not applied");
         return false;
     }
-    bool is_wanted = contains(&policy->networks, name);
-    size_t expected = ruleset_build(arena, &policy->host_ports).count;
+    bool is_wanted = contains(&policy->networks, network);
+    size_t expected = set.rules.count;
     pid_t holder = applied_holder(name);
-    printf("%s: applied at %s/%s%s\n", name, NAMESPACE_FOLDER, name,
+    printf("%s: applied %s%s%s\n", name,
+           network->is_interface ? "on the interface " : "at " NAMESPACE_FOLDER "/", name,
            is_wanted ? "" : ", but not in this policy");
     if (state.rule_count == expected)
         printf("  rules:    %zu, default deny\n", expected);
@@ -128,14 +150,14 @@ static int run_status(struct invocation *invocation) {
     AUTO_POLICY struct policy *policy = policy_open(invocation->policy_path, false, &error);
     if (!policy || !require_root(invocation, &error))
         return error_report(false, &error, EXIT_FAILURE);
-    string_vector names = applied_list(&invocation->arena);
-    vector_each (name, &policy->networks)
-        if (!contains(&names, *name))
-            vector_push(&invocation->arena, &names, *name);
+    network_vector networks = applied_list(&invocation->arena);
+    vector_each (network, &policy->networks)
+        if (!contains(&networks, network))
+            vector_push(&invocation->arena, &networks, *network);
     bool matches = true;
-    vector_each (name, &names)
-        matches &= show_network(&invocation->arena, *name, policy);
-    if (!names.count)
+    vector_each (network, &networks)
+        matches &= show_network(&invocation->arena, network, policy);
+    if (!networks.count)
         printf("no networks\n");
     return matches ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -144,7 +166,7 @@ static int run_remove(struct invocation *invocation) {
     invocation_parse(invocation, NULL);
     struct error error;
     AUTO_CLOSE int lock = require_root(invocation, &error) ? applied_lock(&error) : -1;
-    return error_report(lock >= 0 && remove_all_but(&invocation->arena, &(string_vector){0}, &error), &error,
+    return error_report(lock >= 0 && remove_all_but(&invocation->arena, &(network_vector){0}, &error), &error,
                         EXIT_FAILURE);
 }
 

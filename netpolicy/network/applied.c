@@ -2,7 +2,9 @@
 
 #include "base/control.h"
 #include "base/file.h"
+#include "base/process.h"
 #include "base/system.h"
+#include "netpolicy/network/guest_guard.h"
 #include "netpolicy/network/holder.h"
 #include "netpolicy/network/name_service.h"
 
@@ -18,7 +20,6 @@
 #include <sys/file.h>
 #include <sys/mount.h>
 #include <sys/statfs.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define RECORD_FOLDER "/run/netpolicy"
@@ -51,23 +52,31 @@ int applied_lock(struct error *error) {
     return -1;
 }
 
-string_vector applied_list(struct arena *arena) {
-    string_vector names = {0};
-    glob_t found = {0};
-    glob(RECORD_FOLDER "/*", 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        vector_push(arena, &names, arena_format(arena, "%s", strrchr(found.gl_pathv[i], '/') + 1));
-    globfree(&found);
-    return names;
-}
-
-const char *applied_control(struct arena *arena, const char *name) {
+static const char *read_record(struct arena *arena, const char *name, bool *is_interface) {
     AUTO_FREE char *path = path_in(RECORD_FOLDER, name);
     AUTO_BUFFER struct buffer content = {0};
     struct error ignored;
-    return slice_is_word(slice_of(name), "-_") && file_read(path, PATH_MAX, &content, &ignored)
-               ? arena_format(arena, "%s", buffer_string(&content))
-               : NULL;
+    if (!slice_is_word(slice_of(name), "-_.") || !file_read(path, PATH_MAX, &content, &ignored))
+        return NULL;
+    *is_interface = slice_has(buffer_slice(&content), 0);
+    return arena_format(arena, "%s", buffer_string(&content));
+}
+
+network_vector applied_list(struct arena *arena) {
+    network_vector networks = {0};
+    glob_t found = {0};
+    glob(RECORD_FOLDER "/*", 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        struct network network = {arena_format(arena, "%s", strrchr(found.gl_pathv[i], '/') + 1)};
+        read_record(arena, network.name, &network.is_interface);
+        vector_push(arena, &networks, network);
+    }
+    globfree(&found);
+    return networks;
+}
+
+const char *applied_control(struct arena *arena, const char *name) {
+    return read_record(arena, name, &(bool){false});
 }
 
 /* A lock, unlike a stored pid, cannot go stale. */
@@ -82,11 +91,10 @@ pid_t applied_holder(const char *name) {
 
 static bool stop_holder(const char *name, struct error *error) {
     pid_t holder = applied_holder(name);
-    AUTO_CLOSE int process = holder ? (int)syscall(SYS_pidfd_open, holder, 0) : -1;
+    AUTO_CLOSE int process = holder ? process_open(holder) : -1;
     if (!holder || applied_holder(name) != holder) /* it ended meanwhile, and the pid may be another's */
         return true;
-    if (syscall(SYS_pidfd_send_signal, process, SIGKILL, NULL, 0) < 0 ||
-        poll(&(struct pollfd){process, POLLIN}, 1, HOLDER_EXIT_PATIENCE_MS) != 1)
+    if (!process_signal(process, SIGKILL) || !process_await_end(process, HOLDER_EXIT_PATIENCE_MS))
         return fail(error, "cannot stop the holder, process %d", holder);
     return true;
 }
@@ -114,12 +122,21 @@ static void go_back(int *home) {
     descriptor_close(home);
 }
 
-bool applied_read_rules(const char *name, struct nftables_state *state, struct error *error) {
+struct ruleset applied_ruleset(struct arena *arena, const struct network *network,
+                               const port_vector *host_ports) {
+    struct endpoint place = guest_guard_place(network->name);
+    return network->is_interface ? ruleset_for_interface(arena, network->name, &place)
+                                 : ruleset_for_namespace(arena, host_ports);
+}
+
+bool applied_read_rules(const struct network *network, const struct ruleset *set,
+                        struct nftables_state *state, struct error *error) {
     __attribute__((cleanup(go_back))) int home = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
     if (home < 0)
         return fail(error, "cannot open %s: %m", OWN_NAMESPACE);
-    AUTO_CLOSE int nftables = applied_enter(name, error) ? nftables_open(error) : -1;
-    return nftables >= 0 && nftables_read(nftables, state, error);
+    AUTO_CLOSE int nftables =
+        network->is_interface || applied_enter(network->name, error) ? nftables_open(error) : -1;
+    return nftables >= 0 && nftables_read(nftables, set, state, error);
 }
 
 /* As iproute2 does it: the folder is a shared mount, so that other mount namespaces see changes in it. */
@@ -135,8 +152,11 @@ static bool name_current_namespace(const char *name, struct error *error) {
 }
 
 /* The proxy lets go of a dead holder's sockets a moment after it dies. */
-static bool open_listeners_patiently(struct listeners *listeners, struct error *error) {
-    for (uint64_t deadline = clock_now() + LISTEN_PATIENCE_MS; !network_open_listeners(listeners, error);) {
+static bool open_listeners_patiently(const struct network *network, struct listeners *listeners,
+                                     struct error *error) {
+    for (uint64_t deadline = clock_now() + LISTEN_PATIENCE_MS;
+         !(network->is_interface ? guest_guard_listen(network->name, listeners, error)
+                                 : network_open_listeners(listeners, error));) {
         if (errno != EADDRINUSE || clock_now() > deadline)
             return false;
         poll(NULL, 0, LISTEN_RETRY_MS);
@@ -145,14 +165,15 @@ static bool open_listeners_patiently(struct listeners *listeners, struct error *
 }
 
 /* A new namespace gets its name last, so nobody can enter one that has no rules yet. */
-static bool build(const char *name, const struct policy *policy, bool exists, struct listeners *listeners,
-                  struct error *error) {
+static bool build_namespace(const struct network *network, const struct policy *policy, bool exists,
+                            struct listeners *listeners, struct error *error) {
+    const char *name = network->name;
     __attribute__((cleanup(go_back))) int home = open(OWN_NAMESPACE, O_RDONLY | O_CLOEXEC);
     if (home < 0 || (!exists && unshare(CLONE_NEWNET) < 0))
         return fail(error, "cannot make a network namespace: %m");
     AUTO_CLOSE int nftables = !exists || applied_enter(name, error) ? nftables_open(error) : -1;
     return nftables >= 0 && network_configure(nftables, &policy->host_ports, error) &&
-           (!listeners || open_listeners_patiently(listeners, error)) &&
+           (!listeners || open_listeners_patiently(network, listeners, error)) &&
            (exists || name_current_namespace(name, error));
 }
 
@@ -166,39 +187,56 @@ static bool write_overrides(const char *name, struct error *error) {
     return is_written;
 }
 
-bool applied_ensure(const char *name, const struct policy *policy, struct error *error) {
+/* `listeners` is NULL if the holder has them already. */
+static bool build(const struct network *network, const struct policy *policy, bool exists,
+                  struct listeners *listeners, struct error *error) {
+    if (!network->is_interface)
+        return write_overrides(network->name, error) &&
+               build_namespace(network, policy, exists, listeners, error);
+    AUTO_CLOSE int nftables = nftables_open(error);
+    return nftables >= 0 && guest_guard_separate(nftables, network->name, error) &&
+           guest_guard_install(nftables, network->name, error) &&
+           (!listeners || open_listeners_patiently(network, listeners, error));
+}
+
+bool applied_ensure(const struct network *network, const struct policy *policy, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
+    const char *name = network->name;
     const char *control = policy->control;
     AUTO_FREE char *record_path = path_in(RECORD_FOLDER, name);
-    AUTO_CLOSE int namespace = open_namespace(name);
-    const char *recorded = applied_control(&arena, name);
+    AUTO_CLOSE int namespace = network->is_interface ? -1 : open_namespace(name);
+    bool was_interface = network->is_interface;
+    const char *recorded = read_record(&arena, name, &was_interface);
     struct sockaddr_un address;
     if (namespace >= 0 && !recorded)
         return fail(error, "netpolicy did not make %s/%s; delete it, or choose another name",
                     NAMESPACE_FOLDER, name);
+    if (was_interface != network->is_interface)
+        return fail(
+            error,
+            "it is applied as another kind of network; choose another name, or run `netpolicy remove` first");
     if (!control_address(control, &address, error))
         return false;
-    if (namespace >= 0 && strcmp(recorded, control) == 0 && applied_holder(name))
-        return write_overrides(name, error) && build(name, policy, true, NULL, error);
+    if ((namespace >= 0 || was_interface) && recorded && strcmp(recorded, control) == 0 &&
+        applied_holder(name))
+        return build(network, policy, true, NULL, error);
 
     struct listeners listeners = {-1, -1};
-    if (!stop_holder(name, error) || !file_write(record_path, 0600, slice_of(control), error))
+    if (!stop_holder(name, error) ||
+        !file_write(record_path, 0600, (struct slice){control, strlen(control) + network->is_interface},
+                    error))
         return false;
     AUTO_CLOSE int record = open(record_path, O_RDONLY | O_CLOEXEC);
-    bool is_applied = write_overrides(name, error) &&
-                      build(name, policy, namespace >= 0, &listeners, error) &&
+    bool is_applied = build(network, policy, namespace >= 0, &listeners, error) &&
                       holder_start(name, control, &listeners, record, error);
     listeners_close(&listeners);
     return is_applied;
 }
 
 /* Processes that are still inside keep the namespace, with its rules and no way out. */
-bool applied_remove(const char *name, struct error *error) {
+static bool remove_namespace(const char *name, struct error *error) {
     AUTO_FREE char *namespace = path_in(NAMESPACE_FOLDER, name);
-    AUTO_FREE char *record = path_in(RECORD_FOLDER, name);
     AUTO_FREE char *folder = path_in(OVERRIDE_FOLDER, name);
-    if (!stop_holder(name, error))
-        return false;
     /* Any of these may be missing already, and the folders may hold files of others. */
     for (size_t i = 0; i < COUNT_OF(overrides); i++) {
         AUTO_FREE char *path = path_in(folder, overrides[i].name);
@@ -207,7 +245,13 @@ bool applied_remove(const char *name, struct error *error) {
     rmdir(folder);
     rmdir(OVERRIDE_FOLDER);
     umount2(namespace, MNT_DETACH);
-    if (unlink(namespace) < 0 && errno != ENOENT)
-        return fail(error, "cannot delete %s: %m", namespace);
+    return unlink(namespace) == 0 || errno == ENOENT || fail(error, "cannot delete %s: %m", namespace);
+}
+
+bool applied_remove(const struct network *network, struct error *error) {
+    AUTO_FREE char *record = path_in(RECORD_FOLDER, network->name);
+    if (!stop_holder(network->name, error) ||
+        !(network->is_interface ? guest_guard_remove : remove_namespace)(network->name, error))
+        return false;
     return unlink(record) == 0 || errno == ENOENT || fail(error, "cannot delete %s: %m", record);
 }

@@ -1,5 +1,6 @@
-/* Named networks that outlive any one command. Each is a namespace where `ip netns` finds it, a holder
- * process, and a record, /run/netpolicy/NAME, which holds the path of its proxy's control socket. */
+/* Networks that outlive any one command. Each is a namespace where `ip netns` finds it or the rules on an
+ * interface, a holder process, and a record, /run/netpolicy/NAME, which holds the path of its proxy's control
+ * socket and, for an interface, a NUL. */
 #pragma once
 
 #include "base/error.h"
@@ -12,15 +13,18 @@
 
 /* Held while networks change. -1 on error. */
 int applied_lock(struct error *error);
-string_vector applied_list(struct arena *arena);
+network_vector applied_list(struct arena *arena);
 /* NULL if the network is not applied. */
 const char *applied_control(struct arena *arena, const char *name);
 pid_t applied_holder(const char *name); /* 0 if none runs */
 
 /* Makes the network, or mends whatever it lacks. */
-bool applied_ensure(const char *name, const struct policy *policy, struct error *error);
-bool applied_remove(const char *name, struct error *error);
+bool applied_ensure(const struct network *network, const struct policy *policy, struct error *error);
+bool applied_remove(const struct network *network, struct error *error);
 
 /* Moves this process into the network. */
 bool applied_enter(const char *name, struct error *error);
-bool applied_read_rules(const char *name, struct nftables_state *state, struct error *error);
+struct ruleset applied_ruleset(struct arena *arena, const struct network *network,
+                               const port_vector *host_ports);
+bool applied_read_rules(const struct network *network, const struct ruleset *set,
+                        struct nftables_state *state, struct error *error);

@@ -1,12 +1,12 @@
 #include "netpolicy/network/holder.h"
 
 #include "base/process.h"
+#include "base/system_calls.h"
 #include "netpolicy/network/tether.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <seccomp.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -46,22 +46,6 @@ static int connect_to_proxy(const char *path, struct error *error) {
     return proxy;
 }
 
-static bool filter_system_calls(struct error *error) {
-    static const char *const allowed[] = {
-        "poll",       "ppoll",   "accept4",   "connect",       "sendmsg",    "recvmsg",
-        "setsockopt", "close",   "capset",    "brk",           "mmap",       "munmap",
-        "mprotect",   "madvise", "getrandom", "clock_gettime", "exit_group", "restart_syscall",
-    };
-    scmp_filter_ctx filter = memory_require(seccomp_init(SCMP_ACT_ERRNO(EPERM)));
-    int problem = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(socket), 2, SCMP_A0(SCMP_CMP_EQ, AF_UNIX),
-                                   SCMP_A1(SCMP_CMP_EQ, SOCK_SEQPACKET | SOCK_CLOEXEC));
-    for (size_t i = 0; i < COUNT_OF(allowed) && !problem; i++)
-        problem = seccomp_rule_add(filter, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(allowed[i]), 0);
-    problem = problem ? problem : seccomp_load(filter);
-    seccomp_release(filter);
-    return !problem || fail(error, "cannot filter the holder's system calls: %s", strerror(-problem));
-}
-
 static bool settle(struct error *error) {
     prctl(PR_SET_NAME, "netpolicy-hold");
     AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -70,7 +54,7 @@ static bool settle(struct error *error) {
         fcntl(RECORD, F_SETLK, &(struct flock){.l_type = F_RDLCK}) < 0)
         return fail(error, "cannot start the holder: %m");
     return privilege_become(HOLDER_ID, error) && privilege_drop(reach_any_socket, error) &&
-           filter_system_calls(error);
+           system_calls_restrict(FILTER_HOLDER, error);
 }
 
 void holder_run(const char *name, const char *control) {

@@ -44,6 +44,11 @@ bool netlink_commit(int socket, struct netlink_batch *batch) {
     bool is_done = send_batch(socket, batch);
     while (is_done && due--)
         is_done = read_answers(socket, NULL, NULL);
+    int problem = errno;
+    while (!is_done &&
+           recv(socket, NULL, 0, MSG_DONTWAIT) >= 0) /* the other answers to a batch that failed */
+        continue;
+    errno = problem;
     return is_done;
 }
 

@@ -19,4 +19,5 @@ struct listeners {
 bool network_configure(int nftables, const port_vector *host_ports, struct error *error);
 /* On failure errno is kept. */
 bool network_open_listeners(struct listeners *listeners, struct error *error);
+bool listeners_open(struct listeners *listeners, struct endpoint place, struct error *error);
 void listeners_close(struct listeners *listeners);

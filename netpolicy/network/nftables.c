@@ -11,7 +11,9 @@
 #include <libnftnl/rule.h>
 #include <libnftnl/udata.h>
 #include <linux/netfilter.h>
+#include <linux/netfilter/nf_conntrack_tuple_common.h>
 #include <linux/netfilter/nf_tables.h>
+#include <net/if.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
 #include <netinet/udp.h>
@@ -61,6 +63,8 @@ static void match_destination(struct nftnl_rule *rule, const struct range *range
     bool is_v4 = address_is_v4(&range->base);
     struct slice bytes = address_wire_bytes(&range->base);
     match_meta(rule, NFT_META_NFPROTO, NFT_CMP_EQ, &(uint8_t){is_v4 ? NFPROTO_IPV4 : NFPROTO_IPV6}, 1);
+    if (!range->bits)
+        return;
     load_payload(rule, NFT_PAYLOAD_NETWORK_HEADER,
                  is_v4 ? offsetof(struct iphdr, daddr) : offsetof(struct ip6_hdr, ip6_dst), bytes.length);
     if (range->bits < 128)
@@ -75,17 +79,56 @@ static struct nftnl_expr *add_verdict(struct nftnl_rule *rule, int verdict) {
     return immediate;
 }
 
+static void load_value(struct nftnl_rule *rule, unsigned into, const void *value, size_t size) {
+    struct nftnl_expr *immediate = add_expression(rule, "immediate");
+    nftnl_expr_set_u32(immediate, NFTNL_EXPR_IMM_DREG, into);
+    nftnl_expr_set(immediate, NFTNL_EXPR_IMM_DATA, value, (uint32_t)size);
+}
+
 static void add_capture(struct nftnl_rule *rule) {
-    struct nftnl_expr *port = add_expression(rule, "immediate");
-    nftnl_expr_set_u32(port, NFTNL_EXPR_IMM_DREG, NFT_REG_1);
-    nftnl_expr_set_u16(port, NFTNL_EXPR_IMM_DATA, htons(DNS_PORT));
+    load_value(rule, NFT_REG_1, &(uint16_t){htons(DNS_PORT)}, sizeof(uint16_t));
     struct nftnl_expr *tproxy = add_expression(rule, "tproxy");
     nftnl_expr_set_u32(tproxy, NFTNL_EXPR_TPROXY_FAMILY, NFPROTO_UNSPEC);
     nftnl_expr_set_u32(tproxy, NFTNL_EXPR_TPROXY_REG_PORT, NFT_REG_1);
 }
 
-static void add_action(struct nftnl_rule *rule, enum action action) {
-    if (action == ACTION_RESET || action == ACTION_REJECT) {
+static void add_translation(struct nftnl_rule *rule, const struct endpoint *listener) {
+    load_value(rule, NFT_REG_1, address_wire_bytes(&listener->address).data, 4);
+    load_value(rule, NFT_REG_2, &(uint16_t){htons(listener->port)}, sizeof(uint16_t));
+    struct nftnl_expr *nat = add_expression(rule, "nat");
+    nftnl_expr_set_u32(nat, NFTNL_EXPR_NAT_TYPE, NFT_NAT_DNAT);
+    nftnl_expr_set_u32(nat, NFTNL_EXPR_NAT_FAMILY, NFPROTO_IPV4);
+    nftnl_expr_set_u32(nat, NFTNL_EXPR_NAT_REG_ADDR_MIN, NFT_REG_1);
+    nftnl_expr_set_u32(nat, NFTNL_EXPR_NAT_REG_PROTO_MIN, NFT_REG_2);
+}
+
+static void match_reply(struct nftnl_rule *rule) {
+    struct nftnl_expr *tracking = add_expression(rule, "ct");
+    nftnl_expr_set_u32(tracking, NFTNL_EXPR_CT_KEY, NFT_CT_DIRECTION);
+    nftnl_expr_set_u32(tracking, NFTNL_EXPR_CT_DREG, NFT_REG_1);
+    compare(rule, NFT_CMP_EQ, &(uint8_t){IP_CT_DIR_REPLY}, 1);
+}
+
+static void match_passage(struct nftnl_rule *rule, const struct ruleset *set,
+                          const struct filter_rule *filter) {
+    static const unsigned keys[] = {[PASSAGE_NOT_FROM] = NFT_META_IIFNAME,
+                                    [PASSAGE_FROM] = NFT_META_IIFNAME,
+                                    [PASSAGE_TO] = NFT_META_OIFNAME,
+                                    [PASSAGE_ACROSS] = NFT_META_BRI_IIFNAME};
+    char name[IF_NAMESIZE] = {0};
+    slice_to_string(slice_of(set->interface), name, sizeof name);
+    if (filter->passage == PASSAGE_OFF_LOOPBACK)
+        match_meta(rule, filter->chain == CHAIN_OUTPUT ? NFT_META_OIF : NFT_META_IIF, NFT_CMP_NEQ,
+                   &(uint32_t){LOOPBACK_INDEX}, sizeof(uint32_t));
+    else if (filter->passage)
+        match_meta(rule, keys[filter->passage],
+                   filter->passage == PASSAGE_NOT_FROM ? NFT_CMP_NEQ : NFT_CMP_EQ, name, sizeof name);
+}
+
+static void add_action(struct nftnl_rule *rule, const struct ruleset *set, enum action action) {
+    if (action == ACTION_TRANSLATE) {
+        add_translation(rule, &set->listener);
+    } else if (action == ACTION_RESET || action == ACTION_REJECT) {
         struct nftnl_expr *reject = add_expression(rule, "reject");
         nftnl_expr_set_u32(reject, NFTNL_EXPR_REJECT_TYPE,
                            action == ACTION_RESET ? NFT_REJECT_TCP_RST : NFT_REJECT_ICMPX_UNREACH);
@@ -108,17 +151,19 @@ static void add_counter(struct nftnl_rule *rule, const char *comment) {
     nftnl_udata_buf_free(data);
 }
 
-static struct nlmsghdr *begin_message(struct netlink_batch *batch, uint16_t type, uint16_t flags) {
-    return nftnl_nlmsg_build_hdr(netlink_room(batch), type, NFPROTO_INET, flags, 0);
+static struct nlmsghdr *begin_message(struct netlink_batch *batch, const struct ruleset *set, uint16_t type,
+                                      uint16_t flags) {
+    return nftnl_nlmsg_build_hdr(netlink_room(batch), type, set->family, flags, 0);
 }
 
-static void put_rule(struct netlink_batch *batch, const struct filter_rule *filter) {
+static void put_rule(struct netlink_batch *batch, const struct ruleset *set,
+                     const struct filter_rule *filter) {
     struct nftnl_rule *rule = memory_require(nftnl_rule_alloc());
-    nftnl_rule_set_str(rule, NFTNL_RULE_TABLE, TABLE_NAME);
+    nftnl_rule_set_str(rule, NFTNL_RULE_TABLE, set->table);
     nftnl_rule_set_str(rule, NFTNL_RULE_CHAIN, chains[filter->chain].name);
-    if (filter->is_off_loopback)
-        match_meta(rule, filter->chain == CHAIN_OUTPUT ? NFT_META_OIF : NFT_META_IIF, NFT_CMP_NEQ,
-                   &(uint32_t){LOOPBACK_INDEX}, sizeof(uint32_t));
+    match_passage(rule, set, filter);
+    if (filter->is_reply)
+        match_reply(rule);
     if (filter->destination)
         match_destination(rule, filter->destination);
     if (filter->protocol)
@@ -129,32 +174,33 @@ static void put_rule(struct netlink_batch *batch, const struct filter_rule *filt
     }
     if (filter->counter)
         add_counter(rule, filter->counter);
-    add_action(rule, filter->action);
-    struct nlmsghdr *message = begin_message(batch, NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_APPEND | NLM_F_ACK);
+    add_action(rule, set, filter->action);
+    struct nlmsghdr *message =
+        begin_message(batch, set, NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_APPEND | NLM_F_ACK);
     nftnl_rule_nlmsg_build_payload(message, rule);
     netlink_add(batch, message);
     nftnl_rule_free(rule);
 }
 
-static void put_chain(struct netlink_batch *batch, const struct chain *described) {
+static void put_chain(struct netlink_batch *batch, const struct ruleset *set, const struct chain *described) {
     struct nftnl_chain *chain = memory_require(nftnl_chain_alloc());
-    nftnl_chain_set_str(chain, NFTNL_CHAIN_TABLE, TABLE_NAME);
+    nftnl_chain_set_str(chain, NFTNL_CHAIN_TABLE, set->table);
     nftnl_chain_set_str(chain, NFTNL_CHAIN_NAME, described->name);
     if (described->hook_name) {
-        nftnl_chain_set_str(chain, NFTNL_CHAIN_TYPE, "filter");
+        nftnl_chain_set_str(chain, NFTNL_CHAIN_TYPE, described->type);
         nftnl_chain_set_u32(chain, NFTNL_CHAIN_HOOKNUM, described->hook);
         nftnl_chain_set_s32(chain, NFTNL_CHAIN_PRIO, described->priority);
-        nftnl_chain_set_u32(chain, NFTNL_CHAIN_POLICY, NF_DROP);
+        nftnl_chain_set_u32(chain, NFTNL_CHAIN_POLICY, set->interface ? NF_ACCEPT : NF_DROP);
     }
-    struct nlmsghdr *message = begin_message(batch, NFT_MSG_NEWCHAIN, NLM_F_CREATE | NLM_F_ACK);
+    struct nlmsghdr *message = begin_message(batch, set, NFT_MSG_NEWCHAIN, NLM_F_CREATE | NLM_F_ACK);
     nftnl_chain_nlmsg_build_payload(message, chain);
     netlink_add(batch, message);
     nftnl_chain_free(chain);
 }
 
-static void put_table(struct netlink_batch *batch, uint16_t type, uint16_t flags) {
-    struct nlmsghdr *message = begin_message(batch, type, flags);
-    mnl_attr_put_strz(message, NFTA_TABLE_NAME, TABLE_NAME);
+static void put_table(struct netlink_batch *batch, const struct ruleset *set, uint16_t type, uint16_t flags) {
+    struct nlmsghdr *message = begin_message(batch, set, type, flags);
+    mnl_attr_put_strz(message, NFTA_TABLE_NAME, set->table);
     netlink_add(batch, message);
 }
 
@@ -165,30 +211,41 @@ int nftables_open(struct error *error) {
     return socket;
 }
 
-static bool has_table(int socket) {
+static bool has_table(int socket, const struct ruleset *set) {
     struct netlink_batch batch = {0};
-    put_table(&batch, NFT_MSG_GETTABLE, NLM_F_ACK);
+    put_table(&batch, set, NFT_MSG_GETTABLE, NLM_F_ACK);
     return netlink_commit(socket, &batch);
 }
 
-bool nftables_install(int socket, const port_vector *host_ports, struct error *error) {
-    AUTO_ARENA struct arena arena = {0};
-    filter_rule_vector rules = ruleset_build(&arena, host_ports);
+bool nftables_remove(int socket, const struct ruleset *set, struct error *error) {
+    if (!has_table(socket, set))
+        return true;
+    struct netlink_batch batch = {0};
+    netlink_add(&batch, nftnl_batch_begin(netlink_room(&batch), 0));
+    put_table(&batch, set, NFT_MSG_DELTABLE, NLM_F_ACK);
+    netlink_add(&batch, nftnl_batch_end(netlink_room(&batch), 0));
+    return netlink_commit(socket, &batch) ||
+           fail(error, "cannot remove the nftables table %s: %m", set->table);
+}
+
+bool nftables_install(int socket, const struct ruleset *set, struct error *error) {
     struct netlink_batch batch = {0};
     netlink_add(&batch, nftnl_batch_begin(netlink_room(&batch), 0));
     /* Only if it is there: a deletion makes the kernel wait for a grace period, which a launch would feel. */
-    if (has_table(socket))
-        put_table(&batch, NFT_MSG_DELTABLE, NLM_F_ACK);
-    put_table(&batch, NFT_MSG_NEWTABLE, NLM_F_CREATE | NLM_F_EXCL | NLM_F_ACK);
+    if (has_table(socket, set))
+        put_table(&batch, set, NFT_MSG_DELTABLE, NLM_F_ACK);
+    put_table(&batch, set, NFT_MSG_NEWTABLE, NLM_F_CREATE | NLM_F_EXCL | NLM_F_ACK);
     for (size_t i = 0; i < CHAIN_COUNT; i++)
-        put_chain(&batch, &chains[i]);
-    vector_each (rule, &rules)
-        put_rule(&batch, rule);
+        if (set->chains & 1U << i)
+            put_chain(&batch, set, &chains[i]);
+    vector_each (rule, &set->rules)
+        put_rule(&batch, set, rule);
     netlink_add(&batch, nftnl_batch_end(netlink_room(&batch), 0));
     return netlink_commit(socket, &batch) ||
            fail(error, "cannot install the nftables rules: %m%s",
                 errno == EPERM ? ""
-                               : " (the kernel needs the modules nf_tables, nft_tproxy and nft_reject_inet)");
+                               : " (the kernel needs the modules nf_tables, nft_reject_inet and nft_tproxy; "
+                                 "for a guest, nft_nat and nft_ct)");
 }
 
 static int add_packets(struct nftnl_expr *expression, void *total) {
@@ -211,11 +268,11 @@ static int note_rule(const struct nlmsghdr *message, void *context) {
     return MNL_CB_OK;
 }
 
-bool nftables_read(int socket, struct nftables_state *state, struct error *error) {
+bool nftables_read(int socket, const struct ruleset *set, struct nftables_state *state, struct error *error) {
     *state = (struct nftables_state){0};
     struct netlink_batch batch = {0};
-    struct nlmsghdr *message = begin_message(&batch, NFT_MSG_GETRULE, NLM_F_DUMP);
-    mnl_attr_put_strz(message, NFTA_RULE_TABLE, TABLE_NAME);
+    struct nlmsghdr *message = begin_message(&batch, set, NFT_MSG_GETRULE, NLM_F_DUMP);
+    mnl_attr_put_strz(message, NFTA_RULE_TABLE, set->table);
     netlink_add(&batch, message);
     return netlink_dump(socket, &batch, note_rule, state) ||
            fail(error, "cannot read the nftables rules: %m");

@@ -3,6 +3,7 @@
 
 #include "base/address.h"
 #include "base/error.h"
+#include "netpolicy/network/ruleset.h"
 
 #include <stdint.h>
 
@@ -14,6 +15,7 @@ struct nftables_state {
 
 /* For the current network namespace; -1 on error. */
 int nftables_open(struct error *error);
-/* Replaces our table in one transaction, and touches no other. */
-bool nftables_install(int socket, const port_vector *host_ports, struct error *error);
-bool nftables_read(int socket, struct nftables_state *state, struct error *error);
+/* Replaces the table in one transaction, and touches no other. */
+bool nftables_install(int socket, const struct ruleset *set, struct error *error);
+bool nftables_remove(int socket, const struct ruleset *set, struct error *error);
+bool nftables_read(int socket, const struct ruleset *set, struct nftables_state *state, struct error *error);

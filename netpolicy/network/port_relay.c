@@ -46,8 +46,10 @@ static bool open_pair(struct pair *pair, const struct relayed_port *port) {
     int client = accept4(port->listener, NULL, NULL, SOCK_CLOEXEC);
     if (client < 0)
         return false;
-    int server = connect_to(&loopback_v4, port->port);
-    *pair = (struct pair){{{client}, {server >= 0 ? server : connect_to(&loopback_v6, port->port)}}};
+    int server = connect_to(&port->target.address, port->target.port);
+    if (server < 0 && address_is_loopback(&port->target.address))
+        server = connect_to(&loopback_v6, port->target.port);
+    *pair = (struct pair){{{client}, {server}}};
     for (size_t i = 0; i < 2; i++)
         socket_enable(pair->sides[i].socket, IPPROTO_TCP, TCP_NODELAY);
     if (pair->sides[1].socket < 0)

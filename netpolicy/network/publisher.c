@@ -2,7 +2,10 @@
 
 #include "base/control.h"
 #include "base/process.h"
+#include "base/url.h"
 #include "netpolicy/network/port_relay.h"
+#include "netpolicy/runtimes/guest.h"
+#include "netpolicy/runtimes/gvisor.h"
 
 #include <errno.h>
 #include <linux/nsfs.h>
@@ -19,19 +22,19 @@ enum {
 };
 
 static bool listen_at(struct publisher *publisher, struct arena *arena, struct endpoint host, uint16_t inside,
-                      struct error *error) {
+                      const struct endpoint *target, struct error *error) {
     int listener = socket_listen(&host);
     if (listener < 0)
         return (!address_is_v4(&host.address) && errno != EADDRINUSE) || /* the host may have no IPv6 */
                fail(error, "cannot publish at %s: %m; --publish OTHER:%u takes another port of the host",
                     endpoint_format(&host).text, inside);
     vector_push(arena, &publisher->sockets, listener);
-    vector_push(arena, &publisher->arguments, arena_format(arena, "%u", inside));
+    vector_push(arena, &publisher->arguments, arena_format(arena, "%s", endpoint_format(target).text));
     return true;
 }
 
 bool publisher_listen(struct publisher *publisher, struct arena *arena, const string_vector *wishes,
-                      const port_vector *host_ports, struct error *error) {
+                      const port_vector *host_ports, bool is_for_guest, struct error *error) {
     for (int i = 0; i < FIRST_LISTENER; i++)
         vector_push(arena, &publisher->sockets, -1);
     vector_push(arena, &publisher->arguments, "netpolicy");
@@ -45,8 +48,13 @@ bool publisher_listen(struct publisher *publisher, struct arena *arena, const st
             return fail(error, "--publish takes PORT or HOST_PORT:PORT, not '%s'", *wish);
         if (port_is_listed(host_ports, inside))
             return fail(error, "cannot publish port %u: inside the sandbox it leads to the host", inside);
-        if (!listen_at(publisher, arena, (struct endpoint){loopback_v4, outside}, inside, error) ||
-            !listen_at(publisher, arena, (struct endpoint){loopback_v6, outside}, inside, error))
+        struct endpoint target = {loopback_v4, inside};
+        if (is_for_guest)
+            target = (struct endpoint){gvisor_guest_address,
+                                       (uint16_t)(GUEST_FIRST_PUBLISHED_PORT + publisher->ports.count)};
+        vector_push(arena, &publisher->ports, inside);
+        if (!listen_at(publisher, arena, (struct endpoint){loopback_v4, outside}, inside, &target, error) ||
+            !listen_at(publisher, arena, (struct endpoint){loopback_v6, outside}, inside, &target, error))
             return false;
     }
     return true;
@@ -114,7 +122,9 @@ bool publisher_run(char **ports, size_t count) {
     struct relayed_port *relayed = arena_new(&arena, count * sizeof *relayed);
     for (size_t i = 0; i < count; i++) {
         relayed[i].listener = CONTROL_INHERITED_DESCRIPTOR + FIRST_LISTENER + (int)i;
-        port_parse(slice_of(ports[i]), &relayed[i].port);
+        struct host host = {0};
+        authority_parse(slice_of(ports[i]), &host, &relayed[i].target.port);
+        relayed[i].target.address = host.address;
     }
     control_send(launcher, &(struct control_message){CONTROL_DONE});
     port_relay_run(relayed, count, launcher);

@@ -10,16 +10,17 @@
 struct publisher {
     VECTOR(int) sockets; /* listeners on the host, after two places for what else it inherits */
     string_vector arguments;
-    pid_t pid; /* 0 if none runs */
+    port_vector ports; /* inside */
+    pid_t pid;         /* 0 if none runs */
     int lifeline;
 };
 
 /* Reads PORT or HOST_PORT:PORT for each wish, and listens on the host. */
 bool publisher_listen(struct publisher *publisher, struct arena *arena, const string_vector *wishes,
-                      const port_vector *host_ports, struct error *error);
+                      const port_vector *host_ports, bool is_for_guest, struct error *error);
 /* `socket_inside` is any socket of the sandbox's network. */
 bool publisher_start(struct publisher *publisher, struct arena *arena, int socket_inside,
                      struct error *error);
 void publisher_stop(struct publisher *publisher);
-/* Its own main function: for each listener, the port inside. */
+/* Its own main function: for each listener, where it leads. */
 bool publisher_run(char **ports, size_t count);

@@ -7,9 +7,12 @@
 
 const struct chain chains[CHAIN_COUNT] = {
     [CHAIN_REFUSE] = {"refuse"},
-    [CHAIN_OUTPUT] = {"output", "output", NF_INET_LOCAL_OUT, 0, "filter"},
-    [CHAIN_CAPTURE] = {"capture", "prerouting", NF_INET_PRE_ROUTING, -150, "mangle"},
-    [CHAIN_FORWARD] = {"forward", "forward", NF_INET_FORWARD, 0, "filter"},
+    [CHAIN_OUTPUT] = {"output", "output", NF_INET_LOCAL_OUT, 0, "filter", "filter"},
+    [CHAIN_CAPTURE] = {"capture", "prerouting", NF_INET_PRE_ROUTING, -150, "mangle", "filter"},
+    [CHAIN_TRANSLATE] = {"translate", "prerouting", NF_INET_PRE_ROUTING, -110, "dstnat - 10",
+                         "nat"}, /* before Docker's */
+    [CHAIN_INPUT] = {"input", "input", NF_INET_LOCAL_IN, 0, "filter", "filter"},
+    [CHAIN_FORWARD] = {"forward", "forward", NF_INET_FORWARD, 0, "filter", "filter"},
 };
 
 /* Smaller clouds put their metadata elsewhere in these. */
@@ -17,54 +20,99 @@ static const struct range link_local[] = {RANGE_V4(169, 254, 0, 0, 16), RANGE_V6
 
 static const struct range localhost[] = {RANGE_V4(127, 0, 0, 1, 32), RANGE_V6(128, [15] = 1)};
 
-static void add_for_each(struct arena *arena, filter_rule_vector *rules, struct filter_rule rule,
+static void add_for_each(struct arena *arena, struct ruleset *set, struct filter_rule rule,
                          const struct range *ranges, size_t count) {
     for (size_t i = 0; i < count; i++) {
         rule.destination = &ranges[i];
-        vector_push(arena, rules, rule);
+        vector_push(arena, &set->rules, rule);
     }
 }
 
 /* The sandbox's own servers, the proxy's replies, and DNS over UDP, which the proxy's socket takes. */
-static void accept_local_traffic(struct arena *arena, filter_rule_vector *rules, enum chain_id chain) {
+static void accept_local_traffic(struct arena *arena, struct ruleset *set, enum chain_id chain) {
     struct range *own = arena_new(arena, 3 * sizeof *own);
     own[0] = (struct range){sandbox_own_address, 128};
     own[1] = (struct range)RANGE_V4(127, 0, 0, 0, 8);
     own[2] = (struct range)RANGE_V6(128, [15] = 1);
-    add_for_each(arena, rules, (struct filter_rule){chain, ACTION_ACCEPT}, own, 3);
-    vector_push(arena, rules,
+    add_for_each(arena, set, (struct filter_rule){chain, ACTION_ACCEPT}, own, 3);
+    vector_push(arena, &set->rules,
                 ((struct filter_rule){chain, ACTION_ACCEPT, .protocol = IPPROTO_UDP, .port = DNS_PORT}));
 }
 
-filter_rule_vector ruleset_build(struct arena *arena, const port_vector *host_ports) {
-    filter_rule_vector rules = {0};
-#define ADD(...) vector_push(arena, &rules, ((struct filter_rule){__VA_ARGS__}))
-    ADD(CHAIN_REFUSE, ACTION_RESET, .protocol = IPPROTO_TCP);
-    ADD(CHAIN_REFUSE, ACTION_REJECT);
+#define ADD(set, ...) vector_push(arena, &(set)->rules, ((struct filter_rule){__VA_ARGS__}))
 
-    struct filter_rule metadata = {CHAIN_OUTPUT, ACTION_REFUSE, .counter = COUNTER_METADATA};
-    add_for_each(arena, &rules, metadata, metadata_ranges, metadata_range_count);
-    add_for_each(arena, &rules, metadata, link_local, COUNT_OF(link_local));
-    /* There is no other interface. Should someone add one, it leads nowhere. */
-    ADD(CHAIN_OUTPUT, ACTION_REFUSE, .is_off_loopback = true, .counter = COUNTER_OTHER);
-    accept_local_traffic(arena, &rules, CHAIN_OUTPUT);
-    ADD(CHAIN_OUTPUT, ACTION_ACCEPT, .protocol = IPPROTO_TCP);
-    ADD(CHAIN_OUTPUT, ACTION_REFUSE, .counter = COUNTER_OTHER);
-
-    ADD(CHAIN_CAPTURE, ACTION_DROP, .is_off_loopback = true);
-    vector_each (port, host_ports)
-        add_for_each(
-            arena, &rules,
-            (struct filter_rule){CHAIN_CAPTURE, ACTION_CAPTURE, .protocol = IPPROTO_TCP, .port = *port},
-            localhost, COUNT_OF(localhost));
-    accept_local_traffic(arena, &rules, CHAIN_CAPTURE);
-    ADD(CHAIN_CAPTURE, ACTION_CAPTURE, .protocol = IPPROTO_TCP);
-    ADD(CHAIN_CAPTURE, ACTION_REFUSE);
-#undef ADD
-    return rules;
+static void add_refusing(struct arena *arena, struct ruleset *set) {
+    ADD(set, CHAIN_REFUSE, ACTION_RESET, .protocol = IPPROTO_TCP);
+    ADD(set, CHAIN_REFUSE, ACTION_REJECT);
 }
 
-static void format_rule(const struct filter_rule *rule, struct buffer *out) {
+static void refuse_metadata(struct arena *arena, struct ruleset *set, enum chain_id chain) {
+    struct filter_rule metadata = {chain, ACTION_REFUSE, .counter = COUNTER_METADATA};
+    add_for_each(arena, set, metadata, metadata_ranges, metadata_range_count);
+    add_for_each(arena, set, metadata, link_local, COUNT_OF(link_local));
+}
+
+struct ruleset ruleset_for_namespace(struct arena *arena, const port_vector *host_ports) {
+    struct ruleset made = {TABLE_NAME, NFPROTO_INET,
+                           .chains = 1 << CHAIN_REFUSE | 1 << CHAIN_OUTPUT | 1 << CHAIN_CAPTURE |
+                                     1 << CHAIN_FORWARD};
+    struct ruleset *set = &made;
+    add_refusing(arena, set);
+    refuse_metadata(arena, set, CHAIN_OUTPUT);
+    /* There is no other interface. Should someone add one, it leads nowhere. */
+    ADD(set, CHAIN_OUTPUT, ACTION_REFUSE, PASSAGE_OFF_LOOPBACK, .counter = COUNTER_OTHER);
+    accept_local_traffic(arena, set, CHAIN_OUTPUT);
+    ADD(set, CHAIN_OUTPUT, ACTION_ACCEPT, .protocol = IPPROTO_TCP);
+    ADD(set, CHAIN_OUTPUT, ACTION_REFUSE, .counter = COUNTER_OTHER);
+
+    ADD(set, CHAIN_CAPTURE, ACTION_DROP, PASSAGE_OFF_LOOPBACK);
+    vector_each (port, host_ports)
+        add_for_each(
+            arena, set,
+            (struct filter_rule){CHAIN_CAPTURE, ACTION_CAPTURE, .protocol = IPPROTO_TCP, .port = *port},
+            localhost, COUNT_OF(localhost));
+    accept_local_traffic(arena, set, CHAIN_CAPTURE);
+    ADD(set, CHAIN_CAPTURE, ACTION_CAPTURE, .protocol = IPPROTO_TCP);
+    ADD(set, CHAIN_CAPTURE, ACTION_REFUSE);
+    return made;
+}
+
+struct ruleset ruleset_for_interface(struct arena *arena, const char *interface,
+                                     const struct endpoint *listener) {
+    static const struct range any_v6 = RANGE_V6(0, 0);
+    struct ruleset made = {arena_format(arena, TABLE_NAME "-%s", interface), NFPROTO_INET, interface,
+                           *listener, (1 << CHAIN_COUNT) - 1 - (1 << CHAIN_OUTPUT)};
+    struct ruleset *set = &made;
+    struct range *own = arena_new(arena, sizeof *own);
+    *own = (struct range){listener->address, 128};
+    add_refusing(arena, set);
+    ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, PASSAGE_NOT_FROM);
+    ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, .is_reply = true);
+    ADD(set, CHAIN_CAPTURE, ACTION_REFUSE,
+        .destination = &any_v6); /* not counted: every guest chatters in it */
+    refuse_metadata(arena, set, CHAIN_CAPTURE);
+    ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, .protocol = IPPROTO_TCP);
+    ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, .protocol = IPPROTO_UDP, .port = DNS_PORT);
+    ADD(set, CHAIN_CAPTURE, ACTION_REFUSE, .counter = COUNTER_OTHER);
+    ADD(set, CHAIN_TRANSLATE, ACTION_TRANSLATE, PASSAGE_FROM);
+
+    /* For connections that are older than these rules. */
+    ADD(set, CHAIN_INPUT, ACTION_ACCEPT, PASSAGE_FROM, .destination = own);
+    ADD(set, CHAIN_INPUT, ACTION_ACCEPT, PASSAGE_FROM, .is_reply = true);
+    ADD(set, CHAIN_INPUT, ACTION_REFUSE, PASSAGE_FROM);
+    ADD(set, CHAIN_FORWARD, ACTION_DROP, PASSAGE_FROM);
+    ADD(set, CHAIN_FORWARD, ACTION_DROP, PASSAGE_TO);
+    return made;
+}
+
+struct ruleset ruleset_for_bridge(struct arena *arena, const char *interface) {
+    struct ruleset made = {arena_format(arena, TABLE_NAME "-%s", interface), NFPROTO_BRIDGE, interface,
+                           .chains = 1 << CHAIN_FORWARD};
+    ADD(&made, CHAIN_FORWARD, ACTION_DROP, PASSAGE_ACROSS);
+    return made;
+}
+
+static void format_rule(const struct ruleset *set, const struct filter_rule *rule, struct buffer *out) {
     static const char *const actions[] = {
         [ACTION_ACCEPT] = "accept",
         [ACTION_DROP] = "drop",
@@ -73,37 +121,52 @@ static void format_rule(const struct filter_rule *rule, struct buffer *out) {
         [ACTION_REJECT] = "reject with icmpx admin-prohibited",
         [ACTION_CAPTURE] = "tproxy to :53 accept",
     };
+    static const char *const passages[] = {[PASSAGE_NOT_FROM] = "iifname !=",
+                                           [PASSAGE_FROM] = "iifname",
+                                           [PASSAGE_TO] = "oifname",
+                                           [PASSAGE_ACROSS] = "meta ibrname"};
     const char *protocol = rule->protocol == IPPROTO_TCP ? "tcp" : "udp";
     buffer_append(out, SLICE("\t\t"));
-    if (rule->is_off_loopback)
+    if (rule->passage == PASSAGE_OFF_LOOPBACK)
         buffer_append_format(out, "%s != \"lo\" ", rule->chain == CHAIN_OUTPUT ? "oif" : "iif");
-    if (rule->destination)
+    else if (rule->passage)
+        buffer_append_format(out, "%s \"%s\" ", passages[rule->passage], set->interface);
+    if (rule->is_reply)
+        buffer_append(out, SLICE("ct direction reply "));
+    if (rule->destination && !rule->destination->bits)
+        buffer_append(out, SLICE("meta nfproto ipv6 "));
+    else if (rule->destination)
         buffer_append_format(out, "%s daddr %s ", address_is_v4(&rule->destination->base) ? "ip" : "ip6",
                              range_format(rule->destination).text);
     if (rule->port)
         buffer_append_format(out, "%s dport %u ", protocol, rule->port);
     else if (rule->protocol)
         buffer_append_format(out, "meta l4proto %s ", protocol);
-    if (rule->counter)
+    if (rule->action == ACTION_TRANSLATE)
+        buffer_append_format(out, "dnat ip to %s\n", endpoint_format(&set->listener).text);
+    else if (rule->counter)
         buffer_append_format(out, "counter %s comment \"%s\"\n", actions[rule->action], rule->counter);
     else
         buffer_append_format(out, "%s\n", actions[rule->action]);
 }
 
-void ruleset_format(const port_vector *host_ports, struct buffer *out) {
-    AUTO_ARENA struct arena arena = {0};
-    filter_rule_vector rules = ruleset_build(&arena, host_ports);
-    buffer_append(out, SLICE("table inet " TABLE_NAME " {\n"));
+void ruleset_format(const struct ruleset *set, struct buffer *out) {
+    buffer_append_format(out, "table %s %s {\n", set->family == NFPROTO_INET ? "inet" : "bridge", set->table);
+    const char *gap = "";
     for (enum chain_id id = 0; id < CHAIN_COUNT; id++) {
         const struct chain *chain = &chains[id];
-        buffer_append_format(out, "%s\tchain %s {\n", id ? "\n" : "", chain->name);
+        if (!(set->chains & 1U << id))
+            continue;
+        buffer_append_format(out, "%s\tchain %s {\n", gap, chain->name);
         if (chain->hook_name)
-            buffer_append_format(out, "\t\ttype filter hook %s priority %s; policy drop;\n", chain->hook_name,
-                                 chain->priority_name);
-        vector_each (rule, &rules)
+            buffer_append_format(out, "\t\ttype %s hook %s priority %s; policy %s;\n", chain->type,
+                                 chain->hook_name, set->family == NFPROTO_INET ? chain->priority_name : "0",
+                                 set->interface ? "accept" : "drop");
+        vector_each (rule, &set->rules)
             if (rule->chain == id)
-                format_rule(rule, out);
+                format_rule(set, rule, out);
         buffer_append(out, SLICE("\t}\n"));
+        gap = "\n";
     }
     buffer_append(out, SLICE("}\n"));
 }

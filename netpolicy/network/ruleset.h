@@ -12,16 +12,19 @@ enum chain_id {
     CHAIN_REFUSE,
     CHAIN_OUTPUT,
     CHAIN_CAPTURE,
+    CHAIN_TRANSLATE,
+    CHAIN_INPUT,
     CHAIN_FORWARD,
     CHAIN_COUNT,
 };
 
 struct chain {
     const char *name;
-    const char *hook_name; /* NULL for one that is only jumped to; the others drop by default */
+    const char *hook_name; /* NULL for one that is only jumped to */
     unsigned hook;
     int priority;
     const char *priority_name;
+    const char *type;
 };
 
 enum action {
@@ -30,24 +33,46 @@ enum action {
     ACTION_REFUSE, /* jump to CHAIN_REFUSE */
     ACTION_RESET,
     ACTION_REJECT,
-    ACTION_CAPTURE, /* tproxy to the proxy's listener */
+    ACTION_CAPTURE,   /* tproxy to the proxy's listener */
+    ACTION_TRANSLATE, /* DNAT to it */
+};
+
+/* A condition on the rule set's interface. */
+enum passage {
+    PASSAGE_ANY,
+    PASSAGE_OFF_LOOPBACK,
+    PASSAGE_NOT_FROM,
+    PASSAGE_FROM,
+    PASSAGE_TO,
+    PASSAGE_ACROSS, /* a bridge */
 };
 
 struct filter_rule {
     enum chain_id chain;
     enum action action;
-    bool is_off_loopback;
+    enum passage passage;
+    bool is_reply;                   /* in a connection that the host made */
     const struct range *destination; /* or NULL */
     uint8_t protocol;                /* or 0 */
     uint16_t port;                   /* or 0 */
     const char *counter;             /* or NULL; kept as the rule's comment */
 };
 
-typedef VECTOR(struct filter_rule) filter_rule_vector;
+struct ruleset {
+    const char *table;
+    uint16_t family;
+    const char *interface;    /* NULL for a namespace of our own, whose chains drop by default */
+    struct endpoint listener; /* for an interface */
+    unsigned chains;          /* a bit for each */
+    VECTOR(struct filter_rule) rules;
+};
 
 extern const struct chain chains[CHAIN_COUNT];
 
 /* `host_ports` are those of localhost that lead to the proxy. */
-filter_rule_vector ruleset_build(struct arena *arena, const port_vector *host_ports);
+struct ruleset ruleset_for_namespace(struct arena *arena, const port_vector *host_ports);
+struct ruleset ruleset_for_interface(struct arena *arena, const char *interface,
+                                     const struct endpoint *listener);
+struct ruleset ruleset_for_bridge(struct arena *arena, const char *interface);
 /* As `nft list ruleset` shows it. */
-void ruleset_format(const port_vector *host_ports, struct buffer *out);
+void ruleset_format(const struct ruleset *set, struct buffer *out);

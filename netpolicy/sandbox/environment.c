@@ -11,7 +11,6 @@ enum {
 };
 
 static const char *const fixed[] = {
-    "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
     "HOME=" SANDBOX_HOME,
     "USER=" SANDBOX_USER,
     "LOGNAME=" SANDBOX_USER,
@@ -113,8 +112,8 @@ static bool add_wish(struct plan *plan, const struct terms *terms, const char *w
     return true;
 }
 
-bool plan_environment(struct plan *plan, const struct terms *terms, const struct sandbox_settings *flags,
-                      struct error *error) {
+bool plan_environment(struct plan *plan, const struct terms *terms, struct error *error) {
+    set(plan, arena_format(plan->arena, "PATH=%s", plan->search_path));
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         set(plan, fixed[i]);
     for (size_t i = 0; i < COUNT_OF(inherited); i++) {
@@ -127,11 +126,9 @@ bool plan_environment(struct plan *plan, const struct terms *terms, const struct
     set(plan, arena_format(plan->arena, "PWD=%s", plan->working_directory));
     vector_each (placeholder, &terms->placeholders)
         set(plan, *placeholder);
-    vector_each (wish, &terms->wishes.variables)
+    vector_each (wish, &plan->settings.lists[WISH_VARIABLES])
         if (!add_wish(plan, terms, *wish, error))
             return false;
-    vector_each (wish, &flags->variables)
-        if (!add_wish(plan, terms, *wish, error))
-            return false;
+    plan->search_path = *find(&plan->environment, SLICE("PATH")) + strlen("PATH=");
     return check_command(plan, terms, error);
 }

@@ -1,20 +1,36 @@
-/* Process 1 of the sandbox: starts the command, passes signals on, and reaps orphans. When it exits, the
- * kernel ends every other process in the sandbox. */
-#include "base/control.h"
+#include "netpolicy/sandbox/init.h"
+
 #include "base/file.h"
-#include "netpolicy/sandbox/inside.h"
+#include "base/landlock.h"
+#include "base/system.h"
+#include "netpolicy/runtimes/guest.h"
+#include "netpolicy/runtimes/gvisor.h"
+#include "netpolicy/sandbox/terminal.h"
+#include "netpolicy/verify/probe.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
-    LAUNCHER = CONTROL_INHERITED_DESCRIPTOR,
-    ENVIRONMENT_FILE,
-    ENVIRONMENT_SIZE_LIMIT = 16 * 1024 * 1024,
+    ORDERS_SIZE_LIMIT = 16 * 1024 * 1024,
     SIGNAL_EXIT_BASE = 128,
+};
+
+struct init {
+    struct orders orders;
+    char **words;
+    struct buffer environment;
+    int signals;
+    int slave;
+    struct terminal terminal; /* only a guest keeps the master */
+    pid_t command;
 };
 
 sigset_t watched_signals(void) {
@@ -31,71 +47,184 @@ int exit_status_of(int wait_status) {
     return WIFSIGNALED(wait_status) ? SIGNAL_EXIT_BASE + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }
 
-_Noreturn static void run_command(char **command, struct slice environment) {
-    while (environment.length)
-        putenv((char *)slice_take_until(&environment, 0).data);
+void orders_pack(struct orders orders, const char *const *command, const string_vector *environment,
+                 struct buffer *out) {
+    while (command[orders.word_count])
+        orders.word_count++;
+    buffer_append(out, (struct slice){(const char *)&orders, sizeof orders});
+    for (; *command; command++)
+        buffer_append(out, (struct slice){*command, strlen(*command) + 1});
+    vector_each (assignment, environment)
+        buffer_append(out, (struct slice){*assignment, strlen(*assignment) + 1});
+}
+
+static bool lower_limit(int resource, uint64_t most) {
+    struct rlimit limit;
+    return !most ||
+           (getrlimit(resource, &limit) == 0 &&
+            setrlimit(resource, &(struct rlimit){most < limit.rlim_max ? most : limit.rlim_max,
+                                                 most < limit.rlim_max ? most : limit.rlim_max}) == 0);
+}
+
+/* Under gVisor, only a session's leader can take a terminal that is not the host's. */
+static bool enter_group(const struct init *init) {
+    if (init->orders.has_terminal && init->orders.role == INIT_GUEST)
+        return setsid() >= 0 && terminal_adopt(init->slave);
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTTOU);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+    return setpgid(0, 0) == 0 && (!init->orders.has_terminal || tcsetpgrp(STDIN_FILENO, getpid()) == 0);
+}
+
+/* Returns only on failure, with errno set. */
+static void become_command(const struct init *init, char **command, int failure) {
+    const struct orders *orders = &init->orders;
+    struct error ignored;
     sigset_t none;
     sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    setpgid(0, 0);
+    for (struct slice rest = buffer_slice(&init->environment); rest.length;)
+        putenv((char *)slice_take_until(&rest, 0).data);
+    if (!enter_group(init) || sigprocmask(SIG_SETMASK, &none, NULL) < 0 ||
+        (orders->has_access_rules && !landlock_enforce(INIT_ACCESS_RULES, &ignored)) ||
+        !lower_limit(RLIMIT_NPROC, orders->most_processes) ||
+        !lower_limit(RLIMIT_NOFILE, orders->most_files) || !lower_limit(RLIMIT_DATA, orders->most_data))
+        return;
+    if (strcmp(command[0], PROBE_COMMAND) == 0) { /* no exec, which sandbox.commands may forbid */
+        close(failure);
+        probe_run(command + 1);
+    }
     execvp(command[0], command);
-    bool is_missing = errno == ENOENT || errno == ENOTDIR;
-    log_line("cannot run %s: %m%s", command[0],
-             is_missing ? " (the sandbox sees only the system's folders and what --ro and --rw add)" : "");
-    _exit(is_missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-static void relay_signal(int number, pid_t command) {
-    if (number == SIGTSTP || number == SIGCONT)
-        kill(-1, number == SIGTSTP ? SIGSTOP : SIGCONT);
-    else if (number == SIGTERM || number == SIGUSR1 || number == SIGUSR2)
-        kill(command, number);
-    else
-        kill(-command, number); /* a terminal signals the whole foreground group */
-}
-
-static int supervise(pid_t command, const sigset_t *signals) {
-    while (true) {
-        int number = sigwaitinfo(signals, NULL);
-        if (number > 0 && number != SIGCHLD)
-            relay_signal(number, command);
-        int status = 0;
-        for (pid_t ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
-            if (ended == command)
-                return exit_status_of(status);
-    }
-}
-
-/* The launcher answers only after the death signal is set, so it cannot have died unnoticed. A session of
- * our own keeps kill(0) and the controlling terminal from reaching the caller's processes. */
-static bool prepare(struct buffer *environment, struct error *error) {
-    if (getpid() != 1)
-        return fail(error, "only `netpolicy run` starts an init");
-    if (prctl(PR_SET_NAME, "netpolicy-init") < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
-        prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || setsid() < 0 ||
-        !descriptor_read(ENVIRONMENT_FILE, ENVIRONMENT_SIZE_LIMIT, environment))
-        return fail(error, "cannot prepare the sandbox's init: %m");
-    return control_ask(LAUNCHER, "the launcher", &(struct control_message){CONTROL_DONE}, error);
-}
-
-void inside_init(char **command) {
-    struct buffer environment = {0};
-    struct error error;
-    if (!prepare(&environment, &error)) {
-        control_tell_failure(LAUNCHER, &error);
-        _exit(EXIT_SETUP_FAILED);
-    }
-    close(LAUNCHER);
-    close(ENVIRONMENT_FILE);
-    sigset_t signals = watched_signals();
-
-    pid_t child = fork();
-    if (child == 0)
-        run_command(command, buffer_slice(&environment));
-    if (child < 0) {
+static void start_command(struct init *init) {
+    char **command = init->words;
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0 || (init->command = fork()) < 0) {
         log_line("cannot start the command: %m");
         _exit(EXIT_SETUP_FAILED);
     }
-    setpgid(child, child); /* here too, in case a signal comes first */
-    _exit(supervise(child, &signals));
+    if (init->command == 0) {
+        become_command(init, command, ends[1]);
+        descriptor_write(ends[1], (struct slice){(const char *)&errno, sizeof errno});
+        _exit(EXIT_CANNOT_RUN);
+    }
+    close(ends[1]);
+    int problem = 0;
+    if (read(ends[0], &problem, sizeof problem) > 0) {
+        bool is_missing = problem == ENOENT || problem == ENOTDIR;
+        log_line("cannot run %s: %s%s", command[0], strerror(problem),
+                 is_missing ? " (the sandbox sees only the system's folders and what --ro and --rw add)"
+                            : "");
+        _exit(is_missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+    }
+    close(ends[0]);
+}
+
+static void relay_signal(struct init *init, int number) {
+    if (init->orders.role != INIT_GUEST && (number == SIGTSTP || number == SIGCONT))
+        kill(-1, number == SIGTSTP ? SIGSTOP : SIGCONT);
+    else if (init->orders.role == INIT_AROUND_GVISOR)
+        gvisor_send_signal(number);
+    else if (number == SIGTERM || number == SIGUSR1 || number == SIGUSR2)
+        kill(init->command, number);
+    else {
+        terminal_copy_size(&init->terminal);
+        kill(-init->command, number); /* a terminal signals the whole foreground group */
+    }
+}
+
+/* Returns the command's exit status, or -1 while it runs. */
+static int reap(const struct init *init) {
+    int status = 0;
+    for (pid_t changed = 0; (changed = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+        if (changed == init->command && !WIFSTOPPED(status))
+            return exit_status_of(status);
+        if (changed == init->command && init->orders.has_terminal && init->orders.role == INIT_NATIVE &&
+            WSTOPSIG(status) != SIGSTOP)
+            control_send(INIT_LAUNCHER, &(struct control_message){CONTROL_STOPPED});
+    }
+    return -1;
+}
+
+static int supervise(struct init *init) {
+    uint64_t deadline = init->orders.timeout_ms ? clock_now() + init->orders.timeout_ms : UINT64_MAX;
+    for (uint64_t now = 0; (now = clock_now()) < deadline;) {
+        struct pollfd watched[1 + TERMINAL_POLL_COUNT] = {{init->signals, POLLIN}};
+        terminal_prepare(&init->terminal, watched + 1);
+        if (poll(watched, COUNT_OF(watched), deadline - now < INT_MAX ? (int)(deadline - now) : INT_MAX) <= 0)
+            continue;
+        terminal_handle(&init->terminal, watched + 1);
+        struct signalfd_siginfo received;
+        if (!watched[0].revents || read(init->signals, &received, sizeof received) != sizeof received)
+            continue;
+        if (received.ssi_signo != SIGCHLD)
+            relay_signal(init, (int)received.ssi_signo);
+        int status = reap(init);
+        if (status >= 0)
+            return status;
+    }
+    control_send(INIT_LAUNCHER, &(struct control_message){CONTROL_TIMED_OUT});
+    return EXIT_TIMED_OUT;
+}
+
+static bool read_orders(struct init *init, const char *path, struct error *error) {
+    AUTO_CLOSE int file = path ? open(path, O_RDONLY | O_CLOEXEC) : INIT_ORDERS;
+    if (getpid() != 1)
+        return fail(error, "only `netpolicy run` starts an init");
+    if (!descriptor_read(file, ORDERS_SIZE_LIMIT, &init->environment) ||
+        buffer_length(&init->environment) < sizeof init->orders)
+        return fail(error, "cannot read the sandbox's orders: %m");
+    memcpy(&init->orders, buffer_slice(&init->environment).data, sizeof init->orders);
+    buffer_consume(&init->environment, sizeof init->orders);
+    init->words = memory_new((init->orders.word_count + 1) * sizeof(char *));
+    for (size_t i = 0; i < init->orders.word_count; i++) {
+        init->words[i] = (char *)buffer_slice(&init->environment).data;
+        buffer_consume(&init->environment, strlen(init->words[i]) + 1);
+    }
+    umask(init->orders.umask);
+
+    sigset_t signals = watched_signals();
+    if (prctl(PR_SET_NAME, "netpolicy-init") < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
+        sigprocmask(SIG_BLOCK, &signals, NULL) < 0 ||
+        (init->signals = signalfd(-1, &signals, SFD_CLOEXEC)) < 0)
+        return fail(error, "cannot prepare the sandbox's init: %m");
+    return !init->orders.has_terminal || (init->terminal.master = terminal_open(&init->slave, error)) >= 0;
+}
+
+/* The launcher answers only after the death signal is set, so it cannot have died unnoticed. A session of
+ * our own keeps kill(0) and the caller's terminal from reaching the caller's processes. */
+static bool meet_launcher(struct init *init, struct error *error) {
+    AUTO_CLOSE int master = descriptor_take(&init->terminal.master);
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || setsid() < 0 ||
+        fcntl(INIT_LAUNCHER, F_SETFD, FD_CLOEXEC) < 0 ||
+        (init->orders.has_access_rules && fcntl(INIT_ACCESS_RULES, F_SETFD, FD_CLOEXEC) < 0) ||
+        (master >= 0 && !terminal_adopt(init->slave)))
+        return fail(error, "cannot prepare the sandbox's init: %m");
+    return control_ask(INIT_LAUNCHER, "the launcher",
+                       &(struct control_message){CONTROL_DONE, .descriptors = {master}, master >= 0},
+                       error) &&
+           (fcntl(INIT_LAUNCHER, F_SETFL, O_NONBLOCK) == 0 ||
+            fail(error, "cannot prepare the sandbox's init: %m"));
+}
+
+void init_run(const char *orders_path) {
+    struct init init = {.slave = -1, .terminal.master = -1};
+    struct error error;
+    if (!read_orders(&init, orders_path, &error) ||
+        !(init.orders.role == INIT_GUEST ? guest_prepare(&init.orders, &error)
+                                         : meet_launcher(&init, &error))) {
+        control_tell_failure(orders_path ? -1 : INIT_LAUNCHER, &error);
+        _exit(EXIT_SETUP_FAILED);
+    }
+    start_command(&init);
+    terminal_take(&init.terminal);
+    int status = supervise(&init);
+    terminal_close(&init.terminal);
+
+    /* The kernel would do this too, but would not count their CPU time. */
+    kill(-1, SIGKILL);
+    while (wait(NULL) > 0)
+        continue;
+    _exit(status);
 }

@@ -3,14 +3,19 @@
 #include "base/control.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "base/system_calls.h"
 #include "certs/bundle.h"
+#include "netpolicy/files/access.h"
+#include "netpolicy/files/root.h"
+#include "netpolicy/files/trees.h"
+#include "netpolicy/limits/limits.h"
 #include "netpolicy/network/network.h"
 #include "netpolicy/network/nftables.h"
-#include "netpolicy/sandbox/root.h"
-#include "netpolicy/sandbox/system_calls.h"
-#include "netpolicy/sandbox/trees.h"
+#include "netpolicy/runtimes/gvisor.h"
+#include "netpolicy/sandbox/init.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <unistd.h>
 
 #define LAUNCHER "the launcher"
@@ -18,8 +23,9 @@
 static bool build_network(const struct plan *plan, int launcher, struct error *error) {
     AUTO_CLOSE int nftables = nftables_open(error);
     struct listeners listeners;
-    if (nftables < 0 || !network_configure(nftables, &plan->host_ports, error) ||
-        !network_open_listeners(&listeners, error))
+    if (nftables < 0 || !(plan_uses_gvisor(plan) ? gvisor_build_network(nftables, &listeners, error)
+                                                 : network_configure(nftables, &plan->host_ports, error) &&
+                                                       network_open_listeners(&listeners, error)))
         return false;
     struct control_message sockets = {CONTROL_DONE, .descriptors = {listeners.tcp, listeners.udp, nftables},
                                       3};
@@ -32,50 +38,85 @@ static bool build_files(struct plan *plan, int launcher, struct error *error) {
     AUTO_BUFFER struct buffer bundle = {0};
     AUTO_BUFFER struct buffer storage = {0};
     struct control_message trust;
-    mode_t callers_mask = umask(022);
+
     if (!bundle_begin(&bundle, error) ||
         !(plan->is_started_by_root ? privilege_become(INSIDE_ID, error) : trees_open(plan, error)) ||
         !root_build(plan, error) || !control_hear(launcher, LAUNCHER, &storage, &trust, error))
         return false;
-    if (!root_finish(plan, &bundle, &trust, error))
-        return false;
-    umask(callers_mask);
-    return true;
+    return root_finish(plan, &bundle, &trust, error);
 }
 
 static bool confine(const struct plan *plan, struct error *error) {
     bool has_writable_mount = false;
     vector_each (mount, &plan->user_mounts)
         has_writable_mount |= mount->kind == MOUNT_WRITABLE;
-    if (sethostname("sandbox", strlen("sandbox")) < 0)
-        return fail(error, "cannot set the host name: %m");
-    if (!privilege_drop(0, error) ||
-        !system_calls_restrict(plan->is_started_by_root && has_writable_mount, error))
+    if (sethostname("sandbox", strlen("sandbox")) < 0 || unshare(CLONE_NEWCGROUP) < 0)
+        return fail(error, "cannot set the host name and the cgroup namespace: %m");
+    if (plan->is_started_by_root && has_writable_mount &&
+        !system_calls_restrict(FILTER_NO_SETUID_FILES, error))
+        return false;
+    if (plan_uses_gvisor(plan)) /* it builds its own walls, and needs the means to */
+        return true;
+    if (!privilege_drop(0, error) || !system_calls_restrict(FILTER_SANDBOX, error) ||
+        !system_calls_restrict(FILTER_SANDBOX_ARGUMENTS, error) ||
+        (plan->settings.lists[WISH_COMMANDS].count && !system_calls_restrict(FILTER_NO_MEMORY_FILES, error)))
         return false;
     return chdir(plan->working_directory) == 0 || fail(error, "cannot enter %s: %m", plan->working_directory);
 }
 
+/* What no cgroup bounds, a limit on each process does. */
+static struct orders orders_for_command(const struct plan *plan) {
+    const struct sandbox_settings *settings = &plan->settings;
+    const struct group *groups = plan->cgroup.groups;
+    uint64_t pids = limits_get(settings, AMOUNT_PIDS);
+    return (struct orders){
+        .has_terminal = plan->has_terminal,
+        .umask = plan->umask,
+        .most_processes = pids && (!groups[CONTROLLER_PIDS].path || plan_uses_gvisor(plan)) ? pids + 1 : 0,
+        .most_data = groups[CONTROLLER_MEMORY].path ? 0 : limits_get(settings, AMOUNT_MEMORY),
+        .most_files = limits_get(settings, AMOUNT_OPEN_FILES),
+    };
+}
+
+/* `descriptors` become the inherited ones, in order; the last may be -1. */
+static bool keep_only(int *descriptors, int count) {
+    for (int i = 0; i < count; i++)
+        if (descriptors[i] >= 0 &&
+            (descriptors[i] = fcntl(descriptors[i], F_DUPFD, CONTROL_INHERITED_DESCRIPTOR + count)) < 0)
+            return false;
+    int next = CONTROL_INHERITED_DESCRIPTOR;
+    for (int i = 0; i < count && descriptors[i] >= 0; i++)
+        if (dup2(descriptors[i], next++) < 0)
+            return false;
+    return close_range((unsigned)next, ~0U, 0) == 0;
+}
+
 /* This process is a copy of the launcher, whose environment may hold secrets. Only an exec clears that. */
 static bool become_init(const struct plan *plan, int *launcher, struct error *error) {
-    AUTO_BUFFER struct buffer environment = {0};
-    vector_each (assignment, &plan->environment)
-        buffer_append(&environment, (struct slice){*assignment, strlen(*assignment) + 1});
-    string_vector arguments = {0};
-    vector_push(plan->arena, &arguments, "netpolicy");
-    vector_push(plan->arena, &arguments, "init");
-    vector_push(plan->arena, &arguments, "--");
-    for (char **word = plan->command; *word; word++)
-        vector_push(plan->arena, &arguments, *word);
-    vector_push(plan->arena, &arguments, NULL);
+    struct orders orders = orders_for_command(plan);
+    int rules = -1;
+    const char *const *command = (const char *const *)plan->command;
+    if (plan_uses_gvisor(plan)) {
+        if (!gvisor_prepare(plan, orders, error))
+            return false;
+        orders = (struct orders){INIT_AROUND_GVISOR, .umask = 022};
+        command = gvisor_command;
 
-    const int first = CONTROL_INHERITED_DESCRIPTOR;
-    if (dup2(*launcher, first) < 0)
-        return fail(error, "cannot keep the launcher's socket: %m");
-    *launcher = first;
-    int file = close_range(first + 1, ~0U, 0) < 0 ? -1 : descriptor_holding(buffer_slice(&environment));
-    if (file != first + 1 || fcntl(first, F_SETFD, 0) < 0 || fcntl(file, F_SETFD, 0) < 0)
+    } else if (!access_rules_make(plan, &rules, error)) {
+        return false;
+    }
+    orders.timeout_ms = limits_get(&plan->settings, AMOUNT_TIMEOUT);
+    orders.has_access_rules = rules >= 0;
+
+    AUTO_BUFFER struct buffer text = {0};
+    orders_pack(orders, command, plan_uses_gvisor(plan) ? &(string_vector){0} : &plan->environment, &text);
+    int inherited[] = {*launcher, descriptor_holding(buffer_slice(&text)), rules};
+    if (inherited[1] < 0 || !keep_only(inherited, COUNT_OF(inherited)))
         return fail(error, "cannot close inherited descriptors: %m");
-    execve(SANDBOX_INIT, (char **)arguments.items, (char *[]){NULL});
+    *launcher = INIT_LAUNCHER;
+    if (!confine(plan, error))
+        return false;
+    execve(SANDBOX_INIT, (char *[]){"netpolicy", "init", NULL}, (char *[]){NULL});
     return fail(error, "cannot start the sandbox's init: %m");
 }
 
@@ -83,10 +124,11 @@ void inside_build(struct plan *plan, int launcher) {
     struct error error;
     struct buffer storage = {0};
     struct control_message mapped;
-    if (control_hear(launcher, LAUNCHER, &storage, &mapped, &error) &&
+    plan->umask = umask(022);
+    if (cgroup_join(&plan->cgroup, &error) && control_hear(launcher, LAUNCHER, &storage, &mapped, &error) &&
         streams_adopt(&plan->streams, &error) &&
         (!plan->has_own_network || build_network(plan, launcher, &error)) &&
-        build_files(plan, launcher, &error) && confine(plan, &error))
+        build_files(plan, launcher, &error))
         become_init(plan, &launcher, &error);
     control_send(launcher, &(struct control_message){CONTROL_FAILED, {slice_of(error.text)}});
     _exit(EXIT_SETUP_FAILED);

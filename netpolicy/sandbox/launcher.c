@@ -2,210 +2,170 @@
 
 #include "base/process.h"
 #include "base/system.h"
-#include "netpolicy/network/applied.h"
-#include "netpolicy/network/publisher.h"
-#include "netpolicy/network/tether.h"
-#include "netpolicy/sandbox/git_settings.h"
-#include "netpolicy/sandbox/inside.h"
-#include "netpolicy/sandbox/namespaces.h"
-#include "netpolicy/sandbox/summary.h"
-#include "netpolicy/sandbox/trees.h"
+#include "netpolicy/files/programs.h"
+#include "netpolicy/files/trees.h"
+#include "netpolicy/git/janitor.h"
+#include "netpolicy/sandbox/init.h"
+#include "netpolicy/sandbox/launcher_state.h"
 
-#include <sched.h>
+#include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define SANDBOX "the sandbox"
-
 enum {
-    ID_LENGTH = 12,
-    /* A holder attaches its network a moment after the proxy starts. */
-    WATCH_PATIENCE_MS = 1 * SECONDS,
-    WATCH_RETRY_MS = 20,
+    WATCH_SIGNALS,
+    WATCH_INSIDE,
+    WATCH_TETHER,
+    WATCH_STREAMS = WATCH_TETHER + TETHER_POLL_COUNT,
+    WATCH_TERMINAL = WATCH_STREAMS + STREAM_COUNT,
+    WATCH_COUNT = WATCH_TERMINAL + TERMINAL_POLL_COUNT,
 };
 
-struct launcher {
-    struct plan plan;
-    struct tether tether;
-    struct summary summary;
-    struct publisher publisher;
-    char id[ID_LENGTH + 1];
-    pid_t init;
-    int inside;
-    int nftables;
-    int signals;
-};
-
-static bool plan_ports(struct launcher *launcher, const struct launch *launch, const struct terms *terms,
-                       struct error *error) {
-    vector_each (port, &launch->host_ports)
-        if (!port_is_listed(&terms->host_ports, *port))
-            return fail(error,
-                        "--host-port %u: on a shared proxy its policy alone decides; add "
-                        "`tcp://localhost:%u` under `allow`",
-                        *port, *port);
-    launcher->plan.host_ports = terms->host_ports;
-    return publisher_listen(&launcher->publisher, launch->arena, &launch->published, &terms->host_ports,
-                            error);
+/* The audit log gets what it can; a proxy that is away is told nothing. */
+static void tell_proxy(const struct launcher *launcher, const struct control_message *news) {
+    if (launcher->tether.proxy >= 0)
+        control_send(launcher->tether.proxy, news);
 }
 
-static bool make_plan(struct launcher *launcher, const struct launch *launch, struct error *error) {
-    struct plan *plan = &launcher->plan;
-    struct terms terms = {0};
-    struct capture git;
-    git_settings_ask(&git);
-    bool is_planned = streams_open(&plan->streams, plan->is_started_by_root, error) &&
-                      terms_receive(launcher->tether.proxy, plan->arena, &terms, error) &&
-                      plan_mounts(plan, &terms, &launch->flags, error) &&
-                      plan_environment(plan, &terms, &launch->flags, error) &&
-                      plan_ports(launcher, launch, &terms, error) &&
-                      (!plan->is_started_by_root || trees_open(plan, error)) &&
-                      (!launch->network || applied_enter(launch->network, error));
-    plan->files = terms.files;
-    git_settings_add(&git, plan);
-    return is_planned;
+static void suspend(struct launcher *launcher) {
+    kill(launcher->init, SIGTSTP);
+    terminal_flush(&launcher->terminal);
+    terminal_give_back(&launcher->terminal);
+    raise(SIGSTOP);
 }
 
-static bool start_first_process(struct launcher *launcher, struct error *error) {
-    struct plan *plan = &launcher->plan;
-    sigset_t signals = watched_signals();
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-    launcher->signals = signalfd(-1, &signals, SFD_CLOEXEC);
-    int pair[2];
-    if (launcher->signals < 0)
-        return fail(error, "cannot watch signals: %m");
-    if (!control_pair(pair, error))
-        return false;
-    launcher->inside = pair[0];
-    launcher->init =
-        namespaces_fork(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS |
-                            CLONE_NEWCGROUP | (plan->has_own_network ? CLONE_NEWNET : 0),
-                        error);
-    if (launcher->init == 0) {
-        close(pair[0]);
-        close(launcher->tether.proxy);
-        inside_build(plan, pair[1]);
-    }
-    close(pair[1]);
-    trees_close(plan);
-    /* Only now, or the command would inherit it. A failed write must not cost the exit status. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    struct identity outside = {geteuid(), getegid()};
-    if (plan->is_started_by_root)
-        outside = (struct identity){SANDBOX_ID, SANDBOX_ID};
-    return launcher->init > 0 &&
-           namespaces_map(launcher->init, (struct identity){INSIDE_ID, INSIDE_ID}, outside, error) &&
-           control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error);
+static void note_ending(struct result *result, int status, const struct rusage *used) {
+    result->exit_code = exit_status_of(status);
+    result->is_interrupted &= result->exit_code == exit_status_of(W_EXITCODE(0, SIGINT));
+    result->cpu_ms = (uint64_t)((used->ru_utime.tv_sec + used->ru_stime.tv_sec) * 1000 +
+                                (used->ru_utime.tv_usec + used->ru_stime.tv_usec) / 1000);
+    result->usage.memory_peak = (uint64_t)used->ru_maxrss * 1024;
 }
 
-static bool take_listeners(struct launcher *launcher, struct error *error) {
-    AUTO_BUFFER struct buffer storage = {0};
-    struct control_message sockets;
-    if (!control_hear(launcher->inside, SANDBOX, &storage, &sockets, error))
-        return false;
-    if (sockets.descriptor_count != 3)
-        return fail(error, "cannot take the sandbox's sockets: too many open files");
-    launcher->tether.listeners = (struct listeners){sockets.descriptors[0], sockets.descriptors[1]};
-    launcher->nftables = sockets.descriptors[2];
-    return true;
-}
-
-static bool pass_on_trust(const struct launcher *launcher, struct error *error) {
-    AUTO_BUFFER struct buffer storage = {0};
-    struct control_message trust;
-    bool is_passed = control_hear(launcher->tether.proxy, "the proxy", &storage, &trust, error) &&
-                     control_tell(launcher->inside, SANDBOX, &trust, error);
-    control_close_descriptors(&trust);
-    return is_passed;
-}
-
-static bool publish(struct launcher *launcher, struct error *error) {
-    /* In a named network we are inside ourselves, and so is any socket that we make. */
-    int inside = launcher->plan.has_own_network ? launcher->tether.listeners.tcp : launcher->inside;
-    return publisher_start(&launcher->publisher, launcher->plan.arena, inside, error);
-}
-
-static bool await_attachment(struct tether *tether, struct error *error) {
-    uint64_t deadline = clock_now() + WATCH_PATIENCE_MS;
-    while (!tether_await_answer(tether, error)) {
-        if (tether->greeting != CONTROL_WATCH || clock_now() > deadline)
-            return false;
-        poll(NULL, 0, WATCH_RETRY_MS);
-        if (!tether_greet(tether, error))
-            return false;
-    }
-    return true;
-}
-
-/* The proxy makes its CA and starts its worker while the sandbox is built. */
-static bool set_up(struct launcher *launcher, struct error *error) {
-    AUTO_BUFFER struct buffer storage = {0};
-    struct control_message ready;
-    if (!start_first_process(launcher, error) ||
-        (launcher->plan.has_own_network && !take_listeners(launcher, error)) ||
-        !tether_greet(&launcher->tether, error) || !pass_on_trust(launcher, error) ||
-        !control_hear(launcher->inside, SANDBOX, &storage, &ready, error)) {
-        if (!launcher->plan.is_started_by_root)
-            namespaces_explain(error);
-        return false;
-    }
-    return await_attachment(&launcher->tether, error) && publish(launcher, error) &&
-           control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error);
-}
-
-/* True once init has exited. */
-static bool handle_signal(struct launcher *launcher, struct ending *ending) {
+static void handle_signal(struct launcher *launcher) {
     struct signalfd_siginfo received;
     if (read(launcher->signals, &received, sizeof received) != sizeof received)
-        return false;
+        return;
+    int number = (int)received.ssi_signo;
     int status = 0;
-    if (received.ssi_signo != SIGCHLD) {
-        ending->is_interrupted |= received.ssi_signo == SIGINT;
-        kill(launcher->init, (int)received.ssi_signo);
-        if (received.ssi_signo == SIGTSTP)
-            raise(SIGSTOP);
-    } else if (waitpid(launcher->init, &status, WNOHANG) == launcher->init) {
+    struct rusage used;
+    launcher->result->is_interrupted |= number == SIGINT;
+    if (number == SIGCONT)
+        terminal_take(&launcher->terminal);
+    if (number == SIGTSTP) {
+        suspend(launcher);
+    } else if (number == SIGWINCH && launcher->terminal.master >= 0) {
+        terminal_copy_size(&launcher->terminal);
+    } else if (number != SIGCHLD) {
+        kill(launcher->init, number == SIGNAL_TO_KILL ? SIGKILL : number);
+    } else if (wait4(launcher->init, &status, WNOHANG, &used) == launcher->init) {
         launcher->init = -1;
-        ending->status = exit_status_of(status);
-        ending->is_interrupted &= ending->status == exit_status_of(W_EXITCODE(0, SIGINT));
+        note_ending(launcher->result, status, &used);
     }
-    return launcher->init < 0;
 }
 
-static void supervise(struct launcher *launcher, struct ending *ending) {
-    struct streams *streams = &launcher->plan.streams;
-    for (bool has_ended = false; !has_ended;) {
-        struct pollfd watched[1 + TETHER_POLL_COUNT + STREAM_COUNT] = {{launcher->signals, POLLIN}};
-        streams_prepare(streams, watched + 1 + TETHER_POLL_COUNT);
-        if (poll(watched, COUNT_OF(watched), tether_prepare(&launcher->tether, watched + 1)) < 0)
+static void hear_init(struct launcher *launcher) {
+    AUTO_BUFFER struct buffer storage = {0};
+    struct control_message news;
+    if (!control_receive(launcher->inside, &storage, &news))
+        descriptor_close(&launcher->inside);
+    else if (news.type == CONTROL_TIMED_OUT)
+        launcher->result->has_timed_out = true;
+    else if (news.type == CONTROL_STOPPED && launcher->init > 0)
+        suspend(launcher);
+}
+
+static void supervise(struct launcher *launcher) {
+    while (launcher->init > 0) {
+        struct pollfd watched[WATCH_COUNT] = {{launcher->signals, POLLIN}, {launcher->inside, POLLIN}};
+        streams_prepare(&launcher->plan.streams, watched + WATCH_STREAMS);
+        terminal_prepare(&launcher->terminal, watched + WATCH_TERMINAL);
+        if (poll(watched, WATCH_COUNT, tether_prepare(&launcher->tether, watched + WATCH_TETHER)) < 0)
             continue;
-        tether_handle(&launcher->tether, watched + 1);
-        streams_handle(streams, watched + 1 + TETHER_POLL_COUNT);
-        has_ended = watched[0].revents && handle_signal(launcher, ending);
+        bool was_away = launcher->tether.proxy < 0;
+        tether_handle(&launcher->tether, watched + WATCH_TETHER);
+        if (was_away)
+            tell_proxy(launcher,
+                       &(struct control_message){CONTROL_STARTED, {slice_of(launcher->launch->name)}});
+        streams_handle(&launcher->plan.streams, watched + WATCH_STREAMS);
+        terminal_handle(&launcher->terminal, watched + WATCH_TERMINAL);
+        if (watched[WATCH_INSIDE].revents)
+            hear_init(launcher);
+        if (watched[WATCH_SIGNALS].revents)
+            handle_signal(launcher);
     }
-    if (!streams_close(streams) && !ending->status)
-        ending->status = EXIT_FAILURE;
+    while (launcher->inside >= 0)
+        hear_init(launcher);
+
     /* There is nobody left to pass them to, and a stalled proxy must not make us deaf. */
-    sigset_t signals = watched_signals();
+    sigset_t signals = launcher_signals();
     while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
         continue;
+    signals = watched_signals();
     sigprocmask(SIG_UNBLOCK, &signals, NULL);
 }
 
-static void report(struct launcher *launcher) {
+static void say(const struct launcher *launcher, const char *text) {
+    if (text && launcher->launch->captures_output)
+        buffer_append_format(&launcher->result->output[STDERR_FILENO], "netpolicy: %s\n", text);
+    else if (text)
+        log_line("%s", text);
+}
+
+static void report_limit(const struct launcher *launcher, bool was_hit, enum amount which,
+                         const char *sentence) {
+    if (!was_hit)
+        return;
+    tell_proxy(launcher, &(struct control_message){CONTROL_LIMIT_HIT, {slice_of(amount_infos[which].key)}});
+    if (!launcher->launch->captures_output || (which != AMOUNT_MAX_OUTPUT && which != AMOUNT_TIMEOUT))
+        say(launcher, arena_format(launcher->plan.arena, "%s (--%s)", sentence, amount_infos[which].flag));
+}
+
+static void collect(struct launcher *launcher) {
+    struct result *result = launcher->result;
+    struct streams *streams = &launcher->plan.streams;
+    terminal_close(&launcher->terminal);
+    bool is_whole = streams_close(streams);
+    if (launcher->janitor > 0)
+        is_whole &= process_wait(launcher->janitor) == 0;
+    if (!is_whole && !result->exit_code)
+        result->exit_code = EXIT_FAILURE;
+    result->is_truncated = streams->is_truncated;
+    memcpy(result->output, streams->captured, sizeof result->output);
+    struct cgroup_usage usage = cgroup_read_usage(&launcher->plan.cgroup);
+    usage.memory_peak = usage.memory_peak ? usage.memory_peak : result->usage.memory_peak;
+    result->usage = usage;
+
+    report_limit(launcher, result->has_timed_out, AMOUNT_TIMEOUT, "the command was ended at its time limit");
+    report_limit(launcher, usage.has_hit_memory, AMOUNT_MEMORY,
+                 "a process was killed at the sandbox's memory limit");
+    report_limit(launcher, usage.has_hit_pids, AMOUNT_PIDS,
+                 "the sandbox was refused more processes or threads");
+    report_limit(launcher, result->is_truncated, AMOUNT_MAX_OUTPUT, "output past the limit was dropped");
+    if (result->exit_code == EXIT_NOT_FOUND)
+        say(launcher, programs_advise(&launcher->plan));
+}
+
+static void finish(struct launcher *launcher) {
     struct tether *tether = &launcher->tether;
+    struct result *result = launcher->result;
+    struct control_number code;
+    struct control_message ending = {
+        CONTROL_FINISH,
+        {slice_of(result_status(result)), control_format_number(&code, (uint64_t)result->exit_code)}};
     struct error error;
     if (tether->proxy < 0)
         log_line("the proxy was not running when the command ended, so the sandbox had no network");
-    else if (!control_tell(tether->proxy, "the proxy", &(struct control_message){CONTROL_FINISH}, &error) ||
+    else if (!control_tell(tether->proxy, "the proxy", &ending, &error) ||
              !tether_await_answer(tether, &error))
         log_line("the list of refusals may be incomplete: %s", error.text);
     struct nftables_state firewall;
-    bool has_firewall = launcher->nftables >= 0 && nftables_read(launcher->nftables, &firewall, &error);
-    summary_print(&launcher->summary, has_firewall ? &firewall : NULL);
+    if (launcher->nftables >= 0 && nftables_read(launcher->nftables, &launcher->rules, &firewall, &error))
+        summary_add_packets(&result->refusals, &firewall);
 }
 
 static void clean_up(struct launcher *launcher) {
@@ -215,38 +175,58 @@ static void clean_up(struct launcher *launcher) {
     }
     descriptor_close(&launcher->tether.proxy);
     publisher_stop(&launcher->publisher);
+    janitor_forget(&launcher->plan, launcher->janitor > 0);
+    cgroup_remove(&launcher->plan.cgroup);
     trees_close(&launcher->plan);
+    terminal_close(&launcher->terminal);
     streams_close(&launcher->plan.streams);
     listeners_close(&launcher->tether.listeners);
     descriptor_close(&launcher->inside);
     descriptor_close(&launcher->nftables);
     descriptor_close(&launcher->signals);
-    summary_free(&launcher->summary);
 }
 
-bool launcher_run(const struct launch *launch, struct ending *ending, struct error *error) {
+static bool start_command(struct launcher *launcher, struct error *error) {
+    const struct launch *launch = launcher->launch;
+    if (launch->inspect)
+        launch->inspect(launch, &launcher->plan, launcher->nftables, &launcher->rules);
+    tell_proxy(launcher, &(struct control_message){
+                             CONTROL_STARTED,
+                             {slice_of(launch->name), slice_first(slice_of(launch->command[0]), PATH_MAX)}});
+    if (launcher->plan
+            .has_terminal) /* under gVisor it is the guest that relays, and it may not live to restore it */
+        terminal_save(&launcher->terminal);
+    terminal_take(&launcher->terminal);
+    return control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error);
+}
+
+bool launcher_run(const struct launch *launch, struct result *result, struct error *error) {
     struct launcher launcher = {
+        launch,
+        result,
         .plan = {launch->arena, privilege_is_root(), !launch->network, .programs = launch->programs,
-                 .command = launch->command, .streams = STREAMS_NONE},
-        .tether = {launch->network ? launch->network : launcher.id,
+                 .id = result->id, .command = launch->command, .streams = STREAMS_NONE},
+        .tether = {launch->network ? launch->network : result->id,
                    launch->network ? CONTROL_WATCH : CONTROL_ATTACH_SANDBOX,
                    {-1, -1},
                    launch->control,
                    control_connect,
                    launch->proxy,
                    .on_refusal = summary_add,
-                   .context = &launcher.summary},
-        .summary.can_take_flags = !launch->control,
+                   .context = &result->refusals},
+        .terminal.master = -1,
         .init = -1,
         .inside = -1,
         .nftables = -1,
         .signals = -1,
     };
-    random_hex(launcher.id, ID_LENGTH);
-    bool has_run = make_plan(&launcher, launch, error) && set_up(&launcher, error);
+    bool has_run = launcher_set_up(&launcher, error) && start_command(&launcher, error);
     if (has_run) {
-        supervise(&launcher, ending);
-        report(&launcher);
+        uint64_t start = clock_now();
+        supervise(&launcher);
+        result->duration_ms = clock_now() - start;
+        collect(&launcher);
+        finish(&launcher);
     }
     clean_up(&launcher);
     return has_run;

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "netpolicy/sandbox/plan.h"
+#include "netpolicy/sandbox/result.h"
+
+#include <signal.h>
 
 struct launch {
     struct arena *arena;
@@ -13,12 +16,16 @@ struct launch {
     string_vector published;
     port_vector host_ports; /* the proxy must have a rule for each */
     char **command;
+    const char *name; /* or NULL */
+    int registration;
+    bool captures_output;
+    /* Called once all is built, before the command starts; may be NULL. `nftables` is -1 in a named network.
+     */
+    void (*inspect)(const struct launch *launch, const struct plan *plan, int nftables,
+                    const struct ruleset *rules);
 };
 
-struct ending {
-    int status;
-    bool is_interrupted; /* a SIGINT to us ended the command */
-};
+#define SIGNAL_TO_KILL SIGRTMIN /* makes a launcher end its sandbox, and still report */
 
-/* False if set-up failed, in which case the command has not run. */
-bool launcher_run(const struct launch *launch, struct ending *ending, struct error *error);
+/* `result` has the id. False if set-up failed, in which case the command has not run. */
+bool launcher_run(const struct launch *launch, struct result *result, struct error *error);

@@ -5,15 +5,23 @@
 
 #include <sys/types.h>
 
-/* Like fork(), with CLONE_NEW* flags. -1 on error. */
-pid_t namespaces_fork(unsigned long flags, struct error *error);
+/* Like fork(), with CLONE_NEW* flags, and into a version 2 cgroup unless that is -1. Returns -1 on error. */
+pid_t namespaces_fork(unsigned long flags, int cgroup, struct error *error);
 
 struct identity {
     uid_t user;
     gid_t group;
 };
 
-/* Gives the process's new user namespace exactly one user and one group. */
-bool namespaces_map(pid_t process, struct identity inside, struct identity outside, struct error *error);
+struct id_pair {
+    struct identity inside;
+    struct identity outside;
+};
+
+/* Gives the process's new user namespace these ids. More than one needs root, or the caller's subordinate
+ * ids. */
+bool namespaces_map(pid_t process, const struct id_pair *pairs, size_t count, struct error *error);
+/* The first of the caller's ids in /etc/subuid and /etc/subgid. */
+bool namespaces_find_subordinate(struct identity *first, struct error *error);
 /* Adds the likely cure to an ordinary user's set-up error, if the system restricts user namespaces. */
 void namespaces_explain(struct error *error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conf/policy.h"
+#include "netpolicy/limits/cgroup.h"
 #include "netpolicy/sandbox/streams.h"
 
 #include <sys/stat.h>
@@ -44,13 +45,32 @@ enum mount_kind {
     MOUNT_WRITABLE,
 };
 
+enum cover_kind {
+    COVER_STAND_IN, /* of the same type; empty, or with the text in `source` */
+    COVER_READ_ONLY,
+    COVER_BIND, /* of `source`, as it is without covers */
+    COVER_PIN,  /* it only cannot be renamed or removed */
+};
+
+/* Paths are below the mount: "" or "/a/b". */
+struct cover {
+    enum cover_kind kind;
+    const char *path;
+    const char *source;
+    bool may_move; /* else the folders above it are pinned, lest they be renamed and made anew */
+};
+
 struct mount {
     enum mount_kind kind;
     const char *source;
     const char *target;
     const char *given_path; /* for the user's mounts: absolute, with its links unresolved */
     struct stat status;
-    int tree; /* a detached copy of the source, once it is opened; else -1 */
+    int tree;   /* a detached copy of the source, once it is opened; else -1 */
+    int folder; /* for the janitor: the source, if it is a writable folder; else -1 */
+    bool is_home;
+    VECTOR(struct cover) covers; /* outer ones first */
+    VECTOR(struct shadow *) shadows;
 };
 
 typedef VECTOR(struct mount) mount_vector;
@@ -60,22 +80,35 @@ struct plan {
     bool is_started_by_root;
     bool has_own_network;
     struct programs programs;
+    const char *id;
+    struct timespec started;
+    struct sandbox_settings settings; /* the terms and the flags together */
     mount_vector system_mounts;
     mount_vector user_mounts; /* outer ones first */
     string_vector environment;
     made_file_vector files; /* with distinct paths */
     port_vector host_ports;
+    port_vector published; /* the ports inside */
+    const char *search_path;
     const char *working_directory;
     char **command;
     struct streams streams;
+    bool has_terminal;
+    mode_t umask; /* the caller's */
+    struct cgroup cgroup;
 };
 
 /* Asks the proxy, and reads up to the end of the terms. Its CONTROL_TRUST follows later. */
 bool terms_receive(int proxy, struct arena *arena, struct terms *terms, struct error *error);
 /* Adds the text to the file with this path, or to a new one. */
 void files_add(struct arena *arena, made_file_vector *files, const char *path, struct slice text);
+/* In this order. On a shared proxy, flags can make its terms only stricter. */
+bool plan_settings(struct plan *plan, const struct terms *terms, const struct sandbox_settings *flags,
+                   bool is_shared, struct error *error);
 /* Fails if the sandbox would see anything that it must not. */
-bool plan_mounts(struct plan *plan, const struct terms *terms, const struct sandbox_settings *flags,
-                 struct error *error);
-bool plan_environment(struct plan *plan, const struct terms *terms, const struct sandbox_settings *flags,
-                      struct error *error);
+bool plan_mounts(struct plan *plan, const struct terms *terms, struct error *error);
+bool plan_environment(struct plan *plan, const struct terms *terms, struct error *error);
+
+static inline bool plan_uses_gvisor(const struct plan *plan) {
+    return plan->settings.amounts[AMOUNT_RUNTIME] == RUNTIME_GVISOR;
+}

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/ioctl.h>
@@ -39,12 +40,13 @@ bool streams_open(struct streams *streams, bool for_another_user, struct error *
                         "a standard stream is a folder, through which the sandbox could reach the host");
         bool is_open = true;
         /* One pipe for both, as after 2>&1, keeps their order. */
-        if (stream == STDERR_FILENO && streams->inside[STDOUT_FILENO] >= 0 &&
+        if (stream == STDERR_FILENO && !streams->is_captured && streams->inside[STDOUT_FILENO] >= 0 &&
             status[stream].st_dev == status[STDOUT_FILENO].st_dev &&
             status[stream].st_ino == status[STDOUT_FILENO].st_ino)
             is_open =
                 (streams->inside[stream] = fcntl(streams->inside[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0)) >= 0;
-        else if (S_ISREG(mode) || S_ISBLK(mode))
+        else if (S_ISREG(mode) || S_ISBLK(mode) ||
+                 (stream != STDIN_FILENO && (streams->limit || streams->is_captured)))
             is_open = open_pipe(streams, stream);
         if (!is_open || (for_another_user &&
                          !share_if_pipe(streams->inside[stream] >= 0 ? streams->inside[stream] : stream)))
@@ -84,12 +86,21 @@ static void relay_input(struct streams *streams) {
 static bool relay_output(struct streams *streams, int stream) {
     char piece[PIECE_SIZE];
     ssize_t count = read(streams->outside[stream], piece, sizeof piece);
-    if (count > 0 && !descriptor_write(stream, (struct slice){piece, (size_t)count})) {
-        log_line("cannot write the command's output: %m");
-        streams->has_lost_output = true;
+    if (count <= 0)
+        return false;
+    struct slice kept = slice_first((struct slice){piece, (size_t)count},
+                                    streams->limit ? streams->limit - streams->passed[stream] : SIZE_MAX);
+    streams->passed[stream] += kept.length;
+    streams->is_truncated |= kept.length < (size_t)count;
+    if (streams->is_captured) {
+        buffer_append(&streams->captured[stream], kept);
+    } else if (!descriptor_write(stream, kept)) {
+        streams->has_lost_output |= errno != EPIPE;
+        if (errno != EPIPE)
+            log_line("cannot write the command's output: %m");
         descriptor_close(&streams->outside[stream]);
     }
-    return count > 0;
+    return true;
 }
 
 void streams_handle(struct streams *streams, const struct pollfd watched[STREAM_COUNT]) {

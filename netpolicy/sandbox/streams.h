@@ -2,6 +2,7 @@
  * through a pipe, since its descriptor would let the sandbox reopen it in any mode, or change its mode. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 
 #include <poll.h>
@@ -14,6 +15,11 @@ enum {
 struct streams {
     int inside[STREAM_COUNT];
     int outside[STREAM_COUNT];
+    uint64_t limit;   /* on each of the two outputs; the rest is dropped. 0 for none */
+    bool is_captured; /* output stays in `captured` */
+    struct buffer captured[STREAM_COUNT];
+    uint64_t passed[STREAM_COUNT];
+    bool is_truncated;
     bool has_lost_output;
 };
 

@@ -3,46 +3,50 @@
 #include <inttypes.h>
 
 enum {
-    LINE_LIMIT = 100
+    ITEM_LIMIT = 100
 };
 
 void summary_add(void *context, const struct control_message *refusal) {
     struct summary *summary = context;
-    struct slice rule = refusal->fields[3];
-    AUTO_BUFFER struct buffer line = {0};
-    buffer_append_format(&line, "refused %.*s: %.*s", SLICE_ARGS(refusal->fields[1]),
-                         SLICE_ARGS(refusal->fields[2]));
-    if (rule.length && summary->can_take_flags) {
-        buffer_append(&line, SLICE("; to allow it: --allow "));
-        buffer_append_shell_word(&line, rule);
-    } else if (rule.length) {
-        buffer_append_format(&line, "; to allow it, add under `allow`: %.*s", SLICE_ARGS(rule));
-    }
-    if (table_get(&summary->seen, NULL, buffer_slice(&line)))
+    const struct slice *fields = refusal->fields;
+    AUTO_FREE char *key = memory_format("%.*s\n%.*s", SLICE_ARGS(fields[1]), SLICE_ARGS(fields[2]));
+    if (table_get(&summary->seen, NULL, slice_of(key)))
         return;
-    if (summary->lines.count == LINE_LIMIT) {
-        summary->has_more = true;
+    if ((summary->has_more = summary->items.count == ITEM_LIMIT))
         return;
-    }
-    table_put(&summary->seen, NULL, buffer_slice(&line), summary);
-    vector_push(&summary->arena, &summary->lines, arena_format(&summary->arena, "%s", buffer_string(&line)));
+    table_put(&summary->seen, NULL, slice_of(key), summary);
+    const char *texts[CONTROL_FIELD_LIMIT];
+    for (size_t i = 0; i < CONTROL_FIELD_LIMIT; i++)
+        texts[i] = arena_copy(&summary->arena, fields[i].data, fields[i].length);
+    vector_push(&summary->arena, &summary->items, ((struct refusal){texts[1], texts[2], texts[3]}));
 }
 
-static void print_packets(uint64_t count, const char *what) {
+static void add_packets(struct summary *summary, uint64_t count, const char *kind) {
     if (count)
-        log_line("refused %" PRIu64 " packet%s %s; no rule can allow that", count, count == 1 ? "" : "s",
-                 what);
+        vector_push(&summary->arena, &summary->items,
+                    ((struct refusal){arena_format(&summary->arena, "%" PRIu64 " packet%s %s", count,
+                                                   count == 1 ? "" : "s", kind),
+                                      "no rule can allow that", ""}));
 }
 
-void summary_print(const struct summary *summary, const struct nftables_state *firewall) {
-    vector_each (line, &summary->lines)
-        log_line("%s", *line);
+void summary_add_packets(struct summary *summary, const struct nftables_state *firewall) {
+    add_packets(summary, firewall->metadata_packets, "to metadata or link-local addresses");
+    add_packets(summary, firewall->other_packets, "of neither TCP nor DNS");
+}
+
+void summary_print(const struct summary *summary, bool can_take_flags) {
+    vector_each (refusal, &summary->items) {
+        AUTO_BUFFER struct buffer advice = {0};
+        if (refusal->rule[0] && can_take_flags) {
+            buffer_append(&advice, SLICE("; to allow it: --allow "));
+            buffer_append_shell_word(&advice, slice_of(refusal->rule));
+        } else if (refusal->rule[0]) {
+            buffer_append_format(&advice, "; to allow it, add under `allow`: %s", refusal->rule);
+        }
+        log_line("refused %s: %s%s", refusal->what, refusal->why, buffer_string(&advice));
+    }
     if (summary->has_more)
-        log_line("refused more than these %d things; the audit log has them all", LINE_LIMIT);
-    if (!firewall)
-        return;
-    print_packets(firewall->metadata_packets, "to metadata or link-local addresses");
-    print_packets(firewall->other_packets, "of neither TCP nor DNS");
+        log_line("refused more than these %d things; the audit log has them all", ITEM_LIMIT);
 }
 
 void summary_free(struct summary *summary) {

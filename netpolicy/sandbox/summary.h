@@ -5,16 +5,22 @@
 #include "base/table.h"
 #include "netpolicy/network/nftables.h"
 
+struct refusal {
+    const char *what;
+    const char *why;
+    const char *rule; /* that would allow it, or "" */
+};
+
 /* A zeroed summary is empty. */
 struct summary {
-    bool can_take_flags; /* a private proxy; a shared one obeys only its policy */
     struct arena arena;
     struct table seen;
-    string_vector lines;
+    VECTOR(struct refusal) items;
     bool has_more;
 };
 
 void summary_add(void *summary, const struct control_message *refusal);
-/* `firewall` may be NULL. */
-void summary_print(const struct summary *summary, const struct nftables_state *firewall);
+void summary_add_packets(struct summary *summary, const struct nftables_state *firewall);
+/* A private proxy takes flags; a shared one obeys only its policy. */
+void summary_print(const struct summary *summary, bool can_take_flags);
 void summary_free(struct summary *summary);

@@ -2,20 +2,22 @@
 #include "netpolicy/sandbox/plan.h"
 
 static string_vector *list_for(struct terms *terms, enum control_type type) {
-    switch (type) {
-    case CONTROL_TERM_READ_ONLY:
-        return &terms->wishes.read_only;
-    case CONTROL_TERM_WRITABLE:
-        return &terms->wishes.writable;
-    case CONTROL_TERM_VARIABLE:
-        return &terms->wishes.variables;
-    case CONTROL_TERM_PLACEHOLDER:
+    if (type == CONTROL_TERM_PLACEHOLDER)
         return &terms->placeholders;
-    case CONTROL_TERM_SECRET_VARIABLE:
-        return &terms->secret_variables;
-    default:
-        return NULL;
-    }
+    return type == CONTROL_TERM_SECRET_VARIABLE ? &terms->secret_variables : NULL;
+}
+
+static bool take_setting(struct arena *arena, struct sandbox_settings *settings,
+                         const struct control_message *term) {
+    uint64_t index = 0;
+    if (term->type == CONTROL_TERM_AMOUNT)
+        return slice_to_number(term->fields[0], AMOUNT_COUNT - 1, &index) &&
+               slice_to_number(term->fields[1], UINT64_MAX, &settings->amounts[index]);
+    if (term->type != CONTROL_TERM_WISH || !slice_to_number(term->fields[0], WISH_LIST_COUNT - 1, &index))
+        return false;
+    vector_push(arena, &settings->lists[index],
+                arena_copy(arena, term->fields[1].data, term->fields[1].length));
+    return true;
 }
 
 void files_add(struct arena *arena, made_file_vector *files, const char *path, struct slice text) {
@@ -49,10 +51,26 @@ bool terms_receive(int proxy, struct arena *arena, struct terms *terms, struct e
             files_add(arena, &terms->files, value, term.fields[1]);
         } else if (term.type == CONTROL_TERM_HOST_PORT && port_parse(term.fields[0], &port)) {
             vector_push(arena, &terms->host_ports, port);
-        } else {
+        } else if (!take_setting(arena, &terms->wishes, &term)) {
             return fail(error,
                         "the proxy sets a term that this netpolicy cannot keep; use one release of both");
         }
     }
     return false;
+}
+
+bool plan_settings(struct plan *plan, const struct terms *terms, const struct sandbox_settings *flags,
+                   bool is_shared, struct error *error) {
+    plan->settings = terms->wishes;
+    for (size_t i = 0; i < WISH_LIST_COUNT; i++)
+        vector_each (wish, &flags->lists[i])
+            vector_push(plan->arena, &plan->settings.lists[i], *wish);
+    for (size_t i = 0; i < AMOUNT_COUNT; i++) {
+        uint64_t *amount = &plan->settings.amounts[i];
+        if (is_shared && *amount && flags->amounts[i] > *amount)
+            return fail(error, "--%s cannot loosen sandbox.%s in a shared proxy's policy",
+                        amount_infos[i].flag, amount_infos[i].key);
+        *amount = flags->amounts[i] ? flags->amounts[i] : *amount;
+    }
+    return true;
 }

@@ -1,6 +1,7 @@
 #include "proxy/keeper/keeper.h"
 
 #include "base/file.h"
+#include "base/process.h"
 #include "certs/authority.h"
 #include "certs/bundle.h"
 #include "certs/openssl.h"
@@ -15,7 +16,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 void keeper_fail(struct keeper *keeper, const struct error *error) {
@@ -59,11 +59,7 @@ static bool check_preset_flags(const struct policy *policy, struct error *error)
 }
 
 static void prepare_process(void) {
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    process_allow_most_files();
     prctl(PR_SET_DUMPABLE, 0);
     /* The worker inherits these. Both show up as errors where they happen. */
     signal(SIGPIPE, SIG_IGN);

@@ -1,6 +1,7 @@
 #include "proxy/keeper/sessions.h"
 
 #include "base/process.h"
+#include "proxy/audit/event.h"
 #include "proxy/io/channel.h"
 #include "proxy/keeper/supervisor.h"
 #include "proxy/keeper/terms.h"
@@ -19,6 +20,9 @@ struct session {
     bool hears_refusals;
     int sockets[2];          /* -1 unless it attached one; kept for the next worker */
     uint64_t awaited_serial; /* it is answered after this sync; 0 if none */
+    char label[NETWORK_NAME_LIMIT + 1];
+    char status[32]; /* for its "end" line; empty if it owes none */
+    struct control_number exit_code;
 };
 
 static struct session *session_of(struct list *link) {
@@ -53,14 +57,11 @@ static void detach(struct session *session) {
 }
 
 static bool is_network(const struct policy *policy, struct slice name) {
-    vector_each (network, &policy->networks)
-        if (slice_equals(name, slice_of(*network)))
-            return true;
-    return false;
+    return network_find(&policy->networks, name) != NULL;
 }
 
 static bool take_name(struct session *session, struct slice name, struct error *error) {
-    return (!session->sandbox[0] && slice_is_word(name, "-_") &&
+    return (!session->sandbox[0] && slice_is_word(name, "-_.") &&
             slice_to_string(name, session->sandbox, sizeof session->sandbox)) ||
            fail(error, "the proxy cannot use that sandbox name");
 }
@@ -86,6 +87,37 @@ static bool attach(struct session *session, struct control_message *message, str
     return true;
 }
 
+static void record(const struct session *session, const char *event, struct event_detail first,
+                   struct event_detail second) {
+    audit_event(
+        session->keeper->audit, event,
+        (struct event_detail[]){
+            {"sandbox", slice_of(session->sandbox)}, {"name", slice_of(session->label)}, first, second, {0}});
+}
+
+static void record_end(struct session *session) {
+    if (session->status[0])
+        record(session, "end", (struct event_detail){"status", slice_of(session->status)},
+               (struct event_detail){"exit_code", slice_of(session->exit_code.digits), true});
+    session->status[0] = 0;
+}
+
+/* False if the message is not mere news. */
+static bool take_news(struct session *session, const struct control_message *message) {
+    struct control_number user;
+    if (message->type == CONTROL_STARTED) {
+        slice_to_string(message->fields[0], session->label, sizeof session->label);
+        strcpy(session->status, "lost");
+        if (message->fields[1].length) /* else it started under an earlier proxy */
+            record(session, "start", (struct event_detail){"command", message->fields[1]},
+                   (struct event_detail){"uid", control_format_number(&user, session->peer), true});
+    } else if (message->type == CONTROL_LIMIT_HIT) {
+        record(session, "limit", (struct event_detail){"limit", message->fields[0]},
+               (struct event_detail){0});
+    }
+    return message->type == CONTROL_STARTED || message->type == CONTROL_LIMIT_HIT;
+}
+
 static bool watch(struct session *session, struct slice name, struct error *error) {
     if (session->peer != 0 && session->peer != geteuid())
         return fail(error, "only root and the proxy's own user may watch a network");
@@ -107,6 +139,8 @@ static bool act(struct session *session, struct control_message *message, struct
     case CONTROL_WATCH:
         return watch(session, message->fields[0], error);
     case CONTROL_FINISH:
+        slice_to_string(message->fields[0], session->status, sizeof session->status);
+        slice_to_string(message->fields[1], session->exit_code.digits, sizeof session->exit_code.digits);
         detach(session);
         return true;
     case CONTROL_TOKENS_CHANGED:
@@ -117,6 +151,7 @@ static bool act(struct session *session, struct control_message *message, struct
 }
 
 static void session_free(struct session *session) {
+    record_end(session);
     detach(session);
     channel_free(session->channel);
     list_remove(&session->link);
@@ -127,6 +162,8 @@ static void on_message(void *owner, struct control_message *message) {
     struct session *session = owner;
     struct keeper *keeper = session->keeper;
     struct error error;
+    if (message && take_news(session, message))
+        return;
     if (!message) {
         session_free(session);
         if (keeper->is_private)
@@ -149,8 +186,10 @@ void sessions_add(void *keeper, int socket) {
 }
 
 void sessions_close_all(struct keeper *keeper) {
-    list_each (link, &keeper->sessions)
+    list_each (link, &keeper->sessions) {
+        session_of(link)->status[0] = 0; /* it goes on without us */
         session_free(session_of(link));
+    }
 }
 
 void sessions_announce_all(struct keeper *keeper) {
@@ -163,6 +202,8 @@ void sessions_on_synced(struct keeper *keeper, uint64_t serial) {
     list_each (link, &keeper->sessions) {
         struct session *session = session_of(link);
         if (session->awaited_serial && session->awaited_serial <= serial) {
+            if (session->exit_code.digits[0]) /* after the lines of its requests */
+                record_end(session);
             session->awaited_serial = 0;
             channel_send(session->channel, &(struct control_message){CONTROL_DONE});
         }

@@ -13,11 +13,9 @@
 #include "proxy/worker/worker.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -119,8 +117,8 @@ static int end_worker(struct supervisor *supervisor) {
     }
     if (supervisor->worker <= 0)
         return 0;
-    AUTO_CLOSE int process = (int)syscall(SYS_pidfd_open, supervisor->worker, 0);
-    if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){process, POLLIN}, 1, STOP_PATIENCE_MS)) != 1)
+    AUTO_CLOSE int process = process_open(supervisor->worker);
+    if (!process_await_end(process, STOP_PATIENCE_MS))
         kill(supervisor->worker, SIGKILL);
     int status = process_wait(supervisor->worker);
     supervisor->worker = 0;

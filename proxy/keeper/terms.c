@@ -60,9 +60,19 @@ static void send_own_files(struct channel *launcher, const struct policy *policy
 }
 
 static void send_settings(struct channel *launcher, const struct sandbox_settings *settings) {
-    send_each(launcher, CONTROL_TERM_READ_ONLY, &settings->read_only);
-    send_each(launcher, CONTROL_TERM_WRITABLE, &settings->writable);
-    send_each(launcher, CONTROL_TERM_VARIABLE, &settings->variables);
+    struct control_number index;
+    struct control_number amount;
+    for (size_t i = 0; i < WISH_LIST_COUNT; i++)
+        vector_each (item, &settings->lists[i])
+            channel_send(launcher,
+                         &(struct control_message){CONTROL_TERM_WISH,
+                                                   {control_format_number(&index, i), slice_of(*item)}});
+    for (size_t i = 0; i < AMOUNT_COUNT; i++)
+        if (settings->amounts[i])
+            channel_send(launcher,
+                         &(struct control_message){CONTROL_TERM_AMOUNT,
+                                                   {control_format_number(&index, i),
+                                                    control_format_number(&amount, settings->amounts[i])}});
 }
 
 static void send_file(struct channel *launcher, const struct made_file *file) {

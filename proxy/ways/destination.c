@@ -1,8 +1,11 @@
 #include "proxy/ways/destination.h"
 
+#include "base/sandbox_network.h"
 #include "proxy/worker/worker.h"
 
 void destination_name(const struct address *address, struct host *host) {
+    if (address_equals(address, &sandbox_host_address))
+        address = &loopback_v4;
     const char *name = tcp_hosts_name(matcher_tcp_hosts(worker_policy()->matcher), address);
     if (!name || host_parse(slice_of(name), host))
         host_from_address(address, host);

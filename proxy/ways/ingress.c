@@ -14,6 +14,8 @@
 #include "proxy/ways/socks.h"
 #include "proxy/worker/worker.h"
 
+#include <linux/netfilter_ipv4.h>
+
 enum {
 
     /* On a port that no rule has, wait just long enough to give an HTTP client its JSON refusal. A client
@@ -130,11 +132,18 @@ void ingress_redirect(struct ingress *ingress, enum way way, struct tenant *tena
     ingress->is_host_fixed = true;
 }
 
-/* tproxy leaves the destination as it was, so the socket's own address is what the client dialled. */
-static void route_captured(struct ingress *ingress, int socket) {
+/* tproxy leaves the destination as it was. For a guest it was translated, and the kernel remembers it. */
+static struct endpoint dialled_by_client(int socket) {
     union socket_address dialled = {0};
     getsockname(socket, &dialled.any, &(socklen_t){sizeof dialled});
-    struct endpoint destination = endpoint_from_socket(&dialled.any);
+    struct endpoint own = endpoint_from_socket(&dialled.any);
+    if (range_contains(&guest_listener_addresses, &own.address))
+        getsockopt(socket, IPPROTO_IP, SO_ORIGINAL_DST, &dialled.v4, &(socklen_t){sizeof dialled.v4});
+    return endpoint_from_socket(&dialled.any);
+}
+
+static void route_captured(struct ingress *ingress, int socket) {
+    struct endpoint destination = dialled_by_client(socket);
     if (destination.port == SANDBOX_PROXY_PORT &&
         address_equals(&destination.address, &sandbox_proxy_address)) {
         ingress_await_protocol(ingress);

@@ -85,7 +85,7 @@ def test_the_environment_is_made_from_nothing(any_site):
     output = any_site.netpolicy("run", "--env", "PASSED", "--env", "B=x=y", "--env", "UNSET", "env").stdout
     variables = dict(line.split("=", 1) for line in output.splitlines())
     assert variables.pop("GH_TOKEN").startswith("ghp_") and "/usr/bin" in variables.pop("PATH")
-    assert {name: value for name, value in variables.items() if not value.endswith("ca-certificates.crt")} == {
+    assert {name: value for name, value in variables.items() if "/etc/ssl/certs/" not in value} == {
         "HOME": "/home/sandbox", "USER": "sandbox", "LOGNAME": "sandbox", "PWD": "/workspace", "TERM": "vt100",
         "PASSED": "a b", "A": "1", "B": "x=y", "OWN": "dummy"}
 
@@ -207,7 +207,7 @@ def test_a_failed_step_of_set_up_runs_nothing(any_site):
         (["netpolicy", "run", "-c", "absent.yaml"], "cannot read absent.yaml"),
         (["netpolicy", "run", "-c", bad_ca], "has no PEM certificate"),
         (["netpolicy", "run", "--allow", "ftp://x"], "--allow ftp://x: a URL must start with"),
-        (["netpolicy", "run", "--preset", "nobody"], "is not one of anthropic, github, openai"),
+        (["netpolicy", "run", "--preset", "nobody"], "is not one of anthropic, apt"),
         (["netpolicy", "run", "--proxy", any_site.control], "is `credproxy serve` running?"),
         (["netpolicy", "run", "--ro", "absent"], "cannot mount 'absent'"),
         (["netpolicy", "run", "--ro", ".:/usr/new"], "there is no place for"),

@@ -182,10 +182,11 @@ class Site:
     def sandbox(self, *flags):
         return Sandbox(self, flags or ["-c", self.policy])
 
-    def audit(self):
+    def audit(self, events=False):
+        """The lines about requests, or else those about sandboxes and the proxy."""
         text = (self.folder / "audit.jsonl").read_text()
         assert SECRET not in text
-        return [json.loads(line) for line in text.splitlines()]
+        return [line for line in map(json.loads, text.splitlines()) if ("event" in line) == events]
 
     def decisions(self):
         return [line for line in self.audit() if "decision" in line and "repeats" not in line]

@@ -6,5 +6,5 @@
 
 /* Git is asked, since includes can make the answer depend on the folder. It answers while the launch goes on.
  */
-void git_settings_ask(struct capture *question);
-void git_settings_add(struct capture *question, struct plan *plan);
+void git_identity_ask(struct capture *question);
+void git_identity_add(struct capture *question, struct plan *plan);

@@ -1,4 +1,4 @@
-#include "netpolicy/sandbox/aliases.h"
+#include "netpolicy/files/aliases.h"
 
 #include "base/file.h"
 

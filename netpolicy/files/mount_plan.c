@@ -1,9 +1,12 @@
 /* Decides what of the host the sandbox sees. */
 #include "base/file.h"
 #include "certs/bundle.h"
-#include "netpolicy/sandbox/exposure.h"
+#include "netpolicy/files/exposure.h"
+#include "netpolicy/files/programs.h"
+#include "netpolicy/git/layout.h"
 #include "netpolicy/sandbox/plan.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -47,7 +50,7 @@ static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full"
                                       "/dev/random", "/dev/urandom", "/dev/tty"};
 
 static void add_system_path(struct plan *plan, const char *path, enum mount_kind kind) {
-    struct mount mount = {kind, .target = arena_format(plan->arena, "%s", path), .tree = -1};
+    struct mount mount = {kind, .target = arena_format(plan->arena, "%s", path), .tree = -1, .folder = -1};
     char link[PATH_MAX];
     if (stat(path, &mount.status) < 0)
         return;
@@ -72,24 +75,11 @@ static bool add_system_mounts(struct plan *plan, struct error *error) {
         add_system_path(plan, devices[i], MOUNT_DEVICE);
 
     /* Init runs from a read-only mount, so that /proc gives no way to overwrite this program. */
-    struct mount init = {MOUNT_SYSTEM, plan->programs.launcher, SANDBOX_INIT, .tree = -1};
+    struct mount init = {MOUNT_SYSTEM, plan->programs.launcher, SANDBOX_INIT, .tree = -1, .folder = -1};
     if (stat(init.source, &init.status) < 0)
         return fail(error, "cannot read %s: %m", init.source);
     vector_push(plan->arena, &plan->system_mounts, init);
     return true;
-}
-
-/* Without "." and empty segments. NULL if it has "..", which only the file system can resolve. */
-static const char *tidy(struct arena *arena, const char *absolute) {
-    AUTO_BUFFER struct buffer result = {0};
-    for (struct slice rest = slice_of(absolute); rest.length;) {
-        struct slice name = slice_take_until(&rest, '/');
-        if (slice_equals(name, SLICE("..")))
-            return NULL;
-        if (name.length && !slice_equals(name, SLICE(".")))
-            buffer_append_format(&result, "/%.*s", SLICE_ARGS(name));
-    }
-    return arena_format(arena, "%s", buffer_length(&result) ? buffer_string(&result) : "/");
 }
 
 static bool add_user_mount(struct plan *plan, const char *wish, enum mount_kind kind, struct error *error) {
@@ -98,7 +88,8 @@ static bool add_user_mount(struct plan *plan, const char *wish, enum mount_kind 
     const char *suffix = strrchr(wish, ':');
     if (inside && (strcmp(suffix, ":ro") == 0 || strcmp(suffix, ":rw") == 0))
         return fail(error, "cannot mount '%s': remove the %s, since --ro or --rw says that", wish, suffix);
-    struct mount mount = {kind, .given_path = path_absolute(plan->arena, NULL, path), .tree = -1};
+    struct mount mount = {kind, .given_path = path_absolute(plan->arena, NULL, path), .tree = -1,
+                          .folder = -1};
     AUTO_FREE char *source = realpath(path, NULL);
     if (!source || stat(source, &mount.status) < 0)
         return fail(error, "cannot mount '%s': %m%s", path,
@@ -106,7 +97,8 @@ static bool add_user_mount(struct plan *plan, const char *wish, enum mount_kind 
     if (!S_ISDIR(mount.status.st_mode) && !S_ISREG(mount.status.st_mode))
         return fail(error, "cannot mount '%s': it is neither a folder nor a regular file", path);
     mount.source = arena_format(plan->arena, "%s", source);
-    mount.target = tidy(plan->arena, inside ? inside + 1 : mount.given_path);
+    mount.is_home = inside && strcmp(inside + 1, SANDBOX_HOME) == 0;
+    mount.target = path_tidy(plan->arena, inside ? inside + 1 : mount.given_path, false);
     if (!mount.target && !inside)
         mount.target = mount.source;
     if (!mount.target || strcmp(mount.target, "/") == 0)
@@ -128,12 +120,46 @@ static bool add_user_mount(struct plan *plan, const char *wish, enum mount_kind 
     return true;
 }
 
-static bool add_user_mounts(struct plan *plan, const struct sandbox_settings *wishes, struct error *error) {
-    vector_each (wish, &wishes->writable)
+static bool add_home(struct plan *plan, const string_vector *wishes, struct error *error) {
+    const char *path = wishes->count ? wishes->items[wishes->count - 1] : NULL;
+    return !path ||
+           (folder_make(path, 0700, error) &&
+            add_user_mount(plan, arena_format(plan->arena, "%s:" SANDBOX_HOME, path), MOUNT_WRITABLE, error));
+}
+
+/* A worktree's repository is elsewhere. It must name the worktree in turn, since a sandbox could have written
+ * the .git file to have another repository mounted. */
+static bool add_repository_of_worktree(struct plan *plan, struct mount worktree, struct error *error) {
+    const char *own = git_follow_file(plan->arena, worktree.source, ".git");
+    const char *back = own ? git_follow_file(plan->arena, own, "gitdir") : NULL;
+    if (!back || strcmp(back, path_absolute(plan->arena, worktree.source, ".git")) != 0 ||
+        path_below(worktree.source, own))
+        return true;
+    const char *common = path_parent(plan->arena, path_parent(plan->arena, own));
+    if (!slice_equals(slice_of(git_follow_file(plan->arena, own, "commondir")), slice_of(common)) ||
+        !folder_has(AT_FDCWD, path_absolute(plan->arena, common, "objects")))
+        return true;
+    vector_each (mount, &plan->user_mounts)
+        if (path_below(mount->source, common))
+            return true;
+    return add_user_mount(plan, common, worktree.kind, error);
+}
+
+static bool add_user_mounts(struct plan *plan, struct error *error) {
+    const string_vector *lists = plan->settings.lists;
+    if (!add_home(plan, &lists[WISH_HOME], error))
+        return false;
+    vector_each (wish, &lists[WISH_WRITABLE])
         if (!add_user_mount(plan, *wish, MOUNT_WRITABLE, error))
             return false;
-    vector_each (wish, &wishes->read_only)
+    vector_each (wish, &lists[WISH_READ_ONLY])
         if (!add_user_mount(plan, *wish, MOUNT_READ_ONLY, error))
+            return false;
+    mount_vector named = {0};
+    vector_each (mount, &plan->user_mounts)
+        vector_push(plan->arena, &named, *mount);
+    vector_each (mount, &named)
+        if (!add_repository_of_worktree(plan, *mount, error))
             return false;
     return true;
 }
@@ -152,11 +178,10 @@ static const char *choose_working_directory(const struct plan *plan) {
     return chosen;
 }
 
-bool plan_mounts(struct plan *plan, const struct terms *terms, const struct sandbox_settings *flags,
-                 struct error *error) {
-    if (!add_system_mounts(plan, error) || !add_user_mounts(plan, &terms->wishes, error) ||
-        !add_user_mounts(plan, flags, error))
+bool plan_mounts(struct plan *plan, const struct terms *terms, struct error *error) {
+    if (!add_system_mounts(plan, error) || !add_user_mounts(plan, error))
         return false;
     plan->working_directory = choose_working_directory(plan);
+    plan->search_path = programs_search_path(plan);
     return exposure_check(plan, terms, error);
 }

@@ -1,11 +1,15 @@
-#include "netpolicy/sandbox/root.h"
+#include "netpolicy/files/root.h"
 
 #include "base/file.h"
 #include "certs/bundle.h"
+#include "netpolicy/files/covers.h"
+#include "netpolicy/limits/limits.h"
 #include "netpolicy/network/name_service.h"
+#include "netpolicy/runtimes/gvisor.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -42,17 +46,12 @@ static const struct {
 
 static const struct {
     const char *path;
-    const char *type;
-    unsigned long flags;
-    const char *options;
-} made_mounts[] = {
-    {"/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620"},
-    {"/dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777"},
-    {"/tmp", "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777"},
-    {"/run", "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755"},
-    {SANDBOX_HOME, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700"},
-    {SANDBOX_WORKSPACE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755"},
-};
+    const char *mode;
+} private_folders[] = {{"/dev/shm", "1777"},
+                       {"/tmp", "1777"},
+                       {"/run", "0755"},
+                       {SANDBOX_HOME, "0700"},
+                       {SANDBOX_WORKSPACE, "0755"}};
 
 static bool make_mount(const char *path, const char *type, unsigned long flags, const char *options,
                        struct error *error) {
@@ -96,13 +95,35 @@ static bool leave_host(struct error *error) {
     return true;
 }
 
+static bool make_private_folders(const struct plan *plan, struct error *error) {
+    uint64_t size = limits_private_folder_size(&plan->settings);
+    unsigned long flags =
+        MS_NOSUID | MS_NODEV | (plan->settings.amounts[AMOUNT_NOEXEC] == NOEXEC_ON ? MS_NOEXEC : 0);
+    bool is_made = make_mount("/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
+                              "newinstance,ptmxmode=0666,mode=0620,max=256", error);
+    for (size_t i = 0; i < COUNT_OF(private_folders) && is_made; i++) {
+        /* An empty file takes about a KiB. For both, 0 means no limit. */
+        AUTO_FREE char *options = memory_format("mode=%s,size=%" PRIu64 ",nr_inodes=%" PRIu64,
+                                                private_folders[i].mode, size, size ? size / 4096 + 1024 : 0);
+        is_made = make_mount(private_folders[i].path, "tmpfs", flags, options, error);
+    }
+    return is_made;
+}
+
+/* These tell of the caller's keys and the host's boot. Under gVisor they are out of view anyway. */
+static bool cover_proc_files(const struct plan *plan, struct error *error) {
+    static const char *const paths[] = {"/proc/keys", "/proc/cmdline"};
+    for (size_t i = 0; i < COUNT_OF(paths) && !plan_uses_gvisor(plan); i++)
+        if (mount("/dev/null", paths[i], NULL, MS_BIND, NULL) < 0 && errno != ENOENT)
+            return fail(error, "cannot cover %s: %m", paths[i]);
+    return true;
+}
+
 bool root_build(const struct plan *plan, struct error *error) {
     bool is_built = leave_host(error);
     vector_each (mount, &plan->system_mounts)
-        is_built = is_built && attach(mount, error);
-    for (size_t i = 0; i < COUNT_OF(made_mounts) && is_built; i++)
-        is_built = make_mount(made_mounts[i].path, made_mounts[i].type, made_mounts[i].flags,
-                              made_mounts[i].options, error);
+        is_built = is_built && attach(mount, error) && covers_attach(mount, error);
+    is_built = is_built && make_private_folders(plan, error) && cover_proc_files(plan, error);
     for (size_t i = 0; i < COUNT_OF(made_links) && is_built; i++)
         is_built = make_link(made_links[i].text, made_links[i].path, error);
     for (size_t i = 0; i < COUNT_OF(made_files) && is_built; i++)
@@ -145,8 +166,10 @@ bool root_finish(const struct plan *plan, struct buffer *bundle, const struct co
     if (!make_trust_files(bundle, trust, error))
         return false;
     vector_each (mount, &plan->user_mounts)
-        if (!attach(mount, error))
+        if (!attach(mount, error) || !covers_attach(mount, error))
             return false;
+    if (!covers_finish(error) || (plan_uses_gvisor(plan) && !folder_make(GVISOR_FOLDER, 0755, error)))
+        return false;
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
     return mount_setattr(AT_FDCWD, "/", 0, &read_only, sizeof read_only) == 0 ||
            fail(error, "cannot make the sandbox's root read-only: %m");

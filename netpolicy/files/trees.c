@@ -1,4 +1,4 @@
-#include "netpolicy/sandbox/trees.h"
+#include "netpolicy/files/trees.h"
 
 #include "base/process.h"
 #include "netpolicy/sandbox/namespaces.h"
@@ -13,7 +13,7 @@
 /* A user namespace that maps the file's owner to the sandbox's user. One can only be made with a process. */
 static int open_owner_map(const struct stat *status, struct error *error) {
     pid_t parent = getpid();
-    pid_t helper = namespaces_fork(CLONE_NEWUSER, error);
+    pid_t helper = namespaces_fork(CLONE_NEWUSER, -1, error);
     if (helper == 0) {
         if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
             pause();
@@ -23,9 +23,10 @@ static int open_owner_map(const struct stat *status, struct error *error) {
         return -1;
     AUTO_FREE char *path = memory_format("/proc/%d/ns/user", helper);
     int map = -1;
-    if (namespaces_map(helper, (struct identity){status->st_uid, status->st_gid},
-                       (struct identity){SANDBOX_ID, SANDBOX_ID}, error) &&
-        (map = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+    /* gVisor makes a file as itself, and then gives it to the guest. */
+    const struct id_pair pairs[] = {{{status->st_uid, status->st_gid}, {SANDBOX_ID, SANDBOX_ID}},
+                                    {{GVISOR_FILES_ID, GVISOR_FILES_ID}, {GVISOR_FILES_ID, GVISOR_FILES_ID}}};
+    if (namespaces_map(helper, pairs, COUNT_OF(pairs), error) && (map = open(path, O_RDONLY | O_CLOEXEC)) < 0)
         error_set(error, "cannot open %s: %m", path);
     kill(helper, SIGKILL);
     process_wait(helper);

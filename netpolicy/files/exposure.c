@@ -1,7 +1,7 @@
-#include "netpolicy/sandbox/exposure.h"
+#include "netpolicy/files/exposure.h"
 
 #include "base/file.h"
-#include "netpolicy/sandbox/aliases.h"
+#include "netpolicy/files/aliases.h"
 
 #include <fts.h>
 #include <limits.h>
@@ -19,16 +19,12 @@ struct walk {
     const struct mount *culprit;
 };
 
-static bool is_same_file(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 static void check_place(struct walk *walk) {
     struct stat status;
     if (stat(walk->at, &status) < 0)
         return;
     vector_each (mount, &walk->mounts)
-        if (is_same_file(&mount->status, &status))
+        if (file_is_same(&mount->status, &status))
             walk->culprit = mount;
 }
 
@@ -73,7 +69,7 @@ static bool holds_file(const char *folder, const struct stat *file) {
     FTS *search = fts_open((char *[]){(char *)folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
     const FTSENT *entry = NULL;
     while ((entry = fts_read(memory_require(search))) &&
-           (entry->fts_info != FTS_F || !is_same_file(entry->fts_statp, file)))
+           (entry->fts_info != FTS_F || !file_is_same(entry->fts_statp, file)))
         continue;
     fts_close(search);
     return entry != NULL;

@@ -1,4 +1,4 @@
-#include "netpolicy/sandbox/git_settings.h"
+#include "netpolicy/git/identity.h"
 
 #include "base/system.h"
 
@@ -19,7 +19,7 @@ static bool exists(const char *variable, const char *below) {
     return getenv(variable) && access(path, R_OK) == 0;
 }
 
-void git_settings_ask(struct capture *question) {
+void git_identity_ask(struct capture *question) {
     /* Not from PATH, which may have a folder that a sandbox could write. */
     static const char *const arguments[] = {
         "/usr/bin/git", "config", "--null", "--show-scope", "--get-regexp", "^user\\.(name|email)$", NULL};
@@ -41,7 +41,7 @@ static void append_setting(struct buffer *out, struct slice name, struct slice v
     buffer_append(out, SLICE("\"\n"));
 }
 
-void git_settings_add(struct capture *question, struct plan *plan) {
+void git_identity_add(struct capture *question, struct plan *plan) {
     AUTO_BUFFER struct buffer answer = {0};
     AUTO_BUFFER struct buffer settings = {0};
     struct error ignored; /* git inside then asks for a name, as it does outside */

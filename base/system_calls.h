@@ -1,0 +1,22 @@
+/* Loads a system call filter. The build compiles them from filters/, since that takes longer than a launch.
+ */
+#pragma once
+
+#include "base/error.h"
+
+#include <linux/filter.h>
+
+enum filter {
+    FILTER_SANDBOX,
+    FILTER_SANDBOX_ARGUMENTS, /* beside the first, which cannot refuse one value of an argument */
+    FILTER_NO_SETUID_FILES,
+    FILTER_NO_MEMORY_FILES,
+    FILTER_GVISOR_GUEST,
+    FILTER_HOLDER,
+    FILTER_COUNT,
+};
+
+extern const struct sock_fprog filter_programs[FILTER_COUNT];
+
+/* For this thread and all that it starts. Filters add up. */
+bool system_calls_restrict(enum filter filter, struct error *error);

@@ -1,0 +1,34 @@
+/* The system call filters, as data. A name that an architecture lacks is passed over there. */
+#pragma once
+
+#include "base/system_calls.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define INT_BITS 0xffffffffU /* the kernel ignores the rest of an int argument, so a filter must too */
+
+/* Holds if (argument & mask) == value. One with no mask is not there. */
+struct condition {
+    unsigned argument;
+    uint64_t mask;
+    uint64_t value;
+};
+
+struct call_rule {
+    const char *calls; /* names, with spaces between */
+    int error;         /* 0 allows */
+    struct condition conditions[2];
+};
+
+struct filter_table {
+    int default_error;
+    const struct call_rule *rules; /* ends with a zeroed one */
+};
+
+extern const struct filter_table sandbox_filter;
+extern const struct filter_table sandbox_arguments_filter;
+extern const struct filter_table no_setuid_files_filter;
+extern const struct filter_table no_memory_files_filter;
+extern const struct filter_table gvisor_guest_filter;
+extern const struct filter_table holder_filter;

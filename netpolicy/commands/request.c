@@ -1,0 +1,142 @@
+#include "netpolicy/commands/request.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "base/registry.h"
+#include "base/system.h"
+#include "netpolicy/network/applied.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+static void take_amounts(struct invocation *invocation, const char *const *texts,
+                         struct sandbox_settings *flags) {
+    struct error error;
+    for (enum amount which = 0; which < AMOUNT_COUNT; which++)
+        if (texts[which] && !amount_parse(which, texts[which], &flags->amounts[which], &error))
+            invocation_reject(invocation, "--%s: %s", amount_infos[which].flag, error.text);
+}
+
+static void take_host_ports(struct invocation *invocation, const string_vector *texts,
+                            struct request *request) {
+    struct arena *arena = &invocation->arena;
+    vector_each (text, texts) {
+        uint16_t port = 0;
+        if (!port_parse(slice_of(*text), &port))
+            invocation_reject(invocation, "--host-port takes a number from 1 to 65535, not '%s'", *text);
+        vector_push(arena, &request->launch.host_ports, port);
+        vector_push(arena, &request->source.allow_flags, arena_format(arena, "tcp://localhost:%u", port));
+    }
+}
+
+void request_parse(struct invocation *invocation, struct request *request) {
+    struct launch *launch = &request->launch;
+    *request = (struct request){{&invocation->arena}};
+    string_vector *lists = launch->flags.lists;
+    string_vector host_ports = {0};
+    const char *amounts[AMOUNT_COUNT] = {0};
+    bool is_noexec = false;
+#define AMOUNT(which) \
+    { amount_infos[which].flag, .value = &amounts[which] }
+    const struct flag flags[] = {
+        {"allow", .values = &request->source.allow_flags},
+        {"preset", .values = &request->source.preset_flags},
+        {"proxy", .value = &launch->control},
+        {"netns", .value = &launch->network},
+        {"publish", .values = &launch->published},
+        {"host-port", .values = &host_ports},
+        {"ro", .values = &lists[WISH_READ_ONLY]},
+        {"rw", .values = &lists[WISH_WRITABLE]},
+        {"hide", .values = &lists[WISH_HIDDEN]},
+        {"home", .values = &lists[WISH_HOME]},
+        {"env", .values = &lists[WISH_VARIABLES]},
+        {"noexec", &is_noexec},
+        AMOUNT(AMOUNT_TIMEOUT),
+        AMOUNT(AMOUNT_MEMORY),
+        AMOUNT(AMOUNT_CPUS),
+        AMOUNT(AMOUNT_PIDS),
+        AMOUNT(AMOUNT_OPEN_FILES),
+        AMOUNT(AMOUNT_TMP_SIZE),
+        AMOUNT(AMOUNT_MAX_OUTPUT),
+        AMOUNT(AMOUNT_RUNTIME),
+        {"name", .value = &launch->name},
+        {"json", &launch->captures_output},
+        {"fail-on-deny", &request->fails_on_deny},
+        {0},
+    };
+    invocation_parse(invocation, flags);
+    launch->command = invocation->arguments;
+    request->policy_path = invocation->policy_path;
+    amounts[AMOUNT_NOEXEC] = is_noexec ? "true" : NULL;
+    if ((launch->control || launch->network) &&
+        (request->source.allow_flags.count || request->source.preset_flags.count))
+        invocation_reject(
+            invocation, "on a shared proxy its policy alone decides, so --allow and --preset cannot be used");
+    if (launch->name &&
+        (!slice_is_word(slice_of(launch->name), "-_.") || strlen(launch->name) > SANDBOX_NAME_LIMIT))
+        invocation_reject(invocation, "--name takes at most %d letters, digits, - _ and .",
+                          SANDBOX_NAME_LIMIT);
+    vector_each (path, &lists[WISH_HIDDEN])
+        if (access(*path, F_OK) < 0)
+            invocation_reject(invocation, "cannot hide '%s': %m", *path);
+    take_amounts(invocation, amounts, &launch->flags);
+    take_host_ports(invocation, &host_ports, request);
+}
+
+/* The credproxy beside this program: one found on PATH could be anyone's. */
+static bool find_programs(struct launch *launch, struct error *error) {
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        return fail(error, "cannot find this program's own file: %m");
+    launch->programs.launcher = arena_format(launch->arena, "%s", self);
+    launch->programs.proxy = path_absolute(launch->arena, path_parent(launch->arena, self), "credproxy");
+    return true;
+}
+
+static pid_t start_private_proxy(struct launch *launch, const struct policy_source *source,
+                                 struct error *error) {
+    AUTO_CLOSE int policy = policy_source_pack(source, error);
+    int pair[2];
+    if (policy < 0 || !control_pair(pair, error))
+        return -1;
+    pid_t keeper = process_spawn(launch->programs.proxy, (const char *[]){"credproxy", "private", NULL},
+                                 environ, (int[]){pair[1], policy}, 2, error);
+    close(pair[1]);
+    if (keeper < 0)
+        close(pair[0]);
+    launch->proxy = pair[0];
+    return keeper;
+}
+
+static bool find_shared_proxy(struct launch *launch, struct error *error) {
+    if (launch->network) {
+        if (!privilege_is_root())
+            return fail(error,
+                        "--netns needs root; without it, --proxy SOCKET gives a network of the same kind");
+        const char *recorded = applied_control(launch->arena, launch->network);
+        if (!recorded)
+            return fail(error, "the network '%s' is not applied; run `netpolicy apply`", launch->network);
+        launch->control = launch->control ? launch->control : recorded;
+    }
+    launch->proxy = control_connect(launch->control, error);
+    return launch->proxy >= 0;
+}
+
+bool request_run(struct request *request, struct result *result, struct error *error) {
+    struct launch *launch = &request->launch;
+    signal(SIGCHLD, SIG_DFL); /* were it ignored, no exit status would reach us */
+    random_hex(result->id, sizeof result->id - 1);
+    AUTO_CLOSE int registration = launch->registration = registry_add(result->id, launch->name, error);
+    if (registration < 0 || !find_programs(launch, error))
+        return false;
+    if (launch->control || launch->network)
+        return find_shared_proxy(launch, error) && launcher_run(launch, result, error);
+    pid_t keeper = policy_source_read(launch->arena, request->policy_path, false, &request->source, error)
+                       ? start_private_proxy(launch, &request->source, error)
+                       : -1;
+    if (keeper < 0)
+        return false;
+    bool has_run = launcher_run(launch, result, error);
+    process_wait(keeper);
+    return has_run;
+}

@@ -1,0 +1,37 @@
+/* The flags that `run` and `verify` share, and the launch that they ask for. */
+#pragma once
+
+#include "base/command.h"
+#include "netpolicy/sandbox/launcher.h"
+
+struct request {
+    struct launch launch;
+    struct policy_source source;
+    const char *policy_path;
+    bool fails_on_deny;
+};
+
+#define REQUEST_FLAGS_HELP                                                                          \
+    "      --allow URL      also allow this, with no credential\n"                                  \
+    "      --preset NAME[:read]   also allow a service, with the key in its usual variable\n"       \
+    "      --proxy SOCKET   use the shared proxy at this control socket\n"                          \
+    "      --netns NAME     join a network from `netpolicy apply`, and use its proxy (root only)\n" \
+    "      --publish [HOST_PORT:]PORT   let the host's localhost reach a server inside\n"           \
+    "      --host-port PORT     let localhost:PORT inside reach the host's\n\n"                     \
+    "      --ro PATH[:INSIDE]   mount a folder or file read-only\n"                                 \
+    "      --rw PATH[:INSIDE]   mount one writable\n"                                               \
+    "      --hide PATH      make a part of a mount look empty\n"                                    \
+    "      --home DIR       keep the sandbox's home folder here between runs\n"                     \
+    "      --noexec         run no program from /tmp and the other private folders\n"               \
+    "      --env NAME[=VALUE]   set a variable, or pass the caller's on\n\n"                        \
+    "      --timeout 30m, --memory 2G, --cpus 1.5, --pids 512, --open-files 1024, --tmp-size 1G,\n" \
+    "      --max-output 1M      limits; each also takes `unlimited`\n"                              \
+    "      --runtime native|gvisor\n"                                                               \
+    "      --name NAME      label it, for the audit log and `netpolicy kill`\n"                     \
+    "      --json           print the result and the command's output as one JSON object\n"         \
+    "      --fail-on-deny   exit with 123 if the command succeeded but was refused something\n\n"
+
+/* Exits on a wrong call. */
+void request_parse(struct invocation *invocation, struct request *request);
+/* False if set-up failed. The caller frees the result either way. */
+bool request_run(struct request *request, struct result *result, struct error *error);

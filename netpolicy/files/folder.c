@@ -1,0 +1,131 @@
+#include "netpolicy/files/folder.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdalign.h>
+#include <stdio.h>
+#include <unistd.h>
+
+int folder_open(int parent, const char *name) {
+    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+int folder_open_file(int folder, const char *name) {
+    AUTO_CLOSE int file = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat status;
+    if (file < 0 || fstat(file, &status) < 0)
+        return -1;
+    errno = EINVAL;
+    return S_ISREG(status.st_mode) ? descriptor_take(&file) : -1;
+}
+
+bool folder_read_file(int folder, const char *name, size_t limit, struct buffer *content) {
+    AUTO_CLOSE int file = folder_open_file(folder, name);
+    return file >= 0 && descriptor_read(file, limit, content);
+}
+
+bool folder_write_file(int folder, const char *name, struct slice content, const struct stat *like) {
+    AUTO_FREE char *lock = memory_format("%s.lock", name);
+    AUTO_CLOSE int file = openat(folder, lock, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                                 like ? (like->st_mode & 0777) | 0600 : 0666);
+    if (file < 0)
+        return false;
+    if (descriptor_write(file, content) &&
+        (!like || futimens(file, (struct timespec[]){like->st_atim, like->st_mtim}) == 0) &&
+        renameat(folder, lock, folder, name) == 0)
+        return true;
+    int problem = errno;
+    unlinkat(folder, lock, 0);
+    errno = problem;
+    return false;
+}
+
+bool folder_has(int folder, const char *name) {
+    struct stat status;
+    return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+entry_vector folder_list(struct arena *arena, int folder) {
+    entry_vector entries = {0};
+    alignas(struct dirent64) char records[16 * 1024];
+    lseek(folder, 0, SEEK_SET);
+    for (ssize_t size = 0; (size = getdents64(folder, records, sizeof records)) > 0;)
+        for (ssize_t at = 0; at < size; at += ((struct dirent64 *)(void *)(records + at))->d_reclen) {
+            const struct dirent64 *record = (void *)(records + at);
+            struct entry entry = {arena_copy(arena, record->d_name, strlen(record->d_name)), record->d_type};
+            struct stat status;
+            if (entry.type == DT_UNKNOWN && fstatat(folder, entry.name, &status, AT_SYMLINK_NOFOLLOW) == 0)
+                entry.type = IFTODT(status.st_mode);
+            if (strcmp(entry.name, ".") != 0 && strcmp(entry.name, "..") != 0)
+                vector_push(arena, &entries, entry);
+        }
+    return entries;
+}
+
+struct entry *entries_find(const entry_vector *entries, const char *name) {
+    vector_each (entry, entries)
+        if (strcmp(entry->name, name) == 0)
+            return entry;
+    return NULL;
+}
+
+/* Returns the mode to restore, or -1 if it was not changed. */
+static int unlock(int folder) {
+    struct stat status;
+    char path[32];
+    snprintf(path, sizeof path, "/proc/self/fd/%d", folder);
+    return fstat(folder, &status) == 0 && (status.st_mode & 0500) != 0500 &&
+                   chmod(path, (status.st_mode & 07777) | 0500) == 0
+               ? (int)(status.st_mode & 07777)
+               : -1;
+}
+
+/* It can be listed and searched. */
+static int open_unlocked(int parent, const char *name, int *mode) {
+    AUTO_CLOSE int place = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    *mode = place < 0 ? -1 : unlock(place);
+    return place < 0 ? -1 : folder_open(place, ".");
+}
+
+void folder_remove(int parent, const char *name) {
+    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
+        return;
+    AUTO_ARENA struct arena arena = {0};
+    int mode = 0;
+    AUTO_CLOSE int folder = open_unlocked(parent, name, &mode);
+    if (folder < 0 || fchmod(folder, 0700) < 0)
+        return;
+    entry_vector entries = folder_list(&arena, folder);
+    vector_each (entry, &entries)
+        folder_remove(folder, entry->name);
+    unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+static bool walk(int parent, const char *name, struct folder folder, folder_visitor *visit, void *context) {
+    AUTO_ARENA struct arena arena = {0};
+    int mode = 0;
+    AUTO_CLOSE int descriptor = folder.descriptor = open_unlocked(parent, name, &mode);
+    if (descriptor < 0)
+        return errno != EMFILE && errno != ENFILE && errno != ENOMEM;
+    folder.entries = folder_list(&arena, descriptor);
+    visit(&folder, context);
+    bool is_whole = true;
+    vector_each (entry, &folder.entries) {
+        if (entry->type != DT_DIR || entry->is_skipped)
+            continue;
+        AUTO_FREE char *path = memory_format("%s/%s", folder.path, entry->name);
+        is_whole &= strlen(path) < PATH_MAX &&
+                    walk(descriptor, entry->name,
+                         (struct folder){.path = path, .inherited = folder.inherited}, visit, context);
+    }
+    if (mode >= 0)
+        fchmod(descriptor, (mode_t)mode);
+    return is_whole;
+}
+
+bool folder_walk(int start, folder_visitor *visit, void *context) {
+    return walk(start, ".", (struct folder){.path = ""}, visit, context);
+}

@@ -1,0 +1,39 @@
+/* Work in folders that a sandbox controls: by descriptor, one name at a time, and never through a link. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/memory.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+struct entry {
+    const char *name;
+    unsigned char type; /* DT_DIR and so on */
+    bool is_skipped;    /* a visitor sets this to keep a walk out of it */
+};
+typedef VECTOR(struct entry) entry_vector;
+
+struct folder {
+    int descriptor;
+    const char *path; /* below the start of the walk: "" or "/a/b" */
+    entry_vector entries;
+    void *inherited; /* the visitor's own; starts as the parent's */
+};
+
+/* These return -1 or false with errno set. */
+int folder_open(int parent, const char *name);
+int folder_open_file(int folder, const char *name); /* a regular one, for reading */
+bool folder_read_file(int folder, const char *name, size_t limit, struct buffer *content);
+/* As git does it: through NAME.lock, which must not exist. `like` gives the mode and the time, or is NULL. */
+bool folder_write_file(int folder, const char *name, struct slice content, const struct stat *like);
+bool folder_has(int folder, const char *name);
+void folder_remove(int parent, const char *name); /* with all that is in it */
+
+entry_vector folder_list(struct arena *arena, int folder);
+struct entry *entries_find(const entry_vector *entries, const char *name); /* or NULL */
+
+typedef void folder_visitor(struct folder *folder, void *context);
+/* Outer folders first. One that its owner has locked is opened for the while, since a sandbox could lock it
+ * to hide something. False if some folder could not be read for want of resources. */
+bool folder_walk(int start, folder_visitor *visit, void *context);

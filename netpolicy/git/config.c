@@ -1,0 +1,213 @@
+#include "netpolicy/git/config.h"
+
+#include "netpolicy/files/folder.h"
+
+static char take(struct slice *text) {
+    char byte = '\n';
+    if (!slice_take_prefix(text, SLICE("\r\n")) && text->length) {
+        byte = text->data[0];
+        *text = slice_skip(*text, 1);
+    }
+    return byte;
+}
+
+static void skip_blanks(struct slice *text) {
+    while (slice_take_prefix(text, SLICE(" ")) || slice_take_prefix(text, SLICE("\t")))
+        continue;
+}
+
+static char *take_name(struct arena *arena, struct slice *text, const char *punctuation) {
+    size_t length = 0;
+    while (length < text->length && slice_is_word((struct slice){text->data + length, 1}, punctuation))
+        length++;
+    char *name = arena_copy(arena, text->data, length);
+    for (size_t i = 0; i < length; i++)
+        name[i] = ascii_lower(name[i]);
+    *text = slice_skip(*text, length);
+    return name;
+}
+
+static bool take_section(struct arena *arena, struct slice *text, struct git_setting *setting) {
+    char *name = take_name(arena, text, "-.");
+    setting->section = strsep(&name, ".");
+    setting->subsection = name;
+    skip_blanks(text);
+    if (!name && slice_take_prefix(text, SLICE("\""))) {
+        AUTO_BUFFER struct buffer subsection = {0};
+        for (char byte = 0; (byte = take(text)) != '"'; buffer_append_byte(&subsection, byte))
+            if ((byte = (char)(byte == '\\' ? take(text) : byte)) == '\n')
+                return false;
+        setting->subsection = arena_format(arena, "%s", buffer_string(&subsection));
+    }
+    return take(text) == ']' && setting->section[0];
+}
+
+static bool take_escape(struct slice *text, struct buffer *value) {
+    static const char letters[] = "ntb\\\"";
+    char byte = take(text);
+    const char *letter = memchr(letters, byte, strlen(letters));
+    if (letter)
+        buffer_append_byte(value, "\n\t\b\\\""[letter - letters]);
+    return letter || byte == '\n';
+}
+
+static const char *take_value(struct arena *arena, struct slice *text) {
+    AUTO_BUFFER struct buffer value = {.is_secret = true};
+    size_t length = 0; /* without blanks at the end */
+    bool is_quoted = false;
+    skip_blanks(text);
+    for (char byte = 0; (byte = take(text)) != '\n';) {
+        if (!is_quoted && (byte == '#' || byte == ';')) {
+            slice_take_until(text, '\n');
+            break;
+        }
+        if (byte == '"')
+            is_quoted = !is_quoted;
+        else if (byte != '\\')
+            buffer_append_byte(&value, byte);
+        else if (!take_escape(text, &value))
+            return NULL;
+        if (is_quoted || (byte != ' ' && byte != '\t'))
+            length = buffer_length(&value);
+    }
+    return is_quoted ? NULL : arena_copy(arena, buffer_slice(&value).data, length);
+}
+
+static bool take_setting(struct arena *arena, struct slice *text, struct git_setting *setting) {
+    setting->key = take_name(arena, text, "-");
+    skip_blanks(text);
+    char next = take(text);
+    setting->value = next == '=' ? take_value(arena, text) : NULL;
+    return setting->section && setting->key[0] && (setting->value || next == '\n');
+}
+
+bool git_config_parse(struct arena *arena, struct slice text, git_config *config) {
+    struct git_setting setting = {0};
+    slice_take_prefix(&text, SLICE("\xef\xbb\xbf"));
+    while ((text = slice_trim(text)).length) {
+        if (text.data[0] == '#' || text.data[0] == ';') {
+            slice_take_until(&text, '\n');
+        } else if (slice_take_prefix(&text, SLICE("["))) {
+            if (!take_section(arena, &text, &setting))
+                return false;
+        } else if (take_setting(arena, &text, &setting)) {
+            vector_push(arena, config, setting);
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+git_config git_config_read(struct arena *arena, int folder, const char *name) {
+    AUTO_BUFFER struct buffer text = {.is_secret = true};
+    git_config config = {0};
+    if (folder_read_file(folder, name, GIT_CONFIG_SIZE_LIMIT, &text))
+        git_config_parse(arena, buffer_slice(&text), &config);
+    return config;
+}
+
+static void write_text(const char *text, bool is_quoted, struct buffer *out) {
+    buffer_append(out, is_quoted ? SLICE("\"") : SLICE(""));
+    for (; *text; text++) {
+        if (strchr("\n\"\\", *text))
+            buffer_append_byte(out, '\\');
+        buffer_append_byte(out, (char)(*text == '\n' ? 'n' : *text));
+    }
+    buffer_append(out, is_quoted ? SLICE("\"") : SLICE(""));
+}
+
+void git_config_write(const git_config *config, struct buffer *out) {
+    vector_each (setting, config) {
+        if (setting == config->items || setting[-1].section != setting->section) {
+            buffer_append_format(out, "[%s%s", setting->section, setting->subsection ? " " : "");
+            if (setting->subsection)
+                write_text(setting->subsection, true, out);
+            buffer_append(out, SLICE("]\n"));
+        }
+        buffer_append_format(out, "\t%s%s", setting->key, setting->value ? " = " : "");
+        if (setting->value)
+            write_text(setting->value, strpbrk(setting->value, " \t\r#;") != NULL, out);
+        buffer_append_byte(out, '\n');
+    }
+}
+
+bool git_setting_is(const struct git_setting *setting, const char *name) {
+    struct slice rest = slice_of(name);
+    return slice_equals(slice_take_until(&rest, '.'), slice_of(setting->section)) &&
+           slice_take_prefix(&rest, SLICE("*.")) == (setting->subsection != NULL) &&
+           slice_equals(rest, slice_of(setting->key));
+}
+
+const char *git_config_get(const git_config *config, const char *name) {
+    const char *value = NULL;
+    vector_each (setting, config)
+        value = git_setting_is(setting, name) ? setting->value : value;
+    return value;
+}
+
+bool git_setting_is_harmless(const struct git_setting *setting) {
+    static const char *const names[] = {
+        "core.repositoryformatversion",
+        "core.filemode",
+        "core.bare",
+        "core.logallrefupdates",
+        "core.ignorecase",
+        "core.precomposeunicode",
+        "core.symlinks",
+        "core.autocrlf",
+        "core.eol",
+        "core.sparsecheckout",
+        "core.sparsecheckoutcone",
+        "extensions.objectformat",
+        "extensions.refstorage",
+        "extensions.worktreeconfig",
+        "extensions.partialclone",
+        "extensions.relativeworktrees",
+        "user.name",
+        "user.email",
+        "remote.*.url",
+        "remote.*.fetch",
+        "remote.*.promisor",
+        "remote.*.partialclonefilter",
+        "remote.*.tagopt",
+        "remote.*.mirror",
+        "branch.*.remote",
+        "branch.*.merge",
+        "branch.*.rebase",
+        "submodule.*.url",
+        "submodule.*.active",
+        "submodule.active",
+        "pull.rebase",
+        "lfs.repositoryformatversion",
+        "lfs.*.access",
+        "lfs.*.locksverify",
+    };
+    const char *value = setting->value ? setting->value : "";
+    /* "helper::address" names a program. */
+    if (value[0] == '-' || strstr(value, "::") || (setting->subsection && setting->subsection[0] == '-'))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (git_setting_is(setting, names[i]))
+            return true;
+    return false;
+}
+
+static const char *without_user(struct arena *arena, const char *text) {
+    const char *host = text && strncasecmp(text, "http", 4) == 0 ? strstr(text, "://") : NULL;
+    const char *at = host ? memrchr(host + 3, '@', strcspn(host + 3, "/")) : NULL;
+    return at ? arena_format(arena, "%.*s%s", (int)(host + 3 - text), text, at + 1) : text;
+}
+
+git_config git_config_without_credentials(struct arena *arena, const git_config *config) {
+    git_config kept = {0};
+    vector_each (setting, config) {
+        if (strcmp(setting->section, "credential") == 0 || strcmp(setting->key, "extraheader") == 0 ||
+            strstr(setting->key, "pass") || strstr(setting->key, "token"))
+            continue;
+        vector_push(arena, &kept,
+                    ((struct git_setting){setting->section, without_user(arena, setting->subsection),
+                                          setting->key, without_user(arena, setting->value)}));
+    }
+    return kept;
+}

@@ -1,0 +1,100 @@
+#include "netpolicy/git/index.h"
+
+#include "base/buffer.h"
+
+enum {
+    HEADER_SIZE = 12,
+    MODE_OFFSET = 24,
+    STATUS_SIZE = 40,
+    FLAG_EXTENDED = 0x4000,
+    NAME_LENGTH_MASK = 0xfff,
+    PATH_LIMIT = 4096,
+    TYPE_MASK = 0170000,
+    TYPE_SUBMODULE = 0160000,
+};
+
+static size_t number_at(struct slice bytes, size_t offset, size_t width) {
+    size_t number = 0;
+    for (size_t i = offset; i < offset + width && i < bytes.length; i++)
+        number = number << 8 | (uint8_t)bytes.data[i];
+    return number;
+}
+
+/* Git checks this when it adds a path, and not when it checks one out. */
+static bool is_ordinary_path(struct slice path) {
+    bool is_ordinary = path.length > 0;
+    while (path.length && is_ordinary) {
+        struct slice name = slice_take_until(&path, '/');
+        is_ordinary = name.length && !slice_equals(name, SLICE(".")) && !slice_equals(name, SLICE("..")) &&
+                      !slice_equals_any_case(name, SLICE(".git"));
+    }
+    return is_ordinary;
+}
+
+/* Version 4 starts a name by saying how much of the last one to drop. */
+static bool drop_suffix(struct slice *rest, struct buffer *path) {
+    size_t count = 0;
+    for (bool goes_on = true; goes_on; count += goes_on) {
+        if (!rest->length || count > PATH_LIMIT)
+            return false;
+        goes_on = rest->data[0] & 0x80;
+        count = count << 7 | (rest->data[0] & 0x7f);
+        *rest = slice_skip(*rest, 1);
+    }
+    if (count > buffer_length(path))
+        return false;
+    path->end -= count;
+    return true;
+}
+
+static bool take_entry(struct slice *rest, size_t version, size_t hash_size, struct buffer *path,
+                       struct index_entry *entry) {
+    struct slice whole = *rest;
+    size_t flags = number_at(whole, STATUS_SIZE + hash_size, 2);
+    size_t fixed = STATUS_SIZE + hash_size + (flags & FLAG_EXTENDED ? 4 : 2);
+    if (whole.length <= fixed)
+        return false;
+    *rest = slice_skip(whole, fixed);
+    if (version < 4)
+        buffer_clear(path);
+    else if (!drop_suffix(rest, path))
+        return false;
+    buffer_append(path, slice_take_until(rest, 0));
+    *entry = (struct index_entry){buffer_slice(path),
+                                  {whole.data + STATUS_SIZE, hash_size},
+                                  (number_at(whole, MODE_OFFSET, 4) & TYPE_MASK) == TYPE_SUBMODULE};
+    if (version < 4)
+        *rest = slice_skip(whole, slice_first(whole, (fixed + entry->path.length + 8) & ~(size_t)7).length);
+    return entry->path.length == (flags & NAME_LENGTH_MASK) && entry->path.length < NAME_LENGTH_MASK &&
+           is_ordinary_path(entry->path);
+}
+
+static bool has_only_plain_extensions(struct slice rest, size_t hash_size) {
+    /* Git looks for this one at a fixed distance from the end. */
+    size_t distance = 12 + 2 * hash_size;
+    if (rest.length >= distance && memcmp(rest.data + rest.length - distance, "EOIE", 4) == 0)
+        return false;
+    while (rest.length >= 8 + hash_size) {
+        size_t size = 8 + number_at(rest, 4, 4);
+        if (size > rest.length || memcmp(rest.data, "link", 4) == 0)
+            return false;
+        rest = slice_skip(rest, size);
+    }
+    return rest.length == hash_size;
+}
+
+bool git_index_read(struct slice index, size_t hash_size, index_visitor *visit, void *context) {
+    size_t version = number_at(index, 4, 4);
+    if (index.length < HEADER_SIZE + hash_size || memcmp(index.data, "DIRC", 4) != 0 || version < 2 ||
+        version > 4)
+        return false;
+    AUTO_BUFFER struct buffer path = {0};
+    struct slice rest = slice_skip(index, HEADER_SIZE);
+    for (size_t count = number_at(index, 8, 4); count; count--) {
+        struct index_entry entry;
+        if (!take_entry(&rest, version, hash_size, &path, &entry))
+            return false;
+        visit(&entry, context);
+    }
+    return has_only_plain_extensions(rest, hash_size);
+}

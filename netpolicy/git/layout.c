@@ -1,0 +1,49 @@
+#include "netpolicy/git/layout.h"
+
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+
+const char *const git_data_folders[] = {"objects", "refs",     "logs",     "info",
+                                        "lfs",     "reftable", "rr-cache", NULL};
+const char *const git_state_folders[] = {"rebase-merge", "rebase-apply", "sequencer", NULL};
+
+bool name_is_listed(const char *const *names, const char *name) {
+    while (*names && strcmp(*names, name) != 0)
+        names++;
+    return *names != NULL;
+}
+
+bool git_is_folder(const entry_vector *entries) {
+    return entries_find(entries, "HEAD") &&
+           (entries_find(entries, "commondir") ||
+            (entries_find(entries, "objects") && entries_find(entries, "refs")));
+}
+
+bool git_is_data_file(const char *name) {
+    static const char *const names[] = {
+        "HEAD",       "index",          "packed-refs", "shallow",         "description",
+        "MERGE_MSG",  "MERGE_MODE",     "MERGE_RR",    "MERGE_AUTOSTASH", "AUTO_MERGE",
+        "SQUASH_MSG", "COMMIT_EDITMSG", NULL};
+    return name_is_listed(names, name) ||
+           (slice_is_word(slice_of(name), "_") &&
+            (slice_ends_with(slice_of(name), SLICE("_HEAD")) || strncmp(name, "BISECT_", 7) == 0));
+}
+
+size_t git_hash_size(const git_config *config) {
+    return slice_equals(slice_of(git_config_get(config, "extensions.objectformat")), SLICE("sha256")) ? 32
+                                                                                                      : 20;
+}
+
+const char *git_follow_file(struct arena *arena, const char *folder, const char *name) {
+    AUTO_BUFFER struct buffer content = {0};
+    if (!folder_read_file(AT_FDCWD, path_absolute(arena, folder, name), PATH_MAX, &content))
+        return NULL;
+    struct slice text = slice_trim(buffer_slice(&content));
+    slice_take_prefix(&text, SLICE("gitdir: "));
+    AUTO_FREE char *resolved =
+        realpath(path_absolute(arena, folder, arena_copy(arena, text.data, text.length)), NULL);
+    return resolved ? arena_format(arena, "%s", resolved) : NULL;
+}

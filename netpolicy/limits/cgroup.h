@@ -1,0 +1,39 @@
+/* A sandbox's control groups, of version 1 or 2, always below the launcher's own. */
+#pragma once
+
+#include "conf/sandbox_settings.h"
+
+enum controller {
+    CONTROLLER_MEMORY,
+    CONTROLLER_PIDS,
+    CONTROLLER_CPU,
+    CONTROLLER_COUNT,
+};
+
+/* A zeroed one limits nothing. */
+struct cgroup {
+    int version;
+    struct group {
+        const char *path; /* NULL if this controller is not in use; in version 2, the same for all */
+        int lock;
+        int tasks; /* version 1 */
+    } groups[CONTROLLER_COUNT];
+};
+
+struct cgroup_usage {
+    uint64_t memory_peak; /* 0 if unknown */
+    bool has_hit_memory;
+    bool has_hit_pids;
+};
+
+/* Fails only if a limit that was asked for needs a cgroup, and none can be had. `extra_pids` is room for our
+ * own. */
+bool cgroup_make(struct cgroup *cgroup, struct arena *arena, const char *id,
+                 const struct sandbox_settings *settings, unsigned extra_pids, struct error *error);
+int cgroup_for_fork(const struct cgroup *cgroup); /* see namespaces_fork() */
+/* In the sandbox's first process. */
+bool cgroup_join(const struct cgroup *cgroup, struct error *error);
+struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup);
+void cgroup_remove(struct cgroup *cgroup);
+/* Those of launchers that were killed. */
+void cgroup_remove_abandoned(void);

@@ -1,0 +1,133 @@
+#include "netpolicy/network/links.h"
+
+#include "netpolicy/network/netlink.h"
+#include "netpolicy/network/network.h"
+
+#include <errno.h>
+#include <linux/fib_rules.h>
+#include <linux/rtnetlink.h>
+#include <linux/veth.h>
+#include <net/if.h>
+
+enum {
+    DIVERT_TABLE = 0x63726564, /* "cred" */
+    DIVERT_PRIORITY = 10,      /* just after the host's own addresses */
+    CREATE = NLM_F_CREATE | NLM_F_REPLACE,
+};
+
+static void *begin(struct netlink_batch *batch, struct nlmsghdr **message, uint16_t type, uint16_t flags,
+                   size_t header_size) {
+    *message = mnl_nlmsg_put_header(netlink_room(batch));
+    (*message)->nlmsg_type = type;
+    (*message)->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | flags;
+    return mnl_nlmsg_put_extra_header(*message, header_size);
+}
+
+static bool commit(struct netlink_batch *batch, const struct nlmsghdr *message) {
+    AUTO_CLOSE int routing = netlink_open(NETLINK_ROUTE);
+    netlink_add(batch, message);
+    return netlink_commit(routing, batch);
+}
+
+static void put_address(struct nlmsghdr *message, uint16_t type, const struct address *address) {
+    mnl_attr_put(message, type, address_wire_bytes(address).length, address_wire_bytes(address).data);
+}
+
+bool links_add_pair(const char *name, const char *peer, int peer_namespace) {
+    struct netlink_batch batch = {0};
+    struct nlmsghdr *message = NULL;
+    begin(&batch, &message, RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL, sizeof(struct ifinfomsg));
+    mnl_attr_put_strz(message, IFLA_IFNAME, name);
+    struct nlattr *info = mnl_attr_nest_start(message, IFLA_LINKINFO);
+    mnl_attr_put_strz(message, IFLA_INFO_KIND, "veth");
+    struct nlattr *data = mnl_attr_nest_start(message, IFLA_INFO_DATA);
+    struct nlattr *other = mnl_attr_nest_start(message, VETH_INFO_PEER);
+    mnl_nlmsg_put_extra_header(message, sizeof(struct ifinfomsg));
+    mnl_attr_put_strz(message, IFLA_IFNAME, peer);
+    mnl_attr_put_u32(message, IFLA_NET_NS_FD, (uint32_t)peer_namespace);
+    mnl_attr_nest_end(message, other);
+    mnl_attr_nest_end(message, data);
+    mnl_attr_nest_end(message, info);
+    return commit(&batch, message);
+}
+
+static struct nlmsghdr *begin_default_route(struct netlink_batch *batch, const struct address *family,
+                                            unsigned interface, bool is_local) {
+    struct nlmsghdr *message = NULL;
+    *(struct rtmsg *)begin(batch, &message, RTM_NEWROUTE, CREATE, sizeof(struct rtmsg)) =
+        (struct rtmsg){.rtm_family = address_is_v4(family) ? AF_INET : AF_INET6,
+                       .rtm_table = RT_TABLE_MAIN,
+                       .rtm_protocol = RTPROT_STATIC,
+                       .rtm_scope = is_local ? RT_SCOPE_HOST : RT_SCOPE_UNIVERSE,
+                       .rtm_type = is_local ? RTN_LOCAL : RTN_UNICAST};
+    mnl_attr_put_u32(message, RTA_OIF, interface);
+    return message;
+}
+
+bool links_configure(const char *name, const struct address *address, unsigned prefix_length,
+                     const struct address *gateway) {
+    unsigned index = strcmp(name, "lo") == 0 ? LOOPBACK_INDEX : if_nametoindex(name);
+    struct netlink_batch batch = {0};
+    struct nlmsghdr *message = NULL;
+    *(struct ifinfomsg *)begin(&batch, &message, RTM_NEWLINK, 0, sizeof(struct ifinfomsg)) =
+        (struct ifinfomsg){.ifi_index = (int)index, .ifi_flags = IFF_UP, .ifi_change = IFF_UP};
+    if (address) {
+        netlink_add(&batch, message);
+        *(struct ifaddrmsg *)begin(&batch, &message, RTM_NEWADDR, CREATE, sizeof(struct ifaddrmsg)) =
+            (struct ifaddrmsg){
+                .ifa_family = AF_INET, .ifa_prefixlen = (uint8_t)prefix_length, .ifa_index = index};
+        put_address(message, IFA_LOCAL, address);
+    }
+    if (gateway) {
+        netlink_add(&batch, message);
+        put_address(message = begin_default_route(&batch, gateway, index, false), RTA_GATEWAY, gateway);
+    }
+    return commit(&batch, message);
+}
+
+bool links_route_all_to_loopback(const struct address *source) {
+    struct netlink_batch batch = {0};
+    struct nlmsghdr *message = begin_default_route(&batch, source, LOOPBACK_INDEX, true);
+    put_address(message, RTA_PREFSRC, source);
+    return commit(&batch, message);
+}
+
+/* With a listener it leads to our table, and without one it forbids. */
+static bool change_rule(uint8_t family, const char *interface, const struct address *listener,
+                        bool is_wanted) {
+    struct netlink_batch batch = {0};
+    struct nlmsghdr *message = NULL;
+    *(struct fib_rule_hdr *)begin(&batch, &message, is_wanted ? RTM_NEWRULE : RTM_DELRULE,
+                                  is_wanted ? NLM_F_CREATE | NLM_F_EXCL : 0,
+                                  sizeof(struct fib_rule_hdr)) = (struct fib_rule_hdr){
+        .family = family, .dst_len = listener ? 32 : 0, .action = listener ? FR_ACT_TO_TBL : FR_ACT_PROHIBIT};
+    mnl_attr_put_strz(message, FRA_IIFNAME, interface);
+    mnl_attr_put_u32(message, FRA_PRIORITY, DIVERT_PRIORITY + !listener);
+    if (listener) {
+        put_address(message, FRA_DST, listener);
+        mnl_attr_put_u32(message, FRA_TABLE, DIVERT_TABLE);
+    }
+    return commit(&batch, message) || errno == (is_wanted ? EEXIST : ENOENT) ||
+           (family == AF_INET6 && (errno == EAFNOSUPPORT || errno == EOPNOTSUPP));
+}
+
+static bool change_route(const struct address *listener, bool is_wanted) {
+    struct netlink_batch batch = {0};
+    struct nlmsghdr *message = NULL;
+    *(struct rtmsg *)begin(&batch, &message, is_wanted ? RTM_NEWROUTE : RTM_DELROUTE, is_wanted ? CREATE : 0,
+                           sizeof(struct rtmsg)) = (struct rtmsg){.rtm_family = AF_INET,
+                                                                  .rtm_dst_len = 32,
+                                                                  .rtm_protocol = RTPROT_STATIC,
+                                                                  .rtm_scope = RT_SCOPE_HOST,
+                                                                  .rtm_type = RTN_LOCAL};
+    mnl_attr_put_u32(message, RTA_TABLE, DIVERT_TABLE);
+    mnl_attr_put_u32(message, RTA_OIF, LOOPBACK_INDEX);
+    put_address(message, RTA_DST, listener);
+    return commit(&batch, message) || (!is_wanted && (errno == ESRCH || errno == ENOENT));
+}
+
+bool links_divert(const char *interface, const struct address *listener, bool is_wanted) {
+    return change_rule(AF_INET, interface, NULL, is_wanted) &&
+           change_rule(AF_INET6, interface, NULL, is_wanted) && change_route(listener, is_wanted) &&
+           change_rule(AF_INET, interface, listener, is_wanted);
+}

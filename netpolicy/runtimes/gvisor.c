@@ -1,0 +1,156 @@
+#include "netpolicy/runtimes/gvisor.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "netpolicy/limits/limits.h"
+#include "netpolicy/network/guest_guard.h"
+#include "netpolicy/network/links.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#define RUNSC "runsc", "--root=" GVISOR_FOLDER "/state"
+#define RUNSC_PATH "/usr/local/bin:/usr/bin"
+#define ORDERS GVISOR_FOLDER "/shown/orders"
+#define GUEST_INTERFACE "eth0"
+
+enum {
+    NOBODY = 65534,
+    PREFIX_LENGTH = 24,
+};
+
+static const struct address gate_address = ADDRESS_V4(198, 18, 1, 1);
+const char *const gvisor_command[] = {
+    "/usr/bin/env", "PATH=" RUNSC_PATH,        RUNSC,     "--ignore-cgroups",
+    "run",          "--bundle=" GVISOR_FOLDER, "sandbox", NULL};
+
+bool gvisor_check(const struct plan *plan, struct error *error) {
+    if (access("/usr/bin/runsc", X_OK) < 0 && access("/usr/local/bin/runsc", X_OK) < 0)
+        return fail(error,
+                    "--runtime gvisor needs runsc in /usr/bin or /usr/local/bin; Debian's package is runsc");
+    if (!plan->has_own_network)
+        return fail(error,
+                    "gVisor has a network stack of its own, so it cannot join --netns; use --proxy SOCKET");
+    if (plan->settings.lists[WISH_COMMANDS].count)
+        return fail(error,
+                    "gVisor has no Landlock, so it cannot enforce sandbox.commands; use the native runtime");
+    return (plan->host_ports.count <= GUEST_PORT_LIMIT && plan->published.count <= GUEST_PORT_LIMIT) ||
+           fail(error, "gVisor takes at most %d host ports, and as many published ones", GUEST_PORT_LIMIT);
+}
+
+bool gvisor_add_ids(const struct plan *plan, struct id_pair pairs[GVISOR_ID_COUNT], struct error *error) {
+    struct identity first = {GVISOR_KERNEL_ID, GVISOR_KERNEL_ID};
+    _Static_assert(GVISOR_FILES_ID == GVISOR_KERNEL_ID + 1, "two ids in a row");
+    if (!plan->is_started_by_root && !namespaces_find_subordinate(&first, error))
+        return fail_within(error, "gVisor runs as two users of its own");
+    pairs[1] = (struct id_pair){{NOBODY, NOBODY}, first};
+    pairs[2] = (struct id_pair){{0, 0}, {first.user + 1, first.group + 1}};
+    return true;
+}
+
+bool gvisor_build_network(int nftables, struct listeners *listeners, struct error *error) {
+    AUTO_CLOSE int gate = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+    if (gate < 0 || unshare(CLONE_NEWNET) < 0)
+        return fail(error, "cannot make gVisor's network namespace: %m");
+    AUTO_CLOSE int guest = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+    if (!links_add_pair(GUEST_INTERFACE, GVISOR_GATE, gate) || !links_configure("lo", NULL, 0, NULL) ||
+        !links_configure(GUEST_INTERFACE, &gvisor_guest_address, PREFIX_LENGTH, &gate_address) ||
+        setns(gate, CLONE_NEWNET) < 0 || !links_configure("lo", NULL, 0, NULL) ||
+        !links_configure(GVISOR_GATE, &gate_address, PREFIX_LENGTH, NULL))
+        return fail(error, "cannot make gVisor's link to the proxy: %m (the kernel needs the module veth)");
+    return guest_guard_install(nftables, GVISOR_GATE, error) &&
+           guest_guard_listen(GVISOR_GATE, listeners, error) &&
+           (setns(guest, CLONE_NEWNET) == 0 || fail(error, "cannot enter gVisor's network namespace: %m"));
+}
+
+static void append_mount(struct buffer *out, const char *type, const char *source, const char *target,
+                         const char *options) {
+    buffer_append_format(out, ",{\"type\":\"%s\",\"options\":[\"nosuid\",\"nodev\"%s],\"source\":", type,
+                         options);
+    buffer_append_json_text(out, slice_of(source));
+    buffer_append(out, SLICE(",\"destination\":"));
+    buffer_append_json_text(out, slice_of(target));
+    buffer_append_byte(out, '}');
+}
+
+/* gVisor looks again at a mount of its own on each use, so the guest sees what the host changes there. */
+static void append_mounts(const struct plan *plan, struct buffer *out) {
+    static const char *const private_folders[] = {"/tmp", "/run", SANDBOX_HOME, SANDBOX_WORKSPACE};
+    const char *noexec = plan->settings.amounts[AMOUNT_NOEXEC] == NOEXEC_ON ? ",\"noexec\"" : "";
+    buffer_append(out,
+                  SLICE("\"mounts\":[{\"type\":\"proc\",\"source\":\"proc\",\"destination\":\"/proc\"}"));
+    append_mount(out, "bind", GVISOR_FOLDER "/shown", GVISOR_FOLDER, "");
+    append_mount(out, "tmpfs", "tmpfs", "/dev/shm",
+                 arena_format(plan->arena, ",\"mode=1777\",\"size=%" PRIu64 "\"%s",
+                              limits_private_folder_size(&plan->settings), noexec));
+    for (size_t i = 0; i < COUNT_OF(private_folders); i++) {
+        bool is_replaced = false;
+        vector_each (mount, &plan->user_mounts)
+            is_replaced |= path_below(mount->target, private_folders[i]) != NULL;
+        if (!is_replaced)
+            append_mount(out, "bind", private_folders[i], private_folders[i],
+                         arena_format(plan->arena, ",\"rbind\"%s", noexec));
+    }
+    vector_each (mount, &plan->user_mounts)
+        append_mount(out, "bind", mount->target, mount->target,
+                     mount->kind == MOUNT_WRITABLE ? ",\"rbind\"" : ",\"rbind\",\"ro\"");
+    buffer_append_byte(out, ']');
+}
+
+/* An OCI runtime configuration. */
+static void append_configuration(const struct plan *plan, struct buffer *out) {
+    buffer_append_format(
+        out,
+        "{\"ociVersion\":\"1.0.2\",\"hostname\":\"sandbox\",\"root\":{\"path\":\"/\",\"readonly\":true},"
+        "\"linux\":{\"namespaces\":[{\"type\":\"pid\"},{\"type\":\"mount\"},{\"type\":\"network\",\"path\":"
+        "\"/proc/1/ns/net\"}]},"
+        "\"process\":{\"terminal\":%s,\"noNewPrivileges\":true,\"user\":{\"uid\":%d,\"gid\":%d},\"cwd\":",
+        plan->has_terminal ? "true" : "false", INSIDE_ID, INSIDE_ID);
+    buffer_append_json_text(out, slice_of(plan->working_directory));
+    buffer_append(out,
+                  SLICE(",\"args\":[\"" SANDBOX_INIT "\",\"init\",\"--orders=" GVISOR_FOLDER "/orders\"]},"));
+    append_mounts(plan, out);
+    buffer_append_byte(out, '}');
+}
+
+static void copy_ports(const port_vector *ports, uint16_t *list) {
+    vector_each (port, ports)
+        *list++ = *port;
+}
+
+bool gvisor_prepare(const struct plan *plan, struct orders orders, struct error *error) {
+    AUTO_BUFFER struct buffer configuration = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    orders.role = INIT_GUEST;
+
+    copy_ports(&plan->host_ports, orders.host_ports);
+    copy_ports(&plan->published, orders.published);
+    append_configuration(plan, &configuration);
+    orders_pack(orders, (const char *const *)plan->command, &plan->environment, &text);
+
+    if (setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0 ||
+        mount("tmpfs", GVISOR_FOLDER, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") < 0 ||
+        mkdir(GVISOR_FOLDER "/shown", 0755) < 0 || mkdir(GVISOR_FOLDER "/proc", 0700) < 0)
+        return fail(error, "cannot prepare gVisor's folder: %m");
+    /* runsc takes a file there for a sign of the host's own network, though new kernels have it in every one.
+     * It can mount /proc for itself only while some copy is in full view. */
+    if (mount("proc", GVISOR_FOLDER "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0 ||
+        mount("tmpfs", "/proc/sys/net/core", "tmpfs", MS_RDONLY, NULL) < 0)
+        return fail(error, "cannot prepare /proc for gVisor: %m");
+    return file_write(GVISOR_FOLDER "/config.json", 0600, buffer_slice(&configuration), error) &&
+           file_write(ORDERS, 0644, buffer_slice(&text), error);
+}
+
+void gvisor_send_signal(int number) {
+    AUTO_FREE char *text = memory_format("%d", number);
+    struct error ignored; /* a guest that has ended needs no signal */
+    process_spawn(
+        "/usr/bin/env",
+        (const char *[]){"env", "PATH=" RUNSC_PATH, RUNSC, "--log=/dev/null", "kill", "sandbox", text, NULL},
+        (char *[]){NULL}, NULL, 0, &ignored);
+}

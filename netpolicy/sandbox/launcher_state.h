@@ -1,0 +1,28 @@
+/* Private to set_up.c, which builds a sandbox, and launcher.c, which sees it through. */
+#pragma once
+
+#include "netpolicy/network/publisher.h"
+#include "netpolicy/network/tether.h"
+#include "netpolicy/sandbox/launcher.h"
+#include "netpolicy/sandbox/terminal.h"
+
+#define SANDBOX "the sandbox"
+
+struct launcher {
+    const struct launch *launch;
+    struct result *result;
+    struct plan plan;
+    struct tether tether;
+    struct publisher publisher;
+    struct terminal terminal;
+    struct ruleset rules;
+    pid_t init;
+    pid_t janitor;
+    int inside;
+    int nftables;
+    int signals;
+};
+
+/* After this, a CONTROL_DONE to `inside` starts the command. */
+bool launcher_set_up(struct launcher *launcher, struct error *error);
+sigset_t launcher_signals(void);

@@ -1,0 +1,167 @@
+/* Builds a sandbox from the outside. inside.h has the order of the messages. */
+#include "base/process.h"
+#include "base/system.h"
+#include "netpolicy/files/survey.h"
+#include "netpolicy/files/trees.h"
+#include "netpolicy/git/identity.h"
+#include "netpolicy/git/janitor.h"
+#include "netpolicy/limits/limits.h"
+#include "netpolicy/network/applied.h"
+#include "netpolicy/runtimes/gvisor.h"
+#include "netpolicy/sandbox/inside.h"
+#include "netpolicy/sandbox/launcher_state.h"
+
+#include <sched.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum {
+    /* A holder attaches its network a moment after the proxy starts. */
+    WATCH_PATIENCE_MS = 1 * SECONDS,
+    WATCH_RETRY_MS = 20,
+    CAPTURED_OUTPUT_LIMIT = 16 * 1024 * 1024,
+};
+
+sigset_t launcher_signals(void) {
+    sigset_t signals = watched_signals();
+    sigaddset(&signals, SIGNAL_TO_KILL);
+    return signals;
+}
+
+static bool plan_ports(struct launcher *launcher, const struct launch *launch, const struct terms *terms,
+                       struct error *error) {
+    vector_each (port, &launch->host_ports)
+        if (!port_is_listed(&terms->host_ports, *port))
+            return fail(error,
+                        "--host-port %u: on a shared proxy its policy alone decides; add "
+                        "`tcp://localhost:%u` under `allow`",
+                        *port, *port);
+    launcher->plan.host_ports = terms->host_ports;
+    bool is_listening = publisher_listen(&launcher->publisher, launch->arena, &launch->published,
+                                         &terms->host_ports, plan_uses_gvisor(&launcher->plan), error);
+    launcher->plan.published = launcher->publisher.ports;
+    launcher->rules = applied_ruleset(
+        launch->arena, &(struct network){GVISOR_GATE, plan_uses_gvisor(&launcher->plan)}, &terms->host_ports);
+    return is_listening;
+}
+
+static bool plan_streams(struct plan *plan, bool is_captured, struct error *error) {
+    struct streams *streams = &plan->streams;
+    streams->is_captured = is_captured;
+    streams->limit = is_captured && !plan->settings.amounts[AMOUNT_MAX_OUTPUT]
+                         ? CAPTURED_OUTPUT_LIMIT
+                         : limits_get(&plan->settings, AMOUNT_MAX_OUTPUT);
+    plan->has_terminal = !is_captured && !streams->limit && terminal_is_interactive();
+    return streams_open(streams, plan->is_started_by_root || plan_uses_gvisor(plan), error);
+}
+
+static bool make_plan(struct launcher *launcher, const struct launch *launch, struct error *error) {
+    struct plan *plan = &launcher->plan;
+    struct terms terms = {0};
+    struct capture git;
+    git_identity_ask(&git);
+    cgroup_remove_abandoned();
+    bool is_planned = terms_receive(launcher->tether.proxy, plan->arena, &terms, error) &&
+                      plan_settings(plan, &terms, &launch->flags, launch->control != NULL, error) &&
+                      plan_streams(plan, launch->captures_output, error) &&
+                      plan_mounts(plan, &terms, error) && plan_environment(plan, &terms, error) &&
+                      plan_ports(launcher, launch, &terms, error) &&
+                      (!plan_uses_gvisor(plan) || gvisor_check(plan, error)) &&
+                      cgroup_make(&plan->cgroup, plan->arena, plan->id, &plan->settings,
+                                  plan_uses_gvisor(plan) ? GVISOR_OWN_PIDS : 1, error) &&
+                      survey_mounts(plan, error) && (!plan->is_started_by_root || trees_open(plan, error)) &&
+                      (!launch->network || applied_enter(launch->network, error));
+    plan->files = terms.files;
+    git_identity_add(&git, plan);
+    return is_planned;
+}
+
+static bool start_first_process(struct launcher *launcher, struct error *error) {
+    struct plan *plan = &launcher->plan;
+    sigset_t signals = launcher_signals();
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    launcher->signals = signalfd(-1, &signals, SFD_CLOEXEC);
+    int pair[2];
+    if (launcher->signals < 0)
+        return fail(error, "cannot watch signals: %m");
+    if (!control_pair(pair, error))
+        return false;
+    launcher->inside = pair[0];
+    launcher->init = namespaces_fork(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWIPC |
+                                         CLONE_NEWUTS | (plan->has_own_network ? CLONE_NEWNET : 0),
+                                     cgroup_for_fork(&plan->cgroup), error);
+    if (launcher->init == 0) {
+        close(pair[0]);
+        close(launcher->tether.proxy);
+        inside_build(plan, pair[1]);
+    }
+    close(pair[1]);
+    trees_close(plan);
+    /* Only now, or the command would inherit it. A failed write must not cost the exit status. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    struct id_pair pairs[GVISOR_ID_COUNT] = {{{INSIDE_ID, INSIDE_ID}, {geteuid(), getegid()}}};
+    if (plan->is_started_by_root)
+        pairs[0].outside = (struct identity){SANDBOX_ID, SANDBOX_ID};
+    return launcher->init > 0 && (!plan_uses_gvisor(plan) || gvisor_add_ids(plan, pairs, error)) &&
+           namespaces_map(launcher->init, pairs, plan_uses_gvisor(plan) ? GVISOR_ID_COUNT : 1, error) &&
+           control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error);
+}
+
+static bool take_listeners(struct launcher *launcher, struct error *error) {
+    AUTO_BUFFER struct buffer storage = {0};
+    struct control_message sockets;
+    if (!control_hear(launcher->inside, SANDBOX, &storage, &sockets, error))
+        return false;
+    if (sockets.descriptor_count != 3)
+        return fail(error, "cannot take the sandbox's sockets: too many open files");
+    launcher->tether.listeners = (struct listeners){sockets.descriptors[0], sockets.descriptors[1]};
+    launcher->nftables = sockets.descriptors[2];
+    return true;
+}
+
+static bool pass_on_trust(const struct launcher *launcher, struct error *error) {
+    AUTO_BUFFER struct buffer storage = {0};
+    struct control_message trust;
+    bool is_passed = control_hear(launcher->tether.proxy, "the proxy", &storage, &trust, error) &&
+                     control_tell(launcher->inside, SANDBOX, &trust, error);
+    control_close_descriptors(&trust);
+    return is_passed;
+}
+
+static bool publish(struct launcher *launcher, struct error *error) {
+    /* In a named network we are inside ourselves, and so is any socket that we make. */
+    int inside = launcher->plan.has_own_network ? launcher->tether.listeners.tcp : launcher->inside;
+    return publisher_start(&launcher->publisher, launcher->plan.arena, inside, error);
+}
+
+static bool await_attachment(struct tether *tether, struct error *error) {
+    uint64_t deadline = clock_now() + WATCH_PATIENCE_MS;
+    while (!tether_await_answer(tether, error)) {
+        if (tether->greeting != CONTROL_WATCH || clock_now() > deadline)
+            return false;
+        poll(NULL, 0, WATCH_RETRY_MS);
+        if (!tether_greet(tether, error))
+            return false;
+    }
+    return true;
+}
+
+/* The proxy makes its CA and starts its worker while the sandbox is built. */
+bool launcher_set_up(struct launcher *launcher, struct error *error) {
+    if (!make_plan(launcher, launcher->launch, error))
+        return false;
+    AUTO_BUFFER struct buffer storage = {0};
+    struct control_message ready;
+    if (!start_first_process(launcher, error) ||
+        (launcher->plan.has_own_network && !take_listeners(launcher, error)) ||
+        !tether_greet(&launcher->tether, error) || !pass_on_trust(launcher, error) ||
+        !control_hear(launcher->inside, SANDBOX, &storage, &ready, error)) {
+        if (!launcher->plan.is_started_by_root)
+            namespaces_explain(error);
+        return false;
+    }
+    launcher->terminal.master = ready.descriptor_count ? ready.descriptors[0] : -1;
+    return await_attachment(&launcher->tether, error) && publish(launcher, error) &&
+           (launcher->janitor = janitor_start(&launcher->plan, launcher->init, error)) >= 0;
+}

@@ -1,0 +1,117 @@
+#include "netpolicy/sandbox/terminal.h"
+
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum {
+    PIECE_SIZE = 16 * 1024,
+    FLUSH_PIECE_LIMIT = 64,
+};
+
+/* One that is not our controlling terminal has no foreground to be out of. */
+static bool is_in_foreground(void) {
+    pid_t group = tcgetpgrp(STDIN_FILENO);
+    return group <= 0 || group == getpgrp();
+}
+
+bool terminal_is_interactive(void) {
+    return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
+}
+
+int terminal_open(int *slave, struct error *error) {
+    AUTO_CLOSE int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
+    char name[64];
+    struct termios modes;
+    if (master < 0 || unlockpt(master) < 0 || ptsname_r(master, name, sizeof name) != 0 ||
+        (*slave = open(name, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0) {
+        error_set(error, "cannot make a terminal: %m");
+        return -1;
+    }
+    if (tcgetattr(STDIN_FILENO, &modes) == 0)
+        tcsetattr(*slave, TCSANOW, &modes);
+    terminal_copy_size(&(struct terminal){master});
+    return descriptor_take(&master);
+}
+
+bool terminal_adopt(int slave) {
+    struct termios modes;
+    bool takes_errors = tcgetattr(STDERR_FILENO, &modes) == 0;
+    return ioctl(slave, TIOCSCTTY, 0) == 0 && dup2(slave, STDIN_FILENO) >= 0 &&
+           dup2(slave, STDOUT_FILENO) >= 0 && (!takes_errors || dup2(slave, STDERR_FILENO) >= 0);
+}
+
+void terminal_save(struct terminal *terminal) {
+    terminal->is_saved = is_in_foreground() && tcgetattr(STDIN_FILENO, &terminal->saved) == 0;
+}
+
+void terminal_take(struct terminal *terminal) {
+    if (terminal->master < 0)
+        return;
+    if (!terminal->is_saved)
+        terminal_save(terminal);
+    struct termios raw = terminal->saved;
+    cfmakeraw(&raw);
+    terminal->is_raw =
+        terminal->is_saved && is_in_foreground() && tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
+    terminal_copy_size(terminal);
+}
+
+void terminal_give_back(struct terminal *terminal) {
+    if (terminal->is_saved && is_in_foreground())
+        tcsetattr(STDIN_FILENO, TCSADRAIN, &terminal->saved);
+    terminal->is_saved = terminal->is_raw = false;
+}
+
+void terminal_copy_size(const struct terminal *terminal) {
+    struct winsize size;
+    if (terminal->master >= 0 && ioctl(STDIN_FILENO, TIOCGWINSZ, &size) == 0)
+        ioctl(terminal->master, TIOCSWINSZ, &size);
+}
+
+void terminal_prepare(const struct terminal *terminal, struct pollfd watched[TERMINAL_POLL_COUNT]) {
+    bool has_typed = buffer_length(&terminal->typed) > 0;
+    watched[0] = (struct pollfd){
+        terminal->is_raw && !has_typed && !terminal->has_input_ended ? STDIN_FILENO : -1, POLLIN};
+    watched[1] = (struct pollfd){terminal->master, POLLIN | (has_typed ? POLLOUT : 0)};
+}
+
+/* False if nothing waits. */
+static bool show_output(struct terminal *terminal) {
+    char piece[PIECE_SIZE];
+    ssize_t count = read(terminal->master, piece, sizeof piece);
+    if (count > 0)
+        descriptor_write(STDOUT_FILENO, (struct slice){piece, (size_t)count});
+    else if (count == 0 || errno != EAGAIN)
+        descriptor_close(&terminal->master);
+    return count > 0;
+}
+
+void terminal_handle(struct terminal *terminal, const struct pollfd watched[TERMINAL_POLL_COUNT]) {
+    if (watched[0].revents) {
+        ssize_t count = read(STDIN_FILENO, buffer_reserve(&terminal->typed, PIECE_SIZE), PIECE_SIZE);
+        buffer_commit(&terminal->typed, count > 0 ? (size_t)count : 0);
+        terminal->has_input_ended = count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);
+    }
+    struct slice typed = buffer_slice(&terminal->typed);
+    ssize_t written = typed.length ? write(terminal->master, typed.data, typed.length) : 0;
+    buffer_consume(&terminal->typed, written > 0 ? (size_t)written : 0);
+    if (watched[1].revents & ~POLLOUT)
+        show_output(terminal);
+}
+
+void terminal_flush(struct terminal *terminal) {
+    for (int i = 0; i < FLUSH_PIECE_LIMIT && terminal->master >= 0 && show_output(terminal); i++)
+        continue;
+}
+
+void terminal_close(struct terminal *terminal) {
+    terminal_flush(terminal);
+    terminal_give_back(terminal);
+    descriptor_close(&terminal->master);
+    buffer_free(&terminal->typed);
+}

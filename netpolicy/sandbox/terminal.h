@@ -1,0 +1,38 @@
+/* An interactive sandbox has a terminal of its own. This relays between that and the caller's. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#include <poll.h>
+#include <termios.h>
+
+enum {
+    TERMINAL_POLL_COUNT = 2
+};
+
+struct terminal {
+    int master; /* -1 if there is none */
+    bool is_saved;
+    bool is_raw;
+    bool has_input_ended;
+    struct termios saved;
+    struct buffer typed;
+};
+
+/* Whether standard input and output are both a terminal. */
+bool terminal_is_interactive(void);
+/* Makes one like the caller's. Returns the master, or -1. */
+int terminal_open(int *slave, struct error *error);
+/* Makes it the controlling terminal of a session's leader, and each standard stream that was a terminal. */
+bool terminal_adopt(int slave);
+
+void terminal_save(struct terminal *terminal);
+/* Passes every key on, unless the caller's shell has put us in the background. */
+void terminal_take(struct terminal *terminal);
+void terminal_give_back(struct terminal *terminal);
+void terminal_copy_size(const struct terminal *terminal);
+void terminal_prepare(const struct terminal *terminal, struct pollfd watched[TERMINAL_POLL_COUNT]);
+void terminal_handle(struct terminal *terminal, const struct pollfd watched[TERMINAL_POLL_COUNT]);
+void terminal_flush(struct terminal *terminal);
+void terminal_close(struct terminal *terminal);
