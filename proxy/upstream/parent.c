@@ -12,7 +12,7 @@ static bool is_named(const char *pattern, const struct host *host) {
 
 const struct parent_settings *parent_for(const struct origin *origin) {
     const struct parent_settings *parent = worker_policy()->upstream.parent;
-    if (!parent || (origin->scheme == SCHEME_TCP && host_is_local(&origin->host)))
+    if (!parent)
         return NULL;
     vector_each (pattern, &parent->except_names)
         if (is_named(*pattern, &origin->host))
@@ -24,7 +24,7 @@ bool parent_excepts_address(const struct parent_settings *parent, const struct a
     vector_each (range, &parent->except_addresses)
         if (range_contains(range, address))
             return true;
-    return false;
+    return address_is_loopback(address); /* the parent would take it for its own */
 }
 
 bool parent_ask_for_tunnel(const struct parent_settings *parent, const struct origin *origin,

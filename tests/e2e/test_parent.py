@@ -7,7 +7,7 @@ import ssl
 import pytest
 from support.mocks import HOST, OTHER, PRIVATE_V4, PUBLIC_V4, spawn
 from support.site import RULE, SECRET, wait_for
-from support.ways import Client
+from support.ways import Client, dial_proxy
 from support.wire import Wire, reply
 
 PASSWORD = "parent-password"
@@ -62,6 +62,18 @@ def test_exceptions_go_directly(site, tinyproxy, resolver):
     for host in (HOST, OTHER, "a.wild.test", "b.wild.test", "api.github.com"):
         assert client.get(host=host).status == 200
     assert tinyproxy() == [f"CONNECT {HOST}:443", "CONNECT a.wild.test:443"]
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", HOST])
+def test_a_secret_for_a_service_on_loopback_never_goes_to_it(site, tinyproxy, resolver, host):
+    resolver.records[HOST] = ["127.0.0.1"]
+    set_parent(site, {**RULE, "url": f"http://{host}:8000", "addresses": "127.0.0.1"})
+    with socket.create_server(("127.0.0.1", 8000)) as service:
+        service.settimeout(10)
+        near = Wire(dial_proxy())
+        near.send(f"GET http://{host}:8000/ HTTP/1.1\r\nHost: {host}:8000\r\n\r\n")
+        assert Wire(service.accept()[0]).head().header("Authorization") == f"Bearer {SECRET}"
+    assert tinyproxy() == []
 
 
 def test_the_policy_and_the_address_guard_come_first(site, tinyproxy, resolver):
