@@ -329,7 +329,8 @@ void exchange_begin_tunnel(struct ingress *ingress, struct stream *client, struc
     exchange->url = (struct url){ingress->origin, SLICE(""), SLICE("")};
     enrol(exchange, client,
           &(struct target){ingress->tenant, ingress_via(ingress), TARGET_TUNNEL, .has_url = true});
-    obey(exchange, verdict, NULL);
+    /* A token may have ended since the CONNECT that showed it. */
+    obey(exchange, tenant_is_valid(ingress->tenant) ? verdict : (struct verdict){REASON_TOKEN}, NULL);
 }
 
 void exchange_move(struct stream *from, struct stream *to) {

@@ -146,6 +146,19 @@ def test_a_deny_rule_for_the_host_refuses_the_whole_tunnel(site, pki, origin):
     assert site.credproxy("explain", "GET", f"https://{HOST}/").returncode == 1
 
 
+def test_a_token_that_is_revoked_between_connect_and_hello_opens_no_tunnel(site, pki, origin):
+    site.set_policy(PASSTHROUGH, listen=["127.0.0.1:9090"])
+    token = site.credproxy("token", "create").stdout.strip()
+    client = Client(site, "connect", headers=[f"Proxy-Authorization: Bearer {token}"])
+    near = open_tunnel(client, HOST, 443)
+    assert pinned_get(client, pki, HOST) == b"hello"
+    site.credproxy("token", "revoke", token)
+    wait_for(lambda: not open_tunnel(client, HOST, 443))
+    with pytest.raises(OSError):
+        ssl.create_default_context(cafile=pki.ca).wrap_socket(near.socket, server_hostname=HOST)
+    assert len(origin.connections) == 1
+
+
 def test_half_a_hello_is_audited_and_sends_nothing(site, origin):
     site.set_policy(PASSTHROUGH)
     near = open_tunnel(Client(site, "connect"), HOST, 443)
