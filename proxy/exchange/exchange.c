@@ -227,6 +227,12 @@ static enum protocol choose_protocol(const struct exchange *exchange) {
                : PROTOCOL_BEST;
 }
 
+/* A few bytes of HTTP/2 can stand for a large head, and its streams cost the client no socket. */
+static bool fits_budget(struct exchange *exchange) {
+    const struct message *request = &exchange->request;
+    return !request->is_http2 || share_admit(&exchange->share, sizeof *exchange + request_copy_size(request));
+}
+
 static void obey(struct exchange *exchange, struct verdict verdict, const char *detail) {
     exchange->attempt.rule = verdict.rule;
     if (verdict.reason) {
@@ -254,6 +260,8 @@ static void judge(struct exchange *exchange) {
         judge_request(worker_policy(), request->method, &exchange->url, overrides, override_count);
     if (!verdict.reason && is_unfit_upgrade(request))
         verdict.reason = REASON_UPGRADE;
+    if (!verdict.reason && !fits_budget(exchange))
+        verdict.reason = REASON_OVER_BUDGET;
     obey(exchange, verdict, NULL);
 }
 

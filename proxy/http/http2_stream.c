@@ -12,8 +12,19 @@ enum {
     WINDOW_LIMIT = 4 * 1024 * 1024,
 };
 
+static size_t fields_size(const struct fields *fields) {
+    return fields ? request_copy_size(&(struct message){.fields = *fields}) : 0;
+}
+
 static void account(struct http2_stream *stream) {
-    share_hold(&stream->share, buffer_length(&stream->input) + buffer_length(&stream->output));
+    share_hold(&stream->share, buffer_length(&stream->input) + fields_size(stream->trailers_in) +
+                                   buffer_length(&stream->output) + fields_size(stream->trailers_out));
+}
+
+static void drop_trailers(struct http2_stream *stream, struct fields **trailers) {
+    free(*trailers);
+    *trailers = NULL;
+    account(stream);
 }
 
 static struct fields *copy_fields(const struct fields *fields) {
@@ -78,6 +89,7 @@ static void deliver_queue(struct http2_stream *stream) {
         !buffer_length(&stream->input) && exchange_is_relaying(&stream->stream)) {
         stream->is_delivered = true;
         exchange_on_end(&stream->stream, stream->trailers_in ? stream->trailers_in : &(struct fields){0});
+        drop_trailers(stream, &stream->trailers_in);
     }
 }
 
@@ -95,6 +107,7 @@ void http2_stream_on_data(struct http2_stream *stream, struct slice data) {
 void http2_stream_on_trailers(struct http2_stream *stream, const struct fields *trailers) {
     if (!stream->trailers_in)
         stream->trailers_in = copy_fields(trailers);
+    account(stream);
 }
 
 void http2_stream_on_end(struct http2_stream *stream) {
@@ -166,6 +179,7 @@ void http2_send_end(struct stream *base, const struct fields *trailers) {
     if (!stream->session || !stream->has_body_out)
         return;
     stream->trailers_out = copy_fields(trailers);
+    account(stream);
     resume_output(stream);
 }
 
@@ -202,6 +216,7 @@ static void stop_peer_if_unheard(struct http2_stream *stream) {
 
 void http2_stream_on_flushed(struct http2_stream *stream) {
     stream->is_flushed = true;
+    drop_trailers(stream, &stream->trailers_out);
     stop_peer_if_unheard(stream);
 }
 

@@ -7,6 +7,7 @@
 struct budget {
     unsigned references;
     size_t held;
+    size_t admitted;
     size_t lent;
     struct list holders; /* the longest stalled first */
 };
@@ -32,6 +33,8 @@ void share_leave(struct share *share) {
         return;
     share_hold(share, 0);
     share_repay(share);
+    share->budget->admitted -= share->admitted;
+    share->admitted = 0;
     budget_release(share->budget);
     share->budget = NULL;
 }
@@ -56,8 +59,16 @@ void share_hold(struct share *share, size_t bytes) {
     }
 }
 
+bool share_admit(struct share *share, size_t bytes) {
+    if (!share->budget || share->budget->admitted + bytes > BUDGET_ADMISSION_LIMIT)
+        return false;
+    share->budget->admitted += bytes;
+    share->admitted += bytes;
+    return true;
+}
+
 bool share_borrow(struct share *share, size_t bytes) {
-    if (!share->budget || share->budget->lent + bytes > BUDGET_LOAN_LIMIT)
+    if (!share->budget || share->budget->lent + 2 * bytes > BUDGET_LOAN_LIMIT)
         return false;
     share->budget->lent += bytes;
     share->borrowed += bytes;

@@ -8,6 +8,7 @@
 
 enum {
     BUDGET_HELD_LIMIT = 64 * 1024 * 1024,
+    BUDGET_ADMISSION_LIMIT = 32 * 1024 * 1024,
     BUDGET_LOAN_LIMIT = 24 * 1024 * 1024,
 };
 
@@ -19,6 +20,7 @@ void budget_release(struct budget *budget);
 struct share {
     struct budget *budget;
     size_t held;
+    size_t admitted;
     size_t borrowed;
     struct list link;
     /* Must end the stream in this turn, by scheduling a task. Its bytes no longer count. */
@@ -31,6 +33,9 @@ void share_leave(struct share *share);
 /* For bytes that must be kept. Past the limit, the shares that have gone longest without shrinking are
  * evicted. */
 void share_hold(struct share *share, size_t bytes);
-/* For memory that only helps, such as a wider window. */
+/* For what a stream needs until it leaves. Past the limit new streams are refused, and none is evicted. */
+bool share_admit(struct share *share, size_t bytes);
+/* For memory that only helps, such as a wider window. No loan takes over half of what is left, so that
+ * large ones leave room for small ones. */
 bool share_borrow(struct share *share, size_t bytes);
 void share_repay(struct share *share);

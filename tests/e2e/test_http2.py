@@ -213,6 +213,24 @@ def test_unread_streams_are_ended_at_the_budget_and_others_go_on(site, proxy, or
         idle_peers[0].event(1)
 
 
+@pytest.mark.parametrize("place", ["head", "trailers"])
+def test_the_fields_of_waiting_requests_count_towards_the_budget(site, proxy, origin2, place):
+    """The origin never finishes its handshake. Compression makes each 60 KB cost the client 15 bytes."""
+    fields = [("big", "x" * 4000)] * 15
+    peers = [http2.connect(proxy) for _ in range(5)]
+    for near in peers:
+        for _ in range(250):
+            if place == "head":
+                near.request("GET", "/", *fields)
+            else:
+                near.send_head(near.request("POST", end=False), fields, end=True)
+    wait_for(lambda: "over_budget" in [line.get("error", line.get("reason")) for line in site.audit()])
+    for near in peers:
+        near.socket.close()
+    reader = http2.connect(proxy, 443)
+    wait_for(lambda: reader.message(reader.request("GET", "/", *fields, authority=HOST)).status == 200)
+
+
 def test_a_client_that_cancels_cancels_the_origins_stream(site, pair):
     near, far = pair
     stream = near.request()

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import pytest
 from h2.errors import ErrorCodes
 from support.http2 import PORT, URL, frame
+from support.mocks import spawn
 from support.site import RULE, SECRET, children, process_status, wait_for
 from support.ways import Client
 from support.wire import Wire, reply
@@ -120,6 +121,23 @@ def test_a_refused_stream_a_bounded_number_of_times(client, origin2):
         far = origin2.accept() if attempt == 4 else far
         far.reset(far.next_request().stream, ErrorCodes.REFUSED_STREAM)
     assert wire.message().refusal == (502, "origin_failed")
+
+
+def test_a_refused_stream_while_downloads_have_the_widest_windows(client, origin2):
+    wire, far = warm_up(client, origin2)
+    downloads = []
+    for _ in range(9):
+        downloads.append(download := client.send(port=PORT))
+        stream = far.next_request().stream
+        far.send_head(stream, [(":status", 200), ("content-length", 1 << 30)])
+        download.head()
+        reader = spawn(download.exactly, 3 << 20)
+        far.send(stream, b"\n" * (3 << 20))
+        reader.join()
+    post(client, wire, PORT)
+    far.reset(far.next_request().stream, ErrorCodes.REFUSED_STREAM)
+    answer_post(far)
+    assert wire.message().status == 200
 
 
 def test_a_request_for_which_the_origin_demands_http_1(client, origin2):
