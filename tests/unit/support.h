@@ -17,3 +17,8 @@ static inline size_t random_below(uint64_t *seed, size_t bound) {
 }
 
 #define random_choice(seed, choices) ((choices)[random_below(seed, COUNT_OF(choices))])
+
+/* In memory of exactly its size, so that the sanitizer sees any read past its end. The caller frees it. */
+static inline char *exact_copy(struct slice text) {
+    return memcpy(memory_new(text.length ? text.length : 1), text.data, text.length);
+}

@@ -1,16 +1,4 @@
-#include "proxy/exchange/mask.h"
-#include "tests/unit/support.h"
-
-static void collect(void *buffer, struct slice text) {
-    buffer_append(buffer, text);
-}
-
-static void add_secret(struct masker *masker, const char *secret) {
-    struct mask_forms *forms = mask_forms_new();
-    mask_forms_add(forms, slice_of(secret));
-    masker_add(masker, forms);
-    mask_forms_release(forms);
-}
+#include "tests/unit/proxy/masking.h"
 
 static void random_text(uint64_t *seed, const char *alphabet, char *text, size_t length) {
     for (size_t i = 0; i < length; i++)
@@ -53,7 +41,7 @@ Test(mask, every_secret_is_masked_at_any_split) {
 static size_t held_back(const char *text) {
     struct masker masker = {0};
     AUTO_BUFFER struct buffer shown = {0};
-    add_secret(&masker, "sk-12345678");
+    add_secret(&masker, SECRET);
     masker_feed(&masker, slice_of(text), false, collect, &shown);
     masker_free(&masker);
     return strlen(text) - buffer_length(&shown);
@@ -62,7 +50,7 @@ static size_t held_back(const char *text) {
 Test(mask, what_is_held_back_says_nothing_about_a_guess) {
     cr_assert_eq(held_back("key: sk-123"), 6);
     cr_assert_eq(held_back("key: zz-999"), 6);
-    cr_assert_eq(held_back("a-run-that-is-much-longer-than-the-secret"), strlen("sk-12345678") - 1);
+    cr_assert_eq(held_back("a-run-that-is-much-longer-than-the-secret"), strlen(SECRET) - 1);
     cr_assert_eq(held_back("data: sk-123\n\n"), 0);
     cr_assert_eq(held_back("{\"a\": \"sk-123\"}"), 0);
 }
