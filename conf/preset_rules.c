@@ -141,6 +141,7 @@ static bool read_preset_rule(struct loader *loader, const struct node *node, voi
     if (!user->secret) {
         draft.secret = mirror->secret;
         draft.auth = mirror->auth;
+        draft.rule.is_from_flag = true; /* like one, it yields to the operator's earlier rule for this URL */
     }
     if (!draft.rule.addresses.count)
         permit_private_addresses(loader, &draft.rule);
@@ -174,7 +175,7 @@ static bool add_mirror_rules(struct loader *loader, struct expansion *expansion)
     if (user->secret && mirrors.count > 1)
         return reject(loader, user->preset,
                       "your settings name %zu places, and `secret` would go to them all; "
-                      "give it to a rule of its own for %s or another",
+                      "give it to a rule of its own, above this one, for %s or another",
                       mirrors.count, mirrors.items[0].url);
     vector_each (mirror, &mirrors) {
         expansion->mirror = mirror;

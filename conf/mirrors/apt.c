@@ -3,16 +3,22 @@
 
 #include <glob.h>
 
-/* Nothing can be installed into a read-only /usr, but lists and packages can be fetched. */
-#define INSIDE_SETTINGS                                                                           \
-    "Dir::State \"/run\";\nDir::State::lists \"apt-lists\";\nDir::State::status \"/dev/null\";\n" \
-    "Dir::Cache \"/run\";\nDir::Cache::archives \"apt-archives\";\nDir::Etc::preferencesparts "   \
-    "\"/dev/null\";\n"
+/* Nothing can be installed into a read-only /usr, but lists and packages can be fetched. Look-ups of SRV
+ * records would be reported as refusals. */
+static const char inside_settings[] = "Dir::State \"/run\";\n"
+                                      "Dir::State::lists \"apt-lists\";\n"
+                                      "Dir::State::status \"/dev/null\";\n"
+                                      "Dir::Cache \"/run\";\n"
+                                      "Dir::Cache::archives \"apt-archives\";\n"
+                                      "Dir::Etc::preferencesparts \"/dev/null\";\n"
+                                      "Acquire::EnableSrvRecords \"false\";\n";
 
 static bool copy_sources(struct loader *loader, const char *path, const char *inside, string_vector *found);
 
 static bool copy_word(struct loader *loader, struct slice word, struct buffer *copy, string_vector *found) {
     const char *url = mirror_url(loader, word);
+    if (slice_equals(word, SLICE("./"))) /* the same flat repository, with no dot segment in its URLs */
+        word = SLICE("/");
     buffer_append(copy, url ? slice_of(url) : word);
     if (url)
         vector_push(loader->arena, found, url);
@@ -90,7 +96,7 @@ bool apt_find_mirrors(struct loader *loader, const void *unused, string_vector *
         struct slice path = slice_take_until(&answer, '\'');
         paths[i] = arena_copy(&loader->scratch, path.data, path.length);
     }
-    mirror_make_file(loader, "/etc/apt/apt.conf.d/sandbox", SLICE(INSIDE_SETTINGS));
+    mirror_make_file(loader, "/etc/apt/apt.conf.d/sandbox", slice_of(inside_settings));
     mirror_make_file(loader, "/etc/apt/sources.list.d/sandbox.list", SLICE(""));
     vector_push(loader->arena, &loader->policy->consulted, arena_format(loader->arena, "%s", paths[1]));
 

@@ -51,6 +51,9 @@ static bool add_registry(struct loader *loader, struct settings *settings, struc
     const char *url = mirror_url(loader, name ? slice_of(getenv(name)) : value);
     if (!url)
         return fail(loader->error, "its setting `%.*s` is not an http:// or https:// URL", SLICE_ARGS(key));
+    if (strstr(url, "${"))
+        return fail(loader->error, "in its setting `%.*s`, a ${VARIABLE} must be the whole value",
+                    SLICE_ARGS(key));
     vector_push(loader->arena, found, find_token(loader, settings, url));
     buffer_append_format(&settings->inside, "%.*s=%s/\n", SLICE_ARGS(key), url);
     if (key.data[0] != '@') /* yarn, pnpm and bun read this one too */
@@ -72,6 +75,7 @@ static bool add_registries(struct loader *loader, struct settings *settings, str
         struct slice setting = key;
         struct slice scope = slice_take_until(&setting, ':');
         if (slice_take_prefix(&scope, SLICE("@")) && slice_equals(setting, SLICE("registry")) &&
+            npmrc_get(settings->text, key).data == value.data && /* the last one counts */
             !add_registry(loader, settings, key, value, found))
             return false;
     }

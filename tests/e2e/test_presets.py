@@ -125,6 +125,26 @@ def test_npm_uses_the_callers_registries_and_tokens(site, origin, resolver):
     assert not any(value in result.stdout for value in (SECRET, "team-token-value", basic))
 
 
+def test_only_the_last_registry_of_a_scope_is_allowed(site):
+    site.write(".npmrc", f"registry=https://{HOST}\n@a:registry=https://old.test\n@a:registry=https://new.test\n")
+    site.set_policy({"preset": "npm"})
+    assert verdicts(site, "GET https://old.test/x", "GET https://new.test/x") == [None, "none"]
+
+
+def test_a_variable_within_a_registry_is_an_error(site):
+    site.write(".npmrc", f"registry=https://{HOST}/${{TEAM}}/\n")
+    site.set_policy({"preset": "npm"})
+    assert "`registry`, a ${VARIABLE} must be the whole value" in site.credproxy("check").stderr
+
+
+def test_one_of_several_mirrors_gets_a_secret_from_a_rule_of_its_own(site):
+    site.write(".npmrc", f"registry=https://{HOST}\n@a:registry=https://{OTHER}\n")
+    site.set_policy({"preset": "npm", "secret": "api"})
+    assert "a rule of its own, above this one" in site.credproxy("check").stderr
+    site.set_policy({"url": HOST, "methods": ["GET", "HEAD"], "secret": "api"}, {"preset": "npm"})
+    assert verdicts(site, f"GET https://{HOST}/x", f"GET https://{OTHER}/x") == ["api", "none"]
+
+
 def test_a_tool_is_asked_for_its_default_but_never_one_from_the_checkout(site, origin):
     for folder, host in ((site.make_folder("tools"), HOST), (site.work, OTHER)):
         site.write(f"{folder.name}/npm", f"#!/bin/sh\necho https://{host}/\n", 0o755)
