@@ -11,7 +11,7 @@ from servers.model_events import WORDS, chat_events, messages_events, responses_
 from support import mocks
 from support.wire import Wire, chunk, chunked_head, reply
 
-LFS_STORE = "github-cloud.githubusercontent.com"
+LFS_STORES = {"upload": "github-cloud.s3.amazonaws.com", "download": "github-cloud.githubusercontent.com"}
 
 
 def json_reply(value, content_type="application/json"):
@@ -34,7 +34,7 @@ class Apis:
             r"api\.github\.com/graphql": lambda request: [json_reply({"data": {"viewer": {"login": "octocat"}}})],
             r"github\.com/.*/info/lfs/objects/batch": self.lfs_batch,
             r"github\.com/.*/(info/refs|git-\w+-pack)": self.git,
-            re.escape(LFS_STORE) + "/.*": self.lfs_object,
+            r"github-cloud\..*": self.lfs_object,
         }
         self.reset()
         listener = mocks.in_namespace("internet", lambda: socket.create_server(("127.0.0.1", 0)))
@@ -91,8 +91,9 @@ class Apis:
         yield reply(body, headers=head.decode().split("\r\n"))
 
     def lfs_batch(self, request):
+        operation = request.json["operation"]
         objects = [{**wanted, "authenticated": True,
-                    "actions": {request.json["operation"]: {"href": f"https://{LFS_STORE}/{wanted['oid']}"}}}
+                    "actions": {operation: {"href": f"https://{LFS_STORES[operation]}/{wanted['oid']}"}}}
                    for wanted in request.json["objects"]]
         yield json_reply({"objects": objects}, "application/vnd.git-lfs+json")
 

@@ -13,7 +13,8 @@ from support.site import SECRET, Site, wait_for
 from tools import SERVERS, output_of
 
 NAMES = ["*.example.test", "api.openai.com", "api.anthropic.com", "github.com", "*.github.com",
-         "*.githubusercontent.com", "pypi.org", "files.pythonhosted.org", "*.crates.io", "*.golang.org"]
+         "*.githubusercontent.com", "github-cloud.s3.amazonaws.com",
+         "pypi.org", "files.pythonhosted.org", "*.crates.io", "*.golang.org"]
 BEARER = f"Bearer {SECRET}"
 GIT_BASIC = "Basic " + base64.b64encode(f"x-access-token:{SECRET}".encode()).decode()
 GRPC_PORT, WEBSOCKET_PORT, SSH_PORT, POSTGRES_PORT = 50051, 8765, 22, 5432

@@ -1,7 +1,7 @@
 """git, git-lfs and gh."""
 
 import pytest
-from apis import LFS_STORE
+from apis import LFS_STORES
 from internet import BEARER, GIT_BASIC
 from support.site import SECRET
 from tools import inside
@@ -77,7 +77,7 @@ def test_lfs_objects_go_up_and_come_down(site, web):
                      git clone -q {REMOTE} ../b; cmp data ../b/data""", *GITHUB)
     assert [len(content) for content in web.apis.lfs_objects.values()] == [5 << 20]
     assert web.seen("credential", "github.com") == {GIT_BASIC}
-    assert web.seen("credential", LFS_STORE) == {""}
+    assert all(web.seen("credential", store) == {""} for store in LFS_STORES.values())
 
 
 def test_gh_calls_the_rest_and_graphql_apis(site, web):

@@ -47,7 +47,8 @@ def test_an_sdk_outside_a_sandbox_uses_a_token_as_its_key(site, web, sdk):
     site.serve()
     assert output_of(run_with(site.credproxy("token", "create").stdout.strip())).splitlines() == WORDS
     assert web.seen("credential", sdk.host) == {sdk.credential}
-    assert "401" in run_with("not-a-token").stderr
+    assert run_with("not-a-token").returncode != 0
+    assert site.decisions()[-1]["reason"] == "token_required"
 
 
 def run_errand(site, web, preset, command):

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import subprocess
 import tarfile
 import zipfile
 
@@ -68,26 +69,37 @@ def test_pip_installs_a_wheel(site, web):
     assert inside(site, "pip install -q --target . greeting; python3 -m greeting", "--preset", "pypi") == "hello\n"
 
 
-@pytest.mark.parametrize("scheme", ["http", "https"])
-def test_apt_updates_and_downloads_from_a_signed_repository(site, internet, web, scheme):
+@pytest.fixture(scope="module")
+def apt_repository(internet):
+    """Its files, which suit both layouts. The lab's apt trusts its key."""
     internet.script(r"""
-        rm -rf apt; mkdir -p apt/package/DEBIAN apt/keys; cd apt; chmod 700 keys
+        mkdir -p apt/package/DEBIAN apt/keys apt/trusted; cd apt; chmod 700 keys
         echo hello > package/greeting
         printf 'Package: greeting\nVersion: 1\nArchitecture: all\nMaintainer: Lab\nDescription: Lab\n' > control
         cp control package/DEBIAN; dpkg-deb -b package greeting.deb
         { cat control; echo Filename: greeting.deb; echo Size: $(wc -c < greeting.deb)
           echo SHA256: $(sha256sum < greeting.deb | cut -c -64); } > Packages
-        printf 'Date: %s\nSHA256:\n %s %s Packages\n' \
-            "$(date -Ru)" $(sha256sum < Packages | cut -c -64) $(wc -c < Packages) > Release
+        printf 'Date: %s\nSuite: stable\nComponents: main\nArchitectures: all\nSHA256:\n' "$(date -Ru)" > Release
+        for name in Packages main/binary-all/Packages; do
+            echo " $(sha256sum < Packages | cut -c -64) $(wc -c < Packages) $name" >> Release
+        done
         export GNUPGHOME=$PWD/keys
         gpg -q --batch --passphrase '' --quick-generate-key lab@example.test ed25519
-        gpg --clearsign -o InRelease Release; gpg --export > key.gpg; gpgconf --kill gpg-agent""")
+        gpg --clearsign -o InRelease Release; gpg --export > trusted/lab.gpg; gpgconf --kill gpg-agent""")
     made = internet.work / "apt"
-    for name in "greeting.deb", "InRelease", "Packages":
-        web.publish(f"apt.example.test/debian/{name}", (made / name).read_bytes())
+    subprocess.run(["mount", "--no-mtab", "--bind", made / "trusted", "/etc/apt/keyrings"], check=True)
+    return made
+
+
+@pytest.mark.parametrize("source", ["http://apt.example.test/debian stable main",
+                                    "https://apt.example.test/debian stable main",
+                                    "https://apt.example.test/debian ./"], ids=["http", "https", "flat"])
+def test_apt_updates_and_downloads_from_a_signed_repository(site, web, apt_repository, source):
+    for path in ("greeting.deb", "InRelease", "Packages", "dists/stable/InRelease",
+                 "dists/stable/main/binary-all/Packages"):
+        web.publish(f"apt.example.test/debian/{path}", (apt_repository / path.split("/")[-1]).read_bytes())
     settings = site.make_folder("apt")
-    key = site.write("apt/key.gpg", (made / "key.gpg").read_bytes(), 0o644)
-    site.write("apt/sources.list", f"deb [signed-by={key}] {scheme}://apt.example.test/debian ./\n")
+    site.write("apt/sources.list", f"deb [arch=all signed-by=/etc/apt/keyrings/lab.gpg] {source}\n")
     site.environment["APT_CONFIG"] = str(site.write("apt.conf", f'Dir::Etc "{settings}";\n'))
     output = inside(site, "apt-get update >&2; apt-get download greeting >&2; dpkg-deb -x *.deb .; cat greeting",
                     "--preset", "apt")
