@@ -27,6 +27,12 @@ allow:
     auth: { type: header, name: x-api-key }   # also: basic (with user), query (with name)
 
   - { preset: anthropic, secret: anthropic }  # a service's hosts, slots and placeholder
+  # - { preset: gitlab, access: read }        # only what reads; the key is in GITLAB_TOKEN
+  # - { preset: npm }                         # the registries and tokens in your ~/.npmrc
+
+  # Tunnels. The proxy reads nothing in these, and adds no credential.
+  # - tcp://git.example.com:22
+  # - { url: https://pinned.example.com, tls: passthrough }
 
 # A deny rule always wins. "*" is one path segment.
 deny:
@@ -41,8 +47,11 @@ sandbox:
 # Without these, VAULT_ADDR and VAULT_TOKEN are used.
 # vault: { address: https://vault.example:8200, token_file: vault.token }
 
-# Roots to trust beside the system's.
-# upstream: { ca: corp-roots.pem }
+# upstream:
+#   ca: corp-roots.pem                    # roots to trust beside the system's
+#   proxy:                                # a parent proxy; `user` and `secret` log in to it
+#     url: http://proxy.corp.example:3128
+#     except: ["*.internal.example", 10.0.0.0/8]
 
 # audit: /var/log/credproxy/audit.jsonl
 
