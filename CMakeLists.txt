@@ -67,6 +67,12 @@ target_link_libraries(compile-filters PRIVATE PkgConfig::SECCOMP)
 add_custom_command(OUTPUT filter_programs.c COMMAND compile-filters filter_programs.c DEPENDS compile-filters)
 target_sources(base_code PRIVATE "${PROJECT_BINARY_DIR}/filter_programs.c")
 
+add_library(guest-preload MODULE netpolicy/runtimes/preload/main.c)
+set_target_properties(guest-preload PROPERTIES COMPILE_OPTIONS "-fPIC;-fno-stack-protector" LINK_OPTIONS "-s;-nostartfiles")
+add_custom_command(OUTPUT guest_preload.c DEPENDS guest-preload COMMAND "${CMAKE_COMMAND}" -DNAME=guest_preload
+  -DINPUT=$<TARGET_FILE:guest-preload> -DOUTPUT=guest_preload.c -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake")
+target_sources(netpolicy_code PRIVATE "${PROJECT_BINARY_DIR}/guest_preload.c")
+
 add_executable(credproxy proxy/main.c)
 add_executable(netpolicy netpolicy/main.c)
 target_link_libraries(credproxy PRIVATE proxy_code)

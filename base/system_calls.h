@@ -11,7 +11,6 @@ enum filter {
     FILTER_SANDBOX_ARGUMENTS, /* beside the first, which cannot refuse one value of an argument */
     FILTER_NO_SETUID_FILES,
     FILTER_NO_MEMORY_FILES,
-    FILTER_GVISOR_GUEST,
     FILTER_HOLDER,
     FILTER_COUNT,
 };

@@ -15,7 +15,7 @@ static const struct filter_table *const tables[FILTER_COUNT] = {
     [FILTER_SANDBOX_ARGUMENTS] = &sandbox_arguments_filter,
     [FILTER_NO_SETUID_FILES] = &no_setuid_files_filter,
     [FILTER_NO_MEMORY_FILES] = &no_memory_files_filter,
-    [FILTER_GVISOR_GUEST] = &gvisor_guest_filter,
+
     [FILTER_HOLDER] = &holder_filter,
 };
 

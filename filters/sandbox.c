@@ -120,10 +120,3 @@ const struct filter_table no_setuid_files_filter = {0, (const struct call_rule[]
 /* Landlock has no say over running a file that has no path. */
 const struct filter_table no_memory_files_filter = {
     0, (const struct call_rule[]){{"memfd_create", ENOSYS}, {0}}};
-
-/* Debian 12's gVisor refuses this flag, which `ls` passes. Without statx, libc uses a call that takes it. */
-const struct filter_table gvisor_guest_filter = {
-    0, (const struct call_rule[]){
-           {"statx", ENOSYS, {{2, AT_NO_AUTOMOUNT, AT_NO_AUTOMOUNT}}},
-           {0},
-       }};

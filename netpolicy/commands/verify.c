@@ -27,7 +27,7 @@ static const struct {
     const char *name;
     const char *holding;
 } boundaries[] = {
-    {"kernel", "no capabilities, new privilege, io_uring or keyrings"},
+    {"kernel", "no privilege, and none of the host's io_uring, keyrings or user namespaces"},
     {"files", "what is not mounted, writing to a read-only mount and the host's sockets are out of reach"},
     {"network", "the host's TCP, UDP and abstract sockets are out of reach"},
     {"credentials", "the caller's variables, processes and .env files are out of view"},
@@ -62,8 +62,7 @@ static void describe_rules(const struct plan *plan, int nftables, const struct r
 
 static void inspect(const struct launch *launch, const struct plan *plan, int nftables,
                     const struct ruleset *rules) {
-    dprintf(STDOUT_FILENO, "kernel " FACT "%s\n",
-            plan_uses_gvisor(plan) ? "gVisor" : "seccomp, and no user namespaces");
+    dprintf(STDOUT_FILENO, "kernel " FACT "%s\n", plan_uses_gvisor(plan) ? "gVisor" : "seccomp");
     if (landlock_abi() && !plan_uses_gvisor(plan))
         dprintf(STDOUT_FILENO, "files " FACT "Landlock ABI %d\n", landlock_abi());
     else

@@ -168,7 +168,7 @@ bool root_finish(const struct plan *plan, struct buffer *bundle, const struct co
     vector_each (mount, &plan->user_mounts)
         if (!attach(mount, error) || !covers_attach(mount, error))
             return false;
-    if (!covers_finish(error) || (plan_uses_gvisor(plan) && !folder_make(GVISOR_FOLDER, 0755, error)))
+    if (!covers_finish(error) || (plan_uses_gvisor(plan) && !gvisor_make_files(error)))
         return false;
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
     return mount_setattr(AT_FDCWD, "/", 0, &read_only, sizeof read_only) == 0 ||

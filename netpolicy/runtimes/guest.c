@@ -1,7 +1,6 @@
 #include "netpolicy/runtimes/guest.h"
 
 #include "base/sandbox_network.h"
-#include "base/system_calls.h"
 #include "netpolicy/network/port_relay.h"
 #include "netpolicy/runtimes/gvisor.h"
 
@@ -27,6 +26,5 @@ bool guest_prepare(const struct orders *orders, struct error *error) {
         port_relay_run(ports, count, -1);
         _exit(0);
     }
-    return relay > 0 ? system_calls_restrict(FILTER_GVISOR_GUEST, error)
-                     : fail(error, "cannot relay ports inside gVisor: %m");
+    return relay > 0 || fail(error, "cannot relay ports inside gVisor: %m");
 }

@@ -14,7 +14,8 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-#define RUNSC "runsc", "--root=" GVISOR_FOLDER "/state"
+#define PID_FILE GVISOR_FOLDER "/pid"
+#define PRELOAD "/etc/netpolicy-guest.so"
 #define RUNSC_PATH "/usr/local/bin:/usr/bin"
 #define ORDERS GVISOR_FOLDER "/shown/orders"
 #define GUEST_INTERFACE "eth0"
@@ -25,9 +26,16 @@ enum {
 };
 
 static const struct address gate_address = ADDRESS_V4(198, 18, 1, 1);
-const char *const gvisor_command[] = {
-    "/usr/bin/env", "PATH=" RUNSC_PATH,        RUNSC,     "--ignore-cgroups",
-    "run",          "--bundle=" GVISOR_FOLDER, "sandbox", NULL};
+const char *const gvisor_command[] = {"/usr/bin/env",
+                                      "PATH=" RUNSC_PATH,
+                                      "runsc",
+                                      "--root=" GVISOR_FOLDER "/state",
+                                      "--ignore-cgroups",
+                                      "run",
+                                      "--pid-file=" PID_FILE,
+                                      "--bundle=" GVISOR_FOLDER,
+                                      "sandbox",
+                                      NULL};
 
 bool gvisor_check(const struct plan *plan, struct error *error) {
     if (access("/usr/bin/runsc", X_OK) < 0 && access("/usr/local/bin/runsc", X_OK) < 0)
@@ -66,6 +74,13 @@ bool gvisor_build_network(int nftables, struct listeners *listeners, struct erro
     return guest_guard_install(nftables, GVISOR_GATE, error) &&
            guest_guard_listen(GVISOR_GATE, listeners, error) &&
            (setns(guest, CLONE_NEWNET) == 0 || fail(error, "cannot enter gVisor's network namespace: %m"));
+}
+
+extern const struct slice guest_preload; /* the build makes it from preload/ */
+
+bool gvisor_make_files(struct error *error) {
+    return folder_make(GVISOR_FOLDER, 0755, error) && file_write(PRELOAD, 0755, guest_preload, error) &&
+           file_write("/etc/ld.so.preload", 0644, SLICE(PRELOAD "\n"), error);
 }
 
 static void append_mount(struct buffer *out, const char *type, const char *source, const char *target,
@@ -146,11 +161,13 @@ bool gvisor_prepare(const struct plan *plan, struct orders orders, struct error 
            file_write(ORDERS, 0644, buffer_slice(&text), error);
 }
 
+/* gVisor's kernel hands it to the guest's init or, with a terminal, to the foreground group. */
 void gvisor_send_signal(int number) {
-    AUTO_FREE char *text = memory_format("%d", number);
-    struct error ignored; /* a guest that has ended needs no signal */
-    process_spawn(
-        "/usr/bin/env",
-        (const char *[]){"env", "PATH=" RUNSC_PATH, RUNSC, "--log=/dev/null", "kill", "sandbox", text, NULL},
-        (char *[]){NULL}, NULL, 0, &ignored);
+    AUTO_BUFFER struct buffer text = {0};
+    struct error ignored;
+    uint64_t pid = 0;
+    bool has_started = file_read(PID_FILE, 64, &text, &ignored) &&
+                       slice_to_number(slice_trim(buffer_slice(&text)), INT32_MAX, &pid) && pid;
+    if (has_started || number != SIGWINCH)
+        kill(has_started ? (pid_t)pid : -1, number);
 }

@@ -24,6 +24,7 @@ bool gvisor_check(const struct plan *plan, struct error *error);
 bool gvisor_add_ids(const struct plan *plan, struct id_pair pairs[GVISOR_ID_COUNT], struct error *error);
 /* In the sandbox's first process, which is left in the guest's network namespace. */
 bool gvisor_build_network(int nftables, struct listeners *listeners, struct error *error);
+bool gvisor_make_files(struct error *error); /* while the root is writable */
 bool gvisor_prepare(const struct plan *plan, struct orders orders, struct error *error);
 /* In init. */
 void gvisor_send_signal(int number);

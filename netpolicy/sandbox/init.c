@@ -14,7 +14,6 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -27,9 +26,8 @@ struct init {
     struct orders orders;
     char **words;
     struct buffer environment;
-    int signals;
-    int slave;
-    struct terminal terminal; /* only a guest keeps the master */
+    sigset_t signals;
+
     pid_t command;
 };
 
@@ -66,15 +64,14 @@ static bool lower_limit(int resource, uint64_t most) {
                                                  most < limit.rlim_max ? most : limit.rlim_max}) == 0);
 }
 
-/* Under gVisor, only a session's leader can take a terminal that is not the host's. */
-static bool enter_group(const struct init *init) {
-    if (init->orders.has_terminal && init->orders.role == INIT_GUEST)
-        return setsid() >= 0 && terminal_adopt(init->slave);
+/* gVisor stays out of the foreground, so that the terminal's signals come to init, which passes them in. */
+static bool enter_group(const struct orders *orders) {
     sigset_t stop;
     sigemptyset(&stop);
     sigaddset(&stop, SIGTTOU);
     sigprocmask(SIG_BLOCK, &stop, NULL);
-    return setpgid(0, 0) == 0 && (!init->orders.has_terminal || tcsetpgrp(STDIN_FILENO, getpid()) == 0);
+    return setpgid(0, 0) == 0 && (!orders->has_terminal || orders->role == INIT_AROUND_GVISOR ||
+                                  tcsetpgrp(STDIN_FILENO, getpid()) == 0);
 }
 
 /* Returns only on failure, with errno set. */
@@ -85,7 +82,7 @@ static void become_command(const struct init *init, char **command, int failure)
     sigemptyset(&none);
     for (struct slice rest = buffer_slice(&init->environment); rest.length;)
         putenv((char *)slice_take_until(&rest, 0).data);
-    if (!enter_group(init) || sigprocmask(SIG_SETMASK, &none, NULL) < 0 ||
+    if (!enter_group(orders) || sigprocmask(SIG_SETMASK, &none, NULL) < 0 ||
         (orders->has_access_rules && !landlock_enforce(INIT_ACCESS_RULES, &ignored)) ||
         !lower_limit(RLIMIT_NPROC, orders->most_processes) ||
         !lower_limit(RLIMIT_NOFILE, orders->most_files) || !lower_limit(RLIMIT_DATA, orders->most_data))
@@ -121,17 +118,16 @@ static void start_command(struct init *init) {
     close(ends[0]);
 }
 
-static void relay_signal(struct init *init, int number) {
-    if (init->orders.role != INIT_GUEST && (number == SIGTSTP || number == SIGCONT))
+static void relay_signal(const struct init *init, const siginfo_t *received) {
+    int number = received->si_signo;
+    if ((number == SIGTSTP || number == SIGCONT) && received->si_code != SI_KERNEL)
         kill(-1, number == SIGTSTP ? SIGSTOP : SIGCONT);
     else if (init->orders.role == INIT_AROUND_GVISOR)
         gvisor_send_signal(number);
     else if (number == SIGTERM || number == SIGUSR1 || number == SIGUSR2)
         kill(init->command, number);
-    else {
-        terminal_copy_size(&init->terminal);
+    else
         kill(-init->command, number); /* a terminal signals the whole foreground group */
-    }
 }
 
 /* Returns the command's exit status, or -1 while it runs. */
@@ -140,8 +136,11 @@ static int reap(const struct init *init) {
     for (pid_t changed = 0; (changed = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
         if (changed == init->command && !WIFSTOPPED(status))
             return exit_status_of(status);
-        if (changed == init->command && init->orders.has_terminal && init->orders.role == INIT_NATIVE &&
-            WSTOPSIG(status) != SIGSTOP)
+        if (changed != init->command || !init->orders.has_terminal || WSTOPSIG(status) == SIGSTOP)
+            continue;
+        if (init->orders.role == INIT_GUEST) /* there is no shell within reach to resume it */
+            kill(-changed, SIGCONT);
+        else
             control_send(INIT_LAUNCHER, &(struct control_message){CONTROL_STOPPED});
     }
     return -1;
@@ -150,16 +149,12 @@ static int reap(const struct init *init) {
 static int supervise(struct init *init) {
     uint64_t deadline = init->orders.timeout_ms ? clock_now() + init->orders.timeout_ms : UINT64_MAX;
     for (uint64_t now = 0; (now = clock_now()) < deadline;) {
-        struct pollfd watched[1 + TERMINAL_POLL_COUNT] = {{init->signals, POLLIN}};
-        terminal_prepare(&init->terminal, watched + 1);
-        if (poll(watched, COUNT_OF(watched), deadline - now < INT_MAX ? (int)(deadline - now) : INT_MAX) <= 0)
-            continue;
-        terminal_handle(&init->terminal, watched + 1);
-        struct signalfd_siginfo received;
-        if (!watched[0].revents || read(init->signals, &received, sizeof received) != sizeof received)
-            continue;
-        if (received.ssi_signo != SIGCHLD)
-            relay_signal(init, (int)received.ssi_signo);
+        uint64_t left = deadline - now < INT_MAX ? deadline - now : INT_MAX;
+        siginfo_t received;
+        if (sigtimedwait(&init->signals, &received,
+                         &(struct timespec){(time_t)(left / 1000), (long)(left % 1000 * 1000000)}) > 0 &&
+            received.si_signo != SIGCHLD)
+            relay_signal(init, &received);
         int status = reap(init);
         if (status >= 0)
             return status;
@@ -184,22 +179,23 @@ static bool read_orders(struct init *init, const char *path, struct error *error
     }
     umask(init->orders.umask);
 
-    sigset_t signals = watched_signals();
-    if (prctl(PR_SET_NAME, "netpolicy-init") < 0 || prctl(PR_SET_DUMPABLE, 0) < 0 ||
-        sigprocmask(SIG_BLOCK, &signals, NULL) < 0 ||
-        (init->signals = signalfd(-1, &signals, SFD_CLOEXEC)) < 0)
-        return fail(error, "cannot prepare the sandbox's init: %m");
-    return !init->orders.has_terminal || (init->terminal.master = terminal_open(&init->slave, error)) >= 0;
+    init->signals = watched_signals();
+    return (prctl(PR_SET_NAME, "netpolicy-init") == 0 && prctl(PR_SET_DUMPABLE, 0) == 0 &&
+            sigprocmask(SIG_BLOCK, &init->signals, NULL) == 0) ||
+           fail(error, "cannot prepare the sandbox's init: %m");
 }
 
 /* The launcher answers only after the death signal is set, so it cannot have died unnoticed. A session of
  * our own keeps kill(0) and the caller's terminal from reaching the caller's processes. */
 static bool meet_launcher(struct init *init, struct error *error) {
-    AUTO_CLOSE int master = descriptor_take(&init->terminal.master);
+    AUTO_CLOSE int slave = -1;
+    AUTO_CLOSE int master = init->orders.has_terminal ? terminal_open(&slave, error) : -1;
+    if (init->orders.has_terminal && master < 0)
+        return false;
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || setsid() < 0 ||
         fcntl(INIT_LAUNCHER, F_SETFD, FD_CLOEXEC) < 0 ||
         (init->orders.has_access_rules && fcntl(INIT_ACCESS_RULES, F_SETFD, FD_CLOEXEC) < 0) ||
-        (master >= 0 && !terminal_adopt(init->slave)))
+        (master >= 0 && !terminal_adopt(slave)))
         return fail(error, "cannot prepare the sandbox's init: %m");
     return control_ask(INIT_LAUNCHER, "the launcher",
                        &(struct control_message){CONTROL_DONE, .descriptors = {master}, master >= 0},
@@ -209,7 +205,7 @@ static bool meet_launcher(struct init *init, struct error *error) {
 }
 
 void init_run(const char *orders_path) {
-    struct init init = {.slave = -1, .terminal.master = -1};
+    struct init init = {0};
     struct error error;
     if (!read_orders(&init, orders_path, &error) ||
         !(init.orders.role == INIT_GUEST ? guest_prepare(&init.orders, &error)
@@ -218,9 +214,8 @@ void init_run(const char *orders_path) {
         _exit(EXIT_SETUP_FAILED);
     }
     start_command(&init);
-    terminal_take(&init.terminal);
+
     int status = supervise(&init);
-    terminal_close(&init.terminal);
 
     /* The kernel would do this too, but would not count their CPU time. */
     kill(-1, SIGKILL);

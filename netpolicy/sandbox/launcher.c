@@ -193,9 +193,7 @@ static bool start_command(struct launcher *launcher, struct error *error) {
     tell_proxy(launcher, &(struct control_message){
                              CONTROL_STARTED,
                              {slice_of(launch->name), slice_first(slice_of(launch->command[0]), PATH_MAX)}});
-    if (launcher->plan
-            .has_terminal) /* under gVisor it is the guest that relays, and it may not live to restore it */
-        terminal_save(&launcher->terminal);
+
     terminal_take(&launcher->terminal);
     return control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error);
 }

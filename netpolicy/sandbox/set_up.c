@@ -52,7 +52,7 @@ static bool plan_streams(struct plan *plan, bool is_captured, struct error *erro
                          ? CAPTURED_OUTPUT_LIMIT
                          : limits_get(&plan->settings, AMOUNT_MAX_OUTPUT);
     plan->has_terminal = !is_captured && !streams->limit && terminal_is_interactive();
-    return streams_open(streams, plan->is_started_by_root || plan_uses_gvisor(plan), error);
+    return streams_open(streams, plan->is_started_by_root, error);
 }
 
 static bool make_plan(struct launcher *launcher, const struct launch *launch, struct error *error) {

@@ -45,15 +45,11 @@ bool terminal_adopt(int slave) {
            dup2(slave, STDOUT_FILENO) >= 0 && (!takes_errors || dup2(slave, STDERR_FILENO) >= 0);
 }
 
-void terminal_save(struct terminal *terminal) {
-    terminal->is_saved = is_in_foreground() && tcgetattr(STDIN_FILENO, &terminal->saved) == 0;
-}
-
 void terminal_take(struct terminal *terminal) {
     if (terminal->master < 0)
         return;
     if (!terminal->is_saved)
-        terminal_save(terminal);
+        terminal->is_saved = is_in_foreground() && tcgetattr(STDIN_FILENO, &terminal->saved) == 0;
     struct termios raw = terminal->saved;
     cfmakeraw(&raw);
     terminal->is_raw =

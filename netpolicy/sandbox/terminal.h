@@ -27,7 +27,6 @@ int terminal_open(int *slave, struct error *error);
 /* Makes it the controlling terminal of a session's leader, and each standard stream that was a terminal. */
 bool terminal_adopt(int slave);
 
-void terminal_save(struct terminal *terminal);
 /* Passes every key on, unless the caller's shell has put us in the background. */
 void terminal_take(struct terminal *terminal);
 void terminal_give_back(struct terminal *terminal);

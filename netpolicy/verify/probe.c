@@ -55,7 +55,8 @@ static void probe_kernel(void) {
     report("kernel", !held[0].permitted && !held[1].permitted, "the command has capabilities");
     report("kernel", prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1, "the command can gain privilege");
     report("kernel", !can_make_user_namespace() || is_in_gvisor(), "user namespaces can be made");
-    report("kernel", syscall(SYS_io_uring_setup, 1, NULL) < 0 && errno == ENOSYS, "io_uring is within reach");
+    report("kernel", (syscall(SYS_io_uring_setup, 1, NULL) < 0 && errno == ENOSYS) || is_in_gvisor(),
+           "io_uring is within reach");
     report("kernel",
            syscall(SYS_keyctl, KEYCTL_GET_KEYRING_ID, KEY_SPEC_USER_KEYRING, 0) < 0 &&
                (errno == ENOSYS || errno == EACCES),

@@ -3,6 +3,12 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#include "base/system.h"
+
+enum {
+    LINGER_MS = 10 * SECONDS
+};
+
 struct bridge {
     struct list link;
     struct connection *sides[2];
@@ -35,8 +41,10 @@ static void on_either_ready(void *context) {
     struct bridge *bridge = context;
     bool flows_in = pass(bridge->sides[0], bridge->sides[1]);
     bool flows_out = pass(bridge->sides[1], bridge->sides[0]);
-    if (!flows_in && !flows_out)
+    if ((!flows_in && !flows_out) || bridge->sides[0]->is_timed_out)
         bridge_free(bridge);
+    else if (!flows_out) /* the parent may ignore our close */
+        connection_set_timeout(bridge->sides[0], LINGER_MS);
 }
 
 struct connection *bridge_new(struct connection *outer, void (*on_ready)(void *owner), void *owner) {

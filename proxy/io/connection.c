@@ -154,6 +154,8 @@ static void flush(struct task *task) {
     if (connection->closing ==
         CLOSING_NOW) /* a request in it may be on its way again, over another connection */
         buffer_clear(&connection->output);
+    if (connection->closing == CLOSING_NOW && !connection->is_handshaking)
+        buffer_clear(&connection->wire_output);
     if (connection->tls)
         tls_stream_encrypt(connection);
     send_some(connection);

@@ -7,7 +7,7 @@ import urllib.parse
 import pytest
 from support.mocks import HOST, OTHER
 from support.site import RULE, SECRET
-from support.ways import WEB_ADDRESS, Client, dial_proxy
+from support.ways import WEB_ADDRESS, Client, dial_proxy, socks_connect
 from support.wire import Wire, chunk
 
 ALLOWED_PATHS = ["/orgs/blue", "/orgs/blue/", "/orgs/blue/@team%2Ftool", "/orgs/blue/a;v=2", "/orgs/blue/a//b",
@@ -148,6 +148,8 @@ def test_a_refused_name_is_never_looked_up(client, resolver):
     if client.way == "connect":
         wire, answer = client.tunnel(f"{OTHER}:443")
         assert wire.finish(answer).refusal == (403, "not_allowed")
+    elif client.way == "socks":
+        assert socks_connect(Wire(dial_proxy()), OTHER, 443) == 2
     elif client.way == "transparent":
         with pytest.raises(ssl.SSLError, match="ACCESS_DENIED"):
             client.connect(OTHER)

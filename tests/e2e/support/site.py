@@ -123,6 +123,9 @@ class Site:
         self.secret_file = self.write("api.key", SECRET + "\n")
         self.set_policy()
 
+    def use_release_build(self):
+        self.environment["PATH"] = f"{LAB / 'release/bin'}:{self.environment['PATH']}"
+
     def own(self, path):
         if os.geteuid() == 0:
             os.chown(path, self.owner, self.owner)

@@ -1,0 +1,101 @@
+"""--runtime gvisor gives the same results."""
+
+import http.client
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from support.mocks import HOST, OWN_V4
+from support.site import ORDINARY_ID, SECRET, wait_for
+from test_git_guard import MONITOR, Checkout
+from test_limits import FORKS, run_json
+from test_terminal import Keyboard
+
+GVISOR = ("--runtime", "gvisor")
+
+
+@pytest.fixture
+def guest(any_site):
+    """On the release build: the sanitizers' shadow memory is too much for gVisor."""
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+    Path("/etc/subuid").write_text(f"{ORDINARY_ID}:200000:2\n")
+    Path("/etc/subgid").write_text(f"{ORDINARY_ID}:200000:2\n")
+    if "operator:" not in Path("/etc/passwd").read_text():
+        with open("/etc/passwd", "a") as accounts:
+            accounts.write(f"operator:x:{ORDINARY_ID}:{ORDINARY_ID}::/:/bin/sh\n")
+    any_site.use_release_build()
+    return any_site
+
+
+def test_the_main_job(guest, origin):
+    script = f"""dmesg | head -1; id -un; ls /; env; cat; curl -s https://{HOST}/x https://no.test
+                 curl -m 5 -s http://{OWN_V4}/; echo > /dev/udp/{OWN_V4}/9; echo err >&2; exit 7"""
+    outcome = run_json(guest, *GVISOR, "bash", "-c", script, input="typed\n")
+    assert "gVisor" in outcome["stdout"] and "\nsandbox\nbin\n" in outcome["stdout"], outcome
+    assert "typed\nhello" in outcome["stdout"] and SECRET not in outcome["stdout"]
+    assert (outcome["exit_code"], outcome["stderr"]) == (7, "err\n")
+    assert origin.only_request.header("Authorization") == f"Bearer {SECRET}"
+    assert [item["request"] for item in outcome["denied"]] == [
+        "dns:no.test", f"GET http://{OWN_V4}/", "1 packet of neither TCP nor DNS"]
+
+
+def test_mounts_and_git(guest):
+    checkout = Checkout(guest)
+    checkout.outside("echo key > .env; mkdir ../ro")
+    result = checkout.inside(f"cat .env; echo two > file; git commit -qam second; G=.git; {MONITOR}; "
+                             "! touch /ro/x; ! touch /usr/x; touch /tmp/x ~/x /dev/shm/x", "--ro", "../ro:/ro", *GVISOR)
+    assert result.stdout == "" and checkout.outside("git log -1 --format=%s; git status -s") == "second\n?? .env\n"
+    assert {path.stat().st_uid for path in guest.work.rglob("*")} == {guest.owner}
+    assert not checkout.runs_planted_code()
+
+
+def test_limits_and_exit_codes(guest):
+    assert run_json(guest, *GVISOR, "--timeout", "2s", "sleep", "20")["status"] == "timeout"
+    assert run_json(guest, *GVISOR, "absent")["exit_code"] == 127
+    assert run_json(guest, *GVISOR, "--pids", "10", "python3", "-c", FORKS)["stdout"] == "9\n"
+    assert guest.shell("cp /bin/true /tmp; ulimit -n; /tmp/true", "--noexec", "--open-files=20", *GVISOR).stdout == "20\n"
+    if guest.as_root:
+        outcome = run_json(guest, *GVISOR, "--memory", "150M", "python3", "-c", "b'x' * (300 << 20)")
+        assert outcome["status"] == "resource_exceeded"
+
+
+def test_localhost_both_ways_and_signals(guest):
+    script = "trap 'exit 9' TERM; curl -s localhost; python3 -m http.server -b 127.0.0.1 8000 & wait"
+    launcher = guest.start("netpolicy", "run", *GVISOR, "--host-port", "80", "--publish", "8123:8000", "sh", "-c", script,
+                           stdout=subprocess.PIPE)
+    assert launcher.process.stdout.read(5) == b"hello"
+
+    def status():
+        try:
+            connection = http.client.HTTPConnection("127.0.0.1", 8123, timeout=10)
+            connection.request("GET", "/")
+            return connection.getresponse().status
+        except OSError:
+            return None
+
+    assert wait_for(status, 30) == 200
+    launcher.process.send_signal(signal.SIGTERM)
+    assert launcher.wait() == 9
+
+
+def test_an_interactive_shell(guest):
+    keyboard = Keyboard(guest)
+    keyboard.type("netpolicy run --runtime gvisor --env 'PS1=in''side> ' bash --norc --noediting\n", "inside> ")
+    keyboard.type("stty size; sh -c 'echo a''b; exec sleep 20'\n", "30 100", "\nab")
+    keyboard.type("\x03", "inside> ")
+    keyboard.resize(40, 120)
+    keyboard.type("sleep 1; stty size; exit\n", "40 120", "outside> ")
+    keyboard.close()
+
+
+def test_verify(guest):
+    result = guest.netpolicy("verify", *GVISOR)
+    assert result.returncode == 0 and "gVisor" in result.stdout, result.stdout + result.stderr
+
+
+def test_what_it_cannot_enforce_stops_the_launch(site):
+    site.set_policy(sandbox={"commands": ["sh"]})
+    assert "cannot enforce sandbox.commands" in site.shell("true", *GVISOR).stderr

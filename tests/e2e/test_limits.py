@@ -1,0 +1,175 @@
+"""Limits, the JSON result, names, and what is left afterwards. Every load is small and bounded."""
+
+import json
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from support.mocks import HOST
+from support.site import children, is_running, wait_for
+
+FORKS = """
+import os, sys, time
+for count in range(50):
+    try:
+        if not os.fork():
+            time.sleep(20)
+            os._exit(0)
+    except OSError:
+        print(count)
+        sys.exit(1)
+print(50)
+"""
+SPIN = "import time\nend = time.time() + 1\nwhile time.time() < end: pass"
+
+
+def run_json(site, *arguments, **options):
+    result = site.netpolicy("run", "--json", *arguments, **options)
+    outcome = json.loads(result.stdout)
+    assert outcome["exit_code"] == result.returncode
+    return outcome
+
+
+def limits_hit(site):
+    return [line["limit"] for line in site.audit(events=True) if line["event"] == "limit"]
+
+
+def cgroups_of(sandbox_id):
+    return list(Path("/sys/fs/cgroup").rglob(f"netpolicy-{sandbox_id}"))
+
+
+def test_the_json_result(any_site):
+    script = f"cat; printf '\\377\\355\\240\\200 \\303\\251\\0\\33\"' >&2; curl -s https://{HOST} https://no.test; exit 3"
+    outcome = run_json(any_site, "--name", "job", "sh", "-c", script, input="in\n")
+    assert outcome.pop("memory_peak_bytes") > 1 << 20 and outcome.pop("duration_ms") > 0 and outcome.pop("cpu_ms") > 0
+    sandbox = outcome.pop("id")
+    assert outcome == {"status": "error", "exit_code": 3, "stdout": "in\nhello", "truncated": False,
+                       "stderr": "\ufffd" * 4 + ' \u00e9\0\33"',
+                       "denied": [{"request": "dns:no.test", "reason": "no rule allows it", "allow": "https://no.test"}]}
+    start, end = ({key: value for key, value in line.items() if key != "time"} for line in any_site.audit(events=True))
+    assert start == {"event": "start", "sandbox": sandbox, "name": "job", "command": "sh", "uid": any_site.owner}
+    assert end == {"event": "end", "sandbox": sandbox, "name": "job", "status": "error", "exit_code": 3}
+    assert not cgroups_of(sandbox)
+
+
+def test_a_failed_set_up_is_json_too(site):
+    outcome = run_json(site, "--ro", "absent", "true")
+    assert (outcome["status"], outcome["exit_code"]) == ("error", 125) and "cannot mount" in outcome["stderr"]
+
+
+def test_timeout(any_site):
+    assert run_json(any_site, "--timeout", "20s", "sh", "-c", "exit 124")["status"] == "error"
+    outcome = run_json(any_site, "--timeout", "300ms", "sh", "-c", "trap '' TERM; echo early; kill -STOP $$")
+    assert (outcome["status"], outcome["exit_code"], outcome["stdout"]) == ("timeout", 124, "early\n")
+    assert limits_hit(any_site) == ["timeout"]
+
+
+def test_memory(root_site):
+    program = ["python3", "-c", "b'x' * (100 << 20)"]
+    outcome = run_json(root_site, "--memory", "300MB", *program)
+    assert outcome["status"] == "success" and outcome["memory_peak_bytes"] > 100 << 20
+    assert run_json(root_site, "--memory", "64m", *program)["status"] == "resource_exceeded"
+    assert limits_hit(root_site) == ["memory"]
+
+
+def test_cpus(root_site):
+    assert run_json(root_site, "--cpus", "0.1", "python3", "-c", SPIN)["cpu_ms"] < 350
+
+
+def test_pids(any_site):
+    assert run_json(any_site, "python3", "-c", FORKS)["stdout"] == "50\n"
+    outcome = run_json(any_site, "--pids", "10", "python3", "-c", FORKS)
+    assert outcome["stdout"] == "9\n"
+    assert not any_site.as_root or (outcome["status"], limits_hit(any_site)) == ("resource_exceeded", ["pids"])
+
+
+@pytest.mark.parametrize("flag", ["--memory=1G", "--cpus=1"])
+def test_a_limit_that_cannot_be_enforced_stops_the_launch(site, flag):
+    hidden = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs none /sys/fs/cgroup; exec "$@"', "sh"]
+    assert site.run(*hidden, "netpolicy", "run", "echo", "ran").stdout == "ran\n"
+    result = site.run(*hidden, "netpolicy", "run", flag, "echo", "ran")
+    assert (result.returncode, result.stdout) == (125, "") and "needs a cgroup" in result.stderr
+
+
+def test_with_no_flags_processes_memory_and_tmp_are_bounded(any_site):
+    sandbox = any_site.sandbox()
+    command = children(children(sandbox.pid)[1])[0]
+    groups = Path(f"/proc/{command}/cgroup").read_text()
+    limits = dict((line[:26].strip(), line[26:].split()[0]) for line in Path(f"/proc/{command}/limits").open())
+    assert "netpolicy-" in groups or (limits["Max processes"], limits["Max data size"].isdigit()) == ("4097", True)
+    total = int(Path("/proc/meminfo").read_text().split()[1])
+    assert int(any_site.shell("df --output=size /tmp").stdout.split()[1]) == pytest.approx(total / 8, 0.01)
+
+
+def test_open_files_and_tmp_size(site):
+    site.set_policy(sandbox={"open_files": 20, "tmp_size": "1 MiB"})
+    result = site.shell("ulimit -Hn; head -c 500k /dev/zero > /tmp/a && echo fits; head -c 600k /dev/zero > /tmp/b")
+    assert result.stdout == "20\nfits\n" and "No space left" in result.stderr
+
+
+def test_max_output(site):
+    script = "head -c 300000 /dev/zero | tr '\\0' x; echo short >&2"
+    assert not run_json(site, "sh", "-c", script)["truncated"]
+    outcome = run_json(site, "--max-output", "1k", "sh", "-c", script)
+    assert (outcome["stdout"], outcome["stderr"], outcome["truncated"]) == ("x" * 1024, "short\n", True)
+    result = site.shell(script, "--max-output", "10")
+    assert result.stdout == "x" * 10 and "output past the limit was dropped" in result.stderr
+    assert limits_hit(site) == ["max_output"] * 2
+
+
+def test_flags_override_a_private_policy_and_only_tighten_a_shared_one(site):
+    site.set_policy(sandbox={"open_files": 20})
+    site.serve()
+    assert site.shell("ulimit -n", "--open-files", "30").stdout == "30\n"
+    assert site.shell("ulimit -n", "--open-files", "10", "--proxy", site.control).stdout == "10\n"
+    assert "cannot loosen" in site.shell("true", "--open-files", "unlimited", "--proxy", site.control).stderr
+
+
+@pytest.mark.parametrize("flag", ["--memory=lots", "--memory=512", "--cpus=0", "--pids=-1", "--timeout=0", "--runtime=vm"])
+def test_a_limit_that_makes_no_sense(site, flag):
+    result = site.shell("true", flag)
+    assert result.returncode == 125 and f"'{flag.split('=')[1]}' is not" in result.stderr
+
+
+def test_fail_on_deny(site):
+    assert site.shell(f"curl -s https://{HOST}", "--fail-on-deny").returncode == 0
+    assert site.shell("curl -s https://no.test; true").returncode == 0
+    assert site.shell("curl -s https://no.test; true", "--fail-on-deny").returncode == 123
+
+
+def start_named(site, name):
+    launcher = site.start("netpolicy", "run", "-c", site.policy, "--json", "--name", name, "sleep", "30",
+                          stdout=subprocess.PIPE)
+    wait_for(lambda: (site.folder / "audit.jsonl").exists() and any(
+        line.get("name") == name for line in site.audit(events=True)))
+    return launcher
+
+
+def test_kill(any_site):
+    first, second = start_named(any_site, "first"), start_named(any_site, "second")
+    assert "first" in any_site.run("netpolicy", "list").stdout
+    killed = any_site.run("netpolicy", "kill", "first").stdout.strip()
+    outcome = json.loads(first.process.stdout.read())
+    assert (outcome["id"], outcome["exit_code"]) == (killed, 137) and second.process.poll() is None
+    assert any_site.run("netpolicy", "kill", "first").returncode == 1
+
+
+def test_another_user_cannot_kill_it(root_site, site):
+    start_named(root_site, "theirs")
+    assert site.run("netpolicy", "kill", "theirs").returncode == 1
+    assert root_site.run("netpolicy", "kill", "theirs").returncode == 0
+
+
+def test_a_killed_launcher_leaves_nothing_after_the_next_run(root_site):
+    launcher = start_named(root_site, "job")
+    sandbox = root_site.audit(events=True)[0]["sandbox"]
+    processes = children(launcher.pid)
+    assert cgroups_of(sandbox)
+    launcher.process.kill()
+    wait_for(lambda: not any(map(is_running, processes)))
+    assert root_site.audit(events=True)[-1]["status"] == "lost"
+    assert sandbox not in Path("/proc/net/unix").read_text()
+    time.sleep(0.05)
+    root_site.shell("true")
+    assert not cgroups_of(sandbox)

@@ -1,0 +1,99 @@
+"""An interactive sandbox, typed at through a terminal."""
+
+import fcntl
+import os
+import pty
+import re
+import select
+import struct
+import termios
+
+import pytest
+
+
+class Keyboard:
+    """The caller's own interactive shell."""
+
+    def __init__(self, site):
+        self.pid, self.master = pty.fork()
+        if not self.pid:
+            os.chdir(site.work)
+            command = [*site.become, "bash", "--norc", "--noediting"]
+            os.execvpe(command[0], command, {**site.environment, "PS1": "outside> ", "TERM": "xterm"})
+        self.seen = ""
+        self.resize(30, 100)
+        self.expect("outside> ")
+
+    def resize(self, rows, columns):
+        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    def expect(self, pattern):
+        while not (found := re.search(pattern, self.seen)):
+            assert select.select([self.master], [], [], 20)[0], f"no {pattern!r} in {self.seen!r}"
+            self.seen += os.read(self.master, 65536).decode(errors="replace")
+        self.seen = self.seen[found.end():]
+
+    def type(self, keys, *patterns):
+        os.write(self.master, keys.encode())
+        for pattern in patterns:
+            self.expect(pattern)
+
+    def close(self):
+        os.close(self.master)
+        os.waitpid(self.pid, 0)
+
+
+@pytest.fixture
+def keyboard(any_site):
+    keyboard = Keyboard(any_site)
+    yield keyboard
+    keyboard.close()
+
+
+def test_a_shell_has_job_control_and_follows_the_window(keyboard):
+    modes = termios.tcgetattr(keyboard.master)
+    keyboard.type("netpolicy run --env 'PS1=in''side> ' bash --norc --noediting\n", "inside> ")
+    keyboard.type("stty size < /dev/tty; echo a''b > /dev/stdout\n", "30 100", "ab")
+    keyboard.resize(40, 120)
+    keyboard.type("sh -c 'sleep 0.2; stty size; exec sleep 20'\n", "40 120")
+    keyboard.type("\x1a", "Stopped", "inside> ")
+    keyboard.type("bg; kill -INT %1; wait %1; sh -c 'echo c''d; exec sleep 20'\n", "\ncd")
+    keyboard.type("\x03", "inside> ")
+    keyboard.type("exit 7\n", "outside> ")
+    keyboard.type("echo $?\n", "\n7")
+    assert termios.tcgetattr(keyboard.master) == modes
+
+
+def test_ctrl_z_and_ctrl_c_reach_a_plain_command(keyboard):
+    keyboard.type("netpolicy run sh -c 'echo rea''dy; read a; echo got $a; exec sleep 20'\n", "ready")
+    keyboard.type("\x1a", "Stopped", "outside> ")
+    keyboard.type("fg\n", "sleep 20")
+    keyboard.type("word\n", "got word")
+    keyboard.type("\x03", "outside> ")
+    keyboard.type("echo $?\n", "\n130")
+
+
+FULL_SCREEN = """
+import curses
+def main(screen):
+    while (key := screen.getkey()) != "q":
+        screen.clear()
+        screen.addstr(f"{key}:{screen.getmaxyx()[1]}")
+print("started", flush=True)
+curses.wrapper(main)
+"""
+
+
+def test_a_full_screen_program(any_site, keyboard):
+    any_site.write("work/screen.py", FULL_SCREEN)
+    keyboard.type("netpolicy run --ro . python3 screen.py\n", "started", "\x1b\\[\\?1049h")
+    keyboard.type("a", "a:100")
+    keyboard.resize(20, 60)
+    keyboard.expect("KEY_RESIZE:60")
+    keyboard.type("q", "outside> ")
+
+
+def test_in_the_background_it_reads_nothing_that_is_typed(keyboard):
+    keyboard.type("netpolicy run sh -c 'echo rea''dy; exec cat' &\n", "ready")
+    keyboard.type("echo $((6 * 7))\n", "\n42")
+    keyboard.type("kill %1; wait; echo $((7 * 7))\n", "\n49")
