@@ -21,61 +21,47 @@ const struct filter_table sandbox_filter = {
     (const struct call_rule[]){
         /* Files. */
         {"access chdir chmod chown close close_range copy_file_range creat dup dup2 dup3 faccessat "
-         "faccessat2 "
-         "fadvise64 fallocate fchdir fchmod fchmodat fchown fchownat fcntl fdatasync flock fstat fstatfs "
-         "fsync "
-         "ftruncate futimesat getcwd getdents getdents64 ioctl lchown link linkat lseek lstat mkdir mkdirat "
-         "mknod "
-         "mknodat newfstatat open openat openat2 pipe pipe2 pread64 preadv preadv2 pwrite64 pwritev pwritev2 "
-         "read "
-         "readahead readlink readlinkat readv rename renameat renameat2 rmdir sendfile splice stat statfs "
-         "statx "
-         "symlink symlinkat sync sync_file_range syncfs tee truncate umask unlink unlinkat utime utimensat "
-         "utimes "
-         "write writev"},
+         "faccessat2 fadvise64 fallocate fchdir fchmod fchmodat fchown fchownat fcntl fdatasync flock "
+         "fstat fstatfs fsync ftruncate futimesat getcwd getdents getdents64 ioctl lchown link linkat "
+         "lseek lstat mkdir mkdirat mknod mknodat newfstatat open openat openat2 pipe pipe2 pread64 preadv "
+         "preadv2 pwrite64 pwritev pwritev2 read readahead readlink readlinkat readv rename renameat "
+         "renameat2 rmdir sendfile splice stat statfs statx symlink symlinkat sync sync_file_range syncfs "
+         "tee truncate umask unlink unlinkat utime utimensat utimes write writev"},
         {"fgetxattr flistxattr fremovexattr fsetxattr getxattr lgetxattr listxattr llistxattr lremovexattr "
          "lsetxattr removexattr setxattr"},
         /* Waiting, and time. */
-        {"alarm clock_getres clock_gettime clock_nanosleep epoll_create epoll_create1 epoll_ctl epoll_pwait "
-         "epoll_pwait2 epoll_wait eventfd eventfd2 futex futex_waitv get_robust_list getitimer gettimeofday "
-         "inotify_add_watch inotify_init inotify_init1 inotify_rm_watch io_cancel io_destroy io_getevents "
-         "io_setup "
-         "io_submit nanosleep pause poll ppoll pselect6 select set_robust_list setitimer time timer_create "
-         "timer_delete timer_getoverrun timer_gettime timer_settime timerfd_create timerfd_gettime "
-         "timerfd_settime "
-         "times"},
+        {"alarm clock_getres clock_gettime clock_nanosleep epoll_create epoll_create1 epoll_ctl "
+         "epoll_pwait epoll_pwait2 epoll_wait eventfd eventfd2 futex futex_waitv get_robust_list getitimer "
+         "gettimeofday inotify_add_watch inotify_init inotify_init1 inotify_rm_watch io_cancel io_destroy "
+         "io_getevents io_setup io_submit nanosleep pause poll ppoll pselect6 select set_robust_list "
+         "setitimer time timer_create timer_delete timer_getoverrun timer_gettime timer_settime "
+         "timerfd_create timerfd_gettime timerfd_settime times"},
         /* Memory. */
         {"brk madvise membarrier memfd_create mincore mlock mlock2 mlockall mmap mprotect mremap msync "
-         "munlock "
-         "munlockall munmap pkey_alloc pkey_free pkey_mprotect"},
+         "munlock munlockall munmap pkey_alloc pkey_free pkey_mprotect"},
         /* Processes, and debugging them. */
         {"arch_prctl capget capset execve execveat exit exit_group fork getcpu getegid geteuid getgid "
-         "getgroups "
-         "getpgid getpgrp getpid getppid getpriority getrandom getresgid getresuid getrlimit getrusage "
-         "getsid "
-         "gettid getuid ioprio_get ioprio_set landlock_add_rule landlock_create_ruleset "
-         "landlock_restrict_self "
-         "pidfd_open prctl prlimit64 process_vm_readv process_vm_writev ptrace rseq sched_get_priority_max "
-         "sched_get_priority_min sched_getaffinity sched_getattr sched_getparam sched_getscheduler "
-         "sched_rr_get_interval sched_setaffinity sched_setattr sched_setparam sched_setscheduler "
-         "sched_yield "
-         "seccomp set_tid_address setfsgid setfsuid setgid setgroups setpgid setpriority setregid setresgid "
-         "setresuid setreuid setrlimit setsid setuid sysinfo uname vfork wait4 waitid"},
+         "getgroups getpgid getpgrp getpid getppid getpriority getrandom getresgid getresuid getrlimit "
+         "getrusage getsid gettid getuid ioprio_get ioprio_set landlock_add_rule landlock_create_ruleset "
+         "landlock_restrict_self pidfd_open prctl prlimit64 process_vm_readv process_vm_writev ptrace rseq "
+         "sched_get_priority_max sched_get_priority_min sched_getaffinity sched_getattr sched_getparam "
+         "sched_getscheduler sched_rr_get_interval sched_setaffinity sched_setattr sched_setparam "
+         "sched_setscheduler sched_yield seccomp set_tid_address setfsgid setfsuid setgid setgroups "
+         "setpgid setpriority setregid setresgid setresuid setreuid setrlimit setsid setuid sysinfo uname "
+         "vfork wait4 waitid"},
         {"clone", 0, {{0, NEW_NAMESPACES, 0}}},
         {"personality", 0, {{0, INT_BITS & ~(PER_LINUX32 | UNAME26), 0}}},
         {"personality", 0, {{0, INT_BITS, INT_BITS}}}, /* only asks */
         /* Signals. */
         {"kill pidfd_send_signal restart_syscall rt_sigaction rt_sigpending rt_sigprocmask rt_sigqueueinfo "
-         "rt_sigreturn rt_sigsuspend rt_sigtimedwait rt_tgsigqueueinfo sigaltstack signalfd signalfd4 tgkill "
-         "tkill"},
+         "rt_sigreturn rt_sigsuspend rt_sigtimedwait rt_tgsigqueueinfo sigaltstack signalfd signalfd4 "
+         "tgkill tkill"},
         /* Between processes. */
-        {"mq_getsetattr mq_notify mq_open mq_timedreceive mq_timedsend mq_unlink msgctl msgget msgrcv msgsnd "
-         "semctl "
-         "semget semop semtimedop shmat shmctl shmdt shmget"},
+        {"mq_getsetattr mq_notify mq_open mq_timedreceive mq_timedsend mq_unlink msgctl msgget msgrcv "
+         "msgsnd semctl semget semop semtimedop shmat shmctl shmdt shmget"},
         /* Sockets, but not vsock, which reaches the hypervisor from any network namespace. */
         {"accept accept4 bind connect getpeername getsockname getsockopt listen recvfrom recvmmsg recvmsg "
-         "sendmmsg "
-         "sendmsg sendto setsockopt shutdown"},
+         "sendmmsg sendmsg sendto setsockopt shutdown"},
         {"socket socketpair", 0, {{0, INT_BITS, AF_UNIX}}},
         {"socket", 0, {{0, INT_BITS, AF_INET}}},
         {"socket", 0, {{0, INT_BITS, AF_INET6}}},

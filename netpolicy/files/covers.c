@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -15,6 +16,13 @@
 void covers_add(struct arena *arena, struct mount *mount, struct cover cover) {
     cover.path = arena_format(arena, "%s", cover.path);
     vector_push(arena, &mount->covers, cover);
+}
+
+void covers_add_resolved(struct arena *arena, struct mount *mount, const char *path, enum cover_kind kind) {
+    AUTO_FREE char *resolved = realpath(path, NULL);
+    const char *below = resolved ? path_below(mount->source, resolved) : NULL;
+    if (below && below[0] && (kind == COVER_STAND_IN || mount->kind == MOUNT_WRITABLE))
+        covers_add(arena, mount, (struct cover){kind, below});
 }
 
 bool covers_have(const struct mount *mount, const char *path) {

@@ -1,6 +1,7 @@
 #include "netpolicy/files/folder.h"
 
 #include "base/file.h"
+#include "base/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,38 +10,54 @@
 #include <stdio.h>
 #include <unistd.h>
 
+enum {
+    REMOVAL_DEPTH_LIMIT = 64
+};
+
 int folder_open(int parent, const char *name) {
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
-int folder_open_file(int folder, const char *name) {
-    AUTO_CLOSE int file = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    struct stat status;
-    if (file < 0 || fstat(file, &status) < 0)
-        return -1;
-    errno = EINVAL;
-    return S_ISREG(status.st_mode) ? descriptor_take(&file) : -1;
+bool folder_read_file(int folder, const char *name, size_t limit, struct buffer *content) {
+    return folder_load_file(folder, name, limit, content, &(struct stat){0});
 }
 
-bool folder_read_file(int folder, const char *name, size_t limit, struct buffer *content) {
-    AUTO_CLOSE int file = folder_open_file(folder, name);
-    return file >= 0 && descriptor_read(file, limit, content);
+bool folder_load_file(int folder, const char *name, size_t limit, struct buffer *content,
+                      struct stat *status) {
+    AUTO_CLOSE int file = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (file < 0 || fstat(file, status) < 0)
+        return false;
+    errno = EINVAL;
+    return S_ISREG(status->st_mode) && descriptor_read(file, limit, content);
+}
+
+int folder_lock_file(int folder, const char *name, const struct stat *like) {
+    AUTO_FREE char *lock = memory_format("%s.lock", name);
+    return openat(folder, lock, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                  like ? (like->st_mode & 0777) | 0600 : 0666);
+}
+
+void folder_unlock_file(int folder, const char *name) {
+    int problem = errno;
+    AUTO_FREE char *lock = memory_format("%s.lock", name);
+    unlinkat(folder, lock, 0);
+    errno = problem;
+}
+
+bool folder_commit_file(int folder, const char *name, int lock, struct slice content,
+                        const struct stat *like) {
+    AUTO_FREE char *lock_name = memory_format("%s.lock", name);
+    if (descriptor_write(lock, content) &&
+        (!like || futimens(lock, (struct timespec[]){like->st_atim, like->st_mtim}) == 0) &&
+        renameat(folder, lock_name, folder, name) == 0)
+        return true;
+    folder_unlock_file(folder, name);
+    return false;
 }
 
 bool folder_write_file(int folder, const char *name, struct slice content, const struct stat *like) {
-    AUTO_FREE char *lock = memory_format("%s.lock", name);
-    AUTO_CLOSE int file = openat(folder, lock, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                                 like ? (like->st_mode & 0777) | 0600 : 0666);
-    if (file < 0)
-        return false;
-    if (descriptor_write(file, content) &&
-        (!like || futimens(file, (struct timespec[]){like->st_atim, like->st_mtim}) == 0) &&
-        renameat(folder, lock, folder, name) == 0)
-        return true;
-    int problem = errno;
-    unlinkat(folder, lock, 0);
-    errno = problem;
-    return false;
+    AUTO_CLOSE int lock = folder_lock_file(folder, name, like);
+    return lock >= 0 && folder_commit_file(folder, name, lock, content, like);
 }
 
 bool folder_has(int folder, const char *name) {
@@ -90,18 +107,31 @@ static int open_unlocked(int parent, const char *name, int *mode) {
     return place < 0 ? -1 : folder_open(place, ".");
 }
 
-void folder_remove(int parent, const char *name) {
+/* What lies too deep for the stack and the descriptors moves up into `top`. True if something did. */
+static bool remove_or_lift(int top, int parent, const char *name, unsigned depth) {
     if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
-        return;
-    AUTO_ARENA struct arena arena = {0};
+        return false;
     int mode = 0;
     AUTO_CLOSE int folder = open_unlocked(parent, name, &mode);
     if (folder < 0 || fchmod(folder, 0700) < 0)
-        return;
+        return false;
+    if (depth == REMOVAL_DEPTH_LIMIT) {
+        char lifted[33] = {0};
+        random_hex(lifted, sizeof lifted - 1);
+        return renameat(parent, name, top, lifted) == 0;
+    }
+    AUTO_ARENA struct arena arena = {0};
     entry_vector entries = folder_list(&arena, folder);
+    bool has_lifted = false;
     vector_each (entry, &entries)
-        folder_remove(folder, entry->name);
+        has_lifted |= remove_or_lift(depth ? top : folder, folder, entry->name, depth + 1);
     unlinkat(parent, name, AT_REMOVEDIR);
+    return has_lifted;
+}
+
+void folder_remove(int parent, const char *name) {
+    while (remove_or_lift(-1, parent, name, 0))
+        continue;
 }
 
 static bool walk(int parent, const char *name, struct folder folder, folder_visitor *visit, void *context) {
@@ -110,6 +140,7 @@ static bool walk(int parent, const char *name, struct folder folder, folder_visi
     AUTO_CLOSE int descriptor = folder.descriptor = open_unlocked(parent, name, &mode);
     if (descriptor < 0)
         return errno != EMFILE && errno != ENFILE && errno != ENOMEM;
+    folder.arena = &arena;
     folder.entries = folder_list(&arena, descriptor);
     visit(&folder, context);
     bool is_whole = true;
@@ -126,6 +157,6 @@ static bool walk(int parent, const char *name, struct folder folder, folder_visi
     return is_whole;
 }
 
-bool folder_walk(int start, folder_visitor *visit, void *context) {
-    return walk(start, ".", (struct folder){.path = ""}, visit, context);
+bool folder_walk(int parent, const char *name, folder_visitor *visit, void *context) {
+    return walk(parent, name, (struct folder){.path = ""}, visit, context);
 }

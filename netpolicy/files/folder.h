@@ -18,15 +18,25 @@ struct folder {
     int descriptor;
     const char *path; /* below the start of the walk: "" or "/a/b" */
     entry_vector entries;
-    void *inherited; /* the visitor's own; starts as the parent's */
+    struct arena *arena; /* of the entries */
+    void *inherited;     /* the visitor's own; starts as the parent's */
 };
 
 /* These return -1 or false with errno set. */
 int folder_open(int parent, const char *name);
-int folder_open_file(int folder, const char *name); /* a regular one, for reading */
+/* Only a regular file. */
 bool folder_read_file(int folder, const char *name, size_t limit, struct buffer *content);
-/* As git does it: through NAME.lock, which must not exist. `like` gives the mode and the time, or is NULL. */
+bool folder_load_file(int folder, const char *name, size_t limit, struct buffer *content,
+                      struct stat *status);
+/* As git does it: through NAME.lock, which must not exist. `like` gives the mode and the time, which git
+ * compares with that of each file in an index; or is NULL. */
 bool folder_write_file(int folder, const char *name, struct slice content, const struct stat *like);
+/* The same in steps: lock, and then either commit or unlock. The caller closes the lock's descriptor. */
+int folder_lock_file(int folder, const char *name, const struct stat *like);
+bool folder_commit_file(int folder, const char *name, int lock, struct slice content,
+                        const struct stat *like);
+void folder_unlock_file(int folder, const char *name);
+
 bool folder_has(int folder, const char *name);
 void folder_remove(int parent, const char *name); /* with all that is in it */
 
@@ -36,4 +46,4 @@ struct entry *entries_find(const entry_vector *entries, const char *name); /* or
 typedef void folder_visitor(struct folder *folder, void *context);
 /* Outer folders first. One that its owner has locked is opened for the while, since a sandbox could lock it
  * to hide something. False if some folder could not be read for want of resources. */
-bool folder_walk(int start, folder_visitor *visit, void *context);
+bool folder_walk(int parent, const char *name, folder_visitor *visit, void *context);

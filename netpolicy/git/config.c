@@ -43,9 +43,9 @@ static bool take_section(struct arena *arena, struct slice *text, struct git_set
 }
 
 static bool take_escape(struct slice *text, struct buffer *value) {
-    static const char letters[] = "ntb\\\"";
+    static const char letters[] = {'n', 't', 'b', '\\', '"'};
     char byte = take(text);
-    const char *letter = memchr(letters, byte, strlen(letters));
+    const char *letter = memchr(letters, byte, sizeof letters);
     if (letter)
         buffer_append_byte(value, "\n\t\b\\\""[letter - letters]);
     return letter || byte == '\n';
@@ -159,6 +159,7 @@ bool git_setting_is_harmless(const struct git_setting *setting) {
         "core.eol",
         "core.sparsecheckout",
         "core.sparsecheckoutcone",
+        "index.sparse",
         "extensions.objectformat",
         "extensions.refstorage",
         "extensions.worktreeconfig",

@@ -18,8 +18,8 @@ typedef VECTOR(struct git_setting) git_config;
 
 /* Adds the settings up to any line that git would refuse, and then returns false. */
 bool git_config_parse(struct arena *arena, struct slice text, git_config *config);
-git_config git_config_read(struct arena *arena, int folder,
-                           const char *name); /* empty if it cannot be read */
+/* Empty if it cannot be read. */
+git_config git_config_read(struct arena *arena, int folder, const char *name);
 void git_config_write(const git_config *config, struct buffer *out);
 /* "section.key", or "section.*.key" for one with a subsection. */
 bool git_setting_is(const struct git_setting *setting, const char *name);

@@ -1,10 +1,14 @@
 #include "netpolicy/git/index.h"
 
-#include "base/buffer.h"
+#include "netpolicy/git/checksum.h"
+
+#include <endian.h>
 
 enum {
     HEADER_SIZE = 12,
     MODE_OFFSET = 24,
+    USER_OFFSET = 28,
+    GROUP_OFFSET = 32,
     STATUS_SIZE = 40,
     FLAG_EXTENDED = 0x4000,
     NAME_LENGTH_MASK = 0xfff,
@@ -97,4 +101,36 @@ bool git_index_read(struct slice index, size_t hash_size, index_visitor *visit, 
         visit(&entry, context);
     }
     return has_only_plain_extensions(rest, hash_size);
+}
+
+struct owner_change {
+    struct index_owner from;
+    struct index_owner to;
+};
+
+static void change_number(char *place, uint32_t from, uint32_t to) {
+    if (number_at((struct slice){place, sizeof from}, 0, sizeof from) == from)
+        memcpy(place, &(uint32_t){htobe32(to)}, sizeof to);
+}
+
+static void change_entry(const struct index_entry *entry, void *context) {
+    const struct owner_change *change = context;
+    char *status = (char *)entry->object.data - STATUS_SIZE;
+    change_number(status + USER_OFFSET, change->from.user, change->to.user);
+    change_number(status + GROUP_OFFSET, change->from.group, change->to.group);
+}
+
+void git_index_change_owner(struct buffer *index, size_t hash_size, struct index_owner from,
+                            struct index_owner to) {
+    if (hash_size != CHECKSUM_SIZE || (from.user == to.user && from.group == to.group))
+        return;
+    AUTO_BUFFER struct buffer changed = {0};
+    buffer_append(&changed, buffer_slice(index));
+    if (!git_index_read(buffer_slice(&changed), hash_size, change_entry, &(struct owner_change){from, to}))
+        return;
+    buffer_clear(index);
+    buffer_append(index, slice_first(buffer_slice(&changed), buffer_length(&changed) - CHECKSUM_SIZE));
+    char checksum[CHECKSUM_SIZE];
+    checksum_compute(buffer_slice(index), checksum);
+    buffer_append(index, (struct slice){checksum, sizeof checksum});
 }

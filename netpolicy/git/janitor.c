@@ -3,6 +3,7 @@
 #include "base/process.h"
 #include "netpolicy/files/survey.h"
 #include "netpolicy/git/carry.h"
+#include "netpolicy/git/handover.h"
 #include "netpolicy/git/sweep.h"
 
 #include <signal.h>
@@ -15,14 +16,17 @@ enum {
 };
 
 static bool finish(const struct plan *plan, const struct mount *mount) {
-    bool is_done = sweep_mount(mount, plan->started);
-    if (!is_done)
+    vector_each (shadow, &mount->shadows)
+        handover_before_sweep(*shadow);
+    bool is_swept = sweep_mount(mount, plan->started);
+    if (!is_swept)
         log_line("%s could not be checked throughout; run no git in what the sandbox made there",
                  mount->source);
+    bool is_done = is_swept;
     vector_each (shadow, &mount->shadows) {
-        if (is_done)
-            carry_the_rest(*shadow);
-        is_done &= carry_data_files(*shadow, is_done);
+        is_done &= carry_data_files(*shadow, is_swept ? CARRY_LAST_AFTER_SWEEP : CARRY_LAST);
+        if (is_swept)
+            handover_after_sweep(*shadow);
         shadow_remove(*shadow);
     }
     return is_done;
@@ -34,7 +38,7 @@ _Noreturn static void run(const struct plan *plan, int init) {
         vector_each (mount, &plan->user_mounts)
             vector_each (shadow, &mount->shadows) {
                 survey_act_as_owner(plan, mount);
-                carry_data_files(*shadow, false);
+                carry_data_files(*shadow, CARRY_WHILE_RUNNING);
             }
     }
     bool is_done = true;

@@ -9,6 +9,33 @@
 const char *const git_data_folders[] = {"objects", "refs",     "logs",     "info",
                                         "lfs",     "reftable", "rr-cache", NULL};
 const char *const git_state_folders[] = {"rebase-merge", "rebase-apply", "sequencer", NULL};
+const char *const git_config_files[] = {"config", "config.worktree"};
+const char *const git_data_files[] = {"packed-refs",
+                                      "shallow",
+                                      "index",
+                                      "HEAD",
+                                      "ORIG_HEAD",
+                                      "FETCH_HEAD",
+                                      "MERGE_HEAD",
+                                      "MERGE_MSG",
+                                      "MERGE_MODE",
+                                      "MERGE_RR",
+                                      "MERGE_AUTOSTASH",
+                                      "AUTO_MERGE",
+                                      "SQUASH_MSG",
+                                      "COMMIT_EDITMSG",
+                                      "CHERRY_PICK_HEAD",
+                                      "REVERT_HEAD",
+                                      "REBASE_HEAD",
+                                      "BISECT_HEAD",
+                                      "BISECT_START",
+                                      "BISECT_LOG",
+                                      "BISECT_TERMS",
+                                      "BISECT_NAMES",
+                                      "BISECT_EXPECTED_REV",
+                                      "BISECT_ANCESTORS_OK",
+                                      "BISECT_FIRST_PARENT",
+                                      "description"};
 
 bool name_is_listed(const char *const *names, const char *name) {
     while (*names && strcmp(*names, name) != 0)
@@ -20,16 +47,6 @@ bool git_is_folder(const entry_vector *entries) {
     return entries_find(entries, "HEAD") &&
            (entries_find(entries, "commondir") ||
             (entries_find(entries, "objects") && entries_find(entries, "refs")));
-}
-
-bool git_is_data_file(const char *name) {
-    static const char *const names[] = {
-        "HEAD",       "index",          "packed-refs", "shallow",         "description",
-        "MERGE_MSG",  "MERGE_MODE",     "MERGE_RR",    "MERGE_AUTOSTASH", "AUTO_MERGE",
-        "SQUASH_MSG", "COMMIT_EDITMSG", NULL};
-    return name_is_listed(names, name) ||
-           (slice_is_word(slice_of(name), "_") &&
-            (slice_ends_with(slice_of(name), SLICE("_HEAD")) || strncmp(name, "BISECT_", 7) == 0));
 }
 
 size_t git_hash_size(const git_config *config) {

@@ -2,8 +2,9 @@
 
 #include "netpolicy/files/covers.h"
 #include "netpolicy/git/carry.h"
+#include "netpolicy/git/handover.h"
 #include "netpolicy/git/index.h"
-#include "netpolicy/git/layout.h"
+#include "netpolicy/git/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,11 +12,6 @@
 #include <sys/file.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-/* The index comes out only in a form that can be checked. */
-#define PLAIN_INDEX                                                                                    \
-    "[core]\n\tsplitIndex = false\n[index]\n\trecordEndOfIndexEntries = false\n\trecordOffsetTable = " \
-    "false\n"
 
 enum {
     DEPTH_LIMIT = 32
@@ -27,42 +23,49 @@ struct making {
     const char *below;
 };
 
-int shadow_open_part(int top, const struct shadow_part *part) {
+int shadow_open(int top, const char *path) {
     struct open_how how = {O_RDONLY | O_DIRECTORY | O_CLOEXEC,
                            .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
-    return (int)syscall(SYS_openat2, top, part->path[0] ? part->path + 1 : ".", &how, sizeof how);
+    return (int)syscall(SYS_openat2, top, path[0] ? path + 1 : ".", &how, sizeof how);
 }
 
 static int make_folder(int parent, const char *name) {
     return mkdirat(parent, name, 0777) < 0 ? -1 : folder_open(parent, name);
 }
 
-static bool copy_entry(int real, int copy, const struct entry *entry) {
+static bool copy_file(int real, int copy, const char *name) {
+    AUTO_BUFFER struct buffer content = {0};
+    struct stat status;
+    return folder_load_file(real, name, GIT_INDEX_SIZE_LIMIT, &content, &status)
+               ? folder_write_file(copy, name, buffer_slice(&content), &status)
+               : errno == ENOENT || errno == EACCES;
+}
+
+static bool copy_link(int real, int copy, const char *name) {
     char link[PATH_MAX] = {0};
+    return readlinkat(real, name, link, sizeof link - 1) < 0 || symlinkat(link, copy, name) == 0;
+}
+
+static bool copy_entry(int real, int copy, const struct entry *entry, unsigned depth) {
     if (entry->type == DT_LNK)
-        return readlinkat(real, entry->name, link, sizeof link - 1) < 0 ||
-               symlinkat(link, copy, entry->name) == 0;
-    if (entry->type != DT_DIR)
-        return entry->type != DT_REG || carry_file(real, copy, entry->name) || errno == ENOENT ||
-               errno == EACCES;
+        return copy_link(real, copy, entry->name);
+    if (entry->type != DT_DIR || depth == DEPTH_LIMIT)
+        return entry->type != DT_REG || copy_file(real, copy, entry->name);
     AUTO_ARENA struct arena arena = {0};
     AUTO_CLOSE int from = folder_open(real, entry->name);
     AUTO_CLOSE int to = make_folder(copy, entry->name);
     entry_vector entries = folder_list(&arena, from);
     bool is_copied = to >= 0;
     vector_each (inner, &entries)
-        is_copied = is_copied &&
-                    (slice_ends_with(slice_of(inner->name), SLICE(".sample")) || copy_entry(from, to, inner));
+        if (is_copied && !slice_ends_with(slice_of(inner->name), SLICE(".sample")))
+            is_copied = copy_entry(from, to, inner, depth + 1);
     return is_copied;
 }
 
-static bool copy_config(struct arena *arena, int real, int copy, const char *name) {
-    AUTO_BUFFER struct buffer text = {0};
-    git_config config = git_config_read(arena, real, name);
-    config = git_config_without_credentials(arena, &config);
-    git_config_write(&config, &text);
-    buffer_append(&text, SLICE(PLAIN_INDEX));
-    return folder_write_file(copy, name, buffer_slice(&text), NULL);
+static bool is_copied_once(const char *name) {
+    static const char *const names[] = {"hooks", "commondir", "gitdir", NULL};
+    return name_is_listed(names, name) || name_is_listed(git_state_folders, name) ||
+           strncmp(name, "sharedindex.", strlen("sharedindex.")) == 0;
 }
 
 static void note_submodule(const struct index_entry *entry, void *submodules) {
@@ -70,47 +73,51 @@ static void note_submodule(const struct index_entry *entry, void *submodules) {
         table_put(submodules, NULL, entry->path, submodules);
 }
 
-static bool add_part(const struct making *making, int real, int copy, const char *path, size_t hash_size,
-                     unsigned depth) {
+static bool fill_part(const struct making *making, struct shadow_part *part, int real, int copy,
+                      const entry_vector *entries) {
     struct arena *arena = making->shadow->arena;
-    entry_vector entries = folder_list(arena, real);
-    bool is_git = git_is_folder(&entries);
-    git_config config = git_config_read(arena, real, "config");
-    hash_size = config.count ? git_hash_size(&config) : hash_size;
-    bool is_made = true;
-    vector_each (entry, &entries) {
-        const char *name = entry->name;
-        const char *inner = arena_format(arena, "%s/%s", path, name);
-        if (!is_made || (is_git && strncmp(name, SHADOW_PREFIX, strlen(SHADOW_PREFIX)) == 0))
+    vector_each (entry, entries) {
+        if (is_copied_once(entry->name) && !copy_entry(real, copy, entry, 0))
+            return false;
+        if (entry->type != DT_DIR || !name_is_listed(git_data_folders, entry->name))
             continue;
-        if (entry->type == DT_DIR && depth < DEPTH_LIMIT &&
-            (!is_git || strcmp(name, "modules") == 0 || strcmp(name, "worktrees") == 0)) {
-            AUTO_CLOSE int from = folder_open(real, name);
-            AUTO_CLOSE int to = make_folder(copy, name);
-            is_made = to >= 0 && (from < 0 || add_part(making, from, to, inner, hash_size, depth + 1));
-        } else if (entry->type == DT_DIR && name_is_listed(git_data_folders, name)) {
-            const char *place = arena_format(arena, "%s%s", making->below, inner);
-            is_made = mkdirat(copy, name, 0777) == 0;
-            covers_add(arena, making->mount, (struct cover){COVER_BIND, place, place});
-        } else if (strcmp(name, "config") == 0 || strcmp(name, "config.worktree") == 0) {
-            is_made = copy_config(arena, real, copy, name);
-        } else if (name_is_listed((const char *[]){"hooks", "commondir", "gitdir", NULL}, name) ||
-                   name_is_listed(git_state_folders, name) || strncmp(name, "sharedindex.", 12) == 0) {
-            is_made = copy_entry(real, copy, entry);
-        }
+        const char *place = arena_format(arena, "%s%s/%s", making->below, part->path, entry->name);
+        covers_add(arena, making->mount, (struct cover){COVER_BIND, place, place});
+        if (mkdirat(copy, entry->name, 0777) < 0)
+            return false;
     }
-    if (!is_git || !is_made)
-        return is_made;
-
-    struct shadow_part part = {path, hash_size, arena_new(arena, sizeof(struct table)),
-                               arena_new(arena, sizeof(struct table))};
-    vector_push(arena, &making->shadow->parts, part);
+    handover_note_states(part, real, copy);
     AUTO_BUFFER struct buffer index = {0};
     if (folder_read_file(real, "index", GIT_INDEX_SIZE_LIMIT, &index))
-        git_index_read(buffer_slice(&index), hash_size, note_submodule, part.submodules);
-    /* Its checkout may be out of view, and git would then prune it. */
-    return !entries_find(&entries, "commondir") ||
-           folder_write_file(copy, "locked", SLICE("it was made outside the sandbox\n"), NULL);
+        git_index_read(buffer_slice(&index), part->hash_size, note_submodule, &part->submodules);
+    /* A worktree's checkout may be out of view, and git would then prune it. */
+    return settings_copy_in(arena, part, real, copy) &&
+           (!entries_find(entries, "commondir") ||
+            folder_write_file(copy, "locked", SLICE("it was made outside the sandbox\n"), NULL));
+}
+
+/* For a git folder, or a folder on the way to one. */
+static bool add_parts(const struct making *making, int real, int copy, const char *path, size_t hash_size,
+                      unsigned depth) {
+    struct shadow *shadow = making->shadow;
+    entry_vector entries = folder_list(shadow->arena, real);
+    bool is_git = git_is_folder(&entries);
+    git_config config = git_config_read(shadow->arena, real, "config");
+    hash_size = config.count ? git_hash_size(&config) : hash_size;
+    vector_each (entry, &entries) {
+        if (entry->type != DT_DIR || depth == DEPTH_LIMIT ||
+            (is_git && strcmp(entry->name, "modules") != 0 && strcmp(entry->name, "worktrees") != 0))
+            continue;
+        AUTO_CLOSE int from = folder_open(real, entry->name);
+        AUTO_CLOSE int to = make_folder(copy, entry->name);
+        const char *inner = arena_format(shadow->arena, "%s/%s", path, entry->name);
+        if (to < 0 || !add_parts(making, from, to, inner, hash_size, depth + 1))
+            return false;
+    }
+    if (!is_git)
+        return true;
+    vector_push(shadow->arena, &shadow->parts, ((struct shadow_part){path, hash_size}));
+    return fill_part(making, &shadow->parts.items[shadow->parts.count - 1], real, copy, &entries);
 }
 
 /* Only a crash of the whole machine, or of the janitor too, leaves one. */
@@ -134,12 +141,12 @@ bool shadow_make(struct shadow *shadow, struct mount *mount, const char *below) 
     struct stat status;
     if (shadow->copy < 0 || fstat(shadow->copy, &status) < 0)
         return false;
-    shadow->made = status.st_ctim;
+    shadow->owner = (struct index_owner){status.st_uid, status.st_gid};
     covers_add(shadow->arena, mount,
                (struct cover){COVER_BIND, below, arena_format(shadow->arena, "%s/%s", below, shadow->name)});
     mkdirat(shadow->real, "logs", 0777); /* the first commit would make it in the shadow */
-    return add_part(&(struct making){shadow, mount, below}, shadow->real, shadow->copy, "", 0, 0) &&
-           carry_data_files(shadow, false);
+    return add_parts(&(struct making){shadow, mount, below}, shadow->real, shadow->copy, "", 0, 0) &&
+           carry_data_files(shadow, CARRY_WHILE_RUNNING);
 }
 
 void shadow_remove(struct shadow *shadow) {
@@ -149,8 +156,8 @@ void shadow_remove(struct shadow *shadow) {
 
 void shadow_close(struct shadow *shadow) {
     vector_each (part, &shadow->parts) {
-        table_free(part->carried);
-        table_free(part->submodules);
+        table_free(&part->submodules);
+        buffer_free(&part->packed_refs);
     }
     descriptor_close(&shadow->real);
     descriptor_close(&shadow->copy);

@@ -27,7 +27,6 @@ struct init {
     char **words;
     struct buffer environment;
     sigset_t signals;
-
     pid_t command;
 };
 

@@ -101,7 +101,6 @@ static bool become_init(const struct plan *plan, int *launcher, struct error *er
             return false;
         orders = (struct orders){INIT_AROUND_GVISOR, plan->has_terminal, .umask = 022};
         command = gvisor_command;
-
     } else if (!access_rules_make(plan, &rules, error)) {
         return false;
     }

@@ -8,14 +8,14 @@
 #include <sys/stat.h>
 
 #define SANDBOX_USER "sandbox"
-#define SANDBOX_HOME "/home/" SANDBOX_USER
+#define SANDBOX_HOME "/home/sandbox"
 #define SANDBOX_WORKSPACE "/workspace"
 #define SANDBOX_INIT "/.netpolicy"
 #define SANDBOX_JAVA_STORE "/etc/ssl/certs/java/cacerts" /* where Debian's Java looks */
 
 enum {
-    INSIDE_ID = 1000
-}; /* the user and the group, as the sandbox sees them */
+    INSIDE_ID = 1000 /* the user and the group, as the sandbox sees them */
+};
 
 struct programs {
     const char *launcher;
@@ -71,6 +71,7 @@ struct mount {
     bool is_home;
     VECTOR(struct cover) covers; /* outer ones first */
     VECTOR(struct shadow *) shadows;
+    string_vector awaited; /* paths on the host that git would obey, and that are not there to be covered */
 };
 
 typedef VECTOR(struct mount) mount_vector;

@@ -1,7 +1,10 @@
 """What is hidden or read-only within a mount, and the rules behind the mounts."""
 
+import ctypes
+import errno
 import os
 import socket
+import subprocess
 
 import pytest
 from test_git_guard import Checkout
@@ -24,6 +27,14 @@ def test_one_run_cannot_uncover_an_env_file_for_the_next(any_site):
     checkout.inside("git add .env; mv a node_modules; chmod 0 b")
     assert any_site.shell("chmod 700 b; cat .env node_modules/.env b/.env", "--rw", ".").stdout == ""
     assert checkout.outside("cat .env node_modules/.env b/.env") == "key\n" * 3
+
+
+@pytest.mark.parametrize("flag", ["--ro", "--rw"])
+def test_a_folder_made_to_look_like_gits_still_has_its_env_files_covered(site, flag):
+    checkout = Checkout(site)
+    checkout.outside("mkdir a; echo key | tee .env a/.env")
+    checkout.inside("git init -q new; mv a new/.git/objects; mkdir objects refs; touch HEAD")
+    assert site.shell("cat .env new/.git/objects/a/.env file", flag, ".").stdout == "one\n"
 
 
 def test_settings_that_run_code_are_read_only_and_new_ones_are_disabled(any_site):
@@ -71,6 +82,21 @@ def test_a_hosts_socket_in_a_mount_cannot_be_reached(any_site):
         os.chmod(any_site.work / "socket", 0o777)
         assert any_site.run("/usr/bin/python3", "-c", CONNECT).stdout == "0\n"
         assert int(any_site.netpolicy("run", "--ro", ".", "python3", "-c", CONNECT).stdout)
+
+
+@pytest.mark.parametrize("flag", ["--ro", "--rw"])
+def test_a_hosts_socket_made_after_the_launch_cannot_be_reached(any_site, flag):
+    if ctypes.CDLL(None).syscall(444, None, 0, 1) < 9:
+        pytest.skip("needs Landlock ABI 9")
+    launcher = any_site.start("netpolicy", "run", flag, ".", "python3", "-uc", f"print(); {CONNECT}",
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert launcher.process.stdout.readline() == b"\n"
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(any_site.work / "socket"))
+        server.listen()
+        any_site.own(any_site.work / "socket").chmod(0o777)
+        assert any_site.run("/usr/bin/python3", "-c", CONNECT).stdout == "0\n"
+        assert int(launcher.process.communicate(b"")[0]) == errno.EACCES
 
 
 def test_private_sockets_and_shared_memory_work(any_site):

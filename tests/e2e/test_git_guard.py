@@ -73,7 +73,10 @@ ATTEMPTS = {
     "clone's config": ("copy", f"git clone -q . copy; G=copy/.git; {MONITOR}; chmod 100 copy"),
     "include": ("copy", f"git clone -q . copy; G=copy; {MONITOR}; git -C copy config include.path ../config"),
     "submodule": (".", f"git clone -q . sub; git add sub; G=sub/.git; {MONITOR}"),
-    "git file": ("sub", f"{COPY}{MONITOR}; mv evil .git/objects; mkdir sub; echo gitdir: ../.git/objects/evil > sub/.git"),
+    "git file": ("sub", f"{COPY}{MONITOR}; mv evil .git/objects; mkdir sub; "
+                        "echo gitdir: ../.git/objects/evil > sub/.git"),
+    "linked hooks": ("sub", f"{COPY}mv evil hooks; G=real; mkdir -p sub real/hooks; {HOOK}; "
+                            "ln -s ../real/hooks hooks/hooks; echo gitdir: ../hooks > sub/.git"),
     "worktree": ("wt", f"{COPY}{MONITOR}; rm evil/HEAD; git worktree add -q wt; "
                        "echo ../../../evil > .git/worktrees/wt/commondir"),
     "rebase": (".", "git commit -q --allow-empty -m more; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~; "
@@ -113,7 +116,8 @@ def test_both_sides_see_each_others_commits_while_it_runs(checkout):
     launcher = checkout.start("git checkout -qb topic; echo two > file; git commit -qam inside")
     wait_for(lambda: checkout.outside("git --no-optional-locks status -sb") == "## topic\n")
     checkout.outside("git checkout -qb third; echo three > file; git commit -qam outside")
-    assert launcher.process.communicate(b"sleep 0.5; git status -sb; git log -1 --format=%s\n")[0] == b"## third\noutside\n"
+    script = b"sleep 0.5; git status -sb; git log -1 --format=%s\n"
+    assert launcher.process.communicate(script)[0] == b"## third\noutside\n"
 
 
 def test_a_rebase_goes_on_across_the_boundary(checkout):
@@ -130,7 +134,8 @@ def test_a_worktree_can_be_mounted_alone(checkout):
     script = "echo two > file; git commit -qam second; git worktree prune; echo x > .git"
     result = checkout.site.shell(script, "--rw", ".", cwd=checkout.site.folder / "wt")
     assert "Read-only" in result.stderr
-    assert checkout.outside("git -C ../wt status -s; git log -1 --format=%s wt; git -C ../unseen status -s") == "second\n"
+    assert checkout.outside("git -C ../wt status -s; git log -1 --format=%s wt; git -C ../unseen status -s"
+                            ) == "second\n"
 
 
 def test_a_planted_git_file_does_not_get_another_repository_mounted(checkout):
@@ -159,7 +164,8 @@ def test_hooks_run_inside_and_those_in_the_checkout_are_read_only(checkout):
 
 @pytest.mark.parametrize("flag", ["--ro", "--rw"])
 def test_credentials_in_gits_settings_stay_outside(checkout, flag):
-    checkout.outside("git remote add origin https://ann:hunter2@example.test/r; git config http.extraheader 'A: hunter2'")
+    checkout.outside("git remote add origin https://ann:hunter2@example.test/r; "
+                     "git config http.extraheader 'A: hunter2'")
     shown = checkout.site.shell("git remote get-url origin; grep -r hunter2 .git", flag, ".")
     assert (shown.stdout, shown.stderr) == ("https://example.test/r\n", "")
     assert checkout.outside("grep -c hunter2 .git/config") == "2\n"
@@ -171,6 +177,73 @@ def test_a_setting_that_stays_inside_is_named(checkout):
 
 
 def test_an_index_that_names_a_hook_stays_inside(checkout):
-    result = checkout.site.shell("mkdir xgit; touch xgit/hook; git add xgit && sed -i s/xgit/.git/ .git/index", "--rw", ".")
+    script = "mkdir xgit; touch xgit/hook; git add xgit && sed -i s/xgit/.git/ .git/index"
+    result = checkout.site.shell(script, "--rw", ".")
     assert result.returncode == 1 and "not safe for git to read" in result.stderr
     assert ".git/hook" not in checkout.outside("git ls-files")
+
+
+def test_a_repository_prepared_by_one_run_and_completed_by_the_next_is_swept(site):
+    checkout = Checkout(site)
+    checkout.inside(f"git clone -q . copy; G=real; mkdir -p real/hooks; {HOOK}; rm -r copy/.git/hooks; "
+                    "ln -s ../../real/hooks copy/.git/hooks; mv copy/.git/HEAD copy; sleep 0.1")
+    checkout.inside("mv copy/HEAD copy/.git")
+    assert not checkout.runs_planted_code("copy")
+
+
+def test_a_repository_in_the_kept_home_is_swept(site):
+    checkout = Checkout(site)
+    checkout.inside(f"git clone -q --separate-git-dir ~/evil . sub; git add sub; G=~/evil; {MONITOR}; "
+                    "echo gitdir: ../../agent/evil > sub/.git", "--home", "../agent")
+    assert not checkout.runs_planted_code()
+
+
+def test_a_submodule_that_the_host_removes_meanwhile_does_not_come_back(site):
+    checkout = Checkout(site)
+    checkout.outside("git clone -q . ../lib; git submodule add -q $HOME/lib lib; git commit -qm lib")
+    launcher = checkout.start(f"G=.git/modules/lib; {MONITOR}")
+    checkout.outside("git rm -q lib; rm -rf .git/modules/lib")
+    launcher.process.communicate(b"\n")
+    assert not (site.work / ".git/modules/lib").exists()
+
+
+@pytest.mark.parametrize("setting, script", [
+    ("core.hooksPath tools/hooks", f"G=tools; mkdir -p tools/hooks; {HOOK}"),
+    ("core.hooksPath tools/hooks", f"G=real; mkdir -p real/hooks; {HOOK}; ln -s real tools"),
+    ("include.path ../config", f"G=.; {MONITOR}")], ids=["hooks", "link", "include"])
+def test_what_the_settings_name_cannot_be_supplied(site, setting, script):
+    checkout = Checkout(site)
+    checkout.outside(f"git config {setting}")
+    assert ".disabled" in checkout.inside(script).stderr
+    assert not checkout.runs_planted_code()
+
+
+def test_a_folder_is_still_swept_once_it_is_disabled(site):
+    checkout = Checkout(site)
+    checkout.inside(f"{COPY}{MONITOR}; mv evil .vscode; mkdir sub; echo gitdir: ../.vscode.disabled > sub/.git; "
+                    "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub")
+    assert not checkout.runs_planted_code()
+
+
+def test_no_hook_can_be_added_to_a_linked_folder_of_hooks(site):
+    checkout = Checkout(site)
+    checkout.outside("mkdir hooks; rm -r .git/hooks; ln -s ../hooks .git/hooks")
+    site.shell(f"G=.; {HOOK}", "--rw", ".")
+    assert not checkout.runs_planted_code()
+
+
+def test_git_writes_no_log_through_a_link(site):
+    checkout = Checkout(site)
+    checkout.inside(f"git checkout -qb a.disabled; ln -sf {site.folder}/planted .git/logs/refs/heads/a.disabled")
+    assert not checkout.runs_planted_code()
+
+
+NEST = "import os\nfor _ in range(1500): os.mkdir('deep'); os.chdir('deep')"
+
+
+def test_a_shadow_is_removed_however_deep_it_is(site):
+    checkout = Checkout(site)
+    result = site.run("prlimit", "--nofile=256", "netpolicy", "run", "--rw", ".", "sh", "-c",
+                      f'git checkout -qb topic; cd .git; python3 -c "{NEST}"')
+    assert result.returncode == 1 and "could not be checked throughout" in result.stderr
+    assert checkout.outside("git branch --show-current") == "topic\n" and not list(site.work.glob(".git/netpolicy-*"))
