@@ -56,7 +56,8 @@ def test_limits_and_exit_codes(guest):
     assert run_json(guest, *GVISOR, "--timeout", "2s", "sleep", "20")["status"] == "timeout"
     assert run_json(guest, *GVISOR, "absent")["exit_code"] == 127
     assert run_json(guest, *GVISOR, "--pids", "10", "python3", "-c", FORKS)["stdout"] == "9\n"
-    assert guest.shell("cp /bin/true /tmp; ulimit -n; /tmp/true", "--noexec", "--open-files=20", *GVISOR).stdout == "20\n"
+    script = "cp /bin/true /tmp; ulimit -n; /tmp/true"
+    assert guest.shell(script, "--noexec", "--open-files=20", *GVISOR).stdout == "20\n"
     if guest.as_root:
         outcome = run_json(guest, *GVISOR, "--memory", "150M", "python3", "-c", "b'x' * (300 << 20)")
         assert outcome["status"] == "resource_exceeded"
@@ -64,7 +65,8 @@ def test_limits_and_exit_codes(guest):
 
 def test_localhost_both_ways_and_signals(guest):
     script = "trap 'exit 9' TERM; curl -s localhost; python3 -m http.server -b 127.0.0.1 8000 & wait"
-    launcher = guest.start("netpolicy", "run", *GVISOR, "--host-port", "80", "--publish", "8123:8000", "sh", "-c", script,
+    launcher = guest.start("netpolicy", "run", *GVISOR, "--host-port", "80", "--publish", "8123:8000",
+                           "sh", "-c", script,
                            stdout=subprocess.PIPE)
     assert launcher.process.stdout.read(5) == b"hello"
 

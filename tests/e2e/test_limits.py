@@ -40,13 +40,15 @@ def cgroups_of(sandbox_id):
 
 
 def test_the_json_result(any_site):
-    script = f"cat; printf '\\377\\355\\240\\200 \\303\\251\\0\\33\"' >&2; curl -s https://{HOST} https://no.test; exit 3"
+    script = f"cat; printf '\\377\\355\\240\\200 \\303\\251\\0\\33\"' >&2; " \
+             f"curl -s https://{HOST} https://no.test; exit 3"
     outcome = run_json(any_site, "--name", "job", "sh", "-c", script, input="in\n")
     assert outcome.pop("memory_peak_bytes") > 1 << 20 and outcome.pop("duration_ms") > 0 and outcome.pop("cpu_ms") > 0
     sandbox = outcome.pop("id")
     assert outcome == {"status": "error", "exit_code": 3, "stdout": "in\nhello", "truncated": False,
                        "stderr": "\ufffd" * 4 + ' \u00e9\0\33"',
-                       "denied": [{"request": "dns:no.test", "reason": "no rule allows it", "allow": "https://no.test"}]}
+                       "denied": [{"request": "dns:no.test", "reason": "no rule allows it",
+                                   "allow": "https://no.test"}]}
     start, end = ({key: value for key, value in line.items() if key != "time"} for line in any_site.audit(events=True))
     assert start == {"event": "start", "sandbox": sandbox, "name": "job", "command": "sh", "uid": any_site.owner}
     assert end == {"event": "end", "sandbox": sandbox, "name": "job", "status": "error", "exit_code": 3}
@@ -126,7 +128,8 @@ def test_flags_override_a_private_policy_and_only_tighten_a_shared_one(site):
     assert "cannot loosen" in site.shell("true", "--open-files", "unlimited", "--proxy", site.control).stderr
 
 
-@pytest.mark.parametrize("flag", ["--memory=lots", "--memory=512", "--cpus=0", "--pids=-1", "--timeout=0", "--runtime=vm"])
+@pytest.mark.parametrize("flag", ["--memory=lots", "--memory=512", "--cpus=0", "--pids=-1", "--timeout=0",
+                                  "--runtime=vm"])
 def test_a_limit_that_makes_no_sense(site, flag):
     result = site.shell("true", flag)
     assert result.returncode == 125 and f"'{flag.split('=')[1]}' is not" in result.stderr
