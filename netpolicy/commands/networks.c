@@ -59,6 +59,7 @@ static void describe_changes(struct arena *arena, const struct policy *policy) {
                "it, and these\n",
                network->name, policy->control);
         print_rules(applied_ruleset(arena, network, NULL));
+        printf("# and, if the kernel has nft_meta_bridge, these\n");
         print_rules(ruleset_for_bridge(arena, network->name));
     }
     if (!has_namespace)
@@ -134,6 +135,9 @@ static bool show_network(struct arena *arena, const struct network *network, con
         printf("  rules:    %zu, default deny\n", expected);
     else
         printf("  rules:    %zu in place of %zu; run `netpolicy apply`\n", state.rule_count, expected);
+    bool is_whole = !network->is_interface || guest_guard_check(name, &error);
+    if (!is_whole)
+        printf("  fault:    %s\n", error.text);
     printf("  refused:  %" PRIu64 " packets to metadata addresses, %" PRIu64 " others\n",
            state.metadata_packets, state.other_packets);
     if (holder)
@@ -141,7 +145,7 @@ static bool show_network(struct arena *arena, const struct network *network, con
     else
         printf("  holder:   not running; run `netpolicy apply`\n");
     show_proxy(name, control);
-    return is_wanted && holder && state.rule_count == expected;
+    return is_wanted && is_whole && holder && state.rule_count == expected;
 }
 
 static int run_status(struct invocation *invocation) {

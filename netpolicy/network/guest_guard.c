@@ -6,6 +6,7 @@
 #include "netpolicy/network/links.h"
 #include "netpolicy/network/nftables.h"
 
+#include <net/if.h>
 #include <unistd.h>
 
 enum {
@@ -35,18 +36,46 @@ static bool is_on(const char *path) {
     return file_read(path, 64, &value, &ignored) && buffer_string(&value)[0] == '1';
 }
 
-/* A kernel that cannot name a bridge in a rule may still show our other table the IP packets that cross one.
- */
+/* A port's packets arrive in the name of its bridge, so rules in its own name would see none. */
+static bool is_no_port(const char *interface, struct error *error) {
+    struct link link;
+    char master[IF_NAMESIZE];
+    return !links_describe(interface, &link) || !if_indextoname(link.master, master) ||
+           fail(error, "%s is a port of %s; guard that instead", interface, master);
+}
+
+/* Only a bridge joins guests, but what is not there yet may turn out to be one. br_netfilter shows our other
+ * table the IP packets that cross it. */
+static bool is_separate_without_bridge_rules(const char *interface) {
+    struct link link;
+    return (links_describe(interface, &link) && !link.is_bridge) ||
+           (is_on("/proc/sys/net/bridge/bridge-nf-call-iptables") &&
+            is_on("/proc/sys/net/bridge/bridge-nf-call-ip6tables"));
+}
+
 bool guest_guard_separate(int nftables, const char *interface, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
     struct ruleset rules = ruleset_for_bridge(&arena, interface);
-    return nftables_install(nftables, &rules, error) ||
-           (is_on("/proc/sys/net/bridge/bridge-nf-call-iptables") &&
-            is_on("/proc/sys/net/bridge/bridge-nf-call-ip6tables")) ||
-           fail(error,
-                "cannot keep the guests on %s from each other: the kernel needs the module nft_meta_bridge, "
-                "or br_netfilter",
-                interface);
+    return is_no_port(interface, error) &&
+           (nftables_install(nftables, &rules, error) || is_separate_without_bridge_rules(interface) ||
+            fail(error,
+                 "cannot keep the guests on %s from each other: the kernel needs the module nft_meta_bridge, "
+                 "or br_netfilter with net.bridge.bridge-nf-call-iptables and -ip6tables on; a tap needs "
+                 "neither, once it exists",
+                 interface));
+}
+
+bool guest_guard_check(const char *interface, struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_CLOSE int nftables = nftables_open(error);
+    struct ruleset rules = ruleset_for_bridge(&arena, interface);
+    struct nftables_state state;
+    if (nftables < 0 || !is_no_port(interface, error))
+        return false;
+    if (!(nftables_read(nftables, &rules, &state, error) && state.rule_count == rules.rules.count) &&
+        !is_separate_without_bridge_rules(interface))
+        return fail(error, "its guests can reach each other; run `netpolicy apply`");
+    return links_is_diverted(interface) || fail(error, "its routing rules are gone; run `netpolicy apply`");
 }
 
 bool guest_guard_listen(const char *interface, struct listeners *listeners, struct error *error) {

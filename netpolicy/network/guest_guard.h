@@ -8,8 +8,10 @@
 
 struct endpoint guest_guard_place(const char *interface);
 bool guest_guard_install(int nftables, const char *interface, struct error *error);
-/* Keeps a bridge's guests from each other. */
+/* Keeps a bridge's guests from each other, and refuses one of its ports. */
 bool guest_guard_separate(int nftables, const char *interface, struct error *error);
+/* Whether all that the guard needs besides its main table is in place. */
+bool guest_guard_check(const char *interface, struct error *error);
 bool guest_guard_listen(const char *interface, struct listeners *listeners,
                         struct error *error); /* errno is kept */
 bool guest_guard_remove(const char *interface, struct error *error);

@@ -33,6 +33,47 @@ static void put_address(struct nlmsghdr *message, uint16_t type, const struct ad
     mnl_attr_put(message, type, address_wire_bytes(address).length, address_wire_bytes(address).data);
 }
 
+/* The attribute of this type in a run of them, or NULL. */
+static const struct nlattr *find_attribute(const void *start, size_t size, uint16_t type) {
+    const char *end = (const char *)start + size;
+    for (const struct nlattr *at = start; mnl_attr_ok(at, (int)(end - (const char *)at));
+         at = mnl_attr_next(at))
+        if (mnl_attr_get_type(at) == type)
+            return at;
+    return NULL;
+}
+
+static const struct nlattr *find_after_header(const struct nlmsghdr *message, size_t header_size,
+                                              uint16_t type) {
+    return find_attribute(mnl_nlmsg_get_payload_offset(message, header_size),
+                          mnl_nlmsg_get_payload_len(message) - MNL_ALIGN(header_size), type);
+}
+
+static int note_link(const struct nlmsghdr *message, void *link) {
+    const struct nlattr *master = find_after_header(message, sizeof(struct ifinfomsg), IFLA_MASTER);
+    const struct nlattr *info = find_after_header(message, sizeof(struct ifinfomsg), IFLA_LINKINFO);
+    const struct nlattr *kind =
+        info ? find_attribute(mnl_attr_get_payload(info), mnl_attr_get_payload_len(info), IFLA_INFO_KIND)
+             : NULL;
+    *(struct link *)link = (struct link){kind && strcmp(mnl_attr_get_str(kind), "bridge") == 0,
+                                         master ? mnl_attr_get_u32(master) : 0};
+    return MNL_CB_OK;
+}
+
+static bool ask(struct netlink_batch *batch, const struct nlmsghdr *message, mnl_cb_t visit, void *context) {
+    AUTO_CLOSE int routing = netlink_open(NETLINK_ROUTE);
+    netlink_add(batch, message);
+    return netlink_dump(routing, batch, visit, context);
+}
+
+bool links_describe(const char *name, struct link *link) {
+    struct netlink_batch batch = {0};
+    struct nlmsghdr *message = NULL;
+    begin(&batch, &message, RTM_GETLINK, 0, sizeof(struct ifinfomsg));
+    mnl_attr_put_strz(message, IFLA_IFNAME, name);
+    return ask(&batch, message, note_link, link);
+}
+
 bool links_add_pair(const char *name, const char *peer, int peer_namespace) {
     struct netlink_batch batch = {0};
     struct nlmsghdr *message = NULL;
@@ -130,4 +171,30 @@ bool links_divert(const char *interface, const struct address *listener, bool is
     return change_rule(AF_INET, interface, NULL, is_wanted) &&
            change_rule(AF_INET6, interface, NULL, is_wanted) && change_route(listener, is_wanted) &&
            change_rule(AF_INET, interface, listener, is_wanted);
+}
+
+struct rule_search {
+    const char *interface;
+    bool has_divert;
+    bool has_prohibit;
+};
+
+static int note_rule(const struct nlmsghdr *message, void *context) {
+    struct rule_search *search = context;
+    const struct nlattr *name = find_after_header(message, sizeof(struct fib_rule_hdr), FRA_IIFNAME);
+    const struct nlattr *priority = find_after_header(message, sizeof(struct fib_rule_hdr), FRA_PRIORITY);
+    if (name && priority && strcmp(mnl_attr_get_str(name), search->interface) == 0) {
+        search->has_divert |= mnl_attr_get_u32(priority) == DIVERT_PRIORITY;
+        search->has_prohibit |= mnl_attr_get_u32(priority) == DIVERT_PRIORITY + 1;
+    }
+    return MNL_CB_OK;
+}
+
+bool links_is_diverted(const char *interface) {
+    struct netlink_batch batch = {0};
+    struct nlmsghdr *message = NULL;
+    struct rule_search search = {interface};
+    *(struct fib_rule_hdr *)begin(&batch, &message, RTM_GETRULE, NLM_F_DUMP, sizeof(struct fib_rule_hdr)) =
+        (struct fib_rule_hdr){.family = AF_INET};
+    return ask(&batch, message, note_rule, &search) && search.has_divert && search.has_prohibit;
 }

@@ -3,6 +3,12 @@
 
 #include "base/address.h"
 
+struct link {
+    bool is_bridge;
+    unsigned master; /* the index of the bridge or the like whose port it is, or 0 */
+};
+
+bool links_describe(const char *name, struct link *link);
 /* A veth pair, whose peer is in another network namespace. */
 bool links_add_pair(const char *name, const char *peer, int peer_namespace);
 /* Brings it up. The address and the default gateway may be NULL. */
@@ -12,3 +18,4 @@ bool links_configure(const char *name, const struct address *address, unsigned p
 bool links_route_all_to_loopback(const struct address *source);
 /* Of what arrives by the interface, takes in what is for `listener`, and forwards nothing. Or undoes that. */
 bool links_divert(const char *interface, const struct address *listener, bool is_wanted);
+bool links_is_diverted(const char *interface);

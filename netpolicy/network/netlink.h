@@ -20,5 +20,6 @@ void netlink_add(struct netlink_batch *batch, const struct nlmsghdr *message);
 int netlink_open(int protocol);
 /* Sends and frees the batch, and waits until every message that asks for it is acknowledged. */
 bool netlink_commit(int socket, struct netlink_batch *batch);
-/* Sends and frees a batch of one dump request, and calls `visit` for each answer. */
+/* Sends and frees a batch of one request for a dump or an acknowledged answer, and calls `visit` for each
+ * answer. */
 bool netlink_dump(int socket, struct netlink_batch *batch, mnl_cb_t visit, void *context);

@@ -109,6 +109,14 @@ static void match_reply(struct nftnl_rule *rule) {
     compare(rule, NFT_CMP_EQ, &(uint8_t){IP_CT_DIR_REPLY}, 1);
 }
 
+static void match_false_source(struct nftnl_rule *rule) {
+    struct nftnl_expr *route = add_expression(rule, "fib");
+    nftnl_expr_set_u32(route, NFTNL_EXPR_FIB_FLAGS, NFTA_FIB_F_SADDR | NFTA_FIB_F_IIF | NFTA_FIB_F_PRESENT);
+    nftnl_expr_set_u32(route, NFTNL_EXPR_FIB_RESULT, NFT_FIB_RESULT_OIF);
+    nftnl_expr_set_u32(route, NFTNL_EXPR_FIB_DREG, NFT_REG_1);
+    compare(rule, NFT_CMP_EQ, &(uint32_t){0}, sizeof(uint32_t));
+}
+
 static void match_passage(struct nftnl_rule *rule, const struct ruleset *set,
                           const struct filter_rule *filter) {
     static const unsigned keys[] = {[PASSAGE_NOT_FROM] = NFT_META_IIFNAME,
@@ -162,6 +170,8 @@ static void put_rule(struct netlink_batch *batch, const struct ruleset *set,
     nftnl_rule_set_str(rule, NFTNL_RULE_TABLE, set->table);
     nftnl_rule_set_str(rule, NFTNL_RULE_CHAIN, chains[filter->chain].name);
     match_passage(rule, set, filter);
+    if (filter->has_false_source)
+        match_false_source(rule);
     if (filter->is_reply)
         match_reply(rule);
     if (filter->destination)
@@ -245,7 +255,7 @@ bool nftables_install(int socket, const struct ruleset *set, struct error *error
            fail(error, "cannot install the nftables rules: %m%s",
                 errno == EPERM ? ""
                                : " (the kernel needs the modules nf_tables, nft_reject_inet and nft_tproxy; "
-                                 "for a guest, nft_nat and nft_ct)");
+                                 "for a guest, nft_nat, nft_ct and nft_fib_inet)");
 }
 
 static int add_packets(struct nftnl_expr *expression, void *total) {

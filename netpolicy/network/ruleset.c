@@ -87,6 +87,8 @@ struct ruleset ruleset_for_interface(struct arena *arena, const char *interface,
     *own = (struct range){listener->address, 128};
     add_refusing(arena, set);
     ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, PASSAGE_NOT_FROM);
+    /* An answer, or a refusal that quotes the packet, would leave the host for that address. */
+    ADD(set, CHAIN_CAPTURE, ACTION_DROP, .has_false_source = true);
     ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, .is_reply = true);
     ADD(set, CHAIN_CAPTURE, ACTION_REFUSE,
         .destination = &any_v6); /* not counted: every guest chatters in it */
@@ -131,6 +133,8 @@ static void format_rule(const struct ruleset *set, const struct filter_rule *rul
         buffer_append_format(out, "%s != \"lo\" ", rule->chain == CHAIN_OUTPUT ? "oif" : "iif");
     else if (rule->passage)
         buffer_append_format(out, "%s \"%s\" ", passages[rule->passage], set->interface);
+    if (rule->has_false_source)
+        buffer_append(out, SLICE("fib saddr . iif oif missing "));
     if (rule->is_reply)
         buffer_append(out, SLICE("ct direction reply "));
     if (rule->destination && !rule->destination->bits)

@@ -52,6 +52,7 @@ struct filter_rule {
     enum action action;
     enum passage passage;
     bool is_reply;                   /* in a connection that the host made */
+    bool has_false_source;           /* one that is not routed by the interface that it came from */
     const struct range *destination; /* or NULL */
     uint8_t protocol;                /* or 0 */
     uint16_t port;                   /* or 0 */
