@@ -13,8 +13,6 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#define PREFIX "netpolicy-"
-
 enum {
     CPU_PERIOD_US = 100000
 };
@@ -27,9 +25,10 @@ static const struct {
 static void remove_abandoned_in(struct arena *arena, int parent) {
     entry_vector entries = folder_list(arena, parent);
     vector_each (entry, &entries) {
-        AUTO_CLOSE int group = strncmp(entry->name, PREFIX, strlen(PREFIX)) == 0 && !strchr(entry->name, '.')
-                                   ? folder_open(parent, entry->name)
-                                   : -1;
+        AUTO_CLOSE int group =
+            strncmp(entry->name, GROUP_PREFIX, strlen(GROUP_PREFIX)) == 0 && !strchr(entry->name, '.')
+                ? folder_open(parent, entry->name)
+                : -1;
         if (group >= 0 && flock(group, LOCK_EX | LOCK_NB) == 0)
             unlinkat(parent, entry->name, AT_REMOVEDIR);
     }
@@ -42,11 +41,12 @@ void cgroup_remove_abandoned(void) {
         AUTO_CLOSE int parent = own ? open(own, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
         remove_abandoned_in(&arena, parent);
     }
+    hierarchy_move_back();
 }
 
 /* Until it is locked, another launcher can take it for abandoned; it is then made again. */
 static bool make_group(struct group *group, struct arena *arena, const char *parent, const char *id) {
-    const char *path = arena_format(arena, "%s/" PREFIX "%s", parent, id);
+    const char *path = arena_format(arena, "%s/" GROUP_PREFIX "%s", parent, id);
     for (int tries = 0; tries < 10 && (mkdir(path, 0755) == 0 || errno == EEXIST); tries++) {
         AUTO_CLOSE int lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (flock(lock, LOCK_EX) == 0 && access(path, F_OK) == 0) {
@@ -111,12 +111,12 @@ static bool is_required(const struct sandbox_settings *settings, enum controller
 static bool make_version_2(struct cgroup *cgroup, struct arena *arena, const char *id,
                            const struct sandbox_settings *settings, const uint64_t *amounts) {
     const char *wanted = "";
-    bool may_move = false;
+    bool was_asked = false;
     for (enum controller i = 0; i < CONTROLLER_COUNT; i++) {
         wanted = amounts[i] ? arena_format(arena, "%s+%s ", wanted, controllers[i].name) : wanted;
-        may_move |= limits_was_asked(settings, controllers[i].amount);
+        was_asked |= limits_was_asked(settings, controllers[i].amount);
     }
-    const char *parent = wanted[0] ? hierarchy_delegated_group(arena, id, wanted, may_move) : NULL;
+    const char *parent = wanted[0] ? hierarchy_delegated_group(arena, id, wanted, was_asked) : NULL;
     struct group group = {0};
     bool is_made = parent && make_group(&group, arena, parent, id);
     for (enum controller i = 0; i < CONTROLLER_COUNT && is_made; i++)
@@ -149,15 +149,13 @@ bool cgroup_make(struct cgroup *cgroup, struct arena *arena, const char *id,
         if (cgroup->version == 1)
             return fail(error,
                         "--%s needs a cgroup, and none can be made in the %s hierarchy (%m); start netpolicy "
-                        "as root, "
-                        "or in a cgroup that root has made yours with chown",
+                        "as root, or in a cgroup that root has made yours with chown",
                         flag, controllers[i].name);
-        return fail(
-            error,
-            "--%s needs a cgroup with the %s controller; start netpolicy in a systemd session (root hands a "
-            "controller "
-            "to users by Delegate= in user@.service), or as the only process of a cgroup that you may write",
-            flag, controllers[i].name);
+        return fail(error,
+                    "--%s needs a cgroup with the %s controller; start netpolicy in a systemd session (root "
+                    "hands a controller to users by Delegate= in user@.service), or as the only process of a "
+                    "cgroup that you may write",
+                    flag, controllers[i].name);
     }
     return true;
 }
@@ -198,4 +196,6 @@ struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup) {
 void cgroup_remove(struct cgroup *cgroup) {
     for (size_t i = 0; i < CONTROLLER_COUNT; i++)
         remove_group(&cgroup->groups[i]);
+    if (cgroup->version == 2)
+        hierarchy_move_back();
 }

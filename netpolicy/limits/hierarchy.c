@@ -1,24 +1,25 @@
 #include "netpolicy/limits/hierarchy.h"
 
-#include "base/capture.h"
 #include "base/file.h"
-#include "base/process.h"
 #include "base/system.h"
+#include "netpolicy/files/folder.h"
+#include "netpolicy/limits/systemd.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <poll.h>
 #include <sys/vfs.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #define TOP "/sys/fs/cgroup"
-#define OWN_LEAF "/launcher"
+#define OWN_LEAF "/netpolicy.launcher"
 
 enum {
-    SYSTEMD_PATIENCE_MS = 5 * SECONDS,
-    SYSTEMD_RETRY_MS = 2,
+    MOVE_TRIES = 3,
+    LIST_SIZE_LIMIT = 4096,
+    SCOPE_PATIENCE_MS = 5 * SECONDS,
+    SCOPE_RETRY_MS = 2,
 };
 
 bool hierarchy_is_unified(void) {
@@ -26,7 +27,7 @@ bool hierarchy_is_unified(void) {
     return statfs(TOP, &status) == 0 && status.f_type == CGROUP2_SUPER_MAGIC;
 }
 
-const char *hierarchy_own_group(struct arena *arena, const char *controller) {
+static const char *current_group(struct arena *arena, const char *controller) {
     AUTO_BUFFER struct buffer text = {0};
     struct error ignored;
     file_read("/proc/self/cgroup", 1 << 20, &text, &ignored);
@@ -44,99 +45,132 @@ const char *hierarchy_own_group(struct arena *arena, const char *controller) {
     return NULL;
 }
 
+static bool is_own_leaf(const char *group) {
+    return slice_ends_with(slice_of(group), SLICE(OWN_LEAF));
+}
+
+const char *hierarchy_own_group(struct arena *arena, const char *controller) {
+    const char *group = current_group(arena, controller);
+    return is_own_leaf(group) ? path_parent(arena, group) : group;
+}
+
 bool group_write(const char *group, const char *file, const char *text) {
     AUTO_FREE char *path = memory_format("%s/%s", group, file);
     AUTO_CLOSE int descriptor = open(path, O_WRONLY | O_CLOEXEC);
     return descriptor >= 0 && descriptor_write(descriptor, slice_of(text));
 }
 
-/* A group that holds processes can give no controllers to its children, so its processes move to a leaf. That
- * is ours to do only if they are this one and its children. */
-static bool move_aside(struct arena *arena, const char *group) {
-    AUTO_BUFFER struct buffer members = {0};
-    AUTO_BUFFER struct buffer ours = {0};
-    struct error ignored;
-    buffer_append_format(&ours, " %d ", getpid());
-    file_read(arena_format(arena, "/proc/self/task/%d/children", getpid()), 4096, &ours, &ignored);
-    for (struct slice rest = slice_of(arena_format(arena, "%s", buffer_string(&ours))), child;
-         (child = slice_take_word(&rest, " ")).length;)
-        file_read(arena_format(arena, "/proc/%.*s/task/%.*s/children", SLICE_ARGS(child), SLICE_ARGS(child)),
-                  4096, &ours, &ignored);
-    if (!file_read(path_absolute(arena, group, "cgroup.procs"), 4096, &members, &ignored))
-        return false;
+static string_vector read_pids(struct arena *arena, const char *path) {
+    AUTO_BUFFER struct buffer text = {0};
+    struct error ignored; /* it has gone, and so lists none */
     string_vector pids = {0};
-    for (struct slice rest = buffer_slice(&members), pid; (pid = slice_take_word(&rest, "\n")).length;) {
-        vector_push(arena, &pids, arena_format(arena, " %.*s ", SLICE_ARGS(pid)));
-        if (!strstr(buffer_string(&ours), pids.items[pids.count - 1]))
-            return false;
-    }
-    const char *leaf = arena_format(arena, "%s" OWN_LEAF, group);
-    bool is_moved = mkdir(leaf, 0755) == 0 || errno == EEXIST;
-    vector_each (pid, &pids)
-        is_moved = is_moved && (group_write(leaf, "cgroup.procs", *pid) || errno == ESRCH);
-    return is_moved;
+    file_read(path, LIST_SIZE_LIMIT, &text, &ignored);
+    for (struct slice rest = buffer_slice(&text), pid; (pid = slice_take_word(&rest, " \n")).length;)
+        vector_push(arena, &pids, arena_format(arena, "%.*s", SLICE_ARGS(pid)));
+    return pids;
 }
 
-static bool enter_new_scope(struct arena *arena, const char *id) {
-    const char *unit = arena_format(arena, "netpolicy-%s.scope", id);
-    const char *arguments[] = {"/usr/bin/busctl",
-                               privilege_is_root() ? "--system" : "--user",
-                               "call",
-                               "org.freedesktop.systemd1",
-                               "/org/freedesktop/systemd1",
-                               "org.freedesktop.systemd1.Manager",
-                               "StartTransientUnit",
-                               "ssa(sv)a(sa(sv))",
-                               unit,
-                               "fail",
-                               "3",
-                               "PIDs",
-                               "au",
-                               "1",
-                               arena_format(arena, "%d", getpid()),
-                               "Delegate",
-                               "b",
-                               "true",
-                               "CollectMode",
-                               "s",
-                               "inactive-or-failed",
-                               "0",
-                               NULL};
-    AUTO_BUFFER struct buffer answer = {0};
-    struct capture call;
-    struct error ignored;
-    if (!capture_start(&call, arguments, "/", &ignored) ||
-        !capture_finish(&call, SYSTEMD_PATIENCE_MS, 4096, &answer, &ignored))
-        return false;
-    for (uint64_t deadline = clock_now() + SYSTEMD_PATIENCE_MS; clock_now() < deadline;
-         poll(NULL, 0, SYSTEMD_RETRY_MS))
-        if (slice_ends_with(slice_of(hierarchy_own_group(arena, NULL)), slice_of(unit)))
+static string_vector members_of(struct arena *arena, const char *group) {
+    return read_pids(arena, path_absolute(arena, group, "cgroup.procs"));
+}
+
+static bool is_or_descends_from(struct arena *arena, const char *pid, const char *ancestor) {
+    if (strcmp(pid, ancestor) == 0)
+        return true;
+    string_vector children =
+        read_pids(arena, arena_format(arena, "/proc/%s/task/%s/children", ancestor, ancestor));
+    vector_each (child, &children)
+        if (is_or_descends_from(arena, pid, *child))
             return true;
     return false;
 }
 
-/* Under systemd, a group that it has not handed over is its own to manage, even for root. */
-static bool is_ours_to_manage(const char *group) {
-    char value[2];
-    return access("/run/systemd/system", F_OK) < 0 ||
-           getxattr(group, "user.delegate", value, sizeof value) > 0;
+/* The launcher of `verify` is a child of that command. */
+static pid_t first_process_of_ours(struct arena *arena) {
+    struct stat own;
+    struct stat parent;
+    bool is_parent_ours = stat("/proc/self/exe", &own) == 0 &&
+                          stat(arena_format(arena, "/proc/%d/exe", getppid()), &parent) == 0 &&
+                          own.st_dev == parent.st_dev && own.st_ino == parent.st_ino;
+    return is_parent_ours ? getppid() : getpid();
 }
 
-static bool enable(struct arena *arena, const char *group, const char *controllers, bool may_move) {
-    AUTO_BUFFER struct buffer type = {0};
-    struct error ignored;
-    bool is_top = !file_read(path_absolute(arena, group, "cgroup.type"), 64, &type, &ignored);
-    return (is_top || (may_move && move_aside(arena, group))) &&
-           group_write(group, "cgroup.subtree_control", controllers);
+static bool holds_only_ours(struct arena *arena, const char *group) {
+    const char *first = arena_format(arena, "%d", first_process_of_ours(arena));
+    string_vector members = members_of(arena, group);
+    vector_each (pid, &members)
+        if (!is_or_descends_from(arena, *pid, first))
+            return false;
+    return members.count > 0;
+}
+
+static void move_members(struct arena *arena, const char *from, const char *to) {
+    string_vector members = members_of(arena, from);
+    vector_each (pid, &members)
+        group_write(to, "cgroup.procs", *pid); /* one that stays makes the caller's next step fail */
+}
+
+static bool move_aside_and_enable(struct arena *arena, const char *group, const char *controllers) {
+    const char *leaf = arena_format(arena, "%s" OWN_LEAF, group);
+    if (mkdir(leaf, 0755) < 0 && errno != EEXIST)
+        return false;
+    for (int tries = 0; tries < MOVE_TRIES; tries++) { /* the proxy may be starting its worker meanwhile */
+        move_members(arena, group, leaf);
+        if (group_write(group, "cgroup.subtree_control", controllers))
+            return true;
+    }
+    hierarchy_move_back();
+    return false;
+}
+
+/* Under systemd, a group that it has not handed over is its own to manage, even for root. And below the top,
+ * a group that holds processes can give no controllers to its children, so they move to a leaf. */
+static bool enable_in_own(struct arena *arena, const char *group, const char *controllers) {
+    if (access(path_absolute(arena, group, "cgroup.type"), F_OK) < 0)
+        return !systemd_is_running() && group_write(group, "cgroup.subtree_control", controllers);
+    return access(group, W_OK) == 0 && holds_only_ours(arena, group) &&
+           (!systemd_is_running() || systemd_has_delegated(arena, group)) &&
+           move_aside_and_enable(arena, group, controllers);
+}
+
+static const char *enter_new_scope(struct arena *arena, const char *id) {
+    const char *unit = arena_format(arena, GROUP_PREFIX "%s.scope", id);
+    if (!systemd_is_running() || !systemd_start_scope(arena, unit))
+        return NULL;
+    for (uint64_t deadline = clock_now() + SCOPE_PATIENCE_MS; clock_now() < deadline;
+         poll(NULL, 0, SCOPE_RETRY_MS)) {
+        const char *own = current_group(arena, NULL);
+        if (slice_ends_with(slice_of(own), slice_of(unit)))
+            return own;
+    }
+    return NULL;
 }
 
 const char *hierarchy_delegated_group(struct arena *arena, const char *id, const char *controllers,
-                                      bool may_move) {
+                                      bool may_start_scope) {
     const char *own = hierarchy_own_group(arena, NULL);
-    if (own && is_ours_to_manage(own) && enable(arena, own, controllers, may_move))
+    if (own && enable_in_own(arena, own, controllers))
         return own;
-    if (!may_move || !enter_new_scope(arena, id))
-        return NULL;
-    own = hierarchy_own_group(arena, NULL);
-    return enable(arena, own, controllers, true) ? own : NULL;
+    own = may_start_scope ? enter_new_scope(arena, id) : NULL;
+    return own && move_aside_and_enable(arena, own, controllers) ? own : NULL;
+}
+
+static bool has_sandboxes(struct arena *arena, const char *group) {
+    AUTO_CLOSE int folder = open(group, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    entry_vector entries = folder_list(arena, folder);
+    vector_each (entry, &entries)
+        if (strncmp(entry->name, GROUP_PREFIX, strlen(GROUP_PREFIX)) == 0)
+            return true;
+    return false;
+}
+
+void hierarchy_move_back(void) {
+    AUTO_ARENA struct arena arena = {0};
+    const char *leaf = current_group(&arena, NULL);
+    const char *group = is_own_leaf(leaf) ? path_parent(&arena, leaf) : NULL;
+    if (!group || has_sandboxes(&arena, group) ||
+        !group_write(group, "cgroup.subtree_control", "-memory -pids -cpu"))
+        return;
+    move_members(&arena, leaf, group);
+    rmdir(leaf);
 }
