@@ -63,8 +63,9 @@ def run_container(site, namespace, script, name_server=GATEWAY):
         "linux": {"namespaces": [{"type": "pid"}, {"type": "mount"},
                                  {"type": "network", "path": f"/run/netns/{namespace}"}]}}))
     # crun refuses a mix of cgroup versions even when it is to use none, so it is shown just one.
-    return site.run("unshare", "--mount", "sh", "-ec", "mount -t cgroup2 -o ro none /sys/fs/cgroup; "
-                    f"crun --cgroup-manager=disabled run --bundle {bundle} {bundle.name}")
+    return site.run("unshare", "--mount", "sh", "-ec", f"""
+        [ -e /sys/fs/cgroup/cgroup.procs ] || mount -t cgroup2 -o ro none /sys/fs/cgroup
+        crun --cgroup-manager=disabled run --bundle {bundle} {bundle.name}""")
 
 
 class Guest:
