@@ -23,15 +23,20 @@ enum control_type {
     CONTROL_DONE,
     CONTROL_FAILED, /* (why) */
 
-    /* To the keeper, from a launcher, a holder or a command. */
-    CONTROL_GET_TERMS,      /* answered by terms, CONTROL_DONE, then CONTROL_TRUST */
-    CONTROL_ATTACH_SANDBOX, /* (id) [tcp, udp] */
+    /* To the keeper, from a launcher or a holder. */
+    CONTROL_GET_TERMS,      /* (profile, network): answered by terms, CONTROL_DONE, then CONTROL_TRUST */
+    CONTROL_ATTACH_SANDBOX, /* (id, profile) [tcp, udp] */
     CONTROL_ATTACH_NETWORK, /* (name) [tcp, udp] */
     CONTROL_WATCH,          /* (name): hear of an attached network's refusals */
     CONTROL_STARTED,        /* (name, command): not answered */
     CONTROL_LIMIT_HIT,      /* (limit): not answered */
     CONTROL_FINISH, /* (status, exit code): answered once every refusal and audit line so far is out */
+
+    /* To the keeper, from a command. */
     CONTROL_TOKENS_CHANGED,
+    CONTROL_RELOAD,
+    CONTROL_GRANT,      /* (sandbox, URL) */
+    CONTROL_GET_STATUS, /* answered by CONTROL_DONE [JSON] */
 
     /* From the keeper to a launcher. */
     CONTROL_TERM_WISH,            /* (index of a list in the sandbox's settings, item) */
@@ -50,20 +55,31 @@ enum control_type {
 
     /* From the worker to the keeper, and on to a launcher. */
     CONTROL_REFUSED, /* (sandbox, what, why, the rule that would allow it) */
+    CONTROL_LEARNED, /* (sandbox, method, URL): it passed only because of --learn */
 
     /* From the keeper to the worker. */
+    CONTROL_POLICY,         /* (serial) [packed policy_source, upstream.ca] */
+    CONTROL_AUDIT_FILE,     /* [the log, opened anew] */
     CONTROL_ADD_LISTENER,   /* (index in the policy) [tcp] */
-    CONTROL_ADD_SANDBOX,    /* (name) [tcp, udp] */
+    CONTROL_LISTENER_TLS,   /* (index, certificates, key) */
+    CONTROL_ADD_METRICS,    /* [tcp] */
+    CONTROL_ADD_SANDBOX,    /* (name, profile) [tcp, udp] */
     CONTROL_REMOVE_SANDBOX, /* (name) */
-    CONTROL_TOKENS,         /* (lines of "digest expiry"); an empty one ends the list */
-    CONTROL_SECRET,         /* (index, milliseconds to keep it, value or nothing) */
-    CONTROL_LEAF,           /* (host, certificate or nothing, key) */
-    CONTROL_SYNC,           /* (serial): echoed once all earlier messages have had their effect */
+    CONTROL_TOKENS,         /* (lines of "digest expiry profile"); an empty one ends the list */
+    CONTROL_SECRETS, /* (holder or nothing, milliseconds to keep them, each name and value with a NUL behind
+                        it) */
+    CONTROL_SECRET_PERSONAL, /* (name): each sandbox and token has a value of its own */
+    CONTROL_LEAF,            /* (host, certificate or nothing, key) */
+    CONTROL_GET_COUNTS,      /* (serial): answered by a CONTROL_COUNTS for each tenant */
+    CONTROL_SYNC,            /* (serial): echoed once all earlier messages have had their effect */
+    CONTROL_DRAIN,           /* echoed once no request is open */
 
     /* From the worker to the keeper. */
-    CONTROL_WANT_SECRET,  /* (index) */
-    CONTROL_WANT_LEAF,    /* (host) */
-    CONTROL_SANDBOX_LOST, /* (name): its sockets did not arrive */
+    CONTROL_WANT_SECRET,     /* (name, holder or nothing) */
+    CONTROL_SECRET_REJECTED, /* (name, holder or nothing): an origin answered 401 */
+    CONTROL_WANT_LEAF,       /* (host) */
+    CONTROL_COUNTS,          /* (serial, tenant, "connections open allowed denied") */
+    CONTROL_SANDBOX_LOST,    /* (name): its sockets did not arrive */
 };
 
 /* Fields that were not sent are empty. */

@@ -7,6 +7,7 @@
 
 struct error {
     char text[1024];
+    unsigned line; /* of a file, where that is known */
 };
 
 void error_set(struct error *error, const char *format, ...) PRINTF_LIKE(2);
@@ -24,5 +25,7 @@ static inline bool error_result(void) {
 /* Writes "program: text" to standard error as one line. Control characters are escaped. */
 void log_line(const char *format, ...) PRINTF_LIKE(1);
 
+/* The same for standard output, with no prefix. */
+void print_line(const char *format, ...) PRINTF_LIKE(1);
 /* The exit status of a command: 0, or after logging the error, `failure_status`. */
 int error_report(bool has_succeeded, const struct error *error, int failure_status);

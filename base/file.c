@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -22,6 +23,15 @@ bool descriptor_read(int descriptor, size_t limit, struct buffer *content) {
     }
     errno = EFBIG;
     return false;
+}
+
+bool descriptor_read_whole(int file, struct buffer *content) {
+    struct stat status;
+    if (fstat(file, &status) < 0 || pread(file, buffer_reserve(content, (size_t)status.st_size),
+                                          (size_t)status.st_size, 0) != status.st_size)
+        return false;
+    buffer_commit(content, (size_t)status.st_size);
+    return true;
 }
 
 bool descriptor_write(int descriptor, struct slice content) {
@@ -70,7 +80,8 @@ static bool give_to_folder_owner(int descriptor, const char *folder) {
     return geteuid() != 0 || (stat(folder, &status) == 0 && fchown(descriptor, status.st_uid, -1) == 0);
 }
 
-bool file_publish(const char *path, struct slice content, struct error *error) {
+static bool publish(const char *path, struct slice content, int (*put_in_place)(const char *, const char *),
+                    struct error *error) {
     AUTO_ARENA struct arena arena = {0};
     const char *folder = path_parent(&arena, path);
     char *draft = arena_format(&arena, "%s/.draft-XXXXXX", folder);
@@ -78,10 +89,18 @@ bool file_publish(const char *path, struct slice content, struct error *error) {
     if (descriptor < 0)
         return fail(error, "cannot write in %s: %m", folder);
     bool published = (descriptor_write(descriptor, content) && give_to_folder_owner(descriptor, folder) &&
-                      fsync(descriptor) == 0 && (link(draft, path) == 0 || errno == EEXIST)) ||
+                      fsync(descriptor) == 0 && (put_in_place(draft, path) == 0 || errno == EEXIST)) ||
                      fail(error, "cannot write %s: %m", path);
     unlink(draft);
     return published && folder_sync(folder, error);
+}
+
+bool file_publish(const char *path, struct slice content, struct error *error) {
+    return publish(path, content, link, error);
+}
+
+bool file_replace(const char *path, struct slice content, struct error *error) {
+    return publish(path, content, rename, error);
 }
 
 bool folder_make(const char *path, mode_t mode, struct error *error) {
@@ -148,4 +167,17 @@ const char *path_tidy(struct arena *arena, const char *absolute, bool takes_pare
 
 bool file_is_same(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+const char *program_find(struct arena *arena, const char *name, const char *search_path) {
+    if (strchr(name, '/'))
+        return access(name, F_OK) == 0 ? path_absolute(arena, NULL, name) : NULL;
+    for (struct slice rest = slice_of(search_path), folder; (folder = slice_take_word(&rest, ":")).length;) {
+        const char *path =
+            path_absolute(arena, NULL, arena_format(arena, "%.*s/%s", SLICE_ARGS(folder), name));
+        struct stat status;
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & 0111))
+            return path;
+    }
+    return NULL;
 }

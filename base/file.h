@@ -10,6 +10,8 @@
 /* These return false with errno set; EFBIG means more than `limit` bytes. */
 bool descriptor_read(int descriptor, size_t limit, struct buffer *content);
 bool descriptor_write(int descriptor, struct slice content);
+bool descriptor_read_whole(int file,
+                           struct buffer *content); /* without moving its position, which may be shared */
 /* An anonymous file with this content, positioned at its start; or -1. */
 int descriptor_holding(struct slice content);
 
@@ -39,3 +41,8 @@ const char *path_below(const char *folder, const char *path);
  * `takes_parents` says to go by the text, a path that has one gives NULL. */
 const char *path_tidy(struct arena *arena, const char *absolute, bool takes_parents);
 bool file_is_same(const struct stat *a, const struct stat *b);
+
+/* As a shell would; NULL if there is none. */
+const char *program_find(struct arena *arena, const char *name, const char *search_path);
+/* Like file_publish(), but in place of any that is there. */
+bool file_replace(const char *path, struct slice content, struct error *error);

@@ -17,8 +17,9 @@ static socklen_t make_address(const char *text, struct sockaddr_un *address) {
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address->sun_path + 1));
 }
 
-int registry_add(const char *id, const char *name, struct error *error) {
-    AUTO_FREE char *text = memory_format(PREFIX "%u/%s/%s", geteuid(), id, name ? name : "");
+int registry_add(const char *id, const char *name, bool has_proxy, struct error *error) {
+    AUTO_FREE char *text =
+        memory_format(PREFIX "%u/%s/%s%s", geteuid(), id, name ? name : "", has_proxy ? "/proxy" : "");
     struct sockaddr_un address;
     socklen_t length = make_address(text, &address);
     AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -47,12 +48,14 @@ registration_vector registry_list(struct arena *arena, const char *wanted) {
             (user != geteuid() && geteuid() != 0))
             continue;
         struct slice id = slice_take_until(&path, '/');
+        struct slice name = slice_take_until(&path, '/');
         if (!wanted || slice_equals(id, slice_of(wanted)) ||
-            (path.length && slice_equals(path, slice_of(wanted))))
+            (name.length && slice_equals(name, slice_of(wanted))))
             vector_push(arena, &found,
                         ((struct registration){arena_copy(arena, columns[7].data + 1, columns[7].length - 1),
                                                arena_copy(arena, id.data, id.length),
-                                               arena_copy(arena, path.data, path.length), (uid_t)user}));
+                                               arena_copy(arena, name.data, name.length), (uid_t)user,
+                                               path.length > 0}));
     }
     return found;
 }

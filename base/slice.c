@@ -142,6 +142,8 @@ bool slice_to_thousandths(struct slice text, uint64_t *thousandths) {
 
 bool slice_to_bytes(struct slice text, uint64_t *bytes) {
     static const char units[] = "kmgt";
+    if (!text.length || ascii_lower(text.data[0]) >= 'a')
+        return false;
     struct slice number = slice_take_word(&text, " bBkKmMgGtT");
     text = slice_trim(text);
     const char *unit = text.length ? memchr(units, ascii_lower(text.data[0]), strlen(units)) : NULL;

@@ -46,12 +46,12 @@ struct authority *authority_new(time_t now, struct error *error) {
 }
 
 /* Key and certificate share one file, so that no crash or race can leave a mismatched pair. */
-static bool publish(const struct authority *authority, const char *path, struct error *error) {
+static bool publish(const struct authority *authority, const char *path, bool replaces, struct error *error) {
     AUTO_BIO BIO *pem = memory_require(BIO_new(BIO_s_secmem()));
     if (!PEM_write_bio_X509(pem, authority->certificate) ||
         !PEM_write_bio_PrivateKey(pem, authority->key, NULL, NULL, 0, NULL, NULL))
         return fail(error, "cannot encode the CA: %s", openssl_problem());
-    return file_publish(path, bio_content(pem), error);
+    return (replaces ? file_replace : file_publish)(path, bio_content(pem), error);
 }
 
 static bool create_if_missing(const char *path, time_t now, struct error *error) {
@@ -59,7 +59,7 @@ static bool create_if_missing(const char *path, time_t now, struct error *error)
     if (lstat(path, &status) == 0 || errno != ENOENT)
         return true;
     struct authority *fresh = authority_new(now, error);
-    bool is_created = fresh && folder_make_parent(path, 0700, error) && publish(fresh, path, error);
+    bool is_created = fresh && folder_make_parent(path, 0700, error) && publish(fresh, path, false, error);
     authority_free(fresh);
     return is_created;
 }
@@ -90,13 +90,6 @@ struct authority *authority_open(const char *folder, time_t now, struct error *e
     return NULL;
 }
 
-static bool replace_stored(const struct authority *authority, struct error *error) {
-    AUTO_FREE char *renewed = memory_format("%s.%d.new", authority->path, getpid());
-    unlink(renewed); /* only a crash leaves one */
-    return publish(authority, renewed, error) &&
-           (rename(renewed, authority->path) == 0 || fail(error, "cannot replace %s: %m", authority->path));
-}
-
 bool authority_renew_if_due(struct authority *authority, time_t now, struct error *error) {
     time_t horizon = now + AUTHORITY_RENEWAL_SECONDS;
     if (X509_cmp_time(X509_get0_notAfter(authority->certificate), &horizon) > 0)
@@ -109,7 +102,7 @@ bool authority_renew_if_due(struct authority *authority, time_t now, struct erro
     authority->certificate = renewed;
     if (!authority->path)
         return true;
-    if (!replace_stored(authority, error))
+    if (!publish(authority, authority->path, true, error))
         return false;
     log_line("renewed the CA's certificate; give clients outside sandboxes the output of `credproxy ca`");
     return true;

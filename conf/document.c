@@ -1,5 +1,6 @@
 #include "conf/document.h"
 
+#include "base/buffer.h"
 #include "base/table.h"
 
 #include <yaml.h>
@@ -28,6 +29,27 @@ const struct node *mapping_find(const struct node *mapping, const char *key) {
     return NULL;
 }
 
+static void append_json(const struct node *node, struct buffer *out) {
+    if (node->kind == NODE_TEXT || node->kind == NODE_EMPTY) {
+        buffer_append_json_text(out, slice_of(node->kind == NODE_TEXT ? node->text : ""));
+        return;
+    }
+    bool is_list = node->kind == NODE_LIST;
+    buffer_append_byte(out, is_list ? '[' : '{');
+    for (size_t i = 0; i < node->children.count; i++) {
+        if (i)
+            buffer_append_byte(out, is_list || i % 2 == 0 ? ',' : ':');
+        append_json(node->children.items[i], out);
+    }
+    buffer_append_byte(out, is_list ? ']' : '}');
+}
+
+const char *node_as_json(struct arena *arena, const struct node *node) {
+    AUTO_BUFFER struct buffer text = {0};
+    append_json(node, &text);
+    return arena_format(arena, "%s", buffer_string(&text));
+}
+
 const char *place_format(struct arena *arena, const struct place *place) {
     return place->line ? arena_format(arena, "%s:%u:%u", place->file, place->line, place->column)
                        : place->file;
@@ -36,6 +58,7 @@ const char *place_format(struct arena *arena, const struct place *place) {
 void error_add_place(struct error *error, const struct place *place) {
     AUTO_ARENA struct arena arena = {0};
     error_add_context(error, "%s", place_format(&arena, place));
+    error->line = place->line;
 }
 
 static struct place place_of(const struct reader *reader, yaml_mark_t mark) {

@@ -34,6 +34,7 @@ const struct node *document_parse(struct arena *arena, const char *file, struct 
                                   struct error *error);
 
 const struct node *mapping_find(const struct node *mapping, const char *key); /* its value, or NULL */
+const char *node_as_json(struct arena *arena, const struct node *node); /* every scalar becomes a string */
 const char *place_format(struct arena *arena, const struct place *place);
 /* Puts "file:line:column: " in front. */
 void error_add_place(struct error *error, const struct place *place);

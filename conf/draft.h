@@ -18,6 +18,9 @@ struct draft {
     struct secret *secret;
     struct auth auth;
     bool has_auth;
+    struct quota quota;
+    const struct body_rules *bodies[BODY_MCP + 1];
+    bool is_from_flag;
     /* On a policy's rule these narrow its preset. On a preset's own, see presets.h. */
     enum preset_access access;
     const struct node *repos;
@@ -32,3 +35,14 @@ value_reader read_access; /* enum preset_access */
 bool preset_add(struct loader *loader, struct draft *draft);
 /* Reads NAME or NAME=VALUE. */
 value_reader read_placeholder;
+
+value_reader read_client_certificate; /* const struct credential * */
+extern const struct shape certificate_shape;
+
+/* Their slot is the draft. */
+value_reader read_git;
+value_reader read_graphql;
+value_reader read_mcp;
+extern const struct shape git_shape;
+extern const struct shape graphql_shape;
+extern const struct shape mcp_shape;

@@ -3,6 +3,8 @@
 bool findings_get(struct loader *loader, const char *topic, finder *find, const void *context,
                   string_vector *found) {
     string_vector *recorded = &loader->policy->findings;
+    /* For each profile, since a finder also gives it files and variables. */
+    topic = arena_format(&loader->scratch, "%s %s", loader->profile->name, topic);
     const char *prefix = arena_format(&loader->scratch, "%s\n", topic);
     if (!loader->source->has_findings && !table_get(&loader->seen, recorded, slice_of(topic))) {
         table_put(&loader->seen, recorded, slice_of(topic), recorded);

@@ -22,14 +22,18 @@ enum reason guard_judge(const struct rule *rule, enum scheme scheme, const struc
     return scheme == SCHEME_HTTP && rule->credential ? REASON_PLAINTEXT_SECRET : REASON_NONE;
 }
 
+/* Dialling the unspecified address reaches loopback, and listening on it takes every address. */
+static bool reaches(const struct endpoint *own, const struct endpoint *listener) {
+    return listener->port == own->port &&
+           (address_equals(&listener->address, &own->address) || address_is_unspecified(&listener->address) ||
+            address_is_unspecified(&own->address));
+}
+
 bool guard_is_listener(const struct policy *policy, const struct endpoint *own) {
-    /* Dialling the unspecified address reaches loopback, and listening on it takes every address. */
     vector_each (listen, &policy->listen)
-        if (listen->endpoint.port == own->port &&
-            (address_equals(&listen->endpoint.address, &own->address) ||
-             address_is_unspecified(&listen->endpoint.address) || address_is_unspecified(&own->address)))
+        if (reaches(own, &listen->endpoint))
             return true;
-    return false;
+    return reaches(own, &policy->metrics);
 }
 
 enum reason guard_judge_unresolved(const struct rule *rule, const struct origin *origin) {

@@ -1,5 +1,7 @@
 #include "conf/judge.h"
 
+#include "conf/guard.h"
+
 enum {
     OVERRIDE_SIZE_LIMIT = 100
 };
@@ -24,9 +26,9 @@ static void note_override(struct override *override, struct slice value) {
     override->length = method.length;
 }
 
-struct verdict judge_request(const struct policy *policy, struct slice method, const struct url *url,
+struct verdict judge_request(const struct matcher *matcher, struct slice method, const struct url *url,
                              const struct slice *overrides, size_t override_count) {
-    struct verdict verdict = matcher_judge(policy->matcher, method, url);
+    struct verdict verdict = matcher_judge(matcher, method, url);
     if (verdict.reason)
         return verdict;
     struct override override = {0};
@@ -41,11 +43,19 @@ struct verdict judge_request(const struct policy *policy, struct slice method, c
     if (!override.length)
         return verdict;
 
-    struct verdict other =
-        matcher_judge(policy->matcher, (struct slice){override.text, override.length}, url);
+    struct verdict other = matcher_judge(matcher, (struct slice){override.text, override.length}, url);
     if (other.reason == REASON_DENY_RULE)
         return other;
-    if (other.reason || other.rule->credential != verdict.rule->credential)
+    if (other.reason || !rules_treat_alike(other.rule, verdict.rule) || verdict.rule->body)
         verdict.reason = REASON_METHOD_OVERRIDE;
+    return verdict;
+}
+
+struct verdict judge_on_paper(const struct matcher *matcher, struct slice method, const struct url *url) {
+    struct verdict verdict = matcher_judge_tunnel(matcher, &url->origin);
+    if (verdict.reason == REASON_NO_RULE && url->origin.scheme != SCHEME_TCP)
+        verdict = judge_request(matcher, method, url, NULL, 0);
+    if (!verdict.reason && url->origin.host.is_address)
+        verdict.reason = guard_judge(verdict.rule, url->origin.scheme, &url->origin.host.address, false);
     return verdict;
 }

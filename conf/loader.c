@@ -4,45 +4,111 @@
 
 #include <limits.h>
 
-static const char *list_keys(struct loader *loader, const struct key *keys) {
-    const char *names = keys->name;
-    for (keys++; keys->name; keys++)
-        names = arena_format(&loader->scratch, "%s, %s", names, keys->name);
-    return names;
+enum {
+    PROBLEM_LIMIT = 100,
+    WORD_LIMIT = 64,
+};
+
+const struct shape text_shape = {SHAPE_TEXT};
+const struct shape texts_shape = {SHAPE_LIST, .item = &text_shape};
+const struct shape named_texts_shape = {SHAPE_NAMED, .item = &text_shape};
+
+bool keep_going(struct loader *loader, bool is_read) {
+    struct error *error = loader->error;
+    if (is_read || !error->text[0])
+        return is_read;
+    if (loader->problems.count < PROBLEM_LIMIT &&
+        !table_get(&loader->seen, &loader->problems, slice_of(error->text))) {
+        table_put(&loader->seen, &loader->problems, slice_of(error->text), loader);
+        vector_push(&loader->scratch, &loader->problems,
+                    ((struct problem){error->line, arena_format(&loader->scratch, "%s", error->text)}));
+    }
+    *error = (struct error){""};
+    return false;
+}
+
+/* Edits, a swap of neighbours among them, without regard to letter case. */
+static size_t distance(struct slice a, struct slice b) {
+    uint8_t cost[WORD_LIMIT + 1][WORD_LIMIT + 1];
+    for (size_t i = 0; i <= a.length; i++)
+        for (size_t j = 0; j <= b.length; j++) {
+            size_t best = i && j ? (size_t)cost[i - 1][j - 1] +
+                                       (ascii_lower(a.data[i - 1]) != ascii_lower(b.data[j - 1]))
+                                 : i + j;
+            best = i && cost[i - 1][j] + 1U < best ? cost[i - 1][j] + 1U : best;
+            best = j && cost[i][j - 1] + 1U < best ? cost[i][j - 1] + 1U : best;
+            bool is_swap = i > 1 && j > 1 && a.data[i - 1] == b.data[j - 2] && a.data[i - 2] == b.data[j - 1];
+            cost[i][j] =
+                (uint8_t)(is_swap && cost[i - 2][j - 2] + 1U < best ? cost[i - 2][j - 2] + 1U : best);
+        }
+    return cost[a.length][b.length];
+}
+
+const char *suggest(struct loader *loader, const char *word, const char *const *words) {
+    const char *closest = NULL;
+    for (size_t least = 2 + strlen(word) / 4; *words && loader->problems.count < PROBLEM_LIMIT; words++) {
+        size_t edits =
+            distance(slice_first(slice_of(word), WORD_LIMIT), slice_first(slice_of(*words), WORD_LIMIT));
+        closest = edits < least ? *words : closest;
+        least = edits < least ? edits : least;
+    }
+    return closest ? arena_format(&loader->scratch, "; did you mean '%s'?", closest) : "";
+}
+
+static const char *join(struct loader *loader, const char *const *words) {
+    const char *joined = *words;
+    while (*++words)
+        joined = arena_format(&loader->scratch, "%s, %s", joined, *words);
+    return joined;
+}
+
+static const char *const *names_of(struct loader *loader, const struct key *keys) {
+    string_vector names = {0};
+    do
+        vector_push(&loader->scratch, &names, keys->name);
+    while ((keys++)->name);
+    return names.items;
+}
+
+static bool check_key(struct loader *loader, const struct node *written, const char *what,
+                      const struct key *keys) {
+    for (const struct key *key = keys; key->name; key++)
+        if (strcmp(key->name, written->text) == 0)
+            return true;
+    if (loader->problems.count == PROBLEM_LIMIT)
+        return false;
+    const char *advice = suggest(loader, written->text, names_of(loader, keys));
+    return reject(loader, written, "unknown key '%s' in %s%s%s", written->text, what,
+                  slice_is_word(slice_of(written->text), "_-: ")
+                      ? ""
+                      : " (it has an odd character, perhaps a non-breaking space)",
+                  advice[0] ? advice
+                            : arena_format(&loader->scratch, "; its keys are %s",
+                                           join(loader, names_of(loader, keys))));
 }
 
 bool read_mapping(struct loader *loader, const struct node *node, const char *what, const struct key *keys,
                   void *target) {
     if (node->kind != NODE_MAPPING && node->kind != NODE_EMPTY)
         return reject(loader, node, "%s must be a mapping of `key: value`; its keys are %s", what,
-                      list_keys(loader, keys));
-    for (size_t i = 0; i < node->children.count; i += 2) {
-        const struct node *written = node->children.items[i];
-        const struct key *key = keys;
-        while (key->name && strcmp(key->name, written->text) != 0)
-            key++;
-        if (!key->name)
-            return reject(loader, written, "unknown key '%s' in %s%s; its keys are %s", written->text, what,
-                          slice_is_word(slice_of(written->text), "_-: ")
-                              ? ""
-                              : " (it has an odd character, perhaps a non-breaking space)",
-                          list_keys(loader, keys));
-    }
+                      join(loader, names_of(loader, keys)));
+    bool is_read = true;
+    for (size_t i = 0; i < node->children.count; i += 2)
+        is_read &= keep_going(loader, check_key(loader, node->children.items[i], what, keys));
     for (const struct key *key = keys; key->name; key++) {
-        const struct node *value = mapping_find(node, key->name);
-        if (value && !key->read(loader, value, (char *)target + key->offset))
-            return false;
+        const struct node *value = key->read ? mapping_find(node, key->name) : NULL;
+        is_read &= !value || keep_going(loader, key->read(loader, value, (char *)target + key->offset));
     }
-    return true;
+    return is_read;
 }
 
 bool read_each(struct loader *loader, const struct node *node, value_reader *read, void *slot) {
     if (node->kind != NODE_LIST)
         return node->kind == NODE_EMPTY || read(loader, node, slot);
+    bool is_read = true;
     vector_each (item, &node->children)
-        if (!read(loader, *item, slot))
-            return false;
-    return true;
+        is_read &= keep_going(loader, read(loader, *item, slot));
+    return is_read;
 }
 
 bool expect_text(struct loader *loader, const struct node *node) {
@@ -62,10 +128,8 @@ bool read_choice(struct loader *loader, const struct node *node, const char *con
     for (*index = 0; choices[*index]; ++*index)
         if (slice_equals_any_case(slice_of(node->text), slice_of(choices[*index])))
             return true;
-    const char *names = choices[0];
-    for (size_t i = 1; choices[i]; i++)
-        names = arena_format(&loader->scratch, "%s, %s", names, choices[i]);
-    return reject(loader, node, "'%s' is not one of %s", node->text, names);
+    return reject(loader, node, "'%s' is not one of %s%s", node->text, join(loader, choices),
+                  suggest(loader, node->text, choices));
 }
 
 bool read_bounded(struct loader *loader, const struct node *node, unsigned most, unsigned *number) {
@@ -153,4 +217,46 @@ static bool read_listed_text(struct loader *loader, const struct node *node, voi
 
 bool read_texts(struct loader *loader, const struct node *node, void *slot) {
     return read_each(loader, node, read_listed_text, slot);
+}
+
+bool read_url(struct loader *loader, const struct node *node, void *slot) {
+    if (!read_text(loader, node, slot))
+        return false;
+    struct url url;
+    const char *problem = url_parse(slice_of(node->text), &url);
+    return !problem || reject(loader, node, "%s", problem);
+}
+
+bool read_endpoint(struct loader *loader, const struct node *node, void *slot) {
+    struct endpoint *endpoint = slot;
+    struct host host;
+    if (!expect_text(loader, node))
+        return false;
+    if (authority_parse(slice_of(node->text), &host, &endpoint->port) || !endpoint->port ||
+        (!host.is_address && strcmp(host.name, "localhost") != 0))
+        return reject(loader, node, "'%s' is not an address and port such as 127.0.0.1:9090", node->text);
+    endpoint->address = host.is_address ? host.address : loopback_v4;
+    return true;
+}
+
+bool read_rate(struct loader *loader, const struct node *node, void *slot) {
+    static const struct {
+        const char *name;
+        uint64_t milliseconds;
+    } periods[] = {{"s", 1000},       {"sec", 1000},     {"second", 1000}, {"m", 60000},
+                   {"min", 60000},    {"minute", 60000}, {"h", 3600000},   {"hr", 3600000},
+                   {"hour", 3600000}, {"d", 86400000},   {"day", 86400000}};
+    struct quota *quota = slot;
+    if (!expect_text(loader, node))
+        return false;
+    struct slice period = slice_of(node->text);
+    struct slice count = slice_trim(slice_take_until(&period, '/'));
+    if (!slice_to_milliseconds(period = slice_trim(period), &quota->period_ms))
+        quota->period_ms = 0;
+    for (size_t i = 0; i < COUNT_OF(periods); i++)
+        quota->period_ms = slice_equals_any_case(period, slice_of(periods[i].name)) ? periods[i].milliseconds
+                                                                                    : quota->period_ms;
+    return (slice_to_number(count, 1000000, &quota->count) && quota->count && quota->period_ms) ||
+           reject(loader, node, "'%s' is not a rate such as 100/m or 5/10s, of 1 to 1000000 requests",
+                  node->text);
 }

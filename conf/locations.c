@@ -1,5 +1,6 @@
 #include "conf/locations.h"
 
+#include "base/file.h"
 #include "base/process.h"
 
 #include <pwd.h>
@@ -54,4 +55,18 @@ struct locations location_defaults(struct arena *arena) {
     const char *runtime = user_folder(arena, "XDG_RUNTIME_DIR", NULL);
     return (struct locations){file_in(arena, state, "audit.jsonl"),
                               file_in(arena, runtime ? runtime : state, "control.sock"), state};
+}
+
+const char *location_trusted_path(struct arena *arena) {
+    AUTO_FREE char *working = getcwd(NULL, 0);
+    bool is_checkout = working && !path_below(working, location_home(arena) ? location_home(arena) : "/");
+    const char *kept = "";
+    struct slice rest = slice_of(getenv("PATH"));
+    for (struct slice entry; (entry = slice_take_word(&rest, ":")).length;) {
+        AUTO_FREE char *folder =
+            entry.data[0] == '/' ? realpath(arena_copy(arena, entry.data, entry.length), NULL) : NULL;
+        if (folder && !(is_checkout && path_below(working, folder)))
+            kept = arena_format(arena, "%s%s:", kept, folder);
+    }
+    return arena_format(arena, "%s/usr/bin", kept);
 }

@@ -15,3 +15,6 @@ struct locations {
 };
 
 struct locations location_defaults(struct arena *arena);
+
+/* PATH without what is below the working directory, which may be an untrusted checkout. */
+const char *location_trusted_path(struct arena *arena);

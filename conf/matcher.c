@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 struct entry {
-    const struct rule *rule;
+    struct rule *rule;
     bool is_alternate; /* here only by another reading of the rule's path than the literal one */
 };
 
@@ -39,6 +39,8 @@ struct matcher {
     bool has_wildcard_hosts;
     bool has_passthrough;
     bool has_tunnels;
+    bool has_body_rules;
+    const struct rule *open_rule;
     struct tcp_hosts tcp_hosts;
     uint8_t ports[(UINT16_MAX + 1) / 8];
 };
@@ -144,30 +146,48 @@ static bool same_addresses(const struct rule *a, const struct rule *b) {
            (!count || memcmp(a->addresses.items, b->addresses.items, count * sizeof(struct range)) == 0);
 }
 
-/* A flag only adds to the file, so it never ties: it comes later, and the earlier rule decides. */
+bool rules_treat_alike(const struct rule *a, const struct rule *b) {
+    return a->credential == b->credential && a->certificate == b->certificate && a->quota == b->quota &&
+           (a->body == b->body || (a->body && b->body && strcmp(a->body->text, b->body->text) == 0));
+}
+
+static const char *difference(const struct rule *a, const struct rule *b) {
+    if (a->certificate != b->certificate ||
+        (a->credential != b->credential && !(a->has_usual_key && b->has_usual_key)))
+        return "credentials";
+    struct rule same_key = *a;
+    same_key.credential = b->credential;
+    /* One preset may be there twice, to read all and to write to a part. */
+    if (!rules_treat_alike(&same_key, b) &&
+        !(a->is_from_preset && b->is_from_preset && (a->refuses_websocket || b->refuses_websocket)))
+        return "limits";
+    return same_addresses(a, b) ? NULL : "addresses";
+}
+
 static bool check_for_tie(const struct branch *branch, const struct rule *rule, struct error *error) {
     vector_each (entry, &branch->entries) {
         const struct rule *other = entry->rule;
-        if (rule->is_from_flag || entry->is_alternate || !methods_overlap(rule, other))
+        if (rule->yields || entry->is_alternate || !methods_overlap(rule, other))
             continue;
-        if (rule->credential != other->credential || !same_addresses(rule, other))
+        if (difference(rule, other))
             return fail(error,
                         "this rule ties with the one on line %u: both match %s, with different %s; "
                         "remove one, or give them different paths or methods",
-                        other->place.line, rule->url,
-                        rule->credential != other->credential ? "credentials" : "addresses");
+                        other->place.line, rule->url, difference(rule, other));
     }
     return true;
 }
 
-static void add_entry(struct matcher *matcher, struct branch *branch, struct entry added) {
+static void add_entry(struct matcher *matcher, struct branch *branch, struct entry added, bool is_literal) {
     vector_each (entry, &branch->entries)
-        if ((!entry->is_alternate || added.is_alternate) && methods_cover(entry->rule, added.rule))
-            return; /* it could never decide */
+        if ((!entry->is_alternate || added.is_alternate) && methods_cover(entry->rule, added.rule)) {
+            added.rule->covered_by = is_literal ? entry->rule : added.rule->covered_by;
+            return;
+        }
     vector_push(&matcher->arena, &branch->entries, added);
 }
 
-static bool add_readings(struct matcher *matcher, struct site *site, const struct rule *rule,
+static bool add_readings(struct matcher *matcher, struct site *site, struct rule *rule,
                          enum rule_effect effect, struct slice path, struct error *error) {
     char scratch[URL_LIMIT];
 
@@ -180,7 +200,7 @@ static bool add_readings(struct matcher *matcher, struct site *site, const struc
         struct branch *branch = add_branch(matcher, &site->trees[effect], segments);
         if (effect == RULE_ALLOW && !reading && !check_for_tie(branch, rule, error))
             return false;
-        add_entry(matcher, branch, (struct entry){rule, effect == RULE_ALLOW && reading});
+        add_entry(matcher, branch, (struct entry){rule, effect == RULE_ALLOW && reading}, !reading);
     } while ((reading = reading_next(reading, habits)));
     return true;
 }
@@ -204,23 +224,35 @@ static bool check_for_bypass(const struct host_pattern *pattern, const struct si
     return true;
 }
 
-static void note_allow_rule(struct matcher *matcher, struct host_pattern *pattern, struct site *site,
-                            const struct rule *rule) {
+static void note_allow_rule(struct matcher *matcher, struct site *site, const struct rule *rule) {
     site->some_allow_rule = site->some_allow_rule ? site->some_allow_rule : rule;
     if (site->scheme != SCHEME_TCP)
         matcher->ports[site->port / 8] |= (uint8_t)(1 << site->port % 8);
     matcher->has_passthrough |= rule->is_passthrough;
     matcher->has_tunnels |= is_tunnel(site, rule);
-    if (!rule->credential)
-        return;
-    struct slice key = {(const char *)&rule->credential->index, sizeof rule->credential->index};
+    matcher->has_body_rules |= rule->body != NULL;
+}
+
+static struct host_pattern *add_host_of(struct matcher *matcher, const struct rule_url *parsed) {
+    return add_host_pattern(matcher,
+                            slice_skip(host_name(&parsed->url.origin.host), parsed->is_wildcard ? 1 : 0));
+}
+
+void matcher_add_credential(struct matcher *matcher, const struct rule_url *parsed,
+                            const struct credential *credential) {
+    struct host_pattern *pattern = add_host_of(matcher, parsed);
+    struct slice key = {(const char *)&credential->index, sizeof credential->index};
     if (!table_get(&matcher->credentials_seen, pattern, key)) {
         table_put(&matcher->credentials_seen, pattern, key, pattern);
-        vector_push(&matcher->arena, &pattern->credentials, rule->credential);
+        vector_push(&matcher->arena, &pattern->credentials, credential);
     }
 }
 
-static bool add_deny_rule(struct matcher *matcher, struct host_pattern *pattern, const struct rule *rule,
+void matcher_open(struct matcher *matcher, const struct rule *rule) {
+    matcher->open_rule = rule;
+}
+
+static bool add_deny_rule(struct matcher *matcher, struct host_pattern *pattern, struct rule *rule,
                           const struct url *url, struct error *error) {
     for (enum scheme scheme = SCHEME_HTTP; scheme <= SCHEME_TCP; scheme++) {
         if (scheme != url->origin.scheme &&
@@ -237,8 +269,7 @@ static bool add_deny_rule(struct matcher *matcher, struct host_pattern *pattern,
 bool matcher_add(struct matcher *matcher, struct rule *rule, const struct rule_url *parsed,
                  enum rule_effect effect, struct error *error) {
     const struct origin *origin = &parsed->url.origin;
-    struct host_pattern *pattern =
-        add_host_pattern(matcher, slice_skip(host_name(&origin->host), parsed->is_wildcard ? 1 : 0));
+    struct host_pattern *pattern = add_host_of(matcher, parsed);
     if (effect == RULE_DENY)
         return add_deny_rule(matcher, pattern, rule, &parsed->url, error);
 
@@ -256,7 +287,7 @@ bool matcher_add(struct matcher *matcher, struct rule *rule, const struct rule_u
     struct site *site = add_site(matcher, pattern, origin);
     if (!check_for_bypass(pattern, site, rule, error))
         return false;
-    note_allow_rule(matcher, pattern, site, rule);
+    note_allow_rule(matcher, site, rule);
     return add_readings(matcher, site, rule, RULE_ALLOW, parsed->url.path, error);
 }
 
@@ -335,8 +366,15 @@ static struct verdict judge_reading(const struct matcher *matcher, const struct 
     search_sites(&deny, patterns, &url->origin, RULE_DENY, make_lower(segments, scratch));
     if (deny.best)
         return (struct verdict){REASON_DENY_RULE, deny.best};
-    if (allow.best)
-        return (struct verdict){REASON_NONE, allow.best};
+    if (allow.best && !allow.best->body && matcher->has_body_rules) {
+        /* A server that ignores letter case would let a wider rule go round one that reads bodies. */
+        struct search folded = {.matcher = matcher, .method = method, .takes_alternates = reading != 0};
+        search_sites(&folded, patterns, &url->origin, RULE_ALLOW, segments);
+        if (folded.best && folded.best->body)
+            return (struct verdict){REASON_AMBIGUOUS_PATH, folded.best};
+    }
+    if (allow.best || (matcher->open_rule && !(allow.with_other_methods && allow.with_other_methods->body)))
+        return (struct verdict){REASON_NONE, allow.best ? allow.best : matcher->open_rule};
     return (struct verdict){allow.with_other_methods ? REASON_METHOD : REASON_NO_RULE,
                             allow.with_other_methods};
 }
@@ -358,7 +396,7 @@ struct verdict matcher_judge(const struct matcher *matcher, struct slice method,
         struct verdict other = judge_reading(matcher, &patterns, method, url, reading, scratch);
         if (other.reason == REASON_DOT_SEGMENT || other.reason == REASON_DENY_RULE)
             return other;
-        if (other.reason || other.rule->credential != literal.rule->credential)
+        if (other.reason || !rules_treat_alike(other.rule, literal.rule))
             return (struct verdict){REASON_AMBIGUOUS_PATH, literal.rule};
     }
     return literal;
@@ -379,10 +417,16 @@ static struct verdict judge_site(const struct patterns *patterns, const struct o
     return verdict;
 }
 
+static struct verdict open_if_learning(const struct matcher *matcher, struct verdict verdict) {
+    return verdict.reason == REASON_NO_RULE && matcher->open_rule
+               ? (struct verdict){REASON_NONE, matcher->open_rule}
+               : verdict;
+}
+
 struct verdict matcher_judge_origin(const struct matcher *matcher, const struct origin *origin) {
     struct patterns patterns;
     find_patterns(matcher, &origin->host, &patterns);
-    return judge_site(&patterns, origin);
+    return open_if_learning(matcher, judge_site(&patterns, origin));
 }
 
 struct verdict matcher_judge_host(const struct matcher *matcher, const struct host *host) {
@@ -396,7 +440,7 @@ struct verdict matcher_judge_host(const struct matcher *matcher, const struct ho
                 return verdict;
             refusal = verdict.reason == REASON_DENY_RULE ? verdict : refusal;
         }
-    return refusal;
+    return open_if_learning(matcher, refusal);
 }
 
 struct verdict matcher_judge_tunnel(const struct matcher *matcher, const struct origin *origin) {
@@ -433,7 +477,7 @@ const struct tcp_hosts *matcher_tcp_hosts(const struct matcher *matcher) {
 }
 
 bool matcher_uses_port(const struct matcher *matcher, uint16_t port) {
-    return matcher->ports[port / 8] & 1 << port % 8;
+    return matcher->open_rule || matcher->ports[port / 8] & 1 << port % 8;
 }
 
 bool matcher_visit_credentials(const struct matcher *matcher, const struct host *host,

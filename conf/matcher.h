@@ -29,6 +29,10 @@ struct rule_url;
 bool matcher_add(struct matcher *matcher, struct rule *rule, const struct rule_url *parsed,
                  enum rule_effect effect, struct error *error);
 
+/* For --learn: this rule takes every request that no rule allows or denies. */
+void matcher_open(struct matcher *matcher, const struct rule *rule);
+/* Whether a request gets the same credentials and checks under both. */
+bool rules_treat_alike(const struct rule *a, const struct rule *b);
 /* Upper case only, since servers differ on whether "delete" is DELETE. */
 bool method_is_valid(struct slice method);
 bool rule_has_method(const struct rule *rule, struct slice method);
@@ -47,7 +51,9 @@ bool matcher_has_passthrough(const struct matcher *matcher);
 bool matcher_has_tunnels(const struct matcher *matcher); /* of either kind */
 const struct tcp_hosts *matcher_tcp_hosts(const struct matcher *matcher);
 
-/* Calls `visit` for the credentials of all rules for this host. True if there are any. */
+/* A matcher can also serve just to find credentials by host. The second is true if the host has any. */
+void matcher_add_credential(struct matcher *matcher, const struct rule_url *parsed,
+                            const struct credential *credential);
 bool matcher_visit_credentials(const struct matcher *matcher, const struct host *host,
                                void (*visit)(const struct credential *credential, void *context),
                                void *context);

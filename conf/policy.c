@@ -1,127 +1,21 @@
-/* The top level of the policy, and its small sections. */
+/* The top level of the policy. */
 #include "conf/policy.h"
 
 #include "base/sandbox_network.h"
-#include "base/url.h"
+#include "base/system.h"
 #include "conf/loader.h"
 #include "conf/locations.h"
 #include "conf/matcher.h"
 
-#include <net/if.h>
+#include <stddef.h>
 #include <stdlib.h>
+
+enum {
+    DEFAULT_DRAIN_MS = 30 * SECONDS
+};
 
 bool variable_name_is_valid(struct slice name) {
     return slice_is_word(name, "_") && !ascii_is_digit(name.data[0]);
-}
-
-static bool read_vault_address(struct loader *loader, const struct node *node, void *slot) {
-    if (!read_text(loader, node, slot))
-        return false;
-    struct url url;
-    const char *problem = url_parse(slice_of(node->text), &url);
-    return !problem || reject(loader, node, "%s", problem);
-}
-
-static bool read_vault(struct loader *loader, const struct node *node, void *slot) {
-    static const struct key keys[] = {
-        {"address", read_vault_address, offsetof(struct vault_settings, address)},
-        {"token_file", read_path, offsetof(struct vault_settings, token_file)},
-        {"namespace", read_text, offsetof(struct vault_settings, namespace)},
-        {"ca", read_path, offsetof(struct vault_settings, ca)},
-        {0},
-    };
-    return read_mapping(loader, node, "vault", keys, slot);
-}
-
-static bool read_endpoint(struct loader *loader, const struct node *node, void *slot) {
-    struct endpoint *endpoint = slot;
-    struct host host;
-    if (!expect_text(loader, node))
-        return false;
-    if (authority_parse(slice_of(node->text), &host, &endpoint->port) || !endpoint->port ||
-        (!host.is_address && strcmp(host.name, "localhost") != 0))
-        return reject(loader, node, "'%s' is not an address and port such as 127.0.0.1:9090", node->text);
-    endpoint->address = host.is_address ? host.address : loopback_v4;
-    return true;
-}
-
-static bool read_listen_address(struct loader *loader, const struct node *node, void *unused) {
-    static const struct key keys[] = {
-        {"address", read_endpoint, offsetof(struct listen_address, endpoint)},
-        {"anonymous", read_boolean, offsetof(struct listen_address, is_anonymous)},
-        {"plaintext", read_boolean, offsetof(struct listen_address, is_plaintext)},
-        {0},
-    };
-    struct listen_address listen = {0};
-    if (!(node->kind == NODE_TEXT ? read_endpoint(loader, node, &listen.endpoint)
-                                  : read_mapping(loader, node, "a listen entry", keys, &listen)))
-        return false;
-    if (!listen.endpoint.port)
-        return reject(loader, node, "a listen entry needs an address");
-    if (!address_is_loopback(&listen.endpoint.address) && !listen.is_plaintext)
-        return reject(loader, node,
-                      "%s is not a loopback address, so tokens and requests would cross the network "
-                      "unencrypted; add `plaintext: true` to accept that",
-                      endpoint_format(&listen.endpoint).text);
-    vector_push(loader->arena, &loader->policy->listen, listen);
-    return true;
-}
-
-static bool read_listen(struct loader *loader, const struct node *node, void *unused) {
-    loader->policy->listen.count = 0;
-    return read_each(loader, node, read_listen_address, NULL);
-}
-
-const struct network *network_find(const network_vector *networks, struct slice name) {
-    vector_each (network, networks)
-        if (slice_equals(name, slice_of(network->name)))
-            return network;
-    return NULL;
-}
-
-static bool read_netns(struct loader *loader, const struct node *node, void *slot) {
-    return read_text(loader, node, slot) &&
-           ((slice_is_word(slice_of(node->text), "-_") && strlen(node->text) <= NETWORK_NAME_LIMIT) ||
-            reject(loader, node, "a network's name has at most %d letters, digits, - and _",
-                   NETWORK_NAME_LIMIT));
-}
-
-static bool read_interface(struct loader *loader, const struct node *node, void *slot) {
-    struct network *network = slot;
-    if (network->name)
-        return reject(loader, node, "a network has either `netns` or `interface`, not both");
-    network->is_interface = true;
-    if (!read_text(loader, node, &network->name))
-        return false;
-    if (!slice_is_word(slice_of(node->text), "-_.") || strlen(node->text) >= IF_NAMESIZE ||
-        node->text[0] == '.')
-        return reject(loader, node, "an interface's name has at most %d letters, digits, - _ and .",
-                      IF_NAMESIZE - 1);
-    return strcmp(node->text, "lo") != 0 ||
-           reject(loader, node, "guarding lo would cut the host off from itself");
-}
-
-static bool read_network(struct loader *loader, const struct node *node, void *slot) {
-    static const struct key keys[] = {
-        {"netns", read_netns, offsetof(struct network, name)},
-        {"interface", read_interface, 0},
-        {0},
-    };
-    struct network network = {0};
-    if (!read_mapping(loader, node, "a network", keys, &network))
-        return false;
-    if (!network.name)
-        return reject(loader, node, "a network needs `netns: NAME` or `interface: NAME`");
-    if (table_get(&loader->seen, slot, slice_of(network.name)))
-        return reject(loader, node, "the network '%s' is listed twice", network.name);
-    table_put(&loader->seen, slot, slice_of(network.name), slot);
-    vector_push(loader->arena, (network_vector *)slot, network);
-    return true;
-}
-
-static bool read_networks(struct loader *loader, const struct node *node, void *slot) {
-    ((network_vector *)slot)->count = 0;
-    return read_each(loader, node, read_network, slot);
 }
 
 static bool read_workers(struct loader *loader, const struct node *node, void *slot) {
@@ -129,48 +23,85 @@ static bool read_workers(struct loader *loader, const struct node *node, void *s
 }
 
 static const struct key policy_keys[] = {
-    {"secrets", read_secrets, 0},
-    {"allow", read_allow_rules, 0},
-    {"deny", read_deny_rules, 0},
-    {"sandbox", read_sandbox, offsetof(struct policy, sandbox)},
-    {"vault", read_vault, offsetof(struct policy, vault)},
-    {"upstream", read_upstream, offsetof(struct policy, upstream)},
+    {"secrets", read_secrets, 0, &secrets_shape},
+    {"allow", .shape = &allow_shape},
+    {"deny", .shape = &deny_shape},
+    {"sandbox", .shape = &sandbox_shape},
+    {"groups", .shape = &texts_shape},
+    {"profiles", .shape = &profiles_shape},
+    {"tests", read_tests, 0, &tests_shape},
+    {"vault", read_vault, offsetof(struct policy, vault), &vault_shape},
+    {"upstream", read_upstream, offsetof(struct policy, upstream), &upstream_shape},
     {"audit", read_path, offsetof(struct policy, audit)},
-    {"listen", read_listen, 0},
+    {"listen", read_listen, 0, &listen_shape},
+    {"metrics", read_endpoint, offsetof(struct policy, metrics)},
     {"control", read_path, offsetof(struct policy, control)},
     {"state", read_path, offsetof(struct policy, state)},
     {"workers", read_workers, offsetof(struct policy, workers)},
-    {"networks", read_networks, offsetof(struct policy, networks)},
+    {"drain", read_duration, offsetof(struct policy, drain_ms)},
+    {"networks", read_networks, offsetof(struct policy, networks), &networks_shape},
     {0},
 };
+const struct shape policy_shape = {SHAPE_MAPPING, policy_keys};
 
 static struct policy *policy_with_defaults(void) {
     struct policy *policy = memory_new(sizeof *policy);
     struct arena *arena = &policy->arena;
-    policy->matcher = matcher_new();
+    policy->echoes = matcher_new();
+    policy->nothing = (struct profile){"", .matcher = matcher_new()};
+    policy->vault.identity = "";
+    policy->drain_ms = DEFAULT_DRAIN_MS;
     vector_push(arena, &policy->listen, ((struct listen_address){{loopback_v4, SANDBOX_PROXY_PORT}}));
     vector_push(arena, &policy->networks, (struct network){"sandbox"});
     return policy;
 }
 
-struct policy *policy_load(const struct policy_source *source, struct error *error) {
-    struct policy *policy = policy_with_defaults();
-    struct loader loader = {.policy = policy, .arena = &policy->arena, .source = source, .error = error};
-    const char *name = source->name ? arena_format(loader.arena, "%s", source->name) : "policy";
-    policy->path = source->path ? arena_format(loader.arena, "%s", source->path) : NULL;
+static void read_policy(struct loader *loader) {
+    const struct policy_source *source = loader->source;
+    const char *name = source->name ? arena_format(loader->arena, "%s", source->name) : "policy";
+    loader->policy->path = source->path ? arena_format(loader->arena, "%s", source->path) : NULL;
+    loader->root = document_parse(&loader->scratch, name, source->text, loader->error);
+    if (!keep_going(loader, loader->root != NULL))
+        return;
+    keep_going(loader, read_mapping(loader, loader->root, "the policy", policy_keys, loader->policy));
+    if (loader->root->kind == NODE_MAPPING || loader->root->kind == NODE_EMPTY)
+        keep_going(loader, read_all_profiles(loader, loader->root));
+    if (!loader->problems.count)
+        keep_going(loader, secrets_finish(loader));
+}
 
-    const struct node *root = document_parse(&loader.scratch, name, source->text, error);
-    bool is_loaded =
-        root && read_mapping(&loader, root, "the policy", policy_keys, policy) && read_flag_rules(&loader);
-    if (is_loaded)
-        presets_finish(&loader);
-    table_free(&loader.secrets_by_name);
+static int compare_lines(const void *first, const void *second) {
+    const struct problem *a = first;
+    const struct problem *b = second;
+    return a->line == b->line ? strverscmp(a->text, b->text) : a->line < b->line ? -1 : 1;
+}
+
+struct policy *policy_load_listing(const struct policy_source *source, struct arena *arena,
+                                   string_vector *problems) {
+    struct policy *policy = policy_with_defaults();
+    struct loader loader = {
+        .policy = policy, .arena = &policy->arena, .source = source, .error = &(struct error){""}};
+    read_policy(&loader);
+    if (loader.problems.count) {
+        qsort(loader.problems.items, loader.problems.count, sizeof(struct problem), compare_lines);
+        policy_free(policy);
+        policy = NULL;
+    }
+    vector_each (problem, &loader.problems)
+        vector_push(arena, problems, arena_format(arena, "%s", problem->text));
     table_free(&loader.seen);
     arena_free(&loader.scratch);
-    if (is_loaded)
-        return policy;
-    policy_free(policy);
-    return NULL;
+    return policy;
+}
+
+struct policy *policy_load(const struct policy_source *source, struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    string_vector problems = {0};
+    struct policy *policy = policy_load_listing(source, &arena, &problems);
+    if (problems.count)
+        error_set(error, "%s%s", problems.items[0],
+                  problems.count > 1 ? " (`credproxy check` lists this and more)" : "");
+    return policy;
 }
 
 void policy_add_default_paths(struct policy *policy) {
@@ -193,7 +124,12 @@ struct policy *policy_open(const char *path, bool is_required, struct error *err
 void policy_free(struct policy *policy) {
     if (!policy)
         return;
-    matcher_free(policy->matcher);
+    vector_each (profile, &policy->profiles)
+        matcher_free((*profile)->matcher);
+    matcher_free(policy->echoes);
+    matcher_free(policy->nothing.matcher);
+    table_free(&policy->profiles_by_name);
+    table_free(&policy->secrets_by_name);
     arena_free(&policy->arena);
     free(policy);
 }

@@ -5,99 +5,76 @@
 #include "base/address.h"
 #include "base/table.h"
 #include "base/url.h"
-#include "conf/document.h"
+#include "conf/body_rules.h"
 #include "conf/sandbox_settings.h"
+#include "conf/secret.h"
 #include "conf/source.h"
 
 enum {
     WORKER_LIMIT = 64,
-    NETWORK_NAME_LIMIT = 64,
+    NETWORK_NAME_LIMIT = 64, /* for a profile's too */
 };
 
-enum secret_kind {
-    SECRET_FILE,
-    SECRET_ENV,
-    SECRET_VAULT,
-    SECRET_NPMRC, /* `field` in `file` */
-};
-
-struct secret {
-    const char *name;
-    size_t index;
-    enum secret_kind kind;
-    bool goes_in_header; /* as it is, so it must be ASCII */
-    bool is_from_flag;   /* implied by --preset */
-    const char *file;
-    string_vector variables; /* the first that is set counts */
-    const char *vault_path;
-    const char *field;
-    const char *mount; /* with kv_version, in place of asking Vault */
-    unsigned kv_version;
-    uint64_t refresh_ms;
-    VECTOR(const struct credential *) credentials; /* those that use it */
-};
-
-enum auth_type {
-    AUTH_BEARER,
-    AUTH_HEADER,
-    AUTH_BASIC,
-    AUTH_QUERY,
-};
-
-struct auth {
-    enum auth_type type;
-    const char *name;   /* of the header or query parameter */
-    const char *prefix; /* before the secret in a header */
-    const char *user;
-};
-
-/* A secret and the slot that it goes into. Equal credentials are the same object. */
-struct credential {
-    size_t index;
-    const struct secret *secret;
-    struct auth auth;
-};
+#define ANONYMOUS_NAME "anonymous" /* of whoever uses a `listen` address with no token */
 
 typedef VECTOR(struct range) range_vector;
 
 struct rule {
     const char *url;
     struct place place;
-    bool is_from_flag;
-    string_vector methods; /* upper case; none means any */
+    bool yields; /* it never ties: an earlier rule for the same URL decides */
+    bool is_from_preset;
+    bool has_usual_key; /* its preset's, from the caller's variable */
     bool is_passthrough;
+    bool refuses_websocket;
+    const struct rule *covered_by; /* an earlier one that leaves it nothing to decide, or NULL */
+    string_vector methods;         /* upper case; none means any */
     range_vector addresses;
-    const struct credential *credential; /* or NULL */
+    /* Each may be NULL. */
+    const struct credential *credential;
+    const struct credential *certificate;
+    const struct body_rules *body;
+    const struct quota *quota;
 };
-
 typedef VECTOR(const struct rule *) rule_vector;
-
-struct listen_address {
-    struct endpoint endpoint;
-    bool is_anonymous;
-    bool is_plaintext;
-};
 
 /* One that is made inside each sandbox. Texts for the same path are joined. */
 struct made_file {
     const char *path;
     const char *text;
 };
-
 typedef VECTOR(struct made_file) made_file_vector;
+
+/* What one sandbox or token may do. */
+struct profile {
+    const char *name; /* "" for the top level */
+    string_vector groups;
+    struct matcher *matcher;
+    rule_vector allow;
+    rule_vector deny;
+    const struct rule *open_rule; /* under --learn, what takes a request that no other does */
+    string_vector placeholders;   /* NAME=VALUE */
+    port_vector host_ports;       /* those of a sandbox's localhost that lead to the proxy */
+    struct sandbox_settings sandbox;
+    struct sandbox_settings preset_sandbox; /* `sandbox` overrides it */
+    made_file_vector files;
+};
+
+struct listen_address {
+    struct endpoint endpoint;
+    bool is_anonymous;
+    bool is_plaintext;
+    const char *profile;     /* for an anonymous one; NULL for the top level */
+    const char *certificate; /* files; NULL without TLS */
+    const char *key;
+};
 
 struct network {
     const char *name; /* of a network namespace, or of an interface */
     bool is_interface;
+    const char *profile; /* NULL for the top level */
 };
 typedef VECTOR(struct network) network_vector;
-
-struct vault_settings {
-    const char *address;
-    const char *token_file;
-    const char *namespace;
-    const char *ca;
-};
 
 struct parent_settings {
     struct origin origin;
@@ -112,25 +89,35 @@ struct upstream_settings {
     bool parent_resolves;
 };
 
+struct policy_test {
+    struct place place;
+    const char *method;
+    const char *url;
+    bool expects_allow;
+    const char *secret; /* or NULL; "none" for no credential */
+    const char *profile;
+};
+
 struct policy {
     struct arena arena;
-    struct matcher *matcher;
-    rule_vector allow;
-    rule_vector deny;
+    struct profile *main;
+    VECTOR(struct profile *) profiles; /* `main`, the named ones, then one for each sandbox with a grant */
+    struct profile nothing;            /* it has no rules */
+    struct table profiles_by_name;
+    struct matcher *echoes; /* every profile's credentials, by host */
     VECTOR(struct secret *) secrets;
+    struct table secrets_by_name;
     VECTOR(const struct credential *) credentials;
-    string_vector placeholders; /* NAME=VALUE */
-    port_vector host_ports;     /* those of a sandbox's localhost that lead to the proxy */
-    struct sandbox_settings sandbox;
-    struct sandbox_settings preset_sandbox; /* `sandbox` overrides it */
-    made_file_vector files;
+    VECTOR(struct policy_test) tests;
     string_vector findings;
     string_vector consulted; /* the tool settings that findings came from */
     struct vault_settings vault;
     struct upstream_settings upstream;
     VECTOR(struct listen_address) listen;
+    struct endpoint metrics; /* port 0 for none */
     network_vector networks;
     unsigned workers; /* 0: one for each core */
+    uint64_t drain_ms;
     const char *path; /* of the policy file, or NULL */
     /* NULL unless set, until policy_add_default_paths(); even then for a user without a home folder. */
     const char *audit;
@@ -138,8 +125,11 @@ struct policy {
     const char *state;
 };
 
-/* NULL on error. */
+/* NULL on error, which is the first of the file's. */
 struct policy *policy_load(const struct policy_source *source, struct error *error);
+/* The same, with every error in the arena. */
+struct policy *policy_load_listing(const struct policy_source *source, struct arena *arena,
+                                   string_vector *problems);
 void policy_add_default_paths(struct policy *policy);
 /* Reads and loads the file that -c names, or the default one, and adds the default paths. */
 struct policy *policy_open(const char *path, bool is_required, struct error *error);
@@ -147,8 +137,16 @@ void policy_free(struct policy *policy);
 void policy_cleanup(struct policy **policy);
 #define AUTO_POLICY __attribute__((cleanup(policy_cleanup)))
 
+/* These return NULL if there is none. */
+const struct profile *policy_profile(const struct policy *policy, struct slice name);
+const struct profile *policy_profile_with_grants(const struct policy *policy, struct slice name,
+                                                 struct slice sandbox);
+const struct secret *policy_secret(const struct policy *policy, struct slice name);
+const struct network *network_find(const network_vector *networks, struct slice name);
+/* By the name or the written address alone: NULL if there is no parent, or the host is an exception. */
+const struct parent_settings *policy_parent_for(const struct policy *policy, const struct origin *origin);
+
 /* Fails with advice if `path`, the policy's setting `key`, is NULL. */
 bool policy_require_path(const char *path, const char *key, struct error *error);
+bool policy_require_profile(const struct policy *policy, struct slice name, struct error *error);
 bool variable_name_is_valid(struct slice name);
-
-const struct network *network_find(const network_vector *networks, struct slice name); /* or NULL */

@@ -4,15 +4,25 @@
 
 #define GENERIC_PLACEHOLDER "credproxy-placeholder-000000000000000000"
 
+static value_reader read_companion;
+
+static const struct key key_keys[] = {
+    {"variables", read_variables, offsetof(struct preset_key, variables)},
+    {"placeholder", read_text, offsetof(struct preset_key, placeholder)},
+    {"auth", read_later, offsetof(struct preset_key, auth)},
+    {"access_key", read_companion, offsetof(struct preset_key, companions[PART_ACCESS_KEY])},
+    {"session_token", read_companion, offsetof(struct preset_key, companions[PART_SESSION_TOKEN])},
+    {0},
+};
+
+static bool read_companion(struct loader *loader, const struct node *node, void *slot) {
+    return read_mapping(loader, node, "a key", key_keys,
+                        *(struct preset_key **)slot = arena_new(&loader->scratch, sizeof(struct preset_key)));
+}
+
 static bool read_key(struct loader *loader, const struct node *node, void *slot) {
-    static const struct key keys[] = {
-        {"variables", read_variables, offsetof(struct preset_key, variables)},
-        {"placeholder", read_text, offsetof(struct preset_key, placeholder)},
-        {"auth", read_later, offsetof(struct preset_key, auth)},
-        {0},
-    };
     struct preset_key key = {0};
-    if (!read_mapping(loader, node, "a key", keys, &key))
+    if (!read_mapping(loader, node, "a key", key_keys, &key))
         return false;
     vector_push(&loader->scratch, &((struct preset *)slot)->keys, key);
     return true;
@@ -29,6 +39,9 @@ static bool load(struct loader *loader, const struct preset_file *file, struct p
         {"mirrors", read_text, offsetof(struct preset, mirrors)},
         {"git", read_text, offsetof(struct preset, git_host)},
         {"env", read_environment, offsetof(struct preset, sandbox.lists[WISH_VARIABLES])},
+        {"passes", read_variables, offsetof(struct preset, sandbox.lists[WISH_VARIABLES])},
+        {"regions", read_texts, offsetof(struct preset, regions)},
+        {"about", read_text, offsetof(struct preset, about)},
         {"ro", read_texts, offsetof(struct preset, sandbox.lists[WISH_READ_ONLY])},
         {"allow", read_later, offsetof(struct preset, allow)},
         {0},
@@ -52,7 +65,7 @@ bool preset_find(struct loader *loader, const struct node *name, struct preset *
 }
 
 void placeholder_add(struct loader *loader, struct slice name, const char *value) {
-    string_vector *placeholders = &loader->policy->placeholders;
+    string_vector *placeholders = &loader->profile->placeholders;
     if (table_get(&loader->seen, placeholders, name))
         return;
     table_put(&loader->seen, placeholders, name, placeholders);
@@ -88,4 +101,22 @@ bool read_placeholder(struct loader *loader, const struct node *node, void *unus
         return false;
     placeholder_add(loader, name, value);
     return true;
+}
+
+preset_summary_vector presets_summarize(struct arena *arena) {
+    struct loader loader = {.arena = arena, .error = &(struct error){""}};
+    preset_summary_vector summaries = {0};
+    for (const struct preset_file *file = preset_files; file < preset_files + preset_file_count; file++) {
+        struct preset *preset = NULL;
+        if (!load(&loader, file, &preset))
+            continue;
+        struct preset_summary summary = {file->name, preset->about};
+        vector_each (key, &preset->keys)
+            vector_each (variable, &key->variables)
+                vector_push(arena, &summary.variables, *variable);
+        vector_push(arena, &summaries, summary);
+    }
+    table_free(&loader.seen);
+    arena_free(&loader.scratch);
+    return summaries;
 }

@@ -7,18 +7,21 @@ struct preset_key {
     string_vector variables;
     const char *placeholder;
     const struct node *auth;
+    struct preset_key *companions[PART_COUNT]; /* the other parts of a credential that has several */
 };
 
 struct preset {
     const char *name;
+    const char *about;
     VECTOR(struct preset_key) keys;
     bool is_public;
     const char *mirrors;
     const char *git_host;
     struct sandbox_settings sandbox;
     const struct node *allow;
-    bool is_used;
-    bool is_in_file;
+    string_vector regions;
+    const struct profile *used_in;
+    const struct profile *in_file_of;
 };
 
 bool preset_find(struct loader *loader, const struct node *name, struct preset **preset);

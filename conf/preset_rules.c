@@ -24,10 +24,9 @@ static bool find_key_in_use(struct loader *loader, const void *preset, string_ve
 }
 
 /* The name has a colon, so it is none of the operator's. */
-static struct secret *usual_secret(struct loader *loader, const struct preset *preset,
-                                   const struct preset_key *key) {
-    AUTO_FREE char *name = memory_format("preset:%s", preset->name);
-    struct secret *secret = table_get(&loader->secrets_by_name, NULL, slice_of(name));
+static struct secret *usual_secret(struct loader *loader, const char *label, const struct preset_key *key) {
+    AUTO_FREE char *name = memory_format("preset:%s", label);
+    struct secret *secret = table_get(&loader->policy->secrets_by_name, NULL, slice_of(name));
     if (!secret) {
         secret = secret_add(loader, name);
         secret->kind = SECRET_ENV;
@@ -39,9 +38,38 @@ static struct secret *usual_secret(struct loader *loader, const struct preset *p
 /* Beside `secret`, a placeholder says which kind of key that is. */
 static const struct preset_key *key_with_placeholder(struct loader *loader, const struct preset *preset) {
     vector_each (key, &preset->keys)
-        if (table_get(&loader->seen, &loader->policy->placeholders, slice_of(key->variables.items[0])))
+        if (table_get(&loader->seen, &loader->profile->placeholders, slice_of(key->variables.items[0])))
             return key;
     return preset->keys.items;
+}
+
+static bool find_if_set(struct loader *loader, const void *key, string_vector *found) {
+    const char *variable = ((const struct preset_key *)key)->variables.items[0];
+    if (slice_of(getenv(variable)).length)
+        vector_push(loader->arena, found, variable);
+    return true;
+}
+
+/* One with no placeholder is optional. */
+static bool settle_companions(struct loader *loader, const struct preset *preset,
+                              const struct preset_key *key, struct draft *user) {
+    for (size_t i = 0; i < PART_COUNT; i++) {
+        const struct preset_key *companion = key->companions[i];
+        string_vector set = {0};
+        if (!companion)
+            continue;
+        const char *variable = companion->variables.items[0];
+        if (companion->placeholder)
+            placeholder_add(loader, slice_of(variable), companion->placeholder);
+        if (!findings_get(loader, variable, find_if_set, companion, &set))
+            return false;
+        if (user->rule.has_usual_key && (companion->placeholder || set.count)) {
+            user->auth.parts[i] = usual_secret(
+                loader, arena_format(&loader->scratch, "%s/%s", preset->name, variable), companion);
+            user->auth.parts[i]->is_from_flag |= user->is_from_flag;
+        }
+    }
+    return true;
 }
 
 static bool settle_key(struct loader *loader, const struct preset *preset, struct draft *user) {
@@ -57,12 +85,15 @@ static bool settle_key(struct loader *loader, const struct preset *preset, struc
         if (in_use.count && strcmp(in_use.items[0], key->variables.items[0]) == 0)
             chosen = key;
     if (!user->secret) {
-        user->secret = usual_secret(loader, preset, chosen);
-        user->secret->is_from_flag = user->rule.is_from_flag;
+        user->secret = usual_secret(loader, preset->name, chosen);
+        user->secret->is_from_flag |= user->is_from_flag;
+        user->rule.has_usual_key = true;
     }
+    if (!settle_companions(loader, preset, chosen, user))
+        return false;
     vector_each (variable, &chosen->variables)
         placeholder_add(loader, slice_of(*variable), chosen->placeholder);
-    user->has_auth = chosen->auth != NULL;
+    user->has_auth = chosen->auth != NULL; /* a policy's own gives only the parts of its key */
     return !chosen->auth || read_auth(loader, chosen->auth, &user->auth);
 }
 
@@ -84,7 +115,14 @@ static bool narrow(struct loader *loader, struct draft *draft, const struct expa
     static const char *reading[] = {"GET", "HEAD"};
     if (draft->repos && (strcmp(draft->repos->text, "some") == 0) != (expansion->repos.count > 0))
         return false;
-    if (expansion->user->access == ACCESS_READ && draft->access != ACCESS_READ &&
+    const struct draft *user = expansion->user;
+    for (size_t i = 0; i < COUNT_OF(draft->bodies); i++)
+        if (draft->bodies[i]) /* with no word from the policy, GraphQL has queries alone under `read` */
+            draft->rule.body = user->bodies[i] || i != BODY_GRAPHQL || user->access != ACCESS_READ
+                                   ? user->bodies[i]
+                                   : draft->bodies[i];
+    draft->rule.refuses_websocket = user->access == ACCESS_READ;
+    if (user->access == ACCESS_READ && draft->access != ACCESS_READ && !draft->rule.body &&
         (draft->access == ACCESS_WRITE ||
          !narrow_methods(loader, &draft->rule, &(string_vector){reading, COUNT_OF(reading)})))
         return false;
@@ -109,6 +147,18 @@ static bool add_for_repos(struct loader *loader, const struct draft *draft, cons
     return true;
 }
 
+static bool add_for_regions(struct loader *loader, const struct draft *draft, const string_vector *regions) {
+    const char *url = draft->url->text;
+    const char *slot = strstr(url, "{region}");
+    vector_each (region, regions)
+        if (!draft_add(loader, draft,
+                       arena_format(&loader->scratch, "%.*s%s%s", (int)(slot - url), url, *region,
+                                    slot + strlen("{region}")),
+                       RULE_ALLOW))
+            return false;
+    return true;
+}
+
 /* The caller chose these hosts, and company mirrors are seldom public. */
 static void permit_private_addresses(struct loader *loader, struct rule *rule) {
     static const struct range ranges[] = {
@@ -130,18 +180,25 @@ static bool read_preset_rule(struct loader *loader, const struct node *node, voi
     if (!narrow(loader, &draft, expansion))
         return true;
     draft.rule.place = user->rule.place;
-    draft.rule.is_from_flag = user->rule.is_from_flag;
+    draft.rule.yields = user->rule.yields;
+    draft.rule.is_from_preset = true;
+    draft.rule.has_usual_key = user->rule.has_usual_key;
+    draft.rule.quota = user->rule.quota;
+    draft.rule.certificate = user->rule.certificate;
     vector_each (range, &user->rule.addresses)
         vector_push(loader->arena, &draft.rule.addresses, *range);
     draft.secret = draft.has_auth ? user->secret : NULL;
     draft.auth = user->has_auth ? user->auth : draft.auth;
+    memcpy(draft.auth.parts, user->auth.parts, sizeof draft.auth.parts);
+    if (strstr(draft.url->text, "{region}"))
+        return add_for_regions(loader, &draft, &expansion->preset->regions);
     if (!mirror)
         return add_for_repos(loader, &draft, &expansion->repos);
 
     if (!user->secret) {
         draft.secret = mirror->secret;
         draft.auth = mirror->auth;
-        draft.rule.is_from_flag = true; /* like one, it yields to the operator's earlier rule for this URL */
+        draft.rule.yields = true; /* to the operator's earlier rule for this URL */
     }
     if (!draft.rule.addresses.count)
         permit_private_addresses(loader, &draft.rule);
@@ -188,7 +245,7 @@ static bool add_mirror_rules(struct loader *loader, struct expansion *expansion)
 /* The whole. */
 
 static void add_sandbox_settings(struct loader *loader, const struct preset *preset) {
-    struct sandbox_settings *settings = &loader->policy->preset_sandbox;
+    struct sandbox_settings *settings = &loader->profile->preset_sandbox;
     vector_each (variable, &preset->sandbox.lists[WISH_VARIABLES])
         vector_push(loader->arena, &settings->lists[WISH_VARIABLES], *variable);
     vector_each (path, &preset->sandbox.lists[WISH_READ_ONLY])
@@ -212,18 +269,28 @@ static bool find_named(struct loader *loader, struct draft *user, struct preset 
     return preset_find(loader, &name, preset) && (!text || read_access(loader, &access, &user->access));
 }
 
+static bool mentions(const struct preset *preset, const char *key) {
+    vector_each (rule, &preset->allow->children)
+        if (mapping_find(*rule, key))
+            return true;
+    return false;
+}
+
 static const char *misfit(const struct preset *preset, const struct draft *user) {
-    if (user->has_auth && !(preset->mirrors && user->secret))
+    bool takes_parts =
+        preset->regions.count && user->auth.type == AUTH_SIGV4 && !user->auth.region && !user->auth.service;
+    if (user->has_auth && !((preset->mirrors || takes_parts) && user->secret))
         return "knows its own slots; remove `auth`";
     if (user->secret && !preset->keys.count && !preset->mirrors)
         return "only downloads what is public, and takes no `secret`";
     if (user->rule.is_passthrough)
         return "cannot have `tls: passthrough`";
-    bool has_repos = false;
-    vector_each (rule, &preset->allow->children)
-        vector_each (item, &(*rule)->children)
-            has_repos |= (*item)->kind == NODE_TEXT && strstr((*item)->text, "{repo}");
-    return user->repos && !has_repos ? "has no `repos`" : NULL;
+    if (user->bodies[BODY_MCP] || (user->bodies[BODY_GIT] && !mentions(preset, "git")) ||
+        (user->bodies[BODY_GRAPHQL] && (user->repos || !mentions(preset, "graphql"))))
+        return user->repos && user->bodies[BODY_GRAPHQL]
+                   ? "has no GraphQL beside `repos`, since a query can read any repository"
+                   : "has nothing for that one of git, graphql and mcp to check";
+    return user->repos && !mentions(preset, "repos") ? "has no `repos`" : NULL;
 }
 
 bool preset_add(struct loader *loader, struct draft *draft) {
@@ -233,12 +300,12 @@ bool preset_add(struct loader *loader, struct draft *draft) {
     const char *problem = misfit(preset, draft);
     if (problem)
         return reject(loader, draft->preset, "the preset %s %s", preset->name, problem);
-    if (preset->is_in_file && draft->rule.is_from_flag)
+    if (preset->in_file_of == loader->profile && draft->is_from_flag)
         return true; /* the file decides, perhaps with a secret of its own or less access */
-    if (!preset->is_used)
+    if (preset->used_in != loader->profile)
         add_sandbox_settings(loader, preset);
-    preset->is_used = true;
-    preset->is_in_file |= !draft->rule.is_from_flag;
+    preset->used_in = loader->profile;
+    preset->in_file_of = draft->is_from_flag ? preset->in_file_of : loader->profile;
 
     struct expansion expansion = {draft, preset};
     if (draft->repos && !read_each(loader, draft->repos, read_repo, &expansion.repos))
@@ -256,12 +323,12 @@ void presets_finish(struct loader *loader) {
     vector_each (name, &loader->git_hosts) {
         struct origin ssh = {SCHEME_TCP, 22};
         if (host_parse(slice_of(*name), &ssh.host) ||
-            !matcher_judge_tunnel(loader->policy->matcher, &ssh).reason)
+            !matcher_judge_tunnel(loader->profile->matcher, &ssh).reason)
             continue;
         const char *text = arena_format(loader->arena,
                                         "[url \"https://%s/\"]\n\tinsteadOf = git@%s:\n\tinsteadOf = "
                                         "ssh://git@%s/\n\tinsteadOf = ssh://git@%s:22/\n",
                                         *name, *name, *name, *name);
-        vector_push(loader->arena, &loader->policy->files, ((struct made_file){"/etc/gitconfig", text}));
+        vector_push(loader->arena, &loader->profile->files, ((struct made_file){"/etc/gitconfig", text}));
     }
 }

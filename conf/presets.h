@@ -1,18 +1,25 @@
 /* The files of conf/presets/, which the build turns into this table. Their keys:
  *
+ *   about     A few words for `credproxy init`.
  *   keys      The kinds of key that the service takes: `variables`, a `placeholder`, and perhaps an `auth` in
  *             place of the rules' own. The first whose variable is set is used.
+ *             `access_key` and `session_token`, each like a key, are the other parts of one for SigV4.
  *   public    With no key the preset still works, for reading.
  *   mirrors   The tool whose settings name the values of {mirror} in a URL.
  *   git       A host whose SSH remotes go over HTTPS.
  *   env, ro   As under `sandbox`.
+ *   passes    Variables of the caller's that the sandbox gets too.
+ *   regions   The values of {region} in a URL.
  *   allow     Rules, of which those with `auth` get the key. Under `access: read`, a rule that says
  *             `access: read` stays whole, one that says `write` goes, and any other keeps GET and HEAD.
  *             {repo} in a URL is each of the `repos`, or any. A rule that says `repos: all` is there only
- *             without them, and one that says `some` only with them. */
+ *             without them, and one that says `some` only with them. A rule that says `git: {}` or `graphql:
+ * {}` takes the policy's own; under `access: read` it stays whole if that gives it something to check. */
 #pragma once
 
 #include <stddef.h>
+
+#include "base/memory.h"
 
 struct preset_file {
     const char *name;
@@ -21,3 +28,12 @@ struct preset_file {
 
 extern const struct preset_file preset_files[];
 extern const size_t preset_file_count;
+
+struct preset_summary {
+    const char *name;
+    const char *about;
+    string_vector variables;
+};
+typedef VECTOR(struct preset_summary) preset_summary_vector;
+
+preset_summary_vector presets_summarize(struct arena *arena);

@@ -24,6 +24,10 @@ static const char *check_tunnel(const struct rule *rule, enum rule_effect effect
     const struct url *url = &parsed->url;
     if (rule->is_passthrough && url->origin.scheme != SCHEME_HTTPS)
         return "`tls: passthrough` goes only with an https:// URL";
+    if (rule->certificate && (rule->is_passthrough || url->origin.scheme != SCHEME_HTTPS))
+        return "a client certificate goes only with an https:// URL whose TLS the proxy ends";
+    if (rule->body && (rule->is_passthrough || url->origin.scheme == SCHEME_TCP))
+        return "the proxy reads no body in a tunnel, so the rule can have no git, graphql or mcp";
     if (rule->is_passthrough && (rule->credential || rule->methods.count || url->path.length > 1))
         return "with `tls: passthrough` the proxy sees no request, so the rule can have no secret, path or "
                "methods";

@@ -97,12 +97,12 @@ struct draft_settings {
 #define AMOUNT(which) read_later, offsetof(struct draft_settings, amounts[which])
 
 static const struct key sandbox_keys[] = {
-    {"ro", read_paths, LIST(WISH_READ_ONLY)},
-    {"rw", read_paths, LIST(WISH_WRITABLE)},
-    {"env", read_environment, LIST(WISH_VARIABLES)},
-    {"hide", read_paths, LIST(WISH_HIDDEN)},
+    {"ro", read_paths, LIST(WISH_READ_ONLY), &texts_shape},
+    {"rw", read_paths, LIST(WISH_WRITABLE), &texts_shape},
+    {"env", read_environment, LIST(WISH_VARIABLES), &named_texts_shape},
+    {"hide", read_paths, LIST(WISH_HIDDEN), &texts_shape},
     {"home", read_listed_path, LIST(WISH_HOME)},
-    {"commands", read_commands, LIST(WISH_COMMANDS)},
+    {"commands", read_commands, LIST(WISH_COMMANDS), &texts_shape},
     {"timeout", AMOUNT(AMOUNT_TIMEOUT)},
     {"memory", AMOUNT(AMOUNT_MEMORY)},
     {"cpus", AMOUNT(AMOUNT_CPUS)},
@@ -115,19 +115,21 @@ static const struct key sandbox_keys[] = {
     {0},
 };
 
+const struct shape sandbox_shape = {SHAPE_MAPPING, sandbox_keys};
+
 bool read_sandbox(struct loader *loader, const struct node *node, void *slot) {
     struct sandbox_settings *settings = slot;
     struct draft_settings draft = {0};
-    if (!read_mapping(loader, node, "sandbox", sandbox_keys, &draft))
-        return false;
+    bool is_read = read_mapping(loader, node, "sandbox", sandbox_keys, &draft);
     memcpy(settings->lists, draft.lists, sizeof draft.lists);
     for (enum amount which = 0; which < AMOUNT_COUNT; which++) {
         const struct node *value = draft.amounts[which];
         struct error problem;
-        if (value && !expect_text(loader, value))
-            return false;
-        if (value && !amount_parse(which, value->text, &settings->amounts[which], &problem))
-            return reject(loader, value, "%s", problem.text);
+        is_read &=
+            !value ||
+            keep_going(loader, expect_text(loader, value) &&
+                                   (amount_parse(which, value->text, &settings->amounts[which], &problem) ||
+                                    reject(loader, value, "%s", problem.text)));
     }
-    return true;
+    return is_read;
 }

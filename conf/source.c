@@ -49,6 +49,10 @@ int policy_source_pack(const struct policy_source *source, struct error *error) 
         pack_string(&packed, 'p', *flag);
     vector_each (finding, &source->findings)
         pack_string(&packed, 'k', *finding);
+    vector_each (grant, &source->grants)
+        pack_string(&packed, 'g', *grant);
+    pack_string(&packed, 'r', source->profile);
+    pack_string(&packed, 'l', source->is_learning ? "" : NULL);
     pack_string(&packed, 'K', source->has_findings ? "" : NULL);
     buffer_append_byte(&packed, 't');
     buffer_append(&packed, source->text);
@@ -60,9 +64,8 @@ int policy_source_pack(const struct policy_source *source, struct error *error) 
 
 bool policy_source_unpack(struct arena *arena, int descriptor, struct policy_source *source,
                           struct error *error) {
-    AUTO_CLOSE int file = descriptor;
     AUTO_BUFFER struct buffer content = {0};
-    if (!descriptor_read(file, 2 * (size_t)POLICY_SIZE_LIMIT, &content))
+    if (!descriptor_read_whole(descriptor, &content))
         return fail(error, "cannot read the policy that was passed on: %m");
     struct slice packed = buffer_slice(&content);
     *source = (struct policy_source){0};
@@ -75,6 +78,12 @@ bool policy_source_unpack(struct arena *arena, int descriptor, struct policy_sou
             source->name = tagged + 1;
         else if (tagged[0] == 'h')
             source->home = tagged + 1;
+        else if (tagged[0] == 'r')
+            source->profile = tagged + 1;
+        else if (tagged[0] == 'l')
+            source->is_learning = true;
+        else if (tagged[0] == 'g')
+            vector_push(arena, &source->grants, tagged + 1);
         else if (tagged[0] == 'K')
             source->has_findings = true;
         else if (tagged[0] == 'k')

@@ -17,6 +17,9 @@ struct policy_source {
     struct slice text;
     string_vector allow_flags;
     string_vector preset_flags;
+    const char *profile; /* the one that flags add to; NULL for the top level */
+    bool is_learning;
+    string_vector grants; /* from `credproxy allow`: "SANDBOX PROFILE URL" */
     /* What presets learnt of the caller's variables and tools. A process that cannot look, such as the
      * worker, is given these, so that it builds the same policy. */
     string_vector findings;
@@ -30,6 +33,6 @@ bool policy_source_read(struct arena *arena, const char *path, bool is_required,
 
 /* An anonymous file for another process to unpack; -1 on error. */
 int policy_source_pack(const struct policy_source *source, struct error *error);
-/* Closes the descriptor. */
+/* Leaves the descriptor and its position alone. */
 bool policy_source_unpack(struct arena *arena, int descriptor, struct policy_source *source,
                           struct error *error);

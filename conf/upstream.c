@@ -1,6 +1,8 @@
 /* The policy's `upstream`: extra roots, and a parent proxy. */
 #include "conf/loader.h"
 
+static const char *const resolvers[] = {"local", "parent", NULL};
+
 struct parent_draft {
     struct parent_settings settings;
     struct secret *secret;
@@ -54,18 +56,19 @@ static bool read_exceptions(struct loader *loader, const struct node *node, void
     return read_each(loader, node, read_exception, slot);
 }
 
+static const struct key parent_keys[] = {
+    {"url", read_parent_url, offsetof(struct parent_draft, settings.origin)},
+    {"user", read_text, offsetof(struct parent_draft, auth.user)},
+    {"secret", read_secret_name, offsetof(struct parent_draft, secret)},
+    {"except", read_exceptions, offsetof(struct parent_draft, settings), &texts_shape},
+    {0},
+};
+
 static bool read_parent(struct loader *loader, const struct node *node, void *slot) {
-    static const struct key keys[] = {
-        {"url", read_parent_url, offsetof(struct parent_draft, settings.origin)},
-        {"user", read_text, offsetof(struct parent_draft, auth.user)},
-        {"secret", read_secret_name, offsetof(struct parent_draft, secret)},
-        {"except", read_exceptions, offsetof(struct parent_draft, settings)},
-        {0},
-    };
     struct parent_draft *draft = arena_new(loader->arena, sizeof *draft);
     draft->auth = (struct auth){AUTH_BASIC, "Proxy-Authorization"};
     if (!(node->kind == NODE_TEXT ? read_parent_url(loader, node, &draft->settings.origin)
-                                  : read_mapping(loader, node, "proxy", keys, draft)))
+                                  : read_mapping(loader, node, "proxy", parent_keys, draft)))
         return false;
     if (!draft->settings.origin.port)
         return reject(loader, node, "the proxy needs a `url`");
@@ -82,19 +85,38 @@ static bool read_parent(struct loader *loader, const struct node *node, void *sl
 static bool read_resolve(struct loader *loader, const struct node *node, void *slot) {
     struct upstream_settings *upstream = slot;
     size_t index = 0;
-    if (!read_choice(loader, node, (const char *[]){"local", "parent", NULL}, &index))
+    if (!read_choice(loader, node, resolvers, &index))
         return false;
     upstream->parent_resolves = index == 1;
     return !upstream->parent_resolves || upstream->parent ||
            reject(loader, node, "`resolve: parent` needs a `proxy`");
 }
 
+static const struct key upstream_keys[] = {
+    {"ca", read_path, offsetof(struct upstream_settings, ca)},
+    {"proxy", read_parent, offsetof(struct upstream_settings, parent),
+     &(const struct shape){SHAPE_TEXT_OR_MAPPING, parent_keys}},
+    {"resolve", read_resolve, 0, ONE_OF(resolvers)},
+    {0},
+};
+const struct shape upstream_shape = {SHAPE_MAPPING, upstream_keys};
+
 bool read_upstream(struct loader *loader, const struct node *node, void *slot) {
-    static const struct key keys[] = {
-        {"ca", read_path, offsetof(struct upstream_settings, ca)},
-        {"proxy", read_parent, offsetof(struct upstream_settings, parent)},
-        {"resolve", read_resolve, 0},
-        {0},
-    };
-    return read_mapping(loader, node, "upstream", keys, slot);
+    return read_mapping(loader, node, "upstream", upstream_keys, slot);
+}
+
+static bool is_named(const char *pattern, const struct host *host) {
+    size_t length = strlen(pattern);
+    size_t skipped = pattern[0] == '.' && host->length > length ? host->length - length : 0;
+    return strcmp(host->name + skipped, pattern) == 0;
+}
+
+const struct parent_settings *policy_parent_for(const struct policy *policy, const struct origin *origin) {
+    const struct parent_settings *parent = policy->upstream.parent;
+    if (!parent)
+        return NULL;
+    vector_each (pattern, &parent->except_names)
+        if (is_named(*pattern, &origin->host))
+            return NULL;
+    return parent;
 }

@@ -4,8 +4,9 @@
 
 int main(int argc, char **argv) {
     static const struct command *const commands[] = {
-        &serve_command, &check_command,   &explain_command, &ca_command,
-        &token_command, &private_command, &worker_command,
+        &first_policy_command, &check_command,   &explain_command, &serve_command, &proxy_status_command,
+        &log_command,          &reload_command,  &allow_command,   &token_command, &ca_command,
+        &schema_command,       &private_command, &worker_command,
     };
     /* OpenSSL's clean-up at exit takes time, and would race a fetch that is still running. */
     OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);

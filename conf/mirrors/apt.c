@@ -68,9 +68,9 @@ static bool copy_paragraph(struct loader *loader, struct slice paragraph, struct
 }
 
 static bool copy_sources(struct loader *loader, const char *path, const char *inside, string_vector *found) {
-    if (table_get(&loader->seen, &loader->policy->consulted, slice_of(path)))
+    if (table_get(&loader->seen, &loader->profile->files, slice_of(path)))
         return true;
-    table_put(&loader->seen, &loader->policy->consulted, slice_of(path), loader);
+    table_put(&loader->seen, &loader->profile->files, slice_of(path), loader);
     AUTO_BUFFER struct buffer copy = {0};
     struct slice text;
     if (!mirror_read_settings(loader, path, &text))

@@ -3,6 +3,7 @@
 #include "base/capture.h"
 #include "base/file.h"
 #include "base/system.h"
+#include "conf/locations.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -41,26 +42,11 @@ bool mirror_read_settings(struct loader *loader, const char *path, struct slice 
            (!slice_has(*text, 0) || fail(loader->error, "%s has NUL bytes; save it as UTF-8", path));
 }
 
-/* The working directory may be an untrusted checkout, with programs of its own on PATH. */
-static const char *path_outside_checkout(struct loader *loader) {
-    AUTO_FREE char *working = getcwd(NULL, 0);
-    bool is_checkout = working && !path_below(working, loader->source->home ? loader->source->home : "/");
-    const char *kept = "PATH=";
-    struct slice rest = slice_of(getenv("PATH"));
-    for (struct slice entry; (entry = slice_take_word(&rest, ":")).length;) {
-        AUTO_FREE char *folder = entry.data[0] == '/'
-                                     ? realpath(arena_copy(&loader->scratch, entry.data, entry.length), NULL)
-                                     : NULL;
-        if (folder && !(is_checkout && path_below(working, folder)))
-            kept = arena_format(&loader->scratch, "%s%s:", kept, folder);
-    }
-    return arena_format(&loader->scratch, "%s/usr/bin", kept);
-}
-
 bool mirror_ask_tool(struct loader *loader, const char *const *arguments, struct slice *text) {
     string_vector command = {0};
     vector_push(&loader->scratch, &command, "/usr/bin/env");
-    vector_push(&loader->scratch, &command, path_outside_checkout(loader));
+    vector_push(&loader->scratch, &command,
+                arena_format(&loader->scratch, "PATH=%s", location_trusted_path(&loader->scratch)));
     for (size_t i = 0; i == 0 || arguments[i - 1]; i++)
         vector_push(&loader->scratch, &command, arguments[i]);
 
@@ -79,14 +65,14 @@ bool mirror_ask_tool(struct loader *loader, const char *const *arguments, struct
 void mirror_make_file(struct loader *loader, const char *path, struct slice text) {
     struct made_file file = {arena_format(loader->arena, "%s", path),
                              arena_copy(loader->arena, text.data, text.length)};
-    vector_push(loader->arena, &loader->policy->files, file);
+    vector_push(loader->arena, &loader->profile->files, file);
 }
 
 static void add_token(struct loader *loader, struct slice key, struct slice source, struct mirror *mirror) {
     const char *name = arena_format(&loader->scratch, "npmrc:%.*s", SLICE_ARGS(key));
     if (!strstr(name, ":_authToken"))
         mirror->auth = (struct auth){AUTH_HEADER, "Authorization", "Basic "};
-    if ((mirror->secret = table_get(&loader->secrets_by_name, NULL, slice_of(name))))
+    if ((mirror->secret = table_get(&loader->policy->secrets_by_name, NULL, slice_of(name))))
         return;
     struct secret *secret = mirror->secret = secret_add(loader, name);
     if (slice_take_prefix(&source, SLICE("$"))) {

@@ -57,7 +57,7 @@ static bool add_registry(struct loader *loader, struct settings *settings, struc
     vector_push(loader->arena, found, find_token(loader, settings, url));
     buffer_append_format(&settings->inside, "%.*s=%s/\n", SLICE_ARGS(key), url);
     if (key.data[0] != '@') /* yarn, pnpm and bun read this one too */
-        vector_push(loader->arena, &loader->policy->preset_sandbox.lists[WISH_VARIABLES],
+        vector_push(loader->arena, &loader->profile->preset_sandbox.lists[WISH_VARIABLES],
                     arena_format(loader->arena, "npm_config_registry=%s/", url));
     return true;
 }
@@ -90,7 +90,7 @@ bool npm_find_mirrors(struct loader *loader, const void *unused, string_vector *
     bool is_found = mirror_read_settings(loader, settings.path, &settings.text) &&
                     add_registries(loader, &settings, found);
     mirror_make_file(loader, INSIDE_NPMRC, buffer_slice(&settings.inside));
-    vector_push(loader->arena, &loader->policy->preset_sandbox.lists[WISH_VARIABLES],
+    vector_push(loader->arena, &loader->profile->preset_sandbox.lists[WISH_VARIABLES],
                 "npm_config_globalconfig=" INSIDE_NPMRC);
     buffer_free(&settings.inside);
     return is_found;

@@ -1,3 +1,4 @@
+about: Anthropic's API
 keys:
   variables: [ANTHROPIC_API_KEY]
   placeholder: sk-ant-api03-credproxyPlaceholder0000000000000000000000000000000000000000000000000000000000000000000000000AA

@@ -1,3 +1,4 @@
+about: Downloads from your apt sources
 mirrors: apt
 ro: [/etc/apt/trusted.gpg, /etc/apt/trusted.gpg.d, /etc/apt/keyrings]
 allow:

@@ -1,3 +1,4 @@
+about: The Claude Code agent
 keys:
   - variables: [ANTHROPIC_API_KEY]
     placeholder: sk-ant-api03-credproxyPlaceholder0000000000000000000000000000000000000000000000000000000000000000000000000AA

@@ -1,3 +1,4 @@
+about: The Codex agent
 keys:
   variables: [CODEX_API_KEY, OPENAI_API_KEY]
   placeholder: sk-proj-credproxyPlaceholder0000000000000000000000000000

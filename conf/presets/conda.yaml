@@ -1,3 +1,4 @@
+about: Downloads from your conda channels
 mirrors: conda
 env: { CONDA_SSL_VERIFY: /etc/ssl/certs/ca-certificates.crt, MAMBA_SSL_VERIFY: /etc/ssl/certs/ca-certificates.crt }
 allow:

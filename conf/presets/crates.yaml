@@ -1,3 +1,4 @@
+about: Downloads from crates.io
 allow:
   - { url: https://index.crates.io, methods: [GET, HEAD] }
   - { url: https://static.crates.io, methods: [GET, HEAD] }

@@ -1,3 +1,4 @@
+about: Google's Gemini API
 keys:
   variables: [GOOGLE_API_KEY, GEMINI_API_KEY]
   placeholder: AIzaCredproxyPlaceholder000000000000000

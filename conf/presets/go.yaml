@@ -1,3 +1,4 @@
+about: Go modules
 allow:
   - { url: https://proxy.golang.org, methods: [GET, HEAD] }
   - { url: https://sum.golang.org, methods: [GET, HEAD] }

@@ -1,3 +1,4 @@
+about: Hugging Face's hub and inference
 keys:
   variables: [HF_TOKEN]
   placeholder: hf_credproxyPlaceholder00000000000000

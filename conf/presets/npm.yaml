@@ -1,3 +1,4 @@
+about: Downloads from your npm registries
 mirrors: npm
 allow:
   - { url: "{mirror}", methods: [GET, HEAD], auth: bearer }

@@ -1,3 +1,4 @@
+about: OpenAI's API
 keys:
   variables: [OPENAI_API_KEY]
   placeholder: sk-proj-credproxyPlaceholder0000000000000000000000000000

@@ -1,3 +1,4 @@
+about: Slack's Web API
 keys:
   variables: [SLACK_BOT_TOKEN]
   placeholder: xoxb-0000000000000-0000000000000-credproxyPlaceholder0000

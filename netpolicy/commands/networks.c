@@ -43,16 +43,18 @@ static void print_rules(struct ruleset set) {
 
 static void describe_changes(struct arena *arena, const struct policy *policy) {
     network_vector applied = applied_list(arena);
-    bool has_namespace = false;
+
     vector_each (network, &applied)
         if (!contains(&policy->networks, network))
             printf("# would remove the network %s\n", network->name);
     vector_each (network, &policy->networks) {
-        has_namespace |= !network->is_interface;
+
         if (!network->is_interface) {
             printf("# would %s the network %s at %s/%s, for the proxy at %s\n",
                    contains(&applied, network) ? "refresh" : "make", network->name, NAMESPACE_FOLDER,
                    network->name, policy->control);
+            printf("# with these rules inside it, which do not touch the host's own firewall\n");
+            print_rules(ruleset_for_namespace(arena, applied_host_ports(network, policy)));
             continue;
         }
         printf("# would guard the interface %s, for the proxy at %s, with routing rules for what arrives by "
@@ -62,10 +64,6 @@ static void describe_changes(struct arena *arena, const struct policy *policy) {
         printf("# and, if the kernel has nft_meta_bridge, these\n");
         print_rules(ruleset_for_bridge(arena, network->name));
     }
-    if (!has_namespace)
-        return;
-    printf("# with these rules inside each namespace, which do not touch the host's own firewall\n");
-    print_rules(ruleset_for_namespace(arena, &policy->host_ports));
 }
 
 static bool apply(struct arena *arena, const struct policy *policy, struct error *error) {
@@ -117,7 +115,9 @@ static void show_proxy(const char *name, const char *control) {
 /* False if `apply` has something to mend. */
 static bool show_network(struct arena *arena, const struct network *network, const struct policy *policy) {
     const char *name = network->name;
-    struct ruleset set = applied_ruleset(arena, network, &policy->host_ports);
+    const struct network *wanted = network_find(&policy->networks, slice_of(name));
+    struct ruleset set =
+        applied_ruleset(arena, network, applied_host_ports(wanted ? wanted : network, policy));
     const char *control = applied_control(arena, name);
     struct nftables_state state;
     struct error error;
@@ -125,7 +125,7 @@ static bool show_network(struct arena *arena, const struct network *network, con
         printf("%s: %s\n", name, control ? error.text : "not applied");
         return false;
     }
-    bool is_wanted = contains(&policy->networks, network);
+    bool is_wanted = wanted != NULL;
     size_t expected = set.rules.count;
     pid_t holder = applied_holder(name);
     printf("%s: applied %s%s%s\n", name,

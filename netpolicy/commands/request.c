@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "base/registry.h"
 #include "base/system.h"
+#include "netpolicy/commands/learn.h"
 #include "netpolicy/network/applied.h"
 
 #include <stdlib.h>
@@ -41,6 +42,8 @@ void request_parse(struct invocation *invocation, struct request *request) {
     const struct flag flags[] = {
         {"allow", .values = &request->source.allow_flags},
         {"preset", .values = &request->source.preset_flags},
+        {"profile", .value = &launch->profile},
+        {"learn", .value = &request->learned_path},
         {"proxy", .value = &launch->control},
         {"netns", .value = &launch->network},
         {"publish", .values = &launch->published},
@@ -69,9 +72,15 @@ void request_parse(struct invocation *invocation, struct request *request) {
     request->policy_path = invocation->policy_path;
     amounts[AMOUNT_NOEXEC] = is_noexec ? "true" : NULL;
     if ((launch->control || launch->network) &&
-        (request->source.allow_flags.count || request->source.preset_flags.count))
+        (request->source.allow_flags.count || request->source.preset_flags.count || request->learned_path))
         invocation_reject(
-            invocation, "on a shared proxy its policy alone decides, so --allow and --preset cannot be used");
+            invocation,
+            "on a shared proxy its policy alone decides, so --allow, --preset and --learn cannot be used");
+    if (launch->network && launch->profile)
+        invocation_reject(invocation,
+                          "a network has the profile that `networks` gives it, so --profile cannot be used");
+    request->source.profile = launch->profile;
+    request->source.is_learning = request->learned_path != NULL;
     if (launch->name &&
         (!slice_is_word(slice_of(launch->name), "-_.") || strlen(launch->name) > SANDBOX_NAME_LIMIT))
         invocation_reject(invocation, "--name takes at most %d letters, digits, - _ and .",
@@ -100,7 +109,7 @@ static pid_t start_private_proxy(struct launch *launch, const struct policy_sour
     if (policy < 0 || !control_pair(pair, error))
         return -1;
     pid_t keeper = process_spawn(launch->programs.proxy, (const char *[]){"credproxy", "private", NULL},
-                                 environ, (int[]){pair[1], policy}, 2, error);
+                                 environ, (int[]){pair[1], policy, launch->registration}, 3, error);
     close(pair[1]);
     if (keeper < 0)
         close(pair[0]);
@@ -126,17 +135,22 @@ bool request_run(struct request *request, struct result *result, struct error *e
     struct launch *launch = &request->launch;
     signal(SIGCHLD, SIG_DFL); /* were it ignored, no exit status would reach us */
     random_hex(result->id, sizeof result->id - 1);
-    AUTO_CLOSE int registration = launch->registration = registry_add(result->id, launch->name, error);
+    AUTO_CLOSE int registration = launch->registration =
+        registry_add(result->id, launch->name, !launch->control && !launch->network, error);
     if (registration < 0 || !find_programs(launch, error))
         return false;
     if (launch->control || launch->network)
         return find_shared_proxy(launch, error) && launcher_run(launch, result, error);
-    pid_t keeper = policy_source_read(launch->arena, request->policy_path, false, &request->source, error)
-                       ? start_private_proxy(launch, &request->source, error)
-                       : -1;
+    AUTO_CLOSE int folder = -1;
+    if (!policy_source_read(launch->arena, request->policy_path, false, &request->source, error) ||
+        (request->learned_path && (folder = learn_begin(request, error)) < 0))
+        return false;
+    pid_t keeper = start_private_proxy(launch, &request->source, error);
     if (keeper < 0)
         return false;
     bool has_run = launcher_run(launch, result, error);
     process_wait(keeper);
+    if (has_run && folder >= 0 && !learn_finish(request, folder, &result->lessons, error))
+        result->exit_code = error_report(false, error, result->exit_code ? result->exit_code : EXIT_FAILURE);
     return has_run;
 }

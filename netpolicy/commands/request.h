@@ -8,12 +8,15 @@ struct request {
     struct launch launch;
     struct policy_source source;
     const char *policy_path;
+    const char *learned_path; /* or NULL */
     bool fails_on_deny;
 };
 
 #define REQUEST_FLAGS_HELP                                                                          \
     "      --allow URL      also allow this, with no credential\n"                                  \
     "      --preset NAME[:read]   also allow a service, with the key in its usual variable\n"       \
+    "      --profile NAME   take that profile's rules, in place of the top level's\n"               \
+    "      --learn FILE     allow every public host, and write the rules that the run needed\n"     \
     "      --proxy SOCKET   use the shared proxy at this control socket\n"                          \
     "      --netns NAME     join a network from `netpolicy apply`, and use its proxy (root only)\n" \
     "      --publish [HOST_PORT:]PORT   let the host's localhost reach a server inside\n"           \

@@ -15,19 +15,6 @@ enum {
     CHAIN_LIMIT = 8
 };
 
-const char *program_find(struct arena *arena, const char *name, const char *search_path) {
-    if (strchr(name, '/'))
-        return access(name, F_OK) == 0 ? path_absolute(arena, NULL, name) : NULL;
-    for (struct slice rest = slice_of(search_path), folder; (folder = slice_take_word(&rest, ":")).length;) {
-        const char *path =
-            path_absolute(arena, NULL, arena_format(arena, "%.*s/%s", SLICE_ARGS(folder), name));
-        struct stat status;
-        if (stat(path, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & 0111))
-            return path;
-    }
-    return NULL;
-}
-
 const char *program_loader(struct arena *arena, const char *path) {
     AUTO_CLOSE int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     ElfW(Ehdr) header;

@@ -3,7 +3,6 @@
 
 #include "netpolicy/sandbox/plan.h"
 
-const char *program_find(struct arena *arena, const char *name, const char *search_path);
 const char *program_loader(struct arena *arena, const char *path); /* of a dynamically linked one */
 
 /* The sandbox's PATH: the caller's folders that are mounted, then the system's. */

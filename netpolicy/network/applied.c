@@ -122,6 +122,10 @@ static void go_back(int *home) {
     descriptor_close(home);
 }
 
+const port_vector *applied_host_ports(const struct network *network, const struct policy *policy) {
+    return &policy_profile(policy, slice_of(network->profile))->host_ports;
+}
+
 struct ruleset applied_ruleset(struct arena *arena, const struct network *network,
                                const port_vector *host_ports) {
     struct endpoint place = guest_guard_place(network->name);
@@ -172,7 +176,7 @@ static bool build_namespace(const struct network *network, const struct policy *
     if (home < 0 || (!exists && unshare(CLONE_NEWNET) < 0))
         return fail(error, "cannot make a network namespace: %m");
     AUTO_CLOSE int nftables = !exists || applied_enter(name, error) ? nftables_open(error) : -1;
-    return nftables >= 0 && network_configure(nftables, &policy->host_ports, error) &&
+    return nftables >= 0 && network_configure(nftables, applied_host_ports(network, policy), error) &&
            (!listeners || open_listeners_patiently(network, listeners, error)) &&
            (exists || name_current_namespace(name, error));
 }

@@ -28,3 +28,5 @@ struct ruleset applied_ruleset(struct arena *arena, const struct network *networ
                                const port_vector *host_ports);
 bool applied_read_rules(const struct network *network, const struct ruleset *set,
                         struct nftables_state *state, struct error *error);
+
+const port_vector *applied_host_ports(const struct network *network, const struct policy *policy);

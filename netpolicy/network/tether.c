@@ -14,7 +14,7 @@ enum {
 
 bool tether_greet(struct tether *tether, struct error *error) {
     struct control_message greeting = {tether->greeting,
-                                       {slice_of(tether->name)},
+                                       {slice_of(tether->name), slice_of(tether->profile)},
                                        {tether->listeners.tcp, tether->listeners.udp},
                                        tether->greeting == CONTROL_WATCH ? 0 : 2};
     return control_tell(tether->proxy, "the proxy", &greeting, error);
@@ -26,8 +26,8 @@ static bool hear(struct tether *tether, enum control_type *type, struct error *e
     if (!control_hear(tether->proxy, "the proxy", &storage, &message, error))
         return false;
     control_close_descriptors(&message);
-    if (message.type == CONTROL_REFUSED && tether->on_refusal)
-        tether->on_refusal(tether->context, &message);
+    if ((message.type == CONTROL_REFUSED || message.type == CONTROL_LEARNED) && tether->on_note)
+        tether->on_note(tether->context, &message);
     *type = message.type;
     return true;
 }

@@ -19,8 +19,9 @@ struct tether {
     int (*connect)(const char *path, struct error *error);
     int proxy; /* -1 while it is away */
     uint64_t next_attempt;
-    void (*on_refusal)(void *context, const struct control_message *refusal); /* may be NULL */
+    void (*on_note)(void *context, const struct control_message *note); /* refused or learned; may be NULL */
     void *context;
+    const char *profile; /* or NULL */
 };
 
 bool tether_greet(struct tether *tether, struct error *error);

@@ -198,6 +198,14 @@ static bool start_command(struct launcher *launcher, struct error *error) {
     return control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error);
 }
 
+static void on_note(void *context, const struct control_message *note) {
+    struct result *result = context;
+    if (note->type == CONTROL_LEARNED)
+        lessons_add(&result->lessons, note->fields[1], note->fields[2]);
+    else
+        summary_add(&result->refusals, note);
+}
+
 bool launcher_run(const struct launch *launch, struct result *result, struct error *error) {
     struct launcher launcher = {
         launch,
@@ -210,8 +218,9 @@ bool launcher_run(const struct launch *launch, struct result *result, struct err
                    launch->control,
                    control_connect,
                    launch->proxy,
-                   .on_refusal = summary_add,
-                   .context = &result->refusals},
+                   .on_note = on_note,
+                   .context = result,
+                   .profile = launch->profile},
         .terminal.master = -1,
         .init = -1,
         .inside = -1,

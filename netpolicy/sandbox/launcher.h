@@ -12,6 +12,7 @@ struct launch {
     int proxy;           /* a connection to its keeper; the launcher takes it */
     const char *control; /* the shared proxy's socket, or NULL for a private one */
     const char *network; /* an applied network to join, or NULL for a new one */
+    const char *profile; /* or NULL */
     struct sandbox_settings flags;
     string_vector published;
     port_vector host_ports; /* the proxy must have a rule for each */

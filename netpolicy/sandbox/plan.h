@@ -100,7 +100,8 @@ struct plan {
 };
 
 /* Asks the proxy, and reads up to the end of the terms. Its CONTROL_TRUST follows later. */
-bool terms_receive(int proxy, struct arena *arena, struct terms *terms, struct error *error);
+bool terms_receive(int proxy, const char *profile, const char *network, struct arena *arena,
+                   struct terms *terms, struct error *error);
 /* Adds the text to the file with this path, or to a new one. */
 void files_add(struct arena *arena, made_file_vector *files, const char *path, struct slice text);
 /* In this order. On a shared proxy, flags can make its terms only stricter. */

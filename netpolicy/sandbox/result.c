@@ -43,4 +43,5 @@ void result_free(struct result *result) {
     for (size_t i = 0; i < STREAM_COUNT; i++)
         buffer_free(&result->output[i]);
     summary_free(&result->refusals);
+    lessons_free(&result->lessons);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "netpolicy/limits/cgroup.h"
+#include "netpolicy/sandbox/lessons.h"
 #include "netpolicy/sandbox/streams.h"
 #include "netpolicy/sandbox/summary.h"
 
@@ -16,6 +17,7 @@ struct result {
     uint64_t cpu_ms;
     struct buffer output[STREAM_COUNT]; /* if it was captured */
     struct summary refusals;
+    struct lessons lessons;
 };
 
 const char *result_status(const struct result *result);

@@ -61,16 +61,16 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
     struct capture git;
     git_identity_ask(&git);
     cgroup_remove_abandoned();
-    bool is_planned = terms_receive(launcher->tether.proxy, plan->arena, &terms, error) &&
-                      plan_settings(plan, &terms, &launch->flags, launch->control != NULL, error) &&
-                      plan_streams(plan, launch->captures_output, error) &&
-                      plan_mounts(plan, &terms, error) && plan_environment(plan, &terms, error) &&
-                      plan_ports(launcher, launch, &terms, error) &&
-                      (!plan_uses_gvisor(plan) || gvisor_check(plan, error)) &&
-                      cgroup_make(&plan->cgroup, plan->arena, plan->id, &plan->settings,
-                                  plan_uses_gvisor(plan) ? GVISOR_OWN_PIDS : 1, error) &&
-                      survey_mounts(plan, error) && (!plan->is_started_by_root || trees_open(plan, error)) &&
-                      (!launch->network || applied_enter(launch->network, error));
+    bool is_planned =
+        terms_receive(launcher->tether.proxy, launch->profile, launch->network, plan->arena, &terms, error) &&
+        plan_settings(plan, &terms, &launch->flags, launch->control != NULL, error) &&
+        plan_streams(plan, launch->captures_output, error) && plan_mounts(plan, &terms, error) &&
+        plan_environment(plan, &terms, error) && plan_ports(launcher, launch, &terms, error) &&
+        (!plan_uses_gvisor(plan) || gvisor_check(plan, error)) &&
+        cgroup_make(&plan->cgroup, plan->arena, plan->id, &plan->settings,
+                    plan_uses_gvisor(plan) ? GVISOR_OWN_PIDS : 1, error) &&
+        survey_mounts(plan, error) && (!plan->is_started_by_root || trees_open(plan, error)) &&
+        (!launch->network || applied_enter(launch->network, error));
     plan->files = terms.files;
     git_identity_add(&git, plan);
     return is_planned;

@@ -6,8 +6,7 @@ enum {
     ITEM_LIMIT = 100
 };
 
-void summary_add(void *context, const struct control_message *refusal) {
-    struct summary *summary = context;
+void summary_add(struct summary *summary, const struct control_message *refusal) {
     const struct slice *fields = refusal->fields;
     AUTO_FREE char *key = memory_format("%.*s\n%.*s", SLICE_ARGS(fields[1]), SLICE_ARGS(fields[2]));
     if (table_get(&summary->seen, NULL, slice_of(key)))

@@ -19,7 +19,7 @@ struct summary {
     bool has_more;
 };
 
-void summary_add(void *summary, const struct control_message *refusal);
+void summary_add(struct summary *summary, const struct control_message *refusal);
 void summary_add_packets(struct summary *summary, const struct nftables_state *firewall);
 /* A private proxy takes flags; a shared one obeys only its policy. */
 void summary_print(const struct summary *summary, bool can_take_flags);

@@ -29,8 +29,11 @@ void files_add(struct arena *arena, made_file_vector *files, const char *path, s
     vector_push(arena, files, ((struct made_file){path, arena_format(arena, "%.*s", SLICE_ARGS(text))}));
 }
 
-bool terms_receive(int proxy, struct arena *arena, struct terms *terms, struct error *error) {
-    if (!control_tell(proxy, "the proxy", &(struct control_message){CONTROL_GET_TERMS}, error))
+bool terms_receive(int proxy, const char *profile, const char *network, struct arena *arena,
+                   struct terms *terms, struct error *error) {
+    if (!control_tell(proxy, "the proxy",
+                      &(struct control_message){CONTROL_GET_TERMS, {slice_of(profile), slice_of(network)}},
+                      error))
         return false;
     AUTO_BUFFER struct buffer storage = {0};
     for (struct control_message term; control_hear(proxy, "the proxy", &storage, &term, error);) {

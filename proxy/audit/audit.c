@@ -4,6 +4,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "proxy/metrics/counters.h"
+
 #define URL_PUNCTUATION "/%.-_~:@!$&'()*+,;=?[]|{}^`<>\\\""
 
 enum {
@@ -215,6 +217,7 @@ void audit_write(void) {
     bool was_failing = audit.is_failing;
     uint64_t dropped = audit.dropped;
     audit.is_failing = !write_lines();
+    counter_add(COUNTER_AUDIT_FAILING, audit.is_failing - was_failing);
     if (audit.is_failing) {
         if (!was_failing)
             log_line("cannot write the audit log: %m; no request goes out until that is mended");
@@ -236,6 +239,7 @@ static void on_retry(struct deadline *retry) {
 }
 
 void audit_await_write(struct task *task) {
+    audit.has_news = true; /* its line may be in a write that failed */
     task_wait_in(&audit.waiters, task);
 }
 
@@ -252,8 +256,16 @@ void audit_settle(void) {
     audit_write();
 }
 
-void audit_start(int descriptor) {
+void audit_use_file(int descriptor) {
+    audit_write();
+    descriptor_close(&audit.descriptor);
     audit.descriptor = descriptor;
+    audit.is_mid_line = false;
+    audit.has_news = audit.is_failing;
+}
+
+void audit_start(void) {
+    audit.descriptor = -1;
     audit.repeat_window.expire = close_repeats;
     audit.retry.expire = on_retry;
     random_fill(&audit.id_state, sizeof audit.id_state);
@@ -262,6 +274,7 @@ void audit_start(int descriptor) {
 void audit_stop(void) {
     audit_settle();
     deadline_cancel(&audit.retry);
+    descriptor_close(&audit.descriptor);
     buffer_free(&audit.lines);
     buffer_free(&audit.scratch);
 }

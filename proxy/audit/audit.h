@@ -30,8 +30,8 @@ struct outcome {
     uint64_t milliseconds;
 };
 
-/* The descriptor is shared between threads, and open for appending. */
-void audit_start(int descriptor);
+void audit_start(void);
+void audit_use_file(int descriptor); /* takes it; it is open for appending */
 void audit_stop(void);
 
 /* REASON_NONE allows. False if it only counted a repeat of a refusal; the id is then the first one's. */

@@ -1,27 +1,39 @@
-/* The credentials that this loop holds. It asks the keeper for a secret when its copy has grown old. */
+/* The secrets that this loop holds. It asks the keeper for one when its copy has grown old. A holder is a
+ * tenant's name; it matters only for a secret of which each has its own. */
 #pragma once
 
 #include "base/control.h"
 #include "conf/policy.h"
-#include "proxy/exchange/mask.h"
 #include "proxy/io/loop.h"
 
-/* Valid until the loop next reads from the keeper. */
-struct credential_value {
-    struct buffer text; /* the header's value, or the encoded query parameter's */
-    struct mask_forms *forms;
-};
-
-void credentials_start(void);
+/* Values stay for masking, and are asked for again before they are used. */
+void credentials_use_policy(const struct policy *policy);
+void credentials_forget_holder(const char *holder);
 void credentials_stop(void);
-void credentials_on_secret(const struct control_message *message);
 
-/* If it is not, credential_refresh() schedules the task once the keeper has answered. */
-bool credential_is_fresh(const struct credential *credential);
-void credential_refresh(const struct credential *credential, struct task *task);
-/* What the keeper last said: NULL if the secret could not be had. */
-const struct credential_value *credential_value(const struct credential *credential);
-/* Above 0, and greater after any secret has changed. */
+/* For CONTROL_SECRETS and CONTROL_SECRET_PERSONAL. */
+void credentials_on_message(const struct control_message *message);
+
+/* It grows with each message from the keeper. */
+uint64_t credentials_moment(void);
+
+/* Whether the keeper's last word on each part is still fresh, or came after `moment`. If not, the task is
+ * scheduled when it is worth asking again. */
+bool credential_await(const struct credential *credential, const char *holder, uint64_t moment,
+                      struct task *task);
+
+/* Valid until the loop next reads from the keeper. */
+struct credential_values {
+    struct slice parts[PART_COUNT];
+    uint64_t version; /* the moment of the last change; 0 if a part could not be had */
+};
+struct credential_values credential_values(const struct credential *credential, const char *holder);
+
+/* An origin has answered 401 to this version. */
+void credential_reject(const struct credential *credential, const char *holder, uint64_t version);
+
+/* Above 0, and greater after any value has changed. */
 uint64_t credentials_version(void);
-/* Adds the forms of the last two values that were had. */
+
+/* Adds the forms of every holder's last two values. */
 void credential_add_masks(const struct credential *credential, void *masker);

@@ -1,26 +1,163 @@
+/* `check` and `schema`. */
+#include "conf/judge.h"
+#include "conf/schema.h"
+#include "conf/warnings.h"
 #include "proxy/commands/commands.h"
-#include "proxy/keeper/keeper.h"
+#include "proxy/io/loop.h"
+#include "proxy/keeper/edition.h"
+#include "proxy/secrets/store.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+
+#define TRIAL_HOLDER "check"
 
 static const char *plural(size_t count) {
     return count == 1 ? "" : "s";
 }
 
-static int run(struct invocation *invocation) {
-    invocation_parse(invocation, NULL);
+static bool run_test(struct arena *arena, const struct policy *policy, const struct policy_test *test) {
+    struct url url;
+    url_parse_any(slice_of(test->url), &url);
+    struct verdict verdict = judge_on_paper(policy_profile(policy, slice_of(test->profile))->matcher,
+                                            slice_of(test->method), &url);
+    const char *secret =
+        !verdict.reason && verdict.rule->credential ? verdict.rule->credential->secret->name : "none";
+    if (test->expects_allow == !verdict.reason && (!test->secret || strcmp(test->secret, secret) == 0))
+        return true;
+    const char *found = verdict.reason ? arena_format(arena, "refused: %s", reasons[verdict.reason].cause)
+                                       : arena_format(arena, "allowed, with the secret %s", secret);
+    log_line("%s: the test fails: %s %s is %s%s", place_format(arena, &test->place), test->method, test->url,
+             found,
+             verdict.rule ? arena_format(arena, " (the rule on line %u)", verdict.rule->place.line) : "");
+    return false;
+}
+
+struct trial {
+    const struct secret *secret;
+    bool is_answered;
+    bool is_personal;
+    bool has_value;
+};
+
+static void on_answer(void *context, const struct control_message *message) {
+    struct trial *trial = context;
+    if (message->type == CONTROL_SECRET_PERSONAL &&
+        slice_equals(message->fields[0], slice_of(trial->secret->name)))
+        trial->is_answered = trial->is_personal = true;
+    for (struct slice pairs = message->fields[2]; pairs.length; slice_take_until(&pairs, 0))
+        trial->is_answered |= slice_equals(slice_take_until(&pairs, 0), slice_of(trial->secret->name));
+}
+
+static void on_report(const struct secret_report *report, void *context) {
+    struct trial *trial = context;
+    trial->has_value |= report->secret == trial->secret && report->has_value;
+}
+
+static void fetch(struct event_base *base, struct secret_store *store, struct trial *trial) {
+    trial->is_answered = false;
+    secret_store_request(store, trial->secret, TRIAL_HOLDER);
+    while (!trial->is_answered)
+        event_base_loop(base, EVLOOP_ONCE);
+}
+
+/* Takes the policy. The store logs why a secret cannot be had, and revokes the leases. */
+static bool fetch_secrets(struct policy *policy) {
+    struct event_base *base = event_base_new_plain();
+    struct trial trial;
     struct error error;
-    AUTO_POLICY struct policy *policy = policy_open(invocation->policy_path, true, &error);
-    AUTO_BUFFER struct buffer roots = {0};
-    if (!policy || !keeper_read_extra_roots(policy, &roots, &error))
+    signal(SIGPIPE, SIG_IGN);
+    struct secret_store *store = secret_store_new(base, on_answer, &trial, &error);
+    if (!store)
+        return !error_report(false, &error, EXIT_FAILURE);
+    secret_store_use_policy(store, policy);
+    bool has_all = true;
+    vector_each (secret, &policy->secrets) {
+        trial = (struct trial){*secret};
+        fetch(base, store, &trial);
+        if (trial.is_personal)
+            fetch(base, store, &trial);
+        secret_store_report(store, on_report, &trial);
+        print_line("secret %s: %s%s", (*secret)->name, trial.has_value ? "ok" : "FAILED",
+                   trial.is_personal ? " (leased to each sandbox)" : "");
+        fflush(stdout);
+        has_all &= trial.has_value;
+    }
+    if (secret_store_free(store))
+        event_base_free(base);
+    return has_all;
+}
+
+static const char *summarize(struct arena *arena, const struct policy *policy) {
+    size_t allow = 0;
+    size_t deny = policy->main->deny.count;
+    vector_each (profile, &policy->profiles) {
+        allow += (*profile)->allow.count;
+        deny += (*profile)->deny.count - policy->main->deny.count;
+    }
+    size_t profiles = policy->profiles.count - 1;
+    size_t tests = policy->tests.count;
+    return arena_format(arena, "ok: %zu allow rule%s, %zu deny rule%s, %zu secret%s%s%s%s", allow,
+                        plural(allow), deny, plural(deny), policy->secrets.count,
+                        plural(policy->secrets.count),
+                        profiles ? arena_format(arena, ", %zu profile%s", profiles, plural(profiles)) : "",
+                        tests ? arena_format(arena, ", %zu test%s passed", tests, plural(tests)) : "",
+                        allow ? "" : "; nothing is allowed");
+}
+
+static int run_check(struct invocation *invocation) {
+    bool fetches = false;
+    bool is_strict = false;
+    invocation_parse(invocation, (const struct flag[]){{"secrets", &fetches}, {"strict", &is_strict}, {0}});
+    struct arena *arena = &invocation->arena;
+    struct policy_source source = {0};
+    struct error error;
+    if (!policy_source_read(arena, invocation->policy_path, true, &source, &error))
         return error_report(false, &error, EXIT_FAILURE);
-    printf("ok: %zu allow rule%s, %zu deny rule%s, %zu secret%s%s\n", policy->allow.count,
-           plural(policy->allow.count), policy->deny.count, plural(policy->deny.count), policy->secrets.count,
-           plural(policy->secrets.count), policy->allow.count ? "" : "; nothing is allowed");
+    string_vector problems = {0};
+    AUTO_POLICY struct policy *policy = policy_load_listing(&source, arena, &problems);
+    vector_each (problem, &problems)
+        log_line("%s", *problem);
+    if (!policy)
+        return EXIT_FAILURE;
+
+    __attribute__((cleanup(edition_free))) struct edition edition = EDITION_NONE;
+    edition.policy = policy;
+    bool is_sound = !error_report(edition_complete(&edition, &source, false, &error), &error, EXIT_FAILURE);
+    string_vector warnings = policy_warnings(policy, arena);
+    vector_each (warning, &warnings)
+        log_line("%s", *warning);
+    is_sound &= !is_strict || !warnings.count;
+    vector_each (test, &policy->tests)
+        is_sound &= run_test(arena, policy, test);
+    const char *summary = summarize(arena, policy);
+    if (fetches) {
+        is_sound &= fetch_secrets(policy);
+        policy = NULL;
+    }
+    if (is_sound)
+        puts(summary);
+    return is_sound ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int run_schema(struct invocation *invocation) {
+    invocation_parse(invocation, NULL);
+    AUTO_BUFFER struct buffer text = {0};
+    schema_write(&text);
+    fputs(buffer_string(&text), stdout);
     return EXIT_SUCCESS;
 }
 
 const struct command check_command = {
-    "check", "[-c FILE]", "Check the policy; exit 0 if it is usable, else 1", NULL, run, EXIT_FAILURE,
+    "check",
+    "[-c FILE] [--secrets] [--strict]",
+    "Check the policy and run its tests; exit 0 if all is well, else 1",
+    "      --secrets        also fetch each secret; no value is printed\n"
+    "      --strict         count a warning as a failure\n",
+    run_check,
+    EXIT_FAILURE,
 };
+const struct command schema_command = {"schema", "",         "Print the policy's JSON Schema, for editors",
+                                       NULL,     run_schema, 2};

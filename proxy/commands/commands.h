@@ -10,3 +10,10 @@ extern const struct command check_command;
 extern const struct command explain_command;
 extern const struct command ca_command;
 extern const struct command token_command;
+
+extern const struct command first_policy_command;
+extern const struct command schema_command;
+extern const struct command reload_command;
+extern const struct command allow_command;
+extern const struct command proxy_status_command;
+extern const struct command log_command;

@@ -22,6 +22,8 @@ static void print_credential(const struct credential *credential) {
         printf("as Authorization: Bearer\n");
     else if (auth->type == AUTH_BASIC)
         printf("as the Basic password of the user '%s'\n", auth->user);
+    else if (auth->type == AUTH_SIGV4)
+        printf("as the secret key of an AWS signature\n");
     else
         printf("in the %s %s\n", auth->type == AUTH_QUERY ? "query parameter" : "header", auth->name);
 }
@@ -35,6 +37,18 @@ static void print_addresses(const struct rule *rule, const struct origin *origin
         separator = ", ";
     }
     printf(" (judged when the name is resolved)\n");
+}
+
+static void print_limits(const struct rule *rule) {
+    if (rule->certificate)
+        printf("  presents:  the client certificate %s\n", rule->certificate->secret->name);
+    if (rule->body)
+        print_line("  content:   must pass %s", rule->body->text);
+    if (rule->quota && rule->quota->count)
+        printf("  rate:      %llu in %g s\n", (unsigned long long)rule->quota->count,
+               (double)rule->quota->period_ms / 1000);
+    if (rule->quota && rule->quota->concurrent)
+        printf("  at once:   %u\n", rule->quota->concurrent);
 }
 
 static void print_verdict(struct arena *arena, const struct verdict *verdict, const struct origin *origin) {
@@ -54,12 +68,14 @@ static void print_verdict(struct arena *arena, const struct verdict *verdict, co
     if (rule->is_passthrough || origin->scheme == SCHEME_TCP)
         printf("  content:   passed on unread\n");
     print_credential(rule->credential);
+    print_limits(rule);
     if (!origin->host.is_address)
         print_addresses(rule, origin);
 }
 
 static int run(struct invocation *invocation) {
-    invocation_parse(invocation, NULL);
+    const char *profile = NULL;
+    invocation_parse(invocation, (const struct flag[]){{"profile", .value = &profile}, {0}});
     char *method = invocation->arguments[0];
     const char *text = invocation->arguments[1];
     ascii_make_upper(method, strlen(method));
@@ -69,7 +85,7 @@ static int run(struct invocation *invocation) {
         invocation_reject(invocation, "the URL must start with https://, http:// or tcp://");
     struct error error;
     AUTO_POLICY struct policy *policy = policy_open(invocation->policy_path, true, &error);
-    if (!policy)
+    if (!policy || !policy_require_profile(policy, slice_of(profile), &error))
         return error_report(false, &error, EXIT_UNUSABLE);
 
     struct url url;
@@ -78,12 +94,9 @@ static int run(struct invocation *invocation) {
         printf("refused: %s (%s)\n", problem, reasons[REASON_MALFORMED].name);
         return EXIT_REFUSED;
     }
-    struct verdict verdict = matcher_judge_tunnel(policy->matcher, &url.origin);
-    if (verdict.reason == REASON_NO_RULE && url.origin.scheme != SCHEME_TCP)
-        verdict = judge_request(policy, slice_of(method), &url, NULL, 0);
+    struct verdict verdict =
+        judge_on_paper(policy_profile(policy, slice_of(profile))->matcher, slice_of(method), &url);
     const struct host *host = &url.origin.host;
-    if (!verdict.reason && host->is_address)
-        verdict.reason = guard_judge(verdict.rule, url.origin.scheme, &host->address, false);
     bool is_own = false;
     if (!verdict.reason && host->is_address && own_address_check(&host->address, &is_own) && is_own &&
         guard_is_listener(policy, &(struct endpoint){host->address, url.origin.port}))
@@ -94,8 +107,9 @@ static int run(struct invocation *invocation) {
 
 const struct command explain_command = {
     "explain",
-    "[-c FILE] METHOD URL",
+    "[-c FILE] [--profile NAME] METHOD URL",
     "Say which rule decides a request, and why, sending nothing",
+    "      --profile NAME   judge by that profile's rules\n"
     "\nExits 0 if it is allowed, 1 if it is refused, 2 if the policy or the call is unusable.\n",
     run,
     EXIT_UNUSABLE,

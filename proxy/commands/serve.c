@@ -13,7 +13,7 @@
 /* A rule that takes a GET as it is written, with a credential if there is such a one. */
 static const char *example_url(const struct policy *policy) {
     const char *url = NULL;
-    vector_each (rule, &policy->allow) {
+    vector_each (rule, &policy->main->allow) {
         if (strchr((*rule)->url, '*') || strncasecmp((*rule)->url, "http", 4) != 0 ||
             !rule_has_method(*rule, SLICE("GET")))
             continue;
@@ -34,7 +34,7 @@ static void append_first_call(struct buffer *out, const struct keeper *keeper) {
         buffer_append_shell_word(
             out, slice_of(strchr(program, '/') ? path_absolute(&arena, NULL, program) : program));
         buffer_append(out, SLICE(" token create -c "));
-        buffer_append_shell_word(out, slice_of(keeper->source->path));
+        buffer_append_shell_word(out, slice_of(keeper->policy->path));
         buffer_append(out, SLICE(")\n"));
     }
     buffer_append(out, SLICE("  curl "));
@@ -53,6 +53,8 @@ static void announce(const struct keeper *keeper) {
     vector_each (listen, &policy->listen)
         log_line("listening on %s, %s", endpoint_format(&listen->endpoint).text,
                  listen->is_anonymous ? "with no token needed" : "for clients with a token");
+    if (policy->metrics.port)
+        log_line("metrics are at http://%s/metrics", endpoint_format(&policy->metrics).text);
     log_line("ready; the audit log is %s", policy->audit);
     AUTO_BUFFER struct buffer advice = {0};
     if (policy->listen.count)
@@ -72,13 +74,15 @@ static int run_serve(struct invocation *invocation) {
     return error_report(is_served, &error, EXIT_FAILURE);
 }
 
-/* It inherits the launcher's socket, then the policy. */
+/* It inherits the launcher's socket, the policy, and the sandbox's registration. */
 static int run_private(struct invocation *invocation) {
     invocation_parse(invocation, NULL);
     struct policy_source source;
     struct error error;
-    if (policy_source_unpack(&invocation->arena, CONTROL_INHERITED_DESCRIPTOR + 1, &source, &error) &&
-        keeper_serve_launcher(&source, CONTROL_INHERITED_DESCRIPTOR, &error))
+    AUTO_CLOSE int packed = CONTROL_INHERITED_DESCRIPTOR + 1;
+    if (policy_source_unpack(&invocation->arena, packed, &source, &error) &&
+        keeper_serve_launcher(&source, CONTROL_INHERITED_DESCRIPTOR, CONTROL_INHERITED_DESCRIPTOR + 2,
+                              &error))
         return EXIT_SUCCESS;
     control_tell_failure(CONTROL_INHERITED_DESCRIPTOR, &error);
     return EXIT_FAILURE;
@@ -94,8 +98,13 @@ static int run_worker(struct invocation *invocation) {
 }
 
 const struct command serve_command = {
-    "serve", "[-c FILE]", "Run the shared proxy in the foreground, until SIGTERM or SIGINT",
-    NULL,    run_serve,   2,
+    "serve",
+    "[-c FILE]",
+    "Run the shared proxy in the foreground",
+    "\nSIGHUP reloads the policy. SIGTERM lets open requests end, for as long as the policy's `drain` "
+    "says.\nSIGINT, or a second SIGTERM, stops at once.\n",
+    run_serve,
+    2,
 };
 const struct command private_command = {"private", "", .run = run_private, .usage_status = 2};
 const struct command worker_command = {"worker", "LOOPS", .run = run_worker, 2, 1, 1};

@@ -19,12 +19,14 @@ static bool tell_proxy(const struct policy *policy, struct error *error) {
     return control_ask(proxy, "the proxy", &(struct control_message){CONTROL_TOKENS_CHANGED}, error);
 }
 
-static bool create(const struct policy *policy, uint64_t lifetime_ms, struct error *error) {
+static bool create(const struct policy *policy, const char *profile, uint64_t lifetime_ms,
+                   struct error *error) {
     struct token token = token_generate();
     time_t now = time(NULL);
     struct stored_token stored = {token_digest(slice_of(token.text)), now,
-                                  now + (time_t)((lifetime_ms + 999) / 1000)};
-    if (!token_store_add(policy->state, &stored, error))
+                                  now + (time_t)((lifetime_ms + 999) / 1000), profile};
+    if (!policy_require_profile(policy, slice_of(profile), error) ||
+        !token_store_add(policy->state, &stored, error))
         return false;
     if (!tell_proxy(policy, error)) {
         struct error ignored; /* nobody has seen this token, so a leftover file admits nobody */
@@ -46,12 +48,12 @@ static bool list(const struct policy *policy, struct arena *arena, struct error 
     token_vector tokens = {0};
     if (!token_store_list(policy->state, arena, &tokens, error))
         return false;
-    printf("%-*s  %-20s  %s\n", TOKEN_ID_LENGTH, "ID", "CREATED", "EXPIRES");
+    printf("%-*s  %-20s  %-20s  %s\n", TOKEN_ID_LENGTH, "ID", "CREATED", "EXPIRES", "PROFILE");
     vector_each (token, &tokens) {
         printf("%.*s", TOKEN_ID_LENGTH, token->digest.hex);
         print_time(token->created);
         print_time(token->expires);
-        putchar('\n');
+        printf("%s%s\n", token->profile[0] ? "  " : "", token->profile);
     }
     return true;
 }
@@ -63,7 +65,7 @@ static bool revoke_token(const struct policy *policy, struct arena *arena, struc
         return false;
     name = slice_trim(name);
     slice_take_prefix(&name, SLICE("token:")); /* as the audit log has it */
-    struct token_digest digest = token_digest(name);
+    struct digest_text digest = token_digest(name);
     vector_each (token, &tokens) {
         if (strcmp(token->digest.hex, digest.hex) != 0 &&
             !slice_equals_any_case(name, (struct slice){token->digest.hex, TOKEN_ID_LENGTH}))
@@ -77,12 +79,14 @@ static bool revoke_token(const struct policy *policy, struct arena *arena, struc
 
 static int run(struct invocation *invocation) {
     const char *lifetime = NULL;
-    invocation_parse(invocation, (const struct flag[]){{"ttl", .value = &lifetime}, {0}});
+    const char *profile = NULL;
+    invocation_parse(invocation,
+                     (const struct flag[]){{"ttl", .value = &lifetime}, {"profile", .value = &profile}, {0}});
     const char *action = invocation->arguments[0];
     bool is_create = strcmp(action, "create") == 0;
     bool is_revoke = strcmp(action, "revoke") == 0;
     if ((!is_create && !is_revoke && strcmp(action, "list") != 0) ||
-        invocation->argument_count != (is_revoke ? 2 : 1) || (lifetime && !is_create))
+        invocation->argument_count != (is_revoke ? 2 : 1) || ((lifetime || profile) && !is_create))
         invocation_reject(invocation, "usage: token %s", token_command.usage);
     uint64_t lifetime_ms = 0;
     if (!slice_to_milliseconds(slice_of(lifetime ? lifetime : DEFAULT_LIFETIME), &lifetime_ms) ||
@@ -93,7 +97,7 @@ static int run(struct invocation *invocation) {
     AUTO_POLICY struct policy *policy = policy_open(invocation->policy_path, false, &error);
     bool is_done = policy && policy_require_path(policy->state, "state", &error);
     if (is_done && is_create)
-        is_done = create(policy, lifetime_ms, &error);
+        is_done = create(policy, profile ? profile : "", lifetime_ms, &error);
     else if (is_done && is_revoke)
         is_done = revoke_token(policy, &invocation->arena, slice_of(invocation->arguments[1]), &error);
     else if (is_done)
@@ -103,8 +107,9 @@ static int run(struct invocation *invocation) {
 
 const struct command token_command = {
     "token",
-    "create [--ttl DURATION] | list | revoke TOKEN-OR-ID",
+    "create [--profile NAME] [--ttl DURATION] | list | revoke TOKEN-OR-ID",
     "Manage the tokens that `listen` addresses ask for",
+    "      --profile NAME   give it that profile's rules, in place of the top level's\n"
     "      --ttl DURATION   how long a new token lasts; " DEFAULT_LIFETIME " by default\n\n"
     "`create` prints the token alone. Only its digest is stored, so it cannot be shown again.\n",
     run,

@@ -20,3 +20,6 @@ void exchange_begin_tunnel(struct ingress *ingress, struct stream *client, struc
 void exchange_reject(const struct ingress *ingress, struct stream *client, enum reason reason,
                      const char *detail);
 void exchanges_abort(struct tenant *tenant);
+
+/* After the tenant's rules have changed, and while the old ones are still loaded. */
+void exchanges_judge_again(struct tenant *tenant);

@@ -1,15 +1,36 @@
 #include "proxy/exchange/forward.h"
 
+#include "proxy/auth/type.h"
 #include "proxy/tokens/token.h"
+
+/* Kept from one request to the next, so that none needs an allocation. */
+static _Thread_local struct {
+    struct buffer target;
+    struct buffer authority;
+    struct buffer values[OUTGOING_ADDED_LIMIT];
+} scratch;
+
+static struct buffer *reuse(struct buffer *buffer) {
+    buffer->is_secret = true;
+    buffer_clear(buffer);
+    return buffer;
+}
+
+void forward_free(void) {
+    buffer_free(&scratch.target);
+    buffer_free(&scratch.authority);
+    for (size_t i = 0; i < OUTGOING_ADDED_LIMIT; i++)
+        buffer_free(&scratch.values[i]);
+}
 
 static bool is_dropped(const struct field *field, const struct credential *credential) {
     if (field->kind == FIELD_FORWARD_TO || field->kind == FIELD_PROXY_AUTHORIZATION ||
         field->kind == FIELD_REROUTING)
         return true;
     /* With a key of its own, a client could use an allowed API to send data to another account. */
-    return credential && (field->kind == FIELD_CREDENTIAL ||
-                          (credential->auth.type != AUTH_QUERY &&
-                           field_names_match(field->name, slice_of(credential->auth.name))));
+    const struct auth_method *method = credential ? auth_method(&credential->auth) : NULL;
+    return method && (field->kind == FIELD_CREDENTIAL ||
+                      (method->owns_field && method->owns_field(&credential->auth, field->name)));
 }
 
 static bool accepts_gzip(struct slice value) {
@@ -31,18 +52,15 @@ static bool is_client_credential(const struct query_item *item, const struct for
     if (!forwarding->credential)
         return false;
     const struct auth *auth = &forwarding->credential->auth;
-    struct slice slot = slice_of(auth->name);
+
     return query_item_is(item, SLICE("access_token")) || /* RFC 6750, 2.3 */
            query_item_is(item, SLICE("private_token")) || query_item_is(item, SLICE("job_token")) ||
-           (auth->type == AUTH_QUERY
-                ? query_item_is(item, slot)
-                : field_names_match(slot, SLICE("x-goog-api-key")) && query_item_is(item, SLICE("key")));
+           (auth_method(auth)->owns_parameter && auth_method(auth)->owns_parameter(auth, item));
 }
 
 static void append_query(struct buffer *target, const struct forwarding *forwarding) {
     struct slice query = forwarding->url->query;
-    const struct auth *auth = forwarding->credential ? &forwarding->credential->auth : NULL;
-    if (!auth && !forwarding->may_have_token) {
+    if (!forwarding->credential && !forwarding->may_have_token) {
         buffer_append(target, query);
         return;
     }
@@ -53,50 +71,62 @@ static void append_query(struct buffer *target, const struct forwarding *forward
         buffer_append_byte(target, (char)(buffer_length(target) == path_length ? '?' : item.whole.data[0]));
         buffer_append(target, slice_skip(item.whole, 1));
     }
-    if (!auth || auth->type != AUTH_QUERY)
-        return;
-    target->is_secret = true;
-    if (buffer_length(target) != path_length + 1)
-        buffer_append_byte(target, buffer_length(target) == path_length ? '?' : '&');
-    buffer_append(target, slice_of(auth->name));
-    buffer_append_byte(target, '=');
-    buffer_append(target, forwarding->credential_text);
 }
 
-void forward_head(struct stream *origin, const struct message *request, const struct forwarding *forwarding) {
-    const struct credential *credential = forwarding->credential;
-    struct field fields[FIELD_COUNT_LIMIT + 2];
-    struct message outgoing = *request;
-    outgoing.fields = (struct fields){fields, 0};
-    vector_each (field, &request->fields) {
-        if (is_dropped(field, credential) ||
+static void copy_fields(const struct fields *fields, const struct forwarding *forwarding,
+                        struct fields *kept) {
+    vector_each (field, fields) {
+        if (is_dropped(field, forwarding->credential) ||
+            (field->kind == FIELD_EXPECT && forwarding->was_continued) ||
             (field->kind == FIELD_WEBSOCKET_EXTENSIONS && forwarding->is_reply_searched))
             continue;
-        struct field *copy = &fields[outgoing.fields.count++];
+        struct field *copy = &kept->items[kept->count++];
         *copy = *field;
         if (field->kind == FIELD_ACCEPT_ENCODING && forwarding->is_reply_searched)
             copy->value = accepts_gzip(field->value) ? SLICE("gzip") : SLICE("identity");
         if (field->kind == FIELD_MESSAGE_ENCODINGS && forwarding->is_reply_searched)
             copy->value = SLICE("identity");
     }
-    if (credential && credential->auth.type != AUTH_QUERY)
-        fields[outgoing.fields.count++] =
-            (struct field){slice_of(credential->auth.name), forwarding->credential_text, FIELD_CREDENTIAL};
+}
 
-    if (forwarding->parent_credential_text.length)
-        fields[outgoing.fields.count++] = (struct field){
-            SLICE("Proxy-Authorization"), forwarding->parent_credential_text, FIELD_CREDENTIAL};
+static void address_parent(struct outgoing *outgoing, const struct forwarding *forwarding,
+                           struct message *head) {
+    if (forwarding->parent_credential) {
+        basic_append(outgoing->values, slice_of(forwarding->parent_credential->auth.user),
+                     forwarding->parent_values.parts[PART_SECRET]);
+        outgoing_add_field(outgoing, SLICE("Proxy-Authorization"));
+    }
+    origin_append(&forwarding->url->origin, outgoing->values);
+    buffer_append(outgoing->values, head->target);
+    head->target = buffer_slice(outgoing->values);
+}
 
-    AUTO_BUFFER struct buffer target = {0};
-    AUTO_BUFFER struct buffer authority = {0};
+void forward_head(struct stream *origin, const struct message *request, const struct forwarding *forwarding) {
+    const struct credential *credential = forwarding->credential;
+    struct field fields[FIELD_COUNT_LIMIT + OUTGOING_ADDED_LIMIT];
+    for (size_t i = 0; i < OUTGOING_ADDED_LIMIT; i++)
+        reuse(&scratch.values[i]);
+    origin_append_authority(&forwarding->url->origin, reuse(&scratch.authority));
+    struct outgoing outgoing = {request,
+                                forwarding->url,
+                                forwarding->body,
+                                buffer_slice(&scratch.authority),
+                                reuse(&scratch.target),
+                                {fields, 0},
+                                scratch.values};
+    copy_fields(&request->fields, forwarding, &outgoing.fields);
+    buffer_append(outgoing.target, forwarding->url->path);
+    append_query(outgoing.target, forwarding);
+    if (credential)
+        auth_method(&credential->auth)->apply(&credential->auth, forwarding->values.parts, &outgoing);
+
+    struct message head = *request;
+    head.target = buffer_slice(outgoing.target);
+    head.authority = outgoing.authority;
     if (origin->is_to_parent)
-        origin_append(&forwarding->url->origin, &target);
-    buffer_append(&target, forwarding->url->path);
-    append_query(&target, forwarding);
-    origin_append_authority(&forwarding->url->origin, &authority);
-    outgoing.target = buffer_slice(&target);
-    outgoing.authority = buffer_slice(&authority);
-    origin->operations->send_head(origin, &outgoing);
+        address_parent(&outgoing, forwarding, &head);
+    head.fields = outgoing.fields;
+    origin->operations->send_head(origin, &head);
 }
 
 void forward_end(struct stream *origin, const struct fields *trailers, const struct credential *credential) {

@@ -5,15 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
-
-enum {
-    MASK_FORM_LIMIT = 18
-};
-
-/* The forms in which one secret may come back. Counted references. */
-struct mask_forms *mask_forms_new(void);
-void mask_forms_add(struct mask_forms *forms, struct slice form); /* copies it; has no line end */
-void mask_forms_release(struct mask_forms *forms);
+#include "proxy/exchange/mask_forms.h"
 
 /* A zeroed masker passes everything. */
 struct masker {
@@ -28,6 +20,7 @@ struct masker {
 typedef void mask_sink(void *context, struct slice text);
 
 void masker_add(struct masker *masker, struct mask_forms *forms);
+void masker_keep_first(struct masker *masker, size_t count); /* of the sets that were added */
 /* Passes on all that can be decided, at its original length. `is_last` decides the rest. */
 void masker_feed(struct masker *masker, struct slice text, bool is_last, mask_sink *sink, void *context);
 /* For text that is whole. If it needs a mask, the result is a copy in the arena. */

@@ -1,6 +1,7 @@
 #include "proxy/exchange/refusal.h"
 
 #include "conf/matcher.h"
+#include "proxy/metrics/counters.h"
 #include "proxy/worker/worker.h"
 
 enum {
@@ -13,9 +14,9 @@ static bool is_about_an_address(enum reason reason) {
 }
 
 /* Only plain segments, since an operator will paste this into a shell or a policy. */
-static void suggest_rule(const struct url *url, struct buffer *rule) {
+static void suggest_rule(const struct matcher *matcher, const struct url *url, struct buffer *rule) {
     origin_append(&url->origin, rule);
-    if (matcher_judge_origin(worker_policy()->matcher, &url->origin).reason || !url->path.length)
+    if (matcher_judge_origin(matcher, &url->origin).reason || !url->path.length)
         return;
     struct slice rest = slice_skip(slice_first(url->path, NOTE_SUBJECT_LIMIT), 1);
     for (size_t count = 0; rest.length && count < RULE_SEGMENT_LIMIT; count++) {
@@ -46,9 +47,10 @@ static void explain_to_operator(const struct attempt *attempt, enum reason reaso
         buffer_append_format(why, "%s%s%s", reasons[reason].cause, detail ? ": " : "", detail ? detail : "");
 }
 
-void refusal_record(const struct tenant *tenant, struct attempt *attempt, enum reason reason,
-                    const char *detail) {
+void refusal_record(struct tenant *tenant, struct attempt *attempt, enum reason reason, const char *detail) {
     attempt->sandbox = tenant->name;
+    tenant->counts.denied++;
+    counter_add(COUNTER_DECISIONS + reason, 1);
     if (!audit_decision(attempt, reason, detail) || tenant->access != ACCESS_SANDBOX)
         return;
     AUTO_BUFFER struct buffer what = {0};
@@ -59,7 +61,7 @@ void refusal_record(const struct tenant *tenant, struct attempt *attempt, enum r
     audit_describe(attempt, false, &what);
     explain_to_operator(attempt, reason, detail, &why);
     if (reason == REASON_NO_RULE && attempt->url)
-        suggest_rule(attempt->url, &rule);
+        suggest_rule(tenant->profile->matcher, attempt->url, &rule);
     struct slice subject = slice_trim(slice_first(buffer_slice(&what), NOTE_SUBJECT_LIMIT));
     worker_offer_keeper(
         &(struct control_message){CONTROL_REFUSED,
@@ -67,7 +69,25 @@ void refusal_record(const struct tenant *tenant, struct attempt *attempt, enum r
                                    buffer_slice(&why), buffer_slice(&rule)}});
 }
 
-void refusal_send(struct stream *client, const char *id, enum reason reason, const char *detail) {
+static void send_whole(struct stream *client, unsigned status, struct fields fields, struct slice body) {
+    client->operations->send_head(client, &(struct message){.status = status,
+                                                            .phrase = status_phrase(status),
+                                                            .fields = fields,
+                                                            .has_body = true,
+                                                            .has_length = true,
+                                                            .length = body.length});
+    client->operations->send_data(client, body);
+    client->operations->send_end(client, &(struct fields){0});
+}
+
+void refusal_send_answer(struct stream *client, const char *type, struct slice body) {
+    struct field fields[] = {{SLICE("Content-Type"), slice_of(type)},
+                             {SLICE("Proxy-Status"), SLICE("credproxy; error=http_request_denied")}};
+    send_whole(client, 200, (struct fields){fields, COUNT_OF(fields)}, body);
+}
+
+void refusal_send(struct stream *client, const char *id, enum reason reason, const char *detail,
+                  uint64_t wait_ms) {
     const struct reason_info *info = &reasons[reason];
     AUTO_BUFFER struct buffer sentence = {0};
     buffer_append_format(&sentence, "credproxy: %s", info->cause);
@@ -80,19 +100,17 @@ void refusal_send(struct stream *client, const char *id, enum reason reason, con
     buffer_append_json(&body, buffer_slice(&sentence));
     buffer_append_format(&body, ", \"code\": \"%s\", \"id\": \"%s\"}\n", info->code, id);
     AUTO_FREE char *proxy_status = memory_format("credproxy; error=%s", info->proxy_status);
+    struct control_number seconds;
     struct field fields[] = {
         {SLICE("Content-Type"), SLICE("application/json")},
         {SLICE("Proxy-Status"), slice_of(proxy_status)},
         {SLICE("Cache-Control"), SLICE("no-store")},
-        {SLICE("Proxy-Authenticate"), SLICE("Basic realm=\"credproxy\"")},
+        {SLICE("Retry-After"), control_format_number(&seconds, (wait_ms + SECONDS - 1) / SECONDS)},
     };
-    struct message reply = {.status = info->status,
-                            .phrase = status_phrase(info->status),
-                            .fields = {fields, COUNT_OF(fields) - (reason == REASON_TOKEN ? 0 : 1)},
-                            .has_body = true,
-                            .has_length = true,
-                            .length = buffer_length(&body)};
-    client->operations->send_head(client, &reply);
-    client->operations->send_data(client, buffer_slice(&body));
-    client->operations->send_end(client, &(struct fields){0});
+    if (reason == REASON_TOKEN)
+        fields[COUNT_OF(fields) - 1] =
+            (struct field){SLICE("Proxy-Authenticate"), SLICE("Basic realm=\"credproxy\"")};
+    send_whole(client, info->status,
+               (struct fields){fields, COUNT_OF(fields) - (reason != REASON_TOKEN && !wait_ms)},
+               buffer_slice(&body));
 }

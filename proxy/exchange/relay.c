@@ -17,7 +17,7 @@ enum {
     QUICK_UPLOAD_SIZE = 64 * 1024,
 };
 
-static void note_progress(struct exchange *exchange) {
+void relay_note_progress(struct exchange *exchange) {
     bool is_waiting_for_origin =
         !exchange->down.is_stalled &&
         (exchange->outcome.status || exchange->outcome.bytes_up <= QUICK_UPLOAD_SIZE);
@@ -29,11 +29,12 @@ static void note_progress(struct exchange *exchange) {
 }
 
 static const struct credential *parent_credential(const struct exchange *exchange) {
-    return exchange->origin->is_to_parent ? worker_policy()->upstream.parent->credential : NULL;
+    return exchange->origin->is_to_parent ? route_parent_credential() : NULL;
 }
 
-static struct slice text_of(const struct credential *credential) {
-    return credential ? buffer_slice(&credential_value(credential)->text) : SLICE("");
+static struct credential_values values_of(const struct exchange *exchange,
+                                          const struct credential *credential) {
+    return credential ? credential_values(credential, exchange->tenant->name) : (struct credential_values){0};
 }
 
 /* An origin can show under one rule what it was sent under another, even on a stream that was open before. */
@@ -41,8 +42,9 @@ static void update_masks(struct exchange *exchange) {
     if (exchange->masks_version == credentials_version() || exchange->wish.protocol == PROTOCOL_NONE)
         return;
     exchange->masks_version = credentials_version();
-    exchange->reply.is_guarded = matcher_visit_credentials(
-        worker_policy()->matcher, &exchange->url.origin.host, credential_add_masks, &exchange->reply.masker);
+    masker_keep_first(&exchange->reply.masker, exchange->first_mask_count);
+    exchange->reply.is_guarded |= matcher_visit_credentials(
+        worker_policy()->echoes, &exchange->url.origin.host, credential_add_masks, &exchange->reply.masker);
     if (parent_credential(exchange)) { /* a parent's error pages quote the request */
         credential_add_masks(parent_credential(exchange), &exchange->reply.masker);
         exchange->reply.is_guarded = true;
@@ -51,24 +53,27 @@ static void update_masks(struct exchange *exchange) {
 
 static void forward_request(struct exchange *exchange) {
     const struct credential *credential = exchange->attempt.rule->credential;
-    struct stream *origin = exchange->origin;
     struct reply *reply = &exchange->reply;
     exchange->masks_version = 0;
     update_masks(exchange);
-    reply->drops_cookies = credential != NULL;
+    exchange->first_mask_count = reply->masker.set_count; /* what it was sent stays masked */
+    reply->is_guarded |= reply->listed_tools != NULL;
+    reply->drops_cookies = credential || exchange->attempt.rule->certificate;
     reply->base = exchange->is_by_base_url ? &exchange->url.origin : NULL;
+
     struct forwarding forwarding = {
         .url = &exchange->url,
         .credential = credential,
-        .credential_text = text_of(credential),
-        .parent_credential_text = text_of(parent_credential(exchange)),
+        .values = values_of(exchange, credential),
+        .parent_credential = parent_credential(exchange),
+        .parent_values = values_of(exchange, parent_credential(exchange)),
+        .body = buffer_slice(&exchange->upload.start),
+        .was_continued = exchange->upload.was_gathered,
         .is_reply_searched = reply->is_guarded,
         .may_have_token = exchange->is_by_base_url,
     };
-    forward_head(origin, &exchange->request, &forwarding);
-    origin->operations->send_data(origin, buffer_slice(&exchange->replay.body));
-    if (exchange->up.is_done)
-        forward_end(origin, &(struct fields){0}, credential);
+    exchange->credential_version = forwarding.values.version;
+    forward_head(exchange->origin, &exchange->request, &forwarding);
 }
 
 void relay_start(struct exchange *exchange) {
@@ -79,14 +84,17 @@ void relay_start(struct exchange *exchange) {
             &(struct message){.status = 200, .phrase = SLICE(TUNNEL_PHRASE), .opens_tunnel = true});
     else
         forward_request(exchange);
-    note_progress(exchange);
-    if (!exchange->up.is_done)
-        exchange->client->operations->resume(exchange->client);
+    exchange->up.is_done = false;
+    exchange->upload.forwarded = 0;
+    upload_forward(exchange);
 }
 
 void exchange_on_reply(struct stream *origin, const struct message *reply) {
     struct exchange *exchange = origin->exchange;
-    replay_drop(&exchange->replay, &exchange->share);
+    upload_forget(exchange);
+    if (reply->status == 401 && exchange->attempt.rule->credential)
+        credential_reject(exchange->attempt.rule->credential, exchange->tenant->name,
+                          exchange->credential_version);
     if (origin->is_to_parent && reply->status == 407) {
         exchange_fail(exchange, REASON_PARENT, "it answered 407");
         return;
@@ -101,27 +109,32 @@ void exchange_on_reply(struct stream *origin, const struct message *reply) {
         exchange->outcome.status = reply->status;
     if (reply->opens_tunnel) {
         exchange->is_tunnel = true;
-        exchange->up.is_done = false;
+        exchange->up.is_done = exchange->upload.has_ended = false;
         exchange->half_closed_limit = 0;
     }
-    note_progress(exchange);
+    relay_note_progress(exchange);
 }
 
 bool exchange_is_relaying(const struct stream *stream) {
-    return stream->exchange->is_sent;
+    return stream->exchange->is_sent || stream->exchange->upload.is_gathering;
 }
 
 bool exchange_wants_body(struct stream *stream) {
     struct exchange *exchange = stream->exchange;
-    if (!exchange->is_sent)
-        return false;
     bool is_up = stream == exchange->client;
+    if (!exchange->is_sent || (is_up && upload_has_backlog(exchange)))
+        return exchange->upload.is_gathering && !exchange->share.is_evicted;
     struct stream *reader = is_up ? exchange->origin : exchange->client;
     struct flow *flow = is_up ? &exchange->up : &exchange->down;
     flow->is_stalled = reader->operations->is_congested(reader);
     if (flow->is_stalled)
-        note_progress(exchange);
+        relay_note_progress(exchange);
     return !flow->is_stalled;
+}
+
+static void forward_backlog(struct exchange *exchange) {
+    if (upload_has_backlog(exchange))
+        upload_forward(exchange);
 }
 
 void exchange_on_drained(struct stream *stream) {
@@ -129,6 +142,13 @@ void exchange_on_drained(struct stream *stream) {
     bool is_up = stream == exchange->origin;
     struct stream *writer = is_up ? exchange->client : exchange->origin;
     struct flow *flow = is_up ? &exchange->up : &exchange->down;
+    if (is_up && exchange->is_sent &&
+        upload_has_backlog(exchange)) { /* a task, since that may end the exchange */
+        exchange->next_step = exchange->share.is_evicted ? exchange->next_step : forward_backlog;
+        if (!stream->operations->is_congested(stream))
+            task_schedule(&exchange->task);
+        return;
+    }
     if (!flow->is_stalled || !writer || stream->operations->is_congested(stream))
         return;
     flow->is_stalled = false;
@@ -138,13 +158,11 @@ void exchange_on_drained(struct stream *stream) {
 size_t exchange_on_data(struct stream *stream, struct slice data) {
     struct exchange *exchange = stream->exchange;
     size_t taken = data.length;
-    note_progress(exchange);
     if (stream == exchange->client) {
-        exchange->outcome.bytes_up += data.length;
-        replay_add(&exchange->replay, data, &exchange->share);
-        exchange->origin->operations->send_data(exchange->origin, data);
+        upload_take(exchange, data);
         return taken;
     }
+    relay_note_progress(exchange);
     update_masks(exchange);
     const char *problem = reply_send_data(&exchange->reply, data, &taken);
     if (problem)
@@ -152,26 +170,27 @@ size_t exchange_on_data(struct stream *stream, struct slice data) {
     return taken;
 }
 
-void exchange_on_end(struct stream *stream, const struct fields *trailers) {
-    struct exchange *exchange = stream->exchange;
-    const char *problem = NULL;
-    if (stream == exchange->client) {
-        forward_end(exchange->origin, trailers, exchange->attempt.rule->credential);
-        if (trailers->count)
-            replay_drop(&exchange->replay, &exchange->share);
-        exchange->up.is_done = true;
-    } else {
-        update_masks(exchange);
-        problem = reply_send_end(&exchange->reply, trailers);
-        exchange->down.is_done = true;
-    }
-    /* After an early success the upload goes on. After an early refusal it stops (RFC 9112, 9.5). */
-    if (problem)
-        exchange_fail(exchange, REASON_ORIGIN_MALFORMED, problem);
-    else if (exchange->down.is_done && (exchange->up.is_done || exchange->outcome.status >= 300))
+/* After an early success the upload goes on. After an early refusal it stops (RFC 9112, 9.5). */
+void relay_finish_if_done(struct exchange *exchange) {
+    if (exchange->down.is_done && (exchange->up.is_done || exchange->outcome.status >= 300))
         exchange_finish(exchange);
     else
-        note_progress(exchange);
+        relay_note_progress(exchange);
+}
+
+void exchange_on_end(struct stream *stream, const struct fields *trailers) {
+    struct exchange *exchange = stream->exchange;
+    if (stream == exchange->client) {
+        upload_end(exchange, trailers);
+        return;
+    }
+    update_masks(exchange);
+    const char *problem = reply_send_end(&exchange->reply, trailers);
+    exchange->down.is_done = true;
+    if (problem)
+        exchange_fail(exchange, REASON_ORIGIN_MALFORMED, problem);
+    else
+        relay_finish_if_done(exchange);
 }
 
 void exchange_on_upload_stopped(struct stream *stream) {
@@ -184,12 +203,12 @@ void exchange_on_upload_stopped(struct stream *stream) {
 
 void exchange_on_half_close(struct stream *client) {
     struct exchange *exchange = client->exchange;
-    if (exchange->half_closed_limit || !exchange->up.is_done)
+    if (exchange->half_closed_limit || !exchange->upload.has_ended)
         return;
     exchange->half_closed_limit =
         exchange->outcome.status ? LEFT_MID_REPLY_SILENCE_MS : HALF_CLOSED_SILENCE_MS;
     if (exchange->is_sent)
-        note_progress(exchange);
+        relay_note_progress(exchange);
 }
 
 /* RFC 9110, 9.2.1. An override would make it another method. */
@@ -206,7 +225,7 @@ static bool changes_nothing(const struct exchange *exchange) {
 
 /* An origin may close an idle connection just as we use it (RFC 9112, 9.3.1). */
 static bool may_retry(const struct exchange *exchange) {
-    return !exchange->replay.is_lost && exchange->retries < RETRY_LIMIT &&
+    return !exchange->upload.is_lost && exchange->retries < RETRY_LIMIT &&
            (exchange->origin->is_unprocessed ||
             (exchange->is_origin_reused && !exchange->retries && changes_nothing(exchange)));
 }
@@ -214,7 +233,9 @@ static bool may_retry(const struct exchange *exchange) {
 void exchange_on_failure(struct stream *stream, enum reason reason, const char *detail) {
     struct exchange *exchange = stream->exchange;
     if (reason == REASON_ORIGIN_CLOSED && may_retry(exchange))
-        exchange_retry(exchange);
+        route_retry(exchange);
+    else if (exchange->upload.is_gathering)
+        exchange_refuse(exchange, reason, detail);
     else
         exchange_fail(exchange, reason, detail);
 }

@@ -1,6 +1,7 @@
 #include "proxy/exchange/reply.h"
 
 #include "proxy/exchange/websocket.h"
+#include "proxy/inspect/mcp.h"
 
 #define ZLIB_CONST
 #include <stdlib.h>
@@ -76,6 +77,12 @@ static const char *choose_framing(struct reply *reply, const struct message *hea
                                                                             : NULL;
     }
     const char *problem = read_encoding(head, &reply->is_decoded);
+    if (reply->listed_tools && head->has_body && !message_is_enveloped(head)) {
+        const struct field *field = fields_find(&head->fields, FIELD_CONTENT_TYPE, NULL);
+        struct slice type = field ? field->value : SLICE("");
+        reply->tool_filter = memory_new(sizeof *reply->tool_filter);
+        reply->tool_filter->is_event_stream = slice_take_prefix(&type, SLICE("text/event-stream"));
+    }
     if (problem || !head->has_body || !message_is_enveloped(head))
         return problem;
     reply->envelopes = memory_new(sizeof *reply->envelopes);
@@ -89,7 +96,7 @@ const char *reply_send_head(struct reply *reply, const struct message *head) {
         return problem;
     /* It goes on decoded. A compressed size, even in answer to HEAD, would tell how much a guess has in
      * common with the secret. */
-    if ((reply->is_decoded || reply->envelopes || problem) && head->length)
+    if ((reply->is_decoded || reply->envelopes || reply->tool_filter || problem) && head->length)
         covered.has_length = false;
     if (reply->is_decoded && head->has_body) {
         reply->inflater = memory_new(sizeof *reply->inflater);
@@ -113,6 +120,23 @@ static void send_masked(void *context, struct slice text) {
     reply->client->operations->send_data(reply->client, text);
 }
 
+static void send_filtered(void *context, struct slice text) {
+    masker_feed(&((struct reply *)context)->masker, text, false, send_masked, context);
+}
+
+static const char *send_plain(struct reply *reply, struct slice text, bool is_last) {
+    if (!reply->tool_filter) {
+        masker_feed(&reply->masker, text, is_last, send_masked, reply);
+        return NULL;
+    }
+    const char *problem =
+        tool_filter_feed(reply->tool_filter, reply->listed_tools, text, is_last, send_filtered, reply);
+    share_hold(reply->share, buffer_length(&reply->tool_filter->pending));
+    if (is_last)
+        masker_feed(&reply->masker, SLICE(""), true, send_masked, reply);
+    return problem;
+}
+
 static const char *send_inflated(struct reply *reply, struct slice data, size_t *taken) {
     z_stream *inflater = reply->inflater;
     char plain[INFLATE_SIZE];
@@ -126,8 +150,10 @@ static const char *send_inflated(struct reply *reply, struct slice data, size_t 
         int result = inflate(inflater, Z_SYNC_FLUSH);
         if (result != Z_OK && result != Z_STREAM_END && result != Z_BUF_ERROR)
             return "its compressed body is damaged";
-        masker_feed(&reply->masker, (struct slice){plain, sizeof plain - inflater->avail_out}, false,
-                    send_masked, reply);
+        const char *problem =
+            send_plain(reply, (struct slice){plain, sizeof plain - inflater->avail_out}, false);
+        if (problem)
+            return problem;
         if (result == Z_STREAM_END) {
             inflateReset(inflater);
             reply->is_between_members = true;
@@ -152,8 +178,7 @@ const char *reply_send_data(struct reply *reply, struct slice data, size_t *take
     }
     bool is_last = reply->bytes_left == data.length;
     reply->bytes_left -= reply->bytes_left ? data.length : 0;
-    masker_feed(&reply->masker, data, is_last, send_masked, reply);
-    return NULL;
+    return send_plain(reply, data, is_last);
 }
 
 const char *reply_send_end(struct reply *reply, const struct fields *trailers) {
@@ -163,7 +188,7 @@ const char *reply_send_end(struct reply *reply, const struct fields *trailers) {
         return "its last gRPC message ends early";
     if (reply->websocket && (reply->websocket->is_in_payload || reply->websocket->is_in_message))
         return "its last WebSocket message ends early";
-    masker_feed(&reply->masker, SLICE(""), true, send_masked, reply);
+    send_plain(reply, SLICE(""), true);
     AUTO_ARENA struct arena arena = {0};
     struct field storage[FIELD_COUNT_LIMIT];
     struct fields covered = cover_fields(reply, trailers, storage, &arena);
@@ -179,5 +204,8 @@ void reply_free(struct reply *reply) {
     if (reply->envelopes)
         buffer_free(&reply->envelopes->compressed);
     free(reply->envelopes);
+    if (reply->tool_filter)
+        buffer_free(&reply->tool_filter->pending);
+    free(reply->tool_filter);
     free(reply->websocket);
 }

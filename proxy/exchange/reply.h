@@ -14,7 +14,9 @@ struct reply {
     bool is_guarded;    /* the origin gets a secret under some rule, so its replies are searched */
     bool drops_cookies; /* this request had a credential, and a session cookie would be another */
     uint64_t bytes_sent;
-    uint64_t bytes_left; /* of a body whose length is known; else 0 */
+    uint64_t bytes_left;                   /* of a body whose length is known; else 0 */
+    const struct body_rules *listed_tools; /* an MCP rule, if the reply may list tools */
+    struct tool_filter *tool_filter;
     bool is_decoded;
     struct z_stream_s *inflater; /* if there is a body to decode */
     bool is_between_members;

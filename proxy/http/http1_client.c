@@ -83,7 +83,9 @@ static struct stream *open_stream(struct pool_entry *entry) {
 }
 
 static void close_idle(struct pool_entry *entry) {
-    release(&CONTAINER_OF(entry, struct client, entry)->codec.stream);
+    struct client *client = CONTAINER_OF(entry, struct client, entry);
+    client->state = CLIENT_FINISHED;
+    connection_wake(client->codec.connection);
 }
 
 static void report_close(struct client *client) {

@@ -3,6 +3,7 @@
 #include "proxy/exchange/exchange.h"
 #include "proxy/http/http1_codec.h"
 #include "proxy/http/tunnel.h"
+#include "proxy/worker/drain.h"
 
 enum {
 
@@ -71,7 +72,8 @@ static void send_head(struct stream *stream, const struct message *reply) {
         framed.has_length |=
             !reply->has_body && !server->is_head_request && reply->status != 204 && reply->status != 304;
         bool ends_by_closing = server->is_version_1_0 && framed.has_body && !framed.has_length;
-        if (ends_by_closing || ((reply->status >= 300 || server->awaits_continue) && !can_skip_body(server)))
+        if (ends_by_closing || drain_has_begun() ||
+            ((reply->status >= 300 || server->awaits_continue) && !can_skip_body(server)))
             codec->keeps_alive = false;
         if (!codec->keeps_alive)
             buffer_append(out, SLICE("Connection: close\r\n"));

@@ -2,6 +2,7 @@
 
 #include "proxy/exchange/exchange.h"
 #include "proxy/http/http2_session.h"
+#include "proxy/worker/drain.h"
 
 #include <stdlib.h>
 
@@ -62,7 +63,8 @@ static void on_request(struct http2_stream *stream, struct message *request, con
     if (server->awaiting != AWAITING_NOTHING)
         connection_set_timeout(server->session.connection, 0);
     server->awaiting = AWAITING_NOTHING;
-
+    if (drain_has_begun())
+        nghttp2_submit_shutdown_notice(server->session.library);
     if (stream->session->block.is_too_large)
         exchange_reject(server->ingress, &stream->stream, REASON_HEAD_TOO_LARGE, NULL);
     else if (problem)

@@ -1,6 +1,7 @@
 #include "proxy/http/http2_stream.h"
 
 #include "proxy/http/http2_session.h"
+#include "proxy/metrics/counters.h"
 
 #include <stdlib.h>
 
@@ -256,6 +257,7 @@ static void destroy(struct http2_stream *stream) {
     task_cancel(&stream->task);
     free(stream->trailers_in);
     free(stream->trailers_out);
+    counter_add(COUNTER_HTTP2_STREAMS, -1);
     free(stream);
 }
 
@@ -306,5 +308,6 @@ struct http2_stream *http2_stream_new(struct http2_session *session,
                                     .counted_from = loop_now()};
     list_append(&session->streams, &stream->link);
     session->stream_count++;
+    counter_add(COUNTER_HTTP2_STREAMS, 1);
     return stream;
 }

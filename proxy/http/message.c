@@ -79,6 +79,14 @@ const struct field *fields_find(const struct fields *fields, enum field_kind kin
     return NULL;
 }
 
+const struct field *fields_find_named(const struct fields *fields, struct slice name,
+                                      const struct field *previous) {
+    for (size_t i = previous ? (size_t)(previous - fields->items) + 1 : 0; i < fields->count; i++)
+        if (field_names_match(fields->items[i].name, name))
+            return &fields->items[i];
+    return NULL;
+}
+
 bool field_next_item(struct slice *value, struct slice *item) {
     while (value->length) {
         *item = slice_trim(slice_take_until(value, ','));

@@ -82,6 +82,9 @@ bool field_names_match(struct slice a, struct slice b);
 /* The next field of this kind after `previous`, or the first if that is NULL. */
 const struct field *fields_find(const struct fields *fields, enum field_kind kind,
                                 const struct field *previous);
+const struct field *fields_find_named(const struct fields *fields, struct slice name,
+                                      const struct field *previous);
+
 /* Takes the next item of a comma-separated value, skipping empty ones. */
 bool field_next_item(struct slice *value, struct slice *item);
 

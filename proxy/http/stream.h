@@ -4,15 +4,24 @@
  * The calls in the other direction may end the exchange, which then sets `exchange` to NULL. */
 #pragma once
 
+#include "base/address.h"
 #include "conf/reason.h"
 #include "proxy/http/message.h"
 #include "proxy/io/budget.h"
+
+/* The address that a connection leads to. */
+struct peer {
+    struct address address;
+    bool is_own;
+    bool is_unresolved; /* only the parent knows it */
+};
 
 struct stream {
     const struct stream_operations *operations;
     struct exchange *exchange;
     struct share *share; /* NULL if the codec queues nothing for the stream alone */
     /* Towards an origin. The last two are set before exchange_on_failure(). */
+    struct peer peer;
     bool is_to_parent;   /* a parent proxy reads this request */
     bool is_unprocessed; /* the origin has certainly not acted on the request */
     bool needs_http1;
@@ -31,7 +40,7 @@ struct stream_operations {
 };
 
 void exchange_on_reply(struct stream *origin, const struct message *reply);
-/* Whether the request's head has gone to the origin. */
+/* Whether the exchange takes the end of a body now. */
 bool exchange_is_relaying(const struct stream *stream);
 /* Whether the exchange takes body bytes from this stream now. */
 bool exchange_wants_body(struct stream *stream);

@@ -274,6 +274,13 @@ bool connection_ended_before(const struct connection *connection, uint64_t mark)
            connection->bytes_written - mark <= (uint64_t)unacknowledged;
 }
 
+bool connections_have_unsent(void) {
+    list_each (link, &all_connections)
+        if (unsent_length(CONTAINER_OF(link, struct connection, link)))
+            return true;
+    return false;
+}
+
 void connections_free_all(void) {
     list_each (link, &all_connections)
         destroy(CONTAINER_OF(link, struct connection, link));

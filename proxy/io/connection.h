@@ -73,6 +73,7 @@ void connection_close(struct connection *connection, enum closing how);
 void connection_make_close_meaningful(struct connection *connection);
 /* Sends the rest, then close_notify and a FIN. Reading goes on. */
 void connection_end_output(struct connection *connection);
+bool connections_have_unsent(void);
 void connections_free_all(void);
 
 /* Whether the peer has stopped sending of its own will, even if without close_notify. */

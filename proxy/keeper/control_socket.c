@@ -33,3 +33,11 @@ int control_socket_listen(const char *path, struct error *error) {
     error_set(error, "cannot make the control socket %s: %m", path);
     return -1;
 }
+
+void control_socket_set_mode(const struct policy *policy) {
+    bool has_groups = false;
+    vector_each (profile, &policy->profiles)
+        has_groups |= (*profile)->groups.count > 0;
+    if (chmod(policy->control, has_groups ? 0666 : 0600) < 0)
+        log_line("cannot set the mode of %s: %m", policy->control);
+}

@@ -1,22 +1,24 @@
 #include "proxy/keeper/keeper.h"
 
-#include "base/file.h"
 #include "base/process.h"
 #include "certs/authority.h"
-#include "certs/bundle.h"
-#include "certs/openssl.h"
 #include "proxy/io/acceptor.h"
 #include "proxy/io/loop.h"
 #include "proxy/keeper/control_socket.h"
+#include "proxy/keeper/reload.h"
 #include "proxy/keeper/sessions.h"
 #include "proxy/keeper/supervisor.h"
-#include "proxy/secrets/backend.h"
+#include "proxy/keeper/tokens.h"
 #include "proxy/secrets/store.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
+
+enum {
+    AUDIT_CHECK_MS = 5 * SECONDS
+};
 
 void keeper_fail(struct keeper *keeper, const struct error *error) {
     keeper->has_failed = true;
@@ -31,33 +33,6 @@ struct authority *keeper_authority(struct keeper *keeper, struct error *error) {
     return keeper->authority;
 }
 
-bool keeper_read_extra_roots(const struct policy *policy, struct buffer *pem, struct error *error) {
-    if (!policy->upstream.ca)
-        return true;
-    AUTO_BUFFER struct buffer content = {.is_secret = true};
-    if (!file_read(policy->upstream.ca, BUNDLE_SIZE_LIMIT, &content, error))
-        return fail_within(error, "upstream.ca");
-    return pem_copy_certificates(buffer_slice(&content), pem) ||
-           fail(error, "upstream.ca: %s has no PEM certificate, or a damaged one", policy->upstream.ca);
-}
-
-static bool open_audit_log(struct keeper *keeper, struct error *error) {
-    const char *path = keeper->policy->audit;
-    if (!policy_require_path(path, "audit", error) || !folder_make_parent(path, 0700, error))
-        return fail_within(error, "cannot open the audit log");
-    keeper->audit = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
-    return keeper->audit >= 0 || fail(error, "cannot open the audit log %s: %m", path);
-}
-
-/* Whoever asks for a preset on the command line can set its variable, and should hear now that it is missing.
- */
-static bool check_preset_flags(const struct policy *policy, struct error *error) {
-    vector_each (secret, &policy->secrets)
-        if ((*secret)->is_from_flag && !secret_from_environment(*secret, error))
-            return fail_within(error, "--preset %s needs its key", strchr((*secret)->name, ':') + 1);
-    return true;
-}
-
 static void prepare_process(void) {
     process_allow_most_files();
     prctl(PR_SET_DUMPABLE, 0);
@@ -67,59 +42,88 @@ static void prepare_process(void) {
     signal(SIGCHLD, SIG_DFL);
 }
 
-static bool prepare(struct keeper *keeper, struct error *error) {
+static void on_grants_ended(evutil_socket_t unused, short what, void *keeper) {
+    struct error error;
+    if (!reload_grants(keeper, &error))
+        log_line("cannot drop the grants of a sandbox that has ended: %s", error.text);
+}
+
+static void on_drain_over(evutil_socket_t unused, short what, void *keeper) {
+    log_line("requests are still open after the policy's `drain`; ending them");
+    event_base_loopbreak(((struct keeper *)keeper)->base);
+}
+
+static bool prepare(struct keeper *keeper, const struct policy_source *source, struct error *error) {
     prepare_process();
-    keeper->audit = -1;
+    keeper->edition = EDITION_NONE;
+    keeper->audit = keeper->metrics = -1;
     keeper->base = event_base_new_plain();
-    keeper->policy = policy_load(keeper->source, error);
-    if (!keeper->policy)
-        return false;
-    policy_add_default_paths(keeper->policy);
-    if (!check_preset_flags(keeper->policy, error) ||
-        !keeper_read_extra_roots(keeper->policy, &keeper->extra_roots, error) ||
-        !open_audit_log(keeper, error))
-        return false;
-    keeper->secrets = secret_store_new(keeper->base, keeper->policy, supervisor_send_secret, keeper, error);
-    return keeper->secrets != NULL;
+    keeper->grants_ended = memory_require(evtimer_new(keeper->base, on_grants_ended, keeper));
+    keeper->drain_over = memory_require(evtimer_new(keeper->base, on_drain_over, keeper));
+    keeper->secrets = secret_store_new(keeper->base, supervisor_broadcast, keeper, error);
+    return keeper->secrets && reload_first(keeper, source, error);
 }
 
-static void on_stop_signal(evutil_socket_t signal_number, short what, void *base) {
-    event_base_loopbreak(base);
+/* Frees the addresses for the next proxy. */
+static void close_entrances(struct keeper *keeper) {
+    if (keeper->control && !keeper->is_private)
+        unlink(keeper->policy->control);
+    acceptor_free(keeper->control);
+    keeper->control = NULL;
+    vector_each (listener, &keeper->listeners)
+        descriptor_close(listener);
+    keeper->is_stopping = true;
 }
 
-static void on_hang_up(evutil_socket_t signal_number, short what, void *unused) {
-    log_line("SIGHUP changes nothing; restart the proxy to use a changed policy");
+static void on_stop_signal(evutil_socket_t signal_number, short what, void *context) {
+    struct keeper *keeper = context;
+    if (signal_number == SIGINT || keeper->is_stopping || !supervisor_drain(keeper))
+        event_base_loopbreak(keeper->base);
+    close_entrances(keeper);
+    event_add_after(keeper->drain_over, keeper->policy->drain_ms);
+}
+
+static void on_hang_up(evutil_socket_t signal_number, short what, void *keeper) {
+    struct error logged;
+    reload_from_file(keeper, &logged);
+}
+
+static void on_audit_check(evutil_socket_t unused, short what, void *keeper) {
+    reload_audit_file(keeper);
 }
 
 static bool run(struct keeper *keeper, struct error *error) {
-    struct event *signals[] = {
-        event_watch(keeper->base, SIGTERM, EV_SIGNAL, on_stop_signal, keeper->base),
-        event_watch(keeper->base, SIGINT, EV_SIGNAL, on_stop_signal, keeper->base),
-        event_watch(keeper->base, SIGHUP, EV_SIGNAL, on_hang_up, NULL),
+    struct event *events[] = {
+        event_watch(keeper->base, SIGTERM, EV_SIGNAL, on_stop_signal, keeper),
+        event_watch(keeper->base, SIGINT, EV_SIGNAL, on_stop_signal, keeper),
+        event_watch(keeper->base, SIGHUP, EV_SIGNAL, on_hang_up, keeper),
+        event_watch(keeper->base, -1, 0, on_audit_check, keeper),
     };
+    event_add_after(events[COUNT_OF(events) - 1], AUDIT_CHECK_MS);
     if (supervisor_start(keeper, &keeper->failure))
         event_base_dispatch(keeper->base);
     else
         keeper->has_failed = true;
-    for (size_t i = 0; i < COUNT_OF(signals); i++)
-        event_free(signals[i]);
+    for (size_t i = 0; i < COUNT_OF(events); i++)
+        event_free(events[i]);
     *error = keeper->failure;
     return !keeper->has_failed;
 }
 
 static void clean_up(struct keeper *keeper) {
+    close_entrances(keeper);
     sessions_close_all(keeper);
     supervisor_stop(keeper);
-    vector_each (listener, &keeper->listeners)
-        descriptor_close(listener);
+    tokens_free(keeper);
+    event_free(keeper->grants_ended);
+    event_free(keeper->drain_over);
     descriptor_close(&keeper->audit);
+    descriptor_close(&keeper->metrics);
     authority_free(keeper->authority);
-    buffer_free(&keeper->extra_roots);
+    edition_free(&keeper->edition);
     arena_free(&keeper->arena);
-    if (secret_store_free(keeper->secrets)) {
-        policy_free(keeper->policy);
+    if (secret_store_free(keeper->secrets))
         event_base_free(keeper->base);
-    }
 }
 
 static bool open_listeners(struct keeper *keeper, struct error *error) {
@@ -130,7 +134,9 @@ static bool open_listeners(struct keeper *keeper, struct error *error) {
                         endpoint_format(&listen->endpoint).text);
         vector_push(&keeper->arena, &keeper->listeners, socket);
     }
-    return true;
+    const struct endpoint *metrics = &keeper->policy->metrics;
+    return !metrics->port || (keeper->metrics = socket_listen(metrics)) >= 0 ||
+           fail(error, "cannot listen on %s for `metrics`: %m", endpoint_format(metrics).text);
 }
 
 static bool serve_shared(struct keeper *keeper, struct error *error) {
@@ -141,29 +147,29 @@ static bool serve_shared(struct keeper *keeper, struct error *error) {
     int control = control_socket_listen(policy->control, error);
     if (control < 0)
         return false;
-    struct acceptor *acceptor = acceptor_new(keeper->base, control, sessions_add, keeper);
-    /* So that a missing secret is logged now, and not at the first request. */
-    vector_each (credential, &policy->credentials)
-        secret_store_request(keeper->secrets, (*credential)->secret);
-    bool is_served = open_listeners(keeper, error) && run(keeper, error);
-    unlink(policy->control);
-    acceptor_free(acceptor);
-    return is_served;
+    keeper->control = acceptor_new(keeper->base, control, sessions_add, keeper);
+    control_socket_set_mode(policy);
+    if (!open_listeners(keeper, error) || (keeper->listeners.count && !tokens_read(keeper, error)))
+        return false;
+    reload_fetch_ahead(keeper);
+    return run(keeper, error);
 }
 
 bool keeper_serve(const struct policy_source *source, void (*on_ready)(const struct keeper *keeper),
                   struct error *error) {
-    struct keeper keeper = {.source = source, .on_ready = on_ready};
-    bool is_served = prepare(&keeper, error) && serve_shared(&keeper, error);
+    struct keeper keeper = {.on_ready = on_ready};
+    bool is_served = prepare(&keeper, source, error) && serve_shared(&keeper, error);
     clean_up(&keeper);
     return is_served;
 }
 
-bool keeper_serve_launcher(const struct policy_source *source, int socket, struct error *error) {
-    struct keeper keeper = {.source = source, .is_private = true};
-    bool is_served = prepare(&keeper, error);
+bool keeper_serve_launcher(const struct policy_source *source, int socket, int registration,
+                           struct error *error) {
+    struct keeper keeper = {.is_private = true};
+    bool is_served = prepare(&keeper, source, error);
     if (is_served) {
-        sessions_add(&keeper, fcntl(socket, F_DUPFD_CLOEXEC, 0));
+        sessions_add_owner(&keeper, fcntl(socket, F_DUPFD_CLOEXEC, 0));
+        keeper.control = acceptor_new(keeper.base, registration, sessions_add, &keeper);
         is_served = run(&keeper, error);
     }
     clean_up(&keeper);

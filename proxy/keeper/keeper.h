@@ -2,23 +2,41 @@
 #pragma once
 
 #include "base/list.h"
-#include "conf/policy.h"
+#include "proxy/keeper/edition.h"
+#include "proxy/tokens/store.h"
 
 #include <event2/event.h>
+#include <time.h>
 
 struct keeper {
-    const struct policy_source *source;
-    struct policy *policy;
-    bool is_private; /* it serves the one launcher that started it */
+    struct edition edition;
+    const struct policy *policy; /* the edition's; the secret store frees it */
+    uint64_t edition_serial;
+    time_t started;
+    time_t loaded;
+    struct error reload_failure; /* empty unless the last reload failed */
+    bool is_private;             /* it serves the one launcher that started it */
+    bool is_stopping;
+
     struct event_base *base;
     struct secret_store *secrets;
     struct authority *authority;
     struct supervisor *supervisor;
+    struct acceptor *control;
     struct list sessions;
+    struct token_list {
+        struct arena arena;
+        token_vector all;
+        struct table by_holder;
+    } tokens;
+    struct event *token_expiry;
+    struct event *grants_ended;
+    struct event *drain_over;
     int audit;
-    struct buffer extra_roots;
+    int metrics;           /* or -1 */
     VECTOR(int) listeners; /* as many as the policy has, or none */
     struct arena arena;
+
     void (*on_ready)(const struct keeper *keeper);
     bool has_failed;
     struct error failure;
@@ -27,11 +45,13 @@ struct keeper {
 /* The shared proxy. Calls `on_ready` once it serves, and returns after a signal to stop. */
 bool keeper_serve(const struct policy_source *source, void (*on_ready)(const struct keeper *keeper),
                   struct error *error);
-/* A private proxy, until the launcher at the other end of `socket` hangs up. The caller keeps the socket. */
-bool keeper_serve_launcher(const struct policy_source *source, int socket, struct error *error);
 
-/* Checks and appends `upstream.ca`, if the policy has one. */
-bool keeper_read_extra_roots(const struct policy *policy, struct buffer *pem, struct error *error);
+/* A private proxy, until the launcher at the other end of `socket` hangs up. The caller keeps that socket.
+ * Commands reach it at `registration`. */
+bool keeper_serve_launcher(const struct policy_source *source, int socket, int registration,
+                           struct error *error);
+
 /* Made at first need for a private proxy, so that the launcher can work meanwhile. NULL on error. */
 struct authority *keeper_authority(struct keeper *keeper, struct error *error);
+
 void keeper_fail(struct keeper *keeper, const struct error *error);

@@ -3,39 +3,25 @@
 #include "base/process.h"
 #include "proxy/audit/event.h"
 #include "proxy/io/channel.h"
+#include "proxy/io/loop.h"
+#include "proxy/keeper/session.h"
+#include "proxy/keeper/status.h"
 #include "proxy/keeper/supervisor.h"
 #include "proxy/keeper/terms.h"
+#include "proxy/secrets/store.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 #define NO_ROOM "the proxy cannot take another sandbox: it has too many open files"
 
-struct session {
-    struct list link;
-    struct keeper *keeper;
-    struct channel *channel;
-    uid_t peer;
-    char sandbox[NETWORK_NAME_LIMIT + 1]; /* the one that it attached or watches, or "" */
-    bool hears_refusals;
-    int sockets[2];          /* -1 unless it attached one; kept for the next worker */
-    uint64_t awaited_serial; /* it is answered after this sync; 0 if none */
-    char label[NETWORK_NAME_LIMIT + 1];
-    char status[32]; /* for its "end" line; empty if it owes none */
-    struct control_number exit_code;
-};
+enum {
+    USER_SESSION_LIMIT = 1024
+}; /* for one who does not administer */
 
-static struct session *session_of(struct list *link) {
-    return CONTAINER_OF(link, struct session, link);
-}
-
-static bool is_attached(const struct session *session) {
-    return session->sockets[0] >= 0;
-}
-
-static struct session *find_attached(struct keeper *keeper, struct slice name) {
+struct session *session_find(struct keeper *keeper, struct slice name) {
     list_each (link, &keeper->sessions)
-        if (is_attached(session_of(link)) && slice_equals(name, slice_of(session_of(link)->sandbox)))
+        if (session_is_attached(session_of(link)) && slice_equals(name, slice_of(session_of(link)->sandbox)))
             return session_of(link);
     return NULL;
 }
@@ -43,17 +29,42 @@ static struct session *find_attached(struct keeper *keeper, struct slice name) {
 static void announce(const struct session *session) {
     supervisor_broadcast(session->keeper,
                          &(struct control_message){CONTROL_ADD_SANDBOX,
-                                                   {slice_of(session->sandbox)},
+                                                   {slice_of(session->sandbox), slice_of(session->profile)},
                                                    {session->sockets[0], session->sockets[1]},
                                                    2});
 }
 
 static void detach(struct session *session) {
-    if (is_attached(session))
-        supervisor_broadcast(session->keeper,
-                             &(struct control_message){CONTROL_REMOVE_SANDBOX, {slice_of(session->sandbox)}});
+    struct keeper *keeper = session->keeper;
+    if (!session_is_attached(session))
+        return;
+    supervisor_broadcast(keeper,
+                         &(struct control_message){CONTROL_REMOVE_SANDBOX, {slice_of(session->sandbox)}});
+    secret_store_end_holder(keeper->secrets, session->sandbox);
+    if (session->grants.count && !keeper->is_private)
+        event_add_after(keeper->grants_ended, 0);
     descriptor_close(&session->sockets[0]);
     descriptor_close(&session->sockets[1]);
+}
+
+/* A network has the profile that the policy gives it. NULL on error. */
+static const struct profile *choose_profile(const struct session *session, struct slice wanted,
+                                            struct slice network_name, struct error *error) {
+    const struct policy *policy = session->keeper->policy;
+    const struct network *network = network_find(&policy->networks, network_name);
+    const struct profile *profile = policy_profile(policy, network ? slice_of(network->profile) : wanted);
+    if (network_name.length && !network)
+        error_set(error, "the proxy's policy has no network '%.*s'; run `credproxy reload`",
+                  SLICE_ARGS(network_name));
+    else if (!profile)
+        policy_require_profile(policy, wanted, error);
+    else if (network ? session->caller.user == HOLDER_ID || caller_administers(&session->caller)
+                     : caller_may_launch(&session->caller, profile))
+        return profile;
+    else
+        error_set(error, "you are in none of the `groups` that may launch with %s%s",
+                  profile->name[0] ? "the profile " : "the policy's top level; try --profile", profile->name);
+    return NULL;
 }
 
 static bool is_network(const struct policy *policy, struct slice name) {
@@ -69,18 +80,25 @@ static bool take_name(struct session *session, struct slice name, struct error *
 static bool attach(struct session *session, struct control_message *message, struct error *error) {
     struct slice name = message->fields[0];
     bool claims_network = message->type == CONTROL_ATTACH_NETWORK;
-    if (claims_network && !is_network(session->keeper->policy, name))
-        return fail(error, "the proxy's policy has no network '%.*s'; restart the proxy", SLICE_ARGS(name));
-    if (claims_network && session->peer != HOLDER_ID)
+    const struct profile *profile =
+        choose_profile(session, message->fields[1], claims_network ? name : SLICE(""), error);
+    if (!profile)
+        return false;
+    if (claims_network && session->caller.user != HOLDER_ID)
         return fail(error, "only `netpolicy apply` attaches a network");
-    bool is_reserved = is_network(session->keeper->policy, name) || slice_equals(name, SLICE("anonymous"));
-    if ((!claims_network && is_reserved) || find_attached(session->keeper, name))
+    bool is_reserved = is_network(session->keeper->policy, name) || slice_equals(name, SLICE(ANONYMOUS_NAME));
+    if ((!claims_network && is_reserved) ||
+        policy_profile_with_grants(session->keeper->policy, slice_of(profile->name), name) != profile ||
+        session_find(session->keeper, name))
         return fail(error, "the name '%.*s' is in use on this proxy", SLICE_ARGS(name));
     if (message->descriptor_count != 2)
         return fail(error, NO_ROOM);
     if (!take_name(session, name, error))
         return false;
     session->hears_refusals = !claims_network;
+    session->is_network = claims_network;
+    session->attached = time(NULL);
+    slice_to_string(slice_of(profile->name), session->profile, sizeof session->profile);
     session->sockets[0] = descriptor_take(&message->descriptors[0]);
     session->sockets[1] = descriptor_take(&message->descriptors[1]);
     announce(session);
@@ -89,10 +107,13 @@ static bool attach(struct session *session, struct control_message *message, str
 
 static void record(const struct session *session, const char *event, struct event_detail first,
                    struct event_detail second) {
-    audit_event(
-        session->keeper->audit, event,
-        (struct event_detail[]){
-            {"sandbox", slice_of(session->sandbox)}, {"name", slice_of(session->label)}, first, second, {0}});
+    audit_event(session->keeper->audit, event,
+                (struct event_detail[]){{"sandbox", slice_of(session->sandbox)},
+                                        {"name", slice_of(session->label)},
+                                        {"profile", slice_of(session->profile)},
+                                        first,
+                                        second,
+                                        {0}});
 }
 
 static void record_end(struct session *session) {
@@ -105,12 +126,15 @@ static void record_end(struct session *session) {
 /* False if the message is not mere news. */
 static bool take_news(struct session *session, const struct control_message *message) {
     struct control_number user;
+    if (!session->sandbox[0])
+        return false;
     if (message->type == CONTROL_STARTED) {
-        slice_to_string(message->fields[0], session->label, sizeof session->label);
+        if (slice_is_word(message->fields[0], "-_."))
+            slice_to_string(message->fields[0], session->label, sizeof session->label);
         strcpy(session->status, "lost");
         if (message->fields[1].length) /* else it started under an earlier proxy */
             record(session, "start", (struct event_detail){"command", message->fields[1]},
-                   (struct event_detail){"uid", control_format_number(&user, session->peer), true});
+                   (struct event_detail){"uid", control_format_number(&user, session->caller.user), true});
     } else if (message->type == CONTROL_LIMIT_HIT) {
         record(session, "limit", (struct event_detail){"limit", message->fields[0]},
                (struct event_detail){0});
@@ -119,11 +143,11 @@ static bool take_news(struct session *session, const struct control_message *mes
 }
 
 static bool watch(struct session *session, struct slice name, struct error *error) {
-    if (session->peer != 0 && session->peer != geteuid())
+    if (!caller_administers(&session->caller))
         return fail(error, "only root and the proxy's own user may watch a network");
     if (!is_network(session->keeper->policy, name))
         return fail(error, "the proxy's policy has no network '%.*s'", SLICE_ARGS(name));
-    if (!find_attached(session->keeper, name))
+    if (!session_find(session->keeper, name))
         return fail(error, "the network '%.*s' is not attached to this proxy; see `netpolicy status`",
                     SLICE_ARGS(name));
     session->hears_refusals = true;
@@ -143,10 +167,8 @@ static bool act(struct session *session, struct control_message *message, struct
         slice_to_string(message->fields[1], session->exit_code.digits, sizeof session->exit_code.digits);
         detach(session);
         return true;
-    case CONTROL_TOKENS_CHANGED:
-        return supervisor_send_tokens(session->keeper, error);
     default:
-        return fail(error, "the proxy does not know this request; are both programs of one release?");
+        return session_administer(session, message, error);
     }
 }
 
@@ -155,7 +177,16 @@ static void session_free(struct session *session) {
     detach(session);
     channel_free(session->channel);
     list_remove(&session->link);
+    json_decref(session->counts);
+    arena_free(&session->arena);
+    free(session->caller.groups);
     free(session);
+}
+
+static bool send_terms(const struct session *session, const struct control_message *request,
+                       struct error *error) {
+    const struct profile *profile = choose_profile(session, request->fields[0], request->fields[1], error);
+    return profile && terms_send(session->keeper, profile, session->channel, error);
 }
 
 static void on_message(void *owner, struct control_message *message) {
@@ -165,10 +196,10 @@ static void on_message(void *owner, struct control_message *message) {
     if (message && take_news(session, message))
         return;
     if (!message) {
-        session_free(session);
-        if (keeper->is_private)
+        if (session->is_owner)
             event_base_loopbreak(keeper->base);
-    } else if (!(message->type == CONTROL_GET_TERMS ? terms_send(keeper, session->channel, &error)
+        session_free(session);
+    } else if (!(message->type == CONTROL_GET_TERMS ? send_terms(session, message, &error)
                                                     : act(session, message, &error))) {
         channel_send(session->channel, &(struct control_message){CONTROL_FAILED, {slice_of(error.text)}});
     } else if (message->type != CONTROL_GET_TERMS) {
@@ -176,13 +207,72 @@ static void on_message(void *owner, struct control_message *message) {
     }
 }
 
-void sessions_add(void *keeper, int socket) {
-    struct ucred peer = {.uid = (uid_t)-1};
-    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+static struct session *session_new(struct keeper *keeper, int socket) {
     struct session *session = memory_new(sizeof *session);
-    *session = (struct session){.keeper = keeper, .peer = peer.uid, .sockets = {-1, -1}};
-    session->channel = channel_new(session->keeper->base, socket, on_message, session);
-    list_append(&session->keeper->sessions, &session->link);
+    *session = (struct session){.keeper = keeper, .caller = caller_of(socket), .sockets = {-1, -1}};
+    session->channel = channel_new(keeper->base, socket, on_message, session);
+    list_append(&keeper->sessions, &session->link);
+    return session;
+}
+
+static const char *objection_to(const struct session *session) {
+    struct keeper *keeper = session->keeper;
+    if (caller_administers(&session->caller) || (session->caller.user == HOLDER_ID && !keeper->is_private))
+        return NULL;
+    bool may_launch = false;
+    size_t count = 0;
+    vector_each (profile, &keeper->policy->profiles)
+        may_launch = may_launch || (!keeper->is_private && caller_may_launch(&session->caller, *profile));
+    list_each (link, &keeper->sessions)
+        count += session_of(link)->caller.user == session->caller.user;
+    if (!may_launch)
+        return "you are in none of the `groups` of the proxy's policy";
+    return count > USER_SESSION_LIMIT ? "one user may have at most 1024 sandboxes on a proxy" : NULL;
+}
+
+void sessions_add(void *keeper, int socket) {
+    struct session *session = session_new(keeper, socket);
+    const char *objection = objection_to(session);
+    if (objection) {
+        channel_send(session->channel, &(struct control_message){CONTROL_FAILED, {slice_of(objection)}});
+        session_free(session);
+    }
+}
+
+void sessions_add_owner(struct keeper *keeper, int socket) {
+    session_new(keeper, socket)->is_owner = true;
+}
+
+bool sessions_have_sandbox(struct keeper *keeper, struct slice name) {
+    return session_find(keeper, name) != NULL;
+}
+
+string_vector sessions_list_grants(struct keeper *keeper, struct arena *arena) {
+    string_vector grants = {0};
+    list_each (link, &keeper->sessions) {
+        const struct session *session = session_of(link);
+        for (size_t i = 0; session_is_attached(session) && i < session->grants.count; i++)
+            vector_push(arena, &grants,
+                        arena_format(arena, "%s %s %s", session->sandbox, session->profile,
+                                     session->grants.items[i]));
+    }
+    return grants;
+}
+
+void sessions_end_unpermitted(struct keeper *keeper) {
+    list_each (link, &keeper->sessions) {
+        struct session *session = session_of(link);
+        struct error ignored;
+        if (!session_is_attached(session) || session->is_owner)
+            continue;
+        const struct profile *profile =
+            choose_profile(session, slice_of(session->profile),
+                           session->is_network ? slice_of(session->sandbox) : SLICE(""), &ignored);
+        if (!profile || strcmp(profile->name, session->profile) != 0) {
+            session->status[0] = 0; /* it runs on, with no way out */
+            session_free(session);
+        }
+    }
 }
 
 void sessions_close_all(struct keeper *keeper) {
@@ -194,7 +284,7 @@ void sessions_close_all(struct keeper *keeper) {
 
 void sessions_announce_all(struct keeper *keeper) {
     list_each (link, &keeper->sessions)
-        if (is_attached(session_of(link)))
+        if (session_is_attached(session_of(link)))
             announce(session_of(link));
 }
 
@@ -205,13 +295,16 @@ void sessions_on_synced(struct keeper *keeper, uint64_t serial) {
             if (session->exit_code.digits[0]) /* after the lines of its requests */
                 record_end(session);
             session->awaited_serial = 0;
-            channel_send(session->channel, &(struct control_message){CONTROL_DONE});
+            if (session->counts)
+                status_send(session);
+            else
+                channel_send(session->channel, &(struct control_message){CONTROL_DONE});
         }
     }
 }
 
 void sessions_on_lost(struct keeper *keeper, struct slice sandbox) {
-    struct session *session = find_attached(keeper, sandbox);
+    struct session *session = session_find(keeper, sandbox);
     if (!session)
         return;
     detach(session);
@@ -219,12 +312,13 @@ void sessions_on_lost(struct keeper *keeper, struct slice sandbox) {
     channel_send(session->channel, &(struct control_message){CONTROL_FAILED, {SLICE(NO_ROOM)}});
 }
 
-void sessions_on_refusal(struct keeper *keeper, const struct control_message *refusal) {
-    struct control_message note = *refusal;
-    note.descriptor_count = 0;
+void sessions_pass_on(struct keeper *keeper, const struct control_message *note) {
+    struct control_message copy = *note;
+    copy.descriptor_count = 0;
     list_each (link, &keeper->sessions) {
         const struct session *session = session_of(link);
-        if (session->hears_refusals && slice_equals(note.fields[0], slice_of(session->sandbox)))
-            channel_offer(session->channel, &note);
+        if (session->hears_refusals && slice_equals(note->fields[0], slice_of(session->sandbox)))
+            (note->type == CONTROL_LEARNED && session->is_owner ? channel_send
+                                                                : channel_offer)(session->channel, &copy);
     }
 }

@@ -8,6 +8,8 @@
 #include "proxy/io/channel.h"
 #include "proxy/io/loop.h"
 #include "proxy/keeper/sessions.h"
+#include "proxy/keeper/status.h"
+#include "proxy/keeper/tokens.h"
 #include "proxy/secrets/store.h"
 #include "proxy/tokens/store.h"
 #include "proxy/worker/worker.h"
@@ -29,6 +31,7 @@ struct link_to_loop {
     struct keeper *keeper;
     struct channel *channel;
     uint64_t synced;
+    bool is_drained;
 };
 
 struct supervisor {
@@ -40,35 +43,53 @@ struct supervisor {
     struct link_to_loop loops[WORKER_LIMIT];
 };
 
-void supervisor_broadcast(struct keeper *keeper, const struct control_message *message) {
-    const struct supervisor *supervisor = keeper->supervisor;
+void supervisor_broadcast(void *keeper, const struct control_message *message) {
+    const struct supervisor *supervisor = ((struct keeper *)keeper)->supervisor;
     for (unsigned i = 0; supervisor && i < supervisor->loop_count; i++)
         if (supervisor->loops[i].channel)
             channel_send(supervisor->loops[i].channel, message);
 }
 
-/* To every loop, so that each can mask what another has sent. */
-void supervisor_send_secret(void *keeper, const struct secret *secret, struct slice value, uint64_t keep_ms) {
-    struct control_number index;
-    struct control_number keep;
-    supervisor_broadcast(keeper, &(struct control_message){CONTROL_SECRET,
-                                                           {control_format_number(&index, secret->index),
-                                                            control_format_number(&keep, keep_ms), value}});
+static void send_certificates(struct keeper *keeper) {
+    for (size_t i = 0; i < keeper->edition.listener_count; i++) {
+        const struct listener_files *files = &keeper->edition.listeners[i];
+        struct control_number index;
+        if (buffer_length(&files->key))
+            supervisor_broadcast(keeper, &(struct control_message){CONTROL_LISTENER_TLS,
+                                                                   {control_format_number(&index, i),
+                                                                    buffer_slice(&files->certificate),
+                                                                    buffer_slice(&files->key)}});
+    }
 }
 
-bool supervisor_send_tokens(struct keeper *keeper, struct error *error) {
-    AUTO_ARENA struct arena arena = {0};
-    token_vector tokens = {0};
-    bool is_read = keeper->is_private || token_store_list(keeper->policy->state, &arena, &tokens, error);
-    for (size_t next = 0; next < tokens.count;) {
-        AUTO_BUFFER struct buffer lines = {0};
-        for (; next < tokens.count && buffer_length(&lines) < CONTROL_SIZE_LIMIT / 2; next++)
-            buffer_append_format(&lines, "%s %lld\n", tokens.items[next].digest.hex,
-                                 (long long)tokens.items[next].expires);
-        supervisor_broadcast(keeper, &(struct control_message){CONTROL_TOKENS, {buffer_slice(&lines)}});
-    }
-    supervisor_broadcast(keeper, &(struct control_message){CONTROL_TOKENS});
-    return is_read;
+void supervisor_send_policy(struct keeper *keeper) {
+    const struct edition *edition = &keeper->edition;
+    struct control_number number;
+    supervisor_broadcast(keeper,
+                         &(struct control_message){CONTROL_POLICY,
+                                                   {control_format_number(&number, keeper->edition_serial)},
+                                                   {edition->source, edition->extra_roots},
+                                                   2});
+    send_certificates(keeper);
+}
+
+void supervisor_send_audit_file(struct keeper *keeper) {
+    supervisor_broadcast(keeper,
+                         &(struct control_message){CONTROL_AUDIT_FILE, .descriptors = {keeper->audit}, 1});
+}
+
+bool supervisor_drain(struct keeper *keeper) {
+    supervisor_broadcast(keeper, &(struct control_message){CONTROL_DRAIN});
+    return keeper->supervisor->worker > 0;
+}
+
+static void on_drained(struct link_to_loop *loop) {
+    const struct supervisor *supervisor = loop->keeper->supervisor;
+    bool are_all = loop->is_drained = loop->keeper->is_stopping;
+    for (unsigned i = 0; i < supervisor->loop_count; i++)
+        are_all &= supervisor->loops[i].is_drained;
+    if (are_all)
+        event_base_loopbreak(loop->keeper->base);
 }
 
 uint64_t supervisor_sync(struct keeper *keeper) {
@@ -93,13 +114,20 @@ static void on_synced(struct link_to_loop *loop, struct slice serial) {
     sessions_on_synced(keeper, lowest);
 }
 
+static bool any_profile_allows(const struct policy *policy, const struct host *host) {
+    vector_each (profile, &policy->profiles)
+        if (!matcher_judge_host((*profile)->matcher, host).reason)
+            return true;
+    return false;
+}
+
 /* The worker reads hostile bytes, so it gets a certificate only for a host that the policy allows. */
 static void send_leaf(const struct link_to_loop *loop, struct slice name) {
     AUTO_BUFFER struct buffer certificate = {0};
     AUTO_BUFFER struct buffer key = {.is_secret = true};
     struct host host;
     struct error error;
-    if (!host_parse(name, &host) && !matcher_judge_host(loop->keeper->policy->matcher, &host).reason) {
+    if (!host_parse(name, &host) && any_profile_allows(loop->keeper->policy, &host)) {
         struct authority *authority = keeper_authority(loop->keeper, &error);
         if (!authority || !authority_mint(authority, &host, time(NULL), &certificate, &key, &error))
             log_line("%s", error.text);
@@ -131,7 +159,7 @@ static void on_worker_lost(struct keeper *keeper) {
     error_set(&error,
               WIFSIGNALED(status) ? "the worker was ended by signal %d" : "the worker exited with status %d",
               WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
-    if (!keeper->supervisor->has_been_ready) {
+    if (!keeper->supervisor->has_been_ready || keeper->is_stopping) {
         keeper_fail(keeper, &error);
         return;
     }
@@ -139,23 +167,42 @@ static void on_worker_lost(struct keeper *keeper) {
     event_add_after(keeper->supervisor->restart, RESTART_DELAY_MS);
 }
 
+static bool is_holder(struct keeper *keeper, struct slice name) {
+    bool is_known = table_get(&keeper->tokens.by_holder, NULL, name) || sessions_have_sandbox(keeper, name);
+    for (size_t i = 0; i < keeper->listeners.count; i++)
+        is_known |= keeper->policy->listen.items[i].is_anonymous && slice_equals(name, SLICE(ANONYMOUS_NAME));
+    return is_known;
+}
+
+/* The worker gets only what a rule sends, and no lease that nobody's end would revoke. */
+static void on_secret_message(struct keeper *keeper, const struct control_message *message) {
+    const struct secret *secret = policy_secret(keeper->policy, message->fields[0]);
+    char holder[NETWORK_NAME_LIMIT + 1] = "";
+    if (is_holder(keeper, message->fields[1]))
+        slice_to_string(message->fields[1], holder, sizeof holder);
+    if (secret && secret->is_for_worker)
+        (message->type == CONTROL_WANT_SECRET ? secret_store_request : secret_store_reject)(keeper->secrets,
+                                                                                            secret, holder);
+}
+
 static void on_worker_message(void *owner, struct control_message *message) {
     struct link_to_loop *loop = owner;
-    const struct policy *policy = loop->keeper->policy;
-    uint64_t index = 0;
     if (!message)
         on_worker_lost(loop->keeper);
-    else if (message->type == CONTROL_WANT_SECRET &&
-             slice_to_number(message->fields[0], UINT32_MAX, &index) && index < policy->secrets.count)
-        secret_store_request(loop->keeper->secrets, policy->secrets.items[index]);
+    else if (message->type == CONTROL_WANT_SECRET || message->type == CONTROL_SECRET_REJECTED)
+        on_secret_message(loop->keeper, message);
     else if (message->type == CONTROL_WANT_LEAF)
         send_leaf(loop, message->fields[0]);
-    else if (message->type == CONTROL_REFUSED)
-        sessions_on_refusal(loop->keeper, message);
+    else if (message->type == CONTROL_REFUSED || message->type == CONTROL_LEARNED)
+        sessions_pass_on(loop->keeper, message);
     else if (message->type == CONTROL_SANDBOX_LOST)
         sessions_on_lost(loop->keeper, message->fields[0]);
+    else if (message->type == CONTROL_COUNTS)
+        status_on_counts(loop->keeper, message);
     else if (message->type == CONTROL_SYNC)
         on_synced(loop, message->fields[0]);
+    else if (message->type == CONTROL_DRAIN)
+        on_drained(loop);
 }
 
 static int open_system_roots(void) {
@@ -166,16 +213,10 @@ static int open_system_roots(void) {
 }
 
 static bool prepare_descriptors(struct keeper *keeper, int *descriptors, struct error *error) {
-    struct policy_source source = *keeper->source;
-    source.findings = keeper->policy->findings;
-    source.has_findings = true;
-    descriptors[WORKER_POLICY] = policy_source_pack(&source, error);
-    descriptors[WORKER_AUDIT] = fcntl(keeper->audit, F_DUPFD_CLOEXEC, 0);
-    descriptors[WORKER_EXTRA_ROOTS] = descriptor_holding(buffer_slice(&keeper->extra_roots));
+
     descriptors[WORKER_SYSTEM_ROOTS] = open_system_roots();
-    for (int i = 0; i < WORKER_FIRST_CHANNEL; i++)
-        if (descriptors[i] < 0)
-            return fail(error, "cannot prepare the worker's files: %m");
+    if (descriptors[WORKER_SYSTEM_ROOTS] < 0)
+        return fail(error, "cannot prepare the worker's files: %m");
     for (unsigned i = 0; i < keeper->supervisor->loop_count; i++) {
         struct link_to_loop *loop = &keeper->supervisor->loops[i];
         int pair[2];
@@ -193,8 +234,9 @@ static bool spawn_worker(struct keeper *keeper, struct error *error) {
     int descriptors[WORKER_FIRST_CHANNEL + WORKER_LIMIT];
     memset(descriptors, -1, sizeof descriptors);
     struct control_number count;
-    const char *arguments[] = {"credproxy", "worker",
-                               control_format_number(&count, supervisor->loop_count).data, NULL};
+    const char *arguments[] = {
+        "credproxy", "worker",
+        control_format_number(&count, keeper->is_private ? 0 : supervisor->loop_count).data, NULL};
     pid_t worker = prepare_descriptors(keeper, descriptors, error)
                        ? process_spawn("/proc/self/exe", arguments, (char *[]){NULL}, descriptors,
                                        WORKER_FIRST_CHANNEL + supervisor->loop_count, error)
@@ -206,11 +248,18 @@ static bool spawn_worker(struct keeper *keeper, struct error *error) {
 }
 
 static bool start_worker(struct keeper *keeper, struct error *error) {
-    if (!spawn_worker(keeper, error) || (keeper->listeners.count && !supervisor_send_tokens(keeper, error))) {
+    if (!spawn_worker(keeper, error)) {
         end_worker(keeper->supervisor);
         return false;
     }
+    supervisor_send_audit_file(keeper);
+    supervisor_send_policy(keeper);
     secret_store_replay(keeper->secrets);
+    if (keeper->listeners.count)
+        tokens_send(keeper);
+    if (keeper->metrics >= 0)
+        channel_send(keeper->supervisor->loops[0].channel,
+                     &(struct control_message){CONTROL_ADD_METRICS, .descriptors = {keeper->metrics}, 1});
     for (size_t i = 0; i < keeper->listeners.count; i++) {
         struct control_number index;
         supervisor_broadcast(keeper, &(struct control_message){CONTROL_ADD_LISTENER,

@@ -6,10 +6,12 @@
 #include "certs/java_store.h"
 #include "conf/locations.h"
 #include "conf/matcher.h"
-#include "proxy/secrets/vault_client.h"
+#include "proxy/secrets/backend.h"
+#include "proxy/secrets/vault/client.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 static void send_each(struct channel *launcher, enum control_type type, const string_vector *values) {
     vector_each (value, values)
@@ -23,6 +25,19 @@ static void send_path(struct channel *launcher, enum control_type type, const ch
                                    type, {slice_of(path_absolute(&arena, NULL, path)), slice_of(what)}});
 }
 
+/* A sandbox that could change the program, or a script that it is given, would run on the host. */
+static void send_command_files(struct channel *launcher, const struct secret *secret) {
+    AUTO_ARENA struct arena arena = {0};
+    const char *what = arena_format(&arena, "the command of the secret '%s'", secret->name);
+    send_path(launcher, CONTROL_TERM_FIXED_PATH, secret_program(secret, &arena), what);
+    for (size_t i = 1; secret->command.items[i]; i++) {
+        const char *path = path_absolute(&arena, secret->folder, secret->command.items[i]);
+        struct stat status;
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+            send_path(launcher, CONTROL_TERM_FIXED_PATH, path, what);
+    }
+}
+
 static void send_secret_sources(struct channel *launcher, const struct policy *policy) {
     AUTO_ARENA struct arena arena = {0};
     bool uses_vault = false;
@@ -30,16 +45,21 @@ static void send_secret_sources(struct channel *launcher, const struct policy *p
         send_each(launcher, CONTROL_TERM_SECRET_VARIABLE, &(*secret)->variables);
         send_path(launcher, CONTROL_TERM_HIDDEN_PATH, (*secret)->file,
                   arena_format(&arena, "the secret '%s'", (*secret)->name));
+        if ((*secret)->kind == SECRET_COMMAND)
+            send_command_files(launcher, *secret);
         uses_vault |= (*secret)->kind == SECRET_VAULT;
     }
     if (!uses_vault)
         return;
     channel_send(launcher, &(struct control_message){CONTROL_TERM_SECRET_VARIABLE, {SLICE("VAULT_TOKEN")}});
+    channel_send(launcher, &(struct control_message){CONTROL_TERM_SECRET_VARIABLE, {SLICE("BAO_TOKEN")}});
+    send_path(launcher, CONTROL_TERM_HIDDEN_PATH, policy->vault.login.proof_file,
+              "the proof for Vault's login");
     send_path(launcher, CONTROL_TERM_HIDDEN_PATH, vault_token_file(&policy->vault, &arena),
               "the Vault token");
-    send_path(launcher, CONTROL_TERM_HIDDEN_PATH, getenv("VAULT_CLIENT_KEY"), "the Vault client key");
-    send_path(launcher, CONTROL_TERM_FIXED_PATH, policy->vault.ca ? policy->vault.ca : getenv("VAULT_CACERT"),
-              "Vault's CA");
+    send_path(launcher, CONTROL_TERM_HIDDEN_PATH, vault_setting(policy->vault.client_key, "CLIENT_KEY"),
+              "the Vault client key");
+    send_path(launcher, CONTROL_TERM_FIXED_PATH, vault_setting(policy->vault.ca, "CACERT"), "Vault's CA");
 }
 
 static void send_own_files(struct channel *launcher, const struct policy *policy) {
@@ -48,6 +68,8 @@ static void send_own_files(struct channel *launcher, const struct policy *policy
     send_path(launcher, CONTROL_TERM_HIDDEN_PATH, policy->audit, "the audit log");
     send_path(launcher, CONTROL_TERM_HIDDEN_PATH, policy->state, "the proxy's state");
     send_path(launcher, CONTROL_TERM_HIDDEN_PATH, policy->control, "the control socket");
+    vector_each (listen, &policy->listen)
+        send_path(launcher, CONTROL_TERM_HIDDEN_PATH, listen->key, "the key of a `listen` address");
     send_path(launcher, CONTROL_TERM_FIXED_PATH, policy->upstream.ca, "upstream.ca");
     send_path(launcher, CONTROL_TERM_FIXED_PATH, getenv("SSL_CERT_FILE"), "the roots in SSL_CERT_FILE");
     /* A later run would obey whatever a sandbox wrote there. */
@@ -84,7 +106,8 @@ static void send_file(struct channel *launcher, const struct made_file *file) {
     } while (rest.length);
 }
 
-static bool send_trust(struct keeper *keeper, struct channel *launcher, struct error *error) {
+static bool send_trust(struct keeper *keeper, const struct profile *profile, struct channel *launcher,
+                       struct error *error) {
     struct authority *authority = keeper_authority(keeper, error);
     if (!authority || !authority_renew_if_due(authority, time(NULL), error))
         return false;
@@ -95,7 +118,7 @@ static bool send_trust(struct keeper *keeper, struct channel *launcher, struct e
     AUTO_BUFFER struct buffer roots = {0};
     AUTO_BUFFER struct buffer store = {0};
     buffer_append(&roots, buffer_slice(&pem));
-    if (matcher_has_tunnels(keeper->policy->matcher) && !bundle_begin(&roots, error))
+    if (matcher_has_tunnels(profile->matcher) && !bundle_begin(&roots, error))
         return false;
     java_store_write(buffer_slice(&roots), &store);
     AUTO_CLOSE int java_store = descriptor_holding(buffer_slice(&store));
@@ -107,19 +130,20 @@ static bool send_trust(struct keeper *keeper, struct channel *launcher, struct e
     return true;
 }
 
-bool terms_send(struct keeper *keeper, struct channel *launcher, struct error *error) {
+bool terms_send(struct keeper *keeper, const struct profile *profile, struct channel *launcher,
+                struct error *error) {
     const struct policy *policy = keeper->policy;
-    send_settings(launcher, &policy->preset_sandbox);
-    send_settings(launcher, &policy->sandbox);
-    send_each(launcher, CONTROL_TERM_PLACEHOLDER, &policy->placeholders);
-    vector_each (file, &policy->files)
+    send_settings(launcher, &profile->preset_sandbox);
+    send_settings(launcher, &profile->sandbox);
+    send_each(launcher, CONTROL_TERM_PLACEHOLDER, &profile->placeholders);
+    vector_each (file, &profile->files)
         send_file(launcher, file);
     struct control_number number;
-    vector_each (port, &policy->host_ports)
+    vector_each (port, &profile->host_ports)
         channel_send(launcher, &(struct control_message){CONTROL_TERM_HOST_PORT,
                                                          {control_format_number(&number, *port)}});
     send_secret_sources(launcher, policy);
     send_own_files(launcher, policy);
     channel_send(launcher, &(struct control_message){CONTROL_DONE});
-    return send_trust(keeper, launcher, error);
+    return send_trust(keeper, profile, launcher, error);
 }

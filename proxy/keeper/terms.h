@@ -6,4 +6,5 @@
 #include "proxy/keeper/keeper.h"
 
 /* Answers CONTROL_GET_TERMS. */
-bool terms_send(struct keeper *keeper, struct channel *launcher, struct error *error);
+bool terms_send(struct keeper *keeper, const struct profile *profile, struct channel *launcher,
+                struct error *error);

@@ -3,10 +3,14 @@
 #include "base/file.h"
 #include "base/system.h"
 #include "certs/openssl.h"
+#include "proxy/auth/type.h"
 #include "proxy/http/http1_body.h"
+#include "proxy/upstream/parent.h"
+#include "proxy/upstream/trust.h"
 
 #include <errno.h>
 #include <netdb.h>
+#include <openssl/err.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -18,6 +22,8 @@ enum {
 struct transfer {
     const struct blocking_request *request;
     int socket;
+    BIO *chain;
+    const SSL *tls; /* the innermost */
     struct buffer input;
     size_t received;
     bool has_ended;
@@ -34,7 +40,7 @@ static void limit_to_deadline(const struct transfer *transfer) {
 }
 
 static bool explain(const struct transfer *transfer, const char *operation) {
-    const SSL *tls = transfer->request->tls;
+    const SSL *tls = transfer->tls;
     const char *cause = errno ? strerrordesc_np(errno) : openssl_problem();
     if (errno == EAGAIN || errno == EINPROGRESS)
         cause = "timed out";
@@ -43,8 +49,7 @@ static bool explain(const struct transfer *transfer, const char *operation) {
     return fail(transfer->error, "%s: %s", operation, cause);
 }
 
-static bool connect_to_origin(struct transfer *transfer) {
-    const struct origin *origin = transfer->request->origin;
+static bool connect_to(struct transfer *transfer, const struct origin *origin) {
     char port[8];
     snprintf(port, sizeof port, "%u", origin->port);
     struct addrinfo *found = NULL;
@@ -64,19 +69,25 @@ static bool connect_to_origin(struct transfer *transfer) {
     return is_connected;
 }
 
-static bool send_request(struct transfer *transfer) {
-    SSL *tls = transfer->request->tls;
-    struct slice text = transfer->request->text;
+static bool start_tls(struct transfer *transfer, const struct host *name) {
+    SSL *session = memory_require(SSL_new(transfer->request->tls));
+    BIO *layer = memory_require(BIO_new(BIO_f_ssl()));
+    trust_expect_host(session, name);
+    BIO_set_ssl(layer, session, BIO_CLOSE);
+    transfer->chain = BIO_push(layer, transfer->chain);
+    transfer->tls = session;
     limit_to_deadline(transfer);
-    if (tls && (!SSL_set_fd(tls, transfer->socket) || SSL_connect(tls) != 1))
-        return explain(transfer, "TLS failed");
-    return (tls ? SSL_write(tls, text.data, (int)text.length) > 0
-                : descriptor_write(transfer->socket, text)) ||
+    return BIO_do_handshake(layer) == 1 || explain(transfer, "TLS failed");
+}
+
+static bool send_text(struct transfer *transfer, struct slice text) {
+    limit_to_deadline(transfer);
+    return BIO_write(transfer->chain, text.data, (int)text.length) == (int)text.length ||
            explain(transfer, "cannot send the request");
 }
 
 static bool receive_more(struct transfer *transfer) {
-    SSL *tls = transfer->request->tls;
+    const SSL *tls = transfer->tls;
     if (transfer->has_ended)
         return fail(transfer->error, "the reply was cut short");
     if (transfer->received > REPLY_SIZE_LIMIT)
@@ -85,7 +96,7 @@ static bool receive_more(struct transfer *transfer) {
         return fail(transfer->error, "cannot read the reply: timed out");
     char *room = buffer_reserve(&transfer->input, READ_SIZE);
     limit_to_deadline(transfer);
-    ssize_t count = tls ? SSL_read(tls, room, READ_SIZE) : read(transfer->socket, room, READ_SIZE);
+    ssize_t count = BIO_read(transfer->chain, room, READ_SIZE);
     if (count < 0 || (count == 0 && tls && SSL_get_error(tls, 0) != SSL_ERROR_ZERO_RETURN))
         return explain(transfer, "cannot read the reply");
     buffer_commit(&transfer->input, (size_t)count);
@@ -94,16 +105,19 @@ static bool receive_more(struct transfer *transfer) {
     return true;
 }
 
-static bool receive_reply(struct transfer *transfer, unsigned *status, struct buffer *content) {
+static bool receive_reply(struct transfer *transfer, bool has_no_body, struct blocking_reply *reply) {
     size_t size = 0;
     for (size_t scanned = 0; !(size = http1_measure_head(buffer_slice(&transfer->input), &scanned));)
         if (!receive_more(transfer))
             return false;
     struct http1_head head;
-    const char *problem = http1_parse_reply(slice_first(buffer_slice(&transfer->input), size), false, &head);
+    const char *problem =
+        http1_parse_reply(slice_first(buffer_slice(&transfer->input), size), has_no_body, &head);
     if (problem)
         return fail(transfer->error, "the reply is malformed: %s", problem);
-    *status = head.message.status;
+    reply->status = head.message.status;
+    const struct field *location = fields_find(&head.message.fields, FIELD_LOCATION, NULL);
+    buffer_append(&reply->location, location ? location->value : SLICE(""));
     buffer_consume(&transfer->input, size);
 
     struct http1_body body;
@@ -116,17 +130,63 @@ static bool receive_reply(struct transfer *transfer, unsigned *status, struct bu
             return fail(transfer->error, "the reply is malformed: %s", step.problem);
         if (step.kind == STEP_WAIT && !receive_more(transfer))
             return false;
-        buffer_append(content, step.data);
+        buffer_append(&reply->body, step.data);
         http1_body_consume(&body, &transfer->input, step.data.length);
     }
 }
 
-bool blocking_http(const struct blocking_request *request, unsigned *status, struct buffer *body,
+static bool open_tunnel(struct transfer *transfer) {
+    const struct blocking_request *request = transfer->request;
+    const struct parent_settings *parent = request->parent;
+    AUTO_BUFFER struct buffer password = {.is_secret = true};
+    AUTO_BUFFER struct buffer text = {.is_secret = true};
+    AUTO_REPLY struct blocking_reply answer = {0};
+    if (parent->credential)
+        basic_append(&password, slice_of(parent->credential->auth.user), request->parent_password);
+    parent_write_connect(&request->url->origin, buffer_slice(&password), &text);
+    return (parent->origin.scheme == SCHEME_HTTP || start_tls(transfer, &parent->origin.host)) &&
+           send_text(transfer, buffer_slice(&text)) && receive_reply(transfer, true, &answer) &&
+           (answer.status / 100 == 2 || fail(transfer->error, "it answered %u", answer.status));
+}
+
+static bool open_way(struct transfer *transfer) {
+    const struct blocking_request *request = transfer->request;
+    const struct origin *origin = &request->url->origin;
+    bool is_open = connect_to(transfer, request->parent ? &request->parent->origin : origin);
+    transfer->chain = memory_require(BIO_new_socket(transfer->socket, BIO_NOCLOSE));
+    if (request->parent && !(is_open && open_tunnel(transfer)))
+        return fail_within(transfer->error, "the parent proxy");
+    return is_open && (origin->scheme == SCHEME_HTTP ||
+                       start_tls(transfer, request->server_name ? request->server_name : &origin->host));
+}
+
+bool blocking_http(const struct blocking_request *request, struct blocking_reply *reply,
                    struct error *error) {
+    AUTO_BUFFER struct buffer text = {.is_secret = true};
+    buffer_append_format(&text, "%s %.*s%.*s HTTP/1.1\r\nHost: ", request->method,
+                         SLICE_ARGS(request->url->path), SLICE_ARGS(request->url->query));
+    origin_append_authority(&request->url->origin, &text);
+    buffer_append_format(&text,
+                         "\r\nUser-Agent: credproxy/" CREDPROXY_VERSION "\r\nConnection: close\r\n%.*s",
+                         SLICE_ARGS(request->headers));
+    if (strcmp(request->method, "GET") != 0)
+        buffer_append_format(&text, "Content-Length: %zu\r\n", request->body.length);
+    buffer_append(&text, SLICE("\r\n"));
+    buffer_append(&text, request->body);
+
     struct transfer transfer = {.request = request, .socket = -1, .input.is_secret = true, .error = error};
-    bool is_done =
-        connect_to_origin(&transfer) && send_request(&transfer) && receive_reply(&transfer, status, body);
+    *reply = (struct blocking_reply){.body.is_secret = true};
+    bool is_done = open_way(&transfer) && send_text(&transfer, buffer_slice(&text)) &&
+                   receive_reply(&transfer, false, reply);
+    reply->is_untrusted = transfer.tls && SSL_get_verify_result(transfer.tls) != X509_V_OK;
+    BIO_free_all(transfer.chain);
+    ERR_clear_error();
     descriptor_close(&transfer.socket);
     buffer_free(&transfer.input);
     return is_done;
+}
+
+void blocking_reply_free(struct blocking_reply *reply) {
+    buffer_free(&reply->location);
+    buffer_free(&reply->body);
 }

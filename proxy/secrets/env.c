@@ -15,11 +15,10 @@ const char *secret_from_environment(const struct secret *secret, struct error *e
     return NULL;
 }
 
-static bool fetch(const struct policy *policy, const struct secret *secret, struct buffer *value,
-                  struct error *error) {
-    const char *found = secret_from_environment(secret, error);
-    buffer_append(value, slice_of(found));
+static bool fetch(struct fetch *fetch) {
+    const char *found = secret_from_environment(fetch->secret, &fetch->error);
+    buffer_append(&fetch->value, slice_of(found));
     return found != NULL;
 }
 
-const struct backend env_backend = {fetch, 60 * MINUTES};
+const struct backend env_backend = {fetch, 60 * MINUTES, .is_local = true};

@@ -11,9 +11,8 @@ bool secret_file_read(const char *path, struct buffer *value, struct error *erro
     return file_read(path, SECRET_SIZE_LIMIT, value, error);
 }
 
-static bool fetch(const struct policy *policy, const struct secret *secret, struct buffer *value,
-                  struct error *error) {
-    return secret_file_read(secret->file, value, error);
+static bool fetch(struct fetch *fetch) {
+    return secret_file_read(fetch->secret->file, &fetch->value, &fetch->error);
 }
 
-const struct backend file_backend = {fetch, 1 * SECONDS};
+const struct backend file_backend = {fetch, 1 * SECONDS, .is_local = true};

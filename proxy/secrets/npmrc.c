@@ -6,13 +6,12 @@
 #include "conf/mirrors/mirrors.h"
 #include "conf/mirrors/npmrc.h"
 
-static bool fetch(const struct policy *policy, const struct secret *secret, struct buffer *value,
-                  struct error *error) {
+static bool fetch(struct fetch *fetch) {
     AUTO_BUFFER struct buffer text = {.is_secret = true};
-    if (!file_read_optional_text(secret->file, TOOL_SETTINGS_LIMIT, &text, error))
+    if (!file_read_optional_text(fetch->secret->file, TOOL_SETTINGS_LIMIT, &text, &fetch->error))
         return false;
-    buffer_append(value, npmrc_get(buffer_slice(&text), slice_of(secret->field)));
+    buffer_append(&fetch->value, npmrc_get(buffer_slice(&text), slice_of(fetch->secret->field)));
     return true;
 }
 
-const struct backend npmrc_backend = {fetch, 1 * SECONDS};
+const struct backend npmrc_backend = {fetch, 1 * SECONDS, .is_local = true};

@@ -1,20 +1,42 @@
-/* The keeper's secrets: fetched on demand, once however many ask, and off the event loop. */
+/* The keeper's secrets: fetched on demand, once however many ask, and off the event loop. A holder is the
+ * name of a sandbox or a token, or "" for what everyone shares. */
 #pragma once
 
+#include "base/control.h"
 #include "conf/policy.h"
 
 #include <event2/event.h>
 
-/* `value` is empty if the secret cannot be had; the cause has then been logged. */
-typedef void secret_handler(void *owner, const struct secret *secret, struct slice value, uint64_t keep_ms);
+/* Gets a CONTROL_SECRETS or a CONTROL_SECRET_PERSONAL. A secret that cannot be had has an empty value; the
+ * cause has then been logged. */
+typedef void secret_handler(void *owner, const struct control_message *message);
 
-/* NULL on error. */
-struct secret_store *secret_store_new(struct event_base *base, const struct policy *policy,
-                                      secret_handler *handler, void *owner, struct error *error);
+struct secret_report {
+    const struct secret *secret;
+    const char *holder;
+    const char *error; /* or NULL */
+    bool has_value;
+    bool is_personal;
+    uint64_t age_ms;
+    uint64_t left_ms; /* 0 if it does not expire by itself */
+};
+
+/* NULL on error. The store frees each policy that it is given. */
+struct secret_store *secret_store_new(struct event_base *base, secret_handler *handler, void *owner,
+                                      struct error *error);
+/* Values whose sources have not changed stay. */
+void secret_store_use_policy(struct secret_store *store, struct policy *policy);
 /* The handler is called at once or later. */
-void secret_store_request(struct secret_store *store, const struct secret *secret);
+void secret_store_request(struct secret_store *store, const struct secret *secret, const char *holder);
+/* An origin has refused the value. */
+void secret_store_reject(struct secret_store *store, const struct secret *secret, const char *holder);
+/* Forgets the holder's values, and revokes its leases. */
+void secret_store_end_holder(struct secret_store *store, const char *holder);
 /* Gives the handler the values that origins may have been sent, as already out of date: a new worker must
  * mask them, and not use them. */
 void secret_store_replay(const struct secret_store *store);
-/* False, with nothing freed, if a fetch will not end; the policy must then stay too. */
+void secret_store_report(const struct secret_store *store,
+                         void (*visit)(const struct secret_report *report, void *context), void *context);
+/* Revokes every lease. False, with little freed, if a fetch will not end; the event base must then stay too.
+ */
 bool secret_store_free(struct secret_store *store);

@@ -1,4 +1,7 @@
+#include "proxy/json.h"
 #include "proxy/secrets/backend.h"
+
+#include <time.h>
 
 bool secret_clean(struct slice *value, bool needs_ascii, struct error *error) {
     slice_take_prefix(value, SLICE("\xef\xbb\xbf"));
@@ -19,4 +22,40 @@ bool secret_clean(struct slice *value, bool needs_ascii, struct error *error) {
                                "quote), which cannot go in a header");
     }
     return true;
+}
+
+static bool check_document(struct slice *text, struct error *error) {
+    slice_take_prefix(text, SLICE("\xef\xbb\xbf"));
+    if (!slice_trim(*text).length)
+        return fail(error, "it is empty");
+    return !slice_has(*text, 0) || fail(error, "it has NUL bytes; save it as PEM or JSON, in UTF-8");
+}
+
+bool secret_extract(const struct secret *secret, struct slice stored, struct buffer *value,
+                    struct error *error) {
+    AUTO_JSON json_t *fields = NULL;
+    if (secret->field && secret->kind != SECRET_NPMRC) {
+        const json_t *field = json_object_get(fields = json_read(stored, 0), secret->field);
+        if (!json_is_object(fields))
+            return fail(error, "it is not a JSON object, so it has no field '%s'", secret->field);
+        if (!json_is_string(field))
+            return fail(error, field ? "its field '%s' is not a string" : "it has no field '%s'",
+                        secret->field);
+        stored = json_text(field);
+    }
+    if (!(secret->is_document ? check_document(&stored, error)
+                              : secret_clean(&stored, secret->goes_in_header, error)))
+        return false;
+    buffer_append(value, stored);
+    return true;
+}
+
+uint64_t milliseconds_until(const char *text) {
+    struct tm parts = {0};
+    const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) : NULL;
+    if (!rest || !strptime(rest + strspn(rest, ".0123456789"), "%z", &parts))
+        return 0;
+    long offset = parts.tm_gmtoff;
+    time_t left = timegm(&parts) - offset - time(NULL);
+    return left > 0 ? (uint64_t)left * 1000 : 1;
 }

@@ -1,6 +1,7 @@
 #include "proxy/tokens/store.h"
 
 #include "base/file.h"
+#include "proxy/json.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -9,14 +10,18 @@
 #include <unistd.h>
 
 enum {
-    FORMAT_VERSION = 1
+    PLAIN_VERSION = 1,
+    PROFILE_VERSION = 2
 };
 
 bool token_store_add(const char *state, const struct stored_token *token, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
     const char *folder = arena_format(&arena, "%s/tokens", state);
-    const char *content = arena_format(&arena, "{\"version\": %d, \"created\": %lld, \"expires\": %lld}\n",
-                                       FORMAT_VERSION, (long long)token->created, (long long)token->expires);
+    const char *content =
+        arena_format(&arena, "{\"version\": %d, \"created\": %lld, \"expires\": %lld%s}\n",
+                     token->profile[0] ? PROFILE_VERSION : PLAIN_VERSION, (long long)token->created,
+                     (long long)token->expires,
+                     token->profile[0] ? arena_format(&arena, ", \"profile\": \"%s\"", token->profile) : "");
     if (!folder_make(folder, 0700, error))
         return false;
     /* Root may be acting for a proxy that runs as the folder's owner. */
@@ -26,7 +31,7 @@ bool token_store_add(const char *state, const struct stored_token *token, struct
     return file_publish(arena_format(&arena, "%s/%s", folder, token->digest.hex), slice_of(content), error);
 }
 
-bool token_store_remove(const char *state, const struct token_digest *digest, struct error *error) {
+bool token_store_remove(const char *state, const struct digest_text *digest, struct error *error) {
     AUTO_FREE char *folder = memory_format("%s/tokens", state);
     AUTO_FREE char *path = memory_format("%s/%s", folder, digest->hex);
     if (unlink(path) < 0 && errno != ENOENT)
@@ -34,7 +39,7 @@ bool token_store_remove(const char *state, const struct token_digest *digest, st
     return folder_sync(folder, error);
 }
 
-static bool read_token(const char *path, struct stored_token *token) {
+static bool read_token(struct arena *arena, const char *path, struct stored_token *token) {
     json_error_t problem;
     json_int_t version = 0;
     json_int_t created = 0;
@@ -42,10 +47,12 @@ static bool read_token(const char *path, struct stored_token *token) {
     json_t *root = json_load_file(path, 0, &problem);
     bool is_read = root && json_unpack_ex(root, &problem, 0, "{s:I, s:I, s:I}", "version", &version,
                                           "created", &created, "expires", &expires) == 0;
+    token->profile = arena_format(arena, "%.*s", SLICE_ARGS(json_text(json_object_get(root, "profile"))));
     json_decref(root);
     token->created = (time_t)created;
     token->expires = (time_t)expires;
-    if (is_read && version == FORMAT_VERSION)
+    if (is_read && (version == PROFILE_VERSION ? slice_is_word(slice_of(token->profile), "-_.")
+                                               : version == PLAIN_VERSION && !token->profile[0]))
         return true;
     log_line("ignoring the token in %s: %s", path, is_read ? "a later release wrote it" : problem.text);
     return false;
@@ -66,7 +73,8 @@ bool token_store_list(const char *state, struct arena *arena, token_vector *toke
         struct stored_token token;
         struct slice name = slice_of(entry->d_name);
         AUTO_FREE char *file = memory_format("%s/%s", path, entry->d_name);
-        if (name.length != TOKEN_DIGEST_LENGTH || !slice_is_word(name, "") || !read_token(file, &token))
+        if (name.length != TOKEN_DIGEST_LENGTH || !slice_is_word(name, "") ||
+            !read_token(arena, file, &token))
             continue;
         slice_to_string(name, token.digest.hex, sizeof token.digest.hex);
         if (token.expires > time(NULL))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/slice.h"
+#include "proxy/digest.h"
 
 enum {
     TOKEN_DIGEST_LENGTH = 64,
@@ -12,12 +13,14 @@ struct token {
     char text[sizeof "cpx_" + 48];
 };
 
-struct token_digest {
-    char hex[TOKEN_DIGEST_LENGTH + 1];
-};
-
 struct token token_generate(void);
-struct token_digest token_digest(struct slice token); /* SHA-256 */
+struct digest_text token_digest(struct slice token); /* SHA-256 */
 
 /* Whether the text has something of a token's look. */
 bool token_is_in(struct slice text);
+
+/* What the audit log and `status` call whoever has it. */
+struct holder_name {
+    char text[sizeof "token:" + TOKEN_ID_LENGTH];
+};
+struct holder_name token_holder_name(const struct digest_text *digest);

@@ -2,6 +2,9 @@
 
 #include "base/address_class.h"
 #include "conf/guard.h"
+#include "proxy/auth/certificate.h"
+#include "proxy/auth/credentials.h"
+#include "proxy/auth/type.h"
 #include "proxy/http/http1_client.h"
 #include "proxy/http/http2_client.h"
 #include "proxy/http/tunnel.h"
@@ -53,8 +56,8 @@ static enum reason judge_address(const struct dial *dial, const struct address *
 }
 
 static void choose_address(struct dial *dial, size_t index) {
-    dial->entry.route.address = dial->lookup.addresses[index];
-    dial->entry.route.is_own_address = dial->is_own[index];
+    dial->entry.route.peer.address = dial->lookup.addresses[index];
+    dial->entry.route.peer.is_own = dial->is_own[index];
 }
 
 static void judge_addresses(struct task *task) {
@@ -91,16 +94,18 @@ static bool may_be_shared(const struct wish *wish) {
 struct dial *dial_new(struct pool *pool, const struct wish *wish) {
     const struct host *host = &wish->origin->host;
     struct dial *dial = memory_new(sizeof *dial);
-    *dial = (struct dial){{pool, {*wish->origin, wish->protocol}},
-                          wish,
-                          parent_for(wish->origin),
-                          .step.run = judge_addresses,
-                          .connector = CONNECTOR_NONE};
+    *dial = (struct dial){
+        {pool,
+         {*wish->origin, wish->protocol, pool->era, wish->rule->certificate, wish->certificate_version}},
+        wish,
+        policy_parent_for(worker_policy(), wish->origin),
+        .step.run = judge_addresses,
+        .connector = CONNECTOR_NONE};
     if (may_be_shared(wish))
         pool_announce_dial(&dial->entry);
-    dial->entry.route.is_unresolved = dial->parent && worker_policy()->upstream.parent_resolves &&
-                                      !host->is_address && !host_is_local(host);
-    if (dial->entry.route.is_unresolved)
+    dial->entry.route.peer.is_unresolved = dial->parent && worker_policy()->upstream.parent_resolves &&
+                                           !host->is_address && !host_is_local(host);
+    if (dial->entry.route.peer.is_unresolved)
         finish(dial, guard_judge_unresolved(wish->rule, wish->origin), NULL);
     else
         lookup_start(&dial->lookup, host, &dial->step);
@@ -112,6 +117,8 @@ struct dial *dial_new(struct pool *pool, const struct wish *wish) {
 static void on_tls_progress(void *context) {
     struct dial *dial = context;
     const struct connection *connection = dial->connection;
+    if (dial->failure.reason)
+        return;
     if (!connection->is_handshaking)
         finish(dial, REASON_NONE, NULL);
     else if (connection->tls_problem)
@@ -120,6 +127,16 @@ static void on_tls_progress(void *context) {
         finish(dial, REASON_ORIGIN_CLOSED, "during the TLS handshake");
     else if (connection->is_timed_out)
         finish(dial, REASON_ORIGIN_TIMEOUT, "during the TLS handshake");
+}
+
+static bool present_certificate(struct dial *dial) {
+    struct credential_values values = credential_values(dial->wish->rule->certificate, dial->wish->holder);
+    AUTO_CERTIFIED struct certified_key certified = {0};
+    const char *problem =
+        certified_key_read(values.parts[PART_SECRET], values.parts[PART_PRIVATE_KEY], &certified);
+    if (problem || (problem = certified_key_use(&certified, dial->connection->tls)))
+        finish(dial, REASON_SECRET, problem);
+    return !problem;
 }
 
 static void greet_origin(struct dial *dial) {
@@ -133,6 +150,8 @@ static void greet_origin(struct dial *dial) {
         }
         dial->connection = inner;
         connection_start_tls(inner, trust_new_session(&wish->origin->host, wish->protocol == PROTOCOL_BEST));
+        if (wish->rule->certificate && !present_certificate(dial))
+            return;
     }
     connection_set_timeout(dial->connection, HANDSHAKE_TIMEOUT_MS);
     connection_hand_over(dial->connection, on_tls_progress, dial);
@@ -153,6 +172,21 @@ static void on_parent_progress(void *context) {
         finish(dial, REASON_PARENT, "it did not answer");
 }
 
+static void ask_for_tunnel(struct dial *dial) {
+    const struct credential *credential = dial->parent->credential;
+    AUTO_BUFFER struct buffer authorization = {.is_secret = true};
+    if (credential) {
+        struct credential_values values = credential_values(credential, dial->wish->holder);
+        if (!values.version) {
+            finish(dial, REASON_SECRET, "it is the parent proxy's");
+            return;
+        }
+        basic_append(&authorization, slice_of(credential->auth.user), values.parts[PART_SECRET]);
+    }
+    parent_write_connect(dial->wish->origin, buffer_slice(&authorization),
+                         connection_output(dial->connection));
+}
+
 static void greet_parent(struct dial *dial) {
     const struct wish *wish = dial->wish;
     /* Parents often allow CONNECT only to port 443, so plain requests go to them as they are. */
@@ -161,9 +195,8 @@ static void greet_parent(struct dial *dial) {
     connection_hand_over(dial->connection, on_parent_progress, dial);
     if (dial->parent->origin.scheme == SCHEME_HTTPS)
         connection_start_tls(dial->connection, trust_new_session(&dial->parent->origin.host, false));
-    if (!dial->entry.route.is_to_parent &&
-        !parent_ask_for_tunnel(dial->parent, wish->origin, dial->connection))
-        finish(dial, REASON_SECRET, "it is the parent proxy's");
+    if (!dial->entry.route.is_to_parent)
+        ask_for_tunnel(dial);
 }
 
 static void on_connected(struct task *task) {
@@ -203,7 +236,7 @@ struct dial_failure dial_failure(const struct dial *dial) {
     return dial->failure;
 }
 
-struct stream *dial_take_stream(struct dial *dial) {
+static struct stream *start_codec(struct dial *dial) {
     struct connection *connection = dial->connection;
     struct pool_entry *entry = &dial->entry;
     dial->connection = NULL;
@@ -213,6 +246,12 @@ struct stream *dial_take_stream(struct dial *dial) {
         return http1_client_new(connection, entry->pool, &entry->route);
     pool_settle(entry);
     return http2_client_new(connection, entry->pool, &entry->route);
+}
+
+struct stream *dial_take_stream(struct dial *dial) {
+    struct stream *stream = start_codec(dial);
+    stream->peer = dial->entry.route.peer;
+    return stream;
 }
 
 void dial_free(struct dial *dial) {

@@ -43,6 +43,10 @@ static void retire(struct pool_entry *entry) {
 
 void pool_offer(struct pool_entry *entry) {
     struct pool *pool = entry->pool;
+    if (entry->route.era != pool->era) {
+        retire(entry);
+        return;
+    }
     if (pool->offered_count == OFFERED_LIMIT)
         retire(entry_of(list_last(&pool->offered)));
     /* Appending before the first puts it at the front. */
@@ -63,24 +67,28 @@ void pool_announce_dial(struct pool_entry *entry) {
 }
 
 static bool leads_there(const struct route *route, const struct wish *wish) {
-    return route->protocol == wish->protocol && origin_equals(&route->origin, wish->origin);
+    return route->protocol == wish->protocol && route->certificate == wish->rule->certificate &&
+           route->certificate_version == wish->certificate_version &&
+           origin_equals(&route->origin, wish->origin);
 }
 
-static bool is_permitted(const struct route *route, const struct rule *rule) {
-    return !(route->is_unresolved
-                 ? guard_judge_unresolved(rule, &route->origin)
-                 : guard_judge(rule, route->origin.scheme, &route->address, route->is_own_address));
+bool peer_is_permitted(const struct peer *peer, const struct origin *origin, const struct rule *rule) {
+    return !(peer->is_unresolved ? guard_judge_unresolved(rule, origin)
+                                 : guard_judge(rule, origin->scheme, &peer->address, peer->is_own));
 }
 
 struct stream *pool_take(struct pool *pool, const struct wish *wish) {
     list_each (link, &pool->offered) {
         struct pool_entry *entry = entry_of(link);
         if (entry->is_pending || (entry->is_shared ? wish->shuns_shared : wish->shuns_idle) ||
-            !leads_there(&entry->route, wish) || !is_permitted(&entry->route, wish->rule))
+            !leads_there(&entry->route, wish) ||
+            !peer_is_permitted(&entry->route.peer, wish->origin, wish->rule))
             continue;
         struct stream *stream = entry->open(entry);
-        if (stream)
+        if (stream) {
+            stream->peer = entry->route.peer;
             return stream;
+        }
     }
     return NULL;
 }
@@ -105,6 +113,7 @@ bool pool_wait(struct pool *pool, struct wish *wish) {
 }
 
 void pool_close_all(struct pool *pool) {
+    pool->era++;
     list_each (link, &pool->offered)
         retire(entry_of(link));
 }

@@ -22,7 +22,9 @@ enum protocol {
 struct wish {
     const struct origin *origin;
     const struct rule *rule;
+    const char *holder; /* of its credentials */
     enum protocol protocol;
+    uint64_t certificate_version;
     bool shuns_idle; /* an idle HTTP/1 connection has just proved dead, and so may the next */
     bool shuns_shared;
     /* Set by the pool. */
@@ -35,9 +37,10 @@ struct wish {
 struct route {
     struct origin origin;
     enum protocol protocol; /* as it was wished */
-    bool is_unresolved;     /* only the parent knows the address */
-    struct address address;
-    bool is_own_address;
+    uint64_t era;           /* the pool's, when it was dialled */
+    const struct credential *certificate;
+    uint64_t certificate_version;
+    struct peer peer;
     bool is_to_parent; /* with no CONNECT: the parent reads the requests */
 };
 
@@ -47,6 +50,7 @@ struct pool {
     size_t offered_count;
     struct list reserved;
     struct list dialling;
+    uint64_t era;
 };
 
 /* Part of the codec or dial that it stands for. */
@@ -67,7 +71,9 @@ struct pool_entry {
 struct stream *pool_take(struct pool *pool, const struct wish *wish);
 /* If a pending entry might serve the wish, returns true, and schedules its task once that is known. */
 bool pool_wait(struct pool *pool, struct wish *wish);
-void pool_close_all(struct pool *pool);
+void pool_close_all(struct pool *pool); /* those in use take no more requests */
+
+bool peer_is_permitted(const struct peer *peer, const struct origin *origin, const struct rule *rule);
 
 void pool_offer(struct pool_entry *entry);
 void pool_reserve(struct pool_entry *entry);       /* an exchange has it to itself */

@@ -1,31 +1,28 @@
 #include "proxy/upstream/trust.h"
 
 #include "certs/openssl.h"
+#include "proxy/worker/worker.h"
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-static struct {
-    struct slice extra_roots;
-    int bundle;
-} settings;
+static int system_roots;
 
 static _Thread_local SSL_CTX *context;
 static _Thread_local bool has_loaded_bundle;
 
-void trust_configure(struct slice extra_roots, int bundle) {
-    settings.extra_roots = extra_roots;
-    settings.bundle = bundle;
+void trust_configure(int bundle) {
+    system_roots = bundle;
 }
 
 static void load_bundle(X509_STORE *store) {
     has_loaded_bundle = true;
     struct stat status;
-    if (fstat(settings.bundle, &status) < 0)
+    if (fstat(system_roots, &status) < 0)
         return;
-    void *pem = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, settings.bundle, 0);
+    void *pem = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, system_roots, 0);
     if (pem == MAP_FAILED)
         return; /* as for an empty file: no roots are added, and verification says so */
     store_add_pem(store, (struct slice){pem, (size_t)status.st_size});
@@ -63,7 +60,7 @@ static int verify(X509_STORE_CTX *request, void *unused) {
 static SSL_CTX *new_context(void) {
     SSL_CTX *made = memory_require(SSL_CTX_new(TLS_client_method()));
     SSL_CTX_set_default_verify_dir(made);
-    store_add_pem(SSL_CTX_get_cert_store(made), settings.extra_roots);
+    store_add_pem(SSL_CTX_get_cert_store(made), worker_extra_roots());
     SSL_CTX_set_cert_verify_callback(made, verify, NULL);
 
     return made;
@@ -95,4 +92,5 @@ SSL *trust_new_session(const struct host *host, bool offers_http2) {
 void trust_free(void) {
     SSL_CTX_free(context);
     context = NULL;
+    has_loaded_bundle = false;
 }

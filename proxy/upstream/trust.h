@@ -5,11 +5,11 @@
 
 #include <openssl/ssl.h>
 
-/* Once, before any thread starts. `extra_roots` is PEM and must stay valid. `bundle` is an open file of the
- * system's roots, which is read only if the system's hashed folder cannot vouch for an origin. */
-void trust_configure(struct slice extra_roots, int bundle);
+/* Once, before any thread starts. `bundle` is an open file of the system's roots, which is read only if the
+ * system's hashed folder cannot vouch for an origin. */
+void trust_configure(int bundle);
 SSL *trust_new_session(const struct host *host, bool offers_http2);
-void trust_free(void);
+void trust_free(void); /* the next session takes `upstream.ca` anew */
 
 /* Makes a client session send this name, and accept only a verified certificate for it. */
 void trust_expect_host(SSL *session, const struct host *host);

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "conf/matcher.h"
+#include "proxy/ways/tenant.h"
 
 /* The host that an address stands for inside a sandbox; else the address itself. */
-void destination_name(const struct address *address, struct host *host);
+void destination_name(const struct tenant *tenant, const struct address *address, struct host *host);
 /* REASON_NO_RULE if no tcp:// rule has the host and port. Otherwise the origin becomes the rule's. */
-struct verdict destination_judge_tcp(struct origin *origin);
+struct verdict destination_judge_tcp(const struct tenant *tenant, struct origin *origin);
 /* Whether HTTP or TLS could be allowed there. Sets the likelier scheme. */
-struct verdict destination_judge_web(struct origin *origin);
+struct verdict destination_judge_web(const struct tenant *tenant, struct origin *origin);

@@ -5,7 +5,6 @@
 #include "conf/matcher.h"
 #include "proxy/exchange/refusal.h"
 #include "proxy/ways/dns_message.h"
-#include "proxy/worker/worker.h"
 
 enum {
     DATAGRAMS_PER_TURN = 32,
@@ -14,16 +13,16 @@ enum {
 };
 
 /* NULL for a name that is refused. */
-static const struct address *address_for(const struct tenant *tenant, struct slice name) {
+static const struct address *address_for(struct tenant *tenant, struct slice name) {
     struct url url = {.origin = {SCHEME_HTTPS, 443}};
     const struct host *host = &url.origin.host;
     bool is_name = !host_parse(name, &url.origin.host) && !host->is_address;
     if (is_name && strcmp(host->name, SANDBOX_PROXY_NAME) == 0)
         return &sandbox_proxy_address;
     struct verdict verdict =
-        is_name ? matcher_judge_host(worker_policy()->matcher, host) : (struct verdict){REASON_NO_RULE};
+        is_name ? matcher_judge_host(tenant->profile->matcher, host) : (struct verdict){REASON_NO_RULE};
     if (!verdict.reason) {
-        const struct address *own = tcp_hosts_address(matcher_tcp_hosts(worker_policy()->matcher), host);
+        const struct address *own = tcp_hosts_address(matcher_tcp_hosts(tenant->profile->matcher), host);
         return own ? own : &sandbox_web_address;
     }
 
@@ -37,7 +36,7 @@ static const struct address *address_for(const struct tenant *tenant, struct sli
 }
 
 /* 0 if it gets no answer. */
-static size_t answer_query(const struct tenant *tenant, struct slice packet, uint8_t *answer) {
+static size_t answer_query(struct tenant *tenant, struct slice packet, uint8_t *answer) {
     struct dns_question question;
     if (!dns_is_query(packet))
         return 0;
@@ -48,7 +47,7 @@ static size_t answer_query(const struct tenant *tenant, struct slice packet, uin
                             question.type == DNS_TYPE_A ? address : NULL, answer);
 }
 
-void dns_serve_datagrams(int socket, const struct tenant *tenant) {
+void dns_serve_datagrams(int socket, struct tenant *tenant) {
     struct datagram datagram;
     for (int i = 0; i < DATAGRAMS_PER_TURN && datagram_receive(socket, &datagram); i++) {
         datagram.length = answer_query(tenant, (struct slice){(const char *)datagram.bytes, datagram.length},

@@ -4,6 +4,6 @@
 
 #include "proxy/ways/ingress.h"
 
-void dns_serve_datagrams(int socket, const struct tenant *tenant);
+void dns_serve_datagrams(int socket, struct tenant *tenant);
 /* Takes over a TCP connection. */
 void dns_serve_stream(struct ingress *ingress);

@@ -7,12 +7,12 @@
 #include "proxy/http/http1_server.h"
 #include "proxy/http/http2_server.h"
 #include "proxy/http/tunnel.h"
+#include "proxy/metrics/counters.h"
 #include "proxy/ways/destination.h"
 #include "proxy/ways/dns.h"
 #include "proxy/ways/intercept.h"
 #include "proxy/ways/passthrough.h"
 #include "proxy/ways/socks.h"
-#include "proxy/worker/worker.h"
 
 #include <linux/netfilter_ipv4.h>
 
@@ -22,6 +22,7 @@ enum {
      * that waits for the server to speak is then reset. */
     STRAY_PORT_TIMEOUT_MS = 250,
     TLS_HANDSHAKE_RECORD = 22,
+    NEWCOMER_MS = 1 * SECONDS,
 };
 
 const char *ingress_via(const struct ingress *ingress) {
@@ -47,6 +48,8 @@ void ingress_close(struct ingress *ingress, enum closing how) {
     connection_close(ingress->connection, how);
     task_cancel(&ingress->leaf_arrived);
     list_remove(&ingress->link);
+    ingress->tenant->counts.connections--;
+    counter_add(COUNTER_CONNECTIONS, -1);
     tenant_release(ingress->tenant);
     free(ingress);
 }
@@ -62,6 +65,13 @@ void ingresses_abort(struct list *siblings) {
     }
 }
 
+bool ingresses_have_newcomer(const struct list *siblings) {
+    list_each (link, siblings)
+        if (loop_now() < CONTAINER_OF(link, struct ingress, link)->accepted_at + NEWCOMER_MS)
+            return true;
+    return false;
+}
+
 void ingress_hand_over(struct ingress *ingress, void (*on_ready)(void *handler),
                        void (*abort_handler)(void *handler), void *handler) {
     ingress->abort_handler = abort_handler;
@@ -72,7 +82,7 @@ void ingress_hand_over(struct ingress *ingress, void (*on_ready)(void *handler),
 static bool is_stray(const struct ingress *ingress) {
     uint16_t port = ingress->origin.port;
     return ingress->way != WAY_PROXY && port != 80 && port != 443 &&
-           !matcher_uses_port(worker_policy()->matcher, port);
+           !matcher_uses_port(ingress->tenant->profile->matcher, port);
 }
 
 /* False if it takes more bytes to tell. */
@@ -104,7 +114,9 @@ static void on_first_bytes(void *context) {
     if (input.length && choose_handler(ingress, input))
         return;
     if (connection->is_timed_out || connection->input_state != INPUT_OPEN) {
-        if (input.length)
+        if (connection->tls_problem)
+            ingress_record_refusal(ingress, REASON_CLIENT_TLS, connection->tls_problem, NULL);
+        else if (input.length)
             ingress_record_refusal(ingress, REASON_MALFORMED, "it did not finish its greeting", NULL);
         else if (is_stray(ingress))
             ingress_record_refusal(ingress, REASON_NOT_HTTP, NULL, NULL);
@@ -124,7 +136,8 @@ void ingress_await_protocol(struct ingress *ingress) {
 
 void ingress_redirect(struct ingress *ingress, enum way way, struct tenant *tenant,
                       const struct origin *origin) {
-    tenant_hold(tenant);
+    tenant_hold(tenant)->counts.connections++;
+    ingress->tenant->counts.connections--;
     tenant_release(ingress->tenant);
     ingress->tenant = tenant;
     ingress->way = way;
@@ -151,8 +164,8 @@ static void route_captured(struct ingress *ingress, int socket) {
     }
     ingress->way = WAY_TRANSPARENT;
     ingress->origin.port = destination.port;
-    destination_name(&destination.address, &ingress->origin.host);
-    struct verdict verdict = destination_judge_tcp(&ingress->origin);
+    destination_name(ingress->tenant, &destination.address, &ingress->origin.host);
+    struct verdict verdict = destination_judge_tcp(ingress->tenant, &ingress->origin);
     if (verdict.reason != REASON_NO_RULE)
         exchange_begin_tunnel(ingress, tunnel_from_client(ingress, NULL), verdict);
     else if (destination.port == DNS_PORT)
@@ -161,11 +174,16 @@ static void route_captured(struct ingress *ingress, int socket) {
         ingress_await_protocol(ingress);
 }
 
-void ingress_accept(int socket, struct tenant *tenant, struct list *siblings) {
+void ingress_accept(int socket, SSL *tls, struct tenant *tenant, struct list *siblings) {
     struct ingress *ingress = memory_new(sizeof *ingress);
     ingress->tenant = tenant_hold(tenant);
     ingress->connection = connection_new(socket, NULL, NULL);
+    ingress->accepted_at = loop_now();
     list_append(siblings, &ingress->link);
+    tenant->counts.connections++;
+    counter_add(COUNTER_CONNECTIONS, 1);
+    if (tls)
+        connection_start_tls(ingress->connection, tls);
     if (tenant->access == ACCESS_SANDBOX)
         route_captured(ingress, socket);
     else

@@ -30,13 +30,15 @@ struct ingress {
     struct task leaf_arrived;
     bool is_refused;
     bool has_begun;
+    uint64_t accepted_at; /* 0 once it has made a request */
     void (*abort_handler)(void *handler);
     void *handler;
 };
 
-/* Takes the socket, and stays in `siblings` until it closes. */
-void ingress_accept(int socket, struct tenant *tenant, struct list *siblings);
+/* Takes the socket and `tls`, which may be NULL, and stays in `siblings` until it closes. */
+void ingress_accept(int socket, SSL *tls, struct tenant *tenant, struct list *siblings);
 void ingresses_abort(struct list *siblings);
+bool ingresses_have_newcomer(const struct list *siblings); /* one whose first request may be on its way */
 
 /* Gives the connection to a codec. `abort_handler` must end in ingress_close(). */
 void ingress_hand_over(struct ingress *ingress, void (*on_ready)(void *handler),

@@ -4,8 +4,10 @@
 #include "proxy/exchange/refusal.h"
 #include "proxy/http/http1_server.h"
 #include "proxy/http/http2_server.h"
+#include "proxy/io/bridge.h"
 #include "proxy/ways/leaves.h"
-#include "proxy/worker/worker.h"
+
+#include <errno.h>
 
 static _Thread_local SSL_CTX *context;
 
@@ -20,7 +22,7 @@ static struct verdict settle_host(struct ingress *ingress, const char *server_na
         return (struct verdict){REASON_HOST_MISMATCH};
     ingress->origin = asked->origin;
     ingress->is_host_fixed = true;
-    return matcher_judge_origin(worker_policy()->matcher, &ingress->origin);
+    return matcher_judge_origin(ingress->tenant->profile->matcher, &ingress->origin);
 }
 
 /* OpenSSL calls this for every hello, also one that resumes a session or has no name. */
@@ -83,6 +85,14 @@ static void on_progress(void *handler) {
 }
 
 void intercept_start(struct ingress *ingress) {
+    struct connection *inner =
+        ingress->connection->tls ? bridge_new(ingress->connection, NULL, NULL) : ingress->connection;
+    if (!inner) {
+        ingress_record_refusal(ingress, REASON_CLIENT_TLS, strerrordesc_np(errno), NULL);
+        ingress_close(ingress, CLOSING_NOW);
+        return;
+    }
+    ingress->connection = inner;
     if (!context)
         context = new_context();
     SSL *session = memory_require(SSL_new(context));

@@ -1,9 +1,15 @@
 /* The sockets on which this loop takes clients: `listen` addresses, and each sandbox's pair. */
 #pragma once
 
-#include "proxy/ways/tenant.h"
+#include "base/control.h"
 
-/* Takes the sockets. `dns_socket` is -1 for a `listen` address. */
-void listeners_add(struct slice name, enum access access, int socket, int dns_socket);
+/* These take the message's descriptors. */
+void listeners_add_address(struct control_message *message);
+void listeners_add_sandbox(struct control_message *message);
+
+void listeners_set_certificate(const struct control_message *message);
 void listeners_remove_sandbox(struct slice name);
 void listeners_remove_all(void);
+
+void listeners_stop_accepting(void);
+bool listeners_have_newcomer(void);

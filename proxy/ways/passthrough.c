@@ -3,10 +3,9 @@
 #include "proxy/exchange/exchange.h"
 #include "proxy/http/tunnel.h"
 #include "proxy/ways/client_hello.h"
-#include "proxy/worker/worker.h"
 
 enum passthrough_result passthrough_consider(struct ingress *ingress) {
-    const struct matcher *matcher = worker_policy()->matcher;
+    const struct matcher *matcher = ingress->tenant->profile->matcher;
     if (!matcher_has_passthrough(matcher))
         return PASSTHROUGH_NOT;
     struct origin asked = ingress->origin;

@@ -42,14 +42,14 @@ static void route(struct ingress *ingress, const struct origin *asked) {
     /* A socks5:// client in a sandbox has looked the name up, and sends what our DNS made up. */
     bool is_made_up = asked->host.is_address && ingress->tenant->access == ACCESS_SANDBOX;
     if (is_made_up)
-        destination_name(&asked->host.address, &ingress->origin.host);
+        destination_name(ingress->tenant, &asked->host.address, &ingress->origin.host);
     ingress->is_host_fixed = !is_made_up || !address_equals(&asked->host.address, &sandbox_web_address);
 
-    struct verdict verdict = destination_judge_tcp(&ingress->origin);
+    struct verdict verdict = destination_judge_tcp(ingress->tenant, &ingress->origin);
     bool is_tunnel = verdict.reason != REASON_NO_RULE;
     if (!is_tunnel)
-        verdict =
-            ingress->is_host_fixed ? destination_judge_web(&ingress->origin) : (struct verdict){REASON_NONE};
+        verdict = ingress->is_host_fixed ? destination_judge_web(ingress->tenant, &ingress->origin)
+                                         : (struct verdict){REASON_NONE};
     if (is_tunnel || verdict.reason) {
         exchange_begin_tunnel(ingress, tunnel_from_client(ingress, answer_for_tunnel), verdict);
         return;

@@ -4,7 +4,6 @@
 #include "proxy/tokens/token.h"
 #include "proxy/ways/destination.h"
 #include "proxy/ways/token_holders.h"
-#include "proxy/worker/worker.h"
 
 static void refuse(struct target *target, enum reason reason, const char *detail) {
     target->verdict.reason = reason;
@@ -88,17 +87,17 @@ static void find_tunnel(struct target *target, const struct message *request, st
     target->has_url = true;
     url->path = url->query = SLICE("");
     struct origin asked = *origin;
-    target->verdict = destination_judge_tcp(origin);
+    target->verdict = destination_judge_tcp(target->tenant, origin);
     target->kind = target->verdict.reason == REASON_NO_RULE ? TARGET_WEB_CONNECT : TARGET_TUNNEL;
     if (target->kind == TARGET_WEB_CONNECT)
-        target->verdict = destination_judge_web(origin);
+        target->verdict = destination_judge_web(target->tenant, origin);
     if (!target->verdict.reason)
         check_host_header(target, request, &asked);
 }
 
 /* "/api.example.com/v1" is https://api.example.com/v1, or http:// if only that has a rule. */
 static void find_in_path(struct target *target, const struct message *request, struct url *url) {
-    const struct matcher *matcher = worker_policy()->matcher;
+    const struct matcher *matcher = target->tenant->profile->matcher;
     struct slice rest = slice_skip(request->target, 1);
     size_t end = 0;
     while (end < rest.length && rest.data[end] != '/' && rest.data[end] != '?')
@@ -164,7 +163,7 @@ static bool is_from_a_browser(const struct message *request) {
 }
 
 /* An SDK that is given a base URL sends the token where it would send its key. */
-static struct tenant *take_token_for_key(struct message *request, const struct url *url, bool *was_sent) {
+static struct tenant *take_token_for_key(struct message *request, bool *was_sent) {
     struct tenant *holder = NULL;
     vector_each (field, &request->fields) {
         struct tenant *found = field->kind == FIELD_CREDENTIAL || token_is_in(field->value)
@@ -175,35 +174,32 @@ static struct tenant *take_token_for_key(struct message *request, const struct u
         if (found || token_is_in(field->value))
             field->kind = FIELD_PROXY_AUTHORIZATION;
     }
-    struct slice query = url->query;
+    struct slice rest = request->target;
+    struct slice query = slice_skip(request->target, slice_take_until(&rest, '?').length);
     for (struct query_item item; !holder && query_next(&query, &item);)
         holder = token_is_in(item.value) ? token_holders_get(item.value) : NULL;
     return holder;
 }
 
-/* This overrides other refusals, which would tell a stranger about the policy. */
-static void identify(struct target *target, const struct ingress *ingress, struct message *request,
-                     const struct url *url) {
+/* Each has rules of its own. True if a token was sent. */
+static bool identify(struct target *target, const struct ingress *ingress, struct message *request) {
     bool needs_token = ingress->tenant->access == ACCESS_NONE;
-    bool is_base_url = target->kind == TARGET_BASE_URL && target->has_url;
+    bool is_base_url = ingress->way == WAY_PROXY && is_path(request->target) &&
+                       !fields_find(&request->fields, FIELD_FORWARD_TO, NULL);
     const struct field *authorization =
         needs_token ? fields_find(&request->fields, FIELD_PROXY_AUTHORIZATION, NULL) : NULL;
     bool was_sent = authorization != NULL;
-    struct tenant *holder = is_base_url ? take_token_for_key(request, url, &was_sent) : NULL;
+    struct tenant *holder = is_base_url ? take_token_for_key(request, &was_sent) : NULL;
     if (authorization)
         holder = token_holders_find(authorization->value);
     if (holder && needs_token)
         target->tenant = holder;
-
-    if (!tenant_is_valid(target->tenant))
-        refuse(target, REASON_TOKEN, was_sent ? TOKEN_UNKNOWN : NULL);
-    else if (target->tenant->access == ACCESS_ANONYMOUS &&
-             (may_come_from_a_page(ingress, request) || (is_base_url && is_from_a_browser(request))))
-        refuse(target, REASON_BROWSER, NULL);
+    return was_sent;
 }
 
 struct target target_find(const struct ingress *ingress, struct message *request, struct url *url) {
     struct target target = {.tenant = ingress->tenant, .via = ingress_via(ingress)};
+    bool has_sent_token = identify(&target, ingress, request);
     if (request->target.length > URL_LIMIT)
         refuse(&target, REASON_URL_TOO_LONG, NULL);
     else if (!method_is_valid(request->method))
@@ -212,6 +208,12 @@ struct target target_find(const struct ingress *ingress, struct message *request
         find_at_proxy(&target, request, url);
     else
         find_in_connection(&target, ingress, request, url);
-    identify(&target, ingress, request, url);
+    /* These override other refusals, which would tell a stranger about the policy. */
+    if (!tenant_is_valid(target.tenant))
+        refuse(&target, REASON_TOKEN, has_sent_token ? TOKEN_UNKNOWN : NULL);
+    else if (target.tenant->access == ACCESS_ANONYMOUS &&
+             (may_come_from_a_page(ingress, request) ||
+              (target.kind == TARGET_BASE_URL && is_from_a_browser(request))))
+        refuse(&target, REASON_BROWSER, NULL);
     return target;
 }

@@ -1,16 +1,34 @@
 #include "proxy/ways/tenant.h"
 
+#include "proxy/auth/credentials.h"
 #include "proxy/exchange/exchange.h"
 #include "proxy/io/budget.h"
+#include "proxy/worker/worker.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <time.h>
 
-struct tenant *tenant_new(struct slice name, enum access access) {
+static _Thread_local struct list tenants;
+
+static void choose_profile(struct tenant *tenant) {
+    const struct policy *policy = worker_policy();
+    const struct profile *profile =
+        tenant->access == ACCESS_NONE
+            ? NULL
+            : policy_profile_with_grants(policy, slice_of(tenant->profile_name), slice_of(tenant->name));
+    tenant->profile = profile ? profile : &policy->nothing;
+}
+
+struct tenant *tenant_new(struct slice name, struct slice profile, enum access access) {
     struct tenant *tenant = memory_new(sizeof *tenant);
     slice_to_string(slice_first(name, NETWORK_NAME_LIMIT), tenant->name, sizeof tenant->name);
+    slice_to_string(slice_first(profile, NETWORK_NAME_LIMIT), tenant->profile_name,
+                    sizeof tenant->profile_name);
     tenant->access = access;
     tenant->budget = budget_new();
+    choose_profile(tenant);
+    list_append(&tenants, &tenant->link);
     return tenant_hold(tenant);
 }
 
@@ -23,6 +41,8 @@ void tenant_release(struct tenant *tenant) {
     if (--tenant->references)
         return;
     budget_release(tenant->budget);
+    table_free(&tenant->learned);
+    list_remove(&tenant->link);
     free(tenant);
 }
 
@@ -30,10 +50,32 @@ void tenant_end(struct tenant *tenant) {
     tenant->is_ended = true;
     exchanges_abort(tenant);
     pool_close_all(&tenant->pool);
+    credentials_forget_holder(tenant->name);
     tenant_release(tenant);
 }
 
 bool tenant_is_valid(const struct tenant *tenant) {
     return !tenant->is_ended && tenant->access != ACCESS_NONE &&
            (tenant->access != ACCESS_TOKEN || (uint64_t)time(NULL) < tenant->expires);
+}
+
+void tenants_use_policy(void) {
+    list_each (link, &tenants) {
+        struct tenant *tenant = CONTAINER_OF(link, struct tenant, link);
+        choose_profile(tenant);
+        pool_close_all(&tenant->pool); /* the roots, the parent or a certificate may have changed */
+        exchanges_judge_again(tenant);
+    }
+}
+
+void tenants_report_counts(struct slice serial) {
+    list_each (link, &tenants) {
+        const struct tenant *tenant = CONTAINER_OF(link, struct tenant, link);
+        AUTO_FREE char *counts =
+            memory_format("%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64, tenant->counts.connections,
+                          tenant->counts.open, tenant->counts.allowed, tenant->counts.denied);
+        if (!tenant->is_ended)
+            worker_tell_keeper(&(struct control_message){CONTROL_COUNTS,
+                                                         {serial, slice_of(tenant->name), slice_of(counts)}});
+    }
 }

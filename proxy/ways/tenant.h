@@ -13,18 +13,32 @@ enum access {
 
 struct tenant {
     char name[NETWORK_NAME_LIMIT + 1];
+    char profile_name[NETWORK_NAME_LIMIT + 1];
+    const struct profile *profile; /* one that the policy no longer has allows nothing */
     enum access access;
     bool is_ended;
     uint64_t expires; /* for a token: seconds since 1970 */
     struct pool pool;
     struct budget *budget;
     struct list exchanges;
+    struct table learned;
+    struct {
+        uint64_t connections;
+        uint64_t open;
+        uint64_t allowed;
+        uint64_t denied;
+    } counts;
     unsigned references;
+    struct list link;
 };
 
-struct tenant *tenant_new(struct slice name, enum access access);
+struct tenant *tenant_new(struct slice name, struct slice profile, enum access access);
 struct tenant *tenant_hold(struct tenant *tenant);
 void tenant_release(struct tenant *tenant);
 /* Ends its exchanges, closes its connections, and releases the reference from tenant_new(). */
 void tenant_end(struct tenant *tenant);
 bool tenant_is_valid(const struct tenant *tenant);
+
+/* Gives each its profile in worker_policy(), while the old policy is still loaded. */
+void tenants_use_policy(void);
+void tenants_report_counts(struct slice serial);

@@ -9,7 +9,7 @@ enum {
 };
 
 struct holder {
-    struct token_digest digest;
+    struct digest_text digest;
     struct tenant *tenant;
 };
 
@@ -29,12 +29,12 @@ static void replace_holders(struct slice lines) {
         struct slice digest = slice_take_until(&line, ' ');
         struct holder holder = {.tenant = table_get(&holders.by_digest, NULL, digest)};
         uint64_t expires = 0;
-        if (!slice_to_number(line, INT64_MAX, &expires) ||
+        if (!slice_to_number(slice_take_until(&line, ' '), INT64_MAX, &expires) ||
             !slice_to_string(digest, holder.digest.hex, sizeof holder.digest.hex))
             continue;
         if (!holder.tenant) {
-            AUTO_FREE char *name = memory_format("token:%.*s", TOKEN_ID_LENGTH, holder.digest.hex);
-            holder.tenant = tenant_new(slice_of(name), ACCESS_TOKEN);
+
+            holder.tenant = tenant_new(slice_of(token_holder_name(&holder.digest).text), line, ACCESS_TOKEN);
         }
         holder.tenant->expires = expires;
         table_put(&fresh.by_digest, NULL, digest, holder.tenant);

@@ -1,19 +1,23 @@
 #include "proxy/worker/worker.h"
 
-#include "base/file.h"
 #include "base/process.h"
-#include "certs/bundle.h"
 #include "proxy/audit/audit.h"
 #include "proxy/auth/credentials.h"
+#include "proxy/exchange/forward.h"
+#include "proxy/exchange/quota.h"
 #include "proxy/http/http2_session.h"
 #include "proxy/io/bridge.h"
 #include "proxy/io/channel.h"
+#include "proxy/metrics/counters.h"
+#include "proxy/metrics/server.h"
 #include "proxy/upstream/resolver.h"
 #include "proxy/upstream/trust.h"
 #include "proxy/ways/intercept.h"
 #include "proxy/ways/leaves.h"
 #include "proxy/ways/listeners.h"
 #include "proxy/ways/token_holders.h"
+#include "proxy/worker/drain.h"
+#include "proxy/worker/generation.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -28,16 +32,20 @@ enum {
     HEAP_TRIM_THRESHOLD = 4 * 1024 * 1024,
 };
 
-static struct policy *policy;
+static bool is_shared;
+static _Thread_local struct generation *generation;
 static _Thread_local struct channel *keeper;
-static _Thread_local bool has_listeners;
 
 const struct policy *worker_policy(void) {
-    return policy;
+    return generation->policy;
+}
+
+struct slice worker_extra_roots(void) {
+    return buffer_slice(&generation->extra_roots);
 }
 
 bool worker_has_listeners(void) {
-    return has_listeners;
+    return is_shared;
 }
 
 void worker_tell_keeper(const struct control_message *message) {
@@ -54,56 +62,88 @@ static int inherited(unsigned which) {
     return CONTROL_INHERITED_DESCRIPTOR + (int)which;
 }
 
-static void add_listener(struct control_message *message) {
-    uint64_t index = 0;
-    if (!slice_to_number(message->fields[0], UINT32_MAX, &index) || index >= policy->listen.count)
-        return;
-    has_listeners = true;
-    listeners_add(SLICE("anonymous"),
-                  policy->listen.items[index].is_anonymous ? ACCESS_ANONYMOUS : ACCESS_NONE,
-                  descriptor_take(&message->descriptors[0]), -1);
+/* To go on under a policy that the keeper has replaced would fail open. */
+static void use_policy(const struct control_message *message) {
+    struct generation *old = generation;
+    struct error error;
+    if (!(generation = generation_hold(message, &error))) {
+        log_line("the worker cannot load the policy: %s", error.text);
+        audit_settle();
+        _exit(EXIT_FAILURE);
+    }
+    credentials_use_policy(generation->policy);
+    trust_free();
+    tenants_use_policy();
+    generation_release(old);
 }
 
-static void add_sandbox(struct control_message *message) {
-    if (message->descriptor_count == 2)
-        listeners_add(message->fields[0], ACCESS_SANDBOX, descriptor_take(&message->descriptors[0]),
-                      descriptor_take(&message->descriptors[1]));
-    else
-        worker_tell_keeper(&(struct control_message){CONTROL_SANDBOX_LOST, {message->fields[0]}});
-}
-
-static void on_keeper_message(void *unused, struct control_message *message) {
-    if (!message) {
-        channel_free(keeper);
-        keeper = NULL;
-        loop_stop();
-    } else if (message->type == CONTROL_SECRET) {
-        credentials_on_secret(message);
-    } else if (message->type == CONTROL_LEAF) {
+static void obey(struct control_message *message) {
+    switch (message->type) {
+    case CONTROL_POLICY:
+        use_policy(message);
+        break;
+    case CONTROL_AUDIT_FILE:
+        audit_use_file(message->descriptor_count ? descriptor_take(message->descriptors) : -1);
+        break;
+    case CONTROL_SECRETS:
+    case CONTROL_SECRET_PERSONAL:
+        credentials_on_message(message);
+        break;
+    case CONTROL_LEAF:
         leaves_on_leaf(message);
-    } else if (message->type == CONTROL_ADD_LISTENER && message->descriptor_count == 1) {
-        add_listener(message);
-    } else if (message->type == CONTROL_ADD_SANDBOX) {
-        add_sandbox(message);
-    } else if (message->type == CONTROL_REMOVE_SANDBOX) {
+        break;
+    case CONTROL_ADD_LISTENER:
+
+        listeners_add_address(message);
+        break;
+    case CONTROL_LISTENER_TLS:
+        listeners_set_certificate(message);
+        break;
+    case CONTROL_ADD_METRICS:
+        if (message->descriptor_count)
+            metrics_server_start(descriptor_take(message->descriptors));
+        break;
+    case CONTROL_ADD_SANDBOX:
+        listeners_add_sandbox(message);
+        break;
+    case CONTROL_REMOVE_SANDBOX:
         listeners_remove_sandbox(message->fields[0]);
-    } else if (message->type == CONTROL_TOKENS) {
+        break;
+    case CONTROL_TOKENS:
         token_holders_receive(message->fields[0]);
-    } else if (message->type == CONTROL_SYNC) {
+        break;
+    case CONTROL_GET_COUNTS:
+        tenants_report_counts(message->fields[0]);
+        break;
+    case CONTROL_DRAIN:
+        drain_begin();
+        break;
+    default: /* CONTROL_SYNC */
         audit_settle();
         worker_tell_keeper(message);
     }
 }
 
+static void on_keeper_message(void *unused, struct control_message *message) {
+    if (message) {
+        obey(message);
+        return;
+    }
+    channel_free(keeper);
+    keeper = NULL;
+    loop_stop();
+}
+
 static void *run_loop(void *socket) {
     loop_start(audit_write);
-    audit_start(inherited(WORKER_AUDIT));
-    credentials_start();
+    audit_start();
+    counters_start((unsigned)(*(int *)socket - inherited(WORKER_FIRST_CHANNEL)));
     keeper = channel_new(loop_base(), *(int *)socket, on_keeper_message, NULL);
     loop_run();
 
     listeners_remove_all();
     token_holders_free();
+    metrics_server_stop();
     loop_run_tasks();
     audit_stop();
     bridges_free_all();
@@ -114,6 +154,8 @@ static void *run_loop(void *socket) {
     http2_free_callbacks();
     trust_free();
     resolver_free();
+    forward_free();
+    generation_release(generation);
     loop_free();
     return NULL;
 }
@@ -125,28 +167,19 @@ static bool give_up_privilege(struct error *error) {
     return prctl(PR_SET_DUMPABLE, 0) == 0 || fail(error, "cannot forbid tracing: %m");
 }
 
-static bool read_inherited(struct buffer *extra_roots, struct error *error) {
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_CLOSE int roots = inherited(WORKER_EXTRA_ROOTS);
-    struct policy_source source;
-    return policy_source_unpack(&arena, inherited(WORKER_POLICY), &source, error) &&
-           (policy = policy_load(&source, error)) &&
-           (descriptor_read(roots, BUNDLE_SIZE_LIMIT, extra_roots) ||
-            fail(error, "cannot read upstream.ca: %m"));
-}
-
 bool worker_run(unsigned loop_count, struct error *error) {
+    is_shared = loop_count > 0;
     /* A service manager signals every process at once. We stop when the keeper says, with the log complete.
      */
     signal(SIGTERM, SIG_IGN);
     signal(SIGINT, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
-    AUTO_BUFFER struct buffer extra_roots = {0};
-    if (!give_up_privilege(error) || !read_inherited(&extra_roots, error))
+
+    if (!give_up_privilege(error))
         return false;
     mallopt(M_MMAP_THRESHOLD, HEAP_MAPPING_THRESHOLD);
     mallopt(M_TRIM_THRESHOLD, HEAP_TRIM_THRESHOLD);
-    trust_configure(buffer_slice(&extra_roots), inherited(WORKER_SYSTEM_ROOTS));
+    trust_configure(inherited(WORKER_SYSTEM_ROOTS));
 
     int sockets[WORKER_LIMIT] = {inherited(WORKER_FIRST_CHANNEL)};
     pthread_t threads[WORKER_LIMIT];
@@ -160,6 +193,6 @@ bool worker_run(unsigned loop_count, struct error *error) {
     run_loop(&sockets[0]);
     for (unsigned i = 1; i < loop_count; i++)
         pthread_join(threads[i], NULL);
-    policy_free(policy);
+    quotas_free();
     return true;
 }

@@ -7,17 +7,18 @@
 
 /* What the keeper passes, as descriptors from CONTROL_INHERITED_DESCRIPTOR on. */
 enum worker_descriptor {
-    WORKER_POLICY,       /* a packed policy_source */
-    WORKER_AUDIT,        /* the log, open for appending */
-    WORKER_EXTRA_ROOTS,  /* upstream.ca */
+
     WORKER_SYSTEM_ROOTS, /* the system's bundle */
     WORKER_FIRST_CHANNEL,
 };
 
-/* Runs until the keeper hangs up. */
+/* Runs until the keeper hangs up. A count of 0 is for a private proxy, which has one loop. */
 bool worker_run(unsigned loop_count, struct error *error);
 
+/* These two are valid until the loop next reads from the keeper. */
 const struct policy *worker_policy(void);
+struct slice worker_extra_roots(void);
+
 bool worker_has_listeners(void); /* a private proxy ignores `listen` */
 void worker_tell_keeper(const struct control_message *message);
 void worker_offer_keeper(const struct control_message *message); /* see channel_offer() */

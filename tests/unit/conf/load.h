@@ -19,5 +19,5 @@ static inline struct verdict judge(const struct policy *policy, const char *meth
     struct url url;
     if (url_parse(slice_of(text), &url))
         return (struct verdict){REASON_MALFORMED};
-    return judge_request(policy, slice_of(method), &url, NULL, 0);
+    return judge_request(policy->main->matcher, slice_of(method), &url, NULL, 0);
 }

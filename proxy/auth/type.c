@@ -1,6 +1,8 @@
-#include "proxy/auth/slot.h"
+#include "proxy/auth/type.h"
 
-#include <openssl/evp.h>
+#include "base/memory.h"
+
+#include <string.h>
 
 #define UNRESERVED "-._~"
 
@@ -22,7 +24,6 @@ static const struct encoding {
     {"\\u00", .as_hex = "<>&='", .backslashed = "\"\\"},        /* Gson */
     {"\\u00", true, .as_hex = "<>&+'`\"", .backslashed = "\\"}, /* .NET */
 };
-_Static_assert(2 * (1 + COUNT_OF(encodings)) <= MASK_FORM_LIMIT, "room for a secret and its Basic form");
 
 static void encode(const struct encoding *encoding, struct slice text, struct buffer *out) {
     for (size_t i = 0; i < text.length; i++) {
@@ -38,37 +39,40 @@ static void encode(const struct encoding *encoding, struct slice text, struct bu
 }
 
 static void add_forms(struct mask_forms *forms, struct slice text) {
+    struct buffer made[COUNT_OF(encodings)] = {0};
     mask_forms_add(forms, text);
     for (size_t i = 0; i < COUNT_OF(encodings); i++) {
-        AUTO_BUFFER struct buffer form = {.is_secret = true};
-        encode(&encodings[i], text, &form);
-        mask_forms_add(forms, buffer_slice(&form));
+        made[i].is_secret = true;
+        encode(&encodings[i], text, &made[i]);
+        bool is_new = !slice_equals(buffer_slice(&made[i]), text);
+        for (size_t earlier = 0; earlier < i; earlier++)
+            is_new &= !slice_equals(buffer_slice(&made[i]), buffer_slice(&made[earlier]));
+        if (is_new)
+            mask_forms_add(forms, buffer_slice(&made[i]));
+    }
+    for (size_t i = 0; i < COUNT_OF(encodings); i++)
+        buffer_free(&made[i]);
+}
+
+void auth_add_forms(const struct auth *auth, struct slice value, struct mask_forms *forms) {
+    AUTO_BUFFER struct buffer sent = {.is_secret = true};
+    add_forms(forms, value);
+    if (auth_method(auth)->encode) {
+        auth_method(auth)->encode(auth, value, &sent);
+        add_forms(forms, buffer_slice(&sent));
     }
 }
 
-static void fill_basic(const struct auth *auth, struct slice secret, struct buffer *text,
-                       struct mask_forms *forms) {
-    AUTO_BUFFER struct buffer pair = {.is_secret = true};
-    buffer_append_format(&pair, "%s:", auth->user);
-    buffer_append(&pair, secret);
-    buffer_append(text, SLICE("Basic "));
-    char *encoded = buffer_reserve(text, EVP_ENCODE_LENGTH(buffer_length(&pair)));
-    int length = EVP_EncodeBlock((unsigned char *)encoded, (const unsigned char *)buffer_slice(&pair).data,
-                                 (int)buffer_length(&pair));
-    buffer_commit(text, (size_t)length);
-
-    struct slice padded = {encoded, (size_t)length};
-    add_forms(forms, slice_take_until(&padded, '='));
+const struct auth_method *auth_method(const struct auth *auth) {
+    static const struct auth_method *const methods[] = {[AUTH_BEARER] = &header_method,
+                                                        [AUTH_HEADER] = &header_method,
+                                                        [AUTH_BASIC] = &basic_method,
+                                                        [AUTH_QUERY] = &query_method,
+                                                        [AUTH_SIGV4] = &sigv4_method};
+    return methods[auth->type];
 }
 
-void slot_fill(const struct auth *auth, struct slice secret, struct buffer *text, struct mask_forms *forms) {
-    add_forms(forms, secret);
-    if (auth->type == AUTH_BASIC) {
-        fill_basic(auth, secret, text, forms);
-    } else if (auth->type == AUTH_QUERY) {
-        buffer_append_percent_encoded(text, secret, UNRESERVED);
-    } else {
-        buffer_append(text, auth->type == AUTH_BEARER ? SLICE("Bearer ") : slice_of(auth->prefix));
-        buffer_append(text, secret);
-    }
+void outgoing_add_field(struct outgoing *outgoing, struct slice name) {
+    outgoing->fields.items[outgoing->fields.count++] =
+        (struct field){name, buffer_slice(outgoing->values++), FIELD_CREDENTIAL};
 }

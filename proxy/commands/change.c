@@ -1,0 +1,95 @@
+/* `reload` and `allow`. */
+#include "base/file.h"
+#include "proxy/commands/commands.h"
+#include "proxy/commands/running.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static bool uses_policy(const struct running_proxy *proxy, const char *path) {
+    const char *own = json_string_value(json_object_get(proxy->status, "policy"));
+    struct stat ours;
+    struct stat theirs;
+    return own && path && stat(path, &ours) == 0 && stat(own, &theirs) == 0 && file_is_same(&ours, &theirs);
+}
+
+static int run_reload(struct invocation *invocation) {
+    AUTO_SEARCH struct proxy_search search = {0};
+    invocation_parse(invocation, (const struct flag[]){PROXY_SEARCH_FLAGS(search), {0}});
+    struct error error;
+    if (!proxies_find(invocation, &search, &error))
+        return error_report(false, &error, EXIT_FAILURE);
+    size_t count = 0;
+    int status = EXIT_SUCCESS;
+    vector_each (proxy, &search.found) {
+        bool is_private = json_is_true(json_object_get(proxy->status, "private"));
+        if (is_private && !search.sandbox && !uses_policy(proxy, search.policy_path))
+            continue;
+        count++;
+        const json_t *sandbox = json_array_get(json_object_get(proxy->status, "sandboxes"), 0);
+        const char *name = is_private ? arena_format(&invocation->arena, "the proxy of %.*s",
+                                                     SLICE_ARGS(json_text(json_object_get(sandbox, "id"))))
+                                      : "the shared proxy";
+        if (control_ask(proxy->socket, "the proxy", &(struct control_message){CONTROL_RELOAD}, &error))
+            print_line("reloaded %s", name);
+        else
+            status = error_report(fail_within(&error, "%s", name), &error, EXIT_FAILURE);
+    }
+    return count ? status
+                 : error_report(fail(&error, "no running proxy uses this policy"), &error, EXIT_FAILURE);
+}
+
+/* With no name there must be just one, since each may be another's task. */
+static bool choose_sandbox(const struct proxy_search *search, int *socket, struct slice *id,
+                           struct error *error) {
+    size_t count = 0;
+    vector_each (proxy, &search->found) {
+        const json_t *sandboxes = json_object_get(proxy->status, "sandboxes");
+        for (size_t i = 0; i < json_array_size(sandboxes); i++) {
+            if (!sandbox_is_wanted(search, json_array_get(sandboxes, i)))
+                continue;
+            *socket = proxy->socket;
+            *id = json_text(json_object_get(json_array_get(sandboxes, i), "id"));
+            count++;
+        }
+    }
+    return count == 1 ||
+           fail(error, "%zu sandboxes are running%s; choose one with --sandbox ID, from `credproxy status`",
+                count, search->sandbox ? " under that name" : "");
+}
+
+static int run_allow(struct invocation *invocation) {
+    AUTO_SEARCH struct proxy_search search = {0};
+    invocation_parse(invocation, (const struct flag[]){PROXY_SEARCH_FLAGS(search), {0}});
+    const char *url = invocation->arguments[0];
+    struct error error;
+    struct slice id = SLICE("");
+    int socket = -1;
+    bool is_done = proxies_find(invocation, &search, &error) &&
+                   choose_sandbox(&search, &socket, &id, &error) &&
+                   control_ask(socket, "the proxy",
+                               &(struct control_message){CONTROL_GRANT, {id, slice_of(url)}}, &error);
+    if (is_done)
+        print_line("%.*s may reach %s, with no credential, until it ends", SLICE_ARGS(id), url);
+    return error_report(is_done, &error, EXIT_FAILURE);
+}
+
+const struct command reload_command = {
+    "reload",
+    "[-c FILE] [--sandbox ID] [--proxy SOCKET]",
+    "Make the running proxies that use the policy read it again",
+    PROXY_SEARCH_HELP "\nA policy with an error changes nothing.\n",
+    run_reload,
+    2,
+};
+const struct command allow_command = {
+    "allow",
+    "[-c FILE] [--sandbox ID] [--proxy SOCKET] URL",
+    "Let a running sandbox reach a URL, with no credential, until it ends",
+    PROXY_SEARCH_HELP,
+    run_allow,
+    2,
+    1,
+    1,
+};

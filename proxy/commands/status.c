@@ -1,0 +1,107 @@
+#include "proxy/commands/commands.h"
+#include "proxy/commands/running.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct short_text {
+    char text[32];
+};
+
+static const char *text_in(const json_t *object, const char *key) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "-";
+}
+
+static long long number_in(const json_t *object, const char *key) {
+    return json_integer_value(json_object_get(object, key));
+}
+
+static struct short_text age_in(const json_t *object, const char *key) {
+    static const struct {
+        long long seconds;
+        char letter;
+    } units[] = {{86400, 'd'}, {3600, 'h'}, {60, 'm'}, {1, 's'}};
+    struct short_text age = {"-"};
+    size_t unit = 0;
+    while (units[unit].seconds > 1 && number_in(object, key) < 2 * units[unit].seconds)
+        unit++;
+    if (json_is_integer(json_object_get(object, key)))
+        snprintf(age.text, sizeof age.text, "%lld%c", number_in(object, key) / units[unit].seconds,
+                 units[unit].letter);
+    return age;
+}
+
+static void print_tenants(const struct proxy_search *search, const json_t *tenants, const char *title) {
+    if (json_array_size(tenants))
+        print_line("  %-18s  %-16s  %-12s  %4s  %11s  %5s  %8s  %7s", title, "NAME", "PROFILE", "AGE",
+                   "CONNECTIONS", "OPEN", "ALLOWED", "DENIED");
+    for (size_t i = 0; i < json_array_size(tenants); i++) {
+        const json_t *tenant = json_array_get(tenants, i);
+        const json_t *grants = json_object_get(tenant, "grants");
+        if (!sandbox_is_wanted(search, tenant))
+            continue;
+        print_line("  %-18s  %-16s  %-12s  %4s  %11lld  %5lld  %8lld  %7lld", text_in(tenant, "id"),
+                   text_in(tenant, "name"), text_in(tenant, "profile"), age_in(tenant, "age_s").text,
+                   number_in(tenant, "connections"), number_in(tenant, "open_requests"),
+                   number_in(tenant, "allowed"), number_in(tenant, "denied"));
+        for (size_t grant = 0; grant < json_array_size(grants); grant++)
+            print_line("    also allowed: %.*s", SLICE_ARGS(json_text(json_array_get(grants, grant))));
+    }
+}
+
+static void print_secrets(const json_t *secrets) {
+    if (json_array_size(secrets))
+        print_line("  %-18s  %-18s  %-11s  %4s  %7s", "SECRET", "FOR", "STATE", "AGE", "EXPIRES");
+    for (size_t i = 0; i < json_array_size(secrets); i++) {
+        const json_t *secret = json_array_get(secrets, i);
+        print_line("  %-18s  %-18s  %-11s  %4s  %7s", text_in(secret, "name"), text_in(secret, "holder"),
+                   text_in(secret, "state"), age_in(secret, "age_s").text,
+                   age_in(secret, "expires_in_s").text);
+        if (json_is_string(json_object_get(secret, "error")))
+            print_line("    %s", text_in(secret, "error"));
+    }
+}
+
+static void print_proxy(const struct proxy_search *search, const json_t *status) {
+    print_line("%s proxy, process %lld, up %s",
+               json_is_true(json_object_get(status, "private")) ? "private" : "shared",
+               number_in(status, "pid"), age_in(status, "age_s").text);
+    print_line("  policy: %s, read %s ago", text_in(status, "policy"), age_in(status, "policy_age_s").text);
+    if (json_is_string(json_object_get(status, "reload_error")))
+        print_line("  the last reload failed: %s", text_in(status, "reload_error"));
+    print_line("  audit:  %s", text_in(status, "audit"));
+    print_tenants(search, json_object_get(status, "sandboxes"), "SANDBOX");
+    if (!search->sandbox)
+        print_tenants(search, json_object_get(status, "clients"), "CLIENT");
+    print_secrets(json_object_get(status, "secrets"));
+}
+
+static int run(struct invocation *invocation) {
+    AUTO_SEARCH struct proxy_search search = {0};
+    bool is_json = false;
+    invocation_parse(invocation, (const struct flag[]){PROXY_SEARCH_FLAGS(search), {"json", &is_json}, {0}});
+    struct error error;
+    if (!proxies_find(invocation, &search, &error))
+        return error_report(false, &error, EXIT_FAILURE);
+    AUTO_JSON json_t *all = json_pack("{s:[]}", "proxies");
+    vector_each (proxy, &search.found) {
+        json_array_append(json_object_get(all, "proxies"), proxy->status);
+        if (!is_json && proxy != search.found.items)
+            putchar('\n');
+        if (!is_json)
+            print_proxy(&search, proxy->status);
+    }
+    if (is_json)
+        json_print(all);
+    return EXIT_SUCCESS;
+}
+
+const struct command proxy_status_command = {
+    "status",
+    "[-c FILE] [--sandbox ID] [--proxy SOCKET] [--json]",
+    "Show the running proxies: their sandboxes, connections and secrets",
+    PROXY_SEARCH_HELP "      --json           print one JSON object\n\nExits 1 if no proxy is running.\n",
+    run,
+    2,
+};

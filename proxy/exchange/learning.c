@@ -1,0 +1,22 @@
+#include "proxy/exchange/learning.h"
+
+#include "proxy/worker/worker.h"
+
+enum {
+    PATH_COUNT_LIMIT = 10000, /* beyond it only origins are told, which give wider rules */
+    NOTE_COUNT_LIMIT = 20000,
+    PATH_LENGTH_LIMIT = 300,
+};
+
+void learning_note(struct tenant *tenant, struct slice method, const struct url *url) {
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_append(&text, method);
+    origin_append(&url->origin, &text);
+    buffer_append(&text,
+                  slice_first(url->path, tenant->learned.count < PATH_COUNT_LIMIT ? PATH_LENGTH_LIMIT : 1));
+    if (tenant->learned.count == NOTE_COUNT_LIMIT || table_get(&tenant->learned, NULL, buffer_slice(&text)))
+        return;
+    table_put(&tenant->learned, NULL, buffer_slice(&text), tenant);
+    worker_tell_keeper(&(struct control_message){
+        CONTROL_LEARNED, {slice_of(tenant->name), method, slice_skip(buffer_slice(&text), method.length)}});
+}

@@ -1,0 +1,56 @@
+/* Checks what a request says against its rule's `git`, `graphql` or `mcp`. Whatever cannot be read with
+ * certainty is refused. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/url.h"
+#include "conf/body_rules.h"
+#include "conf/reason.h"
+#include "proxy/http/message.h"
+
+#include <jansson.h>
+
+enum {
+    INSPECTED_SIZE_LIMIT = 4 * 1024 * 1024
+};
+
+struct inspection {
+    const struct body_rules *rules;
+    const struct message *request;
+    const struct url *url;
+    size_t scanned;
+
+    /* Set once it is decided. */
+    enum reason reason;
+    struct buffer detail;
+    bool may_list_tools;
+    struct buffer
+        answer; /* if not empty, the refusal in the protocol's own words, for after the whole request */
+    const char *answer_type;
+};
+
+/* `body` is all that has come so far. False if it takes more to decide. */
+bool inspect(struct inspection *inspection, struct slice body, bool is_whole);
+void inspection_free(struct inspection *inspection);
+
+/* For the protocols. */
+
+bool inspect_git(struct inspection *inspection, struct slice body, bool is_whole);
+void inspect_graphql(struct inspection *inspection, struct slice body);
+void inspect_mcp(struct inspection *inspection, struct slice body);
+
+/* The first refusal counts. Both return false. */
+bool inspection_refuse(struct inspection *inspection, enum reason reason, struct slice detail);
+bool inspection_doubt(struct inspection *inspection, const char *problem);
+
+/* These refuse the request where they fail. `type` may be NULL for any. */
+bool inspection_expect_type(struct inspection *inspection, const char *type);
+/* Calls `check` for the object, or for each one of a batch. No object in it has keys that differ only in
+ * case. */
+void inspection_read_calls(struct inspection *inspection, struct slice body,
+                           bool (*check)(struct inspection *, json_t *call));
+/* NULL if there is none, or if it is spelt in another case. */
+json_t *inspection_member(struct inspection *inspection, json_t *object, const char *key);
+
+/* Whether reading it would take memory out of proportion. */
+bool json_has_too_many_values(struct slice text);

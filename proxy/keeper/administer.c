@@ -1,0 +1,73 @@
+/* What `credproxy token`, `reload`, `allow` and `status` ask of a running proxy. */
+#include "conf/judge.h"
+#include "conf/rule_url.h"
+#include "proxy/audit/event.h"
+#include "proxy/keeper/reload.h"
+#include "proxy/keeper/session.h"
+#include "proxy/keeper/status.h"
+#include "proxy/keeper/tokens.h"
+
+#include <string.h>
+
+enum {
+    GRANT_LIMIT = 1000
+};
+
+/* A grant that cannot work must not look as if it did. */
+static bool check_grant(const struct session *target, struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    const char *text = target->grants.items[target->grants.count - 1];
+    struct rule rule = {arena_format(&arena, "%s%s", strstr(text, "://") ? "" : "https://", text)};
+    struct rule_url parsed;
+    const char *problem = rule_url_parse(&arena, &rule, RULE_ALLOW, &parsed);
+    const struct profile *profile = policy_profile(target->keeper->policy, slice_of(target->profile));
+    if (problem || !profile)
+        return fail(error, "%s", problem ? problem : "the sandbox's profile is no longer in the policy");
+    if (parsed.url.origin.scheme == SCHEME_TCP && host_is_local(&parsed.url.origin.host))
+        return fail(error,
+                    "a port of the host's localhost can be opened only at the start, with --host-port");
+    struct verdict verdict = matcher_judge(profile->matcher, SLICE("ANY"), &parsed.url);
+    return verdict.reason != REASON_DENY_RULE ||
+           fail(error, "the deny rule %s (%s) forbids it", verdict.rule->url,
+                place_format(&arena, &verdict.rule->place));
+}
+
+static bool grant(const struct session *session, struct slice sandbox, struct slice url,
+                  struct error *error) {
+    struct session *target = session_find(session->keeper, sandbox);
+    struct control_number user;
+    if (!target)
+        return fail(error, "the sandbox '%.*s' has ended", SLICE_ARGS(sandbox));
+    if (target->grants.count == GRANT_LIMIT)
+        return fail(error, "a sandbox has at most %d grants; put the rules in the policy", GRANT_LIMIT);
+    vector_push(&target->arena, &target->grants, arena_copy(&target->arena, url.data, url.length));
+    if (!check_grant(target, error) || !reload_grants(session->keeper, error)) {
+        target->grants.count--;
+        return false;
+    }
+    audit_event(session->keeper->audit, "grant",
+                (struct event_detail[]){{"sandbox", sandbox},
+                                        {"rule", url},
+                                        {"uid", control_format_number(&user, session->caller.user), true},
+                                        {0}});
+    return true;
+}
+
+bool session_administer(struct session *session, const struct control_message *message, struct error *error) {
+    struct keeper *keeper = session->keeper;
+    if (!caller_administers(&session->caller))
+        return fail(error, "only root and the proxy's own user may administer it");
+    switch (message->type) {
+    case CONTROL_TOKENS_CHANGED:
+        return !keeper->listeners.count || tokens_read(keeper, error);
+    case CONTROL_RELOAD:
+        return reload_from_file(keeper, error);
+    case CONTROL_GRANT:
+        return grant(session, message->fields[0], message->fields[1], error);
+    case CONTROL_GET_STATUS:
+        status_begin(session);
+        return true;
+    default:
+        return fail(error, "the proxy does not know this request; are both programs of one release?");
+    }
+}

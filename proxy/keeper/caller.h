@@ -1,0 +1,16 @@
+/* Who is at the other end of a control connection, as the kernel says. */
+#pragma once
+
+#include "conf/policy.h"
+
+#include <sys/types.h>
+
+struct caller {
+    uid_t user;
+    gid_t *groups;
+    size_t group_count;
+};
+
+struct caller caller_of(int socket);                  /* free its groups */
+bool caller_administers(const struct caller *caller); /* root, and the proxy's own user */
+bool caller_may_launch(const struct caller *caller, const struct profile *profile);

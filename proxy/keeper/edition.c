@@ -1,0 +1,81 @@
+#include "proxy/keeper/edition.h"
+
+#include "base/control.h"
+#include "base/file.h"
+#include "certs/bundle.h"
+#include "certs/openssl.h"
+#include "proxy/auth/certificate.h"
+#include "proxy/secrets/backend.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LISTENER_FILE_LIMIT = CONTROL_SIZE_LIMIT / 2 - 1024
+};
+
+static bool read_extra_roots(const struct policy *policy, struct buffer *pem, struct error *error) {
+    if (!policy->upstream.ca)
+        return true;
+    AUTO_BUFFER struct buffer content = {.is_secret = true};
+    if (!file_read(policy->upstream.ca, BUNDLE_SIZE_LIMIT, &content, error))
+        return fail_within(error, "upstream.ca");
+    return pem_copy_certificates(buffer_slice(&content), pem) ||
+           fail(error, "upstream.ca: %s has no PEM certificate, or a damaged one", policy->upstream.ca);
+}
+
+/* Whoever asks for a preset on the command line can set its variable, and should hear now that it is missing.
+ */
+static bool check_preset_flags(const struct policy *policy, struct error *error) {
+    vector_each (secret, &policy->secrets)
+        if ((*secret)->is_from_flag && !secret_from_environment(*secret, error))
+            return fail_within(error, "--preset %s needs its key", strchr((*secret)->name, ':') + 1);
+    return true;
+}
+
+static bool read_listener_files(const struct listen_address *listen, struct listener_files *files,
+                                struct error *error) {
+    files->certificate.is_secret = files->key.is_secret = true;
+    if (!listen->certificate)
+        return true;
+    if (!file_read(listen->certificate, LISTENER_FILE_LIMIT, &files->certificate, error) ||
+        !file_read(listen->key, LISTENER_FILE_LIMIT, &files->key, error))
+        return false;
+    AUTO_CERTIFIED struct certified_key certified = {0};
+    const char *problem =
+        certified_key_read(buffer_slice(&files->certificate), buffer_slice(&files->key), &certified);
+    return !problem || fail(error, "%s", problem);
+}
+
+bool edition_complete(struct edition *edition, const struct policy_source *source, bool is_private,
+                      struct error *error) {
+    struct policy *policy = edition->policy;
+    AUTO_BUFFER struct buffer roots = {0};
+    policy_add_default_paths(policy);
+    if (!check_preset_flags(policy, error) || !read_extra_roots(policy, &roots, error))
+        return false;
+    edition->listener_count = is_private ? 0 : policy->listen.count;
+    edition->listeners = memory_new(edition->listener_count * sizeof *edition->listeners);
+    for (size_t i = 0; i < edition->listener_count; i++)
+        if (!read_listener_files(&policy->listen.items[i], &edition->listeners[i], error))
+            return fail_within(error, "the tls of %s",
+                               endpoint_format(&policy->listen.items[i].endpoint).text);
+
+    struct policy_source with_findings = *source;
+    with_findings.findings = policy->findings;
+    with_findings.has_findings = true;
+    edition->source = policy_source_pack(&with_findings, error);
+    edition->extra_roots = descriptor_holding(buffer_slice(&roots));
+    return edition->source >= 0 &&
+           (edition->extra_roots >= 0 || fail(error, "cannot pass upstream.ca on: %m"));
+}
+
+void edition_free(struct edition *edition) {
+    for (size_t i = 0; i < edition->listener_count; i++) {
+        buffer_free(&edition->listeners[i].certificate);
+        buffer_free(&edition->listeners[i].key);
+    }
+    free(edition->listeners);
+    descriptor_close(&edition->source);
+    descriptor_close(&edition->extra_roots);
+}

@@ -1,0 +1,154 @@
+#include "proxy/keeper/reload.h"
+
+#include "base/file.h"
+#include "proxy/audit/event.h"
+#include "proxy/keeper/control_socket.h"
+#include "proxy/keeper/sessions.h"
+#include "proxy/keeper/supervisor.h"
+#include "proxy/secrets/store.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int open_audit_log(const char *path, struct error *error) {
+    if (!policy_require_path(path, "audit", error) || !folder_make_parent(path, 0700, error)) {
+        error_add_context(error, "cannot open the audit log");
+        return -1;
+    }
+    int log = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
+    if (log < 0)
+        error_set(error, "cannot open the audit log %s: %m", path);
+    return log;
+}
+
+static bool is_open_at(int file, const char *path) {
+    struct stat held;
+    struct stat named;
+    return path && fstat(file, &held) == 0 && stat(path, &named) == 0 && file_is_same(&held, &named);
+}
+
+static bool follow_audit_path(struct keeper *keeper, const char *path, struct error *error) {
+    if (is_open_at(keeper->audit, path))
+        return true;
+    int log = open_audit_log(path, error);
+    if (log < 0)
+        return false;
+    descriptor_close(&keeper->audit);
+    keeper->audit = log;
+    supervisor_send_audit_file(keeper);
+    return true;
+}
+
+void reload_audit_file(struct keeper *keeper) {
+    static bool is_failing;
+    struct error error;
+    bool was_failing = is_failing;
+    if ((is_failing = !follow_audit_path(keeper, keeper->policy->audit, &error)) && !was_failing)
+        log_line("%s; the old file stays in use", error.text);
+}
+
+static bool same_text(const char *a, const char *b) {
+    return slice_equals(slice_of(a), slice_of(b));
+}
+
+static bool same_endpoint(const struct endpoint *a, const struct endpoint *b) {
+    return a->port == b->port && address_equals(&a->address, &b->address);
+}
+
+static const char *find_fixed_change(const struct policy *old, const struct policy *new) {
+    bool is_same = old->listen.count == new->listen.count;
+    for (size_t i = 0; is_same && i < old->listen.count; i++) {
+        const struct listen_address *a = &old->listen.items[i];
+        const struct listen_address *b = &new->listen.items[i];
+        is_same = same_endpoint(&a->endpoint, &b->endpoint) && a->is_anonymous == b->is_anonymous &&
+                  same_text(a->profile, b->profile) && !a->certificate == !b->certificate;
+    }
+    if (!is_same)
+        return "listen";
+    if (!same_endpoint(&old->metrics, &new->metrics))
+        return "metrics";
+    if (!same_text(old->control, new->control))
+        return "control";
+    return old->workers == new->workers ? NULL : "workers";
+}
+
+static bool check_changes(const struct keeper *keeper, const struct policy *new, struct error *error) {
+    if (!keeper->policy)
+        return true;
+    const char *key = keeper->is_private ? NULL : find_fixed_change(keeper->policy, new);
+    key = same_text(keeper->policy->state, new->state) ? key : "state";
+    return !key || fail(error, "a change to `%s` takes a restart", key);
+}
+
+static bool load(struct keeper *keeper, const struct policy_source *source, struct error *error) {
+    struct edition edition = EDITION_NONE;
+    if (!(edition.policy = policy_load(source, error)) ||
+        !edition_complete(&edition, source, keeper->is_private, error) ||
+        !check_changes(keeper, edition.policy, error) ||
+        !follow_audit_path(keeper, edition.policy->audit, error)) {
+        policy_free(edition.policy);
+        edition_free(&edition);
+        return false;
+    }
+    edition_free(&keeper->edition);
+    keeper->edition = edition;
+    keeper->policy = edition.policy;
+    keeper->edition_serial++;
+    secret_store_use_policy(keeper->secrets, edition.policy);
+    supervisor_send_policy(keeper);
+    if (!keeper->is_private)
+        malloc_trim(0);
+    return true;
+}
+
+bool reload_first(struct keeper *keeper, const struct policy_source *source, struct error *error) {
+    keeper->started = keeper->loaded = time(NULL);
+    return load(keeper, source, error);
+}
+
+static bool read_again(struct arena *arena, struct policy_source *source, struct error *error) {
+    source->has_findings = false;
+    source->findings = (string_vector){0};
+    return !source->path || policy_source_read(arena, source->path, true, source, error);
+}
+
+static bool load_again(struct keeper *keeper, bool reads_file, struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    struct policy_source source;
+    if (!policy_source_unpack(&arena, keeper->edition.source, &source, error) ||
+        (reads_file && !read_again(&arena, &source, error)))
+        return false;
+    source.grants = sessions_list_grants(keeper, &arena);
+    return load(keeper, &source, error);
+}
+
+bool reload_grants(struct keeper *keeper, struct error *error) {
+    return load_again(keeper, false, error);
+}
+
+bool reload_from_file(struct keeper *keeper, struct error *error) {
+    reload_audit_file(keeper); /* logrotate must not depend on the policy being sound */
+    bool is_loaded = load_again(keeper, true, error) || fail_within(error, "the old policy stays in use");
+    keeper->reload_failure = is_loaded ? (struct error){""} : *error;
+    audit_event(keeper->audit, "reload",
+                (struct event_detail[]){{"status", is_loaded ? SLICE("success") : SLICE("error")}, {0}});
+    if (!keeper->is_private)
+        log_line("%s", is_loaded ? "the policy is reloaded" : error->text);
+    if (!is_loaded)
+        return false;
+    keeper->loaded = time(NULL);
+    sessions_end_unpermitted(keeper);
+    if (!keeper->is_private && !keeper->is_stopping)
+        control_socket_set_mode(keeper->policy);
+    reload_fetch_ahead(keeper);
+    return true;
+}
+
+void reload_fetch_ahead(struct keeper *keeper) {
+    vector_each (secret, &keeper->policy->secrets)
+        if ((*secret)->is_for_worker && !keeper->is_private)
+            secret_store_request(keeper->secrets, *secret, "");
+}

@@ -1,0 +1,44 @@
+/* Private to the keeper: one connection to the control socket. */
+#pragma once
+
+#include "proxy/io/channel.h"
+#include "proxy/keeper/caller.h"
+#include "proxy/keeper/keeper.h"
+
+#include <jansson.h>
+
+struct session {
+    struct list link;
+    struct keeper *keeper;
+    struct channel *channel;
+    struct caller caller;
+    bool is_owner; /* the launcher of a private proxy */
+
+    char sandbox[NETWORK_NAME_LIMIT + 1]; /* the one that it attached or watches, or "" */
+    char profile[NETWORK_NAME_LIMIT + 1];
+    char label[NETWORK_NAME_LIMIT + 1];
+    bool is_network;
+    bool hears_refusals;
+    int sockets[2]; /* -1 unless it attached one; kept for the next worker */
+    time_t attached;
+    struct arena arena;
+    string_vector grants;
+
+    uint64_t awaited_serial; /* it is answered after this sync; 0 if none */
+    json_t *counts;          /* by tenant, while it awaits the status */
+    char status[32];         /* for its "end" line; empty if it owes none */
+    struct control_number exit_code;
+};
+
+static inline struct session *session_of(struct list *link) {
+    return CONTAINER_OF(link, struct session, link);
+}
+
+static inline bool session_is_attached(const struct session *session) {
+    return session->sockets[0] >= 0;
+}
+
+struct session *session_find(struct keeper *keeper, struct slice sandbox); /* an attached one, or NULL */
+
+/* A command's request. It is answered once the worker has acted on it. */
+bool session_administer(struct session *session, const struct control_message *message, struct error *error);

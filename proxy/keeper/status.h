@@ -1,0 +1,8 @@
+/* The proxy's state as JSON, for `credproxy status`. It holds no secret's value. */
+#pragma once
+
+#include "proxy/keeper/session.h"
+
+void status_begin(struct session *session); /* asks the worker for its counts */
+void status_on_counts(struct keeper *keeper, const struct control_message *message);
+void status_send(struct session *session);

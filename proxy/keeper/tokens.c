@@ -1,0 +1,61 @@
+#include "proxy/keeper/tokens.h"
+
+#include "proxy/io/loop.h"
+#include "proxy/keeper/supervisor.h"
+#include "proxy/secrets/store.h"
+
+enum {
+    LONGEST_WAIT_SECONDS = 3600
+}; /* the wall clock may step, or the machine sleep */
+
+void tokens_send(struct keeper *keeper) {
+    const token_vector *tokens = &keeper->tokens.all;
+    for (size_t next = 0; next < tokens->count;) {
+        AUTO_BUFFER struct buffer lines = {0};
+        for (; next < tokens->count && buffer_length(&lines) < CONTROL_SIZE_LIMIT / 2; next++)
+            buffer_append_format(&lines, "%s %lld %s\n", tokens->items[next].digest.hex,
+                                 (long long)tokens->items[next].expires, tokens->items[next].profile);
+        supervisor_broadcast(keeper, &(struct control_message){CONTROL_TOKENS, {buffer_slice(&lines)}});
+    }
+    supervisor_broadcast(keeper, &(struct control_message){CONTROL_TOKENS});
+}
+
+static void on_expiry(evutil_socket_t unused, short what, void *keeper) {
+    struct error error;
+    if (!tokens_read(keeper, &error))
+        log_line("%s", error.text);
+}
+
+static void list_free(struct token_list *list) {
+    table_free(&list->by_holder);
+    arena_free(&list->arena);
+}
+
+bool tokens_read(struct keeper *keeper, struct error *error) {
+    struct token_list fresh = {0};
+    bool is_read = token_store_list(keeper->policy->state, &fresh.arena, &fresh.all, error);
+    time_t now = time(NULL);
+    time_t wait = is_read ? LONGEST_WAIT_SECONDS : 1;
+    vector_each (token, &fresh.all) {
+        table_put(&fresh.by_holder, NULL, slice_of(token_holder_name(&token->digest).text), token);
+        wait = token->expires - now < wait ? token->expires - now : wait;
+    }
+    vector_each (token, &keeper->tokens.all) {
+        struct holder_name holder = token_holder_name(&token->digest);
+        if (!table_get(&fresh.by_holder, NULL, slice_of(holder.text)))
+            secret_store_end_holder(keeper->secrets, holder.text);
+    }
+    list_free(&keeper->tokens);
+    keeper->tokens = fresh;
+    tokens_send(keeper);
+    if (!keeper->token_expiry)
+        keeper->token_expiry = memory_require(evtimer_new(keeper->base, on_expiry, keeper));
+    event_add_after(keeper->token_expiry, wait > 0 ? (uint64_t)wait * SECONDS : 0);
+    return is_read;
+}
+
+void tokens_free(struct keeper *keeper) {
+    list_free(&keeper->tokens);
+    if (keeper->token_expiry)
+        event_free(keeper->token_expiry);
+}

@@ -1,0 +1,10 @@
+/* The keeper's list of valid tokens. One that leaves it, revoked or expired, loses its streams and its
+ * leases. */
+#pragma once
+
+#include "proxy/keeper/keeper.h"
+
+/* Reads them again, and tells the worker. If that fails, no token is valid. */
+bool tokens_read(struct keeper *keeper, struct error *error);
+void tokens_send(struct keeper *keeper);
+void tokens_free(struct keeper *keeper);
