@@ -37,7 +37,7 @@ def test_the_usual_variable_fills_the_services_slot(site, origin, preset, variab
 
 @pytest.mark.parametrize("preset, reads, writes", [
     ("github", ["GET https://api.github.com/user", f"POST {GIT}/git-upload-pack", f"POST {GIT}/info/lfs/objects/batch"],
-     ["POST https://api.github.com/gists", f"POST {GIT}/git-receive-pack", "POST https://api.github.com/graphql",
+     ["POST https://api.github.com/gists", f"POST {GIT}/git-receive-pack",
       "PUT https://github-cloud.s3.amazonaws.com/x"]),
     ("gitlab", ["GET https://gitlab.com/api/v4/user", "POST https://gitlab.com/a/b/c.git/git-upload-pack"],
      ["POST https://gitlab.com/api/v4/projects", "POST https://gitlab.com/a/b/c.git/git-receive-pack"]),

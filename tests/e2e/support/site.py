@@ -147,6 +147,7 @@ class Site:
         policy = {"secrets": {"api": {"file": "api.key"}}, "allow": list(allow) or [RULE],
                   "upstream": {"ca": str(self.pki.ca)}, "audit": "audit.jsonl", "control": "control.sock",
                   "state": "state", "listen": [{"address": "127.0.0.1:9090", "anonymous": True}], "workers": 1,
+                  "drain": "100ms",
                   **settings}
         self.policy = self.write("policy.yaml", json.dumps(
             {key: value for key, value in policy.items() if value is not None}, indent=1, default=str))

@@ -53,7 +53,7 @@ Test(loader, errors_name_the_place_and_the_cause) {
         {"secrets: {a: {vault: x/y, field: f, mount: z, kv_version: 2}}", "not below the mount"},
         {"listen: 0.0.0.0:9090", "plaintext: true"},
         {"listen: 9090", "such as 127.0.0.1:9090"},
-        {"networks: [{netns: ../x}]", "netns: NAME"},
+        {"networks: [{netns: ../x}]", "letters, digits"},
         {"workers: 0", "from 1 to 64"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
