@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    OPEN_LIMIT = 100000
+    OPEN_LIMIT = 100000,
+    SHOWN_LIMIT = 400, /* of one value, so that a long URL cannot push the verdict off its line */
 };
 
 struct request {
@@ -20,18 +21,29 @@ static const char *text_in(const json_t *line, const char *key) {
     return text ? text : "";
 }
 
+/* ASCII alone, since Unicode has marks that reorder a line. */
+static void append_shown(struct buffer *out, struct slice text) {
+    buffer_append_percent_encoded(out, slice_first(text, SHOWN_LIMIT), " !\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~");
+    buffer_append(out, text.length > SHOWN_LIMIT ? SLICE("...") : SLICE(""));
+}
+
 static void append_member(struct buffer *out, const char *label, const json_t *line, const char *key) {
     const json_t *value = json_object_get(line, key);
-    if (json_is_string(value))
-        buffer_append_format(out, "%s%s", label, json_string_value(value));
-    else if (json_is_integer(value))
-        buffer_append_format(out, "%s%lld", label, (long long)json_integer_value(value));
+    if (!json_is_string(value) && !json_is_integer(value))
+        return;
+    append_shown(out, slice_of(label));
+    append_shown(out, json_text(value));
+    if (json_is_integer(value))
+        buffer_append_format(out, "%lld", (long long)json_integer_value(value));
 }
 
 static void print_entry(const json_t *line, const char *kind, struct buffer *rest) {
     const char *time = text_in(line, "time");
-    print_line("%.10s %.8s  %-12s  %-6s %s", time, strlen(time) > 10 ? time + 11 : "",
-               text_in(line, "sandbox"), kind, buffer_string(rest));
+    AUTO_FREE char *start = memory_format("%.10s %.8s  %-12s  %-6s", time, strlen(time) > 10 ? time + 11 : "",
+                                          text_in(line, "sandbox"), kind);
+    AUTO_BUFFER struct buffer shown = {0};
+    append_shown(&shown, slice_of(start));
+    print_line("%s %s", buffer_string(&shown), buffer_string(rest));
 }
 
 static void print_event(json_t *line) {
