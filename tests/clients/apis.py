@@ -31,7 +31,7 @@ class Apis:
             r"api\.openai\.com/v1/responses": lambda request: self.stream(responses_events(request.json)),
             r"api\.anthropic\.com/v1/messages": lambda request: self.stream(messages_events(request.json)),
             r"api\.github\.com/user": lambda request: [json_reply({"login": "octocat"})],
-            r"api\.github\.com/graphql": lambda request: [json_reply({"data": {"viewer": {"login": "octocat"}}})],
+            r"api\.github\.com/graphql": self.graphql,
             r"github\.com/.*/info/lfs/objects/batch": self.lfs_batch,
             r"github\.com/.*/(info/refs|git-\w+-pack)": self.git,
             r"github-cloud\..*": self.lfs_object,
@@ -77,6 +77,10 @@ class Apis:
             if json.dumps(WORDS[0]) in json.dumps(event) and not self.gate.wait(20):
                 return
         yield chunk(b"")
+
+    def graphql(self, request):
+        pulls = {"totalCount": 1, "nodes": [{"number": 7, "title": "Mend it", "state": "OPEN"}]}
+        yield json_reply({"data": {"viewer": {"login": "octocat"}, "repository": {"pullRequests": pulls}}})
 
     def git(self, request):
         path, _, query = request.target.partition("?")

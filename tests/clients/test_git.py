@@ -85,3 +85,20 @@ def test_gh_calls_the_rest_and_graphql_apis(site, web):
                              gh api graphql -f query='{viewer{login}}' --jq .data.viewer.login""", *GITHUB)
     assert output == "octocat\noctocat\n"
     assert web.seen("credential", "api.github.com") == {BEARER}
+
+
+def test_gh_lists_pull_requests_under_read_access_and_changes_nothing(site):
+    assert inside(site, "gh pr list -R acme/site", "--preset", "github:read").startswith("7\tMend it\t")
+    mutate = "gh api graphql -f query='mutation {closePullRequest(input: {}) {clientMutationId}}'"
+    inside(site, mutate, *GITHUB)
+    result = site.shell(mutate, "--preset", "github:read")
+    assert result.returncode == 1 and "does not allow this mutation (closePullRequest)" in result.stdout
+
+
+def test_a_preset_takes_git_rules(site, internet, repository):
+    site.set_policy({"preset": "github", "access": "read", "git": {"push": "refs/heads/agent/*"}})
+    result = site.shell(f"""git clone -q {REMOTE} .; git commit -qm more --allow-empty
+                            git push -q origin HEAD:agent/a; git push -q""")
+    assert "[remote rejected] main -> main" in result.stderr
+    assert internet.script(f"git -C {repository} branch --format='%(refname:short) %(subject)'") == \
+        "agent/a more\nmain first\n"

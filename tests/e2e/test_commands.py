@@ -19,12 +19,18 @@ def test_the_installed_example_is_valid(site):
     assert (result.returncode, result.stdout) == (0, "ok: 5 allow rules, 1 deny rule, 3 secrets\n")
 
 
-def test_every_policy_in_the_docs_is_valid(site):
+def policies_in_the_docs():
     pages = [PROJECT / "README.md", *PROJECT.glob("docs/*.md")]
     policies = [text for page in pages for text in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)]
     assert len(policies) > 3
-    for text in policies:
-        assert site.run("credproxy", "check", "-c", site.write("doc.yaml", text)).stderr == ""
+    return policies
+
+
+def test_every_policy_in_the_docs_is_valid(site):
+    """An excerpt may earn a warning, such as for a secret that it does not use."""
+    for text in policies_in_the_docs():
+        result = site.run("credproxy", "check", "-c", site.write("doc.yaml", text))
+        assert result.returncode == 0, text + result.stderr
 
 
 def test_check_names_the_place_and_the_cause(site):
@@ -45,7 +51,8 @@ def test_explain_says_which_rule_decides_and_sends_nothing(site, resolver, origi
     assert result.returncode == 0
     assert re.sub(r"\S*yaml:\d+:\d+", "PLACE)", result.stdout).splitlines() == [
         "allowed", "  rule:      https://api.github.com/repos/acme/ PLACE))", "  methods:   GET, POST",
-        "  secret:    github, as Authorization: Bearer", "  addresses: public ones (judged when the name is resolved)"]
+        "  secret:    github, as Authorization: Bearer", "  rate:      100 in 60 s",
+        "  addresses: public ones (judged when the name is resolved)"]
     for method, url, reason in [("DELETE", "https://api.github.com/repos/acme/site", "method_not_allowed"),
                                 ("GET", "https://api.github.com/repos/acme/site/keys", "deny_rule"),
                                 ("GET", "https://readthedocs.io/", "not_allowed"),
