@@ -20,6 +20,7 @@ allow:
     methods: [GET, POST]
     secret: github                        # sent as "Authorization: Bearer ..."
     placeholder: GH_TOKEN                 # the sandbox finds a dummy in this variable
+    rate: 100/m                           # for each sandbox; also `concurrent`
 
   - url: https://search.internal.example
     addresses: [10.20.0.0/16]             # non-public addresses are refused unless listed
@@ -29,6 +30,14 @@ allow:
   - { preset: anthropic, secret: anthropic }  # a service's hosts, slots and placeholder
   # - { preset: gitlab, access: read }        # only what reads; the key is in GITLAB_TOKEN
   # - { preset: npm }                         # the registries and tokens in your ~/.npmrc
+
+  # Less than the token could do: only these refs, mutations and tools.
+  # - preset: github
+  #   access: read
+  #   git: { push: [refs/heads/agent/*] }
+  #   graphql: { mutations: [createPullRequest] }
+  # - url: https://mcp.example.com/mcp
+  #   mcp: { tools: [search, { name: send_email, arguments: { to: "*@acme.example", "*": "**" } }] }
 
   # Tunnels. The proxy reads nothing in these, and adds no credential.
   # - tcp://git.example.com:22
@@ -43,6 +52,12 @@ sandbox:
   ro: []                                  # PATH or PATH:INSIDE
   rw: []
   env: { CI: "true" }
+  # timeout: 30m                          # also memory, cpus, pids and more
+
+# `credproxy check` runs these.
+# tests:
+#   - { request: GET https://api.github.com/repos/acme/site, expect: allow, secret: github }
+#   - { request: GET https://api.github.com/repos/acme/site/keys, expect: deny }
 
 # Without these, VAULT_ADDR and VAULT_TOKEN are used.
 # vault: { address: https://vault.example:8200, token_file: vault.token }
@@ -60,3 +75,5 @@ sandbox:
 # control: /run/credproxy/control.sock
 # state: /var/lib/credproxy
 # networks: [{ netns: sandbox }]
+# drain: 30s                              # for open requests, after SIGTERM
+# metrics: 127.0.0.1:9464                 # /metrics and /health; off unless set
