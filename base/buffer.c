@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/secret_memory.h"
+
 enum {
     SMALLEST_CAPACITY = 1000
 }; /* within malloc's per-thread cache */
@@ -16,8 +18,9 @@ void buffer_grow(struct buffer *buffer, size_t room) {
         memmove(buffer->memory, content.data, content.length);
     } else {
         size_t capacity = needed + content.length;
-        capacity = capacity < SMALLEST_CAPACITY ? SMALLEST_CAPACITY : capacity;
-        char *memory = memcpy(memory_resize(NULL, capacity), content.data, content.length);
+        capacity = capacity < SMALLEST_CAPACITY && !buffer->is_secret ? SMALLEST_CAPACITY : capacity;
+        char *memory = buffer->is_secret ? secret_memory_new(&capacity) : memory_resize(NULL, capacity);
+        memcpy(memory, content.data, content.length);
         buffer_free(buffer);
         buffer->memory = memory;
         buffer->capacity = capacity;
@@ -149,8 +152,9 @@ void buffer_free(struct buffer *buffer) {
     if (!buffer->memory)
         return;
     if (buffer->is_secret)
-        explicit_bzero(buffer->memory, buffer->capacity);
-    free(buffer->memory);
+        secret_memory_free(buffer->memory, buffer->capacity);
+    else
+        free(buffer->memory);
     *buffer = (struct buffer){.is_secret = buffer->is_secret};
 }
 

@@ -9,7 +9,7 @@ struct buffer {
     size_t start;
     size_t end;
     size_t capacity;
-    bool is_secret; /* wipe memory before giving it back */
+    bool is_secret; /* it is in locked memory, and wiped; set this while it is empty */
 };
 
 static inline size_t buffer_length(const struct buffer *buffer) {

@@ -45,8 +45,9 @@ bool descriptor_write(int descriptor, struct slice content) {
 }
 
 int descriptor_holding(struct slice content) {
-    AUTO_CLOSE int descriptor = memfd_create("credproxy", MFD_CLOEXEC);
-    if (descriptor < 0 || !descriptor_write(descriptor, content) || lseek(descriptor, 0, SEEK_SET) < 0)
+    AUTO_CLOSE int descriptor = memfd_create("credproxy", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (descriptor < 0 || !descriptor_write(descriptor, content) || lseek(descriptor, 0, SEEK_SET) < 0 ||
+        fcntl(descriptor, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK) < 0)
         return -1;
     return descriptor_take(&descriptor);
 }

@@ -12,7 +12,7 @@ bool descriptor_read(int descriptor, size_t limit, struct buffer *content);
 bool descriptor_write(int descriptor, struct slice content);
 bool descriptor_read_whole(int file,
                            struct buffer *content); /* without moving its position, which may be shared */
-/* An anonymous file with this content, positioned at its start; or -1. */
+/* An anonymous file with this content, which nobody can change, positioned at its start; or -1. */
 int descriptor_holding(struct slice content);
 
 /* Appends the file to `content`. */

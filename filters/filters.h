@@ -31,3 +31,4 @@ extern const struct filter_table sandbox_arguments_filter;
 extern const struct filter_table no_setuid_files_filter;
 extern const struct filter_table no_memory_files_filter;
 extern const struct filter_table holder_filter;
+extern const struct filter_table worker_filter;

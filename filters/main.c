@@ -17,6 +17,7 @@ static const struct filter_table *const tables[FILTER_COUNT] = {
     [FILTER_NO_MEMORY_FILES] = &no_memory_files_filter,
 
     [FILTER_HOLDER] = &holder_filter,
+    [FILTER_WORKER] = &worker_filter,
 };
 
 static void require(bool holds, const char *what) {

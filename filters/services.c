@@ -2,6 +2,12 @@
 #include "filters/filters.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <linux/netlink.h>
+#include <linux/sockios.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 const struct filter_table holder_filter = {
@@ -10,5 +16,33 @@ const struct filter_table holder_filter = {
                 "munmap poll "
                 "ppoll recvmsg restart_syscall sendmsg setsockopt"},
                {"socket", 0, {{0, INT_BITS, AF_UNIX}, {1, INT_BITS, SOCK_SEQPACKET | SOCK_CLOEXEC}}},
+               {0},
+           }};
+
+/* With no seek, it can only add to the audit log. */
+const struct filter_table worker_filter = {
+    EPERM, (const struct call_rule[]){
+               {"accept4 brk clock_gettime clock_nanosleep close connect dup epoll_create1 epoll_ctl "
+                "epoll_pwait epoll_pwait2 epoll_wait "
+                "exit exit_group fstat futex getegid geteuid getgid getpid getrandom getsockname getsockopt "
+                "gettid gettimeofday getuid "
+                "madvise mlock2 mremap munmap newfstatat pipe2 pread64 read recvfrom recvmsg restart_syscall "
+                "rseq rt_sigaction "
+                "rt_sigprocmask rt_sigreturn sched_getaffinity sched_yield sendmsg sendto set_robust_list "
+                "setsockopt shutdown "
+                "sigaltstack stat statx uname write writev"},
+               {"mmap mprotect", 0, {{2, PROT_EXEC, 0}}},
+               {"openat", 0, {{2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY}}},
+               {"socket", 0, {{0, INT_BITS, AF_INET}}},
+               {"socket", 0, {{0, INT_BITS, AF_INET6}}},
+               {"socket", 0, {{0, INT_BITS, AF_NETLINK}, {2, INT_BITS, NETLINK_ROUTE}}},
+               {"socketpair", 0, {{1, INT_BITS, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC}}},
+               {"fcntl", 0, {{1, INT_BITS, F_GETFL}}},
+               {"fcntl", 0, {{1, INT_BITS, F_SETFL}}},
+               {"fcntl", 0, {{1, INT_BITS, F_SETFD}}},
+               {"ioctl", 0, {{1, INT_BITS, SIOCOUTQ}}},
+               {"clone", 0, {{0, CLONE_THREAD, CLONE_THREAD}}},
+               {"lseek", ESPIPE},
+               {"clone3", ENOSYS}, /* it hides its flags; libc then uses clone */
                {0},
            }};

@@ -12,6 +12,9 @@ enum {
     REPEAT_SLOT_COUNT = 32,
     REPEAT_WINDOW_MS = 1 * SECONDS,
     RETRY_MS = 1 * SECONDS,
+    REFUSAL_BYTE_US = 1000,
+    REFUSAL_BURST = 4 * 1024 * 1024,
+    LINE_FRAME_SIZE = 64,
     BACKLOG_LIMIT = 4 * 1024 * 1024, /* of lines that wait for a log that cannot be written */
     TIME_PREFIX_SIZE = sizeof "2000-01-01T00:00:00.",
 };
@@ -150,6 +153,15 @@ static bool log_refusal(struct attempt *attempt, enum reason reason, const char 
             buffer_free(&fields);
             return false;
         }
+    if (attempt->allowance &&
+        !bucket_take(attempt->allowance, (buffer_length(&fields) + LINE_FRAME_SIZE) * REFUSAL_BYTE_US,
+                     (uint64_t)REFUSAL_BURST * REFUSAL_BYTE_US)) {
+        struct attempt flood = {.sandbox = attempt->sandbox};
+        buffer_free(&fields);
+        bool is_new = audit_decision(&flood, REASON_REFUSAL_FLOOD, NULL);
+        memcpy(attempt->id, flood.id, AUDIT_ID_SIZE);
+        return is_new;
+    }
     struct repeat *repeat = &audit.repeats[audit.next_slot++ % REPEAT_SLOT_COUNT];
     close_repeat(repeat);
     repeat->fields = fields;

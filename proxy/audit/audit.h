@@ -5,6 +5,7 @@
 #include "conf/policy.h"
 #include "conf/reason.h"
 #include "proxy/io/loop.h"
+#include "proxy/io/pace.h"
 
 enum {
     AUDIT_ID_SIZE = 17
@@ -15,10 +16,11 @@ struct attempt {
     char id[AUDIT_ID_SIZE]; /* set by audit_decision() */
     const char *sandbox;
     const char *via;
-    struct slice method;     /* may be empty */
-    const struct url *url;   /* may be NULL; an empty path stands for the origin alone */
-    struct slice subject;    /* if set, logged in place of the URL: "dns:NAME" or "tcp://HOST:PORT" */
-    const struct rule *rule; /* may be NULL */
+    struct slice method;      /* may be empty */
+    const struct url *url;    /* may be NULL; an empty path stands for the origin alone */
+    struct bucket *allowance; /* for the lines of refusals; beyond it they are only counted */
+    struct slice subject;     /* if set, logged in place of the URL: "dns:NAME" or "tcp://HOST:PORT" */
+    const struct rule *rule;  /* may be NULL */
 };
 
 struct outcome {

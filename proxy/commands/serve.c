@@ -3,11 +3,15 @@
 #include "base/file.h"
 #include "conf/matcher.h"
 #include "proxy/commands/commands.h"
+#include "proxy/io/budget.h"
 #include "proxy/keeper/keeper.h"
+#include "proxy/worker/confinement.h"
 #include "proxy/worker/worker.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 /* A rule that takes a GET as it is written, with a credential if there is such a one. */
@@ -88,13 +92,34 @@ static int run_private(struct invocation *invocation) {
     return EXIT_FAILURE;
 }
 
+static void *confine_and_work(void *loop_count) {
+    struct error error;
+    return error_report(confinement_enter(&error) && worker_run((unsigned)*(uint64_t *)loop_count, &error),
+                        &error, EXIT_FAILURE)
+               ? loop_count
+               : NULL;
+}
+
 static int run_worker(struct invocation *invocation) {
     invocation_parse(invocation, NULL);
     uint64_t loop_count = 0;
+    struct error error;
+    struct rlimit files;
+    void *failure = &error;
     if (!slice_to_number(slice_of(invocation->arguments[0]), WORKER_LIMIT, &loop_count))
         invocation_reject(invocation, "only the proxy starts a worker");
-    struct error error;
-    return error_report(worker_run((unsigned)loop_count, &error), &error, EXIT_FAILURE);
+    if (!confinement_drop_privilege(&error))
+        return error_report(false, &error, EXIT_FAILURE);
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        budgets_set_socket_limit(files.rlim_cur);
+#ifdef __SANITIZE_ADDRESS__ /* its search for leaks, at exit, needs a thread that is free */
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, confine_and_work, &loop_count) == 0)
+        pthread_join(thread, &failure);
+#else
+    failure = confine_and_work(&loop_count);
+#endif
+    return failure ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const struct command serve_command = {

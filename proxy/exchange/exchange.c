@@ -159,9 +159,10 @@ static void enrol(struct exchange *exchange, struct stream *client, const struct
 
 enum admission exchange_begin(struct ingress *ingress, struct stream *client, const struct message *request) {
     struct exchange *exchange = exchange_new(request);
-    ingress->accepted_at = 0;
+
     struct target target = target_find(ingress, &exchange->request, &exchange->url);
     enrol(exchange, client, &target);
+    ingress_claim(ingress, target.tenant);
     exchange->attempt.rule = target.verdict.rule;
     if (target.verdict.reason) {
         exchange_refuse(exchange, target.verdict.reason, target.detail);

@@ -49,6 +49,7 @@ static void explain_to_operator(const struct attempt *attempt, enum reason reaso
 
 void refusal_record(struct tenant *tenant, struct attempt *attempt, enum reason reason, const char *detail) {
     attempt->sandbox = tenant->name;
+    attempt->allowance = &tenant->refusal_bytes;
     tenant->counts.denied++;
     counter_add(COUNTER_DECISIONS + reason, 1);
     if (!audit_decision(attempt, reason, detail) || tenant->access != ACCESS_SANDBOX)

@@ -56,7 +56,10 @@ struct connection *bridge_new(struct connection *outer, void (*on_ready)(void *o
     list_append(&bridges, &bridge->link);
     connection_set_timeout(outer, 0);
     connection_hand_over(outer, on_either_ready, bridge);
-    return connection_new(pair[1], on_ready, owner);
+    struct connection *inner = connection_new(pair[1], on_ready, owner);
+    connection_charge(bridge->sides[1], outer->share.budget);
+    connection_charge(inner, outer->share.budget);
+    return inner;
 }
 
 void bridges_free_all(void) {

@@ -2,19 +2,30 @@
 
 #include "base/memory.h"
 
+#include <stdatomic.h>
+#include <stdint.h>
 #include <stdlib.h>
+
+enum {
+    RESERVED_DESCRIPTORS = 32
+};
+
+static size_t socket_limit = SIZE_MAX / 8;
+static atomic_size_t all_sockets;
 
 struct budget {
     unsigned references;
+    size_t held_limit;
+    size_t sockets;
     size_t held;
     size_t admitted;
     size_t lent;
     struct list holders; /* the longest stalled first */
 };
 
-struct budget *budget_new(void) {
+struct budget *budget_new(size_t held_limit) {
     struct budget *budget = memory_new(sizeof *budget);
-    budget->references = 1;
+    *budget = (struct budget){1, held_limit};
     return budget;
 }
 
@@ -35,6 +46,11 @@ void share_leave(struct share *share) {
     share_repay(share);
     share->budget->admitted -= share->admitted;
     share->admitted = 0;
+    if (share->has_socket) {
+        share->budget->sockets--;
+        all_sockets--;
+    }
+    share->has_socket = false;
     budget_release(share->budget);
     share->budget = NULL;
 }
@@ -50,7 +66,7 @@ void share_hold(struct share *share, size_t bytes) {
     budget->held = budget->held - share->held + bytes;
     share->held = bytes;
 
-    while (budget->held > BUDGET_HELD_LIMIT) {
+    while (budget->held > budget->held_limit) {
         struct share *stalled = CONTAINER_OF(list_first(&budget->holders), struct share, link);
         list_remove(&stalled->link);
         budget->held -= stalled->held;
@@ -79,4 +95,28 @@ void share_repay(struct share *share) {
     if (share->borrowed)
         share->budget->lent -= share->borrowed;
     share->borrowed = 0;
+}
+
+bool share_is_tight(const struct share *share) {
+    return share->budget && share->budget->held > share->budget->held_limit / 8;
+}
+
+void budgets_set_socket_limit(size_t descriptors) {
+    socket_limit = descriptors < socket_limit ? descriptors : socket_limit;
+}
+
+void budgets_count_listeners(int descriptors) {
+    all_sockets += (size_t)descriptors;
+}
+
+bool budget_has_socket(const struct budget *budget) {
+    size_t used = all_sockets + RESERVED_DESCRIPTORS;
+    return used < socket_limit && budget->sockets < 4 * (socket_limit - used) &&
+           budget->sockets < BUDGET_SOCKET_LIMIT;
+}
+
+void share_add_socket(struct share *share) {
+    share->has_socket = true;
+    share->budget->sockets++;
+    all_sockets++;
 }

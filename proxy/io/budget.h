@@ -1,5 +1,5 @@
-/* What one tenant's streams may keep in memory. HTTP/2 lets one connection carry many streams, so the number
- * of sockets no longer bounds that. */
+/* What one tenant may keep in memory, and how many sockets it may have. It has one budget for its streams and
+ * one for its connections. */
 #pragma once
 
 #include "base/list.h"
@@ -8,12 +8,14 @@
 
 enum {
     BUDGET_HELD_LIMIT = 64 * 1024 * 1024,
+    BUDGET_CONNECTIONS_LIMIT = 192 * 1024 * 1024,
+    BUDGET_SOCKET_LIMIT = 20000,
     BUDGET_ADMISSION_LIMIT = 32 * 1024 * 1024,
     BUDGET_LOAN_LIMIT = 24 * 1024 * 1024,
 };
 
 /* Counted references. */
-struct budget *budget_new(void);
+struct budget *budget_new(size_t held_limit);
 void budget_release(struct budget *budget);
 
 /* One stream's part. A zeroed share has no budget: it is not counted, and can borrow nothing. */
@@ -26,6 +28,7 @@ struct share {
     /* Must end the stream in this turn, by scheduling a task. Its bytes no longer count. */
     void (*evict)(struct share *share);
     bool is_evicted;
+    bool has_socket;
 };
 
 void share_join(struct share *share, struct budget *budget);
@@ -39,3 +42,12 @@ bool share_admit(struct share *share, size_t bytes);
  * large ones leave room for small ones. */
 bool share_borrow(struct share *share, size_t bytes);
 void share_repay(struct share *share);
+
+/* Whether so much is held that streams should move in small pieces. */
+bool share_is_tight(const struct share *share);
+
+void budgets_set_socket_limit(size_t descriptors); /* the process's */
+void budgets_count_listeners(int descriptors);
+/* No tenant gets more than four fifths of the descriptors that the others leave. */
+bool budget_has_socket(const struct budget *budget);
+void share_add_socket(struct share *share); /* until it leaves */

@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 enum {
-    OFFER_BACKLOG_LIMIT = 256
+    OFFER_BACKLOG_LIMIT = 256,
+    QUEUE_SIZE_LIMIT = 64 * 1024 * 1024, /* a peer that asks and never reads loses its channel */
 };
 
 struct queued {
@@ -24,6 +25,7 @@ struct channel {
     struct event *writable;
     struct list queue;
     size_t queue_length;
+    size_t queue_size;
     channel_handler *handler;
     void *owner;
 };
@@ -31,6 +33,7 @@ struct channel {
 static void dequeue(struct channel *channel, struct queued *queued) {
     list_remove(&queued->link);
     control_close_descriptors(&queued->message);
+    channel->queue_size -= queued->text.capacity + sizeof *queued;
     buffer_free(&queued->text);
     free(queued);
     channel->queue_length--;
@@ -64,7 +67,9 @@ static void on_readable(evutil_socket_t socket, short what, void *context) {
     struct channel *channel = context;
     AUTO_BUFFER struct buffer storage = {.is_secret = true};
     struct control_message message;
-    if (control_receive(socket, &storage, &message)) {
+    if (channel->queue_size > QUEUE_SIZE_LIMIT) {
+        channel->handler(channel->owner, NULL);
+    } else if (control_receive(socket, &storage, &message)) {
         channel->handler(channel->owner, &message);
         control_close_descriptors(&message);
     } else if (errno != EAGAIN) {
@@ -106,11 +111,14 @@ static void enqueue(struct channel *channel, const struct control_message *messa
         queued->message.descriptors[i] = fcntl(message->descriptors[i], F_DUPFD_CLOEXEC, 0);
     list_append(&channel->queue, &queued->link);
     channel->queue_length++;
+    channel->queue_size += queued->text.capacity + sizeof *queued;
     event_add(channel->writable, NULL);
 }
 
 void channel_send(struct channel *channel, const struct control_message *message) {
-    if (channel->queue_length || !try_send(channel, message))
+    if (channel->queue_size > QUEUE_SIZE_LIMIT)
+        shutdown(channel->socket, SHUT_RDWR);
+    else if (channel->queue_length || !try_send(channel, message))
         enqueue(channel, message);
 }
 

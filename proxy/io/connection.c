@@ -13,6 +13,7 @@ enum {
     READ_SIZE = 128 * 1024,
     INPUT_LIMIT = 96 * 1024, /* above the largest head, which must fit whole */
     CONGESTION_LIMIT = 128 * 1024,
+    TIGHT_SIZE = 16 * 1024, /* in place of the read size and the congestion limit */
     SMALL_REMAINDER = 16 * 1024,
     STALLED_CLOSE_MS = 10 * MINUTES,
     LINGER_MS = 10 * SECONDS,
@@ -36,6 +37,7 @@ static void destroy(struct connection *connection) {
     task_cancel(&connection->process);
     task_cancel(&connection->flush);
     deadline_cancel(&connection->deadline);
+    share_leave(&connection->share);
     list_remove(&connection->link);
     free(connection);
 }
@@ -61,8 +63,29 @@ static void shrink(struct buffer *buffer) {
     *buffer = small;
 }
 
+static void account(struct connection *connection) {
+    share_hold(&connection->share, connection->input.capacity + connection->wire_input.capacity +
+                                       connection->output.capacity + connection->wire_output.capacity);
+}
+
+static void evict(struct share *share) {
+    connection_wake(CONTAINER_OF(share, struct connection, share));
+}
+
+static void drop_everything(struct connection *connection) {
+    connection->wire_state = connection->input_state = INPUT_CUT;
+    connection->is_write_failed = true;
+    buffer_free(&connection->input);
+    buffer_free(&connection->wire_input);
+    socket_reset_on_close(connection->socket, true);
+    connection->is_close_meaningful = false;
+    task_schedule_write(&connection->flush);
+}
+
 static void process(struct task *task) {
     struct connection *connection = CONTAINER_OF(task, struct connection, process);
+    if (connection->share.is_evicted && connection->wire_state != INPUT_CUT)
+        drop_everything(connection);
     if (connection->closing) {
         buffer_free(&connection->input);
         buffer_free(&connection->wire_input);
@@ -79,6 +102,7 @@ static void process(struct task *task) {
         shrink(&connection->input);
         shrink(&connection->wire_input);
     }
+    account(connection);
     size_t waiting = buffer_length(&connection->input) + buffer_length(&connection->wire_input);
     watch(connection->readable, &connection->is_reading,
           connection->wire_state == INPUT_OPEN && waiting < INPUT_LIMIT);
@@ -87,7 +111,8 @@ static void process(struct task *task) {
 static void on_readable(evutil_socket_t socket, short what, void *context) {
     struct connection *connection = context;
     struct buffer *wire = connection->tls ? &connection->wire_input : &connection->input;
-    ssize_t count = recv(socket, buffer_reserve(wire, READ_SIZE), READ_SIZE, 0);
+    size_t size = share_is_tight(&connection->share) ? TIGHT_SIZE : READ_SIZE;
+    ssize_t count = recv(socket, buffer_reserve(wire, size), size, 0);
     if (count > 0)
         buffer_commit(wire, (size_t)count);
     else if (count == 0)
@@ -102,6 +127,10 @@ static void on_readable(evutil_socket_t socket, short what, void *context) {
 
 static size_t unsent_length(const struct connection *connection) {
     return buffer_length(&connection->output) + buffer_length(&connection->wire_output);
+}
+
+static bool has_room(const struct connection *connection) {
+    return unsent_length(connection) < (share_is_tight(&connection->share) ? TIGHT_SIZE : CONGESTION_LIMIT);
 }
 
 static void send_some(struct connection *connection) {
@@ -124,6 +153,7 @@ static void send_some(struct connection *connection) {
     }
     buffer_free_if_empty(&connection->output);
     buffer_free_if_empty(&connection->wire_output);
+    account(connection);
     watch(connection->writable, &connection->is_write_blocked, buffer_length(wire) > 0);
 }
 
@@ -163,7 +193,7 @@ static void flush(struct task *task) {
         shut_output(connection);
     if (connection->closing) {
         continue_closing(connection);
-    } else if (connection->owes_drain_notice && unsent_length(connection) < CONGESTION_LIMIT) {
+    } else if (connection->owes_drain_notice && has_room(connection)) {
         connection->owes_drain_notice = false;
         connection_wake(connection);
     }
@@ -201,13 +231,20 @@ struct connection *connection_new(int socket, void (*on_ready)(void *owner), voi
                                       .is_reading = true,
                                       .process.run = process,
                                       .flush.run = flush,
-                                      .deadline.expire = on_deadline};
+                                      .deadline.expire = on_deadline,
+                                      .share.evict = evict};
     tune_socket(socket);
     connection->readable = event_watch(loop_base(), socket, EV_READ, on_readable, connection);
     connection->writable =
         memory_require(event_new(loop_base(), socket, EV_WRITE | EV_PERSIST, on_writable, connection));
     list_append(&all_connections, &connection->link);
     return connection;
+}
+
+void connection_charge(struct connection *connection, struct budget *budget) {
+    share_leave(&connection->share);
+    share_join(&connection->share, budget);
+    share_add_socket(&connection->share);
 }
 
 void connection_hand_over(struct connection *connection, void (*on_ready)(void *owner), void *owner) {
@@ -293,7 +330,7 @@ struct buffer *connection_output(struct connection *connection) {
 }
 
 bool connection_is_congested(struct connection *connection) {
-    bool is_congested = unsent_length(connection) >= CONGESTION_LIMIT;
+    bool is_congested = !has_room(connection);
     connection->owes_drain_notice |= is_congested;
     return is_congested;
 }

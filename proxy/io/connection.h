@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "proxy/io/budget.h"
 #include "proxy/io/loop.h"
 
 #include <openssl/ssl.h>
@@ -56,11 +57,15 @@ struct connection {
     struct task process;
     struct task flush;
     struct deadline deadline;
+    struct share share;
     struct list link;
 };
 
 /* Takes a connected socket that does not block. */
 struct connection *connection_new(int socket, void (*on_ready)(void *owner), void *owner);
+/* From now on its socket and its buffers count there. If it is evicted, it reads as cut. */
+void connection_charge(struct connection *connection, struct budget *budget);
+
 /* Hands it to a new owner, who is woken. */
 void connection_hand_over(struct connection *connection, void (*on_ready)(void *owner), void *owner);
 /* Takes the session. Unconsumed input is the start of the handshake; unsent output goes first, as it is. */

@@ -12,12 +12,14 @@
 #include "proxy/secrets/store.h"
 
 #include <fcntl.h>
+#include <openssl/crypto.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 enum {
-    AUDIT_CHECK_MS = 5 * SECONDS
+    FILE_CHECK_MS = 1 * SECONDS,
+    SECURE_HEAP_SIZE = 1024 * 1024
 };
 
 void keeper_fail(struct keeper *keeper, const struct error *error) {
@@ -36,6 +38,10 @@ struct authority *keeper_authority(struct keeper *keeper, struct error *error) {
 static void prepare_process(void) {
     process_allow_most_files();
     prctl(PR_SET_DUMPABLE, 0);
+
+#ifndef __SANITIZE_ADDRESS__                        /* its search for leaks does not look in there */
+    CRYPTO_secure_malloc_init(SECURE_HEAP_SIZE, 0); /* locks and wipes private keys */
+#endif
     /* The worker inherits these. Both show up as errors where they happen. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -57,6 +63,8 @@ static bool prepare(struct keeper *keeper, const struct policy_source *source, s
     prepare_process();
     keeper->edition = EDITION_NONE;
     keeper->audit = keeper->metrics = -1;
+    keeper->resolv_conf = file_copy_new("/etc/resolv.conf");
+    keeper->hosts = file_copy_new("/etc/hosts");
     keeper->base = event_base_new_plain();
     keeper->grants_ended = memory_require(evtimer_new(keeper->base, on_grants_ended, keeper));
     keeper->drain_over = memory_require(evtimer_new(keeper->base, on_drain_over, keeper));
@@ -88,8 +96,11 @@ static void on_hang_up(evutil_socket_t signal_number, short what, void *keeper) 
     reload_from_file(keeper, &logged);
 }
 
-static void on_audit_check(evutil_socket_t unused, short what, void *keeper) {
+static void on_file_check(evutil_socket_t unused, short what, void *context) {
+    struct keeper *keeper = context;
     reload_audit_file(keeper);
+    file_copy_refresh(&keeper->resolv_conf);
+    file_copy_refresh(&keeper->hosts);
 }
 
 static bool run(struct keeper *keeper, struct error *error) {
@@ -97,9 +108,9 @@ static bool run(struct keeper *keeper, struct error *error) {
         event_watch(keeper->base, SIGTERM, EV_SIGNAL, on_stop_signal, keeper),
         event_watch(keeper->base, SIGINT, EV_SIGNAL, on_stop_signal, keeper),
         event_watch(keeper->base, SIGHUP, EV_SIGNAL, on_hang_up, keeper),
-        event_watch(keeper->base, -1, 0, on_audit_check, keeper),
+        event_watch(keeper->base, -1, 0, on_file_check, keeper),
     };
-    event_add_after(events[COUNT_OF(events) - 1], AUDIT_CHECK_MS);
+    event_add_after(events[COUNT_OF(events) - 1], FILE_CHECK_MS);
     if (supervisor_start(keeper, &keeper->failure))
         event_base_dispatch(keeper->base);
     else
@@ -119,6 +130,8 @@ static void clean_up(struct keeper *keeper) {
     event_free(keeper->drain_over);
     descriptor_close(&keeper->audit);
     descriptor_close(&keeper->metrics);
+    descriptor_close(&keeper->resolv_conf.descriptor);
+    descriptor_close(&keeper->hosts.descriptor);
     authority_free(keeper->authority);
     edition_free(&keeper->edition);
     arena_free(&keeper->arena);

@@ -3,6 +3,7 @@
 
 #include "base/list.h"
 #include "proxy/keeper/edition.h"
+#include "proxy/keeper/file_copy.h"
 #include "proxy/tokens/store.h"
 
 #include <event2/event.h>
@@ -32,6 +33,8 @@ struct keeper {
     struct event *token_expiry;
     struct event *grants_ended;
     struct event *drain_over;
+    struct file_copy resolv_conf;
+    struct file_copy hosts;
     int audit;
     int metrics;           /* or -1 */
     VECTOR(int) listeners; /* as many as the policy has, or none */

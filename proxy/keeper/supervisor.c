@@ -215,8 +215,11 @@ static int open_system_roots(void) {
 static bool prepare_descriptors(struct keeper *keeper, int *descriptors, struct error *error) {
 
     descriptors[WORKER_SYSTEM_ROOTS] = open_system_roots();
-    if (descriptors[WORKER_SYSTEM_ROOTS] < 0)
-        return fail(error, "cannot prepare the worker's files: %m");
+    descriptors[WORKER_RESOLV_CONF] = fcntl(keeper->resolv_conf.descriptor, F_DUPFD_CLOEXEC, 0);
+    descriptors[WORKER_HOSTS] = fcntl(keeper->hosts.descriptor, F_DUPFD_CLOEXEC, 0);
+    for (int i = 0; i < WORKER_FIRST_CHANNEL; i++)
+        if (descriptors[i] < 0)
+            return fail(error, "cannot prepare the worker's files: %m");
     for (unsigned i = 0; i < keeper->supervisor->loop_count; i++) {
         struct link_to_loop *loop = &keeper->supervisor->loops[i];
         int pair[2];

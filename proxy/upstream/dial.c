@@ -31,6 +31,7 @@ struct dial {
     struct lookup lookup; /* after judging, only the permitted addresses; later the parent's */
     bool is_own[LOOKUP_ADDRESS_LIMIT];
     struct connector connector;
+    struct share socket; /* until it has a connection */
     struct connection *connection;
     size_t scanned;
     struct dial_failure failure;
@@ -101,6 +102,12 @@ struct dial *dial_new(struct pool *pool, const struct wish *wish) {
         policy_parent_for(worker_policy(), wish->origin),
         .step.run = judge_addresses,
         .connector = CONNECTOR_NONE};
+    if (!budget_has_socket(pool->budget)) {
+        finish(dial, REASON_SOCKETS, NULL);
+        return dial;
+    }
+    share_join(&dial->socket, pool->budget);
+    share_add_socket(&dial->socket);
     if (may_be_shared(wish))
         pool_announce_dial(&dial->entry);
     dial->entry.route.peer.is_unresolved = dial->parent && worker_policy()->upstream.parent_resolves &&
@@ -209,6 +216,8 @@ static void on_connected(struct task *task) {
         return;
     }
     dial->connection = connection_new(descriptor_take(&connector->socket), NULL, NULL);
+    connection_charge(dial->connection, dial->socket.budget);
+    share_leave(&dial->socket);
     if (dial->parent) {
         greet_parent(dial);
     } else {
@@ -262,6 +271,7 @@ void dial_free(struct dial *dial) {
     lookup_cancel(&dial->lookup);
     task_cancel(&dial->step);
     connector_stop(&dial->connector);
+    share_leave(&dial->socket);
     if (dial->connection)
         connection_close(dial->connection, CLOSING_NOW);
     free(dial);

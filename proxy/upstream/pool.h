@@ -51,6 +51,7 @@ struct pool {
     struct list reserved;
     struct list dialling;
     uint64_t era;
+    struct budget *budget; /* for the tenant's connections, those from its clients too */
 };
 
 /* Part of the codec or dial that it stands for. */

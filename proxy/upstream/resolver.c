@@ -2,6 +2,7 @@
 
 #define CARES_NO_DEPRECATED /* Debian 12's version has none of the replacements */
 #include <ares.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -28,6 +29,14 @@ static _Thread_local struct {
     size_t pending;
     struct stat configuration;
 } resolver;
+
+static char configuration_path[32];
+
+void resolver_configure(int resolv_conf, int hosts) {
+    AUTO_FREE char *hosts_path = memory_format("/proc/self/fd/%d", hosts);
+    snprintf(configuration_path, sizeof configuration_path, "/proc/self/fd/%d", resolv_conf);
+    setenv("CARES_HOSTS", hosts_path, 1);
+}
 
 static void keep_ticking(void) {
     if (resolver.pending)
@@ -71,7 +80,7 @@ void resolver_free(void) {
 /* A laptop that changes networks changes its resolver under a running proxy. */
 static int open_current_channel(void) {
     struct stat now = {0};
-    stat("/etc/resolv.conf", &now);
+    stat(configuration_path, &now);
     const struct stat *then = &resolver.configuration;
     bool is_current = now.st_ino == then->st_ino && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
                       now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
@@ -80,10 +89,14 @@ static int open_current_channel(void) {
     resolver_free();
     resolver.configuration = now;
     resolver.tick.expire = on_tick;
-    struct ares_options options = {
-        .timeout = QUERY_TIMEOUT_MS, .tries = QUERY_TRIES, .sock_state_cb = on_socket_state};
+    struct ares_options options = {.timeout = QUERY_TIMEOUT_MS,
+                                   .tries = QUERY_TRIES,
+                                   .sock_state_cb = on_socket_state,
+                                   .lookups = "fb",
+                                   .resolvconf_path = configuration_path};
     return ares_init_options(&resolver.channel, &options,
-                             ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB);
+                             ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB | ARES_OPT_LOOKUPS |
+                                 ARES_OPT_RESOLVCONF);
 }
 
 static void take_next(struct lookup *lookup, const struct ares_addrinfo_node **node, int family) {
@@ -129,7 +142,8 @@ void lookup_start(struct lookup *lookup, const struct host *host, struct task *d
     *lookup->ticket = (struct lookup_ticket){lookup, done};
     resolver.pending++;
     /* Sorting would connect a socket to each answer before the guard has seen it. */
-    struct ares_addrinfo_hints hints = {.ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC};
+    struct ares_addrinfo_hints hints = {.ai_flags = ARES_AI_NOSORT | ARES_AI_ENVHOSTS,
+                                        .ai_family = AF_UNSPEC};
     ares_getaddrinfo(resolver.channel, host->name, NULL, &hints, on_answer, lookup->ticket);
     keep_ticking();
 }

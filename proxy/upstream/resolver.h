@@ -16,6 +16,9 @@ struct lookup {
     struct lookup_ticket *ticket; /* private */
 };
 
+/* Once, before any thread starts: open files that stand for those two. */
+void resolver_configure(int resolv_conf, int hosts);
+
 /* Schedules `done` once the lookup is filled in. An address resolves to itself. */
 void lookup_start(struct lookup *lookup, const struct host *host, struct task *done);
 void lookup_cancel(struct lookup *lookup);

@@ -15,6 +15,7 @@
 #include "proxy/ways/socks.h"
 
 #include <linux/netfilter_ipv4.h>
+#include <unistd.h>
 
 enum {
 
@@ -48,7 +49,9 @@ void ingress_close(struct ingress *ingress, enum closing how) {
     connection_close(ingress->connection, how);
     task_cancel(&ingress->leaf_arrived);
     list_remove(&ingress->link);
-    ingress->tenant->counts.connections--;
+    list_remove(&ingress->stranger_link);
+    ingress->payer->counts.connections--;
+    tenant_release(ingress->payer);
     counter_add(COUNTER_CONNECTIONS, -1);
     tenant_release(ingress->tenant);
     free(ingress);
@@ -134,10 +137,27 @@ void ingress_await_protocol(struct ingress *ingress) {
     ingress_hand_over(ingress, on_first_bytes, ingress_abort_handler, ingress);
 }
 
+static void charge(struct ingress *ingress, struct tenant *tenant) {
+    ingress->payer = tenant_hold(tenant);
+    tenant->counts.connections++;
+    connection_charge(ingress->connection, tenant->pool.budget);
+}
+
+void ingress_claim(struct ingress *ingress, struct tenant *tenant) {
+    ingress->accepted_at = 0;
+    if (ingress->payer->access != ACCESS_NONE || tenant == ingress->payer ||
+        !budget_has_socket(tenant->pool.budget))
+        return;
+    list_remove(&ingress->stranger_link);
+    ingress->payer->counts.connections--;
+    tenant_release(ingress->payer);
+    charge(ingress, tenant);
+}
+
 void ingress_redirect(struct ingress *ingress, enum way way, struct tenant *tenant,
                       const struct origin *origin) {
-    tenant_hold(tenant)->counts.connections++;
-    ingress->tenant->counts.connections--;
+    ingress_claim(ingress, tenant);
+    tenant_hold(tenant);
     tenant_release(ingress->tenant);
     ingress->tenant = tenant;
     ingress->way = way;
@@ -174,13 +194,34 @@ static void route_captured(struct ingress *ingress, int socket) {
         ingress_await_protocol(ingress);
 }
 
+/* Strangers must not keep out whoever has a token, so there the oldest makes room. */
+static bool make_room(struct tenant *tenant) {
+    struct list *oldest = list_first(&tenant->strangers);
+    if (budget_has_socket(tenant->pool.budget))
+        return true;
+    refusal_record(tenant, &(struct attempt){.via = "proxy"}, REASON_SOCKETS, NULL);
+    if (oldest) {
+        struct ingress *ingress = CONTAINER_OF(oldest, struct ingress, stranger_link);
+        ingress->abort_handler(ingress->handler);
+    }
+    return oldest != NULL;
+}
+
 void ingress_accept(int socket, SSL *tls, struct tenant *tenant, struct list *siblings) {
+    if (!make_room(tenant)) {
+        socket_reset_on_close(socket, true);
+        close(socket);
+        SSL_free(tls);
+        return;
+    }
     struct ingress *ingress = memory_new(sizeof *ingress);
     ingress->tenant = tenant_hold(tenant);
     ingress->connection = connection_new(socket, NULL, NULL);
     ingress->accepted_at = loop_now();
     list_append(siblings, &ingress->link);
-    tenant->counts.connections++;
+    charge(ingress, tenant);
+    if (tenant->access == ACCESS_NONE)
+        list_append(&tenant->strangers, &ingress->stranger_link);
     counter_add(COUNTER_CONNECTIONS, 1);
     if (tls)
         connection_start_tls(ingress->connection, tls);

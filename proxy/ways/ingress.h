@@ -27,6 +27,9 @@ struct ingress {
 
     /* Private. */
     struct list link;
+    struct list stranger_link;
+    struct tenant *payer; /* whose connections it counts among */
+
     struct task leaf_arrived;
     bool is_refused;
     bool has_begun;
@@ -46,6 +49,9 @@ void ingress_hand_over(struct ingress *ingress, void (*on_ready)(void *handler),
 void ingress_close(struct ingress *ingress, enum closing how);
 /* For a handler that is the ingress itself. */
 void ingress_abort_handler(void *ingress);
+
+/* A request on it has shown that it is this tenant's. */
+void ingress_claim(struct ingress *ingress, struct tenant *tenant);
 
 /* From here on the connection is this tenant's, and leads to this origin. */
 void ingress_redirect(struct ingress *ingress, enum way way, struct tenant *tenant,

@@ -40,10 +40,18 @@ static int on_server_name(SSL *session, int *alert, void *unused) {
     return SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
+/* It comes before the costly part of the handshake. -1 pauses that. */
 static int on_certificate_needed(SSL *session, void *unused) {
-    static const int answers[] = {[LEAF_USED] = 1, [LEAF_PENDING] = -1, [LEAF_FAILED] = 0};
     struct ingress *ingress = SSL_get_app_data(session);
-    return answers[leaves_use(session, &ingress->origin.host, &ingress->leaf_arrived)];
+    struct tenant *tenant = ingress->tenant;
+    enum leaf_result result =
+        leaves_use(session, &ingress->origin.host, &tenant->new_leaves, &ingress->leaf_arrived);
+    if ((ingress->is_refused = result == LEAF_TOO_SOON))
+        refusal_record(tenant, &(struct attempt){.via = ingress_via(ingress)}, REASON_NEW_NAMES, NULL);
+    if (result == LEAF_PENDING ||
+        (result == LEAF_USED && !turnstile_pass(&tenant->handshakes, &ingress->leaf_arrived)))
+        return -1;
+    return result == LEAF_USED;
 }
 
 static int on_protocol_offer(SSL *session, const unsigned char **chosen, unsigned char *chosen_length,

@@ -10,6 +10,8 @@ enum {
     LEAF_COUNT_LIMIT = 512,
     LEAF_REUSE_SECONDS = 24 * 60 * 60, /* far less than a leaf's life */
     FAILURE_REUSE_SECONDS = 2,
+    NEW_NAME_BURST = 1000,
+    NEW_NAME_US = 20 * 1000,
 };
 
 struct leaf {
@@ -60,12 +62,15 @@ static struct leaf *request(const struct host *host) {
     return leaf;
 }
 
-enum leaf_result leaves_use(SSL *session, const struct host *host, struct task *task) {
+enum leaf_result leaves_use(SSL *session, const struct host *host, struct bucket *new_names,
+                            struct task *task) {
     struct leaf *leaf = table_get(&leaves.by_host, NULL, host_name(host));
     if (leaf && is_stale(leaf)) {
         evict(leaf);
         leaf = NULL;
     }
+    if (!leaf && !bucket_take(new_names, NEW_NAME_US, (uint64_t)NEW_NAME_BURST * NEW_NAME_US))
+        return LEAF_TOO_SOON;
     if (!leaf)
         leaf = request(host);
     list_append(&leaves.by_use, &leaf->link);

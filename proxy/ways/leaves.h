@@ -4,6 +4,7 @@
 #include "base/control.h"
 #include "base/url.h"
 #include "proxy/io/loop.h"
+#include "proxy/io/pace.h"
 
 #include <openssl/ssl.h>
 
@@ -11,8 +12,10 @@ enum leaf_result {
     LEAF_USED,
     LEAF_PENDING, /* the task is scheduled when it is worth asking again */
     LEAF_FAILED,
+    LEAF_TOO_SOON, /* the bucket has no room for a new name */
 };
 
-enum leaf_result leaves_use(SSL *session, const struct host *host, struct task *task);
+enum leaf_result leaves_use(SSL *session, const struct host *host, struct bucket *new_names,
+                            struct task *task);
 void leaves_on_leaf(const struct control_message *message);
 void leaves_free(void);

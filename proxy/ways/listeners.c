@@ -90,6 +90,7 @@ void listeners_add_sandbox(struct control_message *message) {
     listener->dns_readable =
         event_watch(loop_base(), listener->dns_socket, EV_READ, on_dns_readable, listener);
     counter_add(COUNTER_SANDBOXES, 1);
+    budgets_count_listeners(2);
 }
 
 static void listener_free(struct listener *listener) {
@@ -98,7 +99,10 @@ static void listener_free(struct listener *listener) {
         event_free(listener->dns_readable);
     descriptor_close(&listener->dns_socket);
     ingresses_abort(&listener->ingresses);
-    counter_add(COUNTER_SANDBOXES, listener->index ? 0 : -1);
+    if (!listener->index) {
+        counter_add(COUNTER_SANDBOXES, -1);
+        budgets_count_listeners(-2);
+    }
     SSL_CTX_free(listener->tls);
 
     tenant_end(listener->tenant);

@@ -26,7 +26,8 @@ struct tenant *tenant_new(struct slice name, struct slice profile, enum access a
     slice_to_string(slice_first(profile, NETWORK_NAME_LIMIT), tenant->profile_name,
                     sizeof tenant->profile_name);
     tenant->access = access;
-    tenant->budget = budget_new();
+    tenant->budget = budget_new(BUDGET_HELD_LIMIT);
+    tenant->pool.budget = budget_new(BUDGET_CONNECTIONS_LIMIT);
     choose_profile(tenant);
     list_append(&tenants, &tenant->link);
     return tenant_hold(tenant);
@@ -41,6 +42,8 @@ void tenant_release(struct tenant *tenant) {
     if (--tenant->references)
         return;
     budget_release(tenant->budget);
+    budget_release(tenant->pool.budget);
+    turnstile_close(&tenant->handshakes);
     table_free(&tenant->learned);
     list_remove(&tenant->link);
     free(tenant);

@@ -2,6 +2,7 @@
  * Tenants share no upstream connection. */
 #pragma once
 
+#include "proxy/io/pace.h"
 #include "proxy/upstream/pool.h"
 
 enum access {
@@ -19,7 +20,11 @@ struct tenant {
     bool is_ended;
     uint64_t expires; /* for a token: seconds since 1970 */
     struct pool pool;
-    struct budget *budget;
+    struct budget *budget; /* of its streams */
+    struct turnstile handshakes;
+    struct bucket new_leaves;
+    struct bucket refusal_bytes;
+    struct list strangers; /* for ACCESS_NONE: the connections that have shown no token, oldest first */
     struct list exchanges;
     struct table learned;
     struct {

@@ -1,6 +1,5 @@
 #include "proxy/worker/worker.h"
 
-#include "base/process.h"
 #include "proxy/audit/audit.h"
 #include "proxy/auth/credentials.h"
 #include "proxy/exchange/forward.h"
@@ -23,7 +22,6 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 enum {
@@ -160,13 +158,6 @@ static void *run_loop(void *socket) {
     return NULL;
 }
 
-static bool give_up_privilege(struct error *error) {
-    prctl(PR_SET_NAME, "credproxy-work");
-    if ((privilege_is_root() && !privilege_become(WORKER_ID, error)) || !privilege_drop(0, error))
-        return false;
-    return prctl(PR_SET_DUMPABLE, 0) == 0 || fail(error, "cannot forbid tracing: %m");
-}
-
 bool worker_run(unsigned loop_count, struct error *error) {
     is_shared = loop_count > 0;
     /* A service manager signals every process at once. We stop when the keeper says, with the log complete.
@@ -175,11 +166,10 @@ bool worker_run(unsigned loop_count, struct error *error) {
     signal(SIGINT, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
 
-    if (!give_up_privilege(error))
-        return false;
     mallopt(M_MMAP_THRESHOLD, HEAP_MAPPING_THRESHOLD);
     mallopt(M_TRIM_THRESHOLD, HEAP_TRIM_THRESHOLD);
     trust_configure(inherited(WORKER_SYSTEM_ROOTS));
+    resolver_configure(inherited(WORKER_RESOLV_CONF), inherited(WORKER_HOSTS));
 
     int sockets[WORKER_LIMIT] = {inherited(WORKER_FIRST_CHANNEL)};
     pthread_t threads[WORKER_LIMIT];

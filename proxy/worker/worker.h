@@ -9,6 +9,8 @@
 enum worker_descriptor {
 
     WORKER_SYSTEM_ROOTS, /* the system's bundle */
+    WORKER_RESOLV_CONF,  /* these two are copies, which the keeper keeps current */
+    WORKER_HOSTS,
     WORKER_FIRST_CHANNEL,
 };
 

@@ -82,7 +82,9 @@ def test_a_second_proxy_says_what_is_in_its_way_and_harms_nothing(site):
 
 
 def test_it_recovers_from_running_out_of_descriptors(site):
-    client = Client(site, "header", site.serve("prlimit", "--nofile=64:64"))
+    client = Client(site, "header", site.serve())
+    worker, = children(client.proxy.pid)
+    assert site.run("prlimit", "--nofile=64:64", f"--pid={worker}").returncode == 0
     established = client.send()
     assert established.message().status == 200
     crowd = [dial_proxy() for _ in range(100)]

@@ -20,7 +20,7 @@ static void join(struct share *share) {
 }
 
 static void set_up(void) {
-    budget = budget_new();
+    budget = budget_new(BUDGET_HELD_LIMIT);
     for (size_t i = 0; i < SHARE_COUNT; i++)
         join(&shares[i]);
 }
