@@ -28,6 +28,8 @@ static void send_head(struct stream *base, const struct message *reply) {
     nghttp2_data_provider body;
     nghttp2_session *library = stream->session->library;
     http2_lines_for_reply(&lines, reply);
+    /* curl 7.88 drops a reply that a reset follows while it is still sending. */
+    stream->discards_rest = stream->has_length && reply->status >= 400;
     if (message_is_final(reply))
         nghttp2_submit_response(
             library, stream->id, lines.items, lines.count,

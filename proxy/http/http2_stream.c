@@ -75,6 +75,13 @@ static size_t deliver(struct http2_stream *stream, struct slice data) {
     return taken;
 }
 
+static void discard(struct http2_stream *stream, size_t length) {
+    if (!length || !stream->discards_rest || !stream->session)
+        return;
+    nghttp2_session_consume_stream(stream->session->library, stream->id, length);
+    http2_session_wake(stream->session);
+}
+
 static bool has_failed(const struct http2_stream *stream) {
     return stream->share.is_evicted || (stream->problem && !stream->has_ended);
 }
@@ -102,6 +109,8 @@ void http2_stream_on_data(struct http2_stream *stream, struct slice data) {
     if (stream->stream.exchange && data.length) {
         buffer_append(&stream->input, data);
         account(stream);
+    } else {
+        discard(stream, data.length);
     }
 }
 
@@ -211,7 +220,7 @@ void http2_stream_check_room(struct http2_stream *stream) {
 
 /* Once nobody reads what the peer may still send, it is told to stop (RFC 9113, 8.1). */
 static void stop_peer_if_unheard(struct http2_stream *stream) {
-    if (stream->is_released && stream->is_flushed && !stream->has_ended)
+    if (stream->is_released && stream->is_flushed && !stream->has_ended && !stream->discards_rest)
         reset(stream, NGHTTP2_NO_ERROR);
 }
 
@@ -282,6 +291,7 @@ static void on_task(struct task *task) {
 
     if (base->exchange)
         return;
+    discard(stream, buffer_length(&stream->input));
     buffer_free(&stream->input);
     account(stream);
     if (!stream->session)

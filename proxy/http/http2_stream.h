@@ -37,6 +37,7 @@ struct http2_stream {
 
     bool is_head_request;
     bool has_length;
+    bool discards_rest; /* of a refused upload, in place of a reset */
     unsigned interim_count;
     uint64_t mark; /* where its request starts in the connection's output */
     bool is_reset_by_peer;

@@ -174,6 +174,15 @@ def test_a_large_graphql_body_passes_up_to_the_limit(site, origin, version):
     assert origin.only_request.body == (site.work / "good").read_bytes()
 
 
+def test_a_refused_http2_upload_may_run_to_its_end(site):
+    site.set_policy({**RULE, "methods": "GET"})
+    script = f"""const session = require("http2").connect("https://{HOST}");
+        session.request({{":method": "POST", "content-length": 1 << 20}}).end(Buffer.alloc(1 << 20)).resume()
+            .on("response", (head) => console.log(head[":status"])).on("close", () => session.close())"""
+    result = site.netpolicy("run", "--timeout", "20s", "--", "node", "-e", script)
+    assert (result.returncode, result.stdout) == (0, "403\n"), result.stderr
+
+
 @pytest.fixture
 def mcp(site):
     site.set_policy({**RULE, "mcp": {"tools": [
