@@ -39,7 +39,7 @@
 
 static const char *find_set_variable(const struct preset_summary *preset) {
     vector_each (name, &preset->variables)
-        if (getenv(*name) && *getenv(*name))
+        if (slice_of(getenv(*name)).length)
             return *name;
     return NULL;
 }

@@ -34,7 +34,7 @@ bool inspection_expect_type(struct inspection *inspection, const char *type) {
     struct slice rest = field ? field->value : SLICE("");
     bool is_type = slice_equals_any_case(slice_trim(slice_take_until(&rest, ';')), slice_of(type));
     rest = slice_trim(rest);
-    if (is_type && !fields_find(fields, FIELD_CONTENT_TYPE, field) && !slice_has(field->name, '_') &&
+    if (field && is_type && !fields_find(fields, FIELD_CONTENT_TYPE, field) && !slice_has(field->name, '_') &&
         (!rest.length || slice_equals_any_case(rest, SLICE("charset=utf-8")) ||
          slice_equals_any_case(rest, SLICE("charset=\"utf-8\""))))
         return true;

@@ -116,7 +116,9 @@ static bool append_filtered(const struct body_rules *rules, struct slice text, s
     bool may_list = rules && text.length &&
                     memmem(text.data, text.length, "\"tools\"", strlen("\"tools\"")) &&
                     !json_has_too_many_values(text);
-    AUTO_JSON json_t *root = may_list ? json_read(text, JSON_ALLOW_NUL) : NULL;
+    if (!may_list)
+        return false;
+    AUTO_JSON json_t *root = json_read(text, JSON_ALLOW_NUL);
     bool is_changed = root && remove_tools(rules, root);
     for (size_t i = 0; i < json_array_size(root); i++)
         is_changed |= remove_tools(rules, json_array_get(root, i));

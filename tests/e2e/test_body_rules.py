@@ -80,7 +80,7 @@ def test_git_pushes_only_to_the_named_refs(repository, version, size):
                                           (True, [])])
 def test_git_deletes_only_what_it_may(site, repository, delete, left):
     site.set_policy({**RULE, "git": {**AGENT, "delete": delete}})
-    result = repository.work("for b in a b; do git push origin HEAD:refs/heads/agent/$b; git push origin :agent/$b; done")
+    result = repository.work("for b in agent/a agent/b; do git push origin @:refs/heads/$b; git push origin :$b; done")
     assert repository.refs == left and result.stderr.count("does not allow deleting this ref") == len(left)
 
 
@@ -128,7 +128,8 @@ def test_graphql_passes_queries_and_the_named_mutations(site, origin):
     site.set_policy({**RULE, "graphql": {"mutations": ["addComment"]}})
     client = Client(site, "header")
     query, allowed, refused = ({"query": text} for text in ("{a}", "mutation {x: addComment}", "mutation {drop}"))
-    passing = [query, allowed, [query, allowed], {**query, "variables": {"a": "mutation {drop}"}, "operationName": None}]
+    passing = [query, allowed, [query, allowed],
+               {**query, "variables": {"a": "mutation {drop}"}, "operationName": None}]
     assert [post(client, value).status for value in passing] == [200] * 4
     assert client.get("/?query=" + quote("{a}")).status == 200
     assert "(drop)" in post(client, refused).json["error"]
@@ -168,8 +169,8 @@ def test_a_large_graphql_body_passes_up_to_the_limit(site, origin, version):
     for name, operation, size in ("good", "query", 3), ("bad", "mutation", 3), ("huge", "query", 5):
         site.write(f"work/{name}", json.dumps({"variables": {"a": "x" * (size << 20)}, "query": operation + " {a}"}))
     result = site.shell(f"""for name in good bad huge; do
-        curl {version} -sSo /dev/null -w '%{{http_code}} ' -H '{JSON}' --data-binary @/in/$name https://{HOST}/; done""",
-                        "--ro", f"{site.work}:/in")
+        curl {version} -sSo /dev/null -w '%{{http_code}} ' -H '{JSON}' --data-binary @/in/$name https://{HOST}/
+        done""", "--ro", f"{site.work}:/in")
     assert result.stdout == "200 403 413 ", result.stderr
     assert origin.only_request.body == (site.work / "good").read_bytes()
 

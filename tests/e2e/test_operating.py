@@ -261,7 +261,8 @@ def test_log_joins_a_requests_lines_and_filters(site, kind):
 
 def test_the_logs_text_cannot_act_on_the_terminal(site):
     text = "a\x1b[2J\r\n\x9b\x7f\u202e\0"
-    lines = [{"id": "1", "time": text, "sandbox": text, "decision": "deny", "url": text}, {"event": text, text[:-1]: text}]
+    lines = [{"id": "1", "time": text, "sandbox": text, "decision": "deny", "url": text},
+             {"event": text, text[:-1]: text}]
     site.write("audit.jsonl", "not JSON\x1b\n" + "".join(json.dumps(line) + "\n" for line in lines))
     for flags in [], ["--json"]:
         assert re.fullmatch(r"([ -~]+\n){2}", succeed(site, "log", *flags))

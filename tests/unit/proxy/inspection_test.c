@@ -8,8 +8,9 @@ static enum reason judge_graphql(const char *document) {
     AUTO_BUFFER struct buffer body = {0};
     json_append(&body, call);
     struct field type = {SLICE("Content-Type"), SLICE("application/json"), .kind = FIELD_CONTENT_TYPE};
-    struct inspection inspection = {judge(policy, "POST", "https://a.test/").rule->body,
-                                    &(struct message){.fields = {&type, 1}}, &(struct url){.path = SLICE("/")}};
+    struct inspection inspection = {policy->main->allow.items[0]->body,
+                                    &(struct message){.fields = {&type, 1}},
+                                    &(struct url){.path = SLICE("/")}};
     cr_assert(inspect(&inspection, buffer_slice(&body), true));
     buffer_free(&inspection.detail);
     return inspection.reason;
