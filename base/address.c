@@ -1,6 +1,7 @@
 #include "base/address.h"
 
 #include <arpa/inet.h>
+#include <endian.h>
 #include <stdio.h>
 
 static const struct address any_v4 = ADDRESS_V4(0, 0, 0, 0);
@@ -73,8 +74,14 @@ const char *range_parse(struct slice text, struct range *range) {
 }
 
 bool range_contains(const struct range *range, const struct address *address) {
-    struct address network = keep_leading_bits(*address, range->bits);
-    return address_equals(&network, &range->base) && address_is_v4(address) == address_is_v4(&range->base);
+    uint64_t base[2];
+    uint64_t other[2];
+    memcpy(base, range->base.bytes, sizeof base);
+    memcpy(other, address->bytes, sizeof other);
+    unsigned __int128 difference =
+        (unsigned __int128)be64toh(base[0] ^ other[0]) << 64 | be64toh(base[1] ^ other[1]);
+    return (!range->bits || !(difference >> (128 - range->bits))) &&
+           address_is_v4(address) == address_is_v4(&range->base);
 }
 
 unsigned range_wire_bits(const struct range *range) {

@@ -40,7 +40,7 @@ def streams(url: str, count: int, headers: list[str]) -> None:
         connection, text = request(url, headers)
         connection.sendall(text)
         selector.register(connection, selectors.EVENT_READ, connection)
-        time.sleep(0.005)  # spreads the events over the second
+        time.sleep(5 / count)  # spreads the events over the second
     for key in selector.get_map().values():
         expect_success(key.data)
     for seconds in (2, 4):  # the first drains what came while the others were opened
@@ -52,8 +52,28 @@ def streams(url: str, count: int, headers: list[str]) -> None:
     sys.stdin.read()
 
 
+def websocket(url: str) -> None:
+    count, size = map(int, urlsplit(url).path.split("/")[1:])
+    plain, text = request(url, ["Connection: Upgrade", "Upgrade: websocket"])
+    with ssl.create_default_context().wrap_socket(plain, server_hostname=urlsplit(url).hostname) as connection:
+        connection.sendall(text)
+        reader = connection.makefile("rb")
+        head = b"".join(iter(reader.readline, b"\r\n"))
+        if b" 101 " not in head or sum(len(reader.read(size + 4)) for _ in range(count)) != count * (size + 4):
+            raise RuntimeError(f"the messages did not all come: {head!r}")
+    print(count)
+
+
+def look_ups(name: str, count: int) -> None:
+    print(sum(bool(socket.gethostbyname(name)) for _ in range(count)))
+
+
 if __name__ == "__main__":
     if sys.argv[1] == "handshakes":
         handshakes(sys.argv[2], int(sys.argv[3]))
+    elif sys.argv[1] == "websocket":
+        websocket(sys.argv[2])
+    elif sys.argv[1] == "look_ups":
+        look_ups(sys.argv[2], int(sys.argv[3]))
     else:
         streams(sys.argv[2], int(sys.argv[3]), sys.argv[4:])

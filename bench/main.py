@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import features
 import servers
 import workloads
 
@@ -52,7 +53,8 @@ def compare_proxies(chosen: list[Callable[[servers.Proxy], workloads.Figures]], 
             if workload is chosen[0] and row == next(iter(samples)):
                 print_head("Workload", *by_proxy, "against nginx", "against the best")
             *peers, ours = (statistics.median(values) for values in by_proxy.values())
-            print_row(row, *peers, ours, f"{ours / peers[0]:.2f}×", f"{ours / min(peers):.2f}×")
+            best = min(peers[:2] if workload is workloads.small_http1 else peers)
+            print_row(row, *peers, ours, f"{ours / peers[0]:.2f}×", f"{ours / best:.2f}×")
 
 
 def compare_start_up() -> None:
@@ -69,7 +71,7 @@ def compare_start_up() -> None:
 
 
 def main() -> None:
-    parts = [workload.__name__ for workload in workloads.COMPARED] + ["memory", "start"]
+    parts = [part.__name__ for part in (*workloads.COMPARED, *features.PARTS)] + ["memory", "start"]
     parser = argparse.ArgumentParser(prog="bench/run")
     parser.add_argument("programs", help=argparse.SUPPRESS)
     parser.add_argument("--rounds", type=int, default=3)
@@ -91,6 +93,10 @@ def main() -> None:
         print_head("credproxy's memory, both processes", "")
         for row in figures.items():
             print_row(*row)
+    if chosen := [part for part in features.PARTS if part.__name__ in options.only]:
+        print_head("Feature", "", "")
+        for cells in (cells for part in chosen for cells in part()):
+            print_row(*cells)
     if "start" in options.only:
         os.sched_setaffinity(0, all_cores)
         compare_start_up()

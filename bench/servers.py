@@ -1,6 +1,8 @@
 """The origin, and the proxies that are compared. Each proxy verifies the origin, keeps connections alive,
 adds the credential and logs every request."""
 
+import gzip
+import json
 import os
 import secrets
 import socket
@@ -14,6 +16,7 @@ from pathlib import Path
 HOST = "api.bench.test"
 ORIGIN_ADDRESS = "127.0.0.2"
 SINK_PORT = 8444
+HTTP1_PORT, SIGNED_PORT, TUNNEL_PORT, WEBSOCKET_PORT = 8445, 8446, 8447, 8448
 PROXY_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
 KEY = "sk-bench-" + secrets.token_hex(20)
 MIB = 1 << 20
@@ -37,7 +40,7 @@ class Proxy:
         self.process.wait(30)
 
 
-def start(command: list[str], core: int, address: tuple[str, int]) -> subprocess.Popen[bytes]:
+def start(command: list[str], core: int | str, address: tuple[str, int]) -> subprocess.Popen[bytes]:
     with open("servers.log", "ab") as log:
         process = subprocess.Popen(["taskset", "-c", str(core), *command], stdout=log, stderr=log)
     for _ in range(500):
@@ -52,7 +55,7 @@ def start_nginx(name: str, http: str, core: int, address: tuple[str, int]) -> su
     temporary = "".join(f"{kind}_temp_path .;" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     Path(f"{name}.conf").write_text(f"""
         daemon off; master_process off; pid {name}.pid; error_log stderr;
-        events {{ worker_connections 8192; }}
+        events {{ worker_connections 16384; }}
         http {{
             {temporary}
             keepalive_requests 100000000;
@@ -77,6 +80,36 @@ def run_sink() -> None:
             client.sendall(b"HTTP/1.1 %d Done\r\nContent-Length: 0\r\nConnection: close\r\n\r\n" % status)
 
 
+def run_websocket_origin() -> None:
+    """Sends as many messages of as many bytes as the path says."""
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain("server.pem", "server.key")
+    listener = socket.create_server((ORIGIN_ADDRESS, WEBSOCKET_PORT))
+    while True:
+        with tls.wrap_socket(listener.accept()[0], server_side=True) as client:
+            count, size = map(int, client.recv(65536).split()[1].split(b"/")[1:])
+            client.sendall(b"HTTP/1.1 101 Switching\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+            frame = b"\x82\x7e" + size.to_bytes(2) + os.urandom(size)
+            for _ in range(count):
+                client.sendall(frame)
+            client.recv(1)
+
+
+def write_json_files(files: Path) -> None:
+    def words(size: int) -> str:
+        return " ".join(secrets.token_urlsafe(5) for _ in range(size // 8))
+
+    (files / "medium").write_text(json.dumps({"text": words(37_000)}))
+    (files / "packed.gz").write_bytes(gzip.compress(words(MIB)[:MIB].encode()))
+    for name, size in (("short", 300), ("long", 900_000)):
+        (files / f"graphql-{name}").write_text(json.dumps(
+            {"query": "mutation($b: String!) { addComment(input: {body: $b}) { id } }", "variables": {"b": words(size)}}))
+        (files / f"mcp-{name}").write_text(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {
+            "name": "send", "arguments": {"to": "a@bench.test", "text": words(size)}}}))
+    command = f"{'1' * 40} {'2' * 40} refs/heads/agent/x\0 report-status".encode()
+    (files / "push").write_bytes(b"%04x%s0000PACK" % (len(command) + 4, command) + os.urandom(3000))
+
+
 def start_origin() -> None:
     subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
                     "-subj", f"/CN={HOST}", "-addext", f"subjectAltName=DNS:{HOST}", "-keyout", "server.key",
@@ -90,16 +123,30 @@ def start_origin() -> None:
     (files / "small").write_text(records[:1024])
     (files / "large").write_bytes(os.urandom(4 * MIB))
     (files / "events").write_text(('data: {"text": "' + "word " * 16 + '"}\n\n') * 1000)
+    write_json_files(files)
     with open(files / "huge", "wb") as huge:
         huge.truncate(1024 * MIB)
     start_nginx("origin", f"""
         access_log off; open_file_cache max=10; http2_max_concurrent_streams 1024;
+        # Only what is passed on has its body read before it is answered.
+        client_max_body_size 0; client_body_buffer_size 1m; proxy_http_version 1.1; proxy_set_header Connection "";
+        upstream done {{ server unix:done.sock; keepalive 16; }}
+        server {{ listen unix:done.sock; return 200 done; }}
         server {{
-            listen {ORIGIN_ADDRESS}:443 ssl http2 backlog=4096; root files;
+            listen {ORIGIN_ADDRESS}:{SIGNED_PORT} ssl http2;
+            if ($http_authorization !~ "^AWS4-HMAC-SHA256 ") {{ return 401; }}
+            location / {{ proxy_pass http://done; }}
+        }}
+        server {{ listen {ORIGIN_ADDRESS}:{TUNNEL_PORT} ssl; root files; }}
+        server {{
+            listen {ORIGIN_ADDRESS}:443 ssl http2 backlog=4096; listen {ORIGIN_ADDRESS}:{HTTP1_PORT} ssl; root files;
+            location /calls/ {{ proxy_pass http://done; }}
+            location = /packed {{ gzip_static always; }}
             if ($http_authorization != "Bearer {KEY}") {{ return 401; }}
             location = /events {{ limit_rate 100; postpone_output 0; output_buffers 1 100; }}
         }}""", LOAD_CORE, (ORIGIN_ADDRESS, 443))
-    threading.Thread(target=run_sink, daemon=True).start()
+    for server in (run_sink, run_websocket_origin):
+        threading.Thread(target=server, daemon=True).start()
 
 
 def nginx() -> Proxy:
@@ -144,18 +191,27 @@ def haproxy(protocol: str) -> Proxy:
     return Proxy(f"HAProxy, {protocol} up", process, "http://127.0.0.1:8080", "https://127.0.0.1:8443")
 
 
-def write_policy() -> None:
+def write_policy(rule_count: int = 10, source: str = "file: api.key", workers: int = 1) -> None:
+    Path("api.key").touch(0o600)
     Path("api.key").write_text(KEY)
-    others = "".join(f"  - https://service{n}.bench.test/v1/\n" for n in range(8))
-    ours = "".join(f"  - {{url: 'https://{HOST}:{port}', secret: api, addresses: [{ORIGIN_ADDRESS}]}}\n"
-                   for port in (443, SINK_PORT))
+    keyed = [(f"{port}", "") for port in (443, SINK_PORT, HTTP1_PORT, WEBSOCKET_PORT)] + [
+        (f"{SIGNED_PORT}", "auth: {type: sigv4, access_key: id, region: eu-west-1, service: sqs}"),
+        ("443/calls/graphql", "graphql: {mutations: addComment}"), ("443/calls/repo.git", "git: {push: refs/heads/agent/*}"),
+        ("443/calls/mcp", "mcp: {tools: {name: send, arguments: {to: '*@bench.test', text: '**'}}}"),
+        ("443/calls/limited", "rate: 1000000/s, concurrent: 1000")]
+    rules = [f"{{url: 'https://{HOST}:{rest}', secret: api, addresses: {ORIGIN_ADDRESS}, {more}}}" for rest, more in keyed]
+    rules.append(f"{{url: 'tcp://{HOST}:{TUNNEL_PORT}', addresses: {ORIGIN_ADDRESS}}}")
+    rules += [f"https://service{n % 5000}.bench.test/v{n}/" for n in range(rule_count - len(rules))]
+    Path("api.id").touch(0o600)
+    Path("api.id").write_text("AKIA" + secrets.token_hex(8).upper())
     Path("policy.yaml").write_text(
-        f"secrets: {{api: {{file: api.key}}}}\nallow:\n{ours}{others}upstream: {{ca: server.pem}}\n"
-        "audit: audit.jsonl\ncontrol: control.sock\nstate: state\nworkers: 1\n")
+        f"secrets: {{api: {{{source}}}, id: {{file: api.id}}}}\nallow:\n" + "".join(f"  - {rule}\n" for rule in rules) +
+        f"upstream: {{ca: server.pem}}\naudit: audit.jsonl\ncontrol: control.sock\nstate: state\nworkers: {workers}\n"
+        "drain: 1s\n")
 
 
-def credproxy() -> Proxy:
-    process = start(["credproxy", "serve", "-c", "policy.yaml"], PROXY_CORE, ("127.0.0.1", 9090))
+def credproxy(cores: str = str(PROXY_CORE)) -> Proxy:
+    process = start(["credproxy", "serve", "-c", "policy.yaml"], cores, ("127.0.0.1", 9090))
     token = subprocess.check_output(["credproxy", "token", "create", "-c", "policy.yaml"], text=True).strip()
     return Proxy("credproxy", process, "http://127.0.0.1:9090", f"https://{HOST}",
                  [f"X-Forward-To: https://{HOST}", f"Proxy-Authorization: Bearer {token}"],

@@ -8,12 +8,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from servers import HOST, MIB, SINK_PORT, Proxy
+from servers import HOST, HTTP1_PORT, MIB, SINK_PORT, Proxy
 
 Figures = dict[str, float]
 
 CLIENTS = ["/usr/bin/python3", "-B", str(Path(__file__).with_name("clients.py"))]
-STREAM_COUNT = 1000
 LIBC = ctypes.CDLL(None)
 
 
@@ -69,6 +68,12 @@ def small_tls(proxy: Proxy) -> Figures:
     return {"The same, TLS in from a sandbox": cpu_per_request(proxy, "/small", 64, over_tls=True)}
 
 
+def small_http1(proxy: Proxy) -> Figures:
+    """The peers' protocol is fixed by their settings."""
+    proxy.headers = [header.replace(HOST, f"{HOST}:{HTTP1_PORT}") for header in proxy.headers]
+    return {"The first, with HTTP/1.1 to the origin": cpu_per_request(proxy, "/small", 64)}
+
+
 def handshakes(proxy: Proxy) -> Figures:
     def connect(count: int) -> int:
         return int(subprocess.check_output([*proxy.sandbox, *CLIENTS, "handshakes", proxy.tls_url + "/small",
@@ -87,20 +92,20 @@ def latency(proxy: Proxy) -> Figures:
     return {"Median round trip, one connection (µs)": float(number) * (1000 if unit == "ms" else 1)}
 
 
-def streams(proxy: Proxy) -> Figures:
+def streams(proxy: Proxy, count: int = 1000) -> Figures:
     wrk(proxy, "/small", 1, 1)
     idle = kibibytes(proxy, "status", "RssAnon")
-    with subprocess.Popen([*CLIENTS, "streams", proxy.plain_url + "/events", str(STREAM_COUNT), *proxy.headers],
+    with subprocess.Popen([*CLIENTS, "streams", proxy.plain_url + "/events", str(count), *proxy.headers],
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as client:
         assert client.stdout
         next_count = client.stdout.readline
         int(next_count())
         per_event = cpu_per_unit(proxy, lambda: int(next_count()))
-        per_stream = (kibibytes(proxy, "status", "RssAnon") - idle) / STREAM_COUNT
-    return {"1,000 open event streams (KiB a stream)": per_stream, "The same (µs an event)": per_event}
+        per_stream = (kibibytes(proxy, "status", "RssAnon") - idle) / count
+    return {f"{count:,} open event streams (KiB a stream)": per_stream, "The same (µs an event)": per_event}
 
 
-COMPARED = [small, small_tls, handshakes, downloads, latency, streams]
+COMPARED = [small, small_tls, small_http1, handshakes, downloads, latency, streams]
 
 
 def memory(proxy: Proxy) -> Figures:

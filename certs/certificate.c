@@ -27,6 +27,18 @@ static bool add_extension(X509 *certificate, X509 *issuer, int kind, const char 
     return is_added;
 }
 
+/* X509_set_pubkey() encodes the key and decodes it again, which takes longer than all the rest. */
+static bool set_public_key(X509 *certificate, EVP_PKEY *key) {
+    unsigned char *point = NULL;
+    size_t length = EVP_PKEY_get1_encoded_public_key(key, &point);
+    if (length &&
+        X509_PUBKEY_set0_param(X509_get_X509_PUBKEY(certificate), OBJ_nid2obj(NID_X9_62_id_ecPublicKey),
+                               V_ASN1_OBJECT, OBJ_nid2obj(NID_X9_62_prime256v1), point, (int)length))
+        return true;
+    OPENSSL_free(point);
+    return false;
+}
+
 static bool fill_basics(X509 *certificate, EVP_PKEY *key, time_t now, long lifetime) {
     uint64_t serial = 0;
     random_fill(&serial, sizeof serial);
@@ -34,7 +46,7 @@ static bool fill_basics(X509 *certificate, EVP_PKEY *key, time_t now, long lifet
            ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), serial | 1) &&
            X509_time_adj(X509_getm_notBefore(certificate), -CLOCK_SKEW_SECONDS, &now) &&
            X509_time_adj(X509_getm_notAfter(certificate), lifetime, &now) &&
-           X509_set_pubkey(certificate, key) &&
+           set_public_key(certificate, key) &&
            add_extension(certificate, certificate, NID_subject_key_identifier, "hash");
 }
 

@@ -137,6 +137,7 @@ static bool read_head(struct client *client) {
         return false;
 
     buffer_consume(&codec->connection->input, size);
+    pool_note_reply(&client->entry, codec->connection->tls);
     if (head.message.opens_tunnel) {
         open_tunnel(client, &head.message);
         return false;

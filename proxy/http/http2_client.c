@@ -47,6 +47,8 @@ static void on_reply(struct http2_stream *stream, struct message *reply, const c
         http2_stream_fail(stream, problem ? problem : "its status is below 100");
         return;
     }
+    if (stream->stream.exchange)
+        pool_note_reply(&client_of(stream->session)->entry, stream->session->connection->tls);
     stream->has_head = message_is_final(reply);
     reply->has_length &= stream->has_head && reply->status != 204;
     reply->has_body &=

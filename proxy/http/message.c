@@ -1,5 +1,9 @@
 #include "proxy/http/message.h"
 
+enum {
+    KNOWN_LENGTH_LIMIT = 32
+};
+
 static const struct {
     struct slice name;
     enum field_kind kind;
@@ -55,13 +59,30 @@ bool field_names_match(struct slice a, struct slice b) {
     if (a.length != b.length)
         return false;
     for (size_t i = 0; i < a.length; i++)
-        if (fold(a.data[i]) != fold(b.data[i]))
+        if (a.data[i] != b.data[i] && fold(a.data[i]) != fold(b.data[i]))
             return false;
     return true;
 }
 
-enum field_kind field_classify(struct slice name) {
+/* Most names are told from every known one by their length and first letter. */
+static uint64_t fields_of_length[KNOWN_LENGTH_LIMIT];
+static uint64_t fields_of_initial[256];
+_Static_assert(COUNT_OF(known_fields) <= 64, "each has a bit");
+
+__attribute__((constructor)) static void index_known_fields(void) {
     for (size_t i = 0; i < COUNT_OF(known_fields); i++) {
+        fields_of_length[known_fields[i].name.length] |= (uint64_t)1 << i;
+        fields_of_initial[(uint8_t)known_fields[i].name.data[0]] |= (uint64_t)1 << i;
+    }
+}
+
+enum field_kind field_classify(struct slice name) {
+    if (!name.length || name.length >= KNOWN_LENGTH_LIMIT)
+        return FIELD_OTHER;
+    for (uint64_t left =
+             fields_of_length[name.length] & fields_of_initial[(uint8_t)ascii_lower(name.data[0])];
+         left; left &= left - 1) {
+        size_t i = (size_t)__builtin_ctzll(left);
         if (!field_names_match(name, known_fields[i].name))
             continue;
         /* Content_Length frames nothing here, and must not get the chance to at the next hop. */

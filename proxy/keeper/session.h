@@ -19,7 +19,8 @@ struct session {
     char label[NETWORK_NAME_LIMIT + 1];
     bool is_network;
     bool hears_refusals;
-    int sockets[2]; /* -1 unless it attached one; kept for the next worker */
+    int sockets[2];                 /* -1 unless it attached one; kept for the next worker */
+    struct event *first_traffic[2]; /* on those, for a private proxy */
     time_t attached;
     struct arena arena;
     string_vector grants;

@@ -16,8 +16,9 @@
 #define NO_ROOM "the proxy cannot take another sandbox: it has too many open files"
 
 enum {
-    USER_SESSION_LIMIT = 1024
-}; /* for one who does not administer */
+    USER_SESSION_LIMIT = 1024, /* for one who does not administer */
+    WORKER_DELAY_MS = 10,      /* after the command starts, so that it is ready for the first request */
+};
 
 struct session *session_find(struct keeper *keeper, struct slice name) {
     list_each (link, &keeper->sessions)
@@ -43,8 +44,11 @@ static void detach(struct session *session) {
     secret_store_end_holder(keeper->secrets, session->sandbox);
     if (session->grants.count && !keeper->is_private)
         event_add_after(keeper->grants_ended, 0);
-    descriptor_close(&session->sockets[0]);
-    descriptor_close(&session->sockets[1]);
+    for (size_t i = 0; i < COUNT_OF(session->sockets); i++) {
+        if (session->is_owner)
+            event_free(session->first_traffic[i]);
+        descriptor_close(&session->sockets[i]);
+    }
 }
 
 /* A network has the profile that the policy gives it. NULL on error. */
@@ -77,6 +81,21 @@ static bool take_name(struct session *session, struct slice name, struct error *
            fail(error, "the proxy cannot use that sandbox name");
 }
 
+static void on_first_traffic(evutil_socket_t socket, short what, void *keeper) {
+    supervisor_wake(keeper, 0);
+}
+
+static void take_sockets(struct session *session, struct control_message *message) {
+    for (size_t i = 0; i < COUNT_OF(session->sockets); i++) {
+        session->sockets[i] = descriptor_take(&message->descriptors[i]);
+        if (session->is_owner) {
+            session->first_traffic[i] = memory_require(event_new(session->keeper->base, session->sockets[i],
+                                                                 EV_READ, on_first_traffic, session->keeper));
+            event_add(session->first_traffic[i], NULL);
+        }
+    }
+}
+
 static bool attach(struct session *session, struct control_message *message, struct error *error) {
     struct slice name = message->fields[0];
     bool claims_network = message->type == CONTROL_ATTACH_NETWORK;
@@ -99,8 +118,7 @@ static bool attach(struct session *session, struct control_message *message, str
     session->is_network = claims_network;
     session->attached = time(NULL);
     slice_to_string(slice_of(profile->name), session->profile, sizeof session->profile);
-    session->sockets[0] = descriptor_take(&message->descriptors[0]);
-    session->sockets[1] = descriptor_take(&message->descriptors[1]);
+    take_sockets(session, message);
     announce(session);
     return true;
 }
@@ -132,6 +150,7 @@ static bool take_news(struct session *session, const struct control_message *mes
         if (slice_is_word(message->fields[0], "-_."))
             slice_to_string(message->fields[0], session->label, sizeof session->label);
         strcpy(session->status, "lost");
+        supervisor_wake(session->keeper, WORKER_DELAY_MS);
         if (message->fields[1].length) /* else it started under an earlier proxy */
             record(session, "start", (struct event_detail){"command", message->fields[1]},
                    (struct event_detail){"uid", control_format_number(&user, session->caller.user), true});

@@ -36,9 +36,11 @@ struct link_to_loop {
 
 struct supervisor {
     pid_t worker; /* 0 while there is none */
+    bool is_dormant;
     bool has_been_ready;
     uint64_t serial;
     struct event *restart;
+    struct event *dormant_sync;
     unsigned loop_count;
     struct link_to_loop loops[WORKER_LIMIT];
 };
@@ -97,6 +99,8 @@ uint64_t supervisor_sync(struct keeper *keeper) {
     supervisor_broadcast(
         keeper, &(struct control_message){CONTROL_SYNC,
                                           {control_format_number(&serial, ++keeper->supervisor->serial)}});
+    if (keeper->supervisor->is_dormant)
+        event_active(keeper->supervisor->dormant_sync, 0, 0);
     return keeper->supervisor->serial;
 }
 
@@ -251,6 +255,8 @@ static bool spawn_worker(struct keeper *keeper, struct error *error) {
 }
 
 static bool start_worker(struct keeper *keeper, struct error *error) {
+    keeper->supervisor->is_dormant = false;
+    event_del(keeper->supervisor->dormant_sync);
     if (!spawn_worker(keeper, error)) {
         end_worker(keeper->supervisor);
         return false;
@@ -281,6 +287,16 @@ static void on_restart(evutil_socket_t unused, short what, void *context) {
         keeper_fail(context, &error);
 }
 
+static void on_dormant_sync(evutil_socket_t unused, short what, void *context) {
+    struct keeper *keeper = context;
+    sessions_on_synced(keeper, keeper->supervisor->serial);
+}
+
+void supervisor_wake(struct keeper *keeper, uint64_t delay_ms) {
+    if (keeper->supervisor->is_dormant && !(delay_ms && evtimer_pending(keeper->supervisor->restart, NULL)))
+        event_add_after(keeper->supervisor->restart, delay_ms);
+}
+
 static unsigned default_loop_count(void) {
     cpu_set_t cores;
     int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : DEFAULT_LOOP_LIMIT;
@@ -293,7 +309,9 @@ bool supervisor_start(struct keeper *keeper, struct error *error) {
     supervisor->loop_count = keeper->is_private ? 1 : keeper->policy->workers;
     if (!supervisor->loop_count)
         supervisor->loop_count = default_loop_count();
-    return start_worker(keeper, error);
+    supervisor->dormant_sync = memory_require(evtimer_new(keeper->base, on_dormant_sync, keeper));
+    supervisor->is_dormant = keeper->is_private;
+    return supervisor->is_dormant || start_worker(keeper, error);
 }
 
 void supervisor_stop(struct keeper *keeper) {
@@ -301,6 +319,7 @@ void supervisor_stop(struct keeper *keeper) {
         return;
     end_worker(keeper->supervisor);
     event_free(keeper->supervisor->restart);
+    event_free(keeper->supervisor->dormant_sync);
     free(keeper->supervisor);
     keeper->supervisor = NULL;
 }

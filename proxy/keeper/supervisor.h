@@ -4,7 +4,10 @@
 #include "base/control.h"
 #include "proxy/keeper/keeper.h"
 
+/* A private proxy's worker would compete with the sandbox's start, and many commands never need it. So it
+ * starts only when woken, and until then every sync completes at once. */
 bool supervisor_start(struct keeper *keeper, struct error *error);
+void supervisor_wake(struct keeper *keeper, uint64_t delay_ms);
 void supervisor_stop(struct keeper *keeper);
 
 /* To every loop. While there is no worker it is dropped; a new one is told all that it needs. */

@@ -13,6 +13,7 @@
 #include "proxy/upstream/own_address.h"
 #include "proxy/upstream/parent.h"
 #include "proxy/upstream/resolver.h"
+#include "proxy/upstream/resumption.h"
 #include "proxy/upstream/trust.h"
 #include "proxy/worker/worker.h"
 
@@ -157,7 +158,9 @@ static void greet_origin(struct dial *dial) {
         }
         dial->connection = inner;
         connection_start_tls(inner, trust_new_session(&wish->origin->host, wish->protocol == PROTOCOL_BEST));
-        if (wish->rule->certificate && !present_certificate(dial))
+        if (!wish->rule->certificate)
+            resumption_offer(&dial->entry.pool->sessions, wish->origin, inner->tls);
+        else if (!present_certificate(dial))
             return;
     }
     connection_set_timeout(dial->connection, HANDSHAKE_TIMEOUT_MS);

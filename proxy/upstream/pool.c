@@ -1,6 +1,7 @@
 #include "proxy/upstream/pool.h"
 
 #include "conf/guard.h"
+#include "proxy/upstream/resumption.h"
 
 enum {
     OFFERED_LIMIT = 256
@@ -54,6 +55,15 @@ void pool_offer(struct pool_entry *entry) {
     list_append(first ? first : &pool->offered, &entry->link);
     entry->is_offered = true;
     pool->offered_count++;
+}
+
+/* A session would carry its client certificate to another rule. */
+void pool_note_reply(struct pool_entry *entry, const SSL *tls) {
+    const struct route *route = &entry->route;
+    if (!entry->has_replied && !route->certificate && !route->is_to_parent &&
+        route->origin.scheme == SCHEME_HTTPS && route->era == entry->pool->era)
+        resumption_keep(&entry->pool->sessions, &route->origin, tls);
+    entry->has_replied = true;
 }
 
 void pool_reserve(struct pool_entry *entry) {
@@ -114,6 +124,7 @@ bool pool_wait(struct pool *pool, struct wish *wish) {
 
 void pool_close_all(struct pool *pool) {
     pool->era++;
+    resumption_forget_all(&pool->sessions);
     list_each (link, &pool->offered)
         retire(entry_of(link));
 }

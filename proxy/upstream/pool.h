@@ -7,6 +7,8 @@
 #include "proxy/http/stream.h"
 #include "proxy/io/loop.h"
 
+#include <openssl/ssl.h>
+
 enum {
     POOL_IDLE_TIMEOUT_MS = 30 * SECONDS
 };
@@ -50,6 +52,7 @@ struct pool {
     size_t offered_count;
     struct list reserved;
     struct list dialling;
+    struct list sessions; /* see resumption.h */
     uint64_t era;
     struct budget *budget; /* for the tenant's connections, those from its clients too */
 };
@@ -64,6 +67,7 @@ struct pool_entry {
     bool is_pending; /* it may soon take streams, so that waiting for it saves a handshake */
     /* Private. */
     bool is_offered;
+    bool has_replied;
     struct list link;
     struct list waiters;
 };
@@ -76,6 +80,8 @@ void pool_close_all(struct pool *pool); /* those in use take no more requests */
 
 bool peer_is_permitted(const struct peer *peer, const struct origin *origin, const struct rule *rule);
 
+/* Only while the entry has an exchange, which keeps the pool alive. */
+void pool_note_reply(struct pool_entry *entry, const SSL *tls);
 void pool_offer(struct pool_entry *entry);
 void pool_reserve(struct pool_entry *entry);       /* an exchange has it to itself */
 void pool_announce_dial(struct pool_entry *entry); /* a pending entry that never takes streams itself */
