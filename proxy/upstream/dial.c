@@ -129,14 +129,13 @@ static void on_tls_progress(void *context) {
         finish(dial, REASON_ORIGIN_TIMEOUT, "during the TLS handshake");
 }
 
-static bool present_certificate(struct dial *dial) {
+static void present_certificate(struct dial *dial) {
     struct credential_values values = credential_values(dial->wish->rule->certificate, dial->wish->holder);
     AUTO_CERTIFIED struct certified_key certified = {0};
     const char *problem =
         certified_key_read(values.parts[PART_SECRET], values.parts[PART_PRIVATE_KEY], &certified);
     if (problem || (problem = certified_key_use(&certified, dial->connection->tls)))
         finish(dial, REASON_SECRET, problem);
-    return !problem;
 }
 
 static void greet_origin(struct dial *dial) {
@@ -150,8 +149,8 @@ static void greet_origin(struct dial *dial) {
         }
         dial->connection = inner;
         connection_start_tls(inner, trust_new_session(&wish->origin->host, wish->protocol == PROTOCOL_BEST));
-        if (wish->rule->certificate && !present_certificate(dial))
-            return;
+        if (wish->rule->certificate)
+            present_certificate(dial);
     }
     connection_set_timeout(dial->connection, HANDSHAKE_TIMEOUT_MS);
     connection_hand_over(dial->connection, on_tls_progress, dial);
