@@ -230,15 +230,16 @@ static bool owns_field(const struct auth *auth, struct slice name) {
            field_names_match(name, SLICE("x-amz-s3session-token"));
 }
 
-/* Those of a presigned URL, of this version and the second. */
+/* Those of a presigned URL, of this version and the second. Two of the second's are common words, which an
+ * API of its own may use, so they count only as AWS spells them. */
 static bool owns_parameter(const struct auth *auth, const struct query_item *item) {
-    static const char *const names[] = {
-        "x-amz-algorithm", "x-amz-credential",     "x-amz-date",     "x-amz-expires", "x-amz-signedheaders",
-        "x-amz-signature", "x-amz-security-token", "awsaccesskeyid", "signature",     "expires"};
+    static const char *const names[] = {"x-amz-algorithm",      "x-amz-credential",    "x-amz-date",
+                                        "x-amz-expires",        "x-amz-signedheaders", "x-amz-signature",
+                                        "x-amz-security-token", "awsaccesskeyid"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (query_item_is(item, slice_of(names[i])))
             return true;
-    return false;
+    return slice_equals(item->name, SLICE("Signature")) || slice_equals(item->name, SLICE("Expires"));
 }
 
 const struct auth_method sigv4_method = {apply, check, owns_field, owns_parameter};
