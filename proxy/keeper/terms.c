@@ -6,7 +6,6 @@
 #include "certs/java_store.h"
 #include "conf/locations.h"
 #include "conf/matcher.h"
-#include "proxy/secrets/backend.h"
 #include "proxy/secrets/vault/client.h"
 
 #include <stdio.h>
@@ -25,11 +24,27 @@ static void send_path(struct channel *launcher, enum control_type type, const ch
                                    type, {slice_of(path_absolute(&arena, NULL, path)), slice_of(what)}});
 }
 
+/* Also where it is not, or not yet: one that was put earlier on PATH would run in its place. */
+static void send_program_places(struct channel *launcher, const char *name, const char *what) {
+    AUTO_ARENA struct arena arena = {0};
+    if (strchr(name, '/')) {
+        send_path(launcher, CONTROL_TERM_FIXED_PATH, name, what);
+        return;
+    }
+    struct slice rest = slice_of(location_trusted_path(&arena));
+    for (struct slice folder; (folder = slice_take_word(&rest, ":")).length;) {
+        const char *search_path = arena_copy(&arena, folder.data, folder.length);
+        send_path(launcher, CONTROL_TERM_FIXED_PATH, arena_format(&arena, "%s/%s", search_path, name), what);
+        if (program_find(&arena, name, search_path))
+            return;
+    }
+}
+
 /* A sandbox that could change the program, or a script that it is given, would run on the host. */
 static void send_command_files(struct channel *launcher, const struct secret *secret) {
     AUTO_ARENA struct arena arena = {0};
     const char *what = arena_format(&arena, "the command of the secret '%s'", secret->name);
-    send_path(launcher, CONTROL_TERM_FIXED_PATH, secret_program(secret, &arena), what);
+    send_program_places(launcher, secret->command.items[0], what);
     for (size_t i = 1; secret->command.items[i]; i++) {
         const char *path = path_absolute(&arena, secret->folder, secret->command.items[i]);
         struct stat status;
@@ -57,8 +72,11 @@ static void send_secret_sources(struct channel *launcher, const struct policy *p
               "the proof for Vault's login");
     send_path(launcher, CONTROL_TERM_HIDDEN_PATH, vault_token_file(&policy->vault, &arena),
               "the Vault token");
-    send_path(launcher, CONTROL_TERM_HIDDEN_PATH, vault_setting(policy->vault.client_key, "CLIENT_KEY"),
+    const char *key = vault_setting(policy->vault.client_key, "CLIENT_KEY");
+    send_path(launcher, CONTROL_TERM_HIDDEN_PATH,
+              key ? key : vault_setting(policy->vault.client_certificate, "CLIENT_CERT"),
               "the Vault client key");
+    send_path(launcher, CONTROL_TERM_FIXED_PATH, vault_setting(NULL, "CAPATH"), "Vault's CA");
     send_path(launcher, CONTROL_TERM_FIXED_PATH, vault_setting(policy->vault.ca, "CACERT"), "Vault's CA");
 }
 

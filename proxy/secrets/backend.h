@@ -53,7 +53,5 @@ bool secret_extract(const struct secret *secret, struct slice stored, struct buf
                     struct error *error);
 /* The first of the secret's variables that is set and not empty, or NULL. */
 const char *secret_from_environment(const struct secret *secret, struct error *error);
-/* The file that a `command` runs, or NULL. */
-const char *secret_program(const struct secret *secret, struct arena *arena);
 /* From now until a time in RFC 3339's form; 0 if it is not one, and 1 if it has passed. */
 uint64_t milliseconds_until(const char *time);

@@ -11,14 +11,10 @@ enum {
     OUTPUT_LIMIT = 64 * 1024,
 };
 
-const char *secret_program(const struct secret *secret, struct arena *arena) {
-    return program_find(arena, secret->command.items[0], location_trusted_path(arena));
-}
-
 static bool fetch(struct fetch *fetch) {
     const struct secret *secret = fetch->secret;
     AUTO_ARENA struct arena arena = {0};
-    const char *program = secret_program(secret, &arena);
+    const char *program = program_find(&arena, secret->command.items[0], location_trusted_path(&arena));
     if (!program || strchr(program, '='))
         return fail(&fetch->error, "there is no program %s on PATH, outside the working directory",
                     secret->command.items[0]);
