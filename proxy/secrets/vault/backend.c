@@ -97,6 +97,16 @@ static uint64_t lease_duration(const struct vault_reply *reply) {
     return (uint64_t)json_integer_value(json_object_get(reply->body, "lease_duration")) * SECONDS;
 }
 
+/* Each try would otherwise leave one more alive. */
+static bool refuse_token(struct visit *visit) {
+    struct slice token = json_text(json_find(visit->reply.body, "auth", "client_token", NULL));
+    AUTO_JSON json_t *nothing = json_object();
+    struct error ignored; /* it expires by itself */
+    if (secret_clean(&token, true, &ignored))
+        vault_call(visit->client, token, "auth/token/revoke-self", nothing, &visit->reply, &ignored);
+    return fail(&visit->fetch->error, "the path makes a Vault token, which has no lease to revoke");
+}
+
 static bool issue(struct visit *visit) {
     struct fetch *fetch = visit->fetch;
     AUTO_JSON json_t *body = json_read(slice_of(fetch->secret->vault_data), 0);
@@ -105,9 +115,8 @@ static bool issue(struct visit *visit) {
         return false;
     if (visit->reply.status != 200)
         return vault_explain(&visit->reply, &fetch->error);
-    if (json_object_get(visit->reply.body, "auth") &&
-        !json_is_null(json_object_get(visit->reply.body, "auth")))
-        return fail(&fetch->error, "the path makes a Vault token, which has no lease to revoke");
+    if (json_is_object(json_object_get(visit->reply.body, "auth")))
+        return refuse_token(visit);
     set_lifetime(visit, lease_duration(&visit->reply));
     if (json_text(json_object_get(visit->reply.body, "lease_id")).length &&
         !(fetch->lease =
