@@ -70,12 +70,10 @@ static void announce_current(struct slot *slot) {
         keep_ms = least(keep_ms, (slot->expires_at - slot->fetched_at) / 8);
     if (now < slot->usable_until)
         keep_ms = least(keep_ms, slot->usable_until - now);
-
     slot_announce(slot, usable_value(slot), keep_ms);
 }
 
 static void log_change(struct slot *slot, const char *name) {
-
     uint64_t now = clock_now();
     bool has_error = slot->error.text[0];
     if (has_error && slot->last_logged && strcmp(slot->last_logged, slot->error.text) == 0 &&
@@ -179,7 +177,6 @@ static void begin(struct slot *slot);
 
 static void conclude(struct slot *slot) {
     slot->concluded_at = ++slot->store->moment;
-
     announce_current(slot);
     list_each (link, &slot->store->slots) {
         struct slot *other = CONTAINER_OF(link, struct slot, link);

@@ -77,7 +77,7 @@ json_t *endpoint_post(struct fetch *fetch, const char *text, struct slice header
     return object;
 }
 
-/* A description could quote what was sent, so it is shown only if it has no long word. */
+/* A description could quote what was sent, so it is shown only if it has no input and no long word. */
 static struct slice harmless(const struct fetch *fetch, struct slice text) {
     for (size_t i = 0; i < INPUT_COUNT; i++) {
         struct slice input = buffer_slice(&fetch->inputs[i]);
