@@ -1,10 +1,12 @@
 import os
+import shutil
 import signal
 from collections import Counter
 
 import pytest
 from support import http2, mocks
 from support.site import LAB, PROGRAMS, Site
+from support.vault import Vault
 from support.ways import WAYS, Client
 
 
@@ -59,6 +61,15 @@ def origin2(pki, servers):
     origin = http2.Origin(pki)
     yield origin
     origin.listener.close()
+
+
+@pytest.fixture(scope="session")
+def vault(pki):
+    if not shutil.which("vault"):
+        pytest.skip("Vault is not installed")
+    server = Vault(pki)
+    yield server
+    server.stop()
 
 
 def open_site(pki, as_root):

@@ -1,48 +1,20 @@
-"""Secrets from a real Vault."""
+"""Secrets from a real Vault's KV engines."""
 
-import json
-import shutil
 import socket
-import subprocess
-import urllib.request
+import time
 
 import pytest
 from support.mocks import HOST, OTHER
-from support.site import LAB, RULE, SECRET, wait_for
+from support.site import RULE, SECRET, wait_for
+from support.vault import ADDRESS, MUTUAL_ADDRESS, TLS_ADDRESS, Service, call, grant, new_token, succeeds
 from support.ways import Client
-
-ADDRESS, TLS_ADDRESS, MUTUAL_ADDRESS = "http://127.0.0.1:8200", "https://127.0.0.1:8210", "https://127.0.0.1:8220"
-
-
-def call(path, body=None, method="POST"):
-    request = urllib.request.Request(f"{ADDRESS}/v1/{path}", json.dumps(body or {}).encode(),
-                                     {"X-Vault-Token": "root"}, method=method)
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=10) as answer:
-        return json.loads(answer.read() or "{}")
-
-
-def succeeds(function, *arguments):
-    try:
-        function(*arguments)
-        return True
-    except OSError:
-        return False
+from support.wire import reply
 
 
 @pytest.fixture(scope="module")
-def token(pki):
-    """Starts Vault, and gives a token that can only read."""
-    if not shutil.which("vault"):
-        pytest.skip("Vault is not installed")
-    tls = 'tls_cert_file = "{}"\ntls_key_file = "{}"'.format(*pki.server)
-    (LAB / "vault.hcl").write_text(
-        f'listener "tcp" {{\naddress = "127.0.0.1:8210"\n{tls}\n}}\n'
-        f'listener "tcp" {{\naddress = "127.0.0.1:8220"\n{tls}\ntls_client_ca_file = "{pki.ca}"\n'
-        'tls_require_and_verify_client_cert = true\n}\n')
-    server = subprocess.Popen([shutil.which("vault"), "server", "-dev", "-dev-root-token-id=root",
-                               "-dev-no-store-token", f"-config={LAB / 'vault.hcl'}"],
-                              env={"HOME": str(LAB)}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    wait_for(lambda: succeeds(call, "secret/data/ai/api", {"data": {"key": SECRET, "empty": "", "number": 1}}), 60)
+def token(vault):
+    """One that can only read."""
+    call("secret/data/ai/api", {"data": {"key": SECRET, "empty": "", "number": 1}})
     call("sys/mounts/team/old", {"type": "kv", "options": {"version": "1"}})
     call("sys/mounts/team/new", {"type": "kv", "options": {"version": "2"}})
     call("sys/mounts/transit", {"type": "transit"})
@@ -52,11 +24,8 @@ def token(pki):
     call("secret/data/deleted", method="DELETE")
     call("secret/data/forbidden", {"data": {"key": SECRET}})
     paths = ["secret/data/ai/*", "secret/data/deleted", "team/*", "transit/*"]
-    call("sys/policies/acl/reader", {"policy": "\n".join(f'path "{path}" {{capabilities = ["read"]}}'
-                                                         for path in paths)})
-    yield call("auth/token/create", {"policies": ["reader"]})["auth"]["client_token"]
-    server.terminate()
-    server.wait(30)
+    grant("reader", dict.fromkeys(paths, "read"))
+    return new_token("reader")
 
 
 def use(site, token, path="secret/ai/api", vault=None, **secret):
@@ -87,7 +56,7 @@ def test_paths_as_vaults_own_commands_take_them(site, origin, token, path, optio
     ("secret/ai/absent", "key", "nothing is stored there"), ("secret/deleted", "key", "latest version is deleted"),
     ("secret/forbidden", "key", "permission denied"), ("secret/ai/api", "absent", "no field 'absent'"),
     ("secret/ai/api", "empty", "it is empty"), ("secret/ai/api", "number", "not a string"),
-    ("transit/keys/a", "key", "only KV is supported"),
+    ("transit/keys/a", "key", "nothing is stored there"),
 ])
 def test_a_secret_that_cannot_be_had_gives_503_and_the_cause(site, origin, token, path, field, cause):
     use(site, token, path, field=field)
@@ -156,3 +125,59 @@ def test_a_vault_that_hangs_holds_up_nothing_else(site):
             assert "unavailable" not in client.proxy.log
             assert waiting.message().refusal == (503, "secret_unavailable")
         assert "timed out" in client.proxy.log
+
+
+def test_tls_settings_in_the_policy(site, pki, token):
+    certificate, key = pki.issue("vault-user", ["DNS:client.test"])
+    settings = {"address": MUTUAL_ADDRESS, "ca": pki.ca, "server_name": HOST}
+    use(site, token, vault={**settings, "client_certificate": certificate, "client_key": key})
+    assert site.shell(f"curl -fs https://{HOST}/").stdout == "hello"
+    use(site, token, vault=settings)
+    assert "is unavailable" in site.shell(f"curl -fs https://{HOST}/").stderr
+
+
+def test_a_standby_sends_us_on_with_the_namespace(site, origin, token):
+    with Service(lambda request: reply(b"", 307, [f"Location: {ADDRESS}{request.target}"])) as standby:
+        use(site, token, vault={"address": standby.url, "namespace": "root"})
+        assert Client(site, "header").get().status == 200
+    assert {request.header("X-Vault-Namespace") for request in standby.requests} == {"root"}
+    assert origin.only_request.header("Authorization") == f"Bearer {SECRET}"
+
+
+@pytest.mark.parametrize("fault", ["loops", "drops TLS"])
+def test_a_bad_redirect_is_not_followed(site, origin, pki, fault):
+    def redirect(request):
+        return reply(b"", 307, [f"Location: {(standby if fault == 'loops' else plain).url}{request.target}"])
+
+    with Service(lambda request: reply()) as plain, Service(redirect, origin.tls) as standby:
+        use(site, "a-token", vault={"address": standby.url, "ca": pki.ca})
+        client = Client(site, "header")
+        assert client.get().status == 503 and "check the api_addr" in client.proxy.log
+    assert plain.requests == [] and 1 <= len(standby.requests) <= 4
+
+
+@pytest.mark.parametrize("how", ["deleted", "denied"])
+def test_a_value_that_is_withdrawn_stops_being_used(site, vault, how):
+    call(f"secret/data/withdrawn/{how}", {"data": {"key": SECRET}})
+    grant(how, {"secret/data/withdrawn/*": "read"})
+    use(site, new_token(how), f"secret/withdrawn/{how}", refresh="200ms")
+    client = Client(site, "header")
+    assert client.get().status == 200
+    call(f"secret/data/withdrawn/{how}" if how == "deleted" else f"sys/policies/acl/{how}", method="DELETE")
+    time.sleep(0.3)
+    assert client.get().refusal == (503, "secret_unavailable")
+
+
+def test_while_vault_is_sealed_the_value_serves_for_max_stale(site, vault, token):
+    use(site, token, refresh="200ms", max_stale="2s")
+    client = Client(site, "header")
+    start = time.monotonic()
+    assert client.get().status == 200
+    call("sys/seal")
+    try:
+        wait_for(lambda: client.get().status == 503 or time.sleep(0.1))
+        assert 2.2 < time.monotonic() - start < 5
+        assert "cannot be refreshed, and serves for" in client.proxy.log and "sealed" in client.proxy.log
+    finally:
+        vault.unseal()
+    wait_for(lambda: client.get().status == 200 or time.sleep(0.1))
