@@ -15,7 +15,7 @@ enum {
     WINDOW_LIMIT = 64,
     SHORT_SAMPLE = 8,
     LONG_SAMPLE = 16,
-    SLOTS_PER_SAMPLE = 32, /* so few hits that the branch is predicted */
+    SLOTS_PER_SAMPLE = 64, /* so few hits that the branch is predicted */
 };
 
 struct form {
@@ -123,20 +123,36 @@ static void make_index(struct mask_forms *forms) {
         }
 }
 
+/* The first place from `at` on whose sample has a slot in use, or one past `last`. By itself, it stays in
+ * registers. */
+__attribute__((noinline)) static size_t skip_misses(const struct mask_forms *forms, const char *text,
+                                                    size_t at, size_t last) {
+    const size_t size = forms->sample_size;
+    const size_t stride = forms->stride;
+    if (size < SHORT_SAMPLE)
+        return at;
+#pragma GCC unroll 4
+    for (; at <= last; at += stride)
+        if (forms->slots[hash_sample(forms->key, text + at, size) & forms->slot_mask])
+            break;
+    return at;
+}
+
 void mask_forms_search(struct mask_forms *forms, struct slice text,
                        void (*found)(void *context, size_t start, size_t length), void *context) {
     if (text.length < forms->shortest)
         return;
     if (!forms->slots)
         make_index(forms);
-    const struct mask_forms index = *forms; /* a copy stays in registers */
-    for (size_t at = index.stride - 1; at + index.sample_size <= text.length; at += index.stride) {
-        uint64_t hash = hash_sample(index.key, text.data + at, index.sample_size);
-        for (uint32_t next = index.slots[hash & index.slot_mask]; next; next = index.samples[next].next) {
-            const struct sample *sample = &index.samples[next];
+    size_t last = text.length - forms->sample_size;
+    for (size_t at = forms->stride - 1; (at = skip_misses(forms, text.data, at, last)) <= last;
+         at += forms->stride) {
+        uint64_t hash = hash_sample(forms->key, text.data + at, forms->sample_size);
+        for (uint32_t next = forms->slots[hash & forms->slot_mask]; next; next = forms->samples[next].next) {
+            const struct sample *sample = &forms->samples[next];
             size_t start = at - sample->offset;
             if (sample->hash == hash && at >= sample->offset && sample->form.length <= text.length - start &&
-                memcmp(text.data + start, index.text.memory + sample->form.start, sample->form.length) == 0)
+                memcmp(text.data + start, forms->text.memory + sample->form.start, sample->form.length) == 0)
                 found(context, start, sample->form.length);
         }
     }
