@@ -13,6 +13,7 @@
 #include "proxy/upstream/own_address.h"
 #include "proxy/upstream/parent.h"
 #include "proxy/upstream/resolver.h"
+#include "proxy/upstream/resumption.h"
 #include "proxy/upstream/trust.h"
 #include "proxy/worker/worker.h"
 
@@ -136,14 +137,13 @@ static void on_tls_progress(void *context) {
         finish(dial, REASON_ORIGIN_TIMEOUT, "during the TLS handshake");
 }
 
-static bool present_certificate(struct dial *dial) {
+static void present_certificate(struct dial *dial) {
     struct credential_values values = credential_values(dial->wish->rule->certificate, dial->wish->holder);
     AUTO_CERTIFIED struct certified_key certified = {0};
     const char *problem =
         certified_key_read(values.parts[PART_SECRET], values.parts[PART_PRIVATE_KEY], &certified);
     if (problem || (problem = certified_key_use(&certified, dial->connection->tls)))
         finish(dial, REASON_SECRET, problem);
-    return !problem;
 }
 
 static void greet_origin(struct dial *dial) {
@@ -157,8 +157,10 @@ static void greet_origin(struct dial *dial) {
         }
         dial->connection = inner;
         connection_start_tls(inner, trust_new_session(&wish->origin->host, wish->protocol == PROTOCOL_BEST));
-        if (wish->rule->certificate && !present_certificate(dial))
-            return;
+        if (wish->rule->certificate)
+            present_certificate(dial);
+        else
+            resumption_offer(&dial->entry.pool->sessions, wish->origin, inner->tls);
     }
     connection_set_timeout(dial->connection, HANDSHAKE_TIMEOUT_MS);
     connection_hand_over(dial->connection, on_tls_progress, dial);
