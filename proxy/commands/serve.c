@@ -105,7 +105,6 @@ static int run_worker(struct invocation *invocation) {
     uint64_t loop_count = 0;
     struct error error;
     struct rlimit files;
-    void *failure = &error;
     if (!slice_to_number(slice_of(invocation->arguments[0]), WORKER_LIMIT, &loop_count))
         invocation_reject(invocation, "only the proxy starts a worker");
     if (!confinement_drop_privilege(&error))
@@ -114,10 +113,11 @@ static int run_worker(struct invocation *invocation) {
         budgets_set_socket_limit(files.rlim_cur);
 #ifdef __SANITIZE_ADDRESS__ /* its search for leaks, at exit, needs a thread that is free */
     pthread_t thread;
+    void *failure = &error;
     if (pthread_create(&thread, NULL, confine_and_work, &loop_count) == 0)
         pthread_join(thread, &failure);
 #else
-    failure = confine_and_work(&loop_count);
+    void *failure = confine_and_work(&loop_count);
 #endif
     return failure ? EXIT_FAILURE : EXIT_SUCCESS;
 }
