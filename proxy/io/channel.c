@@ -67,12 +67,11 @@ static void on_readable(evutil_socket_t socket, short what, void *context) {
     struct channel *channel = context;
     AUTO_BUFFER struct buffer storage = {.is_secret = true};
     struct control_message message;
-    if (channel->queue_size > QUEUE_SIZE_LIMIT) {
-        channel->handler(channel->owner, NULL);
-    } else if (control_receive(socket, &storage, &message)) {
+    bool is_overrun = channel->queue_size > QUEUE_SIZE_LIMIT;
+    if (!is_overrun && control_receive(socket, &storage, &message)) {
         channel->handler(channel->owner, &message);
         control_close_descriptors(&message);
-    } else if (errno != EAGAIN) {
+    } else if (is_overrun || errno != EAGAIN) {
         channel->handler(channel->owner, NULL);
     }
 }
