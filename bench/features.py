@@ -98,9 +98,10 @@ def streams_and_tunnels() -> Rows:
 def checks() -> Rows:
     with serving() as proxy:
         for body, size, count in (("short", "400 bytes", 20000), ("long", "900 kB", 100)):
-            for name, url, file in (("No check", f"{HOST}/calls/plain", "mcp"), ("SigV4", f"{HOST}:{SIGNED_PORT}/", "mcp"),
-                                    ("`graphql`", f"{HOST}/calls/graphql", "graphql"), ("`mcp`", f"{HOST}/calls/mcp", "mcp")):
-                yield f"{name}, a POST of {size}", load(proxy, f"https://{url}", count, f"-d/files/{file}-{body}"), PER_REQUEST
+            for name, rest, file in (("No check", "/calls/plain", "mcp"), ("SigV4", f":{SIGNED_PORT}/", "mcp"),
+                                     ("`graphql`", "/calls/graphql", "graphql"), ("`mcp`", "/calls/mcp", "mcp")):
+                cost = load(proxy, proxy.tls_url + rest, count, f"-d/files/{file}-{body}")
+                yield f"{name}, a POST of {size}", cost, PER_REQUEST
         push = f"{proxy.tls_url}/calls/repo.git/git-receive-pack"
         yield "`git`, a push of 3 kB", load(proxy, push, 20000, "-d/files/push"), PER_REQUEST
         yield ("`rate` and `concurrent`, a POST of 400 bytes",
@@ -120,7 +121,7 @@ def policies() -> Rows:
             yield f"{count:,} rules, `check`", milliseconds("credproxy", "check"), "ms"
             yield f"{count:,} rules, `reload`", milliseconds("credproxy", "reload"), "ms"
     with serving(source="command: [cat, api.key]") as proxy:
-        yield "10 rules, a cached credential from a command", workloads.cpu_per_request(proxy, "/small", 64), PER_REQUEST
+        yield "10 rules, a `command` secret", workloads.cpu_per_request(proxy, "/small", 64), PER_REQUEST
 
 
 def scale() -> Rows:

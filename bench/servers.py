@@ -102,8 +102,9 @@ def write_json_files(files: Path) -> None:
     (files / "medium").write_text(json.dumps({"text": words(37_000)}))
     (files / "packed.gz").write_bytes(gzip.compress(words(MIB)[:MIB].encode()))
     for name, size in (("short", 300), ("long", 900_000)):
-        (files / f"graphql-{name}").write_text(json.dumps(
-            {"query": "mutation($b: String!) { addComment(input: {body: $b}) { id } }", "variables": {"b": words(size)}}))
+        (files / f"graphql-{name}").write_text(json.dumps({
+            "query": "mutation($b: String!) { addComment(input: {body: $b}) { id } }",
+            "variables": {"b": words(size)}}))
         (files / f"mcp-{name}").write_text(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {
             "name": "send", "arguments": {"to": "a@bench.test", "text": words(size)}}}))
     command = f"{'1' * 40} {'2' * 40} refs/heads/agent/x\0 report-status".encode()
@@ -196,10 +197,12 @@ def write_policy(rule_count: int = 10, source: str = "file: api.key", workers: i
     Path("api.key").write_text(KEY)
     keyed = [(f"{port}", "") for port in (443, SINK_PORT, HTTP1_PORT, WEBSOCKET_PORT)] + [
         (f"{SIGNED_PORT}", "auth: {type: sigv4, access_key: id, region: eu-west-1, service: sqs}"),
-        ("443/calls/graphql", "graphql: {mutations: addComment}"), ("443/calls/repo.git", "git: {push: refs/heads/agent/*}"),
+        ("443/calls/graphql", "graphql: {mutations: addComment}"),
+        ("443/calls/repo.git", "git: {push: refs/heads/agent/*}"),
         ("443/calls/mcp", "mcp: {tools: {name: send, arguments: {to: '*@bench.test', text: '**'}}}"),
         ("443/calls/limited", "rate: 1000000/s, concurrent: 1000")]
-    rules = [f"{{url: 'https://{HOST}:{rest}', secret: api, addresses: {ORIGIN_ADDRESS}, {more}}}" for rest, more in keyed]
+    rules = [f"{{url: 'https://{HOST}:{rest}', secret: api, addresses: {ORIGIN_ADDRESS}, {more}}}"
+             for rest, more in keyed]
     rules.append(f"{{url: 'tcp://{HOST}:{TUNNEL_PORT}', addresses: {ORIGIN_ADDRESS}}}")
     rules += [f"https://service{n % 5000}.bench.test/v{n}/" for n in range(rule_count - len(rules))]
     Path("api.id").touch(0o600)

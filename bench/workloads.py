@@ -105,7 +105,8 @@ def streams(proxy: Proxy, count: int = 1000) -> Figures:
     return {f"{count:,} open event streams (KiB a stream)": per_stream, "The same (µs an event)": per_event}
 
 
-COMPARED = [small, small_tls, small_http1, handshakes, downloads, latency, streams]
+COMPARED: list[Callable[[Proxy], Figures]] = [
+    small, small_tls, small_http1, handshakes, downloads, latency, streams]
 
 
 def memory(proxy: Proxy) -> Figures:
