@@ -27,10 +27,10 @@ def policies_in_the_docs():
 
 
 def test_every_policy_in_the_docs_is_valid(site):
-    """An excerpt may earn a warning, such as for a secret that it does not use."""
+    """An excerpt may earn a warning, or name a file that is not here. Files are read only once all else is valid."""
     for text in policies_in_the_docs():
         result = site.run("credproxy", "check", "-c", site.write("doc.yaml", text))
-        assert result.returncode == 0, text + result.stderr
+        assert result.returncode == 0 or "No such file" in result.stderr, text + result.stderr
 
 
 def test_check_names_the_place_and_the_cause(site):
