@@ -78,10 +78,8 @@ add_executable(netpolicy netpolicy/main.c)
 target_link_libraries(credproxy PRIVATE proxy_code)
 target_link_libraries(netpolicy PRIVATE netpolicy_code)
 
-configure_file(packaging/netpolicy.apparmor.in netpolicy.apparmor @ONLY)
 install(TARGETS credproxy netpolicy)
-install(FILES conf/policy.example.yaml "${PROJECT_BINARY_DIR}/netpolicy.apparmor"
-  DESTINATION "${CMAKE_INSTALL_DATADIR}/credproxy")
+include(cmake/packaging.cmake)
 
 if(BUILD_TESTING)
   pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
