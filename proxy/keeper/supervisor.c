@@ -23,6 +23,7 @@
 
 enum {
     RESTART_DELAY_MS = 100,
+    RETRY_DELAY_MS = 1 * SECONDS,
     STOP_PATIENCE_MS = 5 * SECONDS,
     DEFAULT_LOOP_LIMIT = 8,
 };
@@ -274,8 +275,10 @@ static bool start_worker(struct keeper *keeper, struct error *error) {
 
 static void on_restart(evutil_socket_t unused, short what, void *context) {
     struct error error;
-    if (!start_worker(context, &error))
-        keeper_fail(context, &error);
+    if (start_worker(context, &error))
+        return;
+    log_line("%s; trying again", error.text);
+    event_add_after(((struct keeper *)context)->supervisor->restart, RETRY_DELAY_MS);
 }
 
 static unsigned default_loop_count(void) {
