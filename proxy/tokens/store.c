@@ -39,12 +39,12 @@ bool token_store_remove(const char *state, const struct digest_text *digest, str
     return folder_sync(folder, error);
 }
 
-static bool read_token(struct arena *arena, const char *path, struct stored_token *token) {
+static bool read_token(struct arena *arena, const char *path, FILE *file, struct stored_token *token) {
     json_error_t problem;
     json_int_t version = 0;
     json_int_t created = 0;
     json_int_t expires = 0;
-    json_t *root = json_load_file(path, 0, &problem);
+    json_t *root = json_loadf(file, 0, &problem);
     bool is_read = root && json_unpack_ex(root, &problem, 0, "{s:I, s:I, s:I}", "version", &version,
                                           "created", &created, "expires", &expires) == 0;
     token->profile = arena_format(arena, "%.*s", SLICE_ARGS(json_text(json_object_get(root, "profile"))));
@@ -69,12 +69,25 @@ bool token_store_list(const char *state, struct arena *arena, token_vector *toke
     DIR *folder = opendir(path);
     if (!folder)
         return errno == ENOENT || fail(error, "cannot read %s: %m", path);
+    bool is_whole = true;
     for (const struct dirent *entry = NULL; (entry = readdir(folder));) {
         struct stored_token token;
         struct slice name = slice_of(entry->d_name);
         AUTO_FREE char *file = memory_format("%s/%s", path, entry->d_name);
-        if (name.length != TOKEN_DIGEST_LENGTH || !slice_is_word(name, "") ||
-            !read_token(arena, file, &token))
+        if (name.length != TOKEN_DIGEST_LENGTH || !slice_is_word(name, ""))
+            continue;
+        FILE *content = fopen(file, "re");
+        if (!content) {
+            /* A shortage passes, and the caller must know to read again. */
+            if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
+                is_whole = fail(error, "cannot read %s: %m", file);
+            else
+                log_line("ignoring the token in %s: %m", file);
+            continue;
+        }
+        bool is_read = read_token(arena, file, content, &token);
+        fclose(content);
+        if (!is_read)
             continue;
         slice_to_string(name, token.digest.hex, sizeof token.digest.hex);
         if (token.expires > time(NULL))
@@ -85,5 +98,5 @@ bool token_store_list(const char *state, struct arena *arena, token_vector *toke
     closedir(folder);
     if (tokens->count)
         qsort(tokens->items, tokens->count, sizeof *tokens->items, compare_ages);
-    return true;
+    return is_whole;
 }
