@@ -200,7 +200,7 @@ def test_the_package_from_installation_to_purge(root_site, origin, pki):
 
 
 # It builds everything again, so it runs only on demand. A skip would be a failure in CI.
-if os.environ.get("CREDPROXY_THOROUGH"):
+if os.environ.get("CREDPROXY_TEST_CLONE"):
     def test_installed_from_a_clone_it_runs_with_the_clone_gone(site, origin):
         clone, prefix = LAB / "clone", LAB / "from-clone"
         for command in (["git", "clone", "--quiet", CHECKOUT.as_uri(), clone],
