@@ -321,6 +321,7 @@ def allocator(root_site, origin):
     mount_point = Path("/etc/ld.so.preload")  # in the lab's own /etc
     mount_point.touch()
     yield Allocator(root_site)
+    mount_point.unlink()
     assert "/denied" not in [request.target for request in origin.requests]
     check_all_audited(root_site, origin)
 

@@ -10,7 +10,6 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
 from support.mocks import HOST
 from support.site import LAB, MASK, RULE, SECRET, wait_for
 from support.wire import reply
