@@ -37,9 +37,11 @@ struct link_to_loop {
 
 struct supervisor {
     pid_t worker; /* 0 while there is none */
+    bool is_dormant;
     bool has_been_ready;
     uint64_t serial;
     struct event *restart;
+    struct event *dormant_sync;
     unsigned loop_count;
     struct link_to_loop loops[WORKER_LIMIT];
 };
@@ -98,6 +100,8 @@ uint64_t supervisor_sync(struct keeper *keeper) {
     supervisor_broadcast(
         keeper, &(struct control_message){CONTROL_SYNC,
                                           {control_format_number(&serial, ++keeper->supervisor->serial)}});
+    if (keeper->supervisor->is_dormant)
+        event_active(keeper->supervisor->dormant_sync, 0, 0);
     return keeper->supervisor->serial;
 }
 
@@ -216,8 +220,11 @@ static int open_system_roots(void) {
 static bool prepare_descriptors(struct keeper *keeper, int *descriptors, struct error *error) {
 
     descriptors[WORKER_SYSTEM_ROOTS] = open_system_roots();
-    if (descriptors[WORKER_SYSTEM_ROOTS] < 0)
-        return fail(error, "cannot prepare the worker's files: %m");
+    descriptors[WORKER_RESOLV_CONF] = fcntl(keeper->resolv_conf.descriptor, F_DUPFD_CLOEXEC, 0);
+    descriptors[WORKER_HOSTS] = fcntl(keeper->hosts.descriptor, F_DUPFD_CLOEXEC, 0);
+    for (int i = 0; i < WORKER_FIRST_CHANNEL; i++)
+        if (descriptors[i] < 0)
+            return fail(error, "cannot prepare the worker's files: %m");
     for (unsigned i = 0; i < keeper->supervisor->loop_count; i++) {
         struct link_to_loop *loop = &keeper->supervisor->loops[i];
         int pair[2];
@@ -249,6 +256,8 @@ static bool spawn_worker(struct keeper *keeper, struct error *error) {
 }
 
 static bool start_worker(struct keeper *keeper, struct error *error) {
+    keeper->supervisor->is_dormant = false;
+    event_del(keeper->supervisor->dormant_sync);
     if (!spawn_worker(keeper, error)) {
         end_worker(keeper->supervisor);
         return false;
@@ -281,6 +290,16 @@ static void on_restart(evutil_socket_t unused, short what, void *context) {
     event_add_after(((struct keeper *)context)->supervisor->restart, RETRY_DELAY_MS);
 }
 
+static void on_dormant_sync(evutil_socket_t unused, short what, void *context) {
+    struct keeper *keeper = context;
+    sessions_on_synced(keeper, keeper->supervisor->serial);
+}
+
+void supervisor_wake(struct keeper *keeper, uint64_t delay_ms) {
+    if (keeper->supervisor->is_dormant && !(delay_ms && evtimer_pending(keeper->supervisor->restart, NULL)))
+        event_add_after(keeper->supervisor->restart, delay_ms);
+}
+
 static unsigned default_loop_count(void) {
     cpu_set_t cores;
     int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : DEFAULT_LOOP_LIMIT;
@@ -293,7 +312,9 @@ bool supervisor_start(struct keeper *keeper, struct error *error) {
     supervisor->loop_count = keeper->is_private ? 1 : keeper->policy->workers;
     if (!supervisor->loop_count)
         supervisor->loop_count = default_loop_count();
-    return start_worker(keeper, error);
+    supervisor->dormant_sync = memory_require(evtimer_new(keeper->base, on_dormant_sync, keeper));
+    supervisor->is_dormant = keeper->is_private;
+    return supervisor->is_dormant || start_worker(keeper, error);
 }
 
 void supervisor_stop(struct keeper *keeper) {
@@ -301,6 +322,7 @@ void supervisor_stop(struct keeper *keeper) {
         return;
     end_worker(keeper->supervisor);
     event_free(keeper->supervisor->restart);
+    event_free(keeper->supervisor->dormant_sync);
     free(keeper->supervisor);
     keeper->supervisor = NULL;
 }

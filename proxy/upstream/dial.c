@@ -13,6 +13,7 @@
 #include "proxy/upstream/own_address.h"
 #include "proxy/upstream/parent.h"
 #include "proxy/upstream/resolver.h"
+#include "proxy/upstream/resumption.h"
 #include "proxy/upstream/trust.h"
 #include "proxy/worker/worker.h"
 
@@ -31,6 +32,7 @@ struct dial {
     struct lookup lookup; /* after judging, only the permitted addresses; later the parent's */
     bool is_own[LOOKUP_ADDRESS_LIMIT];
     struct connector connector;
+    struct share socket; /* until it has a connection */
     struct connection *connection;
     size_t scanned;
     struct dial_failure failure;
@@ -101,6 +103,12 @@ struct dial *dial_new(struct pool *pool, const struct wish *wish) {
         policy_parent_for(worker_policy(), wish->origin),
         .step.run = judge_addresses,
         .connector = CONNECTOR_NONE};
+    if (!budget_has_socket(pool->budget)) {
+        finish(dial, REASON_SOCKETS, NULL);
+        return dial;
+    }
+    share_join(&dial->socket, pool->budget);
+    share_add_socket(&dial->socket);
     if (may_be_shared(wish))
         pool_announce_dial(&dial->entry);
     dial->entry.route.peer.is_unresolved = dial->parent && worker_policy()->upstream.parent_resolves &&
@@ -129,14 +137,13 @@ static void on_tls_progress(void *context) {
         finish(dial, REASON_ORIGIN_TIMEOUT, "during the TLS handshake");
 }
 
-static bool present_certificate(struct dial *dial) {
+static void present_certificate(struct dial *dial) {
     struct credential_values values = credential_values(dial->wish->rule->certificate, dial->wish->holder);
     AUTO_CERTIFIED struct certified_key certified = {0};
     const char *problem =
         certified_key_read(values.parts[PART_SECRET], values.parts[PART_PRIVATE_KEY], &certified);
     if (problem || (problem = certified_key_use(&certified, dial->connection->tls)))
         finish(dial, REASON_SECRET, problem);
-    return !problem;
 }
 
 static void greet_origin(struct dial *dial) {
@@ -150,8 +157,10 @@ static void greet_origin(struct dial *dial) {
         }
         dial->connection = inner;
         connection_start_tls(inner, trust_new_session(&wish->origin->host, wish->protocol == PROTOCOL_BEST));
-        if (wish->rule->certificate && !present_certificate(dial))
-            return;
+        if (wish->rule->certificate)
+            present_certificate(dial);
+        else
+            resumption_offer(&dial->entry.pool->sessions, wish->origin, inner->tls);
     }
     connection_set_timeout(dial->connection, HANDSHAKE_TIMEOUT_MS);
     connection_hand_over(dial->connection, on_tls_progress, dial);
@@ -209,6 +218,8 @@ static void on_connected(struct task *task) {
         return;
     }
     dial->connection = connection_new(descriptor_take(&connector->socket), NULL, NULL);
+    connection_charge(dial->connection, dial->socket.budget);
+    share_leave(&dial->socket);
     if (dial->parent) {
         greet_parent(dial);
     } else {
@@ -262,6 +273,7 @@ void dial_free(struct dial *dial) {
     lookup_cancel(&dial->lookup);
     task_cancel(&dial->step);
     connector_stop(&dial->connector);
+    share_leave(&dial->socket);
     if (dial->connection)
         connection_close(dial->connection, CLOSING_NOW);
     free(dial);
