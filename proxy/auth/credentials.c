@@ -7,6 +7,7 @@
 #include "proxy/worker/worker.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     REJECTION_INTERVAL_MS = 10 * SECONDS
@@ -79,7 +80,7 @@ static struct held_secret *secret_for(const char *name) {
     struct held_secret *secret = table_get(&held.by_name, NULL, slice_of(name));
     if (!secret) {
         secret = memory_new(sizeof *secret);
-        secret->name = memory_format("%s", name);
+        secret->name = memory_require(strdup(name));
         secret->shared = holding_for(secret, SLICE(""));
         table_put(&held.by_name, NULL, slice_of(name), secret);
         list_append(&held.secrets, &secret->link);
