@@ -25,7 +25,10 @@ void error_add_context(struct error *error, const char *format, ...) {
     error_set(error, "%s: %s", context.text, cause.text);
 }
 
-static void append_as_line(struct buffer *line, const char *text) {
+__attribute__((format(printf, 2, 0))) static void append_line(struct buffer *line, const char *format,
+                                                              va_list arguments) {
+    char text[4096];
+    vsnprintf(text, sizeof text, format, arguments);
     for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
         if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0) /* a C1 control in UTF-8 */
             buffer_append_format(line, "\\u%04x", *++at);
@@ -38,26 +41,23 @@ static void append_as_line(struct buffer *line, const char *text) {
 }
 
 void log_line(const char *format, ...) {
-    char text[4096];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-
+    int cause = errno; /* for %m */
     AUTO_BUFFER struct buffer line = {0};
     buffer_append_format(&line, "%s: ", program_invocation_short_name);
-    append_as_line(&line, text);
+    va_list arguments;
+    va_start(arguments, format);
+    errno = cause;
+    append_line(&line, format, arguments);
+    va_end(arguments);
     descriptor_write(STDERR_FILENO, buffer_slice(&line)); /* a failure here has nowhere to go */
 }
 
 void print_line(const char *format, ...) {
-    char text[4096];
+    AUTO_BUFFER struct buffer line = {0};
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    append_line(&line, format, arguments);
     va_end(arguments);
-    AUTO_BUFFER struct buffer line = {0};
-    append_as_line(&line, text);
     fputs(buffer_string(&line), stdout);
 }
 

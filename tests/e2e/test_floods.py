@@ -65,8 +65,10 @@ def test_readers_that_stall_hold_a_bounded_amount(site, origin):
     origin.handle(endless)
     site.set_policy({"url": f"http://{HOST}"})
     client = Client(site, "header")
-    wires = [client.send(port=80) for _ in range(300)]
-    assert all(wire.head().status == 200 for wire in wires)
+    wires = []
+    for _ in range(300):
+        wires.append(client.send(port=80))
+        assert wires[-1].head().status == 200
     assert all(len(wire.chunk()) for wire in wires)
     worker, = children(client.proxy.pid)
     assert int(process_status(worker)["VmHWM"][0]) < 100 * 1024

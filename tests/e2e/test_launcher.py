@@ -190,8 +190,8 @@ def test_signalling_its_group_does_not_reach_the_caller(site):
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
 def test_no_process_outlives_the_launcher(any_site, ending):
     launcher = start_waiting(any_site, "setsid sleep 60 & true")
+    wait_for(lambda: len(descendants(launcher.pid)) >= 5)
     processes = descendants(launcher.pid)
-    assert len(processes) >= 5
     launcher.process.send_signal(ending)
     launcher.wait()
     wait_for(lambda: not any(map(is_running, processes)), 0 if ending == signal.SIGTERM else 10)
