@@ -31,7 +31,8 @@ static bool fetch(struct fetch *fetch) {
     AUTO_BUFFER struct buffer headers = {.is_secret = true};
     AUTO_BUFFER struct buffer form = {.is_secret = true};
     AUTO_BUFFER struct buffer scope = {0};
-    if ((fetch->is_vital = refreshes) && !refresh_token_open(&refresh, fetch))
+    fetch->is_vital = refreshes;
+    if (refreshes && !refresh_token_open(&refresh, fetch))
         return false;
     buffer_append(&headers, SLICE(FORM_HEADERS));
     form_add(&form, SLICE("grant_type"), refreshes ? SLICE("refresh_token") : SLICE("client_credentials"));
