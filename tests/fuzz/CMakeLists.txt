@@ -1,0 +1,19 @@
+# Each NAME_fuzz.c becomes bin/fuzz-NAME: with CREDPROXY_FUZZ a libFuzzer program, and otherwise one that
+# replays the files that it is given.
+file(GLOB harnesses CONFIGURE_DEPENDS *_fuzz.c)
+add_library(fuzz_support STATIC fuzz.c inspecting.c received.c)
+target_link_libraries(fuzz_support PUBLIC proxy_code)
+if(CREDPROXY_FUZZ)
+  target_link_options(fuzz_support INTERFACE -fsanitize=fuzzer)
+else()
+  target_sources(fuzz_support PRIVATE replay.c)
+endif()
+
+foreach(harness IN LISTS harnesses)
+  string(REGEX REPLACE ".*/(.*)_fuzz\\.c$" "fuzz-\\1" program "${harness}")
+  add_executable(${program} "${harness}")
+  target_link_libraries(${program} PRIVATE fuzz_support)
+endforeach()
+
+# The worker runs in the fuzzer's process, which must stay able to write its corpus.
+target_link_options(fuzz-exchange PRIVATE LINKER:--wrap=privilege_is_root,--wrap=privilege_drop)

@@ -1,0 +1,41 @@
+#include "tests/fuzz/inspecting.h"
+
+static const struct slice policy_text = SLICE_INIT(
+    "allow:\n"
+    "- {url: git.test, git: {push: refs/heads/agent/*, delete: refs/heads/agent/tmp/*}}\n"
+    "- {url: graphql.test, graphql: {mutations: addComment}}\n"
+    "- {url: mcp.test, mcp: {tools: [get_*, {name: comment, arguments: {repo: acme/*, '*': '**'}}]}}\n");
+
+const struct body_rules *inspecting_rules(enum body_kind kind) {
+    static struct policy *policy;
+    if (!policy)
+        policy = fuzz_load_policy(policy_text, &(struct error){0});
+    assert(policy && policy->main->allow.items[kind]->body->kind == kind);
+    return policy->main->allow.items[kind]->body;
+}
+
+enum reason inspecting_judge(enum body_kind kind, struct slice target, struct slice body, uint64_t *seed,
+                             struct buffer *answer) {
+    struct field type = {SLICE("Content-Type"), SLICE("application/json"), FIELD_CONTENT_TYPE};
+    struct message request = {SLICE("POST"), target, .fields = {&type, 1}, .has_body = true};
+    struct url url = {0};
+    if (url_parse_target(target, &url))
+        return REASON_MALFORMED;
+    struct inspection *inspection = memory_new(sizeof *inspection);
+    *inspection = (struct inspection){inspecting_rules(kind), &request, &url};
+    bool is_decided = false;
+    for (struct slice rest = body; seed && rest.length && !is_decided;) {
+        fuzz_take_piece(seed, &rest);
+        is_decided = inspect(inspection, slice_first(body, body.length - rest.length), false);
+    }
+    assert(is_decided || inspect(inspection, body, true));
+
+    /* It goes into the audit log and the refusal. */
+    struct slice detail = buffer_slice(&inspection->detail);
+    assert(!detail.length || slice_is_word(detail, " /_-.,:;@'`+%"));
+    if (answer)
+        buffer_append(answer, buffer_slice(&inspection->answer));
+    enum reason reason = inspection->reason;
+    inspection_free(inspection);
+    return reason;
+}
