@@ -114,6 +114,14 @@ void defuse_git_folder(struct suspect *suspect) {
         defuse_by_renaming(suspect, "commondir");
 }
 
+/* Git takes settings and hooks from a common folder that has no HEAD, which the sweep takes for an ordinary
+ * one. */
+void defuse_orphan(struct suspect *suspect) {
+    int folder = suspect->folder->descriptor;
+    if (folder_has(folder, "commondir") && !folder_has(folder, "../../HEAD"))
+        defuse_by_renaming(suspect, "commondir");
+}
+
 void defuse_hooks(struct suspect *suspect) {
     vector_each (entry, &suspect->folder->entries)
         if (!strchr(entry->name, '.') && entry->type == DT_REG)

@@ -16,3 +16,5 @@ void defuse_link(struct suspect *suspect, const char *name);
 void defuse_git_folder(struct suspect *suspect);
 void defuse_hooks(struct suspect *suspect);
 void defuse_state(struct suspect *suspect);
+/* For a git folder that has not changed itself: a worktree's may have lost its repository. */
+void defuse_orphan(struct suspect *suspect);

@@ -110,6 +110,29 @@ static void sweep_awaited(const struct sweep *sweep, struct suspect *suspect) {
     }
 }
 
+struct link_search {
+    const struct sweep *sweep;
+    bool has_old_link;
+};
+
+static void find_old_link(struct folder *folder, void *context) {
+    struct link_search *search = context;
+    vector_each (entry, &folder->entries) {
+        search->has_old_link |= entry->type == DT_LNK && !has_changed(search->sweep, folder, entry->name);
+        entry->is_skipped = search->has_old_link;
+    }
+}
+
+/* Three names make any folder a git folder, and defusing it would then cost the user the links in it, even in
+ * parts that the sandbox could not write. */
+static bool holds_users_files(const struct sweep *sweep, const struct folder *folder) {
+    if (sweep->shadow || folder->inherited == &in_changed_git_folder)
+        return false;
+    struct link_search search = {sweep};
+    return entries_find(&folder->entries, ".git") ||
+           !folder_walk(folder->descriptor, ".", find_old_link, &search) || search.has_old_link;
+}
+
 static bool walk(struct sweep sweep, int parent, const char *name);
 
 /* Of the real folder, only the data was within reach. */
@@ -140,6 +163,12 @@ static void visit(struct folder *folder, void *context) {
     struct suspect suspect = {sweep->mount->source, path, folder};
     bool is_git = git_is_folder(&folder->entries);
     bool is_changed_git = is_git && has_any_change(sweep, folder);
+    if (is_changed_git && holds_users_files(sweep, folder)) {
+        defuse_by_renaming(&suspect, "HEAD");
+        is_git = is_changed_git = false;
+    }
+    if (is_git && !is_changed_git && !sweep->shadow)
+        defuse_orphan(&suspect);
     if (is_changed_git || sweep->shadow)
         folder->inherited = &in_changed_git_folder;
     else if (!folder->inherited && (is_git || sweep->is_in_data))

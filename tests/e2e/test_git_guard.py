@@ -238,6 +238,25 @@ def test_git_writes_no_log_through_a_link(site):
     assert not checkout.runs_planted_code()
 
 
+@pytest.mark.parametrize("top", [".", "part"])
+def test_a_folder_that_is_made_to_look_like_a_git_folder_loses_nothing(site, top):
+    checkout = Checkout(site)
+    checkout.outside("mkdir -p part/kept part/.vscode; ln -s a part/link; ln -s b part/kept/link; "
+                     "ln -s c part/.vscode/link")
+    script = f"cp -r .git/HEAD .git/config .git/objects .git/refs {top}; G={top}; {MONITOR}; " \
+             "mkdir sub; echo gitdir: ../$G > sub/.git; git config -f $G/config core.bare false"
+    result = checkout.inside(script, "--ro", "part/kept")
+    assert checkout.outside("readlink part/link part/kept/link part/.vscode/link").split() == ["a", "b", "c"]
+    assert "HEAD.disabled" in result.stderr and not checkout.runs_planted_code("sub")
+
+
+def test_a_worktree_cannot_keep_a_repository_that_is_no_longer_swept(site):
+    checkout = Checkout(site)
+    checkout.inside("git clone -q --bare . store; git -C store worktree add -q ../wt; sleep 0.1")
+    checkout.inside(f"G=store; {MONITOR}; {HOOK}; rm store/HEAD")
+    assert not checkout.runs_planted_code("wt")
+
+
 NEST = "import os\nfor _ in range(1500): os.mkdir('deep'); os.chdir('deep')"
 
 
