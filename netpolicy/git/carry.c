@@ -28,45 +28,6 @@ struct crossing {
     bool has_new_submodule;
 };
 
-static struct stamp stamp_from(const struct stat *status) {
-    return (struct stamp){status->st_ino, status->st_size, status->st_ctim};
-}
-
-static struct stamp stamp_of(int folder, const char *name) {
-    struct stat status;
-    return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode)
-               ? stamp_from(&status)
-               : (struct stamp){0};
-}
-
-static bool stamps_differ(struct stamp a, struct stamp b) {
-    return a.inode != b.inode || a.size != b.size || a.changed.tv_sec != b.changed.tv_sec ||
-           a.changed.tv_nsec != b.changed.tv_nsec;
-}
-
-/* Fails with EEXIST if git is writing the file, or has done so since it had this stamp. */
-static bool replace(int folder, const char *name, struct slice content, const struct stat *like,
-                    struct stamp *stamp) {
-    AUTO_CLOSE int lock = folder_lock_file(folder, name, like);
-    if (lock < 0)
-        return false;
-    if (stamps_differ(stamp_of(folder, name), *stamp)) {
-        errno = EEXIST;
-        folder_unlock_file(folder, name);
-        return false;
-    }
-    struct stat written;
-    if (!folder_commit_file(folder, name, lock, content, like) || fstat(lock, &written) < 0)
-        return false;
-    *stamp = stamp_from(&written);
-    return true;
-}
-
-static bool remove_file(int folder, const char *name, struct stamp *stamp) {
-    *stamp = (struct stamp){0};
-    return unlinkat(folder, name, 0) == 0 || errno == ENOENT;
-}
-
 static void note_submodule(const struct index_entry *entry, void *context) {
     struct crossing *crossing = context;
     crossing->has_new_submodule |=
@@ -99,7 +60,7 @@ static void remember(struct shadow_part *part, const char *name, struct slice co
 static bool carry_out(struct crossing *crossing, const char *name, struct carried *now, bool has_conflict) {
     static const char *const essential[] = {"HEAD", "index", "packed-refs", NULL};
     if (!now->copy.inode)
-        return name_is_listed(essential, name) || remove_file(crossing->real, name, &now->real);
+        return name_is_listed(essential, name) || stamp_remove_file(crossing->real, name, &now->real);
     AUTO_BUFFER struct buffer inside = {0};
     struct stat status;
     if (!folder_load_file(crossing->copy, name, GIT_INDEX_SIZE_LIMIT, &inside, &status))
@@ -118,7 +79,8 @@ static bool carry_out(struct crossing *crossing, const char *name, struct carrie
     if (is_merged)
         packed_refs_merge(buffer_slice(&crossing->part->packed_refs), buffer_slice(&inside),
                           buffer_slice(&outside), &merged);
-    if (!replace(crossing->real, name, buffer_slice(is_merged ? &merged : &inside), &status, &now->real))
+    if (!stamp_replace_file(crossing->real, name, buffer_slice(is_merged ? &merged : &inside), &status,
+                            &now->real))
         return false;
     remember(crossing->part, name, buffer_slice(&inside));
     if (is_merged) /* so that it goes in next */
@@ -130,12 +92,12 @@ static bool carry_in(const struct crossing *crossing, const char *name, struct c
     AUTO_BUFFER struct buffer content = {0};
     struct stat status;
     if (!now->real.inode)
-        return remove_file(crossing->copy, name, &now->copy);
+        return stamp_remove_file(crossing->copy, name, &now->copy);
     if (!folder_load_file(crossing->real, name, GIT_INDEX_SIZE_LIMIT, &content, &status))
         return errno == ENOENT;
     if (strcmp(name, "index") == 0)
         git_index_change_owner(&content, crossing->part->hash_size, crossing->shadow->owner, owner_inside);
-    if (!replace(crossing->copy, name, buffer_slice(&content), &status, &now->copy))
+    if (!stamp_replace_file(crossing->copy, name, buffer_slice(&content), &status, &now->copy))
         return false;
     remember(crossing->part, name, buffer_slice(&content));
     return true;

@@ -1,6 +1,7 @@
 #include "netpolicy/git/handover.h"
 
 #include "base/error.h"
+#include "netpolicy/git/logs.h"
 #include "netpolicy/git/settings.h"
 
 #include <errno.h>
@@ -49,9 +50,12 @@ static void move_missing(int real, int copy, const char *name, unsigned depth) {
 }
 
 void handover_before_sweep(struct shadow *shadow) {
+    if (!logs_carry(shadow))
+        log_line("some reflogs in %s could not be carried; check `git stash list`", shadow->path);
     vector_each (part, &shadow->parts) {
         AUTO_CLOSE int real = shadow_open(shadow->real, part->path);
         AUTO_CLOSE int copy = shadow_open(shadow->copy, part->path);
+        folder_remove(copy, GIT_LOGS);
         for (const char *const *name = git_data_folders; *name; name++) {
             AUTO_CLOSE int data = folder_open(copy, *name);
             if (data >= 0)

@@ -4,6 +4,7 @@
 #include "netpolicy/files/survey.h"
 #include "netpolicy/git/carry.h"
 #include "netpolicy/git/handover.h"
+#include "netpolicy/git/logs.h"
 #include "netpolicy/git/sweep.h"
 
 #include <signal.h>
@@ -38,6 +39,7 @@ _Noreturn static void run(const struct plan *plan, int init) {
         vector_each (mount, &plan->user_mounts)
             vector_each (shadow, &mount->shadows) {
                 survey_act_as_owner(plan, mount);
+                logs_carry(*shadow);
                 carry_data_files(*shadow, CARRY_WHILE_RUNNING);
             }
     }

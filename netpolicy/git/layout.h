@@ -5,6 +5,7 @@
 #include "netpolicy/git/config.h"
 
 #define SHADOW_PREFIX "netpolicy-"
+#define GIT_LOGS "logs"
 
 enum {
     GIT_STATE_FOLDER_COUNT = 3,

@@ -4,6 +4,7 @@
 #include "netpolicy/git/carry.h"
 #include "netpolicy/git/handover.h"
 #include "netpolicy/git/index.h"
+#include "netpolicy/git/logs.h"
 #include "netpolicy/git/settings.h"
 
 #include <errno.h>
@@ -79,7 +80,8 @@ static bool fill_part(const struct making *making, struct shadow_part *part, int
     vector_each (entry, entries) {
         if (is_copied_once(entry->name) && !copy_entry(real, copy, entry, 0))
             return false;
-        if (entry->type != DT_DIR || !name_is_listed(git_data_folders, entry->name))
+        if (entry->type != DT_DIR || !name_is_listed(git_data_folders, entry->name) ||
+            strcmp(entry->name, GIT_LOGS) == 0)
             continue;
         const char *place = arena_format(arena, "%s%s/%s", making->below, part->path, entry->name);
         covers_add(arena, making->mount, (struct cover){COVER_BIND, place, place});
@@ -144,9 +146,10 @@ bool shadow_make(struct shadow *shadow, struct mount *mount, const char *below) 
     shadow->owner = (struct index_owner){status.st_uid, status.st_gid};
     covers_add(shadow->arena, mount,
                (struct cover){COVER_BIND, below, arena_format(shadow->arena, "%s/%s", below, shadow->name)});
-    mkdirat(shadow->real, "logs", 0777); /* the first commit would make it in the shadow */
-    return add_parts(&(struct making){shadow, mount, below}, shadow->real, shadow->copy, "", 0, 0) &&
-           carry_data_files(shadow, CARRY_WHILE_RUNNING);
+    if (!add_parts(&(struct making){shadow, mount, below}, shadow->real, shadow->copy, "", 0, 0))
+        return false;
+    logs_carry(shadow); /* git works without them, and the janitor tries again */
+    return carry_data_files(shadow, CARRY_WHILE_RUNNING);
 }
 
 void shadow_remove(struct shadow *shadow) {
@@ -157,6 +160,7 @@ void shadow_remove(struct shadow *shadow) {
 void shadow_close(struct shadow *shadow) {
     vector_each (part, &shadow->parts) {
         table_free(&part->submodules);
+        table_free(&part->logs);
         buffer_free(&part->packed_refs);
     }
     descriptor_close(&shadow->real);

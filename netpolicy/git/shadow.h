@@ -8,20 +8,8 @@
 #include "base/table.h"
 #include "netpolicy/git/index.h"
 #include "netpolicy/git/layout.h"
+#include "netpolicy/git/stamp.h"
 #include "netpolicy/sandbox/plan.h"
-
-/* All zero for a file that is not there. */
-struct stamp {
-    uint64_t inode;
-    int64_t size;
-    struct timespec changed;
-};
-
-/* A file on each side, when it was last carried. */
-struct carried {
-    struct stamp real;
-    struct stamp copy;
-};
 
 /* Fingerprints of a state folder on each side, at the start. */
 struct shadow_state {
@@ -38,6 +26,7 @@ struct shadow_part {
     git_config settings[GIT_CONFIG_FILE_COUNT]; /* the copy's, at the start */
     struct shadow_state states[GIT_STATE_FOLDER_COUNT];
     struct carried carried[GIT_DATA_FILE_COUNT];
+    struct table logs;         /* a struct carried for each, by its path */
     struct buffer packed_refs; /* the copy's, when it was last carried */
 };
 

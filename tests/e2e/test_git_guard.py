@@ -238,6 +238,41 @@ def test_git_writes_no_log_through_a_link(site):
     assert not checkout.runs_planted_code()
 
 
+@pytest.mark.parametrize("is_guarded", [False, True], ids=["bare", "sandboxed"])
+@pytest.mark.parametrize("log, target", [("HEAD", "elsewhere/main"), ("refs/heads", "elsewhere")])
+def test_git_writes_no_log_through_a_link_while_it_runs(site, log, target, is_guarded):
+    checkout = Checkout(site)
+    elsewhere = site.make_folder("elsewhere")
+    script = f"rm -r .git/logs/{log}; ln -s {site.folder}/{target} .git/logs/{log}; echo done > .git/description"
+    if is_guarded:
+        checkout.start(script)
+    else:
+        checkout.outside(script)
+    wait_for(lambda: (site.work / ".git/description").read_text() == "done\n")
+    checkout.outside("git commit -q --allow-empty -m host")
+    assert (elsewhere / "main").exists() != is_guarded
+
+
+def test_logs_and_stashes_cross_while_it_runs(checkout):
+    logs = "cd .git/logs; find . -type f | sort | xargs cksum"
+    checkout.outside("git branch a; git branch b/c; git branch d/e; git branch gone; echo 1 > file; git stash -qm one")
+    launcher = checkout.start("git branch -qD a b/c gone; git branch a/b; git branch b; git branch index; "
+                              "echo 2 > file; git stash -qm two; echo done > .git/description")
+    wait_for(lambda: checkout.outside("sleep 0.2; cat .git/description") == "done\n")
+    assert checkout.outside("git stash list --format=%s") == "On main: two\nOn main: one\n"
+    checkout.outside("git stash drop -q; git branch -qD d/e; git branch d; git branch gone")
+    inside = launcher.process.communicate(f"sleep 0.5; git branch last; {logs}\n".encode())[0].decode()
+    assert inside == checkout.outside(logs) and launcher.log == ""
+    assert checkout.outside("git stash list --format=%s; cd .git/logs/refs/heads; find * -type f | sort").split() == [
+        "On", "main:", "one", "a/b", "b", "d", "gone", "index", "last", "main"]
+
+
+def test_a_repository_among_the_logs_is_swept(site):
+    checkout = Checkout(site)
+    checkout.inside(f"{COPY}{MONITOR}; mv evil .git/logs; mkdir sub; echo gitdir: ../.git/logs/evil > sub/.git")
+    assert (site.work / ".git/logs/evil/config.disabled").exists() and not checkout.runs_planted_code("sub")
+
+
 @pytest.mark.parametrize("top", [".", "part"])
 def test_a_folder_that_is_made_to_look_like_a_git_folder_loses_nothing(site, top):
     checkout = Checkout(site)
