@@ -14,6 +14,3 @@ foreach(harness IN LISTS harnesses)
   add_executable(${program} "${harness}")
   target_link_libraries(${program} PRIVATE fuzz_support)
 endforeach()
-
-# The worker runs in the fuzzer's process, which must stay able to write its corpus.
-target_link_options(fuzz-exchange PRIVATE LINKER:--wrap=privilege_is_root,--wrap=privilege_drop)

@@ -6,7 +6,6 @@
  * so a run does not depend on timing. connect() is replaced, and reaches nothing but a socket pair. With
  * FUZZ_TRACE set, it prints what each peer received. */
 #include "base/file.h"
-#include "base/process.h"
 #include "base/sandbox_network.h"
 #include "proxy/json.h"
 #include "proxy/worker/worker.h"
@@ -22,7 +21,6 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -294,17 +292,6 @@ int getsockname(int socket, __SOCKADDR_ARG address, socklen_t *size) {
     return 0;
 }
 
-__typeof__(privilege_is_root) __wrap_privilege_is_root;
-__typeof__(privilege_drop) __wrap_privilege_drop;
-
-bool __wrap_privilege_is_root(void) {
-    return false;
-}
-
-bool __wrap_privilege_drop(uint64_t kept, struct error *error) {
-    return true;
-}
-
 /* One run. */
 
 /* It follows from the input, so the fuzzer cannot learn it from a comparison and have a client send it. */
@@ -319,7 +306,8 @@ static void make_secret(struct slice input) {
 /* Between runs too, so that nothing else takes their numbers. */
 static void reserve_descriptors(void) {
     int empty = descriptor_holding(SLICE(""));
-    assert(dup2(empty, ROOTS) == ROOTS && dup2(empty, CHANNEL) == CHANNEL);
+    for (int descriptor = CONTROL_INHERITED_DESCRIPTOR; descriptor <= CHANNEL; descriptor++)
+        assert(dup2(empty, descriptor) == descriptor);
     if (empty > CHANNEL)
         close(empty);
 }
@@ -350,10 +338,9 @@ static void run_worker(void) {
     signal(SIGPIPE, SIG_IGN);
     pthread_t thread;
     assert(pthread_create(&thread, NULL, work, NULL) == 0 && pthread_join(thread, NULL) == 0);
-    /* The worker has changed these, and the leak checker traces the process. */
+    /* The worker ignores these. */
     signal(SIGINT, SIG_DFL);
     signal(SIGTERM, SIG_DFL);
-    prctl(PR_SET_DUMPABLE, 1);
     close(run.keeper);
 }
 
