@@ -1,5 +1,21 @@
 #include "tests/fuzz/fuzz.h"
 
+#include "base/secret_memory.h"
+
+#include <stdlib.h>
+
+/* The sanitizer cannot see into the pool of locked memory, so here secrets live on the heap. */
+__typeof__(secret_memory_new) __wrap_secret_memory_new;
+__typeof__(secret_memory_free) __wrap_secret_memory_free;
+
+void *__wrap_secret_memory_new(size_t *size) {
+    return memory_new(*size);
+}
+
+void __wrap_secret_memory_free(void *memory, size_t size) {
+    free(memory);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     fuzz((struct slice){(const char *)data, size});
     return 0;
