@@ -50,14 +50,16 @@ static void decode_frames(struct slice bytes, struct buffer *plain) {
     nghttp2_hd_inflate_del(inflater);
 }
 
-/* Only chunks hide anything. What follows any other head with no length may be a tunnel. */
+/* A head that gives no length and does not close the connection answers CONNECT. */
 static bool decode_reply(struct buffer *input, struct buffer *plain) {
     struct http1_head head;
     size_t size = http1_measure_head(buffer_slice(input), &(size_t){0});
     if (!size || http1_parse_reply(slice_first(buffer_slice(input), size), false, &head))
         return false;
+    bool says_close =
+        memmem(buffer_slice(input).data, size, "Connection: close", strlen("Connection: close"));
     buffer_consume(input, size);
-    if (head.framing == FRAMING_UNTIL_CLOSE)
+    if (head.framing == FRAMING_UNTIL_CLOSE && !says_close)
         return true;
     struct http1_body body;
     http1_body_start(&body, &head);
