@@ -76,9 +76,11 @@ def test_ctrl_z_and_ctrl_c_reach_a_plain_command(keyboard):
 FULL_SCREEN = """
 import curses
 def main(screen):
-    while (key := screen.getkey()) != "q":
-        screen.clear()
-        screen.addstr(f"{key}:{screen.getmaxyx()[1]}")
+    screen.timeout(100)  # a blocking read misses a resize that comes just before it
+    while (key := screen.getch()) != ord("q"):
+        if key >= 0:
+            screen.clear()
+            screen.addstr(f"{curses.keyname(key).decode()}:{screen.getmaxyx()[1]}")
 print("started", flush=True)
 curses.wrapper(main)
 """
