@@ -146,7 +146,7 @@ bool slice_to_bytes(struct slice text, uint64_t *bytes) {
         return false;
     struct slice number = slice_take_word(&text, " bBkKmMgGtT");
     text = slice_trim(text);
-    const char *unit = text.length ? memchr(units, ascii_lower(text.data[0]), strlen(units)) : NULL;
+    const char *unit = text.length ? memchr(units, ascii_lower(text.data[0]), sizeof units - 1) : NULL;
     if (unit) {
         text = slice_skip(text, 1);
         slice_take_prefix(&text, SLICE("i"));
