@@ -188,6 +188,13 @@ size_t percent_decode(char *text, size_t length) {
     return written;
 }
 
+size_t query_decode(char *text, size_t length) {
+    for (size_t i = 0; i < length; i++)
+        if (text[i] == '+')
+            text[i] = ' ';
+    return percent_decode(text, length);
+}
+
 bool query_next(struct slice *query, struct query_item *item) {
     if (!query->length)
         return false;

@@ -62,6 +62,7 @@ void origin_append(const struct origin *origin, struct buffer *out);
 
 /* Decodes in place, leaves a stray "%" as it is, and returns the new length. */
 size_t percent_decode(char *text, size_t length);
+size_t query_decode(char *text, size_t length); /* the same, with "+" as a space */
 
 struct query_item {
     struct slice whole; /* with the "?", "&" or ";" that leads it */

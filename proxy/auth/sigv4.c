@@ -102,10 +102,8 @@ static void append_path(struct buffer *out, struct slice path, bool is_literal) 
 
 static struct slice recode(struct arena *arena, struct slice text, struct buffer *scratch) {
     char *plain = arena_copy(arena, text.data, text.length);
-    for (char *plus = plain; (plus = strchr(plus, '+'));)
-        *plus = ' ';
     buffer_clear(scratch);
-    buffer_append_percent_encoded(scratch, (struct slice){plain, percent_decode(plain, text.length)},
+    buffer_append_percent_encoded(scratch, (struct slice){plain, query_decode(plain, text.length)},
                                   UNRESERVED);
     return (struct slice){arena_copy(arena, buffer_slice(scratch).data, buffer_length(scratch)),
                           buffer_length(scratch)};

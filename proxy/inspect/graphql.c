@@ -162,9 +162,7 @@ static bool check_url(struct inspection *inspection) {
         if (!slice_equals(item.name, SLICE("query")))
             continue;
         AUTO_FREE char *text = memory_format("%.*s", SLICE_ARGS(item.value));
-        for (char *plus = text; (plus = strchr(plus, '+'));)
-            *plus = ' ';
-        if (!check_document(inspection, (struct slice){text, percent_decode(text, item.value.length)}))
+        if (!check_document(inspection, (struct slice){text, query_decode(text, item.value.length)}))
             return false;
     }
     return true;

@@ -262,10 +262,6 @@ void sessions_add_owner(struct keeper *keeper, int socket) {
     session_new(keeper, socket)->is_owner = true;
 }
 
-bool sessions_have_sandbox(struct keeper *keeper, struct slice name) {
-    return session_find(keeper, name) != NULL;
-}
-
 string_vector sessions_list_grants(struct keeper *keeper, struct arena *arena) {
     string_vector grants = {0};
     list_each (link, &keeper->sessions) {

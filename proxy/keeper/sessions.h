@@ -14,7 +14,6 @@ void sessions_on_lost(struct keeper *keeper, struct slice sandbox);
 void sessions_pass_on(struct keeper *keeper,
                       const struct control_message *note); /* to the sandbox's launcher */
 
-bool sessions_have_sandbox(struct keeper *keeper, struct slice name);
 string_vector sessions_list_grants(struct keeper *keeper, struct arena *arena);
 /* After a reload. Their launchers and holders ask again, under the new policy. */
 void sessions_end_unpermitted(struct keeper *keeper);

@@ -7,6 +7,7 @@
 #include "conf/matcher.h"
 #include "proxy/io/channel.h"
 #include "proxy/io/loop.h"
+#include "proxy/keeper/session.h"
 #include "proxy/keeper/sessions.h"
 #include "proxy/keeper/status.h"
 #include "proxy/keeper/tokens.h"
@@ -173,7 +174,7 @@ static void on_worker_lost(struct keeper *keeper) {
 }
 
 static bool is_holder(struct keeper *keeper, struct slice name) {
-    bool is_known = table_get(&keeper->tokens.by_holder, NULL, name) || sessions_have_sandbox(keeper, name);
+    bool is_known = table_get(&keeper->tokens.by_holder, NULL, name) || session_find(keeper, name);
     for (size_t i = 0; i < keeper->listeners.count; i++)
         is_known |= keeper->policy->listen.items[i].is_anonymous && slice_equals(name, SLICE(ANONYMOUS_NAME));
     return is_known;
