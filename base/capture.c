@@ -15,8 +15,21 @@ enum {
     READ_SIZE = 16 * 1024
 };
 
+static void set_stream(posix_spawn_file_actions_t *actions, int stream, int descriptor) {
+    if (descriptor >= 0)
+        posix_spawn_file_actions_adddup2(actions, descriptor, stream);
+    else
+        posix_spawn_file_actions_addopen(actions, stream, "/dev/null", O_RDWR, 0);
+}
+
 bool capture_start(struct capture *capture, const char *const *arguments, const char *folder,
                    struct error *error) {
+    return capture_start_with(capture, arguments, &(struct capture_setup){folder, environ, -1, -1, -1},
+                              error);
+}
+
+bool capture_start_with(struct capture *capture, const char *const *arguments,
+                        const struct capture_setup *setup, struct error *error) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return fail(error, "cannot make a pipe: %m");
@@ -24,12 +37,12 @@ bool capture_start(struct capture *capture, const char *const *arguments, const 
     AUTO_CLOSE int theirs = ends[1];
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, theirs, STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    set_stream(&actions, STDIN_FILENO, setup->input);
+    set_stream(&actions, STDOUT_FILENO, setup->output >= 0 ? setup->output : theirs);
+    set_stream(&actions, STDERR_FILENO, setup->errors);
     posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-    if (folder)
-        posix_spawn_file_actions_addchdir_np(&actions, folder);
+    if (setup->folder)
+        posix_spawn_file_actions_addchdir_np(&actions, setup->folder);
 
     sigset_t signals;
     posix_spawnattr_t attributes;
@@ -38,11 +51,13 @@ bool capture_start(struct capture *capture, const char *const *arguments, const 
     posix_spawnattr_setsigmask(&attributes, &signals);
     sigfillset(&signals);
     posix_spawnattr_setsigdefault(&attributes, &signals);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK |
+                                              POSIX_SPAWN_SETSIGDEF |
+                                              (setup->takes_real_ids ? POSIX_SPAWN_RESETIDS : 0));
 
     pid_t pid = -1;
-    int problem = posix_spawnp(&pid, arguments[0], &actions, &attributes, (char *const *)arguments, environ);
+    int problem =
+        posix_spawnp(&pid, arguments[0], &actions, &attributes, (char *const *)arguments, setup->environment);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     if ((errno = problem))

@@ -16,6 +16,18 @@ struct capture {
 /* It is looked up on PATH and gets our environment. `folder` may be NULL.  */
 bool capture_start(struct capture *capture, const char *const *arguments, const char *folder,
                    struct error *error);
+
+struct capture_setup {
+    const char *folder;       /* or NULL */
+    char *const *environment; /* in place of ours */
+    int input;                /* each of these three may be -1: nothing, our pipe, and nowhere */
+    int output;
+    int errors;
+    bool takes_real_ids; /* it runs as our real user and group, not our effective ones */
+};
+
+bool capture_start_with(struct capture *capture, const char *const *arguments,
+                        const struct capture_setup *setup, struct error *error);
 /* Appends its standard output. False unless it exits with 0 in time; it and its children are then killed. */
 bool capture_finish(struct capture *capture, uint64_t limit_ms, size_t size_limit, struct buffer *output,
                     struct error *error);

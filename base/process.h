@@ -15,6 +15,11 @@ enum {
     SANDBOX_ID = 65531,
 };
 
+struct identity {
+    uid_t user;
+    gid_t group;
+};
+
 /* Starts a program in a session of its own, out of reach of the terminal's signals. It gets our standard
  * error, the given descriptors as 3, 4 and so on, and no others. Returns its pid, or -1. */
 pid_t process_spawn(const char *path, const char *const *arguments, char *const *environment,

@@ -99,6 +99,7 @@ struct draft_settings {
 static const struct key sandbox_keys[] = {
     {"ro", read_paths, LIST(WISH_READ_ONLY), &texts_shape},
     {"rw", read_paths, LIST(WISH_WRITABLE), &texts_shape},
+    {"copy", read_paths, LIST(WISH_COPIED), &texts_shape},
     {"env", read_environment, LIST(WISH_VARIABLES), &named_texts_shape},
     {"hide", read_paths, LIST(WISH_HIDDEN), &texts_shape},
     {"home", read_listed_path, LIST(WISH_HOME)},

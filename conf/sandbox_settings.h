@@ -14,6 +14,7 @@ enum wish_list {
     WISH_HIDDEN,
     WISH_HOME, /* the last counts */
     WISH_COMMANDS,
+    WISH_COPIED,
     WISH_LIST_COUNT,
 };
 

@@ -50,6 +50,7 @@ void request_parse(struct invocation *invocation, struct request *request) {
         {"host-port", .values = &host_ports},
         {"ro", .values = &lists[WISH_READ_ONLY]},
         {"rw", .values = &lists[WISH_WRITABLE]},
+        {"copy", .values = &lists[WISH_COPIED]},
         {"hide", .values = &lists[WISH_HIDDEN]},
         {"home", .values = &lists[WISH_HOME]},
         {"env", .values = &lists[WISH_VARIABLES]},

@@ -12,26 +12,27 @@ struct request {
     bool fails_on_deny;
 };
 
-#define REQUEST_FLAGS_HELP                                                                          \
-    "      --allow URL      also allow this, with no credential\n"                                  \
-    "      --preset NAME[:read]   also allow a service, with the key in its usual variable\n"       \
-    "      --profile NAME   take that profile's rules, in place of the top level's\n"               \
-    "      --learn FILE     allow every public host, and write the rules that the run needed\n"     \
-    "      --proxy SOCKET   use the shared proxy at this control socket\n"                          \
-    "      --netns NAME     join a network from `netpolicy apply`, and use its proxy (root only)\n" \
-    "      --publish [HOST_PORT:]PORT   let the host's localhost reach a server inside\n"           \
-    "      --host-port PORT     let localhost:PORT inside reach the host's\n\n"                     \
-    "      --ro PATH[:INSIDE]   mount a folder or file read-only\n"                                 \
-    "      --rw PATH[:INSIDE]   mount one writable\n"                                               \
-    "      --hide PATH      make a part of a mount look empty\n"                                    \
-    "      --home DIR       keep the sandbox's home folder here between runs\n"                     \
-    "      --noexec         run no program from /tmp and the other private folders\n"               \
-    "      --env NAME[=VALUE]   set a variable, or pass the caller's on\n\n"                        \
-    "      --timeout 30m, --memory 2G, --cpus 1.5, --pids 512, --open-files 1024, --tmp-size 1G,\n" \
-    "      --max-output 1M      limits; each also takes `unlimited`\n"                              \
-    "      --runtime native|gvisor\n"                                                               \
-    "      --name NAME      label it, for the audit log and `netpolicy kill`\n"                     \
-    "      --json           print the result and the command's output as one JSON object\n"         \
+#define REQUEST_FLAGS_HELP                                                                             \
+    "      --allow URL      also allow this, with no credential\n"                                     \
+    "      --preset NAME[:read]   also allow a service, with the key in its usual variable\n"          \
+    "      --profile NAME   take that profile's rules, in place of the top level's\n"                  \
+    "      --learn FILE     allow every public host, and write the rules that the run needed\n"        \
+    "      --proxy SOCKET   use the shared proxy at this control socket\n"                             \
+    "      --netns NAME     join a network from `netpolicy apply`, and use its proxy (root only)\n"    \
+    "      --publish [HOST_PORT:]PORT   let the host's localhost reach a server inside\n"              \
+    "      --host-port PORT     let localhost:PORT inside reach the host's\n\n"                        \
+    "      --copy PATH[:INSIDE] give it its own copy of a folder, for `netpolicy diff` and `accept`\n" \
+    "      --ro PATH[:INSIDE]   mount a folder or file read-only\n"                                    \
+    "      --rw PATH[:INSIDE]   mount one writable\n"                                                  \
+    "      --hide PATH      make a part of a mount look empty\n"                                       \
+    "      --home DIR       keep the sandbox's home folder here between runs\n"                        \
+    "      --noexec         run no program from /tmp and the other private folders\n"                  \
+    "      --env NAME[=VALUE]   set a variable, or pass the caller's on\n\n"                           \
+    "      --timeout 30m, --memory 2G, --cpus 1.5, --pids 512, --open-files 1024, --tmp-size 1G,\n"    \
+    "      --max-output 1M      limits; each also takes `unlimited`\n"                                 \
+    "      --runtime native|gvisor\n"                                                                  \
+    "      --name NAME      label it, for the audit log and `netpolicy kill`\n"                        \
+    "      --json           print the result and the command's output as one JSON object\n"            \
     "      --fail-on-deny   exit with 123 if the command succeeded but was refused something\n\n"
 
 /* Exits on a wrong call. */

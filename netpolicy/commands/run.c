@@ -20,10 +20,13 @@ static int run(struct invocation *invocation) {
     }
     if (request.fails_on_deny && result.refusals.items.count && !result.exit_code)
         result.exit_code = EXIT_REFUSED;
-    if (is_json)
+    if (is_json) {
         result_print_json(&result);
-    else
+    } else {
         summary_print(&result.refusals, !request.launch.control);
+        notices_print(&result.notices);
+        copy_report_print(&result.copy);
+    }
     result_free(&result);
     if (result.is_interrupted && fflush(stdout) == 0)
         raise(SIGINT); /* a shell stops its script only if we die of it too */

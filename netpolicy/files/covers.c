@@ -54,7 +54,7 @@ static char *next_place(void) {
 }
 
 /* Of the same type and mode, so that `git status` says the same. */
-static int make_stand_in(int target, const char *text) {
+static int make_stand_in(int target, struct slice content) {
     AUTO_FREE char *path = next_place();
     struct stat status;
     struct error ignored; /* errno says it */
@@ -64,7 +64,7 @@ static int make_stand_in(int target, const char *text) {
     bool is_made = S_ISDIR(status.st_mode) ? mkdir(path, 0555) == 0
                    : S_ISSOCK(status.st_mode) || S_ISFIFO(status.st_mode)
                        ? mknod(path, (status.st_mode & S_IFMT) | 0400, 0) == 0
-                       : file_write(path, mode, slice_of(text), &ignored);
+                       : file_write(path, mode, content, &ignored);
     return is_made ? open(path, O_PATH | O_CLOEXEC) : -1;
 }
 
@@ -76,7 +76,7 @@ static bool attach(const struct mount *mount, const char *view, const struct cov
     if (cover->kind == COVER_READ_ONLY)
         return bind_mount(target, target, true);
     AUTO_CLOSE int source =
-        cover->kind == COVER_BIND ? open_below(view, cover->source) : make_stand_in(target, cover->source);
+        cover->kind == COVER_BIND ? open_below(view, cover->source) : make_stand_in(target, cover->content);
     return source >= 0 && bind_mount(source, target, cover->kind != COVER_BIND);
 }
 

@@ -24,12 +24,6 @@ struct search {
     candidates;
 };
 
-bool env_file_has_name(const char *name) {
-    static const char *const harmless[] = {".example", ".sample", ".template", ".dist", NULL};
-    return strcmp(name, ".env") == 0 || strcmp(name, ".envrc") == 0 ||
-           (strncmp(name, ".env.", 5) == 0 && !name_is_listed(harmless, strrchr(name, '.')));
-}
-
 static void note_entry(const struct index_entry *entry, void *context) {
     struct search *search = context;
     struct candidate candidate = {table_get(&search->by_path, NULL, entry->path)};

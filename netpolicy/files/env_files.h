@@ -19,7 +19,6 @@ struct env_file {
 };
 typedef VECTOR(struct env_file) env_file_vector;
 
-bool env_file_has_name(const char *name);
 /* Marks those whose content git has already. To be named in the index is not enough: an earlier sandbox could
  * have added the empty file that it saw. */
 void env_files_find_committed(struct arena *arena, env_file_vector *files);

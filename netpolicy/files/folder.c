@@ -6,8 +6,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <stdalign.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -16,6 +18,12 @@ enum {
 
 int folder_open(int parent, const char *name) {
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+int folder_open_below(int top, const char *path, int flags, mode_t mode) {
+    struct open_how how = {(unsigned)flags | O_NOFOLLOW | O_CLOEXEC, flags & O_CREAT ? mode : 0,
+                           RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+    return (int)syscall(SYS_openat2, top, path[0] ? path + 1 : ".", &how, sizeof how);
 }
 
 bool folder_read_file(int folder, const char *name, size_t limit, struct buffer *content) {
@@ -65,11 +73,11 @@ bool folder_has(int folder, const char *name) {
     return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-entry_vector folder_list(struct arena *arena, int folder) {
-    entry_vector entries = {0};
+bool folder_read(struct arena *arena, int folder, entry_vector *entries) {
+    ssize_t size = 0;
     alignas(struct dirent64) char records[16 * 1024];
     lseek(folder, 0, SEEK_SET);
-    for (ssize_t size = 0; (size = getdents64(folder, records, sizeof records)) > 0;)
+    while ((size = getdents64(folder, records, sizeof records)) > 0)
         for (ssize_t at = 0; at < size; at += ((struct dirent64 *)(void *)(records + at))->d_reclen) {
             const struct dirent64 *record = (void *)(records + at);
             struct entry entry = {arena_copy(arena, record->d_name, strlen(record->d_name)), record->d_type};
@@ -77,8 +85,14 @@ entry_vector folder_list(struct arena *arena, int folder) {
             if (entry.type == DT_UNKNOWN && fstatat(folder, entry.name, &status, AT_SYMLINK_NOFOLLOW) == 0)
                 entry.type = IFTODT(status.st_mode);
             if (strcmp(entry.name, ".") != 0 && strcmp(entry.name, "..") != 0)
-                vector_push(arena, &entries, entry);
+                vector_push(arena, entries, entry);
         }
+    return size == 0 || errno == ENOENT; /* it was removed meanwhile */
+}
+
+entry_vector folder_list(struct arena *arena, int folder) {
+    entry_vector entries = {0};
+    folder_read(arena, folder, &entries);
     return entries;
 }
 
@@ -139,11 +153,10 @@ static bool walk(int parent, const char *name, struct folder folder, folder_visi
     int mode = 0;
     AUTO_CLOSE int descriptor = folder.descriptor = open_unlocked(parent, name, &mode);
     if (descriptor < 0)
-        return errno != EMFILE && errno != ENFILE && errno != ENOMEM;
+        return errno == ENOENT || errno == ENOTDIR || errno == EACCES; /* gone, or another user's */
     folder.arena = &arena;
-    folder.entries = folder_list(&arena, descriptor);
+    bool is_whole = folder_read(&arena, descriptor, &folder.entries);
     visit(&folder, context);
-    bool is_whole = true;
     vector_each (entry, &folder.entries) {
         if (entry->type != DT_DIR || entry->is_skipped)
             continue;

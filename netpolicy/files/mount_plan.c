@@ -82,14 +82,15 @@ static bool add_system_mounts(struct plan *plan, struct error *error) {
     return true;
 }
 
-static bool add_user_mount(struct plan *plan, const char *wish, enum mount_kind kind, struct error *error) {
+static bool add_user_mount(struct plan *plan, const char *wish, enum wish_list list, struct error *error) {
+    enum mount_kind kind = list == WISH_WRITABLE ? MOUNT_WRITABLE : MOUNT_READ_ONLY;
     const char *inside = strstr(wish, ":/");
     const char *path = arena_copy(plan->arena, wish, inside ? (size_t)(inside - wish) : strlen(wish));
     const char *suffix = strrchr(wish, ':');
     if (inside && (strcmp(suffix, ":ro") == 0 || strcmp(suffix, ":rw") == 0))
         return fail(error, "cannot mount '%s': remove the %s, since --ro or --rw says that", wish, suffix);
     struct mount mount = {kind, .given_path = path_absolute(plan->arena, NULL, path), .tree = -1,
-                          .folder = -1};
+                          .folder = -1, .is_copied = list == WISH_COPIED};
     AUTO_FREE char *source = realpath(path, NULL);
     if (!source || stat(source, &mount.status) < 0)
         return fail(error, "cannot mount '%s': %m%s", path,
@@ -124,7 +125,7 @@ static bool add_home(struct plan *plan, const string_vector *wishes, struct erro
     const char *path = wishes->count ? wishes->items[wishes->count - 1] : NULL;
     return !path ||
            (folder_make(path, 0700, error) &&
-            add_user_mount(plan, arena_format(plan->arena, "%s:" SANDBOX_HOME, path), MOUNT_WRITABLE, error));
+            add_user_mount(plan, arena_format(plan->arena, "%s:" SANDBOX_HOME, path), WISH_WRITABLE, error));
 }
 
 /* A worktree's repository is elsewhere. It must name the worktree in turn, since a sandbox could have written
@@ -142,24 +143,24 @@ static bool add_repository_of_worktree(struct plan *plan, struct mount worktree,
     vector_each (mount, &plan->user_mounts)
         if (path_below(mount->source, common))
             return true;
-    return add_user_mount(plan, common, worktree.kind, error);
+    return add_user_mount(plan, common, worktree.kind == MOUNT_WRITABLE ? WISH_WRITABLE : WISH_READ_ONLY,
+                          error);
 }
 
 static bool add_user_mounts(struct plan *plan, struct error *error) {
     const string_vector *lists = plan->settings.lists;
     if (!add_home(plan, &lists[WISH_HOME], error))
         return false;
-    vector_each (wish, &lists[WISH_WRITABLE])
-        if (!add_user_mount(plan, *wish, MOUNT_WRITABLE, error))
-            return false;
-    vector_each (wish, &lists[WISH_READ_ONLY])
-        if (!add_user_mount(plan, *wish, MOUNT_READ_ONLY, error))
-            return false;
+    static const enum wish_list kinds[] = {WISH_WRITABLE, WISH_COPIED, WISH_READ_ONLY};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        vector_each (wish, &lists[kinds[i]])
+            if (!add_user_mount(plan, *wish, kinds[i], error))
+                return false;
     mount_vector named = {0};
     vector_each (mount, &plan->user_mounts)
         vector_push(plan->arena, &named, *mount);
     vector_each (mount, &named)
-        if (!add_repository_of_worktree(plan, *mount, error))
+        if (!mount->is_copied && !add_repository_of_worktree(plan, *mount, error))
             return false;
     return true;
 }

@@ -47,7 +47,7 @@ static void survey_entry(struct survey *survey, const struct folder *folder, con
     struct arena *arena = survey->plan->arena;
     struct mount *mount = survey->mount;
     bool is_special = entry->type == DT_SOCK || entry->type == DT_FIFO;
-    bool is_env_file = entry->name[0] == '.' && entry->type != DT_DIR && env_file_has_name(entry->name);
+    bool is_env_file = entry->name[0] == '.' && entry->type != DT_DIR && name_is_env_file(entry->name);
     bool is_setting = mount->kind == MOUNT_WRITABLE && !is_shadowed &&
                       name_is_listed(project_settings, entry->name) &&
                       !strstr(folder->path, "/node_modules/");

@@ -26,7 +26,7 @@ static void hide_credentials(struct arena *arena, struct mount *mount, const str
     if (buffer_length(&before) != buffer_length(&after))
         covers_add(arena, mount,
                    (struct cover){COVER_STAND_IN, arena_format(arena, "%s/%s", folder->path, name),
-                                  arena_format(arena, "%s", buffer_string(&after))});
+                                  .content = slice_of(arena_format(arena, "%s", buffer_string(&after)))});
 }
 
 bool guard_git_folder(const struct plan *plan, struct mount *mount, const struct folder *folder,

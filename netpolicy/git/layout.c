@@ -37,12 +37,6 @@ const char *const git_data_files[] = {"packed-refs",
                                       "BISECT_FIRST_PARENT",
                                       "description"};
 
-bool name_is_listed(const char *const *names, const char *name) {
-    while (*names && strcmp(*names, name) != 0)
-        names++;
-    return *names != NULL;
-}
-
 bool git_is_folder(const entry_vector *entries) {
     return entries_find(entries, "HEAD") &&
            (entries_find(entries, "commondir") ||

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "netpolicy/files/folder.h"
+#include "netpolicy/files/names.h"
 #include "netpolicy/git/config.h"
 
 #define SHADOW_PREFIX "netpolicy-"
@@ -20,7 +21,6 @@ extern const char *const git_state_folders[GIT_STATE_FOLDER_COUNT + 1];
 extern const char *const git_config_files[GIT_CONFIG_FILE_COUNT];
 extern const char *const git_data_files[GIT_DATA_FILE_COUNT];
 
-bool name_is_listed(const char *const *names, const char *name);
 /* Whether git would take it for a repository's own folder, or for a worktree's. */
 bool git_is_folder(const entry_vector *entries);
 size_t git_hash_size(const git_config *config);

@@ -7,11 +7,6 @@
 
 #include <fcntl.h>
 
-const char *const project_settings[] = {
-    ".vscode",       ".idea",   ".zed",      ".cursor", ".devcontainer",           ".claude",
-    ".codex",        ".gemini", ".mcp.json", ".husky",  ".pre-commit-config.yaml", "lefthook.yml",
-    ".lefthook.yml", NULL};
-
 struct sweep {
     const struct mount *mount;
     struct timespec since;

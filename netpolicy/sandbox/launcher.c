@@ -2,6 +2,7 @@
 
 #include "base/process.h"
 #include "base/system.h"
+#include "netpolicy/copy/copies.h"
 #include "netpolicy/files/programs.h"
 #include "netpolicy/files/trees.h"
 #include "netpolicy/git/janitor.h"
@@ -168,7 +169,7 @@ static void finish(struct launcher *launcher) {
         summary_add_packets(&result->refusals, &firewall);
 }
 
-static void clean_up(struct launcher *launcher) {
+static void clean_up(struct launcher *launcher, bool has_run) {
     if (launcher->init > 0) {
         kill(launcher->init, SIGKILL);
         process_wait(launcher->init);
@@ -177,6 +178,7 @@ static void clean_up(struct launcher *launcher) {
     publisher_stop(&launcher->publisher);
     janitor_forget(&launcher->plan, launcher->janitor > 0);
     cgroup_remove(&launcher->plan.cgroup);
+    copies_close(&launcher->plan, has_run, &launcher->result->copy);
     trees_close(&launcher->plan);
     terminal_close(&launcher->terminal);
     streams_close(&launcher->plan.streams);
@@ -211,7 +213,8 @@ bool launcher_run(const struct launch *launch, struct result *result, struct err
         launch,
         result,
         .plan = {launch->arena, privilege_is_root(), !launch->network, .programs = launch->programs,
-                 .id = result->id, .command = launch->command, .streams = STREAMS_NONE},
+                 .id = result->id, .command = launch->command, .streams = STREAMS_NONE,
+                 .notices = &result->notices},
         .tether = {launch->network ? launch->network : result->id,
                    launch->network ? CONTROL_WATCH : CONTROL_ATTACH_SANDBOX,
                    {-1, -1},
@@ -235,6 +238,6 @@ bool launcher_run(const struct launch *launch, struct result *result, struct err
         collect(&launcher);
         finish(&launcher);
     }
-    clean_up(&launcher);
+    clean_up(&launcher, has_run);
     return has_run;
 }

@@ -1,17 +1,12 @@
 /* New processes in new namespaces. */
 #pragma once
 
-#include "base/error.h"
+#include "base/process.h"
 
 #include <sys/types.h>
 
 /* Like fork(), with CLONE_NEW* flags, and into a version 2 cgroup unless that is -1. Returns -1 on error. */
 pid_t namespaces_fork(unsigned long flags, int cgroup, struct error *error);
-
-struct identity {
-    uid_t user;
-    gid_t group;
-};
 
 struct id_pair {
     struct identity inside;

@@ -3,6 +3,7 @@
 
 #include "conf/policy.h"
 #include "netpolicy/limits/cgroup.h"
+#include "netpolicy/sandbox/notices.h"
 #include "netpolicy/sandbox/streams.h"
 
 #include <sys/stat.h>
@@ -46,7 +47,7 @@ enum mount_kind {
 };
 
 enum cover_kind {
-    COVER_STAND_IN, /* of the same type; empty, or with the text in `source` */
+    COVER_STAND_IN, /* of the same type; empty, or with `content` */
     COVER_READ_ONLY,
     COVER_BIND, /* of `source`, as it is without covers */
     COVER_PIN,  /* it only cannot be renamed or removed */
@@ -57,7 +58,9 @@ struct cover {
     enum cover_kind kind;
     const char *path;
     const char *source;
-    bool may_move; /* else the folders above it are pinned, lest they be renamed and made anew */
+    struct slice content; /* of a stand-in */
+    bool is_tracked;      /* it stands in for a file in git's index, and `content` is what git has */
+    bool may_move;        /* else the folders above it are pinned, lest they be renamed and made anew */
 };
 
 struct mount {
@@ -69,6 +72,7 @@ struct mount {
     int tree;   /* a detached copy of the source, once it is opened; else -1 */
     int folder; /* for the janitor: the source, if it is a writable folder; else -1 */
     bool is_home;
+    bool is_copied; /* it is planned and surveyed as read-only, and then copies_open() swaps in the copy */
     VECTOR(struct cover) covers; /* outer ones first */
     VECTOR(struct shadow *) shadows;
     string_vector awaited; /* paths on the host that git would obey, and that are not there to be covered */
@@ -97,6 +101,8 @@ struct plan {
     bool has_terminal;
     mode_t umask; /* the caller's */
     struct cgroup cgroup;
+    struct notices *notices;
+    struct copies *copies; /* or NULL */
 };
 
 /* Asks the proxy, and reads up to the end of the terms. Its CONTROL_TRUST follows later. */

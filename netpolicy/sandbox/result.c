@@ -35,7 +35,11 @@ void result_print_json(const struct result *result) {
             buffer_append_json_text(&out, slice_of(refusal->rule));
         buffer_append_byte(&out, '}');
     }
-    buffer_append(&out, SLICE("]}\n"));
+    buffer_append(&out, SLICE("],\"notices\":"));
+    notices_append_json(&result->notices, &out);
+    buffer_append(&out, SLICE(",\"copy\":"));
+    copy_report_append_json(&result->copy, &out);
+    buffer_append(&out, SLICE("}\n"));
     fwrite(buffer_slice(&out).data, 1, buffer_length(&out), stdout);
 }
 
@@ -44,4 +48,6 @@ void result_free(struct result *result) {
         buffer_free(&result->output[i]);
     summary_free(&result->refusals);
     lessons_free(&result->lessons);
+    notices_free(&result->notices);
+    copy_report_free(&result->copy);
 }

@@ -1,8 +1,10 @@
 /* How a run ended, for the caller, for --json and for the audit log. */
 #pragma once
 
+#include "netpolicy/copy/report.h"
 #include "netpolicy/limits/cgroup.h"
 #include "netpolicy/sandbox/lessons.h"
+#include "netpolicy/sandbox/notices.h"
 #include "netpolicy/sandbox/streams.h"
 #include "netpolicy/sandbox/summary.h"
 
@@ -18,6 +20,8 @@ struct result {
     struct buffer output[STREAM_COUNT]; /* if it was captured */
     struct summary refusals;
     struct lessons lessons;
+    struct notices notices;
+    struct copy_report copy;
 };
 
 const char *result_status(const struct result *result);

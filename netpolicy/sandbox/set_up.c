@@ -1,6 +1,7 @@
 /* Builds a sandbox from the outside. inside.h has the order of the messages. */
 #include "base/process.h"
 #include "base/system.h"
+#include "netpolicy/copy/copies.h"
 #include "netpolicy/files/survey.h"
 #include "netpolicy/files/trees.h"
 #include "netpolicy/git/identity.h"
@@ -69,7 +70,8 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
         (!plan_uses_gvisor(plan) || gvisor_check(plan, error)) &&
         cgroup_make(&plan->cgroup, plan->arena, plan->id, &plan->settings,
                     plan_uses_gvisor(plan) ? GVISOR_OWN_PIDS : 1, error) &&
-        survey_mounts(plan, error) && (!plan->is_started_by_root || trees_open(plan, error)) &&
+        survey_mounts(plan, error) && copies_open(plan, launch->name, error) &&
+        (!plan->is_started_by_root || trees_open(plan, error)) &&
         (!launch->network || applied_enter(launch->network, error));
     plan->files = terms.files;
     git_identity_add(&git, plan);

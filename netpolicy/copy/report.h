@@ -1,0 +1,12 @@
+/* What a run says of its copy when it ends. A zeroed report says nothing. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct copy_report {
+    struct buffer json;
+};
+
+void copy_report_print(const struct copy_report *report);
+void copy_report_append_json(const struct copy_report *report, struct buffer *out); /* null for none */
+void copy_report_free(struct copy_report *report);
