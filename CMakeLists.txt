@@ -47,7 +47,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(OPENSSL REQUIRED IMPORTED_TARGET openssl>=3.0)
 pkg_check_modules(PROXY_LIBRARIES REQUIRED IMPORTED_TARGET libevent_core libnghttp2>=1.52 libcares jansson zlib)
-pkg_check_modules(NETPOLICY_LIBRARIES REQUIRED IMPORTED_TARGET libnftnl libmnl)
+pkg_check_modules(NETPOLICY_LIBRARIES REQUIRED IMPORTED_TARGET libnftnl libmnl fuse3>=3.11)
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp>=2.5.4)
 
 # Each folder is a library, so that the unit tests link the same code as the programs.

@@ -80,6 +80,13 @@ enum control_type {
     CONTROL_WANT_LEAF,       /* (host) */
     CONTROL_COUNTS,          /* (serial, tenant, "connections open allowed denied") */
     CONTROL_SANDBOX_LOST,    /* (name): its sockets did not arrive */
+
+    /* From a guard of the mounts to its launcher. */
+    CONTROL_NOTICE, /* (kind, path, text) */
+
+    /* From a gate to its sweeper. */
+    CONTROL_IS_KNOWN,  /* (path) [content] */
+    CONTROL_SET_ASIDE, /* (path, the folder that it is set aside with, mode) [content] */
 };
 
 /* Fields that were not sent are empty. */

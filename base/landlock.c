@@ -39,11 +39,15 @@ int landlock_new(struct error *error) {
 }
 
 bool landlock_allow(int rules, const char *path, unsigned access, struct error *error) {
+    AUTO_CLOSE int place = open(path, O_PATH | O_CLOEXEC);
+    return landlock_allow_open(rules, place, path, access, error);
+}
+
+bool landlock_allow_open(int rules, int place, const char *path, unsigned access, struct error *error) {
     const uint64_t reading = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR;
     const uint64_t never = ACCESS_UNIX_SOCKET | LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK;
     const uint64_t of_files = LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE |
                               LANDLOCK_ACCESS_FS_WRITE_FILE | ACCESS_TRUNCATE | ACCESS_DEVICE_IOCTL;
-    AUTO_CLOSE int place = open(path, O_PATH | O_CLOEXEC);
     struct stat status;
     if (place < 0 || fstat(place, &status) < 0)
         return errno == ENOENT || fail(error, "cannot give access to %s: %m", path);

@@ -23,4 +23,6 @@ int landlock_abi(void);
 int landlock_new(struct error *error);
 /* For a file, or all below a folder. What does not exist, or has no path, is passed over. */
 bool landlock_allow(int rules, const char *path, unsigned access, struct error *error);
+/* The same for what is open; `path` is for the error. */
+bool landlock_allow_open(int rules, int place, const char *path, unsigned access, struct error *error);
 bool landlock_enforce(int rules, struct error *error);

@@ -113,11 +113,16 @@ bool privilege_is_root(void) {
     return columns[1] == 0 || columns[2] > 1 || columns[3] != 0;
 }
 
-bool privilege_become(uid_t id, struct error *error) {
-    if (prctl(PR_SET_KEEPCAPS, 1) < 0 || setgroups(0, NULL) < 0 || setresgid(id, id, id) < 0 ||
-        setresuid(id, id, id) < 0)
-        return fail(error, "cannot become user %u: %m", id);
+bool privilege_become_user(struct identity identity, struct error *error) {
+    if (prctl(PR_SET_KEEPCAPS, 1) < 0 || setgroups(0, NULL) < 0 ||
+        setresgid(identity.group, identity.group, identity.group) < 0 ||
+        setresuid(identity.user, identity.user, identity.user) < 0)
+        return fail(error, "cannot become user %u: %m", identity.user);
     return true;
+}
+
+bool privilege_become(uid_t id, struct error *error) {
+    return privilege_become_user((struct identity){id, id}, error);
 }
 
 static bool access_capabilities(long call, struct __user_cap_data_struct data[2]) {

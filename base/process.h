@@ -15,6 +15,10 @@ enum {
     SANDBOX_ID = 65531,
 };
 
+enum {
+    INSIDE_ID = 1000 /* the user and the group, as a sandbox sees them */
+};
+
 struct identity {
     uid_t user;
     gid_t group;
@@ -40,6 +44,7 @@ void process_fill_standard_streams(void);
 bool privilege_is_root(void);
 /* Takes `id` as user and group. Capabilities stay until privilege_drop(). */
 bool privilege_become(uid_t id, struct error *error);
+bool privilege_become_user(struct identity identity, struct error *error);
 /* Gives up every capability but those in the mask `kept`, which stay permitted and not effective, and
  * the means to gain more. Then checks that this is so. */
 bool privilege_drop(uint64_t kept, struct error *error);

@@ -13,6 +13,10 @@ enum filter {
     FILTER_NO_MEMORY_FILES,
     FILTER_HOLDER,
     FILTER_WORKER,
+    FILTER_GATE,
+    FILTER_WATCHER,
+    FILTER_SWEEPER, /* beside the sandbox's, since it runs git */
+    FILTER_REMOVALS,
     FILTER_COUNT,
 };
 
@@ -20,3 +24,5 @@ extern const struct sock_fprog filter_programs[FILTER_COUNT];
 
 /* For this thread and all that it starts. Filters add up. */
 bool system_calls_restrict(enum filter filter, struct error *error);
+/* For a filter that hands calls to another process: returns the descriptor that receives them, or -1. */
+int system_calls_listen(enum filter filter);

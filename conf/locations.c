@@ -57,6 +57,11 @@ struct locations location_defaults(struct arena *arena) {
                               file_in(arena, runtime ? runtime : state, "control.sock"), state};
 }
 
+const char *location_launcher_state(struct arena *arena) {
+    const char *proxys = location_defaults(arena).state;
+    return proxys ? path_absolute(arena, path_parent(arena, proxys), "netpolicy") : NULL;
+}
+
 const char *location_trusted_path(struct arena *arena) {
     AUTO_FREE char *working = getcwd(NULL, 0);
     bool is_checkout = working && !path_below(working, location_home(arena) ? location_home(arena) : "/");

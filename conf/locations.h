@@ -16,5 +16,8 @@ struct locations {
 
 struct locations location_defaults(struct arena *arena);
 
+/* Where netpolicy keeps copies and the records of runs; NULL for a user without a home folder. */
+const char *location_launcher_state(struct arena *arena);
+
 /* PATH without what is below the working directory, which may be an untrusted checkout. */
 const char *location_trusted_path(struct arena *arena);

@@ -8,6 +8,8 @@
 
 #define INT_BITS 0xffffffffU /* the kernel ignores the rest of an int argument, so a filter must too */
 
+#define ASK_LISTENER (-1) /* in place of an error */
+
 /* Holds if (argument & mask) == value. One with no mask is not there. */
 struct condition {
     unsigned argument;
@@ -32,3 +34,7 @@ extern const struct filter_table no_setuid_files_filter;
 extern const struct filter_table no_memory_files_filter;
 extern const struct filter_table holder_filter;
 extern const struct filter_table worker_filter;
+extern const struct filter_table gate_filter;
+extern const struct filter_table watcher_filter;
+extern const struct filter_table sweeper_filter;
+extern const struct filter_table removals_filter;

@@ -7,7 +7,8 @@
 #include <string.h>
 
 enum {
-    BINARY_TREE = 2
+    BINARY_TREE = 2,
+    LEVEL_WITH_LISTENERS = 6,
 };
 
 static const struct filter_table *const tables[FILTER_COUNT] = {
@@ -18,6 +19,10 @@ static const struct filter_table *const tables[FILTER_COUNT] = {
 
     [FILTER_HOLDER] = &holder_filter,
     [FILTER_WORKER] = &worker_filter,
+    [FILTER_GATE] = &gate_filter,
+    [FILTER_WATCHER] = &watcher_filter,
+    [FILTER_SWEEPER] = &sweeper_filter,
+    [FILTER_REMOVALS] = &removals_filter,
 };
 
 static void require(bool holds, const char *what) {
@@ -28,6 +33,8 @@ static void require(bool holds, const char *what) {
 }
 
 static uint32_t action_for(int error) {
+    if (error == ASK_LISTENER)
+        return SCMP_ACT_NOTIFY;
     return error ? SCMP_ACT_ERRNO((unsigned)error) : SCMP_ACT_ALLOW;
 }
 
@@ -80,6 +87,8 @@ int main(int argc, char **argv) {
     } architectures[] = {{"__x86_64__", SCMP_ARCH_X86_64}, {"__aarch64__", SCMP_ARCH_AARCH64}};
     FILE *out = argc == 2 ? fopen(argv[1], "w") : NULL;
     require(out, "the output cannot be opened");
+    require(seccomp_api_set(LEVEL_WITH_LISTENERS) == 0,
+            "libseccomp is too old"); /* whatever kernel builds them */
     fprintf(out, "#include \"base/system_calls.h\"\nconst struct sock_fprog filter_programs[] = {\n");
     for (size_t i = 0; i < sizeof architectures / sizeof *architectures; i++) {
         fprintf(out, "#%s defined(%s)\n", i ? "elif" : "if", architectures[i].macro);

@@ -106,3 +106,7 @@ const struct filter_table no_setuid_files_filter = {0, (const struct call_rule[]
 /* Landlock has no say over running a file that has no path. */
 const struct filter_table no_memory_files_filter = {
     0, (const struct call_rule[]){{"memfd_create", ENOSYS}, {0}}};
+
+const struct filter_table removals_filter = {
+    0, (const struct call_rule[]){
+           {"unlink", ASK_LISTENER}, {"unlinkat", ASK_LISTENER, {{2, AT_REMOVEDIR, 0}}}, {0}}};

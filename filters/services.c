@@ -46,3 +46,38 @@ const struct filter_table worker_filter = {
                {"clone3", ENOSYS}, /* it hides its flags; libc then uses clone */
                {0},
            }};
+
+#define GUARD_CALLS                                                                                 \
+    "brk clock_gettime close exit_group fstat futex getpid getrandom gettid madvise mremap munmap " \
+    "newfstatat "                                                                                   \
+    "poll ppoll read recvmsg restart_syscall rt_sigprocmask sendmsg sigaltstack statx write"
+
+/* It changes a mode or a time only through a descriptor, since Landlock has no say over those. */
+const struct filter_table gate_filter = {
+    EPERM, (const struct call_rule[]){
+               {GUARD_CALLS},
+               {"fchmod fstatfs fsync ftruncate getcwd getdents64 lseek memfd_create mkdirat mlock2 openat "
+                "openat2 pread64 "
+                "pwrite64 readlinkat renameat renameat2 sched_yield symlinkat unlinkat writev"},
+               {"utimensat", 0, {{1, UINT64_MAX, 0}}},
+               {"mmap mprotect", 0, {{2, PROT_EXEC, 0}}},
+               {"fcntl", 0, {{1, INT_BITS, F_GETFD}}},
+               {"fcntl", 0, {{1, INT_BITS, F_SETFL}}},
+               {"fcntl", 0, {{1, INT_BITS, F_DUPFD_CLOEXEC}}},
+               {0},
+           }};
+
+const struct filter_table watcher_filter = {EPERM,
+                                            (const struct call_rule[]){
+                                                {GUARD_CALLS},
+                                                {"fchdir getcwd inotify_add_watch ioctl mkdirat mknodat "
+                                                 "mount_setattr move_mount open_tree openat openat2 "
+                                                 "pidfd_send_signal process_vm_readv unlinkat"},
+                                                {"setns", 0, {{1, INT_BITS, CLONE_NEWNS}}},
+                                                {"mmap mprotect", 0, {{2, PROT_EXEC, 0}}},
+                                                {"fcntl", 0, {{1, INT_BITS, F_DUPFD_CLOEXEC}}},
+                                                {0},
+                                            }};
+
+const struct filter_table sweeper_filter = {
+    0, (const struct call_rule[]){{"socket ptrace process_vm_readv process_vm_writev ioctl", EPERM}, {0}}};

@@ -11,6 +11,8 @@ extern const struct command kill_command;
 extern const struct command diff_command;
 extern const struct command accept_command;
 extern const struct command discard_command;
+extern const struct command restore_command;
+extern const struct command guard_command;
 extern const struct command init_command;
 extern const struct command publish_command;
 extern const struct command apply_command;

@@ -1,24 +1,14 @@
-/* Files like .env, which usually hold keys. */
+/* Files like .env, which usually hold keys. One that appears while a sandbox runs is that sandbox's to read
+ * in any case, and most often its own work. It is marked when the sandbox ends, and stays in view until it
+ * changes. */
 #pragma once
 
-#include "base/memory.h"
+#include "netpolicy/files/findings.h"
 
-#include <stdbool.h>
+bool env_file_is_marked(int folder, const char *name);
+bool env_file_mark(int folder, const char *name);
+/* What keeps a file of the user's from being marked: its identity, and its place. */
+const char *env_file_place(struct arena *arena, int folder, const char *name);
 
-struct checkout {
-    const char *path;
-    const char *index; /* or NULL */
-    size_t hash_size;
-};
-
-struct env_file {
-    const char *path;
-    const struct checkout *checkout; /* or NULL */
-    bool is_link;
-    bool is_committed;
-};
-typedef VECTOR(struct env_file) env_file_vector;
-
-/* Marks those whose content git has already. To be named in the index is not enough: an earlier sandbox could
- * have added the empty file that it saw. */
-void env_files_find_committed(struct arena *arena, env_file_vector *files);
+/* Leaves alone a file whose very content git has. */
+void env_file_cover(const struct findings *findings, const struct finding *file);

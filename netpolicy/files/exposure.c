@@ -1,68 +1,38 @@
 #include "netpolicy/files/exposure.h"
 
 #include "base/file.h"
+#include "conf/locations.h"
 #include "netpolicy/files/aliases.h"
+#include "netpolicy/files/trace.h"
 
 #include <fts.h>
-#include <limits.h>
-#include <unistd.h>
-
-enum {
-    LINK_LIMIT = 40
-};
 
 struct walk {
     mount_vector mounts; /* those that must not show it */
     struct arena arena;
-    const char *at;      /* canonical */
-    string_vector links; /* those that were followed */
     const struct mount *culprit;
 };
 
-static void check_place(struct walk *walk) {
+static void check_place(struct walk *walk, const char *path) {
     struct stat status;
-    if (stat(walk->at, &status) < 0)
+    if (stat(path, &status) < 0)
         return;
     vector_each (mount, &walk->mounts)
-        if (file_is_same(&mount->status, &status))
+        if (!walk->culprit && file_is_same(&mount->status, &status))
             walk->culprit = mount;
 }
 
-/* Resolves a path as the kernel would, and checks each folder in which it looks a name up. So a link on the
- * way counts too: a sandbox that could repoint it would choose what the proxy reads. Names that do not exist
- * yet count, since they may later. */
-static void follow(struct walk *walk, struct slice path) {
-    if (path.length && path.data[0] == '/')
-        walk->at = "/";
-    while (path.length && !walk->culprit) {
-        struct slice name = slice_take_until(&path, '/');
-        if (!name.length || slice_equals(name, SLICE(".")))
-            continue;
-        if (slice_equals(name, SLICE(".."))) {
-            walk->at = path_parent(&walk->arena, walk->at);
-            continue;
-        }
-        check_place(walk);
-        const char *next =
-            path_absolute(&walk->arena, walk->at, arena_copy(&walk->arena, name.data, name.length));
-        char link[PATH_MAX];
-        ssize_t length = readlink(next, link, sizeof link);
-        if (length > 0 && walk->links.count < LINK_LIMIT) {
-            vector_push(&walk->arena, &walk->links, next);
-            follow(walk, (struct slice){link, (size_t)length});
-        } else {
-            walk->at = next;
-        }
-    }
-}
-
-static void check_path(struct walk *walk, const char *path) {
-    walk->links.count = 0;
-    follow(walk, slice_of(path));
-    check_place(walk);
+/* A link on the way counts too: a sandbox that could repoint it would choose what the proxy reads. Returns
+ * where the path leads. */
+static const char *check_path(struct walk *walk, const char *path) {
+    struct trace trace = trace_path(&walk->arena, path);
+    vector_each (folder, &trace.searched)
+        check_place(walk, *folder);
+    check_place(walk, trace.end);
     vector_each (mount, &walk->mounts)
-        if (!walk->culprit && path_below(walk->at, mount->source))
+        if (!walk->culprit && path_below(trace.end, mount->source))
             walk->culprit = mount;
+    return trace.end;
 }
 
 static bool holds_file(const char *folder, const struct stat *file) {
@@ -94,13 +64,12 @@ static void add_suspects(struct walk *walk, const mount_vector *mounts, const st
 
 static bool check_one(const struct plan *plan, const mount_table *table, const struct guarded_path *guarded,
                       struct error *error) {
-    struct walk walk = {.at = "/"};
+    struct walk walk = {0};
     add_suspects(&walk, &plan->system_mounts, guarded);
     add_suspects(&walk, &plan->user_mounts, guarded);
     if (!walk.mounts.count)
         return true;
-    check_path(&walk, guarded->path);
-    string_vector aliases = mount_table_aliases(table, &walk.arena, walk.at);
+    string_vector aliases = mount_table_aliases(table, &walk.arena, check_path(&walk, guarded->path));
     vector_each (alias, &aliases)
         check_path(&walk, *alias);
     check_hard_links(&walk, guarded->path);
@@ -118,10 +87,9 @@ static bool check_one(const struct plan *plan, const mount_table *table, const s
 
 /* An earlier run with the same flags could have put the link there, to choose what this one mounts. */
 static bool check_for_planted_link(const struct plan *plan, const struct mount *mount, struct error *error) {
-    struct walk walk = {.at = "/"};
-    follow(&walk, slice_of(mount->given_path));
+    struct trace trace = trace_path(plan->arena, mount->given_path);
     bool is_safe = true;
-    vector_each (link, &walk.links)
+    vector_each (link, &trace.links)
         vector_each (other, &plan->user_mounts)
             if (other->kind == MOUNT_WRITABLE && path_below(other->source, *link) &&
                 !path_below(other->source, mount->source))
@@ -129,15 +97,17 @@ static bool check_for_planted_link(const struct plan *plan, const struct mount *
                                "cannot mount %s: the link %s, which a sandbox can change, leads out to %s; "
                                "if you mean that, name it directly",
                                mount->given_path, *link, mount->source);
-    arena_free(&walk.arena);
     return is_safe;
 }
 
-/* The next launch would run whatever a sandbox put in their place, with the secrets in reach. */
+/* The next launch would run or obey whatever a sandbox put in their place, with the secrets in reach. */
 static bool check_programs(const struct plan *plan, const mount_table *table, struct error *error) {
     struct guarded_path launcher = {plan->programs.launcher, "netpolicy itself", true};
     struct guarded_path proxy = {plan->programs.proxy, "credproxy itself", true};
-    return check_one(plan, table, &launcher, error) && check_one(plan, table, &proxy, error);
+    struct guarded_path state = {location_launcher_state(plan->arena), "netpolicy's copies and records",
+                                 true};
+    return check_one(plan, table, &launcher, error) && check_one(plan, table, &proxy, error) &&
+           (!state.path || check_one(plan, table, &state, error));
 }
 
 bool exposure_check(const struct plan *plan, const struct terms *terms, struct error *error) {

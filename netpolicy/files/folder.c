@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/system.h"
+#include "netpolicy/files/names.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -39,35 +40,6 @@ bool folder_load_file(int folder, const char *name, size_t limit, struct buffer 
     return S_ISREG(status->st_mode) && descriptor_read(file, limit, content);
 }
 
-int folder_lock_file(int folder, const char *name, const struct stat *like) {
-    AUTO_FREE char *lock = memory_format("%s.lock", name);
-    return openat(folder, lock, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                  like ? (like->st_mode & 0777) | 0600 : 0666);
-}
-
-void folder_unlock_file(int folder, const char *name) {
-    int problem = errno;
-    AUTO_FREE char *lock = memory_format("%s.lock", name);
-    unlinkat(folder, lock, 0);
-    errno = problem;
-}
-
-bool folder_commit_file(int folder, const char *name, int lock, struct slice content,
-                        const struct stat *like) {
-    AUTO_FREE char *lock_name = memory_format("%s.lock", name);
-    if (descriptor_write(lock, content) &&
-        (!like || futimens(lock, (struct timespec[]){like->st_atim, like->st_mtim}) == 0) &&
-        renameat(folder, lock_name, folder, name) == 0)
-        return true;
-    folder_unlock_file(folder, name);
-    return false;
-}
-
-bool folder_write_file(int folder, const char *name, struct slice content, const struct stat *like) {
-    AUTO_CLOSE int lock = folder_lock_file(folder, name, like);
-    return lock >= 0 && folder_commit_file(folder, name, lock, content, like);
-}
-
 bool folder_has(int folder, const char *name) {
     struct stat status;
     return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
@@ -101,6 +73,14 @@ struct entry *entries_find(const entry_vector *entries, const char *name) {
         if (strcmp(entry->name, name) == 0)
             return entry;
     return NULL;
+}
+
+struct entry *entries_find_any_case(const entry_vector *entries, const char *name) {
+    struct entry *found = NULL;
+    vector_each (entry, entries)
+        if (name_may_mean(entry->name, name) && (!found || strcmp(entry->name, name) == 0))
+            found = entry;
+    return found;
 }
 
 /* Returns the mode to restore, or -1 if it was not changed. */

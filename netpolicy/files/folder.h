@@ -30,14 +30,6 @@ int folder_open_below(int top, const char *path, int flags, mode_t mode);
 bool folder_read_file(int folder, const char *name, size_t limit, struct buffer *content);
 bool folder_load_file(int folder, const char *name, size_t limit, struct buffer *content,
                       struct stat *status);
-/* As git does it: through NAME.lock, which must not exist. `like` gives the mode and the time, which git
- * compares with that of each file in an index; or is NULL. */
-bool folder_write_file(int folder, const char *name, struct slice content, const struct stat *like);
-/* The same in steps: lock, and then either commit or unlock. The caller closes the lock's descriptor. */
-int folder_lock_file(int folder, const char *name, const struct stat *like);
-bool folder_commit_file(int folder, const char *name, int lock, struct slice content,
-                        const struct stat *like);
-void folder_unlock_file(int folder, const char *name);
 
 bool folder_has(int folder, const char *name);
 void folder_remove(int parent, const char *name); /* with all that is in it */
@@ -46,6 +38,8 @@ void folder_remove(int parent, const char *name); /* with all that is in it */
 bool folder_read(struct arena *arena, int folder, entry_vector *entries);
 entry_vector folder_list(struct arena *arena, int folder);                 /* where a part will do */
 struct entry *entries_find(const entry_vector *entries, const char *name); /* or NULL */
+/* As a file system that ignores letter case would find it. One with the very name comes first. */
+struct entry *entries_find_any_case(const entry_vector *entries, const char *name);
 
 typedef void folder_visitor(struct folder *folder, void *context);
 /* Outer folders first. One that its owner has locked is opened for the while, since a sandbox could lock it

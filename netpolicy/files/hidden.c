@@ -62,6 +62,10 @@ static bool hide(const struct plan *plan, const char *path, struct error *error)
 bool hidden_paths_cover(const struct plan *plan, struct error *error) {
     cover_in_home(plan, startup_paths, COVER_READ_ONLY);
     cover_in_home(plan, credential_paths, COVER_STAND_IN);
+    const char *state = location_launcher_state(plan->arena); /* it has copies of other projects */
+    vector_each (mount, &plan->user_mounts)
+        if (state)
+            covers_add_resolved(plan->arena, mount, state, COVER_STAND_IN);
     vector_each (path, &plan->settings.lists[WISH_HIDDEN])
         if (!hide(plan, *path, error))
             return false;

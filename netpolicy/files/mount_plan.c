@@ -50,7 +50,7 @@ static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full"
                                       "/dev/random", "/dev/urandom", "/dev/tty"};
 
 static void add_system_path(struct plan *plan, const char *path, enum mount_kind kind) {
-    struct mount mount = {kind, .target = arena_format(plan->arena, "%s", path), .tree = -1, .folder = -1};
+    struct mount mount = {kind, .target = arena_format(plan->arena, "%s", path), .tree = -1};
     char link[PATH_MAX];
     if (stat(path, &mount.status) < 0)
         return;
@@ -75,7 +75,7 @@ static bool add_system_mounts(struct plan *plan, struct error *error) {
         add_system_path(plan, devices[i], MOUNT_DEVICE);
 
     /* Init runs from a read-only mount, so that /proc gives no way to overwrite this program. */
-    struct mount init = {MOUNT_SYSTEM, plan->programs.launcher, SANDBOX_INIT, .tree = -1, .folder = -1};
+    struct mount init = {MOUNT_SYSTEM, plan->programs.launcher, SANDBOX_INIT, .tree = -1};
     if (stat(init.source, &init.status) < 0)
         return fail(error, "cannot read %s: %m", init.source);
     vector_push(plan->arena, &plan->system_mounts, init);
@@ -90,7 +90,7 @@ static bool add_user_mount(struct plan *plan, const char *wish, enum wish_list l
     if (inside && (strcmp(suffix, ":ro") == 0 || strcmp(suffix, ":rw") == 0))
         return fail(error, "cannot mount '%s': remove the %s, since --ro or --rw says that", wish, suffix);
     struct mount mount = {kind, .given_path = path_absolute(plan->arena, NULL, path), .tree = -1,
-                          .folder = -1, .is_copied = list == WISH_COPIED};
+                          .is_copied = list == WISH_COPIED};
     AUTO_FREE char *source = realpath(path, NULL);
     if (!source || stat(source, &mount.status) < 0)
         return fail(error, "cannot mount '%s': %m%s", path,

@@ -162,13 +162,13 @@ static bool make_trust_files(struct buffer *bundle, const struct control_message
 }
 
 bool root_finish(const struct plan *plan, struct buffer *bundle, const struct control_message *trust,
-                 struct error *error) {
+                 int *workshop, struct error *error) {
     if (!make_trust_files(bundle, trust, error))
         return false;
     vector_each (mount, &plan->user_mounts)
-        if (!attach(mount, error) || !covers_attach(mount, error))
+        if (!mount->is_implied && (!attach(mount, error) || !covers_attach(mount, error)))
             return false;
-    if (!covers_finish(error) || (plan_uses_gvisor(plan) && !gvisor_make_files(error)))
+    if (!covers_finish(workshop, error) || (plan_uses_gvisor(plan) && !gvisor_make_files(error)))
         return false;
     struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
     return mount_setattr(AT_FDCWD, "/", 0, &read_only, sizeof read_only) == 0 ||

@@ -8,6 +8,6 @@
 /* Leaves the host's files behind, and builds all but the trust files and the user's mounts. */
 bool root_build(const struct plan *plan, struct error *error);
 /* Adds those, and makes the root read-only. `bundle` has the system's roots, and `trust` is a CONTROL_TRUST.
- */
+ * `workshop` is as covers_finish() leaves it. */
 bool root_finish(const struct plan *plan, struct buffer *bundle, const struct control_message *trust,
-                 struct error *error);
+                 int *workshop, struct error *error);

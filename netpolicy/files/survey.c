@@ -1,24 +1,18 @@
 #include "netpolicy/files/survey.h"
 
 #include "base/file.h"
+#include "netpolicy/files/cover_plan.h"
 #include "netpolicy/files/covers.h"
+#include "netpolicy/files/env_files.h"
 #include "netpolicy/files/hidden.h"
-#include "netpolicy/git/guard.h"
-#include "netpolicy/git/shadow.h"
-#include "netpolicy/git/sweep.h"
+#include "netpolicy/files/repositories.h"
+#include "netpolicy/files/stamps.h"
+#include "netpolicy/git/layout.h"
+#include "netpolicy/guards/aside.h"
 
 #include <fcntl.h>
 #include <sys/fsuid.h>
-#include <time.h>
 #include <unistd.h>
-
-struct survey {
-    struct plan *plan;
-    struct mount *mount;
-    env_file_vector env_files;
-    struct error *error;
-    bool has_failed;
-};
 
 void survey_act_as_owner(const struct plan *plan, const struct mount *mount) {
     if (!plan->is_started_by_root)
@@ -27,94 +21,132 @@ void survey_act_as_owner(const struct plan *plan, const struct mount *mount) {
     setfsuid(mount ? mount->status.st_uid : 0);
 }
 
-/* A folder in a checkout that only looks like one is some test's data. */
-static bool is_git_folder(const struct folder *folder) {
-    return git_is_folder(&folder->entries) && !entries_find(&folder->entries, ".git") &&
-           (!folder->inherited || slice_ends_with(slice_of(folder->path), SLICE("/.git")) ||
-            strstr(folder->path, "/.git/"));
+struct survey {
+    struct findings *findings;
+    const struct checkout *enclosing; /* or NULL */
+};
+
+static void note_stamp(const struct findings *findings, const char *stamp) {
+    if (findings->mount->kind == MOUNT_WRITABLE)
+        findings_add_fact(findings, (struct fact){FACT_STAMP, .text = slice_of(stamp)});
 }
 
-/* The walk goes on in a git folder, since an earlier sandbox could have moved a folder with keys into one. */
-static bool is_in_shadowed_folder(const struct mount *mount, const struct folder *folder) {
-    const struct shadow *latest =
-        mount->shadows.count ? mount->shadows.items[mount->shadows.count - 1] : NULL;
-    const char *below = latest ? latest->path + strlen(mount->source) : NULL;
-    return below && (!below[0] || path_below(below, folder->path));
-}
-
-static void survey_entry(struct survey *survey, const struct folder *folder, const struct entry *entry,
-                         bool is_shadowed) {
-    struct arena *arena = survey->plan->arena;
-    struct mount *mount = survey->mount;
-    bool is_special = entry->type == DT_SOCK || entry->type == DT_FIFO;
-    bool is_env_file = entry->name[0] == '.' && entry->type != DT_DIR && name_is_env_file(entry->name);
-    bool is_setting = mount->kind == MOUNT_WRITABLE && !is_shadowed &&
-                      name_is_listed(project_settings, entry->name) &&
-                      !strstr(folder->path, "/node_modules/");
-    if (!is_special && !is_env_file && !is_setting)
-        return;
-    const char *path = arena_format(arena, "%s%s/%s", mount->source, folder->path, entry->name);
-    const char *below = path + strlen(mount->source);
-    if (is_setting && entry->type == DT_LNK)
-        covers_add(arena, mount, (struct cover){COVER_PIN, below});
-    if (is_special)
-        covers_add(arena, mount, (struct cover){COVER_STAND_IN, below, .may_move = true});
-    else if (is_setting)
-        covers_add_resolved(arena, mount, path, COVER_READ_ONLY);
+static void survey_entry(const struct survey *survey, const struct folder *folder,
+                         const struct entry *entry) {
+    struct findings *findings = survey->findings;
+    struct arena *arena = findings->plan->arena;
+    struct finding finding = {.type = entry->type,
+                              .checkout = folder->inherited ? folder->inherited : survey->enclosing};
+    if (entry->type == DT_SOCK || entry->type == DT_FIFO)
+        finding.kind = FOUND_SOCKET;
+    else if (entry->type != DT_DIR && name_is_env_file(entry->name) &&
+             !env_file_is_marked(folder->descriptor, entry->name))
+        finding.kind = FOUND_ENV_FILE;
+    else if (findings->mount->kind == MOUNT_WRITABLE && name_is_project_settings(entry->name))
+        finding.kind = FOUND_SETTINGS;
     else
-        vector_push(arena, &survey->env_files,
-                    ((struct env_file){path, folder->inherited, entry->type == DT_LNK}));
+        return;
+    finding.path = arena_format(arena, "%s%s/%s", findings->mount->source, folder->path, entry->name);
+    finding.is_nested = folder->path[0] && !entries_find(&folder->entries, ".git");
+    vector_push(arena, &findings->items, finding);
+    note_stamp(findings, stamp_take(arena, folder->descriptor, entry->name, STAMP_IDENTITY));
+    if (finding.kind == FOUND_ENV_FILE)
+        note_stamp(findings, env_file_place(arena, folder->descriptor, entry->name));
 }
 
+/* The walk goes on in a git folder, since an earlier sandbox could have moved a folder with keys into one.
+ * What is in the sandbox's own home is its to read. */
 static void visit(struct folder *folder, void *context) {
-    struct survey *survey = context;
-    bool is_shadowed = is_in_shadowed_folder(survey->mount, folder);
-    if (!is_shadowed && is_git_folder(folder))
-        survey->has_failed |= !guard_git_folder(survey->plan, survey->mount, folder, survey->error);
-    else if (!is_shadowed && entries_find(&folder->entries, ".git"))
-        folder->inherited = guard_checkout(survey->plan->arena, survey->mount, folder);
-    is_shadowed = is_in_shadowed_folder(survey->mount, folder);
-    vector_each (entry, &folder->entries)
-        survey_entry(survey, folder, entry, is_shadowed);
+    const struct survey *survey = context;
+    if (git_is_folder(&folder->entries) || entries_find(&folder->entries, "HEAD" ASIDE_ENDING))
+        repositories_note_git_folder(survey->findings, folder);
+    if (entries_find(&folder->entries, ".git"))
+        folder->inherited = repositories_note_checkout(survey->findings, folder);
+    if (!survey->findings->mount->is_home)
+        vector_each (entry, &folder->entries)
+            survey_entry(survey, folder, entry);
 }
 
-static void cover_env_files(struct survey *survey) {
-    struct arena *arena = survey->plan->arena;
-    struct mount *mount = survey->mount;
-    env_files_find_committed(arena, &survey->env_files);
-    vector_each (file, &survey->env_files) {
-        if (file->is_link)
-            covers_add_resolved(arena, mount, file->path, COVER_STAND_IN);
-        else if (!file->is_committed)
-            covers_add(arena, mount,
-                       (struct cover){COVER_STAND_IN, file->path + strlen(mount->source), .may_move = true});
+static void cover_settings(const struct findings *findings, const struct finding *settings) {
+    struct arena *arena = findings->plan->arena;
+    struct mount *mount = findings->mount;
+    if (settings->type == DT_LNK)
+        covers_add(arena, mount, (struct cover){COVER_PIN, path_below(mount->source, settings->path)});
+    covers_add_resolved(arena, mount, settings->path, COVER_GATE_SETTINGS);
+    if (settings->type != DT_DIR)
+        findings_add_fact(findings, (struct fact){FACT_READ_ONLY, .path = settings->path});
+}
+
+static void cover_findings(const struct findings *findings) {
+    struct mount *mount = findings->mount;
+    vector_each (finding, &findings->items) {
+        if (finding->kind == FOUND_ENV_FILE)
+            env_file_cover(findings, finding);
+        else if (finding->kind == FOUND_SOCKET)
+            covers_add(findings->plan->arena, mount,
+                       (struct cover){COVER_STAND_IN, path_below(mount->source, finding->path),
+                                      .may_move = true, .may_remove = finding->is_in_ignored_folder});
+        else if (!finding->is_in_ignored_folder)
+            cover_settings(findings, finding);
     }
 }
 
-static bool survey_mount(struct plan *plan, struct mount *mount, struct error *error) {
+static bool survey_mount(struct findings *findings, struct error *error) {
+    struct plan *plan = findings->plan;
+    struct mount *mount = findings->mount;
     AUTO_CLOSE int top = open(mount->source, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct stat opened;
     if (fstat(top, &opened) < 0 || !file_is_same(&opened, &mount->status))
         return fail(error, "cannot mount %s: it was replaced after it was checked", mount->source);
-    struct survey survey = {plan, mount, .error = error};
+    if (mount->kind == MOUNT_WRITABLE) {
+        const char *owner =
+            arena_format(plan->arena, "%u %u", plan->is_started_by_root ? opened.st_uid : geteuid(),
+                         plan->is_started_by_root ? opened.st_gid : getegid());
+        findings_add_fact(findings,
+                          (struct fact){FACT_MOUNT, .path = mount->source, .number = mount->is_home,
+                                        .text = slice_of(stamp_take(plan->arena, top, "", STAMP_IDENTITY))});
+        findings_add_fact(findings, (struct fact){FACT_OWNER, .text = slice_of(owner)});
+    }
+    struct survey survey = {findings, mount->is_home ? NULL : repositories_note_enclosing(findings)};
     survey_act_as_owner(plan, mount);
-    /* What is in its own home is the sandbox's to read. It is still swept: a .git file could lead there. */
-    bool is_whole = mount->is_home || folder_walk(top, ".", visit, &survey);
+    bool is_whole = folder_walk(top, ".", visit, &survey);
     survey_act_as_owner(plan, NULL);
-    if (mount->kind == MOUNT_WRITABLE)
-        mount->folder = descriptor_take(&top);
-    if (survey.has_failed)
-        return false;
     if (!is_whole)
-        return fail(error, "cannot look through %s: its folders nest too deep", mount->source);
-    cover_env_files(&survey);
+        return fail(error, "cannot look through %s: a folder in it cannot be read, or they nest too deep",
+                    mount->source);
+    if (mount->kind == MOUNT_WRITABLE)
+        findings_mark_ignored(findings);
+    if (!findings_mark_tracked(findings, error))
+        return false;
+    cover_findings(findings);
     return true;
 }
 
-bool survey_mounts(struct plan *plan, struct error *error) {
-    clock_gettime(CLOCK_REALTIME_COARSE, &plan->started); /* as files are stamped */
+/* The sandbox could replace a git that is in a writable mount. */
+static void choose_git(struct plan *plan) {
     vector_each (mount, &plan->user_mounts)
-        if (S_ISDIR(mount->status.st_mode) && !survey_mount(plan, mount, error))
+        if (mount->kind == MOUNT_WRITABLE && git_program() && path_below(mount->source, git_program()))
+            git_program_set("/usr/bin/git");
+}
+
+bool survey_mounts(struct plan *plan, struct error *error) {
+    VECTOR(struct findings) all = {0};
+    choose_git(plan);
+    vector_each (mount, &plan->user_mounts)
+        if (S_ISDIR(mount->status.st_mode))
+            vector_push(plan->arena, &all, ((struct findings){plan, mount}));
+    vector_each (findings, &all)
+        if (!survey_mount(findings, error))
             return false;
-    return hidden_paths_cover(plan, error);
+    if (facts_find(&plan->facts, FACT_MOUNT, NULL))
+        repositories_guard_global_settings(plan);
+    vector_each (findings, &all)
+        repositories_guard(findings);
+    bool is_planned = hidden_paths_cover(plan, error);
+    vector_each (findings, &all) {
+        survey_act_as_owner(plan, findings->mount);
+        is_planned = is_planned && cover_plan_settle(findings, error);
+        survey_act_as_owner(plan, NULL);
+    }
+    return is_planned;
 }

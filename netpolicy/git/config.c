@@ -1,6 +1,7 @@
 #include "netpolicy/git/config.h"
 
 #include "netpolicy/files/folder.h"
+#include "netpolicy/files/names.h"
 
 static char take(struct slice *text) {
     char byte = '\n';
@@ -78,19 +79,26 @@ static bool take_setting(struct arena *arena, struct slice *text, struct git_set
     skip_blanks(text);
     char next = take(text);
     setting->value = next == '=' ? take_value(arena, text) : NULL;
-    return setting->section && setting->key[0] && (setting->value || next == '\n');
+    return setting->section && setting->key[0] >= 'a' && (setting->value || next == '\n');
 }
 
 bool git_config_parse(struct arena *arena, struct slice text, git_config *config) {
     struct git_setting setting = {0};
     slice_take_prefix(&text, SLICE("\xef\xbb\xbf"));
-    while ((text = slice_trim(text)).length) {
-        if (text.data[0] == '#' || text.data[0] == ';') {
+    while (text.length) {
+        const char *line = text.data;
+        skip_blanks(&text);
+        if (!text.length || text.data[0] == '\n' || text.data[0] == '\r') {
+            take(&text);
+        } else if (text.data[0] == '#' || text.data[0] == ';') {
             slice_take_until(&text, '\n');
         } else if (slice_take_prefix(&text, SLICE("["))) {
             if (!take_section(arena, &text, &setting))
                 return false;
+            slice_take_prefix(&text, SLICE("\n"));
+            setting.header = (struct slice){line, (size_t)(text.data - line)};
         } else if (take_setting(arena, &text, &setting)) {
+            setting.text = (struct slice){line, (size_t)(text.data - line)};
             vector_push(arena, config, setting);
         } else {
             return false;
@@ -117,6 +125,13 @@ static void write_text(const char *text, bool is_quoted, struct buffer *out) {
     buffer_append(out, is_quoted ? SLICE("\"") : SLICE(""));
 }
 
+void git_setting_write(const struct git_setting *setting, struct buffer *out) {
+    buffer_append_format(out, "\t%s%s", setting->key, setting->value ? " = " : "");
+    if (setting->value)
+        write_text(setting->value, strpbrk(setting->value, " \t\r\v\f#;") != NULL, out);
+    buffer_append_byte(out, '\n');
+}
+
 void git_config_write(const git_config *config, struct buffer *out) {
     vector_each (setting, config) {
         if (setting == config->items || setting[-1].section != setting->section) {
@@ -125,10 +140,7 @@ void git_config_write(const git_config *config, struct buffer *out) {
                 write_text(setting->subsection, true, out);
             buffer_append(out, SLICE("]\n"));
         }
-        buffer_append_format(out, "\t%s%s", setting->key, setting->value ? " = " : "");
-        if (setting->value)
-            write_text(setting->value, strpbrk(setting->value, " \t\r#;") != NULL, out);
-        buffer_append_byte(out, '\n');
+        git_setting_write(setting, out);
     }
 }
 
@@ -146,52 +158,15 @@ const char *git_config_get(const git_config *config, const char *name) {
     return value;
 }
 
-bool git_setting_is_harmless(const struct git_setting *setting) {
-    static const char *const names[] = {
-        "core.repositoryformatversion",
-        "core.filemode",
-        "core.bare",
-        "core.logallrefupdates",
-        "core.ignorecase",
-        "core.precomposeunicode",
-        "core.symlinks",
-        "core.autocrlf",
-        "core.eol",
-        "core.sparsecheckout",
-        "core.sparsecheckoutcone",
-        "index.sparse",
-        "extensions.objectformat",
-        "extensions.refstorage",
-        "extensions.worktreeconfig",
-        "extensions.partialclone",
-        "extensions.relativeworktrees",
-        "user.name",
-        "user.email",
-        "remote.*.url",
-        "remote.*.fetch",
-        "remote.*.promisor",
-        "remote.*.partialclonefilter",
-        "remote.*.tagopt",
-        "remote.*.mirror",
-        "branch.*.remote",
-        "branch.*.merge",
-        "branch.*.rebase",
-        "submodule.*.url",
-        "submodule.*.active",
-        "submodule.active",
-        "pull.rebase",
-        "lfs.repositoryformatversion",
-        "lfs.*.access",
-        "lfs.*.locksverify",
-    };
-    const char *value = setting->value ? setting->value : "";
-    /* "helper::address" names a program. */
-    if (value[0] == '-' || strstr(value, "::") || (setting->subsection && setting->subsection[0] == '-'))
-        return false;
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (git_setting_is(setting, names[i]))
-            return true;
-    return false;
+const char *git_setting_name(struct arena *arena, const struct git_setting *setting) {
+    return setting->subsection
+               ? arena_format(arena, "%s.%s.%s", setting->section, setting->subsection, setting->key)
+               : arena_format(arena, "%s.%s", setting->section, setting->key);
+}
+
+bool git_setting_is_true(const struct git_setting *setting) {
+    static const char *const falsehoods[] = {"false", "no", "off", "0", "", NULL};
+    return !setting->value || !name_is_listed(falsehoods, setting->value);
 }
 
 static const char *without_user(struct arena *arena, const char *text) {
@@ -200,15 +175,19 @@ static const char *without_user(struct arena *arena, const char *text) {
     return at ? arena_format(arena, "%.*s%s", (int)(host + 3 - text), text, at + 1) : text;
 }
 
+bool git_setting_drop_credentials(struct arena *arena, struct git_setting *setting) {
+    setting->subsection = without_user(arena, setting->subsection);
+    setting->value = without_user(arena, setting->value);
+    return strcmp(setting->section, "credential") != 0 && strcmp(setting->key, "extraheader") != 0 &&
+           !strstr(setting->key, "pass") && !strstr(setting->key, "token");
+}
+
 git_config git_config_without_credentials(struct arena *arena, const git_config *config) {
     git_config kept = {0};
     vector_each (setting, config) {
-        if (strcmp(setting->section, "credential") == 0 || strcmp(setting->key, "extraheader") == 0 ||
-            strstr(setting->key, "pass") || strstr(setting->key, "token"))
-            continue;
-        vector_push(arena, &kept,
-                    ((struct git_setting){setting->section, without_user(arena, setting->subsection),
-                                          setting->key, without_user(arena, setting->value)}));
+        struct git_setting shown = *setting;
+        if (git_setting_drop_credentials(arena, &shown))
+            vector_push(arena, &kept, shown);
     }
     return kept;
 }

@@ -1,4 +1,4 @@
-/* Git's configuration files (git-config(1)), and which of their settings can do no harm. */
+/* Git's configuration files (git-config(1)). */
 #pragma once
 
 #include "base/buffer.h"
@@ -13,6 +13,8 @@ struct git_setting {
     const char *subsection; /* or NULL */
     const char *key;        /* in lower case */
     const char *value;      /* NULL for a key alone */
+    struct slice header;    /* where its section's heading is in the parsed text */
+    struct slice text;      /* and where it is itself */
 };
 typedef VECTOR(struct git_setting) git_config;
 
@@ -20,12 +22,16 @@ typedef VECTOR(struct git_setting) git_config;
 bool git_config_parse(struct arena *arena, struct slice text, git_config *config);
 /* Empty if it cannot be read. */
 git_config git_config_read(struct arena *arena, int folder, const char *name);
+void git_setting_write(const struct git_setting *setting, struct buffer *out); /* with no heading */
 void git_config_write(const git_config *config, struct buffer *out);
 /* "section.key", or "section.*.key" for one with a subsection. */
 bool git_setting_is(const struct git_setting *setting, const char *name);
 const char *git_config_get(const git_config *config, const char *name); /* the last value, or NULL */
 
-/* Whether git runs no program, and touches no other file, because of it. */
-bool git_setting_is_harmless(const struct git_setting *setting);
+const char *git_setting_name(struct arena *arena, const struct git_setting *setting);
+bool git_setting_is_true(const struct git_setting *setting);
+
+/* Takes a user and password out of its URLs. False if the whole setting is a credential. */
+bool git_setting_drop_credentials(struct arena *arena, struct git_setting *setting);
 /* Without tokens in URLs, extra headers and credential helpers. */
 git_config git_config_without_credentials(struct arena *arena, const git_config *config);

@@ -14,6 +14,8 @@ enum {
     NAME_LENGTH_MASK = 0xfff,
     PATH_LIMIT = 4096,
     TYPE_MASK = 0170000,
+    TYPE_FILE = 0100000,
+    TYPE_LINK = 0120000,
     TYPE_SUBMODULE = 0160000,
 };
 
@@ -64,13 +66,15 @@ static bool take_entry(struct slice *rest, size_t version, size_t hash_size, str
     else if (!drop_suffix(rest, path))
         return false;
     buffer_append(path, slice_take_until(rest, 0));
-    *entry = (struct index_entry){buffer_slice(path),
-                                  {whole.data + STATUS_SIZE, hash_size},
-                                  (number_at(whole, MODE_OFFSET, 4) & TYPE_MASK) == TYPE_SUBMODULE};
+    size_t type = number_at(whole, MODE_OFFSET, 4) & TYPE_MASK;
+    *entry =
+        (struct index_entry){.path = buffer_slice(path),
+                             .object = {whole.data + STATUS_SIZE, hash_size},
+                             .is_submodule = type == TYPE_SUBMODULE,
+                             .is_folder = type != TYPE_FILE && type != TYPE_LINK && type != TYPE_SUBMODULE};
     if (version < 4)
         *rest = slice_skip(whole, slice_first(whole, (fixed + entry->path.length + 8) & ~(size_t)7).length);
-    return entry->path.length == (flags & NAME_LENGTH_MASK) && entry->path.length < NAME_LENGTH_MASK &&
-           is_ordinary_path(entry->path);
+    return entry->path.length == (flags & NAME_LENGTH_MASK) && entry->path.length < NAME_LENGTH_MASK;
 }
 
 static bool has_only_plain_extensions(struct slice rest, size_t hash_size) {
@@ -80,7 +84,7 @@ static bool has_only_plain_extensions(struct slice rest, size_t hash_size) {
         return false;
     while (rest.length >= 8 + hash_size) {
         size_t size = 8 + number_at(rest, 4, 4);
-        if (size > rest.length || memcmp(rest.data, "link", 4) == 0)
+        if (size > rest.length || rest.data[0] < 'A' || rest.data[0] > 'Z') /* only these are optional */
             return false;
         rest = slice_skip(rest, size);
     }
@@ -94,43 +98,43 @@ bool git_index_read(struct slice index, size_t hash_size, index_visitor *visit, 
         return false;
     AUTO_BUFFER struct buffer path = {0};
     struct slice rest = slice_skip(index, HEADER_SIZE);
+    bool is_ordinary = true;
     for (size_t count = number_at(index, 8, 4); count; count--) {
         struct index_entry entry;
         if (!take_entry(&rest, version, hash_size, &path, &entry))
             return false;
+        is_ordinary = is_ordinary && !entry.is_folder && is_ordinary_path(entry.path);
         visit(&entry, context);
     }
-    return has_only_plain_extensions(rest, hash_size);
+    return is_ordinary && has_only_plain_extensions(rest, hash_size);
 }
 
 struct owner_change {
-    struct index_owner from;
-    struct index_owner to;
+    struct identity from;
+    struct identity to;
+    bool has_changed;
 };
 
-static void change_number(char *place, uint32_t from, uint32_t to) {
-    if (number_at((struct slice){place, sizeof from}, 0, sizeof from) == from)
-        memcpy(place, &(uint32_t){htobe32(to)}, sizeof to);
+static bool change_number(char *place, uint32_t from, uint32_t to) {
+    if (from == to || number_at((struct slice){place, sizeof from}, 0, sizeof from) != from)
+        return false;
+    memcpy(place, &(uint32_t){htobe32(to)}, sizeof to);
+    return true;
 }
 
 static void change_entry(const struct index_entry *entry, void *context) {
-    const struct owner_change *change = context;
+    struct owner_change *change = context;
     char *status = (char *)entry->object.data - STATUS_SIZE;
-    change_number(status + USER_OFFSET, change->from.user, change->to.user);
-    change_number(status + GROUP_OFFSET, change->from.group, change->to.group);
+    change->has_changed |= change_number(status + USER_OFFSET, change->from.user, change->to.user);
+    change->has_changed |= change_number(status + GROUP_OFFSET, change->from.group, change->to.group);
 }
 
-void git_index_change_owner(struct buffer *index, size_t hash_size, struct index_owner from,
-                            struct index_owner to) {
-    if (hash_size != CHECKSUM_SIZE || (from.user == to.user && from.group == to.group))
+void git_index_change_owner(struct buffer *index, size_t hash_size, struct identity from,
+                            struct identity to) {
+    struct owner_change change = {from, to};
+    git_index_read(buffer_slice(index), hash_size, change_entry, &change);
+    if (!change.has_changed)
         return;
-    AUTO_BUFFER struct buffer changed = {0};
-    buffer_append(&changed, buffer_slice(index));
-    if (!git_index_read(buffer_slice(&changed), hash_size, change_entry, &(struct owner_change){from, to}))
-        return;
-    buffer_clear(index);
-    buffer_append(index, slice_first(buffer_slice(&changed), buffer_length(&changed) - CHECKSUM_SIZE));
-    char checksum[CHECKSUM_SIZE];
-    checksum_compute(buffer_slice(index), checksum);
-    buffer_append(index, (struct slice){checksum, sizeof checksum});
+    struct slice content = slice_first(buffer_slice(index), buffer_length(index) - hash_size);
+    checksum_compute(content, hash_size, (char *)content.data + content.length);
 }

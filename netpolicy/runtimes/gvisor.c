@@ -112,8 +112,9 @@ static void append_mounts(const struct plan *plan, struct buffer *out) {
                          arena_format(plan->arena, ",\"rbind\"%s", noexec));
     }
     vector_each (mount, &plan->user_mounts)
-        append_mount(out, "bind", mount->target, mount->target,
-                     mount->kind == MOUNT_WRITABLE ? ",\"rbind\"" : ",\"rbind\",\"ro\"");
+        if (!mount->is_implied)
+            append_mount(out, "bind", mount->target, mount->target,
+                         mount->kind == MOUNT_WRITABLE ? ",\"rbind\"" : ",\"rbind\",\"ro\"");
     buffer_append_byte(out, ']');
 }
 

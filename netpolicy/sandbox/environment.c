@@ -14,6 +14,7 @@ static const char *const fixed[] = {
     "HOME=" SANDBOX_HOME,
     "USER=" SANDBOX_USER,
     "LOGNAME=" SANDBOX_USER,
+    "GIT_CONFIG_SYSTEM=" SANDBOX_GIT_SETTINGS, /* a git that is not the system's looks elsewhere */
     "JAVA_TOOL_OPTIONS=-Djavax.net.ssl.trustStore=" SANDBOX_JAVA_STORE,
 };
 

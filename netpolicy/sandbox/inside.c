@@ -34,16 +34,35 @@ static bool build_network(const struct plan *plan, int launcher, struct error *e
     return is_sent;
 }
 
+/* The kernel mounts only a device that was opened in this user namespace. */
+static bool open_gate_devices(struct plan *plan, struct error *error) {
+    vector_each (mount, &plan->user_mounts)
+        if (mount->gate && (mount->gate_device = open(FUSE_DEVICE, O_RDWR | O_CLOEXEC)) < 0)
+            return fail(error, "cannot open " FUSE_DEVICE ": %m");
+    return true;
+}
+
+/* Another program's listener, as under WSL, leaves no room for ours; covers then cannot be removed. */
+static bool meet_watcher(const struct plan *plan, int workshop, struct error *error) {
+    AUTO_CLOSE int mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int removals = plan->has_removable_covers ? system_calls_listen(FILTER_REMOVALS) : -1;
+    return control_tell(plan->watcher, "the watcher",
+                        &(struct control_message){CONTROL_DONE, .descriptors = {mounts, workshop, removals},
+                                                  removals < 0 ? 2 : 3},
+                        error);
+}
+
 static bool build_files(struct plan *plan, int launcher, struct error *error) {
     AUTO_BUFFER struct buffer bundle = {0};
     AUTO_BUFFER struct buffer storage = {0};
     struct control_message trust;
-
-    if (!bundle_begin(&bundle, error) ||
+    AUTO_CLOSE int workshop = -1;
+    if (!bundle_begin(&bundle, error) || !open_gate_devices(plan, error) ||
         !(plan->is_started_by_root ? privilege_become(INSIDE_ID, error) : trees_open(plan, error)) ||
         !root_build(plan, error) || !control_hear(launcher, LAUNCHER, &storage, &trust, error))
         return false;
-    return root_finish(plan, &bundle, &trust, error);
+    return root_finish(plan, &bundle, &trust, &workshop, error) &&
+           (!plan->watcher || meet_watcher(plan, workshop, error));
 }
 
 static bool confine(const struct plan *plan, struct error *error) {

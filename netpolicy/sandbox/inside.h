@@ -7,6 +7,7 @@
  *                                <--  CONTROL_DONE [terminal], as init
  *   CONTROL_DONE                 -->  starts the command
  *
+ * On the way it sends each gate its mounted device, and the watcher what that needs to enter.
  * It answers any failure with CONTROL_FAILED, and never starts the command after one. */
 #pragma once
 

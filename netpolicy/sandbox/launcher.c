@@ -5,7 +5,6 @@
 #include "netpolicy/copy/copies.h"
 #include "netpolicy/files/programs.h"
 #include "netpolicy/files/trees.h"
-#include "netpolicy/git/janitor.h"
 #include "netpolicy/sandbox/init.h"
 #include "netpolicy/sandbox/launcher_state.h"
 
@@ -20,6 +19,7 @@
 enum {
     WATCH_SIGNALS,
     WATCH_INSIDE,
+    WATCH_GUARDS,
     WATCH_TETHER,
     WATCH_STREAMS = WATCH_TETHER + TETHER_POLL_COUNT,
     WATCH_TERMINAL = WATCH_STREAMS + STREAM_COUNT,
@@ -81,8 +81,10 @@ static void hear_init(struct launcher *launcher) {
 }
 
 static void supervise(struct launcher *launcher) {
+    int guards = launcher->guards.hang_ups ? launcher->guards.hang_ups : -1;
     while (launcher->init > 0) {
-        struct pollfd watched[WATCH_COUNT] = {{launcher->signals, POLLIN}, {launcher->inside, POLLIN}};
+        struct pollfd watched[WATCH_COUNT] = {
+            {launcher->signals, POLLIN}, {launcher->inside, POLLIN}, {guards, POLLIN}};
         streams_prepare(&launcher->plan.streams, watched + WATCH_STREAMS);
         terminal_prepare(&launcher->terminal, watched + WATCH_TERMINAL);
         if (poll(watched, WATCH_COUNT, tether_prepare(&launcher->tether, watched + WATCH_TETHER)) < 0)
@@ -94,6 +96,10 @@ static void supervise(struct launcher *launcher) {
                        &(struct control_message){CONTROL_STARTED, {slice_of(launcher->launch->name)}});
         streams_handle(&launcher->plan.streams, watched + WATCH_STREAMS);
         terminal_handle(&launcher->terminal, watched + WATCH_TERMINAL);
+        if (watched[WATCH_GUARDS].revents) { /* none ends before the sandbox unless it has failed */
+            kill(launcher->init, SIGKILL);
+            guards = -1;
+        }
         if (watched[WATCH_INSIDE].revents)
             hear_init(launcher);
         if (watched[WATCH_SIGNALS].revents)
@@ -131,8 +137,7 @@ static void collect(struct launcher *launcher) {
     struct streams *streams = &launcher->plan.streams;
     terminal_close(&launcher->terminal);
     bool is_whole = streams_close(streams);
-    if (launcher->janitor > 0)
-        is_whole &= process_wait(launcher->janitor) == 0;
+    is_whole &= guards_finish(&launcher->guards, &launcher->plan);
     if (!is_whole && !result->exit_code)
         result->exit_code = EXIT_FAILURE;
     result->is_truncated = streams->is_truncated;
@@ -176,7 +181,10 @@ static void clean_up(struct launcher *launcher, bool has_run) {
     }
     descriptor_close(&launcher->tether.proxy);
     publisher_stop(&launcher->publisher);
-    janitor_forget(&launcher->plan, launcher->janitor > 0);
+    if (!has_run) { /* only the first cause matters, and nothing was hidden from a command that never ran */
+        guards_finish(&launcher->guards, &launcher->plan);
+        notices_keep_only(launcher->plan.notices, NOTICE_SET_ASIDE);
+    }
     cgroup_remove(&launcher->plan.cgroup);
     copies_close(&launcher->plan, has_run, &launcher->result->copy);
     trees_close(&launcher->plan);

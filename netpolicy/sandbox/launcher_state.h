@@ -1,6 +1,7 @@
 /* Private to set_up.c, which builds a sandbox, and launcher.c, which sees it through. */
 #pragma once
 
+#include "netpolicy/guards/guards.h"
 #include "netpolicy/network/publisher.h"
 #include "netpolicy/network/tether.h"
 #include "netpolicy/sandbox/launcher.h"
@@ -16,8 +17,8 @@ struct launcher {
     struct publisher publisher;
     struct terminal terminal;
     struct ruleset rules;
+    struct guards guards;
     pid_t init;
-    pid_t janitor;
     int inside;
     int nftables;
     int signals;

@@ -34,6 +34,14 @@ void notices_add(struct notices *notices, enum notice_kind kind, const char *pat
     vector_push(arena, &notices->items, notice);
 }
 
+void notices_keep_only(struct notices *notices, enum notice_kind kind) {
+    size_t count = 0;
+    vector_each (notice, &notices->items)
+        if (notice->kind == kind)
+            notices->items.items[count++] = *notice;
+    notices->items.count = count;
+}
+
 static const char *shorten(const char *working, const char *path) {
     const char *below = working ? path_below(working, path) : NULL;
     return below && below[0] ? below + 1 : path;

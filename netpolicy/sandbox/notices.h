@@ -31,6 +31,7 @@ struct notices {
 /* Repeats are dropped. Past a limit for each kind, they are only counted. */
 void notices_add(struct notices *notices, enum notice_kind kind, const char *path, const char *format, ...)
     PRINTF_LIKE(4);
+void notices_keep_only(struct notices *notices, enum notice_kind kind);
 /* Those that differ only in their path share a line. */
 void notices_print(const struct notices *notices);
 void notices_append_json(const struct notices *notices, struct buffer *out);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conf/policy.h"
+#include "netpolicy/guards/facts.h"
 #include "netpolicy/limits/cgroup.h"
 #include "netpolicy/sandbox/notices.h"
 #include "netpolicy/sandbox/streams.h"
@@ -12,11 +13,9 @@
 #define SANDBOX_HOME "/home/sandbox"
 #define SANDBOX_WORKSPACE "/workspace"
 #define SANDBOX_INIT "/.netpolicy"
+#define SANDBOX_GIT_SETTINGS "/etc/gitconfig"
+#define FUSE_DEVICE "/dev/fuse"
 #define SANDBOX_JAVA_STORE "/etc/ssl/certs/java/cacerts" /* where Debian's Java looks */
-
-enum {
-    INSIDE_ID = 1000 /* the user and the group, as the sandbox sees them */
-};
 
 struct programs {
     const char *launcher;
@@ -46,22 +45,32 @@ enum mount_kind {
     MOUNT_WRITABLE,
 };
 
+/* Of two at one path, the earlier kind counts. */
 enum cover_kind {
     COVER_STAND_IN, /* of the same type; empty, or with `content` */
+    COVER_GATE_GIT,
+    COVER_GATE_SETTINGS,
     COVER_READ_ONLY,
-    COVER_BIND, /* of `source`, as it is without covers */
-    COVER_PIN,  /* it only cannot be renamed or removed */
+    COVER_PIN, /* it only cannot be renamed or removed */
 };
 
 /* Paths are below the mount: "" or "/a/b". */
 struct cover {
     enum cover_kind kind;
     const char *path;
-    const char *source;
     struct slice content; /* of a stand-in */
-    bool is_tracked;      /* it stands in for a file in git's index, and `content` is what git has */
-    bool may_move;        /* else the folders above it are pinned, lest they be renamed and made anew */
+    unsigned gate_number;
+    bool is_tracked; /* it stands in for a file in git's index, and `content` is what git has */
+    bool is_git_settings;
+    bool is_obeyed;   /* git on the host runs or obeys what is there */
+    bool needs_place; /* if it is missing, a placeholder is made */
+    bool may_move;    /* else the folders above it are pinned, lest they be renamed and made anew */
+    bool may_remove;
 };
+
+static inline bool cover_is_gate(const struct cover *cover) {
+    return cover->kind == COVER_GATE_GIT || cover->kind == COVER_GATE_SETTINGS;
+}
 
 struct mount {
     enum mount_kind kind;
@@ -69,13 +78,13 @@ struct mount {
     const char *target;
     const char *given_path; /* for the user's mounts: absolute, with its links unresolved */
     struct stat status;
-    int tree;   /* a detached copy of the source, once it is opened; else -1 */
-    int folder; /* for the janitor: the source, if it is a writable folder; else -1 */
+    int tree;        /* a detached copy of the source, once it is opened; else -1 */
+    int gate;        /* a socket to its gate; 0 if it has none */
+    int gate_device; /* in the sandbox's first process */
+    bool is_implied; /* the mount around it shows the same file, so it is not attached */
     bool is_home;
     bool is_copied; /* it is planned and surveyed as read-only, and then copies_open() swaps in the copy */
     VECTOR(struct cover) covers; /* outer ones first */
-    VECTOR(struct shadow *) shadows;
-    string_vector awaited; /* paths on the host that git would obey, and that are not there to be covered */
 };
 
 typedef VECTOR(struct mount) mount_vector;
@@ -86,7 +95,6 @@ struct plan {
     bool has_own_network;
     struct programs programs;
     const char *id;
-    struct timespec started;
     struct sandbox_settings settings; /* the terms and the flags together */
     mount_vector system_mounts;
     mount_vector user_mounts; /* outer ones first */
@@ -102,6 +110,12 @@ struct plan {
     mode_t umask; /* the caller's */
     struct cgroup cgroup;
     struct notices *notices;
+    fact_vector facts;
+    string_vector global_git_paths; /* those that git obeys in every repository */
+    string_vector unaddable;        /* paths below a checkout that git in the sandbox is to ignore */
+    bool has_repository;
+    bool has_removable_covers;
+    int watcher;           /* a socket to it; 0 if there is none */
     struct copies *copies; /* or NULL */
 };
 

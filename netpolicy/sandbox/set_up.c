@@ -4,8 +4,7 @@
 #include "netpolicy/copy/copies.h"
 #include "netpolicy/files/survey.h"
 #include "netpolicy/files/trees.h"
-#include "netpolicy/git/identity.h"
-#include "netpolicy/git/janitor.h"
+#include "netpolicy/git/global.h"
 #include "netpolicy/limits/limits.h"
 #include "netpolicy/network/applied.h"
 #include "netpolicy/runtimes/gvisor.h"
@@ -56,11 +55,18 @@ static bool plan_streams(struct plan *plan, bool is_captured, struct error *erro
     return streams_open(streams, plan->is_started_by_root, error);
 }
 
+static bool plan_files(struct launcher *launcher, const struct launch *launch, struct error *error) {
+    struct plan *plan = &launcher->plan;
+    guards_recover(plan);
+    return survey_mounts(plan, error) && guards_start(&launcher->guards, plan, error) &&
+           copies_open(plan, launch->name, error);
+}
+
 static bool make_plan(struct launcher *launcher, const struct launch *launch, struct error *error) {
     struct plan *plan = &launcher->plan;
     struct terms terms = {0};
-    struct capture git;
-    git_identity_ask(&git);
+    struct git_run git;
+    git_global_ask(&git);
     cgroup_remove_abandoned();
     bool is_planned =
         terms_receive(launcher->tether.proxy, launch->profile, launch->network, plan->arena, &terms, error) &&
@@ -70,12 +76,11 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
         (!plan_uses_gvisor(plan) || gvisor_check(plan, error)) &&
         cgroup_make(&plan->cgroup, plan->arena, plan->id, &plan->settings,
                     plan_uses_gvisor(plan) ? GVISOR_OWN_PIDS : 1, error) &&
-        survey_mounts(plan, error) && copies_open(plan, launch->name, error) &&
-        (!plan->is_started_by_root || trees_open(plan, error)) &&
+        plan_files(launcher, launch, error) && (!plan->is_started_by_root || trees_open(plan, error)) &&
         (!launch->network || applied_enter(launch->network, error));
     plan->files = terms.files;
-    git_identity_add(&git, plan);
-    return is_planned;
+    struct error unheeded; /* the first cause is the one to report */
+    return git_global_add(&git, plan, is_planned ? error : &unheeded) && is_planned;
 }
 
 static bool start_first_process(struct launcher *launcher, struct error *error) {
@@ -105,7 +110,8 @@ static bool start_first_process(struct launcher *launcher, struct error *error) 
     struct id_pair pairs[GVISOR_ID_COUNT] = {{{INSIDE_ID, INSIDE_ID}, {geteuid(), getegid()}}};
     if (plan->is_started_by_root)
         pairs[0].outside = (struct identity){SANDBOX_ID, SANDBOX_ID};
-    return launcher->init > 0 && (!plan_uses_gvisor(plan) || gvisor_add_ids(plan, pairs, error)) &&
+    return launcher->init > 0 && guards_show_sandbox(&launcher->guards, launcher->init, error) &&
+           (!plan_uses_gvisor(plan) || gvisor_add_ids(plan, pairs, error)) &&
            namespaces_map(launcher->init, pairs, plan_uses_gvisor(plan) ? GVISOR_ID_COUNT : 1, error) &&
            control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error);
 }
@@ -165,5 +171,5 @@ bool launcher_set_up(struct launcher *launcher, struct error *error) {
     }
     launcher->terminal.master = ready.descriptor_count ? ready.descriptors[0] : -1;
     return await_attachment(&launcher->tether, error) && publish(launcher, error) &&
-           (launcher->janitor = janitor_start(&launcher->plan, launcher->init, error)) >= 0;
+           guards_await(&launcher->guards, error);
 }

@@ -1,0 +1,96 @@
+#include "netpolicy/files/placeholders.h"
+
+#include "base/file.h"
+#include "netpolicy/files/folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define SETTINGS_TEXT "# netpolicy keeps this place while a sandbox runs.\n"
+
+static bool has_placeholder_text(int folder, const char *name) {
+    AUTO_BUFFER struct buffer text = {0};
+    return folder_read_file(folder, name, strlen(SETTINGS_TEXT), &text) &&
+           slice_equals(buffer_slice(&text), SLICE(SETTINGS_TEXT));
+}
+
+static void note(const struct findings *findings, struct slice below, bool is_ours) {
+    AUTO_FREE char *path = memory_format("%s%.*s", findings->mount->source, SLICE_ARGS(below));
+    findings_add_fact(findings, (struct fact){FACT_PLACEHOLDER, .path = path, .number = is_ours});
+}
+
+static void keep_from_git(const struct findings *findings, const char *below) {
+    struct plan *plan = findings->plan;
+    const char *path = arena_format(plan->arena, "%s%s", findings->mount->source, below);
+    vector_each (checkout, &findings->checkouts)
+        if (path_below((*checkout)->path, path))
+            vector_push(plan->arena, &plan->unaddable, path_below((*checkout)->path, path));
+}
+
+/* Git passes over an empty folder, so that serves wherever it can. It refuses one in place of settings. */
+static bool make(int parent, const char *name, bool is_file) {
+    if (!is_file)
+        return mkdirat(parent, name, 0777) == 0;
+    AUTO_CLOSE int file = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return file >= 0 && descriptor_write(file, SLICE(SETTINGS_TEXT));
+}
+
+bool placeholder_make(const struct findings *findings, struct cover *cover, struct error *error) {
+    struct arena *arena = findings->plan->arena;
+    AUTO_CLOSE int parent = open(findings->mount->source, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    for (struct slice rest = slice_skip(slice_of(cover->path), 1); rest.length;) {
+        struct slice part = slice_take_until(&rest, '/');
+        struct slice below = {cover->path, (size_t)(part.data + part.length - cover->path)};
+        const char *name = arena_copy(arena, part.data, part.length);
+        bool is_file = cover->is_git_settings && !rest.length;
+        bool is_made = !folder_has(parent, name) && make(parent, name, is_file);
+        if (!is_made && errno == EROFS)
+            cover->path = NULL;
+        if (!folder_has(parent, name))
+            return !cover->path || fail(error,
+                                        "cannot make %s%.*s, to keep the sandbox from putting something "
+                                        "there that git obeys: %m",
+                                        findings->mount->source, SLICE_ARGS(below));
+        bool is_ours = is_made || (is_file && has_placeholder_text(parent, name));
+        if (is_ours || !rest.length)
+            note(findings, below, is_ours);
+        if (is_ours && is_file)
+            keep_from_git(findings, cover->path);
+        int inner = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        descriptor_close(&parent);
+        if ((parent = inner) < 0) {
+            cover->path = arena_copy(arena, below.data, below.length);
+            return true;
+        }
+    }
+    return true;
+}
+
+placeholder_vector placeholders_hold(struct arena *arena, const fact_vector *facts, const struct fact *mount,
+                                     int top) {
+    placeholder_vector placeholders = {0};
+    vector_each (fact, facts) {
+        if (fact->kind != FACT_PLACEHOLDER || fact->mount != mount->mount)
+            continue;
+        const char *below = path_below(mount->path, fact->path);
+        int held = folder_open_below(top, below, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+        flock(held, LOCK_SH | LOCK_NB);
+        vector_push(arena, &placeholders, ((struct placeholder){below, held, fact->number}));
+    }
+    return placeholders;
+}
+
+void placeholders_remove(const placeholder_vector *placeholders, int top) {
+    for (size_t i = placeholders->count; i--;) {
+        const struct placeholder *placeholder = &placeholders->items[i];
+        const char *name = strrchr(placeholder->below, '/') + 1;
+        AUTO_FREE char *above =
+            memory_format("%.*s", (int)(name - 1 - placeholder->below), placeholder->below);
+        AUTO_CLOSE int parent = folder_open_below(top, above, O_PATH | O_DIRECTORY, 0);
+        AUTO_CLOSE int held = placeholder->held;
+        if (placeholder->is_ours && flock(held, LOCK_EX | LOCK_NB) == 0)
+            unlinkat(parent, name, has_placeholder_text(parent, name) ? 0 : AT_REMOVEDIR);
+    }
+}

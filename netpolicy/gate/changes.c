@@ -1,0 +1,265 @@
+#include "netpolicy/gate/changes.h"
+
+#include "base/file.h"
+#include "netpolicy/gate/files.h"
+#include "netpolicy/gate/judge.h"
+#include "netpolicy/gate/locks.h"
+#include "netpolicy/git/config.h"
+#include "netpolicy/git/index.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#define NEEDED "the repository needs it"
+#define FOREIGN_LOCK "git outside holds this lock"
+
+static int outcome(int result) {
+    return result < 0 ? errno : 0;
+}
+
+static int remove_real(const struct place *place, int flags) {
+    AUTO_CLOSE int parent = place_open_parent(place);
+    return parent < 0 ? errno : outcome(unlinkat(parent, place->name, flags));
+}
+
+int gate_make_folder(const struct place *place, mode_t mode) {
+    int problem = gate_check_writing(place);
+    if (problem)
+        return problem;
+    if (place->is_lock || (role_is_drafted(place->role) && !role_is_held(place->role)))
+        return place_refuse(place, "git expects a file there");
+    AUTO_CLOSE int parent = place_open_parent(place);
+    if (parent < 0 || mkdirat(parent, place->name, gate_safe_mode(mode, true)) < 0)
+        return errno;
+    if (place->is_worktree && !place->is_in_own_worktree)
+        table_put(&place->gate->own_worktrees, NULL, slice_of(place->path), place->gate);
+    return 0;
+}
+
+int gate_make_link(const struct place *place, const char *target) {
+    AUTO_DRAFT struct draft *text =
+        place->role == ROLE_PROJECT ? draft_new(place, slice_of(target), 0) : NULL;
+    if (!text || !place->gate->is_known(place->path, text->file))
+        return place_refuse(place, "programs on the host would follow a link there");
+    AUTO_CLOSE int parent = place_open_parent(place);
+    return parent < 0 ? errno : outcome(symlinkat(target, parent, place->name));
+}
+
+int gate_remove_folder(const struct place *place) {
+    AUTO_ARENA struct arena arena = {0};
+    entry_vector entries = {0};
+    int problem = gate_list(place, &arena, &entries);
+    if (problem || entries.count)
+        return problem ? problem : ENOTEMPTY;
+    problem = place->is_kept ? place_refuse(place, NEEDED) : gate_check_writing(place);
+    problem = problem ? problem : remove_real(place, AT_REMOVEDIR);
+    if (!problem && place->is_worktree)
+        table_remove(&place->gate->own_worktrees, NULL, slice_of(place->path));
+    return problem;
+}
+
+/* A ref's log goes under the ref's own lock. */
+static bool holds_lock_of_ref(const struct place *place) {
+    struct slice name = slice_of(place->path + place->git_length);
+    slice_take_prefix(&name, SLICE("/logs"));
+    AUTO_FREE char *below = memory_format(
+        "%.*s%s.lock", (int)(place->path + place->git_length - place->below), place->below, name.data);
+    struct place lock;
+    return place_find(&lock, place->gate, place->folder, below) == 0 && lock_file(&lock) >= 0;
+}
+
+static bool is_listed_table(const struct place *place) {
+    AUTO_BUFFER struct buffer list = {0};
+    place_read(place, place->git_length, "/reftable/tables.list", GIT_CONFIG_SIZE_LIMIT, &list);
+    return strcasestr(buffer_string(&list), place->name) != NULL;
+}
+
+/* Git itself follows these rules, and `rm -r` does not. */
+static int check_removal(const struct place *place) {
+    int problem = gate_check_writing(place);
+    if (problem)
+        return problem;
+    if (place->is_lock)
+        return lock_file(place) >= 0 ? 0 : place_refuse(place, FOREIGN_LOCK);
+    bool is_needed = place->is_kept || place->role == ROLE_OBJECT ||
+                     (place->role == ROLE_TABLE && !place->is_in_own_worktree && is_listed_table(place));
+    return is_needed ? place_refuse(place, NEEDED) : 0;
+}
+
+static bool is_known_as_it_is(const struct place *place, const struct stat *status) {
+    AUTO_CLOSE int file = place_open(place, S_ISLNK(status->st_mode) ? O_PATH : O_RDONLY, 0);
+    char target[PATH_MAX] = {0};
+    if (!S_ISLNK(status->st_mode))
+        return file >= 0 && S_ISREG(status->st_mode) && place->gate->is_known(place->path, file);
+    AUTO_DRAFT struct draft *text =
+        readlinkat(file, "", target, sizeof target - 1) > 0 ? draft_new(place, slice_of(target), 0) : NULL;
+    return text && place->gate->is_known(place->path, text->file);
+}
+
+/* What git can bring back is really removed, as when the sandbox switches branches. */
+static int remove_held(const struct place *place) {
+    struct stat status;
+    if (place_status(place, &status) != 0)
+        return 0;
+    if (place->role == ROLE_PROJECT && is_known_as_it_is(place, &status))
+        return remove_real(place, 0);
+    AUTO_DRAFT struct draft *removal = draft_new_removal(place);
+    if (!removal)
+        return errno;
+    removal->differs = true;
+    draft_show(removal, place);
+    return 0;
+}
+
+static int remove_checked(const struct place *place) {
+    struct draft *draft = role_is_drafted(place->role) ? draft_find(place) : NULL;
+    bool was_drafted = draft != NULL;
+    draft_withdraw(draft);
+    if (role_is_held(place->role))
+        return remove_held(place);
+    int problem = remove_real(place, 0);
+    lock_forget(place);
+    return problem == ENOENT && was_drafted ? 0 : problem;
+}
+
+int gate_remove(const struct place *place) {
+    struct stat status;
+    int problem = gate_status(place, &status);
+    if (problem || S_ISDIR(status.st_mode))
+        return problem ? problem : EISDIR;
+    /* Even one that the sandbox packed itself may by now be the only copy. Git does not mind one that stays.
+     */
+    if (place->role == ROLE_OBJECT) {
+        AUTO_FREE char *git = memory_format("%.*s", (int)place->git_length, place->path);
+        notices_add(
+            &place->gate->notices, NOTICE_REFUSED, git,
+            "no object was deleted, since a sandbox can only add them; `git gc` outside frees the space");
+        return 0;
+    }
+    if (place->role == ROLE_REF && !place->is_lock && !place->is_in_own_worktree && !holds_lock_of_ref(place))
+        return place_refuse(place, NEEDED);
+    problem = check_removal(place);
+    return problem ? problem : remove_checked(place);
+}
+
+static bool is_lock_of(const struct place *lock, const struct place *place) {
+    return lock->is_lock && !place->is_lock && lock->role == place->role &&
+           slice_equals((struct slice){lock->path, (size_t)(strrchr(lock->path, '.') - lock->path)},
+                        slice_of(place->path));
+}
+
+/* The content is copied, so that no descriptor that is still open can change it once it is judged. */
+static int rename_to_draft(const struct place *from, const struct place *to) {
+    AUTO_BUFFER struct buffer content = {0};
+    struct stat status;
+    mode_t mode = 0;
+    int problem = gate_status(from, &status);
+    problem = problem ? problem : gate_read_whole(from, GIT_INDEX_SIZE_LIMIT, &content, &mode);
+    if (problem)
+        return problem;
+    const struct draft *source = role_is_drafted(from->role) ? draft_find(from) : NULL;
+    AUTO_CLOSE int parent = place_open_parent(to);
+    AUTO_DRAFT struct draft *draft = parent < 0 ? NULL : draft_new(to, buffer_slice(&content), mode);
+    if (!draft)
+        return errno;
+    futimens(draft->file, (struct timespec[]){status.st_atim, status.st_mtim});
+    draft->is_synced = source && source->is_synced;
+    bool commits = is_lock_of(from, to);
+    if (!to->is_lock && (problem = judge_draft(to, draft, commits ? from : NULL)))
+        return problem;
+    if (draft->differs || to->is_lock)
+        draft_show(draft, to);
+    else
+        draft_withdraw(draft_find(to));
+    if (!commits)
+        return remove_checked(from);
+    lock_forget(from);
+    return 0;
+}
+
+static int rename_real(const struct place *from, const struct place *to, const struct stat *status,
+                       bool may_replace) {
+    AUTO_CLOSE int source = place_open_parent(from);
+    AUTO_CLOSE int target = place_open_parent(to);
+    struct stat existing;
+    if (source < 0 || target < 0)
+        return errno;
+    bool is_object = to->role == ROLE_OBJECT;
+    /* The name of an object says what is in it, so the one that is there will do. */
+    if (is_object && place_status(to, &existing) == 0)
+        return remove_checked(from);
+    if (renameat2(source, from->name, target, to->name, may_replace ? 0 : RENAME_NOREPLACE) < 0)
+        return errno;
+    if (is_object)
+        gate_seal(to->gate, status);
+    lock_forget(from);
+    return 0;
+}
+
+/* Where this gives EXDEV, `mv` copies the files one by one, and each is judged. */
+int gate_rename(const struct place *from, const struct place *to, bool may_replace) {
+    struct stat status;
+    struct stat existing;
+    int problem = gate_status(from, &status);
+    problem = problem ? problem : check_removal(from);
+    problem = problem ? problem : gate_check_writing(to);
+    if (problem || strcmp(from->path, to->path) == 0)
+        return problem;
+    bool exists = gate_status(to, &existing) == 0;
+    if (exists && (!may_replace || (S_ISDIR(existing.st_mode) && !S_ISDIR(status.st_mode))))
+        return may_replace ? EISDIR : EEXIST;
+    if (from->folder != to->folder)
+        return EXDEV;
+    if (!S_ISREG(status.st_mode))
+        return S_ISDIR(status.st_mode) && from->role == ROLE_OTHER && to->role == ROLE_OTHER &&
+                       !place_holds_exception(from) && !place_holds_exception(to)
+                   ? rename_real(from, to, &status, may_replace)
+                   : EXDEV;
+    if (to->is_lock && (!role_is_drafted(to->role) || lock_file(to) < 0))
+        return place_refuse(to, "a lock is taken by making its file");
+    if (role_is_drafted(to->role))
+        return rename_to_draft(from, to);
+    return role_is_drafted(from->role) ? EXDEV : rename_real(from, to, &status, may_replace);
+}
+
+static int open_to_change(const struct place *place) {
+    int problem = place->is_lock && lock_file(place) < 0 ? place_refuse(place, FOREIGN_LOCK) : 0;
+    if (problem || place->role == ROLE_STAND_IN || place->role == ROLE_ABSENT) {
+        errno = EPERM;
+        return -1;
+    }
+    return place_open(place, O_RDONLY, 0);
+}
+
+int gate_set_mode(const struct place *place, mode_t mode) {
+    struct stat status;
+    int problem = gate_status(place, &status);
+    if (problem)
+        return problem;
+    mode = gate_safe_mode(mode, S_ISDIR(status.st_mode));
+    if (S_ISREG(status.st_mode) && role_is_drafted(place->role) &&
+        (role_is_held(place->role) || draft_find(place))) {
+        struct open_file file;
+        if ((problem = gate_open_file(place, O_WRONLY, 0, &file)))
+            return problem;
+        file.draft->is_unjudged |= ((file.draft->mode ^ mode) & S_IXUSR) != 0;
+        file.draft->mode = mode;
+        problem = open_file_flush(&file);
+        open_file_close(&file);
+        return problem;
+    }
+    if (place->role == ROLE_SETTINGS)
+        mode &= status.st_mode | S_IRWXU;
+    AUTO_CLOSE int file = open_to_change(place);
+    return file < 0 ? errno : outcome(fchmod(file, mode));
+}
+
+int gate_set_times(const struct place *place, const struct timespec times[2]) {
+    const struct draft *draft = role_is_drafted(place->role) ? draft_find(place) : NULL;
+    if (draft)
+        return draft->file < 0 ? ENOENT : outcome(futimens(draft->file, times));
+    AUTO_CLOSE int file = open_to_change(place);
+    return file < 0 ? errno : outcome(futimens(file, times));
+}

@@ -1,0 +1,42 @@
+/* Files in memory: what the sandbox has written and the host has not been given, and what it is shown in
+ * place of a real file. */
+#pragma once
+
+#include "netpolicy/gate/place.h"
+
+struct draft {
+    struct gate *gate;
+    unsigned references;
+    int file; /* -1 if it stands for a file that the sandbox has removed */
+    size_t size;
+    size_t size_limit;
+    mode_t mode;
+
+    /* While the sandbox sees it at a path. */
+    struct list link;
+    const struct gated_folder *folder;
+    char *path;
+    struct stat real; /* of the file that it stands before, or zeros */
+    unsigned writers;
+    bool is_unjudged;
+    bool is_synced;
+    bool differs;       /* from the real file, so it stays after it is closed */
+    bool is_superseded; /* the host has changed the real file since */
+};
+
+/* NULL with errno set, past the limits. */
+struct draft *draft_new(const struct place *place, struct slice content, mode_t mode);
+struct draft *draft_new_removal(const struct place *place);
+struct draft *draft_share(struct draft *draft);
+void draft_release(struct draft **draft); /* which may be NULL, and is afterwards */
+#define AUTO_DRAFT __attribute__((cleanup(draft_release)))
+
+int draft_resize(struct draft *draft, uint64_t size);
+int draft_status(const struct draft *draft, struct stat *status);
+
+/* In place of any that is there, before the real file as it is now. */
+void draft_show(struct draft *draft, const struct place *place);
+void draft_withdraw(struct draft *draft); /* which may be NULL */
+/* The one that the sandbox sees there, or NULL. */
+struct draft *draft_find(const struct place *place);
+bool status_is_unchanged(const struct stat *before, const struct stat *now);

@@ -1,0 +1,47 @@
+/* The gate stands in front of the git folders and the settings folders of one writable mount. It passes each
+ * operation to the real folder, and judges it by the file's name. What git or an editor would obey is first
+ * written to a draft in memory, so that the host never sees content that was not judged.
+ *
+ * Nothing here knows of FUSE but server.c and nodes.c. Functions that return int give 0 or an errno. */
+#pragma once
+
+#include "base/list.h"
+#include "netpolicy/guards/facts.h"
+#include "netpolicy/sandbox/notices.h"
+
+struct gated_folder {
+    int descriptor;
+    const char *path;
+    bool is_git;
+    fact_vector exceptions; /* its FACT_HIDDEN, FACT_HOOKS and FACT_INCLUDED */
+};
+
+struct gate {
+    struct arena arena;
+    fact_vector facts;
+    VECTOR(struct gated_folder) folders;
+    struct identity owner; /* on the host, of what the sandbox makes */
+    struct notices notices;
+
+    /* Whether a commit that the user had at launch has the file's content at this path. */
+    bool (*is_known)(const char *path, int file);
+    /* For what stayed in the sandbox's view, once it has ended. `folder` is at or above `path`. */
+    void (*set_aside)(const char *folder, const char *path, int file, mode_t mode);
+
+    struct table own_worktrees;
+    struct table drafts_by_path;
+    struct list drafts;
+    size_t draft_count;
+    size_t draft_bytes;
+    struct draft *index_view;
+    struct table locks_by_path;
+    struct list locks;
+    struct list private_settings;
+    struct list writers;
+};
+
+/* With `facts`, `owner` and the callbacks set. Opens the mount's folders, in the order of their facts. */
+bool gate_open(struct gate *gate, const struct fact *source, int top, struct error *error);
+/* Once every file is closed. Removes the locks that the sandbox left, and adds the last notices. */
+void gate_finish(struct gate *gate);
+void gate_free(struct gate *gate);

@@ -1,0 +1,236 @@
+#include "netpolicy/gate/judge.h"
+
+#include "base/file.h"
+#include "base/system.h"
+#include "netpolicy/files/stamps.h"
+#include "netpolicy/gate/locks.h"
+#include "netpolicy/gate/settings.h"
+#include "netpolicy/git/index.h"
+#include "netpolicy/git/layout.h"
+#include "netpolicy/git/steps.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static const struct identity inside = {INSIDE_ID, INSIDE_ID};
+
+static size_t hash_size_of(const struct place *place) {
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    git_config config = {0};
+    place_read(place, place->common_length, "/config", GIT_CONFIG_SIZE_LIMIT, &text);
+    git_config_parse(&arena, buffer_slice(&text), &config);
+    return git_hash_size(&config);
+}
+
+void judge_show_index(const struct place *place, struct buffer *index) {
+    git_index_change_owner(index, hash_size_of(place), place->gate->owner, inside);
+}
+
+struct submodules {
+    const struct place *place;
+    const char *checkout; /* or NULL */
+    struct table unguarded;
+};
+
+/* Unless the host has replaced it since the launch. */
+static bool is_guarded_submodule(const struct gate *gate, const char *path) {
+    AUTO_ARENA struct arena arena = {0};
+    const struct fact *fact = facts_find(&gate->facts, FACT_SUBMODULE, path);
+    const char *guarded = fact && fact->number ? path_absolute(&arena, path, ".git") : path;
+    return fact && fact->text.length &&
+           strcmp(stamp_take(&arena, AT_FDCWD, guarded, STAMP_IDENTITY), fact->text.data) == 0;
+}
+
+static void note_submodule(const struct index_entry *entry, void *context) {
+    struct submodules *submodules = context;
+    if (!entry->is_submodule || table_get(&submodules->unguarded, NULL, entry->path))
+        return;
+    AUTO_FREE char *path = memory_format("%s/%.*s", submodules->checkout, SLICE_ARGS(entry->path));
+    if (!is_guarded_submodule(submodules->place->gate, path))
+        table_put(&submodules->unguarded, NULL, entry->path, submodules);
+}
+
+static void excuse_submodule(const struct index_entry *entry, void *context) {
+    if (entry->is_submodule)
+        table_remove(&((struct submodules *)context)->unguarded, NULL, entry->path);
+}
+
+static const char *checkout_of(const struct place *place) {
+    vector_each (fact, &place->gate->facts)
+        if (fact->kind == FACT_CHECKOUT &&
+            slice_equals(fact->text, (struct slice){place->path, place->git_length}))
+            return fact->path;
+    return "";
+}
+
+/* The host's `git status` runs in each submodule that the index names, and obeys the settings there. */
+static int judge_index(const struct place *place, struct buffer *index) {
+    size_t hash_size = hash_size_of(place);
+    struct submodules submodules = {place, checkout_of(place)};
+    bool is_plain = git_index_read(buffer_slice(index), hash_size, note_submodule, &submodules);
+    AUTO_BUFFER struct buffer real = {0};
+    if (submodules.unguarded.count &&
+        place_read(place, strlen(place->path), "", GIT_INDEX_SIZE_LIMIT, &real) == 0)
+        git_index_read(buffer_slice(&real), hash_size, excuse_submodule, &submodules);
+    bool adds_submodule = submodules.unguarded.count && !place->is_in_own_worktree;
+    table_free(&submodules.unguarded);
+    if (!is_plain)
+        return place_refuse(
+            place, "the sandbox wrote one that is split, sparse or damaged, or names a path in .git");
+    if (adds_submodule)
+        return place_refuse(place,
+                            "a submodule or a nested repository can be added only outside, or in a --copy");
+    git_index_change_owner(index, hash_size, inside, place->gate->owner);
+    return 0;
+}
+
+/* Without a valid one, git looks for another repository, and the sandbox could have made that. */
+static bool is_valid_head(struct slice text) {
+    struct slice line = slice_take_until(&text, '\n');
+    size_t digits = 0;
+    while (digits < line.length && ascii_hex_value(line.data[digits]) >= 0)
+        digits++;
+    return !text.length && (slice_equals(slice_first(line, strlen("ref: refs/")), SLICE("ref: refs/")) ||
+                            (digits == line.length && (digits == 40 || digits == 64)));
+}
+
+/* Git removes the tables that it has merged. */
+static bool names_only_tables(struct slice text) {
+    for (struct slice line; (line = slice_take_word(&text, "\n")).length;)
+        if (!slice_is_word(line, "-.") || line.data[0] == '.')
+            return false;
+    return true;
+}
+
+static bool never(struct slice item) {
+    return false;
+}
+
+/* Keeps each item that is plain, or that the real file has already. */
+static void keep_items(const struct place *place, struct buffer *content, char separator,
+                       bool (*is_plain)(struct slice item), struct slice replacement) {
+    AUTO_BUFFER struct buffer real = {0};
+    AUTO_TABLE struct table known = {0};
+    struct buffer kept = {0};
+    place_read(place, strlen(place->path), "", GIT_CONFIG_SIZE_LIMIT, &real);
+    for (struct slice rest = buffer_slice(&real); rest.length;) {
+        struct slice item = slice_take_until(&rest, separator);
+        if (!table_get(&known, NULL, item))
+            table_put(&known, NULL, item, &known);
+    }
+    for (struct slice rest = buffer_slice(content); rest.length;) {
+        struct slice item = slice_take_until(&rest, separator);
+        bool is_kept = is_plain(item) || table_get(&known, NULL, item);
+        buffer_append(&kept, is_kept ? item : replacement);
+        if (is_kept || replacement.length)
+            buffer_append_byte(&kept, separator);
+    }
+    buffer_free(content);
+    *content = kept;
+}
+
+static int merge_settings(const struct place *place, struct buffer *content) {
+    struct buffer merged = {0};
+    int problem = settings_merge(place, buffer_slice(content), &merged);
+    buffer_free(content);
+    *content = merged;
+    return problem;
+}
+
+/* Turns the content into what the host gets. */
+static int filter(const struct place *place, struct buffer *content, bool *differs) {
+    struct slice text = buffer_slice(content);
+    switch (place->role) {
+    case ROLE_SETTINGS:
+        return merge_settings(place, content);
+    case ROLE_INDEX:
+        return judge_index(place, content);
+    case ROLE_HEAD:
+        return is_valid_head(text) ? 0 : place_refuse(place, "the repository would no longer open");
+    case ROLE_COMMONDIR:
+        return slice_equals(text, SLICE("../..\n"))
+                   ? 0
+                   : place_refuse(place, "it would lead git on the host elsewhere");
+    case ROLE_TABLE_LIST:
+        return names_only_tables(text) ? 0 : place_refuse(place, "it would lead git on the host elsewhere");
+    case ROLE_CONFLICTS: /* the host's rerere would copy any file that this names into the git folder */
+        *differs = text.length > 0;
+        keep_items(place, content, 0, never, SLICE(""));
+        return 0;
+    case ROLE_STATE:
+        if (git_state_file_is_plain(place->name, text))
+            return 0;
+        if (!git_state_file_has_steps(place->name))
+            return place_refuse(place,
+                                "git on the host would run a program or write elsewhere because of it");
+        *differs = true;
+        keep_items(place, content, '\n', git_step_runs_nothing, SLICE("break"));
+        return 0;
+    default:
+        return 0;
+    }
+}
+
+/* Git compares the time of an index with that of each file, so the draft's is kept. */
+static bool fill(int file, const struct place *place, const struct draft *draft, struct slice content) {
+    struct stat status;
+    bool keeps_mode = !role_is_held(place->role) && place_status(place, &status) == 0;
+    mode_t mode = (keeps_mode && place->role != ROLE_SETTINGS ? status.st_mode : draft->mode) & ACCESSPERMS;
+    if (keeps_mode && place->role == ROLE_SETTINGS)
+        mode &= status.st_mode | S_IXUSR; /* it may have credentials */
+    return ftruncate(file, 0) == 0 && lseek(file, 0, SEEK_SET) == 0 && descriptor_write(file, content) &&
+           fchmod(file, mode | S_IRUSR) == 0 && fstat(draft->file, &status) == 0 &&
+           futimens(file, (struct timespec[]){status.st_atim, status.st_mtim}) == 0 &&
+           (!draft->is_synced || fsync(file) == 0);
+}
+
+static int install(const struct place *place, struct draft *draft, struct buffer *content,
+                   const struct place *lock) {
+    AUTO_CLOSE int parent = place_open_parent(place);
+    char spare[] = ".netpolicy-00000000";
+    random_hex(strchr(spare, '0'), strlen(strchr(spare, '0')));
+    AUTO_FREE char *name = role_is_held(place->role) ? memory_format("%s", spare)
+                           : lock                    ? memory_format("%s", lock->name)
+                                                     : memory_format("%s.lock", place->name);
+    AUTO_CLOSE int own =
+        lock || parent < 0 ? -1 : openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (parent < 0 || (!lock && own < 0))
+        return errno == EEXIST ? EBUSY : errno;
+    int problem = filter(place, content, &draft->differs);
+    if (!problem && (!fill(lock ? lock_file(lock) : own, place, draft, buffer_slice(content)) ||
+                     renameat(parent, name, parent, place->name) < 0))
+        problem = errno;
+    if (problem && !lock)
+        unlinkat(parent, name, 0);
+    draft->differs &= !problem;
+    return problem;
+}
+
+static bool is_as_real(const struct place *place, const struct draft *draft, struct slice content) {
+    AUTO_BUFFER struct buffer real = {0};
+    struct stat status;
+    return place_status(place, &status) == 0 && (size_t)status.st_size == content.length &&
+           !((status.st_mode ^ draft->mode) & S_IXUSR) &&
+           place_read(place, strlen(place->path), "", content.length, &real) == 0 &&
+           slice_equals(buffer_slice(&real), content);
+}
+
+int judge_draft(const struct place *place, struct draft *draft, const struct place *lock) {
+    AUTO_BUFFER struct buffer content = {0};
+    if (!descriptor_read_whole(draft->file, &content))
+        return errno;
+    draft->is_unjudged = draft->differs = false;
+    if (role_is_held(place->role)) {
+        if (is_as_real(place, draft, buffer_slice(&content)))
+            return 0;
+        draft->differs = place->role == ROLE_HOOK || !place->gate->is_known(place->path, draft->file);
+        if (draft->differs)
+            return 0;
+    } else if (!lock && !buffer_length(&content) && place->role < ROLE_STATE) {
+        return 0; /* a shell closes the file once before anything is written */
+    }
+    return install(place, draft, &content, lock);
+}

@@ -1,0 +1,10 @@
+/* Decides what of a draft reaches the host, and puts that in place. */
+#pragma once
+
+#include "netpolicy/gate/drafts.h"
+
+/* `lock` is the sandbox's own lock on the file, which this uses up unless it fails; or NULL. Afterwards the
+ * draft `differs` if the sandbox is to go on seeing it. */
+int judge_draft(const struct place *place, struct draft *draft, const struct place *lock);
+/* The index as the sandbox sees it, with its own user as the owner of the files. */
+void judge_show_index(const struct place *place, struct buffer *index);

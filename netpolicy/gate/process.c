@@ -1,0 +1,67 @@
+/* The gate's process. It can touch only the folders that it stands in front of, and can start no program. */
+#include "base/landlock.h"
+#include "base/system_calls.h"
+#include "netpolicy/gate/server.h"
+#include "netpolicy/guards/guard_process.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* If the sweeper has died, the answer is no, and the launcher says so. */
+static bool ask_sweeper(const struct control_message *request) {
+    AUTO_BUFFER struct buffer storage = {0};
+    struct control_message answer;
+    return control_send(GUARD_PEER, request) && guard_hear(GUARD_PEER, &storage, &answer) &&
+           answer.type == CONTROL_DONE;
+}
+
+static bool is_known(const char *path, int file) {
+    return ask_sweeper(&(struct control_message){CONTROL_IS_KNOWN, {slice_of(path)}, {file}, 1});
+}
+
+static void set_aside(const char *folder, const char *path, int file, mode_t mode) {
+    struct control_number number;
+    ask_sweeper(
+        &(struct control_message){CONTROL_SET_ASIDE,
+                                  {slice_of(path), slice_of(folder), control_format_number(&number, mode)},
+                                  {file},
+                                  1});
+}
+
+static bool restrict_files(const struct gate *gate, struct error *error) {
+    AUTO_CLOSE int rules = landlock_new(error);
+    bool is_made = rules >= 0;
+    vector_each (folder, &gate->folders)
+        is_made = is_made && landlock_allow_open(rules, folder->descriptor, folder->path,
+                                                 LANDLOCK_READ | LANDLOCK_WRITE, error);
+    return is_made && landlock_enforce(rules, error);
+}
+
+static bool prepare(struct gate *gate, unsigned mount, struct error *error) {
+    if (!guard_begin("netpolicy-gate", &gate->arena, &gate->facts, error))
+        return false;
+    close(GUARD_RECORD);
+    umask(0); /* the kernel applies the sandbox's */
+    const struct fact *source = facts_find_in(&gate->facts, FACT_MOUNT, mount);
+    AUTO_CLOSE int top = guard_open_mount(source, error);
+    gate->owner = facts_owner(&gate->facts, mount);
+    return top >= 0 && gate_open(gate, source, top, error) &&
+           guard_become_owner(&gate->facts, mount, error) &&
+           (!landlock_abi() || restrict_files(gate, error)) && system_calls_restrict(FILTER_GATE, error) &&
+           control_tell(GUARD_LAUNCHER, "the launcher", &(struct control_message){CONTROL_DONE}, error);
+}
+
+void gate_run(unsigned mount) {
+    struct gate gate = {.is_known = is_known, .set_aside = set_aside};
+    struct error error;
+    if (!prepare(&gate, mount, &error))
+        guard_give_up(&error);
+    int sandbox = guard_hear_descriptor();
+    int device = guard_hear_descriptor(); /* from the sandbox's first process, once it is mounted */
+    bool has_served = device < 0 || server_run(&gate, device, sandbox, &error);
+    gate_finish(&gate);
+    if (!has_served)
+        notices_add(&gate.notices, NOTICE_FAILED, gate.folders.items[0].path, "%s", error.text);
+    close(GUARD_PEER);
+    guard_end(&gate.notices, has_served);
+}

@@ -1,0 +1,292 @@
+#include "netpolicy/gate/settings.h"
+
+#include "netpolicy/git/setting_kinds.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum {
+    PRIVATE_FILE_LIMIT = 64
+};
+
+/* How the sandbox's view of one file differs from it. */
+struct private_settings {
+    struct list link;
+    struct arena arena;
+    const char *path;
+    git_config added;
+    git_config removed;
+};
+
+struct merge {
+    const struct place *place;
+    struct arena *arena;
+    git_config real;
+    struct table shown;   /* the real settings, by what the sandbox sees of them */
+    struct table written; /* the sandbox's, by name and value */
+    struct table remotes; /* the names of those that will have an address */
+    struct table private_names;
+    struct private_settings *private;
+};
+
+static struct slice key_of(struct arena *arena, const struct git_setting *setting) {
+    return slice_of(arena_format(arena, "%s\n%s%s", git_setting_name(arena, setting),
+                                 setting->value ? "=" : "", setting->value ? setting->value : ""));
+}
+
+/* False if it was there already. */
+static bool note(struct table *table, struct slice key, void *value) {
+    bool is_new = !table_get(table, NULL, key);
+    if (is_new)
+        table_put(table, NULL, key, value);
+    return is_new;
+}
+
+/* With the last ones, git would write an index that cannot be checked whole. */
+static bool make_shown(struct arena *arena, struct git_setting *setting) {
+    return git_setting_drop_credentials(arena, setting) && !git_setting_is(setting, "core.splitindex") &&
+           (strcmp(setting->section, "index") != 0 || strcmp(setting->key, "version") == 0);
+}
+
+static int read_real(const struct place *place, struct arena *arena, struct buffer *text, git_config *real) {
+    size_t length = strlen(place->path);
+    int problem = place_read(place, length, "", GIT_CONFIG_SIZE_LIMIT, text);
+    if (problem && problem != ENOENT)
+        return problem;
+    return git_config_parse(arena, buffer_slice(text), real) ? 0 : EBADMSG;
+}
+
+static struct private_settings *find_private(const struct place *place, size_t *count) {
+    list_each (link, &place->gate->private_settings) {
+        struct private_settings *private = CONTAINER_OF(link, struct private_settings, link);
+        if (strcmp(private->path, place->path) == 0)
+            return private;
+        ++*count;
+    }
+    return NULL;
+}
+
+static void free_private(struct private_settings *private) {
+    if (!private)
+        return;
+    list_remove(&private->link);
+    arena_free(&private->arena);
+    free(private);
+}
+
+int settings_show(const struct place *place, struct buffer *shown) {
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_TABLE struct table left_out = {0};
+    git_config real = {0};
+    git_config view = {0};
+    int problem = read_real(place, &arena, &text, &real);
+    const struct private_settings *private = find_private(place, &(size_t){0});
+    for (size_t i = 0; private && i < private->removed.count; i++)
+        note(&left_out, key_of(&arena, &private->removed.items[i]), &arena);
+    for (size_t i = 0; private && i < private->added.count; i++)
+        note(&left_out, key_of(&arena, &private->added.items[i]), &arena);
+    vector_each (setting, &real)
+        if (make_shown(&arena, setting) && (!private || !table_get(&left_out, NULL, key_of(&arena, setting))))
+            vector_push(&arena, &view, *setting);
+    for (size_t i = 0; private && i < private->added.count; i++)
+        vector_push(&arena, &view, private->added.items[i]);
+    git_config_write(&view, shown);
+    return problem;
+}
+
+static bool has_credentials(struct arena *arena, const struct git_setting *setting) {
+    struct git_setting bare = *setting;
+    return !git_setting_drop_credentials(arena, &bare) || bare.value != setting->value ||
+           bare.subsection != setting->subsection;
+}
+
+static bool is_address(const struct git_setting *setting) {
+    return slice_ends_with(slice_of(setting->key), SLICE("url"));
+}
+
+/* A path could lead to a repository that the sandbox made, and git takes an unknown remote for a path. */
+static bool may_add(const struct merge *merge, const struct git_setting *setting) {
+    enum setting_kind kind = git_setting_kind(setting);
+    if (has_credentials(merge->arena, setting))
+        return false;
+    if (kind != SETTING_REMOTE)
+        return kind == SETTING_PLAIN;
+    return git_address_is_on_network(setting->value) ||
+           (!is_address(setting) &&
+            (strcmp(setting->value, ".") == 0 || table_get(&merge->remotes, NULL, slice_of(setting->value))));
+}
+
+static const char *copy_text(struct arena *arena, const char *text) {
+    return text ? arena_format(arena, "%s", text) : NULL;
+}
+
+static void keep_private(struct merge *merge, git_config *list, const struct git_setting *setting) {
+    struct arena *arena = &merge->private->arena;
+    vector_push(
+        arena, list,
+        ((struct git_setting){copy_text(arena, setting->section), copy_text(arena, setting->subsection),
+                              copy_text(arena, setting->key), copy_text(arena, setting->value)}));
+}
+
+/* A renamed remote keeps the password that the sandbox was not shown. */
+static const struct git_setting *find_same_address(const struct merge *merge,
+                                                   const struct git_setting *added) {
+    return is_address(added) ? table_get(&merge->shown, merge, slice_of(added->value)) : NULL;
+}
+
+static void note_real(struct merge *merge) {
+    vector_each (setting, &merge->real) {
+        struct git_setting shown = *setting;
+        if (!make_shown(merge->arena, &shown))
+            continue;
+        note(&merge->shown, key_of(merge->arena, &shown), setting);
+        if (is_address(&shown) && shown.value && !table_get(&merge->shown, merge, slice_of(shown.value)))
+            table_put(&merge->shown, merge, slice_of(shown.value), setting);
+    }
+}
+
+static git_config choose_additions(struct merge *merge, const git_config *written) {
+    struct arena *arena = merge->arena;
+    git_config added = {0};
+    vector_each (setting, written)
+        if (git_setting_is(setting, "remote.*.url") &&
+            (find_same_address(merge, setting) || may_add(merge, setting)))
+            note(&merge->remotes, slice_of(setting->subsection), setting);
+    vector_each (setting, written) {
+        struct slice key = key_of(arena, setting);
+        if (!note(&merge->written, key, setting) || table_get(&merge->shown, NULL, key))
+            continue;
+        const struct git_setting *same =
+            git_setting_kind(setting) == SETTING_REMOTE ? find_same_address(merge, setting) : NULL;
+        bool lacks_address = strcmp(setting->section, "remote") == 0 && setting->subsection &&
+                             !table_get(&merge->remotes, NULL, slice_of(setting->subsection));
+        if (lacks_address || (!same && !may_add(merge, setting))) {
+            keep_private(merge, &merge->private->added, setting);
+            note(&merge->private_names, slice_of(git_setting_name(arena, setting)), setting);
+            continue;
+        }
+        if (is_address(setting) && !same)
+            notices_add(&merge->place->gate->notices, NOTICE_CHANGED, merge->place->path,
+                        "the sandbox set %s to %s", git_setting_name(arena, setting), setting->value);
+        struct git_setting addition = *setting;
+        addition.value = same ? same->value : setting->value;
+        vector_push(arena, &added, addition);
+    }
+    return added;
+}
+
+static bool is_dropped(struct merge *merge, const struct git_setting *real) {
+    struct git_setting shown = *real;
+    if (!make_shown(merge->arena, &shown) || table_get(&merge->written, NULL, key_of(merge->arena, &shown)))
+        return false;
+    if (git_setting_kind(real) >= SETTING_REMOTE &&
+        !table_get(&merge->private_names, NULL, slice_of(git_setting_name(merge->arena, &shown))))
+        return true;
+    keep_private(merge, &merge->private->removed, &shown);
+    return false;
+}
+
+static struct slice section_of(struct arena *arena, const struct git_setting *setting) {
+    return slice_of(
+        git_setting_name(arena, &(struct git_setting){setting->section, setting->subsection, ""}));
+}
+
+static void copy_up_to(struct buffer *out, const char **from, const char *end) {
+    buffer_append(out, (struct slice){*from, (size_t)(end - *from)});
+    *from = end;
+}
+
+static void end_line(struct buffer *out) {
+    if (buffer_length(out) && !slice_ends_with(buffer_slice(out), SLICE("\n")))
+        buffer_append_byte(out, '\n');
+}
+
+/* The user's own text stays as it is, comments and all, and none of the sandbox's is copied. A new setting
+ * goes at the end of the last section with its heading. */
+static void edit(struct merge *merge, struct slice text, const git_config *added, struct buffer *out) {
+    struct arena *arena = merge->arena;
+    AUTO_TABLE struct table last_of_section = {0};
+    for (size_t i = merge->real.count; i--;)
+        note(&last_of_section, section_of(arena, &merge->real.items[i]), &merge->real.items[i]);
+    git_config *followers = arena_new(arena, (merge->real.count + 1) * sizeof *followers);
+    vector_each (setting, added) {
+        const struct git_setting *last = table_get(&last_of_section, NULL, section_of(arena, setting));
+        vector_push(arena, &followers[last ? (size_t)(last - merge->real.items) : merge->real.count],
+                    *setting);
+    }
+    const char *from = text.data;
+    const char *written_header = NULL;
+    for (size_t i = 0; i < merge->real.count; i++) {
+        const struct git_setting *setting = &merge->real.items[i];
+        bool is_kept = !is_dropped(merge, setting);
+        if (from <= setting->header.data) {
+            copy_up_to(out, &from, setting->header.data);
+            from += setting->header.length;
+        }
+        if ((is_kept || followers[i].count) && written_header != setting->header.data) {
+            buffer_append(out, setting->header);
+            written_header = setting->header.data;
+        }
+        copy_up_to(out, &from, setting->text.data);
+        from += setting->text.length;
+        buffer_append(out, is_kept ? setting->text : SLICE(""));
+        vector_each (follower, &followers[i]) {
+            end_line(out);
+            git_setting_write(follower, out);
+        }
+    }
+    copy_up_to(out, &from, text.data + text.length);
+    end_line(out);
+    git_config_write(&followers[merge->real.count], out);
+}
+
+int settings_merge(const struct place *place, struct slice text, struct buffer *merged) {
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUFFER struct buffer real_text = {0};
+    struct merge merge = {place, &arena};
+    git_config written = {0};
+    size_t file_count = 0;
+    struct private_settings *earlier = find_private(place, &file_count);
+    int problem = read_real(place, &arena, &real_text, &merge.real);
+    if (problem)
+        return problem;
+    if (!git_config_parse(&arena, text, &written))
+        return place_refuse(place, "git could not read what the sandbox wrote");
+    if (file_count >= PRIVATE_FILE_LIMIT)
+        return place_refuse(place, "the sandbox has its own settings in too many files");
+
+    merge.private = memory_new(sizeof *merge.private);
+    merge.private->path = copy_text(&merge.private->arena, place->path);
+    note_real(&merge);
+    git_config added = choose_additions(&merge, &written);
+    edit(&merge, buffer_slice(&real_text), &added, merged);
+    free_private(earlier);
+    if (merge.private->added.count || merge.private->removed.count)
+        list_append(&place->gate->private_settings, &merge.private->link);
+    else
+        free_private(merge.private);
+    table_free(&merge.shown);
+    table_free(&merge.written);
+    table_free(&merge.remotes);
+    table_free(&merge.private_names);
+    return buffer_length(merged) > GIT_CONFIG_SIZE_LIMIT ? EFBIG : 0;
+}
+
+void settings_finish(struct gate *gate) {
+    list_each (link, &gate->private_settings) {
+        struct private_settings *private = CONTAINER_OF(link, struct private_settings, link);
+        AUTO_BUFFER struct buffer names = {0};
+        AUTO_TABLE struct table named = {0};
+        vector_each (setting, &private->removed)
+            vector_push(&private->arena, &private->added, *setting);
+        vector_each (setting, &private->added) {
+            const char *name = git_setting_name(&private->arena, setting);
+            if (note(&named, slice_of(name), setting))
+                buffer_append_format(&names, " %s", name);
+        }
+        notices_add(&gate->notices, NOTICE_REFUSED, private->path,
+                    "changes to these settings ended with the sandbox:%.1000s", buffer_string(&names));
+        free_private(private);
+    }
+}

@@ -1,0 +1,197 @@
+#include "netpolicy/guards/guards.h"
+
+#include "conf/locations.h"
+#include "netpolicy/files/placeholders.h"
+#include "netpolicy/guards/guard_process.h"
+
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#define GATE "gate"
+#define SWEEPER "sweeper"
+#define LATE_SWEEPER "late-sweeper"
+#define WATCHER "watcher"
+
+static bool spawn(struct guard *guard, const struct plan *plan, int record, int peer, struct error *error) {
+    int pair[2];
+    if (!control_pair(pair, error))
+        return false;
+    const char *mount = arena_format(plan->arena, "%u", guard->mount ? guard->mount->mount : 0);
+    guard->pid =
+        process_spawn("/proc/self/exe", (const char *[]){"netpolicy", "guard", guard->role, mount, NULL},
+                      (char *[]){NULL}, (int[]){pair[1], record, peer}, peer < 0 ? 2 : 3, error);
+    close(pair[1]);
+    guard->socket = pair[0];
+    if (guard->pid < 0)
+        descriptor_close(&guard->socket);
+    return guard->pid > 0;
+}
+
+enum outcome {
+    OUTCOME_DONE,
+    OUTCOME_FAILED, /* and it has said why */
+    OUTCOME_DIED,
+};
+
+/* Nobody waits for the watcher's exit, which takes the kernel some time. */
+static enum outcome hear_out(struct guard *guard, struct plan *plan) {
+    AUTO_BUFFER struct buffer storage = {0};
+    enum outcome outcome = OUTCOME_DIED;
+    shutdown(guard->socket, SHUT_WR);
+    for (struct control_message news;
+         outcome == OUTCOME_DIED && guard_hear(guard->socket, &storage, &news);) {
+        control_close_descriptors(&news);
+        uint64_t kind = 0;
+        if (news.type == CONTROL_NOTICE && slice_to_number(news.fields[0], NOTICE_KIND_COUNT - 1, &kind))
+            notices_add(plan->notices, (enum notice_kind)kind,
+                        arena_format(plan->arena, "%.*s", SLICE_ARGS(news.fields[1])), "%.*s",
+                        SLICE_ARGS(news.fields[2]));
+        if (news.type == CONTROL_FAILED)
+            notices_add(plan->notices, NOTICE_FAILED, guard->mount ? guard->mount->path : "the covers",
+                        "%.*s", SLICE_ARGS(news.fields[0]));
+        if (news.type == CONTROL_FAILED || (news.type == CONTROL_DONE && news.fields[0].length))
+            outcome = news.type == CONTROL_DONE && slice_equals(news.fields[0], SLICE("done"))
+                          ? OUTCOME_DONE
+                          : OUTCOME_FAILED;
+    }
+    descriptor_close(&guard->socket);
+    if (guard->mount)
+        process_wait(guard->pid);
+    return outcome;
+}
+
+static enum outcome sweep_late(struct plan *plan, const struct fact *mount, int record) {
+    struct guard sweeper = {LATE_SWEEPER, mount};
+    struct error error;
+    enum outcome outcome =
+        spawn(&sweeper, plan, record, -1, &error) ? hear_out(&sweeper, plan) : OUTCOME_DIED;
+    if (outcome == OUTCOME_DIED)
+        notices_add(
+            plan->notices, NOTICE_FAILED, mount->path,
+            "could not be checked for what the sandbox left there; the next launch with a mount tries again");
+    return outcome;
+}
+
+static void recover(struct record *record, void *context) {
+    struct plan *plan = context;
+    fact_vector facts = {0};
+    bool is_done = facts_read(plan->arena, record->file, &facts);
+    vector_each (fact, &facts) {
+        if (fact->kind != FACT_MOUNT || !facts_find_in(&facts, FACT_OWNER, fact->mount) ||
+            facts_find_in(&facts, FACT_SWEPT, fact->mount))
+            continue;
+        notices_add(plan->notices, NOTICE_CHANGED, fact->path,
+                    "swept now, since an earlier run ended before that was done");
+        is_done &= sweep_late(plan, fact, record->file) != OUTCOME_DIED;
+    }
+    record_close(record, is_done);
+}
+
+void guards_recover(struct plan *plan) {
+    if (plan->user_mounts.count)
+        records_visit_abandoned(plan->arena, recover, plan);
+}
+
+/* Returns its socket, or -1. */
+static int add_guard(struct guards *guards, struct plan *plan, struct guard guard, int peer,
+                     struct error *error) {
+    if (!spawn(&guard, plan, guards->record.file, peer, error))
+        return -1;
+    vector_push(plan->arena, &guards->all, guard);
+    if (epoll_ctl(guards->hang_ups, EPOLL_CTL_ADD, guard.socket,
+                  &(struct epoll_event){.events = EPOLLRDHUP}) == 0)
+        return guard.socket;
+    error_set(error, "cannot watch the %s: %m", guard.role);
+    return -1;
+}
+
+static bool guard_mount(struct guards *guards, struct plan *plan, const struct fact *fact,
+                        struct error *error) {
+    struct mount *mount = &plan->user_mounts.items[fact->mount];
+    int pair[2];
+    if (!control_pair(pair, error))
+        return false;
+    AUTO_CLOSE int gates_end = pair[0];
+    AUTO_CLOSE int sweepers_end = pair[1];
+    bool has_gate = facts_find_in(&plan->facts, FACT_GATED_GIT, fact->mount) ||
+                    facts_find_in(&plan->facts, FACT_GATED_SETTINGS, fact->mount);
+    return (!has_gate ||
+            (mount->gate = add_guard(guards, plan, (struct guard){GATE, fact}, gates_end, error)) >= 0) &&
+           add_guard(guards, plan, (struct guard){SWEEPER, fact}, sweepers_end, error) >= 0;
+}
+
+bool guards_start(struct guards *guards, struct plan *plan, struct error *error) {
+    bool has_covers = facts_find(&plan->facts, FACT_COVER, NULL);
+    if (!has_covers && !facts_find(&plan->facts, FACT_MOUNT, NULL))
+        return true;
+    if (git_program())
+        facts_add(
+            plan->arena, &plan->facts,
+            (struct fact){FACT_GIT, .path = git_program(), .text = slice_of(location_home(plan->arena))});
+    if (!record_make(&guards->record, plan->arena, plan->id, &plan->facts, error))
+        return false;
+    if ((guards->hang_ups = epoll_create1(EPOLL_CLOEXEC)) < 0)
+        return fail(error, "cannot watch the mounts' guards: %m");
+    if (has_covers && (plan->watcher = add_guard(guards, plan, (struct guard){WATCHER}, -1, error)) < 0)
+        return false;
+    vector_each (fact, &plan->facts)
+        if (fact->kind == FACT_MOUNT && !guard_mount(guards, plan, fact, error))
+            return false;
+    return true;
+}
+
+bool guards_show_sandbox(const struct guards *guards, pid_t init, struct error *error) {
+    AUTO_CLOSE int process = guards->all.count ? process_open(init) : -1;
+    vector_each (guard, &guards->all)
+        if (!control_tell(guard->socket, guard->role,
+                          &(struct control_message){CONTROL_DONE, .descriptors = {process}, 1}, error))
+            return false;
+    return true;
+}
+
+bool guards_await(const struct guards *guards, struct error *error) {
+    AUTO_BUFFER struct buffer storage = {0};
+    struct control_message ready;
+    vector_each (guard, &guards->all) {
+        AUTO_FREE char *name = memory_format("the %s", guard->role);
+        if (!control_hear(guard->socket, name, &storage, &ready, error))
+            return false;
+    }
+    return !guards->all.count || facts_write(guards->record.file, &(struct fact){FACT_COMPLETE}, 1) ||
+           fail(error, "cannot record what is in the mounts: %m");
+}
+
+/* After a launch that failed before their sweeper was started. */
+static void remove_placeholders(const struct guards *guards, struct plan *plan) {
+    vector_each (fact, &plan->facts) {
+        bool has_sweeper = fact->kind != FACT_MOUNT;
+        vector_each (guard, &guards->all)
+            has_sweeper |= guard->mount == fact && strcmp(guard->role, SWEEPER) == 0;
+        struct error unheeded;
+        AUTO_CLOSE int top = has_sweeper ? -1 : guard_open_mount(fact, &unheeded);
+        placeholder_vector held =
+            top < 0 ? (placeholder_vector){0} : placeholders_hold(plan->arena, &plan->facts, fact, top);
+        placeholders_remove(&held, top);
+    }
+}
+
+/* The watcher comes first, since the sweepers go by what it found, and each gate before its sweeper. */
+bool guards_finish(struct guards *guards, struct plan *plan) {
+    bool has_succeeded = true;
+    bool is_swept = true;
+    vector_each (guard, &guards->all) {
+        enum outcome outcome = hear_out(guard, plan);
+        has_succeeded &= outcome == OUTCOME_DONE;
+        if (outcome == OUTCOME_DIED)
+            notices_add(plan->notices, NOTICE_FAILED, guard->mount ? guard->mount->path : "the covers",
+                        "the sandbox was ended, because the %s died%s", guard->role,
+                        strcmp(guard->role, GATE) == 0 ? "; git may have left a .lock file" : "");
+        if (outcome == OUTCOME_DIED && strcmp(guard->role, SWEEPER) == 0)
+            is_swept &= sweep_late(plan, guard->mount, guards->record.file) != OUTCOME_DIED;
+    }
+    remove_placeholders(guards, plan);
+    record_close(&guards->record, is_swept);
+    if (guards->hang_ups > 0)
+        close(guards->hang_ups);
+    return has_succeeded;
+}

@@ -1,0 +1,28 @@
+/* The launcher's side of the processes that guard a sandbox's mounts: a gate and a sweeper for each writable
+ * one, and one watcher for all covers. */
+#pragma once
+
+#include "netpolicy/guards/record.h"
+#include "netpolicy/sandbox/plan.h"
+
+struct guard {
+    const char *role;
+    const struct fact *mount; /* NULL for the watcher */
+    pid_t pid;
+    int socket;
+};
+
+/* A zeroed one has none. */
+struct guards {
+    VECTOR(struct guard) all;
+    struct record record;
+    int hang_ups; /* becomes readable if one ends; 0 if there are none */
+};
+
+/* In this order. The first sweeps after runs that ended in a crash, and comes before the survey. */
+void guards_recover(struct plan *plan);
+bool guards_start(struct guards *guards, struct plan *plan, struct error *error);
+bool guards_show_sandbox(const struct guards *guards, pid_t init, struct error *error);
+bool guards_await(const struct guards *guards, struct error *error);
+/* Once the sandbox has ended, or the launch has failed. False if one of them could not do its work. */
+bool guards_finish(struct guards *guards, struct plan *plan);

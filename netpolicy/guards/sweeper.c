@@ -1,0 +1,136 @@
+/* The process that looks after one writable mount. While the sandbox runs, it answers the gate. Afterwards it
+ * sweeps, also if the launcher was killed. It can write only in the mount, and has no network. */
+#include "base/file.h"
+#include "base/landlock.h"
+#include "base/system_calls.h"
+#include "netpolicy/files/folder.h"
+#include "netpolicy/files/placeholders.h"
+#include "netpolicy/git/run.h"
+#include "netpolicy/guards/aside.h"
+#include "netpolicy/guards/guard_process.h"
+#include "netpolicy/guards/history.h"
+#include "netpolicy/guards/sweep.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+
+#include <unistd.h>
+
+enum {
+    JUDGED_SIZE_LIMIT = 16 * 1024 * 1024
+};
+
+static bool allow_git(int rules, const char *program, struct error *error) {
+    static const char *const system[] = {
+        "/usr", "/bin", "/lib", "/lib64", "/opt", "/nix", "/etc/ld.so.cache", "/dev/urandom"};
+    static const char *const own[] = {"bin", "lib", "libexec"};
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_FREE char *resolved = realpath(program, NULL);
+    const char *prefix = path_parent(&arena, path_parent(&arena, resolved ? resolved : program));
+    bool is_allowed = landlock_allow(rules, "/dev/null", LANDLOCK_READ | LANDLOCK_WRITE, error) &&
+                      landlock_allow(rules, program, LANDLOCK_READ | LANDLOCK_RUN, error);
+    for (size_t i = 0; i < COUNT_OF(system); i++)
+        is_allowed = is_allowed && landlock_allow(rules, system[i], LANDLOCK_READ | LANDLOCK_RUN, error);
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        is_allowed = is_allowed && landlock_allow(rules, path_absolute(&arena, prefix, own[i]),
+                                                  LANDLOCK_READ | LANDLOCK_RUN, error);
+    return is_allowed;
+}
+
+static int make_rules(const struct sweep *sweep, struct error *error) {
+    AUTO_CLOSE int rules = landlock_new(error);
+    const struct fact *git = facts_find(sweep->facts, FACT_GIT, NULL);
+    struct error unheeded; /* git then fails, and nothing counts as known */
+    if (rules < 0 ||
+        !landlock_allow_open(rules, sweep->top, sweep->mount->path, LANDLOCK_READ | LANDLOCK_WRITE, error))
+        return -1;
+    if (git)
+        allow_git(rules, git->path, &unheeded);
+    vector_each (fact, sweep->facts)
+        if (fact->kind == FACT_READABLE)
+            landlock_allow(rules, fact->path, LANDLOCK_READ, &unheeded);
+    return descriptor_take(&rules);
+}
+
+static bool confine(const struct sweep *sweep, struct error *error) {
+    const struct fact *git = facts_find(sweep->facts, FACT_GIT, NULL);
+    if (git) {
+        git_program_set(git->path);
+        setenv("HOME", git->text.data, true); /* for includes that start with ~ */
+    }
+    AUTO_CLOSE int rules = landlock_abi() ? make_rules(sweep, error) : -1;
+    return (rules >= 0 || !landlock_abi()) && guard_become_owner(sweep->facts, sweep->mount->mount, error) &&
+           (rules < 0 || landlock_enforce(rules, error)) && system_calls_restrict(FILTER_SANDBOX, error) &&
+           system_calls_restrict(FILTER_SWEEPER, error);
+}
+
+static bool write_aside(const struct sweep *sweep, const char *path, const char *folder, struct slice content,
+                        mode_t mode) {
+    AUTO_ARENA struct arena arena = {0};
+    const char *below = path_below(sweep->mount->path, path_parent(&arena, folder));
+    AUTO_CLOSE int parent = below ? folder_open_below(sweep->top, below, O_PATH | O_DIRECTORY, 0) : -1;
+    return sweep_report(
+        sweep->notices,
+        parent >= 0 && path_below(folder, path) &&
+            aside_write_part(parent, strrchr(folder, '/') + 1, path_below(folder, path), content, mode),
+        folder, "the sandbox changed it and it could run code outside");
+}
+
+static bool obey_gate(const struct sweep *sweep, const struct control_message *request) {
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUFFER struct buffer content = {0};
+    const char *path = path_tidy(&arena, arena_format(&arena, "%.*s", SLICE_ARGS(request->fields[0])), false);
+    const char *folder =
+        path_tidy(&arena, arena_format(&arena, "%.*s", SLICE_ARGS(request->fields[1])), false);
+    struct stat status;
+    uint64_t mode = 0;
+    if (!path || request->descriptor_count != 1 || fstat(request->descriptors[0], &status) < 0 ||
+        status.st_size > JUDGED_SIZE_LIMIT || !descriptor_read_whole(request->descriptors[0], &content))
+        return false;
+    if (request->type == CONTROL_IS_KNOWN)
+        return history_has(sweep->facts, NULL, path, buffer_slice(&content));
+    return folder && slice_to_number(request->fields[2], ACCESSPERMS, &mode) &&
+           write_aside(sweep, path, folder, buffer_slice(&content), (mode_t)mode);
+}
+
+/* The launcher stops writing once the watcher has added its last fact. */
+static void await_end(const struct sweep *sweep) {
+    AUTO_BUFFER struct buffer storage = {0};
+    AUTO_CLOSE int sandbox = guard_hear_descriptor();
+    for (struct control_message request; guard_hear(GUARD_PEER, &storage, &request);) {
+        bool is_done = obey_gate(sweep, &request);
+        control_close_descriptors(&request);
+        control_send(GUARD_PEER, &(struct control_message){is_done ? CONTROL_DONE : CONTROL_FAILED});
+    }
+    while (sandbox >= 0 && !process_await_end(sandbox, -1))
+        continue;
+    guard_hear_descriptor();
+}
+
+void sweeper_run(unsigned mount, bool is_late) {
+    struct arena arena = {0};
+    struct notices notices = {0};
+    fact_vector facts = {0};
+    struct error error;
+    if (!guard_begin("netpolicy-sweep", &arena, &facts, &error))
+        guard_give_up(&error);
+    struct sweep sweep = {&facts, facts_find_in(&facts, FACT_MOUNT, mount), -1, &notices, is_late};
+    if ((sweep.top = guard_open_mount(sweep.mount, &error)) < 0 || !confine(&sweep, &error))
+        guard_give_up(&error);
+    placeholder_vector placeholders = placeholders_hold(&arena, &facts, sweep.mount, sweep.top);
+    control_send(GUARD_LAUNCHER, &(struct control_message){CONTROL_DONE});
+    if (!is_late)
+        await_end(&sweep);
+
+    fact_vector latest = {0};
+    if (!facts_read(&arena, GUARD_RECORD, &latest))
+        guard_give_up(&(struct error){"cannot read the record of the run"});
+    sweep.facts = &latest;
+    placeholders_remove(&placeholders, sweep.top);
+    if (facts_find(&latest, FACT_COMPLETE, NULL)) {
+        sweep_mount(&sweep);
+        history_note_losses(&latest, sweep.mount->path, &notices);
+    }
+    facts_write(GUARD_RECORD, &(struct fact){FACT_SWEPT, mount}, 1);
+    guard_end(&notices, !notices.counts[NOTICE_FAILED]);
+}

@@ -1,0 +1,115 @@
+/* The process that keeps a sandbox's covers in place. It has the power to mount in the sandbox's namespaces
+ * and none on the host, and the sandbox cannot see it. */
+#include "base/system_calls.h"
+#include "netpolicy/guards/guard_process.h"
+#include "netpolicy/guards/removals.h"
+#include "netpolicy/guards/watches.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/nsfs.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/inotify.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+struct watcher {
+    struct watches watches;
+    int sandbox;
+    int processes; /* the host's /proc */
+    int inner;     /* the sandbox's mount namespace */
+    int outer;     /* one in which nothing is covered, or -1 */
+    int removals;  /* or -1 */
+};
+
+static const uint64_t capabilities =
+    1 << CAP_SYS_ADMIN | 1 << CAP_SYS_CHROOT | 1 << CAP_SYS_PTRACE | 1 << CAP_DAC_OVERRIDE;
+
+static bool enter_sandbox(struct watcher *watcher, struct error *error) {
+    bool is_root = privilege_is_root();
+    AUTO_CLOSE int users = ioctl(watcher->inner, NS_GET_USERNS);
+    watcher->processes = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (users < 0 || setns(users, CLONE_NEWUSER) < 0 ||
+        (watcher->removals >= 0 &&
+         (unshare(CLONE_NEWNS) < 0 ||
+          (watcher->outer = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)) ||
+        setns(watcher->inner, CLONE_NEWNS) < 0)
+        return fail(error, "the watcher cannot enter the sandbox: %m");
+    if ((is_root && !privilege_become(INSIDE_ID, error)) || !privilege_drop(capabilities, error))
+        return false;
+    if (!privilege_set_effective(capabilities, capabilities) ||
+        (watcher->watches.inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) < 0)
+        return fail(error, "cannot watch the covered files: %m%s",
+                    errno == EMFILE ? " (see fs.inotify.max_user_instances)" : "");
+    umask(0);
+    if (watcher->removals >= 0)
+        removals_prepare(watcher->removals);
+    return system_calls_restrict(FILTER_WATCHER, error);
+}
+
+static int remove_covered(struct watcher *watcher, const struct removal *removal) {
+    struct stat status;
+    if (!watches_know_name(&watcher->watches, removal->name) ||
+        !removal_find_folder(removal, watcher->processes, &status))
+        return REMOVAL_GOES_ON;
+    int folder = watches_give_up_cover(&watcher->watches, &status, removal->name);
+    if (folder < 0)
+        return REMOVAL_GOES_ON;
+    int outcome =
+        setns(watcher->outer, CLONE_NEWNS) == 0 && unlinkat(folder, removal->name, 0) == 0 ? 0 : errno;
+    if (setns(watcher->inner, CLONE_NEWNS) < 0)
+        guard_give_up(&(struct error){"the watcher cannot return to the sandbox"});
+    return outcome;
+}
+
+static void watch(struct watcher *watcher) {
+    struct pollfd watched[] = {
+        {watcher->sandbox, POLLIN}, {watcher->removals, POLLIN}, {watcher->watches.inotify, POLLIN}};
+    for (int wait = -1; !watched[0].revents || !wait;) {
+        struct removal removal;
+        poll(watched, COUNT_OF(watched), wait);
+        if (watched[1].revents & POLLIN && removal_receive(watcher->removals, &removal))
+            removal_answer(watcher->removals, &removal, remove_covered(watcher, &removal));
+        if (watched[1].revents & POLLHUP)
+            watched[1].fd = -1;
+        if (watched[2].revents || wait >= 0)
+            wait = watches_handle(&watcher->watches);
+        if (watcher->watches.notices->counts[NOTICE_FAILED])
+            process_signal(watcher->sandbox, SIGKILL);
+    }
+}
+
+void watcher_run(void) {
+    struct arena arena = {0};
+    struct notices notices = {0};
+    struct buffer storage = {0};
+    struct control_message built;
+    fact_vector facts = {0};
+    struct error error;
+    if (!guard_begin("netpolicy-watch", &arena, &facts, &error))
+        guard_give_up(&error);
+    struct watcher watcher = {
+        {.record = GUARD_RECORD, .notices = &notices}, guard_hear_descriptor(), .outer = -1};
+    if (!guard_hear(GUARD_LAUNCHER, &storage, &built) ||
+        built.descriptor_count < 2) /* from the sandbox's first process */
+        guard_end(&notices, true);
+    watcher.inner = built.descriptors[0];
+    watcher.watches.workshop = built.descriptors[1];
+    watcher.removals = built.descriptor_count > 2 ? built.descriptors[2] : -1;
+    if (!enter_sandbox(&watcher, &error))
+        guard_give_up(&error);
+    vector_each (fact, &facts)
+        if (fact->kind == FACT_COVER)
+            watches_add(&watcher.watches, fact);
+    vector_each (notice, &notices.items)
+        if (notice->kind == NOTICE_FAILED) {
+            error_set(&error, "%s: %s", notice->path, notice->text);
+            guard_give_up(&error);
+        }
+    control_send(GUARD_LAUNCHER, &(struct control_message){CONTROL_DONE});
+    watch(&watcher);
+    guard_end(&notices, !notices.counts[NOTICE_FAILED]);
+}
