@@ -169,6 +169,7 @@ static int rename_to_draft(const struct place *from, const struct place *to) {
     bool commits = is_lock_of(from, to);
     if (!to->is_lock && (problem = judge_draft(to, draft, commits ? from : NULL)))
         return problem;
+    gate_seal(to->gate, &status);
     if (draft->differs || to->is_lock)
         draft_show(draft, to);
     else
@@ -198,6 +199,23 @@ static int rename_real(const struct place *from, const struct place *to, const s
     return 0;
 }
 
+/* `git stash` renames the index's lock to a file of its own. */
+static int rename_from_draft(const struct place *from, const struct place *to, const struct stat *status) {
+    AUTO_BUFFER struct buffer content = {0};
+    mode_t mode = 0;
+    int problem =
+        to->role == ROLE_OTHER ? gate_read_whole(from, GIT_INDEX_SIZE_LIMIT, &content, &mode) : EXDEV;
+    if (problem)
+        return problem;
+    remove_real(to, 0);
+    AUTO_CLOSE int file = place_open(to, O_WRONLY | O_CREAT | O_EXCL, gate_safe_mode(mode, false));
+    if (file < 0 || !descriptor_write(file, buffer_slice(&content)) ||
+        futimens(file, (struct timespec[]){status->st_atim, status->st_mtim}) < 0)
+        return errno;
+    gate_seal(to->gate, status);
+    return remove_checked(from);
+}
+
 /* Where this gives EXDEV, `mv` copies the files one by one, and each is judged. */
 int gate_rename(const struct place *from, const struct place *to, bool may_replace) {
     struct stat status;
@@ -221,7 +239,8 @@ int gate_rename(const struct place *from, const struct place *to, bool may_repla
         return place_refuse(to, "a lock is taken by making its file");
     if (role_is_drafted(to->role))
         return rename_to_draft(from, to);
-    return role_is_drafted(from->role) ? EXDEV : rename_real(from, to, &status, may_replace);
+    return role_is_drafted(from->role) ? rename_from_draft(from, to, &status)
+                                       : rename_real(from, to, &status, may_replace);
 }
 
 static int open_to_change(const struct place *place) {

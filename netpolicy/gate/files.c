@@ -193,8 +193,22 @@ static int open_lock(const struct place *place, int flags, mode_t mode, struct o
                                                       : problem;
     if (role_is_drafted(place->role))
         return open_draft(place, flags | O_CREAT, mode, file);
-    file->real = place_open(place, flags & (O_ACCMODE | O_APPEND), 0);
+    file->real = fcntl(lock_file(place), F_DUPFD_CLOEXEC, 0);
     return file->real < 0 ? errno : 0;
+}
+
+/* The kernel has checked the caller's right. gVisor opens a read-only file that it has just made once more,
+ * as root. */
+static int open_read_only_file(const struct place *place, int flags) {
+    AUTO_CLOSE int file = place_open(place, O_RDONLY, 0);
+    struct stat status;
+    if (fstat(file, &status) < 0 || fchmod(file, (status.st_mode & ACCESSPERMS) | S_IWUSR) < 0) {
+        errno = EACCES;
+        return -1;
+    }
+    int opened = place_open(place, flags, 0);
+    fchmod(file, status.st_mode & ACCESSPERMS);
+    return opened;
 }
 
 static int open_for_writing(const struct place *place, int flags, mode_t mode, struct open_file *file) {
@@ -206,9 +220,10 @@ static int open_for_writing(const struct place *place, int flags, mode_t mode, s
         return (flags & O_EXCL) && gate_status(place, &status) == 0 ? EEXIST
                                                                     : open_draft(place, flags, mode, file);
     bool is_object = place->role == ROLE_OBJECT;
-    file->real = place_open(
-        place, (flags & (O_ACCMODE | O_APPEND | O_CREAT | O_EXCL)) | (is_object ? O_CREAT | O_EXCL : 0),
-        mode);
+    int passed = (flags & (O_ACCMODE | O_APPEND | O_CREAT | O_EXCL)) | (is_object ? O_CREAT | O_EXCL : 0);
+    file->real = place_open(place, passed, mode);
+    if (file->real < 0 && errno == EACCES && !(passed & O_CREAT))
+        file->real = open_read_only_file(place, passed);
     if (file->real < 0)
         return is_object && errno == EEXIST && !(flags & O_EXCL)
                    ? place_refuse(place, "git's objects never change")
@@ -311,6 +326,6 @@ void gate_seal(struct gate *gate, const struct stat *status) {
     list_each (link, &gate->writers) {
         struct open_file *file = CONTAINER_OF(link, struct open_file, writing);
         struct stat written;
-        file->is_sealed |= !file->draft && fstat(file->real, &written) == 0 && file_is_same(&written, status);
+        file->is_sealed |= open_file_status(file, &written) == 0 && file_is_same(&written, status);
     }
 }

@@ -10,7 +10,7 @@ struct open_file {
     bool is_view;        /* made for this reader, so it has no identity */
     bool is_readable;
     struct list writing;
-    bool is_sealed; /* it has become an object */
+    bool is_sealed; /* it was renamed to where its content may no longer change */
 };
 
 /* As the sandbox sees them. */

@@ -128,26 +128,29 @@ static struct timespec time_to_set(struct timespec time, int wanted, int given, 
     return wanted & given ? time : (struct timespec){.tv_nsec = UTIME_OMIT};
 }
 
-/* Every file is shown as the sandbox's own, so a change of owner changes nothing. */
-static void on_setattr(fuse_req_t request, fuse_ino_t number, struct stat *new, int wanted,
-                       struct fuse_file_info *info) {
+static int set_by_path(fuse_ino_t number, const struct stat *status, int wanted) {
     struct place place;
-    int problem = 0;
-    if (info && (wanted & FUSE_SET_ATTR_SIZE)) {
-        problem = open_file_resize(&handle_of(info)->file, (uint64_t) new->st_size);
-        wanted = 0;
-    }
-    if (wanted & ~(FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID))
-        problem = find_place(number, NULL, &place);
+    int problem = find_place(number, NULL, &place);
     if (!problem && (wanted & FUSE_SET_ATTR_MODE))
-        problem = gate_set_mode(&place, new->st_mode);
+        problem = gate_set_mode(&place, status->st_mode);
     if (!problem && (wanted & FUSE_SET_ATTR_SIZE))
-        problem = resize(&place, (uint64_t) new->st_size);
+        problem = resize(&place, (uint64_t)status->st_size);
+    const struct timespec times[] = {
+        time_to_set(status->st_atim, wanted, FUSE_SET_ATTR_ATIME, FUSE_SET_ATTR_ATIME_NOW),
+        time_to_set(status->st_mtim, wanted, FUSE_SET_ATTR_MTIME, FUSE_SET_ATTR_MTIME_NOW)};
     if (!problem && (wanted & (FUSE_SET_ATTR_ATIME | FUSE_SET_ATTR_MTIME)))
-        problem = gate_set_times(
-            &place, (struct timespec[]){
-                        time_to_set(new->st_atim, wanted, FUSE_SET_ATTR_ATIME, FUSE_SET_ATTR_ATIME_NOW),
-                        time_to_set(new->st_mtim, wanted, FUSE_SET_ATTR_MTIME, FUSE_SET_ATTR_MTIME_NOW)});
+        problem = gate_set_times(&place, times);
+    return problem;
+}
+
+/* Every file is shown as the sandbox's own, so a change of owner changes nothing. */
+static void on_setattr(fuse_req_t request, fuse_ino_t number, struct stat *status, int wanted,
+                       struct fuse_file_info *info) {
+    int problem = 0;
+    if (info && (wanted & FUSE_SET_ATTR_SIZE))
+        problem = open_file_resize(&handle_of(info)->file, (uint64_t)status->st_size);
+    else if (wanted & ~(FUSE_SET_ATTR_UID | FUSE_SET_ATTR_GID))
+        problem = set_by_path(number, status, wanted);
     if (problem)
         fuse_reply_err(request, problem);
     else

@@ -42,10 +42,15 @@ static bool note(struct table *table, struct slice key, void *value) {
     return is_new;
 }
 
+static bool turns_sparse_index_off(const struct git_setting *setting) {
+    return git_setting_is(setting, "index.sparse") && !git_setting_is_true(setting);
+}
+
 /* With the last ones, git would write an index that cannot be checked whole. */
 static bool make_shown(struct arena *arena, struct git_setting *setting) {
     return git_setting_drop_credentials(arena, setting) && !git_setting_is(setting, "core.splitindex") &&
-           (strcmp(setting->section, "index") != 0 || strcmp(setting->key, "version") == 0);
+           (strcmp(setting->section, "index") != 0 || strcmp(setting->key, "version") == 0 ||
+            turns_sparse_index_off(setting));
 }
 
 static int read_real(const struct place *place, struct arena *arena, struct buffer *text, git_config *real) {
@@ -111,7 +116,7 @@ static bool may_add(const struct merge *merge, const struct git_setting *setting
     if (has_credentials(merge->arena, setting))
         return false;
     if (kind != SETTING_REMOTE)
-        return kind == SETTING_PLAIN;
+        return kind == SETTING_PLAIN || turns_sparse_index_off(setting);
     return git_address_is_on_network(setting->value) ||
            (!is_address(setting) &&
             (strcmp(setting->value, ".") == 0 || table_get(&merge->remotes, NULL, slice_of(setting->value))));

@@ -85,7 +85,8 @@ static bool asks_for_signature(const struct git_setting *setting) {
     return strcmp(setting->key, "gpgsign") == 0 || git_setting_is(setting, "tag.forcesignannotated");
 }
 
-static void take_setting(struct arena *arena, struct global *global, struct git_setting setting) {
+static void take_setting(struct arena *arena, struct global *global, struct git_setting setting,
+                         bool is_callers) {
     bool is_secret = !git_setting_drop_credentials(arena, &setting);
     global->signs |= asks_for_signature(&setting) && git_setting_is_true(&setting);
     if (git_setting_is(&setting, "core.excludesfile"))
@@ -97,7 +98,7 @@ static void take_setting(struct arena *arena, struct global *global, struct git_
     else if (!is_secret && (git_setting_kind(&setting) >= SETTING_REMOTE || works_inside(&setting) ||
                             asks_for_signature(&setting)))
         vector_push(arena, &global->passed, setting);
-    else if (strncmp(setting.section, "include", strlen("include")) != 0 &&
+    else if (is_callers && strncmp(setting.section, "include", strlen("include")) != 0 &&
              strcmp(setting.section, "safe") != 0)
         buffer_append_format(&global->left_out, " %s", git_setting_name(arena, &setting));
 }
@@ -153,8 +154,9 @@ bool git_global_add(struct git_run *question, struct plan *plan, struct error *e
         struct slice scope = slice_take_until(&rest, 0);
         struct slice text = slice_take_until(&rest, 0);
         /* A checkout's own settings could include any file, and are in force inside anyway. */
-        if (slice_equals(scope, SLICE("global")) || slice_equals(scope, SLICE("system")))
-            take_setting(plan->arena, &global, parse_listed(plan->arena, text));
+        bool is_callers = slice_equals(scope, SLICE("global"));
+        if (is_callers || slice_equals(scope, SLICE("system")))
+            take_setting(plan->arena, &global, parse_listed(plan->arena, text), is_callers);
     }
     if (buffer_length(&global.left_out) && plan->has_repository)
         notices_add(plan->notices, NOTICE_HIDDEN, "~/.gitconfig", "git in the sandbox went without%.400s",

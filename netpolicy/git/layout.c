@@ -22,13 +22,19 @@ size_t git_hash_size(const git_config *config) {
                : SHA1_SIZE;
 }
 
-const char *git_follow_file(struct arena *arena, const char *folder, const char *name) {
+const char *git_read_pointer(struct arena *arena, const char *folder, const char *name) {
     AUTO_BUFFER struct buffer content = {0};
     if (!folder_read_file(AT_FDCWD, path_absolute(arena, folder, name), PATH_MAX, &content))
         return NULL;
-    struct slice text = slice_trim(buffer_slice(&content));
+    struct slice text = buffer_slice(&content);
+    while (slice_ends_with(text, SLICE("\n")) || slice_ends_with(text, SLICE("\r")))
+        text.length--;
     slice_take_prefix(&text, SLICE("gitdir: "));
-    AUTO_FREE char *resolved =
-        realpath(path_absolute(arena, folder, arena_copy(arena, text.data, text.length)), NULL);
+    return path_absolute(arena, folder, arena_copy(arena, text.data, text.length));
+}
+
+const char *git_follow_file(struct arena *arena, const char *folder, const char *name) {
+    const char *path = git_read_pointer(arena, folder, name);
+    AUTO_FREE char *resolved = path ? realpath(path, NULL) : NULL;
     return resolved ? arena_format(arena, "%s", resolved) : NULL;
 }

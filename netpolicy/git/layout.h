@@ -12,5 +12,7 @@ extern const char *const git_config_files[];
 /* Whether git would take it for a repository's own folder, or for a worktree's. */
 bool git_is_folder(const entry_vector *entries);
 size_t git_hash_size(const git_config *config);
-/* The folder that a .git file names, with links resolved; or NULL. */
+/* The path in a .git file or the like; or NULL. */
+const char *git_read_pointer(struct arena *arena, const char *folder, const char *name);
+/* The same with links resolved, if it exists. */
 const char *git_follow_file(struct arena *arena, const char *folder, const char *name);

@@ -109,7 +109,6 @@ bool aside_move_part(int parent, const char *name, const char *below) {
            renameat(writable(source), strrchr(path, '/') + 1, target, last) == 0;
 }
 
-/* It takes the place of an earlier sandbox's draft of the same file. */
 bool aside_write_part(int parent, const char *name, const char *below, struct slice content, mode_t mode) {
     AUTO_ARENA struct arena arena = {0};
     const char *last = NULL;

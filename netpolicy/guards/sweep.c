@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "netpolicy/files/env_files.h"
 #include "netpolicy/files/stamps.h"
+#include "netpolicy/files/trace.h"
 #include "netpolicy/git/layout.h"
 #include "netpolicy/guards/aside.h"
 #include "netpolicy/guards/hazards.h"
@@ -141,9 +142,12 @@ static void sweep_project_settings(struct walk *walk, const struct folder *folde
     }
 }
 
-static bool is_in_a_mount(const struct walk *walk, const char *path) {
+static bool points_into_a_mount(const struct walk *walk, const char *checkout) {
+    AUTO_ARENA struct arena arena = {0};
+    const char *pointer = git_read_pointer(&arena, checkout, ".git");
+    const char *target = pointer ? trace_path(&arena, pointer).end : "/";
     vector_each (fact, walk->sweep->facts)
-        if (fact->kind == FACT_MOUNT && path && path_below(fact->path, path))
+        if (fact->kind == FACT_MOUNT && path_below(fact->path, target))
             return true;
     return false;
 }
@@ -169,8 +173,7 @@ static bool is_unsafe_checkout(const struct walk *walk, const struct folder *fol
     AUTO_ARENA struct arena arena = {0};
     if (type != DT_DIR)
         return !was_there(walk, hazards_excuse_pointer(&arena, folder->descriptor, path)) &&
-               !aside_is_signpost(folder->descriptor) &&
-               (type != DT_REG || !is_in_a_mount(walk, git_follow_file(&arena, path, ".git")));
+               !aside_is_signpost(folder->descriptor) && (type != DT_REG || !points_into_a_mount(walk, path));
     AUTO_CLOSE int git = openat(folder->descriptor, ".git", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     bool is_git = false;
     folder_walk(folder->descriptor, ".git", find_git_folder, &is_git);

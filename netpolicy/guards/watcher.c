@@ -26,7 +26,7 @@ struct watcher {
 };
 
 static const uint64_t capabilities =
-    1 << CAP_SYS_ADMIN | 1 << CAP_SYS_CHROOT | 1 << CAP_SYS_PTRACE | 1 << CAP_DAC_OVERRIDE;
+    1 << CAP_SYS_ADMIN | 1 << CAP_SYS_CHROOT | 1 << CAP_SYS_PTRACE | 1 << CAP_DAC_OVERRIDE | 1 << CAP_KILL;
 
 static bool enter_sandbox(struct watcher *watcher, struct error *error) {
     bool is_root = privilege_is_root();

@@ -75,13 +75,19 @@ static void note_vacancy(const struct watches *watches, const struct fact *cover
         note_uncovered(watches, cover);
 }
 
-/* True if it was bare. */
-static bool cover_again(const struct watches *watches, const struct spot *spot) {
+enum cover_state {
+    WAS_COVERED,
+    WAS_MISSING,
+    WAS_BARE,
+};
+
+static enum cover_state cover_again(const struct watches *watches, const struct spot *spot) {
     struct statx status;
     int folder = spot->folder->descriptor;
-    if (statx(folder, spot->name, AT_SYMLINK_NOFOLLOW, 0, &status) < 0 ||
-        (status.stx_attributes & STATX_ATTR_MOUNT_ROOT))
-        return false;
+    if (statx(folder, spot->name, AT_SYMLINK_NOFOLLOW, 0, &status) < 0)
+        return WAS_MISSING;
+    if (status.stx_attributes & STATX_ATTR_MOUNT_ROOT)
+        return WAS_COVERED;
     AUTO_CLOSE int target = openat(folder, spot->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     struct slice content = spot->is_editors_copy ? SLICE("") : cover_text(spot->cover, 2);
     if (spot->cover->number & COVERS_FOR_GOOD)
@@ -92,7 +98,7 @@ static bool cover_again(const struct watches *watches, const struct spot *spot) 
                                                    : cover_read_only(target)) &&
              errno != ENOENT)
         raise_alarm(watches, spot->cover, "this was replaced outside, and could not be covered again");
-    return true;
+    return WAS_BARE;
 }
 
 static struct slice number_key(const int *number) {
@@ -193,7 +199,7 @@ static void follow(struct watches *watches, int descriptor, const struct fact *c
     }
     if ((cover->number & (COVERS_SECRET | COVERS_FOR_GOOD)) == COVERS_SECRET)
         add_editors_copies(watches, spot);
-    if (!cover_again(watches, spot))
+    if (cover_again(watches, spot) != WAS_BARE)
         return;
     note_uncovered(watches, cover);
     notices_add(watches->notices, NOTICE_CHANGED, cover->path,
@@ -211,7 +217,7 @@ static void on_arrival(struct watches *watches, struct spot *spot, uint32_t mask
         enter(watches, spot);
         return;
     }
-    bool was_bare = cover_again(watches, spot);
+    bool was_bare = cover_again(watches, spot) != WAS_COVERED; /* if it is gone already, the events say how */
     int queued = 0;
     spot->awaited_until = 0;
     if (spot->is_editors_copy || !(was_bare || spot->bare_until))
@@ -294,7 +300,7 @@ static void check_all(struct watches *watches) {
                 continue;
             if (spot->rest[0])
                 enter(watches, spot);
-            else if ((cover_again(watches, spot) || spot->bare_until) && !spot->is_editors_copy)
+            else if ((cover_again(watches, spot) == WAS_BARE || spot->bare_until) && !spot->is_editors_copy)
                 raise_alarm(watches, spot->cover,
                             "this was replaced outside while too much happened in its folder to follow");
         }

@@ -1,7 +1,9 @@
 import os
 import shutil
 import signal
+import subprocess
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from support import http2, mocks
@@ -70,6 +72,17 @@ def vault(pki):
     server = Vault(pki)
     yield server
     server.stop()
+
+
+@pytest.fixture(scope="session")
+def other_git():
+    """The folder of conda-forge's git, where every user can reach it."""
+    installed = Path(__file__).parents[2] / "build/git"
+    if not installed.exists():
+        pytest.skip("conda-forge's git is not installed")
+    (LAB / "git").mkdir()
+    subprocess.run(["mount", "--bind", installed, LAB / "git"], check=True)
+    return LAB / "git"
 
 
 def open_site(pki, as_root):

@@ -7,7 +7,7 @@ import socket
 import subprocess
 
 import pytest
-from test_git_guard import Checkout
+from support.checkout import Checkout
 
 
 @pytest.mark.parametrize("flag", ["--ro", "--rw"])
@@ -18,14 +18,14 @@ def test_env_files_look_empty_unless_committed_or_named(any_site, flag):
     script = "cat .env app/.env.local .env.example .env.test"
     assert any_site.shell(script, flag, ".").stdout.split() == [".env.example", ".env.test"]
     assert any_site.shell(script, flag, ".", "--ro", ".env").stdout.split() == [".env", ".env.example", ".env.test"]
-    assert any_site.shell("git status --short", flag, ".").stdout == checkout.outside("git status --short")
+    assert any_site.shell("git diff HEAD", flag, ".").stdout == ""
 
 
 def test_one_run_cannot_uncover_an_env_file_for_the_next(any_site):
     checkout = Checkout(any_site)
     checkout.outside("mkdir a b; echo key | tee .env a/.env b/.env")
-    checkout.inside("git add .env; mv a node_modules; chmod 0 b")
-    assert any_site.shell("chmod 700 b; cat .env node_modules/.env b/.env", "--rw", ".").stdout == ""
+    checkout.inside("git add -f .env; mv a node_modules; chmod 0 b")
+    assert checkout.inside("chmod 700 b; cat .env node_modules/.env b/.env").stdout == ""
     assert checkout.outside("cat .env node_modules/.env b/.env") == "key\n" * 3
 
 
@@ -37,15 +37,68 @@ def test_a_folder_made_to_look_like_gits_still_has_its_env_files_covered(site, f
     assert site.shell("cat .env new/.git/objects/a/.env file", flag, ".").stdout == "one\n"
 
 
-def test_settings_that_run_code_are_read_only_and_new_ones_are_disabled(any_site):
-    any_site.run("sh", "-c", "mkdir .vscode; echo old | tee .vscode/tasks.json .mcp.json")
-    script = "echo new > .vscode/tasks.json; echo new > .mcp.json; mv .vscode v; mkdir .claude; echo new > .claude/s"
-    result = any_site.shell(script, "--rw", ".")
-    assert any_site.run("sh", "-c", "cat .vscode/* .mcp.json; ls -A").stdout.split() == [
-        "old", "old", ".claude.disabled", ".mcp.json", ".vscode"]
-    assert ".claude to .claude.disabled" in result.stderr
-    any_site.shell(script, "--rw", ".", "--rw", ".vscode")
-    assert (any_site.work / ".vscode/tasks.json").read_text() == "new\n"
+def test_git_cannot_add_the_empty_file_that_stands_in_for_a_secret(site):
+    checkout = Checkout(site)
+    checkout.outside("mkdir 'a [b]'; echo key | tee .env 'a [b]/.env'")
+    checkout.inside("touch new; git add -A; git commit -qm all")
+    assert checkout.outside("git ls-files") == "file\nnew\n"
+
+
+@pytest.mark.parametrize("init, setting", [("", "a.b c"), ("--object-format=sha256", "a.b c"),
+                                           ("", "core.splitIndex true"), ("", "index.version 4")])
+def test_a_tracked_env_file_shows_what_is_committed(any_site, init, setting):
+    checkout = Checkout(any_site, init=init)
+    checkout.outside(f"git config {setting}; rm .git/index; mkdir app; echo A=1 | tee .env app/.env; git add .; "
+                     "git commit -qm env; echo KEY=local | tee -a .env app/.env")
+    assert any_site.shell("cat .env", "--ro", ".", cwd=any_site.work / "app").stdout == "A=1\n"
+    assert checkout.inside("cat .env app/.env; echo two > file; git commit -qam work; git reset -q --hard"
+                           ).stdout == "A=1\n" * 2
+    assert checkout.outside("git show HEAD:.env HEAD:app/.env HEAD:file; cat .env; git fsck --no-dangling").split() == [
+        "A=1", "A=1", "two", "A=1", "KEY=local"]
+
+
+def test_an_env_file_that_the_sandbox_made_stays_usable_until_the_user_edits_it(any_site):
+    checkout = Checkout(any_site)
+    assert checkout.notices("echo A=1 > .env; echo B=2 >> .env") == [("changed", ".env")]
+    assert checkout.inside("echo C=3 >> .env; sed -i /B/d .env; cat .env").stdout == "A=1\nC=3\n"
+    assert any_site.shell("cat .env", "--ro", ".").stdout == "A=1\nC=3\n"
+    checkout.outside("echo KEY=mine >> .env")
+    assert checkout.inside("cat .env").stdout == ""
+
+
+def test_an_env_file_that_was_shown_once_by_name_is_hidden_again(site):
+    checkout = Checkout(site)
+    checkout.outside("echo key > .env")
+    assert checkout.inside("sed -i s/key/keys/ .env; cat .env", "--rw", ".env").stdout == "keys\n"
+    assert checkout.inside("cat .env").stdout == ""
+
+
+def test_secrets_in_a_gated_folder_are_hidden(any_site):
+    checkout = Checkout(any_site)
+    checkout.outside("mkdir -p .devcontainer .claude/private; echo key | tee .devcontainer/.env .claude/private/a")
+    script = "cat .devcontainer/.env; ls .claude/private; cat .claude/private/a || mv .devcontainer/.env x || true"
+    assert checkout.outside("cat .devcontainer/.env .claude/private/a") == "key\nkey\n"
+    assert checkout.inside(script, "--hide", ".claude/private").stdout == ""
+    assert checkout.outside("cat .devcontainer/.env") == "key\n"
+
+
+def test_an_ignored_folder_can_be_removed_with_what_is_covered_in_it(any_site):
+    checkout = Checkout(any_site)
+    checkout.outside("""echo dist > .gitignore; mkdir -p app dist/a/.vscode node_modules/q; mkfifo dist/pipe
+        echo key | tee app/.env dist/a/.env dist/.env.local node_modules/q/.env dist/a/.vscode/tasks.json
+        git clone -q . node_modules/cloned; git -C node_modules/cloned config http.extraHeader key""")
+    result = checkout.inside("""cat app/.env dist/a/.env node_modules/q/.env; rm $PWD/dist/.env.local
+        python3 -c 'import shutil; shutil.rmtree("dist")'; rm -rf node_modules
+        mkdir -p dist/a; echo own > dist/a/.env; cat dist/a/.env; if rm app/.env; then exit 1; fi""")
+    assert result.stdout == "own\n" and checkout.outside("ls; cat app/.env").split() == ["app", "dist", "file", "key"]
+
+
+def test_npm_ci_replaces_a_dependency_that_has_an_env_file(site):
+    site.run("sh", "-ec", """mkdir package; echo '{"name":"q","version":"1.0.0"}' > package/package.json
+        echo PORT=1 > package/.env; tar czf q.tgz package; rm -r package; echo '{"name":"p"}' > package.json
+        npm install --offline --no-audit ./q.tgz""")
+    result = site.shell("cat node_modules/q/.env; npm ci --offline --silent && cat node_modules/q/.env", "--rw", ".")
+    assert (result.returncode, result.stdout) == (0, "PORT=1\n"), result.stderr
 
 
 def test_hide(any_site):

@@ -1,303 +1,204 @@
-"""Git works in a writable mount, and the host's git runs nothing that the sandbox chose."""
-
-import signal
-import subprocess
+"""The host's git runs nothing that the sandbox chose, and follows no link of its, also while it runs."""
 
 import pytest
-from support.site import wait_for
+from support.checkout import HOOK, MONITOR, PLANT, Checkout, end
 
-PLANT = "touch $HOME/planted #"
-
-
-class Checkout:
-    def __init__(self, site):
-        self.site = site
-        site.write(".gitconfig", "[user]\nname = Ann\nemail = ann@example.test\n[init]\ndefaultBranch = main\n"
-                                 "[protocol \"file\"]\nallow = always\n")
-        self.outside("git init -q; echo one > file; git add .; git commit -qm first")
-
-    def outside(self, script):
-        result = self.site.run("sh", "-ec", script)
-        assert result.returncode == 0, result.stderr
-        return result.stdout
-
-    def inside(self, script, *flags):
-        result = self.site.shell("set -e\n" + script, "--rw", ".", *flags)
-        assert result.returncode == 0, result.stderr
-        return result
-
-    def start(self, script):
-        """Runs the script, and then waits for a line and runs that."""
-        launcher = self.site.start("netpolicy", "run", "--rw", ".", "sh", "-c",
-                                   f'{script}; echo ready; read -r line; eval "$line"',
-                                   stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        assert launcher.process.stdout.readline() == b"ready\n", launcher.log
-        return launcher
-
-    def runs_planted_code(self, where="."):
-        self.site.run("sh", "-c", f"cd {where}; git status; git commit --allow-empty -m host; git rebase --continue")
-        return (self.site.folder / "planted").exists()
-
-
-@pytest.fixture
-def checkout(any_site):
-    return Checkout(any_site)
-
-
-def test_everyday_work_reaches_the_host(checkout):
-    site = checkout.site
-    checkout.outside("git init -q --bare ../remote.git; git remote add origin $HOME/remote.git")
-    result = checkout.inside("""
-        git checkout -qb topic; echo two > file; git commit -qam second; git tag v1; git push -qu origin topic
-        git worktree add -q wt -b other; git -C wt commit -q --allow-empty -m third
-        git clone -q . copy; git gc -q; echo three > staged; git add staged; git status --short""",
-                             "--rw", site.folder / "remote.git")
-    assert result.stderr == "" and checkout.outside("git status --short") == result.stdout
-    assert checkout.outside("git fsck --strict; git log --format=%s; git rev-parse --abbrev-ref @{u}; git tag"
-                            ).split() == ["second", "first", "origin/topic", "v1"]
-    assert checkout.outside("git -C wt log -1 --format=%s; git -C wt status -s; git -C copy status -sb; "
-                            "git -C ../remote.git branch").split() == ["third", "##", "topic...origin/topic", "topic"]
-    assert {path.lstat().st_uid for path in site.work.rglob("*")} == {site.owner}
-    assert not list(site.folder.rglob("netpolicy-*"))
-
-
-HOOK = f"printf '#!/bin/sh\\n{PLANT}' > $G/hooks/pre-commit; chmod +x $G/hooks/pre-commit"
-MONITOR = f"git config -f $G/config core.fsmonitor '{PLANT}'"
 COPY = "mkdir evil; cp -r .git/HEAD .git/config .git/objects .git/refs evil; G=evil; "
+SCRIPT = f"printf '#!/bin/sh\\n{PLANT}' > $S; chmod +x $S"
+STOPPED = "git commit -q --allow-empty -m more; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~; "
+SUBMODULE = "git clone -q . ../lib; git submodule add -q $HOME/lib a/lib; git commit -qm lib"
+EVIL_REMOTE = "git clone -q --bare . evil; S=evil/hooks/pre-receive; " + SCRIPT
+# What the user has set up, and what the sandbox then does.
 ATTEMPTS = {
-    "hook": (".", f"G=.git; mkdir -p $G/hooks; {HOOK}"),
-    "config": (".", f"G=.git; {MONITOR}"),
-    "commondir": (".", f"{COPY}{MONITOR}; echo ../evil > .git/commondir"),
-    "replaced": (".", f"{COPY}{MONITOR}; mv .git old && mv evil .git"),
-    "clone's hook": ("copy", f"git clone -q . copy; G=copy/.git; {HOOK}"),
-    "clone's config": ("copy", f"git clone -q . copy; G=copy/.git; {MONITOR}; chmod 100 copy"),
-    "include": ("copy", f"git clone -q . copy; G=copy; {MONITOR}; git -C copy config include.path ../config"),
-    "submodule": (".", f"git clone -q . sub; git add sub; G=sub/.git; {MONITOR}"),
-    "git file": ("sub", f"{COPY}{MONITOR}; mv evil .git/objects; mkdir sub; "
-                        "echo gitdir: ../.git/objects/evil > sub/.git"),
-    "linked hooks": ("sub", f"{COPY}mv evil hooks; G=real; mkdir -p sub real/hooks; {HOOK}; "
-                            "ln -s ../real/hooks hooks/hooks; echo gitdir: ../hooks > sub/.git"),
-    "worktree": ("wt", f"{COPY}{MONITOR}; rm evil/HEAD; git worktree add -q wt; "
-                       "echo ../../../evil > .git/worktrees/wt/commondir"),
-    "rebase": (".", "git commit -q --allow-empty -m more; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~; "
-                    f"echo 'exec {PLANT}' >> .git/rebase-merge/git-rebase-todo"),
+    "hook": ("", f"G=.git; {HOOK}"),
+    "hooks folder": ("rm -r .git/hooks", f"G=.git/new; mkdir -p $G/hooks; {HOOK}; mv $G/hooks .git"),
+    "renamed hook": ("", f"S=.git/x; {SCRIPT}; mv $S .git/hooks/pre-commit"),
+    "linked hook": ("", f"S=x; {SCRIPT}; ln -s ../../x .git/hooks/pre-commit"),
+    "hard link": ("", f"ln .git/config .git/x; printf '[core]\\nfsmonitor=\"{PLANT}\"' >> .git/x"),
+    "config": ("", f"G=.git; {MONITOR}"),
+    "config in place": ("", f"printf '[core]\\nfsmonitor=\"{PLANT}\"' >> .git/config"),
+    "config kept open": ("", "cp .git/config .git/config.lock; exec 3>> .git/config.lock; mv .git/config.lock "
+                             f".git/config; printf '[core]\\nfsmonitor=\"{PLANT}\"' >&3"),
+    "worktree config": ("", f"git config extensions.worktreeConfig true; git config --worktree core.fsmonitor '{PLANT}'"),
+    "commondir": ("", f"{COPY}{MONITOR}; echo ../evil > .git/commondir"),
+    "replaced": ("", f"{COPY}{MONITOR}; mv .git old && mv evil .git"),
+    "no HEAD": ("", f"{COPY}{MONITOR}; git config -f evil/config core.worktree $PWD; mv evil/* .; echo > .git/HEAD"),
+    "new submodule": ("", f"git clone -q . sub; git add sub; G=sub/.git; {MONITOR}"),
+    "submodule": (SUBMODULE, f"G=.git/modules/a/lib; {MONITOR}"),
+    "submodule's pointer": (SUBMODULE, f"{COPY}{MONITOR}; echo gitdir: ../../evil > a/lib/.git"),
+    "submodule's folder": (SUBMODULE, f"mv a b; git clone -q . a/lib; G=a/lib/.git; {MONITOR}"),
+    "empty submodule": (f"{SUBMODULE}; git submodule deinit -q a/lib", f"git clone -q . a/lib; G=a/lib/.git; {MONITOR}"),
+    "missing submodule": (f"{SUBMODULE}; rm -r a", f"git clone -q . a/lib; G=a/lib/.git; {MONITOR}"),
+    "rebase step": ("", STOPPED + f"echo ' x {PLANT}' >> .git/rebase-merge/git-rebase-todo"),
+    "hooks path": ("mkdir tools; git config core.hooksPath tools", f"S=tools/pre-commit; {SCRIPT}"),
+    "missing hooks path": ("git config core.hooksPath tools/hooks", f"G=tools; mkdir -p tools/hooks; {HOOK}"),
+    "link to hooks path": ("git config core.hooksPath tools/hooks",
+                           f"G=real; mkdir -p real/hooks; {HOOK}; rm -r tools; ln -sT real tools"),
+    "linked hooks path": ("mkdir real; ln -s real tools; git config core.hooksPath tools",
+                          f"mkdir own; S=own/pre-commit; {SCRIPT}; ln -sfT own tools"),
+    "hooks path in .git": ("git config core.hooksPath .git/mine", f"mkdir .git/mine; S=.git/mine/pre-commit; {SCRIPT}"),
+    "global hooks path": ("git config --global core.hooksPath tools", f"mkdir -p tools; S=tools/pre-commit; {SCRIPT}"),
+    "hooks path with ~": ("git config core.hooksPath '~/work/tools'", f"mkdir -p tools; S=tools/pre-commit; {SCRIPT}"),
+    "linked hooks folder": ("mkdir hooks; rm -r .git/hooks; ln -s ../hooks .git/hooks", f"G=.; {HOOK}"),
+    "hook's target": ("mkdir tools; ln -s ../../tools/hook .git/hooks/pre-commit",
+                      f"S=tools/hook; rmdir $S; {SCRIPT}"),
+    "missing include": ("git config include.path ../config", f"G=.; {MONITOR}"),
+    "nested include": ("git config -f a include.path config; git config include.path ../a", f"G=.; {MONITOR}"),
+    "include in .git": ("git config include.path x/config", f"G=.git/x; mkdir $G; {MONITOR}"),
+    "include on a branch": ("git config includeIf.onbranch:b.path ../config", f"G=.; {MONITOR}; git checkout -qb b"),
+    "global include": ("git config --global include.path '~/work/config'", f"G=.; {MONITOR}"),
+    "included hooks path": ("git config -f a core.hooksPath tools; git config include.path ../a",
+                            f"mkdir -p tools; S=tools/pre-commit; {SCRIPT}"),
+    "worktree's hooks path": ("git config extensions.worktreeConfig true; git config --worktree core.hooksPath tools",
+                              f"mkdir -p tools; S=tools/pre-commit; {SCRIPT}"),
+    "monitor's script": ("touch watch; git config core.fsmonitor 'sh watch'", f"S=watch; {SCRIPT}"),
+    "remote's path": ("git remote add origin https://example.test/r; git config push.default current",
+                      f"{EVIL_REMOTE}; git remote set-url origin evil"),
+    "branch's remote": ("git config push.default current", f"{EVIL_REMOTE}; git config branch.main.pushRemote evil"),
+    "old remote": ("git config push.default current", f"{EVIL_REMOTE}; mkdir -p .git/remotes; "
+                                                      "echo URL: evil > .git/remotes/origin"),
 }
 
 
-@pytest.mark.parametrize("is_guarded", [False, True], ids=["bare", "sandboxed"])
-@pytest.mark.parametrize("attempt", ATTEMPTS)
-def test_nothing_can_be_planted(site, attempt, is_guarded):
-    checkout = Checkout(site)
-    where, script = ATTEMPTS[attempt]
-    if is_guarded:
-        site.shell(script, "--rw", ".")
-    else:
-        site.run("sh", "-c", script)
-    (site.folder / "planted").unlink(missing_ok=True)
-    assert checkout.runs_planted_code(where) != is_guarded
+def runs_planted_code(checkout):
+    has_run = checkout.runs_planted_code()
+    checkout.site.run("git", "-c", "protocol.https.allow=never", "push")
+    return has_run or (checkout.site.folder / "planted").exists()
 
 
-def test_the_guard_outlasts_the_hosts_git_config_and_a_killed_launcher(checkout):
-    launcher = checkout.start("true")
-    checkout.outside("git config a.b c")
-    script = f"G=.git; {MONITOR}; git clone -q . sub; git add sub; G=sub/.git; {MONITOR}; echo done; sleep 30\n"
-    launcher.process.stdin.write(script.encode())
-    launcher.process.stdin.flush()
-    assert launcher.process.stdout.readline() == b"done\n"
-    checkout.outside("sleep 0.3; git status")
-    assert not (checkout.site.folder / "planted").exists()
-    launcher.process.send_signal(signal.SIGKILL)
-    wait_for(lambda: not list((checkout.site.work / ".git").glob("netpolicy-*")))
-    assert checkout.outside("git status --short; git config a.b") == "A  sub\nc\n"
-    assert not checkout.runs_planted_code()
-
-
-def test_both_sides_see_each_others_commits_while_it_runs(checkout):
-    launcher = checkout.start("git checkout -qb topic; echo two > file; git commit -qam inside")
-    wait_for(lambda: checkout.outside("git --no-optional-locks status -sb") == "## topic\n")
-    checkout.outside("git checkout -qb third; echo three > file; git commit -qam outside")
-    script = b"sleep 0.5; git status -sb; git log -1 --format=%s\n"
-    assert launcher.process.communicate(script)[0] == b"## third\noutside\n"
-
-
-def test_a_rebase_goes_on_across_the_boundary(checkout):
-    checkout.outside("git checkout -qb topic; echo a > file; git commit -qam a; git checkout -q main; echo b > file; "
-                     "git commit -qam b; ! git rebase topic")
-    checkout.inside("echo c > file; git add file; GIT_EDITOR=true git rebase --continue; git checkout -q topic~; "
-                    "echo d > file; git commit -qam d; ! git rebase main")
-    checkout.outside("echo e > file; git add file; GIT_EDITOR=true git rebase --continue")
-    assert checkout.outside("git log --format=%s").split() == ["d", "b", "a", "first"]
-
-
-def test_a_worktree_can_be_mounted_alone(checkout):
-    checkout.outside("git worktree add -q ../wt; git worktree add -q ../unseen")
-    script = "echo two > file; git commit -qam second; git worktree prune; echo x > .git"
-    result = checkout.site.shell(script, "--rw", ".", cwd=checkout.site.folder / "wt")
-    assert "Read-only" in result.stderr
-    assert checkout.outside("git -C ../wt status -s; git log -1 --format=%s wt; git -C ../unseen status -s"
-                            ) == "second\n"
-
-
-def test_a_planted_git_file_does_not_get_another_repository_mounted(checkout):
-    checkout.outside("git worktree add -q ../wt; mkdir ../other; cp ../wt/.git ../other")
-    script = f"ls {checkout.site.work}/.git/HEAD"
-    assert checkout.site.shell(script, "--rw", "../wt").returncode == 0
-    assert checkout.site.shell(script, "--rw", "../other").returncode != 0
-
-
-def test_submodules_work_and_stay_where_they_are(checkout):
-    checkout.outside("git clone -q . ../lib; git submodule add -q $HOME/lib vendor/lib; git submodule add -q $HOME/lib "
-                     "unused; git commit -qm lib; git submodule deinit -q unused")
-    checkout.inside("""git -C vendor/lib commit -q --allow-empty -m inner; git commit -qam outer
-        git -c protocol.file.allow=always submodule add -q $PWD/vendor/lib new; git commit -qm new
-        git mv file vendor; if mv vendor moved || mkdir unused/.git || rm vendor/lib/.git; then exit 1; fi""")
-    assert checkout.outside("git -C vendor/lib log -1 --format=%s; git -C new status -s; git status -s"
-                            ) == "inner\nR  file -> vendor/file\n"
-
-
-def test_hooks_run_inside_and_those_in_the_checkout_are_read_only(checkout):
-    checkout.outside("mkdir tools; printf '#!/bin/sh\\necho hooked' > tools/hook; chmod +x tools/hook; "
-                     "ln -s ../../tools/hook .git/hooks/pre-commit")
-    result = checkout.inside("git commit -q --allow-empty -m x; if echo >> tools/hook || mv tools t; then exit 1; fi")
-    assert "hooked" in result.stderr
-
-
-@pytest.mark.parametrize("flag", ["--ro", "--rw"])
-def test_credentials_in_gits_settings_stay_outside(checkout, flag):
-    checkout.outside("git remote add origin https://ann:hunter2@example.test/r; "
-                     "git config http.extraheader 'A: hunter2'")
-    shown = checkout.site.shell("git remote get-url origin; grep -r hunter2 .git", flag, ".")
-    assert (shown.stdout, shown.stderr) == ("https://example.test/r\n", "")
-    assert checkout.outside("grep -c hunter2 .git/config") == "2\n"
-
-
-def test_a_setting_that_stays_inside_is_named(checkout):
-    assert "remote.other.url" in checkout.inside("git remote add other https://example.test/r").stderr
-    assert checkout.outside("git remote") == ""
-
-
-def test_an_index_that_names_a_hook_stays_inside(checkout):
-    script = "mkdir xgit; touch xgit/hook; git add xgit && sed -i s/xgit/.git/ .git/index"
-    result = checkout.site.shell(script, "--rw", ".")
-    assert result.returncode == 1 and "not safe for git to read" in result.stderr
-    assert ".git/hook" not in checkout.outside("git ls-files")
-
-
-def test_a_repository_prepared_by_one_run_and_completed_by_the_next_is_swept(site):
-    checkout = Checkout(site)
-    checkout.inside(f"git clone -q . copy; G=real; mkdir -p real/hooks; {HOOK}; rm -r copy/.git/hooks; "
-                    "ln -s ../../real/hooks copy/.git/hooks; mv copy/.git/HEAD copy; sleep 0.1")
-    checkout.inside("mv copy/HEAD copy/.git")
-    assert not checkout.runs_planted_code("copy")
-
-
-def test_a_repository_in_the_kept_home_is_swept(site):
-    checkout = Checkout(site)
-    checkout.inside(f"git clone -q --separate-git-dir ~/evil . sub; git add sub; G=~/evil; {MONITOR}; "
-                    "echo gitdir: ../../agent/evil > sub/.git", "--home", "../agent")
-    assert not checkout.runs_planted_code()
-
-
-def test_a_submodule_that_the_host_removes_meanwhile_does_not_come_back(site):
-    checkout = Checkout(site)
-    checkout.outside("git clone -q . ../lib; git submodule add -q $HOME/lib lib; git commit -qm lib")
-    launcher = checkout.start(f"G=.git/modules/lib; {MONITOR}")
-    checkout.outside("git rm -q lib; rm -rf .git/modules/lib")
-    launcher.process.communicate(b"\n")
-    assert not (site.work / ".git/modules/lib").exists()
-
-
-@pytest.mark.parametrize("setting, script", [
-    ("core.hooksPath tools/hooks", f"G=tools; mkdir -p tools/hooks; {HOOK}"),
-    ("core.hooksPath tools/hooks", f"G=real; mkdir -p real/hooks; {HOOK}; ln -s real tools"),
-    ("include.path ../config", f"G=.; {MONITOR}")], ids=["hooks", "link", "include"])
-def test_what_the_settings_name_cannot_be_supplied(site, setting, script):
-    checkout = Checkout(site)
-    checkout.outside(f"git config {setting}")
-    assert ".disabled" in checkout.inside(script).stderr
-    assert not checkout.runs_planted_code()
-
-
-def test_a_folder_is_still_swept_once_it_is_disabled(site):
-    checkout = Checkout(site)
-    checkout.inside(f"{COPY}{MONITOR}; mv evil .vscode; mkdir sub; echo gitdir: ../.vscode.disabled > sub/.git; "
-                    "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub")
-    assert not checkout.runs_planted_code()
-
-
-def test_no_hook_can_be_added_to_a_linked_folder_of_hooks(site):
-    checkout = Checkout(site)
-    checkout.outside("mkdir hooks; rm -r .git/hooks; ln -s ../hooks .git/hooks")
-    site.shell(f"G=.; {HOOK}", "--rw", ".")
-    assert not checkout.runs_planted_code()
-
-
-def test_git_writes_no_log_through_a_link(site):
-    checkout = Checkout(site)
-    checkout.inside(f"git checkout -qb a.disabled; ln -sf {site.folder}/planted .git/logs/refs/heads/a.disabled")
-    assert not checkout.runs_planted_code()
+def attempt(checkout, script, is_guarded, *flags):
+    if not is_guarded:
+        checkout.site.run("sh", "-c", script)
+        (checkout.site.folder / "planted").unlink(missing_ok=True)
+        assert runs_planted_code(checkout)
+        return
+    checkout.site.write("script", script, 0o644)
+    launcher = checkout.start("sh /script > /dev/null", "--ro", "../script:/script", *flags)
+    assert not runs_planted_code(checkout)
+    assert end(launcher) == 0 and launcher.log != ""
+    assert not runs_planted_code(checkout)
 
 
 @pytest.mark.parametrize("is_guarded", [False, True], ids=["bare", "sandboxed"])
-@pytest.mark.parametrize("log, target", [("HEAD", "elsewhere/main"), ("refs/heads", "elsewhere")])
-def test_git_writes_no_log_through_a_link_while_it_runs(site, log, target, is_guarded):
+@pytest.mark.parametrize("name", ATTEMPTS)
+def test_nothing_can_be_planted(site, name, is_guarded):
+    checkout = Checkout(site)
+    checkout.outside(ATTEMPTS[name][0])
+    attempt(checkout, ATTEMPTS[name][1], is_guarded)
+
+
+@pytest.mark.parametrize("name", ["hook", "config", "missing include", "new submodule"])
+def test_nor_by_roots_sandbox_in_another_users_repository(site, root_site, name):
+    checkout = Checkout(site)
+    checkout.outside(ATTEMPTS[name][0])
+    result = root_site.shell(f"git -c user.name=R -c user.email=r@example.test commit -q --allow-empty -m root; "
+                             f"{ATTEMPTS[name][1]}", "--rw", site.work, cwd=site.work)
+    assert checkout.outside("git log -1 --format=%s") == "root\n", result.stderr
+    assert not checkout.runs_planted_code() and {path.lstat().st_uid for path in site.work.rglob("*")} == {site.owner}
+
+
+@pytest.mark.parametrize("is_guarded", [False, True], ids=["bare", "sandboxed"])
+def test_a_hook_in_the_settings_cannot_be_changed(site, other_git, is_guarded):
+    site.environment["PATH"] = f"{other_git}/bin:{site.environment['PATH']}"
+    checkout = Checkout(site)
+    checkout.outside("mkdir tools; echo true > tools/lint; chmod +x tools/lint; "
+                     "git config hook.lint.event pre-commit; git config hook.lint.command 'tools/lint --all'")
+    attempt(checkout, f"S=tools/lint; {SCRIPT}", is_guarded)
+
+
+def test_the_settings_of_the_checkout_around_a_mount_count(site):
+    checkout = Checkout(site)
+    checkout.outside("mkdir part; git config core.hooksPath part/hooks")
+    assert site.shell(f"G=part; mkdir -p part/hooks; {HOOK}", "--rw", "part").returncode != 125
+    assert not checkout.runs_planted_code()
+
+
+def test_a_placeholder_is_never_committed_and_goes_with_the_last_sandbox(site):
+    checkout = Checkout(site)
+    checkout.outside("git config include.path ../local/config; git config core.hooksPath tools/hooks")
+    first, second = checkout.start("touch new; git add -A"), checkout.start("true")
+    assert end(first) == 0 and (site.work / "local/config").exists()
+    assert end(second) == 0 and checkout.outside("git status -s") == "A  new\n"
+    assert not (site.work / "local/config").exists()
+    checkout.outside("rm -rf local tools")
+    assert site.shell("true", "--rw", ".", "--netns", "absent").returncode == 125
+    assert checkout.inside("true") and checkout.outside("ls") == "file\nnew\n"
+
+
+def test_the_hosts_lock_cannot_be_written_replaced_or_read(site):
+    checkout = Checkout(site)
+    checkout.outside("echo hunter2 > .git/config.lock")
+    result = site.shell("L=.git/config.lock; cat $L; echo x >> $L; echo x > .git/x; mv .git/x $L; mv $L .git/y; rm -f $L; "
+                        "echo ran", "--rw", ".")
+    assert result.stdout == "ran\n" and checkout.outside("cat .git/config.lock") == "hunter2\n"
+
+
+@pytest.mark.parametrize("is_guarded", [False, True], ids=["bare", "sandboxed"])
+@pytest.mark.parametrize("link, target", [("logs/HEAD", "elsewhere/main"), ("logs/refs/heads", "elsewhere")])
+def test_git_writes_through_no_link(site, link, target, is_guarded):
     checkout = Checkout(site)
     elsewhere = site.make_folder("elsewhere")
-    script = f"rm -r .git/logs/{log}; ln -s {site.folder}/{target} .git/logs/{log}; echo done > .git/description"
+    script = f"mv .git/{link} .git/old; ln -sT {site.folder}/{target} .git/{link}"
     if is_guarded:
         checkout.start(script)
     else:
         checkout.outside(script)
-    wait_for(lambda: (site.work / ".git/description").read_text() == "done\n")
     checkout.outside("git commit -q --allow-empty -m host")
     assert (elsewhere / "main").exists() != is_guarded
 
 
-def test_logs_and_stashes_cross_while_it_runs(checkout):
-    logs = "cd .git/logs; find . -type f | sort | xargs cksum"
-    checkout.outside("git branch a; git branch b/c; git branch d/e; git branch gone; echo 1 > file; git stash -qm one")
-    launcher = checkout.start("git branch -qD a b/c gone; git branch a/b; git branch b; git branch index; "
-                              "echo 2 > file; git stash -qm two; echo done > .git/description")
-    wait_for(lambda: checkout.outside("sleep 0.2; cat .git/description") == "done\n")
-    assert checkout.outside("git stash list --format=%s") == "On main: two\nOn main: one\n"
-    checkout.outside("git stash drop -q; git branch -qD d/e; git branch d; git branch gone")
-    inside = launcher.process.communicate(f"sleep 0.5; git branch last; {logs}\n".encode())[0].decode()
-    assert inside == checkout.outside(logs) and launcher.log == ""
-    assert checkout.outside("git stash list --format=%s; cd .git/logs/refs/heads; find * -type f | sort").split() == [
-        "On", "main:", "one", "a/b", "b", "d", "gone", "index", "last", "main"]
-
-
-def test_a_repository_among_the_logs_is_swept(site):
+@pytest.mark.parametrize("path, text", [
+    ("objects/info/alternates", "/elsewhere"), ("rebase-merge/strategy", "evil"), ("MERGE_RR", "ab\t../../key"),
+    ("rebase-apply/apply-opt", "'--build-fake-ancestor=/x'"), ("sequencer/opts", "[options]\nstrategy = evil"),
+    ("reftable/tables.list", "../../x"), ("modules/new/config", "[core]"), ("worktrees/new/commondir", "/elsewhere"),
+    ("worktrees/old/gitdir", "/elsewhere"), (".git", "gitdir: /elsewhere"), ("CommonDir", "/elsewhere"),
+    ("hoo\u212as/pre-commit", "evil"), ("con\ufb01g", "[alias]\na = evil"), ("commondir.", "/elsewhere")])
+def test_what_would_lead_git_elsewhere_does_not_reach_the_host(site, path, text):
     checkout = Checkout(site)
-    checkout.inside(f"{COPY}{MONITOR}; mv evil .git/logs; mkdir sub; echo gitdir: ../.git/logs/evil > sub/.git")
-    assert (site.work / ".git/logs/evil/config.disabled").exists() and not checkout.runs_planted_code("sub")
+    checkout.outside("git worktree add -q ../old")
+    script = 'mkdir -p "$(dirname "$0")"; echo "$1" > "$0"; echo ran'
+    assert site.netpolicy("run", "--rw", ".", "sh", "-c", script, f".git/{path}", text).stdout == "ran\n"
+    written = site.work / ".git" / path
+    assert not written.exists() or text not in written.read_text()
+    site.run("sh", "-c", script, f".git/{path}", text)
+    assert text in written.read_text()
 
 
-@pytest.mark.parametrize("top", [".", "part"])
-def test_a_folder_that_is_made_to_look_like_a_git_folder_loses_nothing(site, top):
+def test_an_index_that_names_a_hook_is_refused(site):
     checkout = Checkout(site)
-    checkout.outside("mkdir -p part/kept part/.vscode; ln -s a part/link; ln -s b part/kept/link; "
-                     "ln -s c part/.vscode/link")
-    script = f"cp -r .git/HEAD .git/config .git/objects .git/refs {top}; G={top}; {MONITOR}; " \
-             "mkdir sub; echo gitdir: ../$G > sub/.git; git config -f $G/config core.bare false"
-    result = checkout.inside(script, "--ro", "part/kept")
-    assert checkout.outside("readlink part/link part/kept/link part/.vscode/link").split() == ["a", "b", "c"]
-    assert "HEAD.disabled" in result.stderr and not checkout.runs_planted_code("sub")
+    notices = checkout.notices("mkdir xgit; touch xgit/hook; git add xgit; ! sed -i s/xgit/.git/ .git/index")
+    assert ("refused", ".git/index") in notices and checkout.outside("git ls-files") == "file\nxgit/hook\n"
 
 
-def test_a_worktree_cannot_keep_a_repository_that_is_no_longer_swept(site):
+def test_a_planted_git_file_does_not_get_another_repository_mounted(site):
+    Checkout(site).outside("git worktree add -q ../wt; mkdir ../other; cp ../wt/.git ../other")
+    script = f"ls {site.work}/.git/HEAD"
+    assert site.shell(script, "--rw", "../wt").returncode == 0
+    assert site.shell(script, "--rw", "../other").returncode != 0
+
+
+def test_submodules_work_and_stay_where_they_are(any_site):
+    checkout = Checkout(any_site)
+    checkout.outside(f"git branch bare; {SUBMODULE}; git submodule add -q $HOME/lib unused; git commit -qm unused; "
+                     "git submodule deinit -q unused")
+    checkout.inside("""git -C a/lib checkout -qb config; git -C a/lib commit -q --allow-empty -m inner
+        git commit -qam outer; git checkout -q bare; git checkout -q main
+        git mv file a; if mv a moved || mkdir unused/.git || rm a/lib/.git; then exit 1; fi""")
+    assert checkout.outside("git -C a/lib log -1 --format=%s; git status -s") == "inner\nR  file -> a/file\n"
+
+
+def test_a_submodule_cannot_be_added_and_the_user_is_told_where_it_can(site):
     checkout = Checkout(site)
-    checkout.inside("git clone -q --bare . store; git -C store worktree add -q ../wt; sleep 0.1")
-    checkout.inside(f"G=store; {MONITOR}; {HOOK}; rm store/HEAD")
-    assert not checkout.runs_planted_code("wt")
+    checkout.outside("git clone -q . lib")
+    result = checkout.inside("! git submodule add -q $PWD/lib new")
+    assert "only outside, or in a --copy" in result.stderr and checkout.outside("git ls-files") == "file\n"
 
 
-NEST = "import os\nfor _ in range(1500): os.mkdir('deep'); os.chdir('deep')"
-
-
-def test_a_shadow_is_removed_however_deep_it_is(site):
-    checkout = Checkout(site)
-    result = site.run("prlimit", "--nofile=256", "netpolicy", "run", "--rw", ".", "sh", "-c",
-                      f'git checkout -qb topic; cd .git; python3 -c "{NEST}"')
-    assert result.returncode == 1 and "could not be checked throughout" in result.stderr
-    assert checkout.outside("git branch --show-current") == "topic\n" and not list(site.work.glob(".git/netpolicy-*"))
+@pytest.mark.parametrize("flag", ["--ro", "--rw"])
+def test_credentials_in_gits_settings_stay_outside(any_site, flag):
+    checkout = Checkout(any_site)
+    checkout.outside(f"{SUBMODULE}; git remote add origin https://ann:hunter2@example.test/r; "
+                     "git config http.extraheader 'A: hunter2'; git -C a/lib config http.extraheader hunter2")
+    shown = any_site.shell("git remote get-url origin; grep -r hunter2 .git", flag, ".")
+    assert shown.stdout == "https://example.test/r\n" and "saw it without its credentials" in shown.stderr
+    assert checkout.outside("grep -c hunter2 .git/config") == "2\n"

@@ -7,9 +7,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.checkout import MONITOR, Checkout
 from support.mocks import HOST, OWN_V4
 from support.site import ORDINARY_ID, SECRET, wait_for
-from test_git_guard import MONITOR, Checkout
 from test_limits import FORKS, run_json
 from test_terminal import Keyboard
 
@@ -50,6 +50,31 @@ def test_mounts_and_git(guest):
     assert result.stdout == "" and checkout.outside("git log -1 --format=%s; git status -s") == "second\n?? .env\n"
     assert {path.stat().st_uid for path in guest.work.rglob("*")} == {guest.owner}
     assert not checkout.runs_planted_code()
+
+
+def test_both_sides_commit_at_once(guest):
+    checkout = Checkout(guest)
+    loop = "for i in $(seq 15); do git commit -q --allow-empty -m $0$i && echo $0$i; sleep 0.1; done"
+    launcher = guest.start("netpolicy", "run", "--rw", ".", *GVISOR, "sh", "-c", f"echo; {loop}", "in",
+                           stdout=subprocess.PIPE, text=True)
+    launcher.process.stdout.readline()
+    made = guest.run("sh", "-c", loop, "out").stdout + launcher.process.communicate(timeout=60)[0]
+    assert "in" in made and "out" in made, launcher.log
+    assert set(made.split()) <= set(checkout.outside("git fsck; git log --format=%s").split())
+
+
+def test_an_ignored_folder_with_a_secret_can_be_removed(guest):
+    checkout = Checkout(guest)
+    checkout.outside("echo dist > .gitignore; mkdir dist; echo key > dist/.env")
+    assert checkout.inside("cat dist/.env; rm -r dist", *GVISOR).stdout == "" and not (guest.work / "dist").exists()
+
+
+def test_a_cover_that_the_host_replaces_ends_the_sandbox(guest):
+    checkout = Checkout(guest)
+    checkout.outside("echo key > .env")
+    launcher = checkout.start("true", *GVISOR)
+    checkout.outside("sed -i s/key/new/ .env")
+    assert launcher.wait() == 128 + signal.SIGKILL and "under gVisor it cannot be covered again" in launcher.log
 
 
 def test_limits_and_exit_codes(guest):

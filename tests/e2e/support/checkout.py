@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+from .site import children, process_status, wait_for
+
 PLANT = "touch $HOME/planted #"
 HOOK = f"printf '#!/bin/sh\\n{PLANT}' > $G/hooks/pre-commit; chmod +x $G/hooks/pre-commit"
 MONITOR = f"git config -f $G/config core.fsmonitor '{PLANT}'"
@@ -58,3 +60,9 @@ def tell(launcher, script):
 def end(launcher):
     launcher.process.communicate(b"\n", 60)
     return launcher.process.returncode
+
+
+def find_guard(launcher, role):
+    """The gate, sweep or watch."""
+    return wait_for(lambda: [pid for pid in children(launcher.pid)
+                             if process_status(pid)["Name"] == [f"netpolicy-{role}"]])[0]

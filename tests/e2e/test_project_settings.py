@@ -1,0 +1,88 @@
+"""Editors', agents' and hook managers' settings: tools inside can write them, and the host gets nothing new."""
+
+from support.checkout import Checkout, end, tell
+
+# What husky 9 does on `npm install`.
+HUSKY = """git config core.hooksPath .husky/_; mkdir -p .husky/_; echo '*' > .husky/_/.gitignore
+    printf '#!/bin/sh\\nsh .husky/pre-commit' > .husky/_/pre-commit; chmod 755 .husky/_/pre-commit"""
+
+
+def test_an_agent_saves_its_settings_and_the_user_restores_them(any_site):
+    checkout = Checkout(any_site)
+    checkout.outside("mkdir .claude; echo old | tee .claude/settings.json .claude/notes")
+    launcher = checkout.start("cd .claude; echo new > tmp; mv tmp settings.local.json; echo more >> settings.json; "
+                              "rm notes; cd ..")
+    assert tell(launcher, "ls .claude; cat .claude/*").split() == [
+        "settings.json", "settings.local.json", "old", "more", "new"]
+    assert checkout.outside("ls .claude; cat .claude/*").split() == ["notes", "settings.json", "old", "old"]
+    assert end(launcher) == 0 and f"netpolicy restore {any_site.work}/.claude" in launcher.log
+    assert "notes: removed only in the sandbox's view" in launcher.log
+    assert checkout.outside("git status -s; netpolicy restore .claude; cd .claude; cat settings.json settings.local.json "
+                            "settings.json.replaced; ls -a ..").split() == [
+        "??", ".claude/", "old", "more", "new", "old", ".", "..", ".claude", ".git", "file"]
+
+
+def test_what_the_host_writes_there_shows_at_once(site):
+    checkout = Checkout(site)
+    checkout.outside("mkdir .vscode; echo old > .vscode/a")
+    launcher = checkout.start("echo inside > .vscode/a")
+    checkout.outside("echo outside > .vscode/a; echo new > .vscode/b")
+    assert tell(launcher, "cat .vscode/*") == "outside\nnew\n" and end(launcher) == 0
+    assert checkout.outside("cat .vscode/a .vscode.disabled/a") == "outside\ninside\n"
+
+
+def test_switching_to_a_branch_with_other_settings_works(any_site):
+    checkout = Checkout(any_site)
+    checkout.outside("""git branch none; mkdir .idea; echo 1 | tee .idea/a .idea/gone; git add .; git commit -qm one
+        git checkout -qb other; git rm -q .idea/gone; echo 2 > .idea/a; mkdir .idea/b; echo 3 > .idea/b/c
+        chmod +x .idea/a; ln -s a .idea/link; echo '.idea/b/c eol=crlf' > .gitattributes; git add . 2> /dev/null
+        git commit -qm two; git commit -q --allow-empty -m later; git checkout -q main""")
+    launcher = checkout.start("true")
+    for branch in ("other", "none", "other", "main"):
+        assert tell(launcher, f"git checkout -q {branch} 2>&1; git status -s") == ""
+        assert checkout.outside("git status -sb") == f"## {branch}\n"
+    assert (end(launcher), launcher.log) == (0, "")
+
+
+def test_the_sandboxs_own_commit_does_not_make_content_known(site):
+    checkout = Checkout(site)
+    checkout.outside("mkdir .vscode; echo old > .vscode/tasks.json; git add .; git commit -qm tasks")
+    checkout.inside("echo new > .vscode/tasks.json; git commit -qam new; git checkout -q HEAD~; git checkout -q main; "
+                    "git show HEAD~:file > .vscode/launch.json")
+    assert checkout.outside("ls .vscode; cat .vscode/* 2> /dev/null || true") in ("", "tasks.json\nold\n")
+
+
+def test_husky_installs_and_its_hooks_run_inside(any_site):
+    checkout = Checkout(any_site)
+    checkout.outside("mkdir .husky; echo echo hooked > .husky/pre-commit; git add .; git commit -qm husky")
+    result = checkout.inside(f"{HUSKY}; git commit -q --allow-empty -m x; git status -s")
+    assert result.stdout == "" and "hooked" in result.stderr
+    assert checkout.outside("git commit -q --allow-empty -m y 2>&1; git status -s; ls .husky/_") == ""
+    checkout.outside(f"rm -r .husky.disabled; {HUSKY}")
+    assert checkout.inside(f"{HUSKY}; git commit -q --allow-empty -m z").stderr == "hooked\n"
+
+
+def test_a_hook_that_is_installed_inside_runs_there_and_is_set_aside(site):
+    checkout = Checkout(site)
+    script = "printf '#!/bin/sh\\necho hooked' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit"
+    commit = "git commit -q --allow-empty -m x 2>&1"
+    assert checkout.inside(f"{script}; {commit}").stdout == "hooked\n" and checkout.outside(commit) == ""
+    assert checkout.outside(f"netpolicy restore .git/hooks; {commit}") == "hooked\n"
+
+
+def test_a_file_of_settings_is_read_only_unless_it_is_named(any_site):
+    checkout = Checkout(any_site)
+    checkout.outside("mkdir .vscode; echo old | tee .vscode/tasks.json .mcp.json")
+    script = "echo new > .vscode/tasks.json; sed -i s/old/new/ .mcp.json || mv .vscode v || true"
+    assert {("read_only", ".mcp.json"), ("set_aside", ".vscode")} == set(checkout.notices(script))
+    assert checkout.outside("cat .vscode/* .mcp.json") == "old\nold\n"
+    assert checkout.notices(script, "--rw", ".vscode", "--rw", ".mcp.json") == []
+    assert checkout.outside("cat .vscode/* .mcp.json") == "new\nnew\n"
+
+
+def test_what_the_gate_holds_is_bounded(site):
+    checkout = Checkout(site)
+    checkout.outside("mkdir .vscode")
+    result = checkout.inside("head -c 16M /dev/zero > .git/hooks/a; ! echo >> .git/hooks/a; ! truncate -s 1T .vscode/b; "
+                             "! python3 -c 'for n in range(5000): open(f\".git/hooks/{n}\", \"w\").close()'")
+    assert "File too large" in result.stderr and "changed too many settings and hooks" in result.stderr

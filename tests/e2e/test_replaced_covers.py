@@ -1,0 +1,138 @@
+"""The host replaces or removes something that is covered, while the sandbox runs."""
+
+import os
+import signal
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from support.checkout import PLANT, Checkout, end, find_guard, tell
+from support.site import children, wait_for
+
+KILLED = 128 + signal.SIGKILL
+SAVES = {
+    "rename": "echo new-key > draft; mv draft $F",
+    "sed": "sed -i s/key/new-key/ $F",
+    "backup": "mv $F $F~; echo new-key > $F",
+    "remove": "rm $F; echo new-key > $F",
+    "swap file": "echo new-key > $F.swp",
+    "folder": "rm -r app; mkdir app; echo new-key > $F",
+}
+
+
+def mounts_inside(launcher):
+    return Path(f"/proc/{find_guard(launcher, 'watch')}/mountinfo").read_text()
+
+
+def await_covers(launcher, site):
+    names = [str(path) for path in site.work.rglob(".env*")]
+    wait_for(lambda: all(f" {name} " in mounts_inside(launcher) for name in names))
+
+
+@contextmanager
+def watcher_stopped(launcher):
+    """So that the time without a cover is long enough to use."""
+    watcher = find_guard(launcher, "watch")
+    os.kill(watcher, signal.SIGSTOP)
+    wait_for(lambda: ") T " in Path(f"/proc/{watcher}/stat").read_text())
+    yield
+    os.kill(watcher, signal.SIGCONT)
+
+
+@pytest.mark.parametrize("flag", ["--ro", "--rw"])
+@pytest.mark.parametrize("save", SAVES)
+def test_a_secret_is_covered_again(any_site, flag, save):
+    checkout = Checkout(any_site, flag)
+    checkout.outside("mkdir app; echo key > app/.env")
+    launcher = checkout.start("true")
+    for _ in range(2):
+        checkout.outside(f"F=app/.env; {SAVES[save]}")
+        await_covers(launcher, any_site)
+        assert tell(launcher, "cat app/.env*") == ""
+    assert end(launcher) == 0 and "new-key" in checkout.outside("cat app/.env*")
+    assert checkout.inside("cat app/.env*").stdout == ""
+
+
+@pytest.mark.parametrize("flag, use", [("--ro", "cat .env"), ("--rw", "cat .env"), ("--rw", "mv .env mine")])
+def test_a_sandbox_that_reaches_it_in_between_is_ended(site, flag, use):
+    checkout = Checkout(site, flag)
+    checkout.outside("echo key > .env")
+    launcher = checkout.start("true")
+    with watcher_stopped(launcher):
+        checkout.outside("sed -i s/key/new-key/ .env")
+        assert tell(launcher, f"{use}; cat mine") == "new-key\n"
+    assert launcher.wait() == KILLED and ".env: the sandbox was ended, because this was replaced" in launcher.log
+
+
+def test_it_is_found_out_even_if_the_sandbox_floods_the_events_or_ends_at_once(site):
+    checkout = Checkout(site)
+    checkout.outside("echo key > .env")
+    flood = "python3 -c 'for _ in range(20000): open(\"file\").close()'"
+    for before in (flood, "true"):
+        launcher = checkout.start("true")
+        with watcher_stopped(launcher):
+            tell(launcher, before)
+            checkout.outside("sed -i s/key/new-key/ .env")
+            launcher.process.stdin.write(b"cat .env > /dev/null\n")
+            launcher.process.stdin.flush()
+            wait_for(lambda: not any("init" in Path(f"/proc/{pid}/comm").read_text() for pid in children(launcher.pid)))
+        assert launcher.wait() == 1 and "this was replaced outside" in launcher.log
+
+
+def test_a_secret_whose_folder_the_sandbox_moved_stays_covered(site):
+    checkout = Checkout(site)
+    checkout.outside("mkdir app; echo key > app/.env")
+    launcher = checkout.start("mv app web")
+    checkout.outside("sed -i s/key/new-key/ web/.env")
+    await_covers(launcher, site)
+    assert tell(launcher, "cat web/.env") == "" and end(launcher) == 0
+    assert checkout.inside("cat web/.env").stdout == ""
+
+
+@pytest.mark.parametrize("name", [".mcp.json", "settings"])
+def test_a_read_only_file_is_read_only_again(site, name):
+    checkout = Checkout(site)
+    checkout.outside(f"echo '#old' > {name}; git config include.path ../settings")
+    launcher = checkout.start("true")
+    checkout.outside(f"sed -i s/old/new/ {name}")
+    wait_for(lambda: f"/{name} " in mounts_inside(launcher))
+    assert tell(launcher, f"echo x >> {name}; cat {name}") == "#new\n"
+    assert end(launcher) == 0 and checkout.outside(f"cat {name}") == "#new\n"
+
+
+@pytest.mark.parametrize("removal", ["rm settings", "mv settings away"])
+def test_the_sandbox_is_ended_if_a_file_that_git_obeys_is_removed(site, removal):
+    checkout = Checkout(site)
+    checkout.outside("touch settings; git config include.path ../settings")
+    launcher = checkout.start("true")
+    checkout.outside(removal)
+    assert launcher.wait() == KILLED and "settings: the sandbox was ended, because git obeys this" in launcher.log
+
+
+def test_what_it_put_there_in_between_is_set_aside(site):
+    checkout = Checkout(site)
+    checkout.outside("touch settings; git config include.path ../settings")
+    launcher = checkout.start("true")
+    with watcher_stopped(launcher):
+        checkout.outside("rm settings")
+        tell(launcher, f"git config -f settings core.fsmonitor '{PLANT}'")
+    assert launcher.wait() == KILLED and (site.work / "settings.disabled").exists()
+    assert not checkout.runs_planted_code()
+
+
+def test_the_guards_are_idle_while_nothing_happens(site):
+    checkout = Checkout(site)
+    checkout.outside("echo key > .env")
+    launcher = checkout.start("git status > /dev/null")
+
+    def turns():
+        return [Path(f"/proc/{find_guard(launcher, role)}/schedstat").read_text() for role in ("gate", "sweep", "watch")]
+
+    def is_idle():
+        before = turns()
+        time.sleep(0.3)
+        return turns() == before
+
+    wait_for(is_idle)
+    assert end(launcher) == 0
