@@ -9,7 +9,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import copies
 import features
+import mounts
 import servers
 import workloads
 
@@ -71,7 +73,7 @@ def compare_start_up() -> None:
 
 
 def main() -> None:
-    parts = [part.__name__ for part in (*workloads.COMPARED, *features.PARTS)] + ["memory", "start"]
+    parts = [part.__name__ for part in (*workloads.COMPARED, *features.PARTS)] + ["memory", "start", "mounts", "copies"]
     parser = argparse.ArgumentParser(prog="bench/run")
     parser.add_argument("programs", help=argparse.SUPPRESS)
     parser.add_argument("--rounds", type=int, default=3)
@@ -97,9 +99,13 @@ def main() -> None:
         print_head("Feature", "", "")
         for cells in (cells for part in chosen for cells in part()):
             print_row(*cells)
+    os.sched_setaffinity(0, all_cores)
     if "start" in options.only:
-        os.sched_setaffinity(0, all_cores)
         compare_start_up()
+    if folders := [folder for folder in (mounts.mounts, copies.copies) if folder.__name__ in options.only]:
+        print_head("The project folder", "ms", "Beside", "ms", "Ratio")
+        for what, figure, peer, theirs in (row for folder in folders for row in folder()):
+            print_row(what, figure, peer, theirs, f"{figure / theirs:.2f}×")
 
 
 if __name__ == "__main__":

@@ -19,12 +19,12 @@ static int outcome(int result) {
     return result < 0 ? errno : 0;
 }
 
-static int remove_real(const struct place *place, int flags) {
+static int remove_real(const struct gate_place *place, int flags) {
     AUTO_CLOSE int parent = place_open_parent(place);
     return parent < 0 ? errno : outcome(unlinkat(parent, place->name, flags));
 }
 
-int gate_make_folder(const struct place *place, mode_t mode) {
+int gate_make_folder(const struct gate_place *place, mode_t mode) {
     int problem = gate_check_writing(place);
     if (problem)
         return problem;
@@ -38,7 +38,7 @@ int gate_make_folder(const struct place *place, mode_t mode) {
     return 0;
 }
 
-int gate_make_link(const struct place *place, const char *target) {
+int gate_make_link(const struct gate_place *place, const char *target) {
     AUTO_DRAFT struct draft *text =
         place->role == ROLE_PROJECT ? draft_new(place, slice_of(target), 0) : NULL;
     if (!text || !place->gate->is_known(place->path, text->file))
@@ -47,7 +47,7 @@ int gate_make_link(const struct place *place, const char *target) {
     return parent < 0 ? errno : outcome(symlinkat(target, parent, place->name));
 }
 
-int gate_remove_folder(const struct place *place) {
+int gate_remove_folder(const struct gate_place *place) {
     AUTO_ARENA struct arena arena = {0};
     entry_vector entries = {0};
     int problem = gate_list(place, &arena, &entries);
@@ -61,23 +61,23 @@ int gate_remove_folder(const struct place *place) {
 }
 
 /* A ref's log goes under the ref's own lock. */
-static bool holds_lock_of_ref(const struct place *place) {
+static bool holds_lock_of_ref(const struct gate_place *place) {
     struct slice name = slice_of(place->path + place->git_length);
     slice_take_prefix(&name, SLICE("/logs"));
     AUTO_FREE char *below = memory_format(
         "%.*s%s.lock", (int)(place->path + place->git_length - place->below), place->below, name.data);
-    struct place lock;
+    struct gate_place lock;
     return place_find(&lock, place->gate, place->folder, below) == 0 && lock_file(&lock) >= 0;
 }
 
-static bool is_listed_table(const struct place *place) {
+static bool is_listed_table(const struct gate_place *place) {
     AUTO_BUFFER struct buffer list = {0};
     place_read(place, place->git_length, "/reftable/tables.list", GIT_CONFIG_SIZE_LIMIT, &list);
     return strcasestr(buffer_string(&list), place->name) != NULL;
 }
 
 /* Git itself follows these rules, and `rm -r` does not. */
-static int check_removal(const struct place *place) {
+static int check_removal(const struct gate_place *place) {
     int problem = gate_check_writing(place);
     if (problem)
         return problem;
@@ -88,7 +88,7 @@ static int check_removal(const struct place *place) {
     return is_needed ? place_refuse(place, NEEDED) : 0;
 }
 
-static bool is_known_as_it_is(const struct place *place, const struct stat *status) {
+static bool is_known_as_it_is(const struct gate_place *place, const struct stat *status) {
     AUTO_CLOSE int file = place_open(place, S_ISLNK(status->st_mode) ? O_PATH : O_RDONLY, 0);
     char target[PATH_MAX] = {0};
     if (!S_ISLNK(status->st_mode))
@@ -99,7 +99,7 @@ static bool is_known_as_it_is(const struct place *place, const struct stat *stat
 }
 
 /* What git can bring back is really removed, as when the sandbox switches branches. */
-static int remove_held(const struct place *place) {
+static int remove_held(const struct gate_place *place) {
     struct stat status;
     if (place_status(place, &status) != 0)
         return 0;
@@ -113,7 +113,7 @@ static int remove_held(const struct place *place) {
     return 0;
 }
 
-static int remove_checked(const struct place *place) {
+static int remove_checked(const struct gate_place *place) {
     struct draft *draft = role_is_drafted(place->role) ? draft_find(place) : NULL;
     bool was_drafted = draft != NULL;
     draft_withdraw(draft);
@@ -124,7 +124,7 @@ static int remove_checked(const struct place *place) {
     return problem == ENOENT && was_drafted ? 0 : problem;
 }
 
-int gate_remove(const struct place *place) {
+int gate_remove(const struct gate_place *place) {
     struct stat status;
     int problem = gate_status(place, &status);
     if (problem || S_ISDIR(status.st_mode))
@@ -144,14 +144,14 @@ int gate_remove(const struct place *place) {
     return problem ? problem : remove_checked(place);
 }
 
-static bool is_lock_of(const struct place *lock, const struct place *place) {
+static bool is_lock_of(const struct gate_place *lock, const struct gate_place *place) {
     return lock->is_lock && !place->is_lock && lock->role == place->role &&
            slice_equals((struct slice){lock->path, (size_t)(strrchr(lock->path, '.') - lock->path)},
                         slice_of(place->path));
 }
 
 /* The content is copied, so that no descriptor that is still open can change it once it is judged. */
-static int rename_to_draft(const struct place *from, const struct place *to) {
+static int rename_to_draft(const struct gate_place *from, const struct gate_place *to) {
     AUTO_BUFFER struct buffer content = {0};
     struct stat status;
     mode_t mode = 0;
@@ -180,7 +180,7 @@ static int rename_to_draft(const struct place *from, const struct place *to) {
     return 0;
 }
 
-static int rename_real(const struct place *from, const struct place *to, const struct stat *status,
+static int rename_real(const struct gate_place *from, const struct gate_place *to, const struct stat *status,
                        bool may_replace) {
     AUTO_CLOSE int source = place_open_parent(from);
     AUTO_CLOSE int target = place_open_parent(to);
@@ -200,7 +200,8 @@ static int rename_real(const struct place *from, const struct place *to, const s
 }
 
 /* `git stash` renames the index's lock to a file of its own. */
-static int rename_from_draft(const struct place *from, const struct place *to, const struct stat *status) {
+static int rename_from_draft(const struct gate_place *from, const struct gate_place *to,
+                             const struct stat *status) {
     AUTO_BUFFER struct buffer content = {0};
     mode_t mode = 0;
     int problem =
@@ -217,7 +218,7 @@ static int rename_from_draft(const struct place *from, const struct place *to, c
 }
 
 /* Where this gives EXDEV, `mv` copies the files one by one, and each is judged. */
-int gate_rename(const struct place *from, const struct place *to, bool may_replace) {
+int gate_rename(const struct gate_place *from, const struct gate_place *to, bool may_replace) {
     struct stat status;
     struct stat existing;
     int problem = gate_status(from, &status);
@@ -243,7 +244,7 @@ int gate_rename(const struct place *from, const struct place *to, bool may_repla
                                        : rename_real(from, to, &status, may_replace);
 }
 
-static int open_to_change(const struct place *place) {
+static int open_to_change(const struct gate_place *place) {
     int problem = place->is_lock && lock_file(place) < 0 ? place_refuse(place, FOREIGN_LOCK) : 0;
     if (problem || place->role == ROLE_STAND_IN || place->role == ROLE_ABSENT) {
         errno = EPERM;
@@ -252,7 +253,7 @@ static int open_to_change(const struct place *place) {
     return place_open(place, O_RDONLY, 0);
 }
 
-int gate_set_mode(const struct place *place, mode_t mode) {
+int gate_set_mode(const struct gate_place *place, mode_t mode) {
     struct stat status;
     int problem = gate_status(place, &status);
     if (problem)
@@ -275,7 +276,7 @@ int gate_set_mode(const struct place *place, mode_t mode) {
     return file < 0 ? errno : outcome(fchmod(file, mode));
 }
 
-int gate_set_times(const struct place *place, const struct timespec times[2]) {
+int gate_set_times(const struct gate_place *place, const struct timespec times[2]) {
     const struct draft *draft = role_is_drafted(place->role) ? draft_find(place) : NULL;
     if (draft)
         return draft->file < 0 ? ENOENT : outcome(futimens(draft->file, times));

@@ -21,7 +21,7 @@ static size_t size_limit(enum role role) {
     return role_is_held(role) ? DRAFT_SIZE_LIMIT : GIT_CONFIG_SIZE_LIMIT;
 }
 
-struct draft *draft_new_removal(const struct place *place) {
+struct draft *draft_new_removal(const struct gate_place *place) {
     if (place->gate->draft_count == DRAFT_COUNT_LIMIT) {
         place_refuse(place, "the sandbox has changed too many settings and hooks");
         errno = EDQUOT;
@@ -34,7 +34,7 @@ struct draft *draft_new_removal(const struct place *place) {
     return draft;
 }
 
-struct draft *draft_new(const struct place *place, struct slice content, mode_t mode) {
+struct draft *draft_new(const struct gate_place *place, struct slice content, mode_t mode) {
     struct draft *draft = draft_new_removal(place);
     if (!draft)
         return NULL;
@@ -99,12 +99,12 @@ void draft_withdraw(struct draft *draft) {
     draft_release(&draft);
 }
 
-static struct stat real_status(const struct place *place) {
+static struct stat real_status(const struct gate_place *place) {
     struct stat status;
     return place_status(place, &status) == 0 ? status : (struct stat){0};
 }
 
-void draft_show(struct draft *draft, const struct place *place) {
+void draft_show(struct draft *draft, const struct gate_place *place) {
     struct gate *gate = draft->gate;
     draft_share(draft);
     draft_withdraw(table_get(&gate->drafts_by_path, NULL, slice_of(place->path)));
@@ -120,7 +120,7 @@ bool status_is_unchanged(const struct stat *before, const struct stat *now) {
            before->st_ctim.tv_sec == now->st_ctim.tv_sec && before->st_ctim.tv_nsec == now->st_ctim.tv_nsec;
 }
 
-struct draft *draft_find(const struct place *place) {
+struct draft *draft_find(const struct gate_place *place) {
     struct draft *draft = table_get(&place->gate->drafts_by_path, NULL, slice_of(place->path));
     if (!draft || draft->writers || place->is_lock)
         return draft;

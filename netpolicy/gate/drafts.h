@@ -25,8 +25,8 @@ struct draft {
 };
 
 /* NULL with errno set, past the limits. */
-struct draft *draft_new(const struct place *place, struct slice content, mode_t mode);
-struct draft *draft_new_removal(const struct place *place);
+struct draft *draft_new(const struct gate_place *place, struct slice content, mode_t mode);
+struct draft *draft_new_removal(const struct gate_place *place);
 struct draft *draft_share(struct draft *draft);
 void draft_release(struct draft **draft); /* which may be NULL, and is afterwards */
 #define AUTO_DRAFT __attribute__((cleanup(draft_release)))
@@ -35,8 +35,8 @@ int draft_resize(struct draft *draft, uint64_t size);
 int draft_status(const struct draft *draft, struct stat *status);
 
 /* In place of any that is there, before the real file as it is now. */
-void draft_show(struct draft *draft, const struct place *place);
+void draft_show(struct draft *draft, const struct gate_place *place);
 void draft_withdraw(struct draft *draft); /* which may be NULL */
 /* The one that the sandbox sees there, or NULL. */
-struct draft *draft_find(const struct place *place);
+struct draft *draft_find(const struct gate_place *place);
 bool status_is_unchanged(const struct stat *before, const struct stat *now);

@@ -15,12 +15,12 @@ mode_t gate_safe_mode(mode_t mode, bool is_folder) {
     return is_folder ? (mode & (ACCESSPERMS | S_ISGID)) | S_IRWXU : (mode & ACCESSPERMS) | S_IRUSR;
 }
 
-static struct draft *visible_draft(const struct place *place) {
+static struct draft *visible_draft(const struct gate_place *place) {
     return role_is_drafted(place->role) && (!place->is_lock || lock_file(place) >= 0) ? draft_find(place)
                                                                                       : NULL;
 }
 
-int gate_status(const struct place *place, struct stat *status) {
+int gate_status(const struct gate_place *place, struct stat *status) {
     const struct draft *draft = visible_draft(place);
     if (draft)
         return draft_status(draft, status);
@@ -44,9 +44,9 @@ int gate_status(const struct place *place, struct stat *status) {
     return problem;
 }
 
-static void list_draft(const struct place *folder, const char *name, struct arena *arena,
+static void list_draft(const struct gate_place *folder, const char *name, struct arena *arena,
                        entry_vector *entries) {
-    struct place place;
+    struct gate_place place;
     if (place_find(&place, folder->gate, folder->folder, arena_format(arena, "%s/%s", folder->below, name)) !=
         0)
         return;
@@ -58,7 +58,7 @@ static void list_draft(const struct place *folder, const char *name, struct aren
         vector_push(arena, entries, ((struct entry){name, DT_REG}));
 }
 
-int gate_list(const struct place *place, struct arena *arena, entry_vector *entries) {
+int gate_list(const struct gate_place *place, struct arena *arena, entry_vector *entries) {
     if (place->role == ROLE_STAND_IN || place->role == ROLE_ABSENT)
         return 0;
     AUTO_CLOSE int folder = place_open(place, O_RDONLY | O_DIRECTORY, 0);
@@ -75,7 +75,7 @@ int gate_list(const struct place *place, struct arena *arena, entry_vector *entr
     return 0;
 }
 
-static int make_view(const struct place *place, struct slice content, const struct stat *like,
+static int make_view(const struct gate_place *place, struct slice content, const struct stat *like,
                      struct open_file *file) {
     file->is_view = true;
     if (!(file->draft = draft_new(place, content, like->st_mode)))
@@ -86,7 +86,7 @@ static int make_view(const struct place *place, struct slice content, const stru
 }
 
 /* The latest is kept, since each command of git's reads it. */
-static int open_index(const struct place *place, int real, const struct stat *status,
+static int open_index(const struct gate_place *place, int real, const struct stat *status,
                       struct open_file *file) {
     struct draft **latest = &place->gate->index_view;
     if (*latest && status_is_unchanged(&(*latest)->real, status)) {
@@ -106,7 +106,7 @@ static int open_index(const struct place *place, int real, const struct stat *st
     return problem;
 }
 
-static int open_for_reading(const struct place *place, struct open_file *file) {
+static int open_for_reading(const struct gate_place *place, struct open_file *file) {
     struct stat status;
     struct draft *draft = visible_draft(place);
     if (draft) {
@@ -136,7 +136,7 @@ static int open_for_reading(const struct place *place, struct open_file *file) {
     return 0;
 }
 
-int gate_read_whole(const struct place *place, size_t limit, struct buffer *content, mode_t *mode) {
+int gate_read_whole(const struct gate_place *place, size_t limit, struct buffer *content, mode_t *mode) {
     struct open_file file = {.real = -1};
     struct stat status = {0};
     int problem = open_for_reading(place, &file);
@@ -150,7 +150,7 @@ int gate_read_whole(const struct place *place, size_t limit, struct buffer *cont
     return problem;
 }
 
-int gate_check_writing(const struct place *place) {
+int gate_check_writing(const struct gate_place *place) {
     if (place->role == ROLE_REFUSED)
         return place_refuse(place, place->refusal);
     if (place->role == ROLE_STAND_IN || place->role == ROLE_ABSENT)
@@ -158,7 +158,7 @@ int gate_check_writing(const struct place *place) {
     return 0;
 }
 
-static int open_draft(const struct place *place, int flags, mode_t mode, struct open_file *file) {
+static int open_draft(const struct gate_place *place, int flags, mode_t mode, struct open_file *file) {
     struct draft *draft = visible_draft(place);
     if (draft && draft->file >= 0) {
         file->draft = draft_share(draft);
@@ -183,7 +183,7 @@ static int open_draft(const struct place *place, int flags, mode_t mode, struct 
     return 0;
 }
 
-static int open_lock(const struct place *place, int flags, mode_t mode, struct open_file *file) {
+static int open_lock(const struct gate_place *place, int flags, mode_t mode, struct open_file *file) {
     bool is_held = lock_file(place) >= 0;
     int problem = is_held && (flags & O_EXCL) ? EEXIST : 0;
     if (!is_held)
@@ -199,7 +199,7 @@ static int open_lock(const struct place *place, int flags, mode_t mode, struct o
 
 /* The kernel has checked the caller's right. gVisor opens a read-only file that it has just made once more,
  * as root. */
-static int open_read_only_file(const struct place *place, int flags) {
+static int open_read_only_file(const struct gate_place *place, int flags) {
     AUTO_CLOSE int file = place_open(place, O_RDONLY, 0);
     struct stat status;
     if (fstat(file, &status) < 0 || fchmod(file, (status.st_mode & ACCESSPERMS) | S_IWUSR) < 0) {
@@ -211,7 +211,7 @@ static int open_read_only_file(const struct place *place, int flags) {
     return opened;
 }
 
-static int open_for_writing(const struct place *place, int flags, mode_t mode, struct open_file *file) {
+static int open_for_writing(const struct gate_place *place, int flags, mode_t mode, struct open_file *file) {
     struct stat status;
     int problem = gate_check_writing(place);
     if (problem || place->is_lock)
@@ -231,7 +231,7 @@ static int open_for_writing(const struct place *place, int flags, mode_t mode, s
     return fstat(file->real, &status) == 0 && S_ISREG(status.st_mode) ? 0 : EINVAL;
 }
 
-int gate_open_file(const struct place *place, int flags, mode_t mode, struct open_file *file) {
+int gate_open_file(const struct gate_place *place, int flags, mode_t mode, struct open_file *file) {
     *file = (struct open_file){.real = -1, .is_readable = (flags & O_ACCMODE) != O_WRONLY};
     if (!(flags & (O_ACCMODE | O_CREAT | O_TRUNC)))
         return open_for_reading(place, file);
@@ -303,7 +303,7 @@ int open_file_sync(struct open_file *file) {
 
 int open_file_flush(struct open_file *file) {
     struct draft *draft = file->draft;
-    struct place place;
+    struct gate_place place;
     if (!draft || !may_write(file) || !draft->is_unjudged || !draft->path ||
         place_find(&place, draft->gate, draft->folder, path_below(draft->folder->path, draft->path)) != 0 ||
         place.is_lock)

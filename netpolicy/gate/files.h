@@ -14,12 +14,12 @@ struct open_file {
 };
 
 /* As the sandbox sees them. */
-int gate_status(const struct place *place, struct stat *status);
-int gate_list(const struct place *place, struct arena *arena, entry_vector *entries);
-int gate_read_whole(const struct place *place, size_t limit, struct buffer *content, mode_t *mode);
+int gate_status(const struct gate_place *place, struct stat *status);
+int gate_list(const struct gate_place *place, struct arena *arena, entry_vector *entries);
+int gate_read_whole(const struct gate_place *place, size_t limit, struct buffer *content, mode_t *mode);
 
 /* The flags are open()'s. */
-int gate_open_file(const struct place *place, int flags, mode_t mode, struct open_file *file);
+int gate_open_file(const struct gate_place *place, int flags, mode_t mode, struct open_file *file);
 /* A second reader of the same content. */
 int open_file_share(const struct open_file *file, struct open_file *copy);
 int open_file_descriptor(const struct open_file *file);
@@ -32,7 +32,7 @@ int open_file_flush(struct open_file *file);
 void open_file_close(struct open_file *file);
 
 /* 0 if the sandbox may replace or write the file, by its name alone. */
-int gate_check_writing(const struct place *place);
+int gate_check_writing(const struct gate_place *place);
 /* Ends the writing through every descriptor that is open on this file. */
 void gate_seal(struct gate *gate, const struct stat *status);
 mode_t gate_safe_mode(mode_t mode, bool is_folder);

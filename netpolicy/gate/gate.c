@@ -29,7 +29,7 @@ bool gate_open(struct gate *gate, const struct fact *source, int top, struct err
 }
 
 /* Hooks are set aside as a folder, like an editor's settings. */
-static const char *held_folder(struct arena *arena, const struct place *place) {
+static const char *held_folder(struct arena *arena, const struct gate_place *place) {
     const char *hooks = arena_format(arena, "%.*s/hooks", (int)place->git_length, place->path);
     if (!place->folder->is_git)
         return place->folder->path;
@@ -37,7 +37,7 @@ static const char *held_folder(struct arena *arena, const struct place *place) {
 }
 
 static void hand_over(struct gate *gate, const struct draft *draft) {
-    struct place place;
+    struct gate_place place;
     place_find(&place, gate, draft->folder, path_below(draft->folder->path, draft->path));
     if (place.is_lock || !draft->differs)
         return;

@@ -16,7 +16,7 @@
 
 static const struct identity inside = {INSIDE_ID, INSIDE_ID};
 
-static size_t hash_size_of(const struct place *place) {
+static size_t hash_size_of(const struct gate_place *place) {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer text = {0};
     git_config config = {0};
@@ -25,12 +25,12 @@ static size_t hash_size_of(const struct place *place) {
     return git_hash_size(&config);
 }
 
-void judge_show_index(const struct place *place, struct buffer *index) {
+void judge_show_index(const struct gate_place *place, struct buffer *index) {
     git_index_change_owner(index, hash_size_of(place), place->gate->owner, inside);
 }
 
 struct submodules {
-    const struct place *place;
+    const struct gate_place *place;
     const char *checkout; /* or NULL */
     struct table unguarded;
 };
@@ -58,7 +58,7 @@ static void excuse_submodule(const struct index_entry *entry, void *context) {
         table_remove(&((struct submodules *)context)->unguarded, NULL, entry->path);
 }
 
-static const char *checkout_of(const struct place *place) {
+static const char *checkout_of(const struct gate_place *place) {
     vector_each (fact, &place->gate->facts)
         if (fact->kind == FACT_CHECKOUT &&
             slice_equals(fact->text, (struct slice){place->path, place->git_length}))
@@ -67,7 +67,7 @@ static const char *checkout_of(const struct place *place) {
 }
 
 /* The host's `git status` runs in each submodule that the index names, and obeys the settings there. */
-static int judge_index(const struct place *place, struct buffer *index) {
+static int judge_index(const struct gate_place *place, struct buffer *index) {
     size_t hash_size = hash_size_of(place);
     struct submodules submodules = {place, checkout_of(place)};
     bool is_plain = git_index_read(buffer_slice(index), hash_size, note_submodule, &submodules);
@@ -110,7 +110,7 @@ static bool never(struct slice item) {
 }
 
 /* Keeps each item that is plain, or that the real file has already. */
-static void keep_items(const struct place *place, struct buffer *content, char separator,
+static void keep_items(const struct gate_place *place, struct buffer *content, char separator,
                        bool (*is_plain)(struct slice item), struct slice replacement) {
     AUTO_BUFFER struct buffer real = {0};
     AUTO_TABLE struct table known = {0};
@@ -132,7 +132,7 @@ static void keep_items(const struct place *place, struct buffer *content, char s
     *content = kept;
 }
 
-static int merge_settings(const struct place *place, struct buffer *content) {
+static int merge_settings(const struct gate_place *place, struct buffer *content) {
     struct buffer merged = {0};
     int problem = settings_merge(place, buffer_slice(content), &merged);
     buffer_free(content);
@@ -141,7 +141,7 @@ static int merge_settings(const struct place *place, struct buffer *content) {
 }
 
 /* Turns the content into what the host gets. */
-static int filter(const struct place *place, struct buffer *content, bool *differs) {
+static int filter(const struct gate_place *place, struct buffer *content, bool *differs) {
     struct slice text = buffer_slice(content);
     switch (place->role) {
     case ROLE_SETTINGS:
@@ -175,7 +175,7 @@ static int filter(const struct place *place, struct buffer *content, bool *diffe
 }
 
 /* Git compares the time of an index with that of each file, so the draft's is kept. */
-static bool fill(int file, const struct place *place, const struct draft *draft, struct slice content) {
+static bool fill(int file, const struct gate_place *place, const struct draft *draft, struct slice content) {
     struct stat status;
     bool keeps_mode = !role_is_held(place->role) && place_status(place, &status) == 0;
     mode_t mode = (keeps_mode && place->role != ROLE_SETTINGS ? status.st_mode : draft->mode) & ACCESSPERMS;
@@ -187,8 +187,8 @@ static bool fill(int file, const struct place *place, const struct draft *draft,
            (!draft->is_synced || fsync(file) == 0);
 }
 
-static int install(const struct place *place, struct draft *draft, struct buffer *content,
-                   const struct place *lock) {
+static int install(const struct gate_place *place, struct draft *draft, struct buffer *content,
+                   const struct gate_place *lock) {
     AUTO_CLOSE int parent = place_open_parent(place);
     char spare[] = ".netpolicy-00000000";
     random_hex(strchr(spare, '0'), strlen(strchr(spare, '0')));
@@ -209,7 +209,7 @@ static int install(const struct place *place, struct draft *draft, struct buffer
     return problem;
 }
 
-static bool is_as_real(const struct place *place, const struct draft *draft, struct slice content) {
+static bool is_as_real(const struct gate_place *place, const struct draft *draft, struct slice content) {
     AUTO_BUFFER struct buffer real = {0};
     struct stat status;
     return place_status(place, &status) == 0 && (size_t)status.st_size == content.length &&
@@ -218,7 +218,7 @@ static bool is_as_real(const struct place *place, const struct draft *draft, str
            slice_equals(buffer_slice(&real), content);
 }
 
-int judge_draft(const struct place *place, struct draft *draft, const struct place *lock) {
+int judge_draft(const struct gate_place *place, struct draft *draft, const struct gate_place *lock) {
     AUTO_BUFFER struct buffer content = {0};
     if (!descriptor_read_whole(draft->file, &content))
         return errno;

@@ -15,11 +15,11 @@ struct lock {
     int file; /* keeps its inode number from being used again */
 };
 
-static struct lock *find(const struct place *place) {
+static struct lock *find(const struct gate_place *place) {
     return table_get(&place->gate->locks_by_path, NULL, slice_of(place->path));
 }
 
-void lock_forget(const struct place *place) {
+void lock_forget(const struct gate_place *place) {
     struct lock *lock = find(place);
     if (!lock)
         return;
@@ -31,7 +31,7 @@ void lock_forget(const struct place *place) {
     free(lock);
 }
 
-int lock_take(const struct place *place, mode_t mode) {
+int lock_take(const struct gate_place *place, mode_t mode) {
     int file = place_open(place, O_RDWR | O_CREAT | O_EXCL, mode);
     if (file < 0)
         return errno;
@@ -43,7 +43,7 @@ int lock_take(const struct place *place, mode_t mode) {
     return 0;
 }
 
-int lock_file(const struct place *place) {
+int lock_file(const struct gate_place *place) {
     const struct lock *lock = find(place);
     struct stat held;
     struct stat there;
@@ -58,7 +58,7 @@ int lock_file(const struct place *place) {
 void locks_remove_all(struct gate *gate) {
     list_each (link, &gate->locks) {
         const struct lock *lock = CONTAINER_OF(link, struct lock, link);
-        struct place place;
+        struct gate_place place;
         place_find(&place, gate, lock->folder, lock->below);
         AUTO_CLOSE int parent = place_open_parent(&place);
         if (lock_file(&place) >= 0 && unlinkat(parent, place.name, 0) == 0)

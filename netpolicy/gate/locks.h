@@ -4,9 +4,9 @@
 
 #include "netpolicy/gate/place.h"
 
-int lock_take(const struct place *place, mode_t mode);
+int lock_take(const struct gate_place *place, mode_t mode);
 /* The real file, open for reading and writing; -1 unless the sandbox holds the lock. */
-int lock_file(const struct place *place);
+int lock_file(const struct gate_place *place);
 /* After the file was renamed or removed. */
-void lock_forget(const struct place *place);
+void lock_forget(const struct gate_place *place);
 void locks_remove_all(struct gate *gate);

@@ -9,7 +9,8 @@ enum {
     NODE_LIMIT = 1024 * 1024
 };
 
-int nodes_find_place(struct nodes *nodes, const struct node *node, const char *name, struct place *place) {
+int nodes_find_place(struct nodes *nodes, const struct node *node, const char *name,
+                     struct gate_place *place) {
     char below[PATH_MAX];
     char *start = below + sizeof below - 1;
     *start = 0;

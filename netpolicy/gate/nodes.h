@@ -23,7 +23,8 @@ struct nodes {
 };
 
 /* `name` is that of a child of the node, or NULL for the node itself. */
-int nodes_find_place(struct nodes *nodes, const struct node *node, const char *name, struct place *place);
+int nodes_find_place(struct nodes *nodes, const struct node *node, const char *name,
+                     struct gate_place *place);
 /* With one more reference; NULL past the limit. */
 struct node *nodes_look_up(struct nodes *nodes, struct node *parent, const char *name,
                            const struct stat *status);

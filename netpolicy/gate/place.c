@@ -90,7 +90,7 @@ static bool matches(struct slice pattern, struct names names) {
     return !pattern.length;
 }
 
-static void refuse_writes(struct place *place, const char *why) {
+static void refuse_writes(struct gate_place *place, const char *why) {
     place->role = ROLE_REFUSED;
     place->refusal = why;
 }
@@ -106,7 +106,7 @@ static bool is_ambiguous(const char *name) {
     return strpbrk(name, ":\\") || (tilde && ascii_is_digit(tilde[1]));
 }
 
-static void find_object_role(struct place *place, struct names names) {
+static void find_object_role(struct gate_place *place, struct names names) {
     static const char *const pack_parts[] = {".pack", ".idx", ".rev", ".mtimes", NULL};
     const char *name = names.items[names.count - 1];
     const char *ending = strrchr(name, '.') ? strrchr(name, '.') : "";
@@ -120,7 +120,7 @@ static void find_object_role(struct place *place, struct names names) {
     place->is_kept = name_may_mean(ending, ".promisor");
 }
 
-static void find_role(struct place *place, struct names names) {
+static void find_role(struct gate_place *place, struct names names) {
     const char *first = names.items[0];
     const struct rule *rule = rules;
     while (rule < rules + COUNT_OF(rules) && !matches(slice_of(rule->pattern), names))
@@ -146,7 +146,7 @@ static void find_role(struct place *place, struct names names) {
 }
 
 /* Another's worktree may be out of the sandbox's view, and git would then prune it. */
-static void guard_worktree(struct place *place, struct names names) {
+static void guard_worktree(struct gate_place *place, struct names names) {
     if (names.count == 1 && name_may_mean(names.items[0], "gitdir"))
         refuse_writes(place, REDIRECTS);
     if (names.count == 1 && name_may_mean(names.items[0], "locked")) {
@@ -155,12 +155,12 @@ static void guard_worktree(struct place *place, struct names names) {
     }
 }
 
-static void descend(struct place *place, struct names *names) {
+static void descend(struct gate_place *place, struct names *names) {
     place->git_length += 1 + strlen(*names->items++);
     names->count--;
 }
 
-static bool has_head(const struct place *place) {
+static bool has_head(const struct gate_place *place) {
     AUTO_FREE char *head =
         memory_format("%.*s/HEAD", (int)(place->path + place->git_length - place->below), place->below);
     AUTO_CLOSE int file = folder_open_below(place->folder->descriptor, head, O_PATH, 0);
@@ -168,7 +168,7 @@ static bool has_head(const struct place *place) {
 }
 
 /* A submodule's name may have slashes in it. False if the path is in none. */
-static bool enter_submodule(struct place *place, struct names *names) {
+static bool enter_submodule(struct gate_place *place, struct names *names) {
     descend(place, names);
     while (names->count) {
         descend(place, names);
@@ -181,7 +181,7 @@ static bool enter_submodule(struct place *place, struct names *names) {
     return false;
 }
 
-static void find_in_git_folder(struct place *place, struct names names) {
+static void find_in_git_folder(struct gate_place *place, struct names names) {
     for (size_t i = 0; i < names.count; i++)
         if (name_may_mean(names.items[i], ".git")) {
             refuse_writes(place, REDIRECTS);
@@ -229,7 +229,7 @@ static const char *find_rest(const char *folder, const char *path) {
     return path + strlen(path) - rest.length;
 }
 
-static void apply_exceptions(struct place *place) {
+static void apply_exceptions(struct gate_place *place) {
     vector_each (fact, &place->folder->exceptions) {
         const char *rest = find_rest(fact->path, place->path);
         if (!rest)
@@ -244,10 +244,10 @@ static void apply_exceptions(struct place *place) {
     }
 }
 
-static int classify(struct place *place, struct gate *gate, const struct gated_folder *folder,
+static int classify(struct gate_place *place, struct gate *gate, const struct gated_folder *folder,
                     struct slice below) {
     size_t start = strlen(folder->path);
-    memset(place, 0, offsetof(struct place, path));
+    memset(place, 0, offsetof(struct gate_place, path));
     place->gate = gate;
     place->folder = folder;
     place->git_length = place->common_length = start;
@@ -272,7 +272,8 @@ static int classify(struct place *place, struct gate *gate, const struct gated_f
     return 0;
 }
 
-int place_find(struct place *place, struct gate *gate, const struct gated_folder *folder, const char *below) {
+int place_find(struct gate_place *place, struct gate *gate, const struct gated_folder *folder,
+               const char *below) {
     const char *ending = strrchr(below, '.');
     if (folder->is_git && ending && ending[-1] != '/' && name_may_mean(ending, LOCK_ENDING) &&
         classify(place, gate, folder, (struct slice){below, (size_t)(ending - below)}) == 0 &&
@@ -290,24 +291,24 @@ int place_find(struct place *place, struct gate *gate, const struct gated_folder
     return problem;
 }
 
-int place_refuse(const struct place *place, const char *why) {
+int place_refuse(const struct gate_place *place, const char *why) {
     notices_add(&place->gate->notices, NOTICE_REFUSED, place->path, "not changed: %s", why);
     return EPERM;
 }
 
-bool place_holds_exception(const struct place *place) {
+bool place_holds_exception(const struct gate_place *place) {
     vector_each (fact, &place->folder->exceptions)
         if (find_rest(place->path, fact->path) || find_rest(fact->path, place->path))
             return true;
     return false;
 }
 
-int place_open(const struct place *place, int flags, mode_t mode) {
+int place_open(const struct gate_place *place, int flags, mode_t mode) {
     return folder_open_below(place->folder->descriptor, place->below,
                              flags & O_PATH ? flags : flags | O_NONBLOCK | O_NOCTTY, mode);
 }
 
-int place_open_parent(const struct place *place) {
+int place_open_parent(const struct gate_place *place) {
     if (!place->below[0]) {
         errno = EBUSY;
         return -1;
@@ -316,12 +317,12 @@ int place_open_parent(const struct place *place) {
     return folder_open_below(place->folder->descriptor, parent, O_PATH | O_DIRECTORY, 0);
 }
 
-int place_status(const struct place *place, struct stat *status) {
+int place_status(const struct gate_place *place, struct stat *status) {
     AUTO_CLOSE int file = place_open(place, O_PATH, 0);
     return file >= 0 && fstat(file, status) == 0 ? 0 : errno;
 }
 
-int place_read(const struct place *place, size_t length, const char *ending, size_t limit,
+int place_read(const struct gate_place *place, size_t length, const char *ending, size_t limit,
                struct buffer *content) {
     AUTO_FREE char *below =
         memory_format("%.*s%s", (int)(place->path + length - place->below), place->below, ending);

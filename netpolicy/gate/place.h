@@ -29,7 +29,7 @@ enum role {
     ROLE_PROJECT, /* unless the user already had its content */
 };
 
-struct place {
+struct gate_place {
     struct gate *gate;
     const struct gated_folder *folder;
     const char *below; /* the part of `path` that is below the folder: "" or "/a/b" */
@@ -48,19 +48,20 @@ struct place {
     char path[PATH_MAX]; /* on the host */
 };
 
-int place_find(struct place *place, struct gate *gate, const struct gated_folder *folder, const char *below);
+int place_find(struct gate_place *place, struct gate *gate, const struct gated_folder *folder,
+               const char *below);
 /* Adds a notice, and returns EPERM. */
-int place_refuse(const struct place *place, const char *why);
+int place_refuse(const struct gate_place *place, const char *why);
 /* Whether a path that is judged by more than its name lies at or below it. */
-bool place_holds_exception(const struct place *place);
+bool place_holds_exception(const struct gate_place *place);
 
 /* Of the real file, never through a link. The last two return a descriptor, or -1 with errno set. */
-int place_status(const struct place *place, struct stat *status);
+int place_status(const struct gate_place *place, struct stat *status);
 /* Appends the content of the file at the first `length` bytes of the path, and then `ending`. */
-int place_read(const struct place *place, size_t length, const char *ending, size_t limit,
+int place_read(const struct gate_place *place, size_t length, const char *ending, size_t limit,
                struct buffer *content);
-int place_open(const struct place *place, int flags, mode_t mode);
-int place_open_parent(const struct place *place);
+int place_open(const struct gate_place *place, int flags, mode_t mode);
+int place_open_parent(const struct gate_place *place);
 
 static inline bool role_is_drafted(enum role role) {
     return role >= ROLE_SETTINGS;

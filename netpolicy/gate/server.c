@@ -48,7 +48,7 @@ static struct handle *handle_of(const struct fuse_file_info *info) {
     return (struct handle *)info->fh; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-static int find_place(fuse_ino_t node, const char *name, struct place *place) {
+static int find_place(fuse_ino_t node, const char *name, struct gate_place *place) {
     return nodes_find_place(&server.nodes, node_of(node), name, place);
 }
 
@@ -57,7 +57,7 @@ static struct stat as_shown(struct stat status) {
     return status;
 }
 
-static int make_entry(fuse_ino_t parent, const struct place *place, const char *name,
+static int make_entry(fuse_ino_t parent, const struct gate_place *place, const char *name,
                       const struct stat *status, struct fuse_entry_param *entry) {
     struct node *node = nodes_look_up(&server.nodes, node_of(parent), name, status);
     bool is_stable =
@@ -70,7 +70,7 @@ static int make_entry(fuse_ino_t parent, const struct place *place, const char *
 }
 
 static void reply_entry(fuse_req_t request, int problem, fuse_ino_t parent, const char *name,
-                        const struct place *place) {
+                        const struct gate_place *place) {
     struct stat status;
     struct fuse_entry_param entry;
     problem = problem ? problem : gate_status(place, &status);
@@ -82,7 +82,7 @@ static void reply_entry(fuse_req_t request, int problem, fuse_ino_t parent, cons
 }
 
 static void on_lookup(fuse_req_t request, fuse_ino_t parent, const char *name) {
-    struct place place;
+    struct gate_place place;
     reply_entry(request, find_place(parent, name, &place), parent, name, &place);
 }
 
@@ -95,7 +95,7 @@ static void on_forget(fuse_req_t request, fuse_ino_t number, uint64_t count) {
 static void on_getattr(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info) {
     struct node *node = node_of(number);
     struct stat status = {.st_mode = S_IFDIR | 0555, .st_nlink = 2};
-    struct place place;
+    struct gate_place place;
     int problem = 0;
     if (node->open_count)
         problem = open_file_status(&node->file, &status);
@@ -111,7 +111,7 @@ static void on_getattr(fuse_req_t request, fuse_ino_t number, struct fuse_file_i
     fuse_reply_attr(request, &status, STATUS_SECONDS);
 }
 
-static int resize(const struct place *place, uint64_t size) {
+static int resize(const struct gate_place *place, uint64_t size) {
     struct open_file file;
     int problem = gate_open_file(place, O_WRONLY, 0, &file);
     if (problem)
@@ -129,7 +129,7 @@ static struct timespec time_to_set(struct timespec time, int wanted, int given, 
 }
 
 static int set_by_path(fuse_ino_t number, const struct stat *status, int wanted) {
-    struct place place;
+    struct gate_place place;
     int problem = find_place(number, NULL, &place);
     if (!problem && (wanted & FUSE_SET_ATTR_MODE))
         problem = gate_set_mode(&place, status->st_mode);
@@ -158,7 +158,7 @@ static void on_setattr(fuse_req_t request, fuse_ino_t number, struct stat *statu
 }
 
 static void on_readlink(fuse_req_t request, fuse_ino_t number) {
-    struct place place;
+    struct gate_place place;
     char target[PATH_MAX] = {0};
     int problem = find_place(number, NULL, &place);
     AUTO_CLOSE int link = problem ? -1 : place_open(&place, O_PATH, 0);
@@ -169,13 +169,13 @@ static void on_readlink(fuse_req_t request, fuse_ino_t number) {
 }
 
 static void on_mkdir(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode) {
-    struct place place;
+    struct gate_place place;
     int problem = find_place(parent, name, &place);
     reply_entry(request, problem ? problem : gate_make_folder(&place, mode), parent, name, &place);
 }
 
 static void on_symlink(fuse_req_t request, const char *target, fuse_ino_t parent, const char *name) {
-    struct place place;
+    struct gate_place place;
     int problem = find_place(parent, name, &place);
     reply_entry(request, problem ? problem : gate_make_link(&place, target), parent, name, &place);
 }
@@ -186,15 +186,15 @@ static void on_link(fuse_req_t request, fuse_ino_t number, fuse_ino_t parent, co
 }
 
 static void on_mknod(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode, dev_t device) {
-    struct place place;
+    struct gate_place place;
     int problem = find_place(parent, name, &place);
     fuse_reply_err(request,
                    problem ? problem : place_refuse(&place, "only files and folders can be made here"));
 }
 
-static void remove_with(int (*remove)(const struct place *), fuse_req_t request, fuse_ino_t parent,
+static void remove_with(int (*remove)(const struct gate_place *), fuse_req_t request, fuse_ino_t parent,
                         const char *name) {
-    struct place place;
+    struct gate_place place;
     int problem = find_place(parent, name, &place);
     if (!problem && !(problem = remove(&place)))
         nodes_note_removal(&server.nodes, node_of(parent), name);
@@ -211,8 +211,8 @@ static void on_rmdir(fuse_req_t request, fuse_ino_t parent, const char *name) {
 
 static void on_rename(fuse_req_t request, fuse_ino_t parent, const char *name, fuse_ino_t new_parent,
                       const char *new_name, unsigned flags) {
-    struct place from;
-    struct place to;
+    struct gate_place from;
+    struct gate_place to;
     int problem = flags & ~RENAME_NOREPLACE ? EINVAL : find_place(parent, name, &from);
     problem = problem ? problem : find_place(new_parent, new_name, &to);
     if (!problem && !(problem = gate_rename(&from, &to, !flags)))
@@ -252,7 +252,7 @@ static bool looks_the_same(const struct stat *a, const struct stat *b) {
 
 /* All who have a node open share its pages in the kernel, so they must have the same file. */
 static int open_node(struct node *node, struct fuse_file_info *info, struct open_file *file) {
-    struct place place;
+    struct gate_place place;
     struct stat status;
     bool writes = info->flags & (O_ACCMODE | O_TRUNC);
     if (node->open_count && !writes && node->file.is_readable)
@@ -285,7 +285,7 @@ static void on_open(fuse_req_t request, fuse_ino_t number, struct fuse_file_info
 static void on_create(fuse_req_t request, fuse_ino_t parent, const char *name, mode_t mode,
                       struct fuse_file_info *info) {
     struct handle *handle = new_handle(info);
-    struct place place;
+    struct gate_place place;
     struct stat status;
     struct fuse_entry_param entry = {0};
     int problem = find_place(parent, name, &place);
@@ -344,7 +344,7 @@ static void on_opendir(fuse_req_t request, fuse_ino_t number, struct fuse_file_i
 }
 
 static int list_afresh(fuse_ino_t number, struct handle *handle) {
-    struct place place;
+    struct gate_place place;
     arena_free(&handle->arena);
     handle->entries = (entry_vector){0};
     int problem = find_place(number, NULL, &place);

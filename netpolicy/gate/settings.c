@@ -19,7 +19,7 @@ struct private_settings {
 };
 
 struct merge {
-    const struct place *place;
+    const struct gate_place *place;
     struct arena *arena;
     git_config real;
     struct table shown;   /* the real settings, by what the sandbox sees of them */
@@ -53,7 +53,8 @@ static bool make_shown(struct arena *arena, struct git_setting *setting) {
             turns_sparse_index_off(setting));
 }
 
-static int read_real(const struct place *place, struct arena *arena, struct buffer *text, git_config *real) {
+static int read_real(const struct gate_place *place, struct arena *arena, struct buffer *text,
+                     git_config *real) {
     size_t length = strlen(place->path);
     int problem = place_read(place, length, "", GIT_CONFIG_SIZE_LIMIT, text);
     if (problem && problem != ENOENT)
@@ -61,7 +62,7 @@ static int read_real(const struct place *place, struct arena *arena, struct buff
     return git_config_parse(arena, buffer_slice(text), real) ? 0 : EBADMSG;
 }
 
-static struct private_settings *find_private(const struct place *place, size_t *count) {
+static struct private_settings *find_private(const struct gate_place *place, size_t *count) {
     list_each (link, &place->gate->private_settings) {
         struct private_settings *private = CONTAINER_OF(link, struct private_settings, link);
         if (strcmp(private->path, place->path) == 0)
@@ -79,7 +80,7 @@ static void free_private(struct private_settings *private) {
     free(private);
 }
 
-int settings_show(const struct place *place, struct buffer *shown) {
+int settings_show(const struct gate_place *place, struct buffer *shown) {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer text = {0};
     AUTO_TABLE struct table left_out = {0};
@@ -246,7 +247,7 @@ static void edit(struct merge *merge, struct slice text, const git_config *added
     git_config_write(&followers[merge->real.count], out);
 }
 
-int settings_merge(const struct place *place, struct slice text, struct buffer *merged) {
+int settings_merge(const struct gate_place *place, struct slice text, struct buffer *merged) {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer real_text = {0};
     struct merge merge = {place, &arena};

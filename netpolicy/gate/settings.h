@@ -4,8 +4,8 @@
 
 #include "netpolicy/gate/place.h"
 
-int settings_show(const struct place *place, struct buffer *shown);
+int settings_show(const struct gate_place *place, struct buffer *shown);
 /* What the real file becomes when the sandbox writes `written`. The caller holds the lock. */
-int settings_merge(const struct place *place, struct slice written, struct buffer *merged);
+int settings_merge(const struct gate_place *place, struct slice written, struct buffer *merged);
 /* Names those that stayed inside. */
 void settings_finish(struct gate *gate);
