@@ -1,19 +1,192 @@
 #include "netpolicy/copy/copies.h"
 
+#include "base/file.h"
+#include "netpolicy/copy/describe.h"
+#include "netpolicy/copy/escape.h"
+#include "netpolicy/copy/kept.h"
+#include "netpolicy/copy/snapshot.h"
+#include "netpolicy/files/folder.h"
+#include "netpolicy/files/names.h"
+
+#include <unistd.h>
+
+struct copies {
+    struct copy copy;
+    struct mount *mounts[TREE_TOP_LIMIT]; /* in the order of the copy's folders */
+    size_t count;
+    bool is_new;
+    int flush;
+};
+
+static bool find_mounts(const struct plan *plan, struct copies *copies, struct error *error) {
+    vector_each (mount, &plan->user_mounts) {
+        if (!mount->is_copied)
+            continue;
+        if (!S_ISDIR(mount->status.st_mode))
+            return fail(error, "cannot copy %s: --copy takes a folder", mount->source);
+        if (copies->count == TREE_TOP_LIMIT)
+            return fail(error, "a sandbox can have copies of at most %d folders", TREE_TOP_LIMIT);
+        for (size_t i = 0; i < copies->count; i++) {
+            const struct mount *other = copies->mounts[i];
+            if (path_below(other->source, mount->source) || path_below(mount->source, other->source))
+                return fail(error, "cannot copy both %s and %s: one holds the other", other->source,
+                            mount->source);
+            if (plan->is_started_by_root && other->status.st_uid != mount->status.st_uid)
+                return fail(error, "cannot copy both %s and %s: they have different owners", other->source,
+                            mount->source);
+        }
+        copies->mounts[copies->count++] = mount;
+    }
+    return true;
+}
+
+static bool make_copy(const struct plan *plan, struct copies *copies, struct error *error) {
+    struct copy *copy = &copies->copy;
+    copies->is_new = true;
+    copy->id = plan->id;
+    for (size_t i = 0; i < copies->count; i++) {
+        const struct mount *mount = copies->mounts[i];
+        copy->owner = copy->is_root ? (struct identity){mount->status.st_uid, mount->status.st_gid}
+                                    : (struct identity){geteuid(), getegid()};
+        vector_push(&copy->arena, &copy->folders, ((struct copied_folder){mount->source, mount->target}));
+    }
+    return (store_prepare(copy, error) && copy_open_folders(copy, error) &&
+            snapshot_take(copy, copies->mounts, plan->notices, error) && store_publish(copy, error)) ||
+           fail_within(error, "cannot copy %s to %s", copy->folders.items[0].source, copy->path);
+}
+
+/* A file like .env that is in the copy was not secret when it was copied, or is the sandbox's own. */
+static bool check_hidden(struct copy *copy, size_t index, const struct mount *mount, struct error *error) {
+    vector_each (cover, &mount->covers) {
+        const struct tree_node *node =
+            tree_find(&copy->manifest, arena_format(&copy->arena, "%zu%s", index, cover->path));
+        if (cover->kind == COVER_STAND_IN && node && node->stamp.mode && !node->is_hidden &&
+            !name_is_env_file(tree_name(node->path)))
+            return fail(error, "cannot hide %s%s: the copy '%s' has it already", mount->source, cover->path,
+                        copy->name);
+    }
+    return true;
+}
+
+static bool match_folders(struct copies *copies, struct error *error) {
+    struct copy *copy = &copies->copy;
+    struct mount *given[TREE_TOP_LIMIT];
+    memcpy(given, copies->mounts, sizeof given);
+    for (size_t i = 0; i < copy->folders.count; i++) {
+        const char *source = copy->folders.items[i].source;
+        size_t j = 0;
+        while (j < copies->count && strcmp(given[j]->source, source) != 0)
+            j++;
+        if (j == copies->count || copies->count != copy->folders.count)
+            return fail(error,
+                        "the kept copy '%s' is of %s%s; copy the same, choose another name, or discard it",
+                        copy->name, source, copy->folders.count > 1 ? " and more" : "");
+        copies->mounts[i] = given[j];
+        if (!check_hidden(copy, i, given[j], error))
+            return false;
+    }
+    return true;
+}
+
+static bool open_copy(const struct plan *plan, struct copies *copies, const char *name, struct error *error) {
+    struct copy *copy = &copies->copy;
+    if (!store_open(copy, name, STORE_CREATE, error))
+        return false;
+    if (!copy->folders.count)
+        return make_copy(plan, copies, error);
+    enum settlement settlement = kept_load(copy, error);
+    if (settlement != SETTLED_REMOVED)
+        return settlement != SETTLED_FAILED && match_folders(copies, error);
+    copy_free(copy);
+    copy_init(copy);
+    return open_copy(plan, copies, name, error);
+}
+
+static bool swap_in(struct plan *plan, struct copies *copies, struct error *error) {
+    struct copy *copy = &copies->copy;
+    for (size_t i = 0; i < copies->count; i++) {
+        struct mount *mount = copies->mounts[i];
+        mount->source = arena_format(plan->arena, "%s/%zu", copy->data_path, i);
+        mount->kind = MOUNT_WRITABLE;
+        mount->covers = (__typeof__(mount->covers)){0};
+        if (fstat(copy->trees[i], &mount->status) < 0)
+            return fail(error, "cannot read %s: %m", mount->source);
+    }
+    const char *path = path_absolute(plan->arena, copy->data_path, "borrowed");
+    struct mount borrowed = {MOUNT_READ_ONLY, path,         COPY_BORROWED_INSIDE, path,
+                             .tree = -1,      .folder = -1, .is_copied = true};
+    AUTO_CLOSE int folder = folder_open(copy->data, "borrowed");
+    if (folder < 0 || fstat(folder, &borrowed.status) < 0)
+        return fail(error, "cannot read %s: %m", path);
+    if (copy->repositories.count)
+        vector_push(plan->arena, &plan->user_mounts, borrowed);
+    return true;
+}
+
 bool copies_open(struct plan *plan, const char *name, struct error *error) {
-    return !plan->settings.lists[WISH_COPIED].count || fail(error, "this build makes no copies");
+    if (!plan->settings.lists[WISH_COPIED].count)
+        return true;
+    struct copies *copies = plan->copies = arena_new(plan->arena, sizeof *copies);
+    copies->flush = -1;
+    copy_init(&copies->copy);
+    bool is_open = find_mounts(plan, copies, error) &&
+                   open_copy(plan, copies, name ? name : plan->id, error) && swap_in(plan, copies, error);
+    copy_act_as_caller(&copies->copy);
+    if (is_open)
+        copies->flush = store_flush_later(&copies->copy);
+    return is_open;
+}
+
+static void say(struct copy_report *report, const char *line) {
+    buffer_append(&report->text, SLICE("netpolicy: "));
+    escape_append(&report->text, slice_of(line), false);
+    buffer_append_byte(&report->text, '\n');
+}
+
+static void describe(const struct review *review, struct copy_report *report) {
+    struct copy *copy = review->copy;
+    vector_each (history, &review->histories)
+        if (history->problem || history->remark)
+            say(report, describe_problem(copy, history));
+    say(report, arena_format(&copy->arena, "the copy is kept, with %s", describe_briefly(review)));
+}
+
+/* A copy that cannot be judged is kept. */
+static void keep_or_remove(struct copy *copy, struct copy_report *report) {
+    AUTO_REVIEW struct review review = {0};
+    struct error error;
+    copy_act_as_owner(copy);
+    bool is_reviewed = review_make(&review, copy, &error);
+    bool is_empty = is_reviewed && review_is_empty(&review);
+    bool is_removed = is_empty && store_remove(copy, &error);
+    buffer_append_format(&report->json, "{\"name\":\"%s\",\"kept\":%s,", copy->name,
+                         is_removed ? "false" : "true");
+    if (is_reviewed && is_empty == is_removed) {
+        describe_append_json(&review, &report->json);
+        if (!is_removed)
+            describe(&review, report);
+    } else {
+        buffer_append(&report->json, SLICE("\"error\":"));
+        buffer_append_json_text(&report->json, slice_of(error.text));
+        say(report, arena_format(&copy->arena, "the copy is kept: %s", error.text));
+    }
+    buffer_append_byte(&report->json, '}');
+    if (!is_removed)
+        buffer_append_format(&report->text,
+                             "    netpolicy diff %s\n    netpolicy accept %s\n    netpolicy discard %s\n",
+                             copy->name, copy->name, copy->name);
 }
 
 void copies_close(struct plan *plan, bool has_run, struct copy_report *report) {
-}
-
-void copy_report_print(const struct copy_report *report) {
-}
-
-void copy_report_append_json(const struct copy_report *report, struct buffer *out) {
-    buffer_append(out, SLICE("null"));
-}
-
-void copy_report_free(struct copy_report *report) {
-    buffer_free(&report->json);
+    struct copies *copies = plan->copies;
+    if (!copies)
+        return;
+    struct error ignored; /* the next command clears it away */
+    if (has_run)
+        keep_or_remove(&copies->copy, report);
+    else if (copies->is_new)
+        store_remove(&copies->copy, &ignored);
+    copy_free(&copies->copy);
+    descriptor_close(&copies->flush);
+    plan->copies = NULL;
 }

@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 
 struct copy_report {
+    struct buffer text;
     struct buffer json;
 };
 

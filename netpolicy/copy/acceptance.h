@@ -1,0 +1,69 @@
+/* What the steps of `accept` share. */
+#pragma once
+
+#include "netpolicy/copy/journal.h"
+#include "netpolicy/copy/review.h"
+
+enum fate {
+    FATE_WANTED,
+    FATE_BROUGHT,
+    FATE_IN_COMMITS, /* on a branch that the user has yet to merge */
+    /* The rest stay in the copy. */
+    FATE_NOT_NAMED,
+    FATE_IGNORED,
+    FATE_GUARDED,
+    FATE_HIDDEN,
+    FATE_AFTER_MERGE,
+    FATE_COUNT,
+};
+
+/* How the commit that the copy is on relates to the user's checkout. */
+enum landing {
+    LANDING_NONE, /* its commits do not come, or say nothing about the files */
+    LANDING_FORWARD,
+    LANDING_MERGED, /* the checkout has it already */
+    LANDING_ASIDE,
+};
+
+struct outcome {
+    enum fate fate;
+    struct stamp on_host; /* once it is brought */
+};
+
+struct arrival {
+    bool is_wanted;
+    enum landing landing;
+};
+
+struct acceptance {
+    struct copy *copy;
+    struct review *review;
+    struct outcome *outcomes; /* one for each change */
+    struct arrival *arrivals; /* one for each history */
+    struct journal journal;
+    string_vector conflicts; /* each a line */
+    string_vector news;      /* the same, of refs */
+};
+
+/* selection.c: decides what is wanted. May ask on the terminal. */
+bool selection_make(struct acceptance *acceptance, char *const *operands, struct error *error);
+/* branches.c: adds the ref updates, and prepares the index. */
+bool branches_plan(struct acceptance *acceptance, struct history *history, struct error *error);
+/* transfer.c: gives the user's repository the objects that those need. */
+bool transfer_objects(struct acceptance *acceptance, const struct history *history,
+                      const struct refs *on_host, struct error *error);
+/* transfer.c: moves the index on to the copy's commit, and keeps what the user has staged meanwhile. */
+bool transfer_index(struct acceptance *acceptance, const struct history *history, const char *index,
+                    struct error *error);
+/* merge.c: adds the steps for the files, or conflicts. */
+bool merge_plan(struct acceptance *acceptance, struct error *error);
+
+static inline struct outcome *acceptance_outcome(const struct acceptance *acceptance,
+                                                 const struct change *change) {
+    return &acceptance->outcomes[change - acceptance->review->changes.items];
+}
+
+static inline struct arrival *acceptance_arrival(const struct acceptance *acceptance,
+                                                 const struct history *history) {
+    return &acceptance->arrivals[history - acceptance->review->histories.items];
+}

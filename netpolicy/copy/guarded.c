@@ -1,0 +1,104 @@
+#include "netpolicy/copy/guarded.h"
+
+#include "base/file.h"
+#include "netpolicy/files/names.h"
+#include "netpolicy/git/obeyed.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum {
+    LINK_LIMIT = 40 /* the kernel's */
+};
+
+static const char *const always[] = {".git", ".envrc", NULL};
+static const char *const beside_head[] = {"objects",         "refs",  "commondir", "config",
+                                          "config.worktree", "hooks", NULL};
+
+static void add_obeyed(struct review *review, const char *path) {
+    struct copy *copy = review->copy;
+    for (size_t i = 0; i < copy->folders.count; i++) {
+        const char *below = path_below(copy->folders.items[i].source, path);
+        if (below && below[0])
+            vector_push(&copy->arena, &review->obeyed, arena_format(&copy->arena, "%zu%s", i, below));
+    }
+}
+
+/* Where the path leads on the host, though nothing may be there yet, and each link on the way. */
+static void follow(struct review *review, const char *path) {
+    struct arena *arena = &review->copy->arena;
+    const char *reached = "";
+    int links = 0;
+    for (struct slice rest = slice_of(path), name; (name = slice_take_word(&rest, "/")).length;) {
+        const char *next = path_tidy(arena, arena_format(arena, "%s/%.*s", reached, SLICE_ARGS(name)), true);
+        char text[PATH_MAX] = {0};
+        if (!next || readlink(next, text, sizeof text - 1) < 0 || links++ == LINK_LIMIT) {
+            reached = next ? next : "";
+            continue;
+        }
+        add_obeyed(review, next);
+        reached = text[0] == '/' ? "" : reached;
+        rest = slice_of(arena_format(arena, "%s/%.*s", text, SLICE_ARGS(rest)));
+    }
+    add_obeyed(review, reached);
+}
+
+static void follow_settings(struct review *review, const char *git_folder, const char *checkout) {
+    obeyed_vector paths = git_obeyed_paths(&review->copy->arena, git_folder, checkout);
+    vector_each (path, &paths)
+        follow(review, path->path);
+}
+
+static bool has_head(const struct review *review, struct slice folder) {
+    AUTO_FREE char *path = memory_format("%.*s/HEAD", SLICE_ARGS(folder));
+    struct stamp on_host;
+    return tree_find(&review->nodes, path) ||
+           (tree_stamp(review->copy->sources, path, &on_host) && on_host.mode);
+}
+
+/* Git takes any folder with a HEAD and a little more for a repository, and obeys its settings. */
+static size_t length_by_name(const struct review *review, const char *path, bool is_folder) {
+    bool is_dependency = false;
+    for (struct slice rest = slice_of(path + 1), part; (part = slice_take_word(&rest, "/")).length;) {
+        char name[32];
+        if (!slice_to_string(part, name, sizeof name))
+            continue;
+        size_t start = (size_t)(part.data - path);
+        size_t end = start + part.length;
+        if (name_is_listed(always, name) || (!is_dependency && name_is_listed(project_settings, name)))
+            return end;
+        if ((!path[end] && !is_folder && strcasecmp(name, "HEAD") == 0) ||
+            (name_is_listed(beside_head, name) && has_head(review, (struct slice){path, start - 1})))
+            return start > 2 ? start - 1 : end;
+        is_dependency |= strcmp(name, "node_modules") == 0;
+    }
+    return 0;
+}
+
+void guarded_find_obeyed(struct review *review) {
+    struct copy *copy = review->copy;
+    follow_settings(review, NULL, NULL);
+    vector_each (repository, &copy->repositories)
+        follow_settings(review, repository->git_folder, repository->checkout);
+    vector_each (node, &copy->manifest)
+        if (S_ISLNK(node->stamp.mode) && length_by_name(review, node->path, false))
+            follow(review, copy_host_path(copy, node->path));
+}
+
+static bool starts_with(const char *path, const char *folder) {
+    size_t length = strlen(folder);
+    return strncasecmp(path, folder, length) == 0 && (!path[length] || path[length] == '/');
+}
+
+size_t guarded_length(const struct review *review, const char *path, bool is_folder) {
+    size_t length = length_by_name(review, path, is_folder);
+    vector_each (obeyed, &review->obeyed) {
+        if (!length && starts_with(path, *obeyed))
+            length = strlen(*obeyed);
+        if (!length && !is_folder && starts_with(*obeyed, path)) /* a link there would lead git on */
+            length = strlen(path);
+    }
+    return length;
+}

@@ -1,0 +1,57 @@
+/* Changes the host's files, refs and indexes as one.
+ *
+ * New files wait in a stage folder beside the user's, and old ones move there, so every step is a rename that
+ * can be taken back on a full disk. Renaming the journal to "done" is the moment at which it has all
+ * happened. Whoever finds a journal undoes it, and whoever finds it done finishes it: we, a process that
+ * waits for our death, or the next command. */
+#pragma once
+
+#include "netpolicy/copy/git.h"
+
+struct step {
+    const char *path;
+    struct stamp old;    /* what is there, and moves out; a folder must be empty by then */
+    struct stamp staged; /* what moves in */
+};
+
+struct ref_update {
+    const char *git_folder;
+    const char *name;
+    const char *old; /* empty if there is no such ref */
+    const char *new;
+};
+
+struct journal {
+    struct copy *copy;
+    string_vector git_folders;
+    VECTOR(struct step) steps;
+    VECTOR(struct ref_update) updates; /* those of one repository are together */
+    bool is_whole;                     /* the copy is then removed; else its manifest's draft takes effect */
+    pid_t guardian;
+    int lifeline;
+};
+
+/* journal_end() must follow, even if this fails. */
+bool journal_begin(struct journal *journal, struct copy *copy, struct error *error);
+/* Takes git's lock on the index. Returns the path of a copy of it, which replaces it in the end; or NULL. */
+const char *journal_lock_index(struct journal *journal, const struct repository *repository,
+                               struct error *error);
+/* Runs git on the host such that no undoing starts while it runs, even if we are killed. It must print
+ * nothing. */
+bool journal_git(struct copy *copy, const char *git_folder, struct git_call call, struct error *error);
+/* Adds a step. `content` is NULL if nothing moves in, and has only a mode for a folder. */
+bool journal_stage(struct journal *journal, const char *path, const struct stamp *old,
+                   const struct content *content, struct error *error);
+bool journal_commit(struct journal *journal, struct error *error);
+bool journal_end(struct journal *journal, struct error *error);
+
+enum settlement {
+    SETTLED_NOTHING,
+    SETTLED_UNDONE,
+    SETTLED_FINISHED,
+    SETTLED_REMOVED, /* finished, and the copy is gone */
+    SETTLED_FAILED,
+};
+
+bool journal_is_open(const struct copy *copy);
+enum settlement journal_settle(struct copy *copy, struct error *error);

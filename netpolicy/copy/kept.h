@@ -1,0 +1,9 @@
+/* Opens a copy for use, first putting right what a killed command left. */
+#pragma once
+
+#include "netpolicy/copy/journal.h"
+#include "netpolicy/copy/store.h"
+
+/* For a copy that store_open() has found. Unless it fails or is gone, its folders and its manifest are then
+ * ready. */
+enum settlement kept_load(struct copy *copy, struct error *error);

@@ -1,0 +1,13 @@
+/* Asks git for a repository's refs, stashes and HEAD. */
+#pragma once
+
+#include "netpolicy/copy/git.h"
+
+#define REFS_DETACHED "HEAD"
+#define REFS_STASH "refs/stash"
+
+/* On the host; or with `view`, in the copy through that git folder of ours. */
+bool refs_read(struct copy *copy, const struct repository *repository, const char *view, struct refs *refs,
+               struct error *error);
+const struct tip *refs_find(const struct refs *refs, const char *name); /* the last one, or NULL */
+const char *refs_short_name(const char *name);

@@ -1,0 +1,135 @@
+#include "netpolicy/copy/review.h"
+
+#include "netpolicy/copy/guarded.h"
+#include "netpolicy/copy/history.h"
+#include "netpolicy/copy/ignored.h"
+
+static enum tree_verdict judge(void *context, struct tree_node *node, struct error *error) {
+    struct review *review = context;
+    if (strcmp(tree_name(node->path), ".git") == 0)
+        vector_each (repository, &review->copy->repositories)
+            if (!repository->is_above && slice_equals(tree_parent(node->path), slice_of(repository->path)))
+                return TREE_DROP;
+    bool is_special = !S_ISDIR(node->stamp.mode) && !S_ISREG(node->stamp.mode) && !S_ISLNK(node->stamp.mode);
+    review->special_count += is_special;
+    return is_special ? TREE_DROP : TREE_KEEP;
+}
+
+/* A file whose first content was not kept is still on the host, unless it has changed there too. */
+static bool is_only_touched(const struct copy *copy, const struct tree_node *before,
+                            const struct tree_node *after) {
+    if (before->stamp.size != after->stamp.size)
+        return false;
+    struct content base = copy_base(copy, before);
+    struct stamp source;
+    AUTO_CLOSE int original = -1;
+    if (!before->has_base && tree_stamp(copy->sources, before->path, &source) &&
+        stamp_matches(&before->source, &source))
+        original = content_open(copy->sources, before->path, &base);
+    struct content now;
+    AUTO_CLOSE int file = content_open(copy->trees, after->path, &now);
+    return file >= 0 && (before->has_base || original >= 0) && content_matches(&base, &now);
+}
+
+static void add_change(struct review *review, const struct tree_node *before, const struct tree_node *after) {
+    if (before || after)
+        vector_push(&review->copy->arena, &review->changes,
+                    ((struct change){(after ? after : before)->path, before, after}));
+}
+
+static void compare(struct review *review, const struct tree_node *before, const struct tree_node *after) {
+    if (!before->stamp.mode) {
+        /* An empty one is only the place where the user mounted the hidden file after all. */
+        if (!before->is_hidden || after->stamp.size)
+            add_change(review, NULL, after);
+    } else if (S_ISDIR(before->stamp.mode) != S_ISDIR(after->stamp.mode)) {
+        add_change(review, before, NULL);
+        add_change(review, NULL, after);
+    } else if (!S_ISDIR(after->stamp.mode) && !stamp_matches(&before->stamp, &after->stamp) &&
+               !is_only_touched(review->copy, before, after)) {
+        add_change(review, before, after);
+    }
+}
+
+static void find_changes(struct review *review) {
+    const node_vector *old = &review->copy->manifest;
+    const node_vector *new = &review->nodes;
+    for (size_t i = 0, j = 0; i < old->count || j < new->count;) {
+        int order = i == old->count   ? 1
+                    : j == new->count ? -1
+                                      : tree_compare(old->items[i].path, new->items[j].path);
+        if (order == 0)
+            compare(review, &old->items[i], &new->items[j]);
+        else if (order > 0)
+            add_change(review, NULL, &new->items[j]);
+        else if (old->items[i].stamp.mode)
+            add_change(review, &old->items[i], NULL);
+        i += order <= 0;
+        j += order >= 0;
+    }
+}
+
+static bool is_hidden(const struct table *hidden, const char *path) {
+    for (size_t end = 1; path[end - 1]; end++)
+        if ((!path[end] || path[end] == '/') && table_get(hidden, NULL, (struct slice){path, end}))
+            return true;
+    return false;
+}
+
+static void describe_changes(struct review *review) {
+    AUTO_TABLE struct table hidden = {0};
+    AUTO_TABLE struct table parents = {0};
+    vector_each (node, &review->copy->manifest)
+        if (node->is_hidden)
+            table_put(&hidden, NULL, slice_of(node->path), node);
+    vector_each (change, &review->changes)
+        if (!table_get(&parents, NULL, tree_parent(change->path)))
+            table_put(&parents, NULL, tree_parent(change->path), change);
+    vector_each (change, &review->changes) {
+        const struct repository *repository = copy_find_repository(review->copy, change->path);
+        change->is_implied = change_is_folder(change) && table_get(&parents, NULL, slice_of(change->path));
+        change->is_hidden = is_hidden(&hidden, change->path);
+        change->guarded = guarded_length(review, change->path, change_is_folder(change));
+        vector_each (history, &review->histories)
+            if (history->repository == repository)
+                change->history = history;
+        if (!change_is_folder(change))
+            change->edit = table_get(&review->edits, change->history, slice_of(change->path));
+    }
+}
+
+bool review_make(struct review *review, struct copy *copy, struct error *error) {
+    *review = (struct review){copy};
+    struct tree_reading reading = {copy->trees, copy->folders.count, true, true, judge, review};
+    if (!copy_unlock_folders(copy, error) || !tree_read(&copy->arena, &reading, &review->nodes, error))
+        return fail_within(error, "cannot look through the copy in %s", copy->data_path);
+    find_changes(review);
+    vector_each (repository, &copy->repositories)
+        if (!repository->is_above)
+            vector_push(&copy->arena, &review->histories, history_read(copy, repository));
+    vector_each (history, &review->histories)
+        vector_each (edit, &history->edits)
+            if (!table_get(&review->edits, history, slice_of(edit->path)))
+                table_put(&review->edits, history, slice_of(edit->path), edit);
+    if (review_is_empty(review))
+        return true;
+    guarded_find_obeyed(review);
+    describe_changes(review);
+    vector_each (history, &review->histories)
+        if (!history_compare_files(review, history, error))
+            return false;
+    return ignored_mark(review, error);
+}
+
+void review_free(struct review *review) {
+    table_free(&review->edits);
+    vector_each (history, &review->histories)
+        descriptor_close(&history->blobs);
+}
+
+bool review_is_empty(const struct review *review) {
+    vector_each (history, &review->histories)
+        if (history->problem || history->remark || history->tips.count)
+            return false;
+    return !review->changes.count;
+}

@@ -1,0 +1,66 @@
+/* What a sandbox has changed in its copy. Finding that out changes nothing on the host. */
+#pragma once
+
+#include "base/table.h"
+#include "netpolicy/copy/copy.h"
+
+/* A file that differs between the commit that the copy started from and the one that it is on. */
+struct edit {
+    const char *path;
+    const char *object;
+    struct content content; /* its mode at once; the rest only if the file has changed too */
+};
+
+struct commit {
+    const char *id;
+    const char *subject;
+};
+
+struct history {
+    struct repository *repository;
+    const char *problem; /* why its commits cannot be read; the rest is then empty */
+    const char *remark;  /* what else in its git folder cannot be brought */
+    struct refs now;
+    tip_vector tips;       /* those that are new or have moved */
+    const char *incoming;  /* a repository of ours with the new objects, checked */
+    const char *revisions; /* the new commits, as `git log --stdin` takes them */
+    VECTOR(struct commit) commits;
+    string_vector touched; /* the paths that they change */
+    bool descends;         /* the commit that it is on follows from the one that it started from */
+    VECTOR(struct edit) edits;
+    int blobs;
+};
+
+/* A folder that became a file, or the reverse, is two changes. */
+struct change {
+    const char *path;
+    const struct tree_node *before; /* NULL if it was added */
+    const struct tree_node *after;  /* NULL if it was deleted */
+    bool is_implied;                /* a folder that comes or goes with what is in it */
+    bool is_hidden;                 /* on the host, a file that the sandbox was not shown is there */
+    /* If not 0, the length of the path up to the part that git ignores, or that tools run by themselves. */
+    size_t ignored;
+    size_t guarded;
+    struct history *history; /* or NULL */
+    struct edit *edit;       /* or NULL */
+    bool is_committed;       /* the file is as the edit has it */
+};
+
+struct review {
+    struct copy *copy;
+    node_vector nodes;
+    VECTOR(struct change) changes; /* in the order of the nodes */
+    size_t special_count;          /* sockets and pipes, which hold nothing to bring */
+    VECTOR(struct history) histories;
+    struct table edits;
+    string_vector obeyed; /* paths in the tree that the host's git or a linked setting leads to */
+};
+
+bool review_make(struct review *review, struct copy *copy, struct error *error);
+void review_free(struct review *review);
+#define AUTO_REVIEW __attribute__((cleanup(review_free)))
+bool review_is_empty(const struct review *review);
+
+static inline bool change_is_folder(const struct change *change) {
+    return S_ISDIR((change->after ? change->after : change->before)->stamp.mode);
+}
