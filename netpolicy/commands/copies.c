@@ -49,6 +49,7 @@ static bool show(const struct review *review, bool is_stat, bool is_json, struct
     if ((!is_json && !patch_append_commits(review, is_stat, &patch, error)) ||
         !patch_append_files(review, is_stat, &patch, error))
         return false;
+    store_unlock(review->copy);
     if (!is_json) {
         escape_print_text(buffer_slice(&patch));
         print_notes(review);

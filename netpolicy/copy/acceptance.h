@@ -53,8 +53,7 @@ bool branches_plan(struct acceptance *acceptance, struct history *history, struc
 bool transfer_objects(struct acceptance *acceptance, const struct history *history,
                       const struct refs *on_host, struct error *error);
 /* transfer.c: moves the index on to the copy's commit, and keeps what the user has staged meanwhile. */
-bool transfer_index(struct acceptance *acceptance, const struct history *history, const char *index,
-                    struct error *error);
+bool transfer_index(struct acceptance *acceptance, const struct history *history, struct error *error);
 /* merge.c: adds the steps for the files, or conflicts. */
 bool merge_plan(struct acceptance *acceptance, struct error *error);
 

@@ -47,10 +47,8 @@ static bool lend(struct loan *loan, const char *path) {
     AUTO_CLOSE int folder = tree_open_parent(&loan->from, path);
     if (folder >= 0 && (linkat(folder, tree_name(path), loan->to, path + 2, 0) == 0 || errno == EEXIST))
         return true;
-    struct content content;
-    AUTO_CLOSE int file = content_open(&loan->from, path, &content);
-    if (file >= 0)
-        return content_create(&content, loan->to, path + 2) || errno == EEXIST;
+    if (content_duplicate(&loan->from, path, loan->to, path + 2) || errno == EEXIST)
+        return true;
     loan->has_missed = true;
     return errno == ENOENT;
 }

@@ -172,8 +172,8 @@ bool branches_plan(struct acceptance *acceptance, struct history *history, struc
         return true;
     struct placing placing = {acceptance, acceptance->copy, history};
     /* From here on, git outside cannot commit or switch branches in this checkout. */
-    const char *index = journal_lock_index(&acceptance->journal, history->repository, error);
-    if (!index || !refs_read(placing.copy, history->repository, NULL, &placing.host, error) ||
+    if (!journal_lock_index(placing.copy, history->repository, error) ||
+        !refs_read(placing.copy, history->repository, NULL, &placing.host, error) ||
         (history->tips.count && !transfer_objects(acceptance, history, &placing.host, error)))
         return false;
     placing.is_busy = is_busy(placing.copy, history->repository);
@@ -185,5 +185,5 @@ bool branches_plan(struct acceptance *acceptance, struct history *history, struc
         tell(&placing, arena_format(&placing.copy->arena,
                                     "The copy is on %s at %.12s, and your checkout stays where it is.",
                                     refs_short_name(history->now.branch), history->now.head));
-    return arrival->landing != LANDING_FORWARD || transfer_index(acceptance, history, index, error);
+    return arrival->landing != LANDING_FORWARD || transfer_index(acceptance, history, error);
 }

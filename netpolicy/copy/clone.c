@@ -110,15 +110,9 @@ struct transfer {
 };
 
 static bool transfer_file(const struct transfer *transfer, const char *path) {
-    struct content content;
-    struct stat status;
-    AUTO_CLOSE int file = content_open(&transfer->from, path, &content);
-    if (file < 0)
-        return errno == ENOENT || errno == EINVAL;
     unlinkat(transfer->to, path + 2, 0); /* a worktree's own file replaces the common one */
-    return fstat(file, &status) == 0 && content_create(&content, transfer->to, path + 2) &&
-           utimensat(transfer->to, path + 2, (struct timespec[]){status.st_atim, status.st_mtim},
-                     AT_SYMLINK_NOFOLLOW) == 0;
+    return content_duplicate(&transfer->from, path, transfer->to, path + 2) || errno == ENOENT ||
+           errno == EINVAL;
 }
 
 static enum tree_verdict transfer_node(void *context, struct tree_node *node, struct error *error) {

@@ -99,3 +99,12 @@ bool content_create(const struct content *content, int folder, const char *name)
     AUTO_CLOSE int file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, content->mode & 0777);
     return file >= 0 && content_write(content, file);
 }
+
+bool content_duplicate(const int *tops, const char *path, int folder, const char *name) {
+    struct content content;
+    struct stat status;
+    AUTO_CLOSE int file = content_open(tops, path, &content);
+    return file >= 0 && fstat(file, &status) == 0 && content_create(&content, folder, name) &&
+           utimensat(folder, name, (struct timespec[]){status.st_atim, status.st_mtim},
+                     AT_SYMLINK_NOFOLLOW) == 0;
+}

@@ -26,3 +26,5 @@ bool content_matches(const struct content *a, const struct content *b);
 bool content_write(const struct content *content, int file);
 /* Makes a file or a link that is not there yet, with this mode less the umask. */
 bool content_create(const struct content *content, int folder, const char *name);
+/* The same from another file, whose times it gets too. */
+bool content_duplicate(const int *tops, const char *path, int folder, const char *name);

@@ -111,6 +111,8 @@ static bool swap_in(struct plan *plan, struct copies *copies, struct error *erro
         mount->covers = (__typeof__(mount->covers)){0};
         if (fstat(copy->trees[i], &mount->status) < 0)
             return fail(error, "cannot read %s: %m", mount->source);
+        if (mount->status.st_uid != copy->owner.user) /* the sandbox would act as that user */
+            return fail(error, "%s has changed its owner", mount->source);
     }
     const char *path = path_absolute(plan->arena, copy->data_path, "borrowed");
     struct mount borrowed = {MOUNT_READ_ONLY, path,         COPY_BORROWED_INSIDE, path,

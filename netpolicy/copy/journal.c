@@ -102,33 +102,27 @@ static const char *own_name(struct copy *copy, const char *suffix) {
     return arena_format(&copy->arena, "netpolicy-accept-%s.%s", copy->id, suffix);
 }
 
-static bool duplicate_index(int git, const char *name) {
-    struct content content;
-    struct stat status;
-    AUTO_CLOSE int index = content_open(&git, "0/index", &content);
-    /* Git compares its time with that of each file. */
-    return index < 0 ? errno == ENOENT
-                     : fstat(index, &status) == 0 && content_create(&content, git, name) &&
-                           utimensat(git, name, (struct timespec[]){status.st_atim, status.st_mtim}, 0) == 0;
-}
-
 /* The lock appears with the copy's id in it, so that we never remove another's. */
-const char *journal_lock_index(struct journal *journal, const struct repository *repository,
-                               struct error *error) {
-    struct copy *copy = journal->copy;
+bool journal_lock_index(struct copy *copy, const struct repository *repository, struct error *error) {
     const char *token = path_absolute(&copy->arena, repository->git_folder, own_name(copy, "token"));
     if (!file_replace(token, slice_of(copy->id), error))
-        return NULL;
+        return false;
     AUTO_CLOSE int git = folder_open(AT_FDCWD, repository->git_folder);
     for (uint64_t deadline = clock_now() + INDEX_PATIENCE_MS; !stage_move(git, token, git, "index.lock");) {
-        if (errno != EEXIST || clock_now() > deadline) {
-            error_set(error, "cannot take %s/index.lock: %m; is git running there?", repository->git_folder);
-            return NULL;
-        }
+        if (errno != EEXIST || clock_now() > deadline)
+            return fail(error, "cannot take %s/index.lock: %m; is git running there?",
+                        repository->git_folder);
         poll(NULL, 0, INDEX_RETRY_MS);
     }
-    if (duplicate_index(git, own_name(copy, "index")))
-        return path_absolute(&copy->arena, repository->git_folder, own_name(copy, "index"));
+    return true;
+}
+
+const char *journal_draft_index(struct copy *copy, const struct repository *repository, struct error *error) {
+    AUTO_CLOSE int git = folder_open(AT_FDCWD, repository->git_folder);
+    const char *name = own_name(copy, "index");
+    /* Git compares its time with that of each file. */
+    if (content_duplicate(&git, "0/index", git, name) || errno == ENOENT)
+        return path_absolute(&copy->arena, repository->git_folder, name);
     error_set(error, "cannot copy %s/index: %m", repository->git_folder);
     return NULL;
 }

@@ -33,9 +33,10 @@ struct journal {
 
 /* journal_end() must follow, even if this fails. */
 bool journal_begin(struct journal *journal, struct copy *copy, struct error *error);
-/* Takes git's lock on the index. Returns the path of a copy of it, which replaces it in the end; or NULL. */
-const char *journal_lock_index(struct journal *journal, const struct repository *repository,
-                               struct error *error);
+/* Takes git's own lock. */
+bool journal_lock_index(struct copy *copy, const struct repository *repository, struct error *error);
+/* The path of a copy of the locked index, which replaces it in the end; or NULL. */
+const char *journal_draft_index(struct copy *copy, const struct repository *repository, struct error *error);
 /* Runs git on the host such that no undoing starts while it runs, even if we are killed. It must print
  * nothing. */
 bool journal_git(struct copy *copy, const char *git_folder, struct git_call call, struct error *error);

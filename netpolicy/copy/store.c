@@ -136,6 +136,12 @@ bool store_open(struct copy *copy, const char *name, enum store_access access, s
            ((access == STORE_CREATE && lacks_record(copy->lock)) || read_record(copy, error));
 }
 
+void store_unlock(struct copy *copy) {
+    copy_remove_scratch(copy);
+    flock(copy->lock, LOCK_UN);
+    copy->is_locked = false;
+}
+
 bool store_prepare(struct copy *copy, struct error *error) {
     folder_remove(copy->lock, "data");
     if (mkdirat(copy->lock, "data", 0700) < 0 || (copy->data = folder_open(copy->lock, "data")) < 0 ||

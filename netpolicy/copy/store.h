@@ -16,6 +16,8 @@ string_vector store_list(struct arena *arena);
 
 /* Reads the record. From here on we act as the copy's owner. */
 bool store_open(struct copy *copy, const char *name, enum store_access access, struct error *error);
+/* For a reader that has all it needs, and may now wait long on a pager. */
+void store_unlock(struct copy *copy);
 /* For a new copy whose owner and folders are set. It counts only once it is published. */
 bool store_prepare(struct copy *copy, struct error *error);
 bool store_publish(struct copy *copy, struct error *error);

@@ -89,10 +89,12 @@ static void unstage_inherited(const struct review *review, const struct history 
     }
 }
 
-bool transfer_index(struct acceptance *acceptance, const struct history *history, const char *index,
-                    struct error *error) {
+bool transfer_index(struct acceptance *acceptance, const struct history *history, struct error *error) {
     struct copy *copy = acceptance->copy;
     const struct repository *repository = history->repository;
+    const char *index = journal_draft_index(copy, repository, error);
+    if (!index)
+        return false;
     const char *start = copy_git_tree(repository, repository->known.head);
     AUTO_BUFFER struct buffer staged = {0};
     AUTO_BUFFER struct buffer orders = {0};
