@@ -27,7 +27,7 @@ static void print_notes(const struct review *review) {
             continue;
         if (change->ignored)
             vector_push(&copy->arena, &ignored, arena_copy(&copy->arena, change->path, change->ignored));
-        else if (change->is_hidden || change->guarded || change_is_folder(change))
+        else if (change->is_hidden || change->guarded || change->is_folder)
             vector_push(&copy->arena,
                         change->is_hidden ? &hidden
                         : change->guarded ? &guarded

@@ -14,6 +14,7 @@ struct placing {
     struct refs host; /* with the refs that we add */
     bool is_busy;     /* the user is in the middle of a merge or the like */
     bool can_forward; /* the checkout */
+    size_t renamed;
 };
 
 static bool is_named(const struct tip *tip, const char *name) {
@@ -62,19 +63,20 @@ static const char *quoted(struct arena *arena, const char *name) {
     return arena_format(arena, "%s", buffer_string(&word));
 }
 
-static const char *name_aside(const struct placing *placing, const struct tip *tip) {
+static const char *name_aside(struct placing *placing, const struct tip *tip) {
     struct arena *arena = &placing->copy->arena;
     char *own = arena_format(arena, "%s-%s", placing->copy->name,
                              is_named(tip, REFS_DETACHED) ? "detached" : refs_short_name(tip->name));
     for (char *at = own; *at; at++)
-        *at = ascii_is_alphanumeric(*at) || *at == '_' ? *at : (char)'-';
+        if (!ascii_is_alphanumeric(*at) && *at != '_')
+            *at = '-';
     const char *kind = path_below("refs/tags", tip->name) ? "tags" : "heads";
     const char *folder = refs_find(&placing->host, arena_format(arena, "refs/%s/netpolicy", kind))
                              ? "netpolicy-"
                              : "netpolicy/";
     const char *name = arena_format(arena, "refs/%s/%s%.200s", kind, folder, own);
-    for (size_t number = 2; !is_free(placing, name); number++)
-        name = arena_format(arena, "refs/%s/%s%.200s-%zu", kind, folder, own, number);
+    while (!is_free(placing, name))
+        name = arena_format(arena, "refs/%s/%s%.200s-%zu", kind, folder, own, ++placing->renamed + 1);
     return name;
 }
 

@@ -110,13 +110,13 @@ static char *const *join(struct arena *arena, const char *const *first, const ch
     return (char *const *)words.items;
 }
 
-_Noreturn static void become_git(struct copy *copy, const struct git_call *call, int rules,
-                                 const int streams[3]) {
+_Noreturn static void become_git(struct copy *copy, const char *program, const struct git_call *call,
+                                 int rules, const int streams[3]) {
     struct error error = {"cannot prepare its process"};
     char *const *arguments = join(&copy->arena,
-                                  GIT_WORDS(git_program(), "-c", "core.fsync=none", "-c",
-                                            "core.commitGraph=false", "-c", "core.multiPackIndex=false", "-c",
-                                            "pack.useBitmaps=false", "-c", "core.quotePath=false"),
+                                  GIT_WORDS(program, "-c", "core.fsync=none", "-c", "core.commitGraph=false",
+                                            "-c", "core.multiPackIndex=false", "-c", "pack.useBitmaps=false",
+                                            "-c", "core.quotePath=false"),
                                   call->arguments);
     char *const *environment =
         join(&copy->arena,
@@ -128,8 +128,8 @@ _Noreturn static void become_git(struct copy *copy, const struct git_call *call,
         is_ready &= dup2(streams[i], i) == i;
     if (is_ready && confine(copy, rules, &error) && close_range(STDERR_FILENO + 1, ~0U, 0) == 0) {
         lower_limit(RLIMIT_DATA, MEMORY_LIMIT);
-        execve(arguments[0], arguments, environment);
-        error_set(&error, "cannot run %s: %m", arguments[0]);
+        execve(program, arguments, environment);
+        error_set(&error, "cannot run %s: %m", program);
     }
     descriptor_write(STDERR_FILENO, slice_of(error.text));
     _exit(EXIT_FAILURE);
@@ -149,7 +149,8 @@ static void explain(int errors, struct error *error) {
 
 bool confined_git(struct copy *copy, bool reads_copy, const struct git_call *call, struct buffer *output,
                   struct error *error) {
-    if (!git_program())
+    const char *program = git_program();
+    if (!program)
         return fail(error, "git is not installed");
     if (!landlock_abi())
         return fail(error, "git reads a copy only under Landlock, which needs Linux 5.19 or later");
@@ -163,7 +164,7 @@ bool confined_git(struct copy *copy, bool reads_copy, const struct git_call *cal
         return fail(error, "cannot run git: %m");
     struct capture capture = {"git", fork(), ends[0]};
     if (capture.pid == 0)
-        become_git(copy, call, rules,
+        become_git(copy, program, call, rules,
                    (int[]){call->input_file ? call->input_file : input,
                            call->output_file ? call->output_file : ends[1], errors});
     close(ends[1]);

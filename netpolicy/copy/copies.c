@@ -1,6 +1,7 @@
 #include "netpolicy/copy/copies.h"
 
 #include "base/file.h"
+#include "base/system.h"
 #include "netpolicy/copy/describe.h"
 #include "netpolicy/copy/escape.h"
 #include "netpolicy/copy/kept.h"
@@ -9,6 +10,10 @@
 #include "netpolicy/files/names.h"
 
 #include <unistd.h>
+
+enum {
+    ID_DIGITS = 12
+};
 
 struct copies {
     struct copy copy;
@@ -43,7 +48,9 @@ static bool find_mounts(const struct plan *plan, struct copies *copies, struct e
 static bool make_copy(const struct plan *plan, struct copies *copies, struct error *error) {
     struct copy *copy = &copies->copy;
     copies->is_new = true;
-    copy->id = plan->id;
+    char *id = arena_new(&copy->arena, ID_DIGITS + 1);
+    random_hex(id, ID_DIGITS); /* it names our files beside the user's, so the sandbox must not know it */
+    copy->id = id;
     for (size_t i = 0; i < copies->count; i++) {
         const struct mount *mount = copies->mounts[i];
         copy->owner = copy->is_root ? (struct identity){mount->status.st_uid, mount->status.st_gid}

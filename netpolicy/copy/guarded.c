@@ -1,6 +1,7 @@
 #include "netpolicy/copy/guarded.h"
 
 #include "base/file.h"
+#include "conf/locations.h"
 #include "netpolicy/files/names.h"
 #include "netpolicy/git/obeyed.h"
 
@@ -17,13 +18,19 @@ static const char *const always[] = {".git", ".envrc", NULL};
 static const char *const beside_head[] = {"objects",         "refs",  "commondir", "config",
                                           "config.worktree", "hooks", NULL};
 
-static void add_obeyed(struct review *review, const char *path) {
-    struct copy *copy = review->copy;
-    for (size_t i = 0; i < copy->folders.count; i++) {
+static const char *in_tree(struct copy *copy, const char *path) {
+    for (size_t i = 0; path && i < copy->folders.count; i++) {
         const char *below = path_below(copy->folders.items[i].source, path);
-        if (below && below[0])
-            vector_push(&copy->arena, &review->obeyed, arena_format(&copy->arena, "%zu%s", i, below));
+        if (below)
+            return arena_format(&copy->arena, "%zu%s", i, below);
     }
+    return NULL;
+}
+
+static void add_obeyed(struct review *review, const char *on_host) {
+    const char *path = in_tree(review->copy, on_host);
+    if (path && path[1])
+        vector_push(&review->copy->arena, &review->obeyed, path);
 }
 
 /* Where the path leads on the host, though nothing may be there yet, and each link on the way. */
@@ -79,6 +86,9 @@ static size_t length_by_name(const struct review *review, const char *path, bool
 
 void guarded_find_obeyed(struct review *review) {
     struct copy *copy = review->copy;
+    const char *named = location_home(&copy->arena);
+    AUTO_FREE char *home = named ? realpath(named, NULL) : NULL;
+    review->home = in_tree(copy, home);
     follow_settings(review, NULL, NULL);
     vector_each (repository, &copy->repositories)
         follow_settings(review, repository->git_folder, repository->checkout);
@@ -93,6 +103,10 @@ static bool starts_with(const char *path, const char *folder) {
 }
 
 size_t guarded_length(const struct review *review, const char *path, bool is_folder) {
+    /* Shells, sshd and the desktop obey the dot files of a home folder. */
+    const char *in_home = review->home ? path_below(review->home, path) : NULL;
+    if (in_home && in_home[0] && in_home[1] == '.')
+        return (size_t)(strchrnul(in_home + 1, '/') - path);
     size_t length = length_by_name(review, path, is_folder);
     vector_each (obeyed, &review->obeyed) {
         if (!length && starts_with(path, *obeyed))

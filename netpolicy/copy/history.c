@@ -10,6 +10,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum {
+    NEW_REF_LIMIT = 10000
+};
+
 bool history_git(struct copy *copy, const struct history *history, const char *const *arguments,
                  const char *input, struct buffer *output, struct error *error) {
     return copy_git(copy, GIT_IN_SCRATCH,
@@ -168,6 +172,8 @@ static bool read_git_folder(struct copy *copy, struct history *history, struct e
     if (!view || !refs_read(copy, repository, view, &history->now, error))
         return false;
     find_new_tips(copy, history);
+    if (history->tips.count > NEW_REF_LIMIT)
+        return fail(error, "it has more than %d new refs", NEW_REF_LIMIT);
     if (!history->tips.count && strcmp(history->now.head, repository->known.head) == 0)
         return true;
     return import_objects(copy, history, view, error) &&

@@ -74,7 +74,7 @@ static bool ask_git(struct review *review, struct rules *rules, struct error *er
             return false;
         AUTO_FREE char *path =
             memory_format(".%s%s%s", rules->prefix, change->path + strlen(rules->repository->path),
-                          change_is_folder(change) ? "/" : "");
+                          change->is_folder ? "/" : "");
         table_put(&asked, NULL, slice_of(path), change);
         buffer_append(&paths, (struct slice){path, strlen(path) + 1});
     }
@@ -113,7 +113,7 @@ static void find_outermost(struct review *review) {
             change->ignored = parent.length;
         if (folder)
             change->ignored = folder->ignored;
-        if (change_is_folder(change))
+        if (change->is_folder)
             table_put(&new_folders, NULL, slice_of(change->path), change);
     }
 }

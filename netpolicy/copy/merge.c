@@ -207,7 +207,7 @@ static bool merge_file(struct merge *merge, const struct change *change) {
 static bool merge_change(struct merge *merge, const struct change *change) {
     if (acceptance_outcome(merge->acceptance, change)->fate != FATE_WANTED)
         return true;
-    if (!change_is_folder(change))
+    if (!change->is_folder)
         return merge_file(merge, change);
     if (!change->after)
         return remove_folder(merge, change);
@@ -221,7 +221,7 @@ bool merge_plan(struct acceptance *acceptance, struct error *error) {
     bool is_planned = true;
     for (size_t i = review->changes.count; i-- > 0 && is_planned;) {
         struct change *change = &review->changes.items[i];
-        if (change->after && change_is_folder(change))
+        if (change->after && change->is_folder)
             table_put(&merge.added, NULL, slice_of(change->path), change);
         is_planned = change->after || merge_change(&merge, change);
     }

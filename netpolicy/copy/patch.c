@@ -39,13 +39,15 @@ bool patch_append_commits(const struct review *review, bool is_stat, struct buff
     return true;
 }
 
-/* Git has no place in a tree for a .git folder, and the user must see what is in one. */
-static void append_path(struct copy *copy, struct buffer *stream, const char *path) {
+/* Git has no place in a tree for a .git folder or a linked .gitmodules, and the user must see them. */
+static void append_path(struct copy *copy, struct buffer *stream, const char *path, bool is_link) {
     AUTO_BUFFER struct buffer shown = {0};
     for (struct slice rest = slice_of(copy_shown_path(copy, path)), part;
-         (part = slice_take_word(&rest, "/")).length;)
-        buffer_append_format(&shown, slice_equals_any_case(part, SLICE(".git")) ? "/(%.*s)" : "/%.*s",
-                             SLICE_ARGS(part));
+         (part = slice_take_word(&rest, "/")).length;) {
+        bool is_refused = slice_equals_any_case(part, SLICE(".git")) ||
+                          (is_link && slice_equals_any_case(part, SLICE(".gitmodules")));
+        buffer_append_format(&shown, is_refused ? "/(%.*s)" : "/%.*s", SLICE_ARGS(part));
+    }
     copy_git_append_quoted(stream, buffer_string(&shown) + 1);
 }
 
@@ -56,15 +58,13 @@ static bool append_file(struct copy *copy, struct buffer *stream, const struct c
                          S_ISLNK(content->mode)    ? "120000"
                          : content->mode & S_IXUSR ? "755"
                                                    : "644");
-    append_path(copy, stream, change->path);
+    append_path(copy, stream, change->path, S_ISLNK(content->mode));
     if (content->file >= 0 && content->size <= CONTENT_TEXT_LIMIT) {
         buffer_append_format(stream, "\ndata %" PRIu64 "\n", content->size);
         return content_read(content, stream);
     }
-    /* A NUL makes it binary, and the rest makes it differ from every other. */
-    AUTO_FREE char *text = memory_format("%s %s", side, change->path);
-    buffer_append_format(stream, "\ndata %zu\n", strlen(text) + 1);
-    buffer_append(stream, (struct slice){text, strlen(text) + 1});
+    AUTO_FREE char *text = memory_format("(%" PRIu64 " bytes %s, not shown)\n", content->size, side);
+    buffer_append_format(stream, "\ndata %zu\n%s", strlen(text), text);
     return true;
 }
 
@@ -74,7 +74,7 @@ static bool write_side(const struct review *review, bool is_after, int file, str
     AUTO_BUFFER struct buffer stream = {0};
     buffer_append_format(&stream, "commit refs/heads/%s\ncommitter <> 0 +0000\ndata 0\n", side);
     vector_each (change, &review->changes) {
-        if (change->ignored || change_is_folder(change) || !(is_after ? change->after : change->before))
+        if (change->ignored || change->is_folder || !(is_after ? change->after : change->before))
             continue;
         struct content content = copy_base(copy, change->before);
         AUTO_CLOSE int opened = is_after ? content_open(copy->trees, change->path, &content) : -1;
@@ -100,7 +100,8 @@ bool patch_append_files(const struct review *review, bool is_stat, struct buffer
         return fail(error, "cannot write in %s: %m", git);
     struct git_call importing = {git,
                                  GIT_WORDS("-c", "fastimport.unpackLimit=0", "-c", "core.protectNTFS=false",
-                                           "-c", "pack.compression=0", "fast-import", "--quiet", "--depth=0"),
+                                           "-c", "core.protectHFS=false", "-c", "pack.compression=0",
+                                           "fast-import", "--quiet", "--depth=0"),
                                  .input_file = stream};
     struct git_call comparing = {
         git, GIT_WORDS("diff-tree", "-r", "-M", is_stat ? "--stat" : "-p", "before", "after", "--")};

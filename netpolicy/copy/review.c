@@ -32,9 +32,9 @@ static bool is_only_touched(const struct copy *copy, const struct tree_node *bef
 }
 
 static void add_change(struct review *review, const struct tree_node *before, const struct tree_node *after) {
-    if (before || after)
-        vector_push(&review->copy->arena, &review->changes,
-                    ((struct change){(after ? after : before)->path, before, after}));
+    const struct tree_node *node = after ? after : before;
+    vector_push(&review->copy->arena, &review->changes,
+                ((struct change){node->path, before, after, S_ISDIR(node->stamp.mode)}));
 }
 
 static void compare(struct review *review, const struct tree_node *before, const struct tree_node *after) {
@@ -87,26 +87,29 @@ static void describe_changes(struct review *review) {
             table_put(&parents, NULL, tree_parent(change->path), change);
     vector_each (change, &review->changes) {
         const struct repository *repository = copy_find_repository(review->copy, change->path);
-        change->is_implied = change_is_folder(change) && table_get(&parents, NULL, slice_of(change->path));
+        change->is_implied = change->is_folder && table_get(&parents, NULL, slice_of(change->path));
         change->is_hidden = is_hidden(&hidden, change->path);
-        change->guarded = guarded_length(review, change->path, change_is_folder(change));
+        change->guarded = guarded_length(review, change->path, change->is_folder);
         vector_each (history, &review->histories)
             if (history->repository == repository)
                 change->history = history;
-        if (!change_is_folder(change))
+        if (!change->is_folder)
             change->edit = table_get(&review->edits, change->history, slice_of(change->path));
     }
 }
 
 bool review_make(struct review *review, struct copy *copy, struct error *error) {
     *review = (struct review){copy};
-    struct tree_reading reading = {copy->trees, copy->folders.count, true, true, judge, review};
-    if (!copy_unlock_folders(copy, error) || !tree_read(&copy->arena, &reading, &review->nodes, error))
-        return fail_within(error, "cannot look through the copy in %s", copy->data_path);
-    find_changes(review);
+    if (!copy_unlock_folders(copy, error))
+        return false;
+    /* The commits come first, since starting git costs more once we hold a long list. */
     vector_each (repository, &copy->repositories)
         if (!repository->is_above)
             vector_push(&copy->arena, &review->histories, history_read(copy, repository));
+    struct tree_reading reading = {copy->trees, copy->folders.count, true, true, judge, review};
+    if (!tree_read(&copy->arena, &reading, &review->nodes, error))
+        return fail_within(error, "cannot look through the copy in %s", copy->data_path);
+    find_changes(review);
     vector_each (history, &review->histories)
         vector_each (edit, &history->edits)
             if (!table_get(&review->edits, history, slice_of(edit->path)))

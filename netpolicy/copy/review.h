@@ -36,8 +36,9 @@ struct change {
     const char *path;
     const struct tree_node *before; /* NULL if it was added */
     const struct tree_node *after;  /* NULL if it was deleted */
-    bool is_implied;                /* a folder that comes or goes with what is in it */
-    bool is_hidden;                 /* on the host, a file that the sandbox was not shown is there */
+    bool is_folder;
+    bool is_implied; /* a folder that comes or goes with what is in it */
+    bool is_hidden;  /* on the host, a file that the sandbox was not shown is there */
     /* If not 0, the length of the path up to the part that git ignores, or that tools run by themselves. */
     size_t ignored;
     size_t guarded;
@@ -53,6 +54,7 @@ struct review {
     size_t special_count;          /* sockets and pipes, which hold nothing to bring */
     VECTOR(struct history) histories;
     struct table edits;
+    const char *home;     /* the user's, if it is in the tree */
     string_vector obeyed; /* paths in the tree that the host's git or a linked setting leads to */
 };
 
@@ -60,7 +62,3 @@ bool review_make(struct review *review, struct copy *copy, struct error *error);
 void review_free(struct review *review);
 #define AUTO_REVIEW __attribute__((cleanup(review_free)))
 bool review_is_empty(const struct review *review);
-
-static inline bool change_is_folder(const struct change *change) {
-    return S_ISDIR((change->after ? change->after : change->before)->stamp.mode);
-}

@@ -158,7 +158,7 @@ bool store_publish(struct copy *copy, struct error *error) {
     AUTO_BUFFER struct buffer out = {0};
     buffer_append(&out, SLICE(FORMAT "\n"));
     encoding_put_text(&out, copy->id);
-    encoding_put_text(&out, read_boot(&copy->arena));
+    encoding_put_text(&out, copy->boot = read_boot(&copy->arena));
     encoding_put_number(&out, (uint64_t)time(NULL));
     encoding_put_number(&out, copy->owner.user);
     encoding_put_number(&out, copy->owner.group);
@@ -206,7 +206,7 @@ bool store_remove(struct copy *copy, struct error *error) {
 
 int store_flush_later(struct copy *copy) {
     int ends[2];
-    if (folder_has(copy->data, FLUSHED) || pipe2(ends, O_CLOEXEC) < 0)
+    if (folder_has(copy->data, FLUSHED) || !store_is_intact(copy) || pipe2(ends, O_CLOEXEC) < 0)
         return -1;
     if (store_detach((int[]){ends[0], copy->data}, 2) == 0) {
         poll(&(struct pollfd){ends[0], POLLIN}, 1, FLUSH_DELAY_MS);

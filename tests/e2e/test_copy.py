@@ -36,7 +36,8 @@ def test_it_is_a_snapshot_that_outlasts_gc(any_site):
     copied = Copied(any_site)
     copied.outside("git switch -qc side; echo side > file; git commit -qam side; git switch -q main")
     launcher = copied.start("true")
-    copied.outside("echo later > file; git branch -qD side; git reflog expire --expire=now --all; git gc -q --prune=now")
+    copied.outside("echo later > file; git branch -qD side; "
+                   "git reflog expire --expire=now --all; git gc -q --prune=now")
     assert tell(launcher, "cat file; git show side:file") == "one\nside\n"
     assert tell(launcher, "find /.borrowed -type f | head -1 | xargs chmod u+w 2>&1 | grep -c Read-only") == "1\n"
     assert "in use" in copied.accept(status=1)
@@ -45,6 +46,16 @@ def test_it_is_a_snapshot_that_outlasts_gc(any_site):
     assert end(launcher) == 0
     copied.accept()
     assert copied.log("side") == ["more", "side", "first"] and copied.outside("git fsck") == ""
+
+
+def test_copies_are_sound_while_git_commits_and_repacks_outside(site):
+    copied = Copied(site)
+    churn = site.start("sh", "-ec", "for i in $(seq 40); do touch $i; git add $i; git commit -qm $i; "
+                                    "git gc -q --prune=now; done")
+    for _ in range(8):
+        status = copied.inside("git fsck --no-dangling; git status -s").stdout
+        assert {line[:2] for line in status.splitlines()} <= {"??", "A "}
+    assert churn.wait() == 0
 
 
 def test_modes_times_and_the_index_are_kept(any_site):
@@ -88,6 +99,16 @@ def test_secrets_are_not_copied_and_never_harmed(any_site):
     assert copied.log()[0] == "second" and copied.is_kept
 
 
+def test_a_tracked_env_file_is_never_committed_empty(site):
+    copied = Copied(site)
+    copied.outside("echo public > .env; git add .; git commit -qm env; echo hunter2 > .env; git init -q --bare ../bare"
+                   "\ngit -C ../bare remote add origin https://ann:hunter2@example.test/x")
+    copied.inside('test -z "$(grep -r hunter2 . /bare)"; grep example.test /bare/config; '
+                  'echo two > file; git commit -qam second; rm -f .env /bare/config', "--copy", "../bare:/bare")
+    copied.accept()
+    assert copied.outside("git show HEAD:.env; cat .env; grep -c hunter2 ../bare/config") == "public\nhunter2\n1\n"
+
+
 def test_a_planted_git_file_copies_no_other_repository(site):
     copied = Copied(site)
     copied.outside("git clone -q . ../private; git worktree add -q --detach own; mkdir planted; "
@@ -118,7 +139,8 @@ def test_a_submodule(site):
     copied = Copied(site)
     copied.outside("git clone -q . ../library; git submodule -q add ../library sub; git commit -qm sub; "
                    "git -C sub checkout -q --detach")
-    copied.inside('test -z "$(git status -s)"; echo two > sub/file; git -C sub commit -qam inner; git commit -qam outer')
+    copied.inside('test -z "$(git status -s)"; '
+                  'echo two > sub/file; git -C sub commit -qam inner; git commit -qam outer')
     copied.accept()
     assert copied.outside("git status -s; git -C sub log -1 --format=%s; cat sub/file") == "inner\ntwo\n"
     assert copied.log()[0] == "outer" and not copied.is_kept

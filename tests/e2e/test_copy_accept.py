@@ -77,8 +77,9 @@ def test_no_commit_is_lost_and_no_ref_rewound(copied):
     before = set(copied.outside("git for-each-ref").splitlines())
     copied.accept()
     moved, = before - set(copied.outside("git for-each-ref").splitlines())
-    assert moved.endswith("refs/heads/old") and copied.outside("git status -s; git rev-parse origin/main").count("\n") == 1
-    assert {"forward", "feature", "shadow", "tagged", "stash1", "stash2", "detached", "rewritten"} <= set(copied.log("--all"))
+    assert moved.endswith("refs/heads/old") and copied.outside("git status -s") == ""
+    made = {"forward", "feature", "shadow", "tagged", "stash1", "stash2", "detached", "rewritten"}
+    assert made <= set(copied.log("--all"))
     assert copied.log("origin/main") == copied.log() == ["second", "first"] and not copied.is_kept
 
 
@@ -133,3 +134,21 @@ def test_in_a_commit_it_needs_a_yes_too(copied, branch):
     os.close(keyboard)
     os.close(terminal)
     assert copied.log(branch) == ["second", "first"]
+
+
+def test_in_a_home_folder_every_dot_file_needs_its_path(site):
+    copied = Copied(site)
+    site.environment["HOME"] = str(site.work)
+    copied.inside("echo x > .bashrc; echo x > notes; test ! -e .local/state/netpolicy/copies")
+    site.run("netpolicy", "accept", copied.name)
+    assert copied.has("notes") and not copied.has(".bashrc")
+
+
+def test_a_file_too_large_to_merge_comes_only_if_the_user_left_it(copied):
+    copied.outside("seq 2000000 > large; cp large other")
+    copied.inside("echo more | tee -a large other")
+    assert "bytes after, not shown" in copied.command("diff")
+    copied.outside("sed -i 1d other")
+    assert "other: both" in copied.refuse()
+    copied.accept("large")
+    assert copied.read("large").endswith("more\n") and copied.changes() == {"other": "modified"}

@@ -13,7 +13,8 @@ def test_the_copys_git_folder_runs_nothing(any_site):
     plant = f"touch {any_site.folder}/planted #"
     copied.inside(f"""echo two > file; git commit -qam second; G=.git; {HOOK}; {MONITOR}
                       for key in core.fsmonitor core.pager diff.external uploadpack.packObjectsHook filter.x.clean
-                      do git config $key '{plant}'; done; echo '* filter=x -diff' > .gitattributes; echo three > file""")
+                      do git config $key '{plant}'; done
+                      echo '* filter=x -diff' > .gitattributes; echo three > file""")
     assert "+three" in copied.command("diff")
     in_copy = copied.store / copied.name / "data/0"
     assert not (any_site.folder / "planted").exists()
@@ -49,7 +50,8 @@ def test_links_and_special_files_lead_nowhere(any_site):
     copied = Copied(any_site)
     copied.outside("mkdir folder ../outside; echo inner > folder/x; echo confidential > ../outside/x")
     copied.inside(f"""rm -r folder file; ln -s {any_site.folder}/outside folder; ln -s ../outside/x file
-                      mkfifo pipe .gitignore; mkdir locked; echo x > locked/x; chmod 0 locked/x locked .""")
+                      ln -s x .gitmodules; mkfifo pipe .gitignore
+                      mkdir locked; echo x > locked/x; chmod 0 locked/x locked .""")
     assert "confidential" not in copied.command("diff")
     assert "named pipes do not come" in copied.accept()
     assert copied.outside("cat ../outside/x locked/x; readlink file") == "confidential\nx\n../outside/x\n"
