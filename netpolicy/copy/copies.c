@@ -123,7 +123,7 @@ static bool swap_in(struct plan *plan, struct copies *copies, struct error *erro
     }
     const char *path = path_absolute(plan->arena, copy->data_path, "borrowed");
     struct mount borrowed = {MOUNT_READ_ONLY, path,         COPY_BORROWED_INSIDE, path,
-                             .tree = -1,      .folder = -1, .is_copied = true};
+                             .tree = -1, .is_copied = true};
     AUTO_CLOSE int folder = folder_open(copy->data, "borrowed");
     if (folder < 0 || fstat(folder, &borrowed.status) < 0)
         return fail(error, "cannot read %s: %m", path);
