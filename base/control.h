@@ -86,6 +86,7 @@ enum control_type {
 
     /* From a gate to its sweeper. */
     CONTROL_IS_KNOWN,  /* (path) [content] */
+    CONTROL_LATER_TIP, /* (git folder, a line as from `git show-ref`) */
     CONTROL_SET_ASIDE, /* (path, the folder that it is set aside with, mode) [content] */
 };
 

@@ -4,7 +4,6 @@
 #include "netpolicy/files/covers.h"
 #include "netpolicy/files/placeholders.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -75,11 +74,6 @@ static void leave_to_gate(const struct findings *findings, struct cover *gate, c
         findings_add_fact(findings, (struct fact){FACT_HIDDEN, .path = path, .text = cover->content});
     else if (cover->is_obeyed && strcmp(cover->path, gate->path) != 0)
         findings_add_fact(findings, (struct fact){FACT_HOOKS, .path = path});
-}
-
-static bool has_fuse(void) {
-    AUTO_CLOSE int device = open(FUSE_DEVICE, O_RDWR | O_CLOEXEC);
-    return device >= 0;
 }
 
 static void do_without_gate(const struct findings *findings, struct cover *cover) {
@@ -165,7 +159,7 @@ bool cover_plan_settle(const struct findings *findings, struct error *error) {
             last->is_obeyed |= cover.is_obeyed;
         if (!cover.path || (last && strcmp(last->path, cover.path) == 0))
             continue;
-        if (cover_is_gate(&cover) && !has_fuse())
+        if (cover_is_gate(&cover) && !findings->plan->has_fuse)
             do_without_gate(findings, &cover);
         mount->covers.items[count] = cover;
         if (cover_is_gate(&cover) || cover.kind == COVER_STAND_IN)

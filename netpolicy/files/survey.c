@@ -138,8 +138,11 @@ bool survey_mounts(struct plan *plan, struct error *error) {
     vector_each (findings, &all)
         if (!survey_mount(findings, error))
             return false;
-    if (facts_find(&plan->facts, FACT_MOUNT, NULL))
+    if (facts_find(&plan->facts, FACT_MOUNT, NULL)) {
+        AUTO_CLOSE int device = open(FUSE_DEVICE, O_RDWR | O_CLOEXEC);
+        plan->has_fuse = device >= 0;
         repositories_guard_global_settings(plan);
+    }
     vector_each (findings, &all)
         repositories_guard(findings);
     bool is_planned = hidden_paths_cover(plan, error);

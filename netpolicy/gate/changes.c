@@ -4,6 +4,7 @@
 #include "netpolicy/gate/files.h"
 #include "netpolicy/gate/judge.h"
 #include "netpolicy/gate/locks.h"
+#include "netpolicy/gate/tips.h"
 #include "netpolicy/git/config.h"
 #include "netpolicy/git/index.h"
 
@@ -119,6 +120,7 @@ static int remove_checked(const struct gate_place *place) {
     draft_withdraw(draft);
     if (role_is_held(place->role))
         return remove_held(place);
+    tips_before_change(place);
     int problem = remove_real(place, 0);
     lock_forget(place);
     return problem == ENOENT && was_drafted ? 0 : problem;
@@ -191,8 +193,10 @@ static int rename_real(const struct gate_place *from, const struct gate_place *t
     /* The name of an object says what is in it, so the one that is there will do. */
     if (is_object && place_status(to, &existing) == 0)
         return remove_checked(from);
+    tips_before_change(to);
     if (renameat2(source, from->name, target, to->name, may_replace ? 0 : RENAME_NOREPLACE) < 0)
         return errno;
+    tips_after_change(to);
     if (is_object)
         gate_seal(to->gate, status);
     lock_forget(from);

@@ -64,6 +64,7 @@ void gate_finish(struct gate *gate) {
 void gate_free(struct gate *gate) {
     vector_each (folder, &gate->folders)
         descriptor_close(&folder->descriptor);
+    table_free(&gate->seen_tips);
     table_free(&gate->own_worktrees);
     table_free(&gate->drafts_by_path);
     table_free(&gate->locks_by_path);

@@ -27,7 +27,10 @@ struct gate {
     bool (*is_known)(const char *path, int file);
     /* For what stayed in the sandbox's view, once it has ended. `folder` is at or above `path`. */
     void (*set_aside)(const char *folder, const char *path, int file, mode_t mode);
+    /* For a branch that the sandbox moves from where someone else had put it. `line` is "COMMIT NAME". */
+    void (*note_tip)(const char *git_folder, const char *line);
 
+    struct table seen_tips;
     struct table own_worktrees;
     struct table drafts_by_path;
     struct list drafts;

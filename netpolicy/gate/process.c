@@ -28,6 +28,10 @@ static void set_aside(const char *folder, const char *path, int file, mode_t mod
                                   1});
 }
 
+static void note_tip(const char *git_folder, const char *line) {
+    ask_sweeper(&(struct control_message){CONTROL_LATER_TIP, {slice_of(git_folder), slice_of(line)}});
+}
+
 static bool restrict_files(const struct gate *gate, struct error *error) {
     AUTO_CLOSE int rules = landlock_new(error);
     bool is_made = rules >= 0;
@@ -52,7 +56,7 @@ static bool prepare(struct gate *gate, unsigned mount, struct error *error) {
 }
 
 void gate_run(unsigned mount) {
-    struct gate gate = {.is_known = is_known, .set_aside = set_aside};
+    struct gate gate = {.is_known = is_known, .set_aside = set_aside, .note_tip = note_tip};
     struct error error;
     if (!prepare(&gate, mount, &error))
         guard_give_up(&error);

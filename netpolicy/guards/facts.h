@@ -30,6 +30,7 @@ enum fact_kind {
     FACT_COMPLETE,    /* the command was started */
     FACT_UNCOVERED,   /* from the watcher: the sandbox could have put something here */
     FACT_SWEPT,       /* from the sweeper */
+    FACT_LATER_TIP,   /* like FACT_TIPS, for a branch that was moved outside before the sandbox moved it */
     FACT_KIND_COUNT,
 };
 

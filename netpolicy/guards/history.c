@@ -92,43 +92,86 @@ bool history_has(const fact_vector *facts, const char *checkout, const char *pat
                                                      has_blob(tips, relative + 1, buffer_slice(&unix_text)));
 }
 
-static void note_loss(const char *git_folder, struct slice old, struct slice name, const char *new,
-                      struct notices *notices) {
-    AUTO_FREE char *commit = memory_format("%.*s", SLICE_ARGS(old));
-    bool is_branch = slice_take_prefix(&name, SLICE("refs/heads/"));
-    if ((!is_branch && !slice_take_prefix(&name, SLICE("refs/tags/"))) || (new &&strcmp(new, commit) == 0) ||
-        (new &&is_branch &&ask(git_folder, GIT_WORDS("merge-base", "--is-ancestor", commit, new), SLICE(""),
-                               NULL) == 0))
-        return;
-    notices_add(notices, NOTICE_CHANGED, git_folder, "the %s %.*s was %s while the sandbox ran; it was at %s",
-                is_branch ? "branch" : "tag", SLICE_ARGS(name),
-                !new        ? "deleted"
-                : is_branch ? "rewound or rewritten"
-                            : "moved",
-                commit);
+/* A branch or a tag, with the commits at which the user had it. */
+struct ref {
+    const char *name;
+    string_vector earlier;
+    const char *now; /* or NULL */
+};
+
+struct refs {
+    struct arena arena;
+    struct table by_name;
+    VECTOR(struct ref *) all;
+};
+
+static void take_listing(struct refs *refs, struct slice listing, bool is_earlier) {
+    while (listing.length) {
+        struct slice name = slice_take_until(&listing, '\n');
+        struct slice commit = slice_take_until(&name, ' ');
+        struct ref *ref = table_get(&refs->by_name, NULL, name);
+        if (!ref && is_earlier && slice_is_word(commit, "")) {
+            ref = arena_new(&refs->arena, sizeof *ref);
+            ref->name = arena_copy(&refs->arena, name.data, name.length);
+            table_put(&refs->by_name, NULL, name, ref);
+            vector_push(&refs->arena, &refs->all, ref);
+        }
+        if (ref && is_earlier)
+            vector_push(&refs->arena, &ref->earlier, arena_copy(&refs->arena, commit.data, commit.length));
+        else if (ref)
+            ref->now = arena_copy(&refs->arena, commit.data, commit.length);
+    }
 }
 
-static void note_losses_of(const struct fact *tips, struct notices *notices) {
-    AUTO_ARENA struct arena arena = {0};
+/* The newest commit that the branch no longer has, or NULL. */
+static const char *find_lost(struct arena *arena, const char *git_folder, const struct ref *branch) {
+    AUTO_BUFFER struct buffer range = {0};
+    AUTO_BUFFER struct buffer lost = {0};
+    vector_each (commit, &branch->earlier)
+        if (strcmp(*commit, branch->now) != 0)
+            buffer_append_format(&range, "%s\n", *commit);
+    if (!buffer_length(&range))
+        return NULL;
+    buffer_append_format(&range, "^%s\n", branch->now);
+    if (ask(git_folder, GIT_WORDS("rev-list", "--stdin", "--topo-order", "-1"), buffer_slice(&range),
+            &lost) != 0)
+        return branch->earlier.items[0];
+    return buffer_length(&lost) ? arena_copy(arena, buffer_slice(&lost).data, buffer_length(&lost) - 1)
+                                : NULL;
+}
+
+static void note_loss(struct arena *arena, const char *git_folder, const struct ref *ref,
+                      struct notices *notices) {
+    const char *branch = path_below("refs/heads", ref->name);
+    const char *tag = path_below("refs/tags", ref->name);
+    const char *old = ref->earlier.items[ref->earlier.count - 1];
+    if (branch && ref->now)
+        old = find_lost(arena, git_folder, ref);
+    if ((!branch && !tag) || !old || (ref->now && strcmp(ref->now, old) == 0))
+        return;
+    const char *change = branch ? "rewound or rewritten" : "moved";
+    notices_add(notices, NOTICE_CHANGED, git_folder, "the %s %s was %s while the sandbox ran; it was at %s",
+                branch ? "branch" : "tag", (branch ? branch : tag) + 1, ref->now ? change : "deleted", old);
+}
+
+static void note_losses_of(const fact_vector *facts, const struct fact *tips, struct notices *notices) {
     AUTO_BUFFER struct buffer listing = {0};
-    AUTO_TABLE struct table now = {0};
     int status = ask(tips->path, GIT_WORDS("show-ref", "--heads", "--tags"), SLICE(""), &listing);
     if (status != 0 && status != 1) {
         notices_add(notices, NOTICE_FAILED, tips->path,
                     "git could not list its branches when the sandbox ended; try `git fsck`");
         return;
     }
-    for (struct slice rest = buffer_slice(&listing); rest.length;) {
-        struct slice name = slice_take_until(&rest, '\n');
-        struct slice id = slice_take_until(&name, ' ');
-        if (!table_get(&now, NULL, name))
-            table_put(&now, NULL, name, arena_copy(&arena, id.data, id.length));
-    }
-    for (struct slice rest = tips->text; rest.length;) {
-        struct slice name = slice_take_until(&rest, '\n');
-        struct slice id = slice_take_until(&name, ' ');
-        note_loss(tips->path, id, name, table_get(&now, NULL, name), notices);
-    }
+    struct refs refs = {0};
+    take_listing(&refs, tips->text, true);
+    vector_each (fact, facts)
+        if (fact->kind == FACT_LATER_TIP && strcmp(fact->path, tips->path) == 0)
+            take_listing(&refs, fact->text, true);
+    take_listing(&refs, buffer_slice(&listing), false);
+    vector_each (ref, &refs.all)
+        note_loss(&refs.arena, tips->path, *ref, notices);
+    table_free(&refs.by_name);
+    arena_free(&refs.arena);
 }
 
 void history_note_losses(const fact_vector *facts, const char *source, struct notices *notices) {
@@ -136,5 +179,5 @@ void history_note_losses(const fact_vector *facts, const char *source, struct no
     vector_each (tips, facts)
         if (tips->kind == FACT_TIPS && path_below(source, tips->path) &&
             !git_follow_file(&arena, tips->path, "commondir"))
-            note_losses_of(tips, notices);
+            note_losses_of(facts, tips, notices);
 }

@@ -84,6 +84,9 @@ static bool obey_gate(const struct sweep *sweep, const struct control_message *r
         path_tidy(&arena, arena_format(&arena, "%.*s", SLICE_ARGS(request->fields[1])), false);
     struct stat status;
     uint64_t mode = 0;
+    if (path && request->type == CONTROL_LATER_TIP)
+        return facts_write(GUARD_RECORD,
+                           &(struct fact){FACT_LATER_TIP, sweep->mount->mount, path, request->fields[1]}, 1);
     if (!path || request->descriptor_count != 1 || fstat(request->descriptors[0], &status) < 0 ||
         status.st_size > JUDGED_SIZE_LIMIT || !descriptor_read_whole(request->descriptors[0], &content))
         return false;

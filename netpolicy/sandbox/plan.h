@@ -113,6 +113,7 @@ struct plan {
     fact_vector facts;
     string_vector global_git_paths; /* those that git obeys in every repository */
     string_vector unaddable;        /* paths below a checkout that git in the sandbox is to ignore */
+    bool has_fuse;
     bool has_repository;
     bool has_removable_covers;
     int watcher;           /* a socket to it; 0 if there is none */

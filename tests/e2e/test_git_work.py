@@ -229,6 +229,15 @@ def test_a_branch_that_lost_commits_is_named_with_its_old_one(checkout):
     checkout.outside(f"git branch topic {topic}; git fsck")
 
 
+def test_so_is_one_that_gained_them_outside_during_the_run(checkout):
+    launcher = checkout.start("git commit -q --allow-empty -m own; git commit -q --allow-empty --amend -m amended")
+    checkout.outside("git commit -q --allow-empty -m host; git branch new")
+    commit = checkout.outside("git rev-parse main").strip()
+    tell(launcher, "git reset -q HEAD~; git branch -qD new")
+    assert end(launcher) == 0 and launcher.log.count(f"while the sandbox ran; it was at {commit}") == 2
+    assert checkout.notices("git commit -q --allow-empty -m own; git reset -q HEAD~") == []
+
+
 def test_without_fuse_the_git_folder_is_read_only_and_the_user_is_told(checkout):
     if os.geteuid() != 0:
         pytest.skip("needs root")

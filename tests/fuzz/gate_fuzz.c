@@ -55,6 +55,10 @@ static void set_aside(const char *folder, const char *path, int file, mode_t mod
     assert(path_below(folder, path) && file >= 0 && !(mode & ~ACCESSPERMS));
 }
 
+static void note_tip(const char *git_folder, const char *line) {
+    assert(strstr(line, " refs/heads/") == strchr(line, ' '));
+}
+
 static void add_fact(struct run *run, enum fact_kind kind, const char *below) {
     struct arena *arena = &run->gate.arena;
     facts_add(arena, &run->gate.facts,
@@ -203,8 +207,9 @@ void fuzz(struct slice input) {
     char top[] = "/dev/shm/gate-XXXXXX";
     if (fuzz_contains(input, SLICE("hun")) || fuzz_contains(input, SLICE("r2")))
         return;
-    struct run run = {
-        {.owner = {7, 7}, .is_known = is_known, .set_aside = set_aside}, mkdtemp(top), {.real = -1}};
+    struct run run = {{.owner = {7, 7}, .is_known = is_known, .set_aside = set_aside, .note_tip = note_tip},
+                      mkdtemp(top),
+                      {.real = -1}};
     begin(&run);
     while (input.length) {
         struct slice line = slice_take_until(&input, '\n');
