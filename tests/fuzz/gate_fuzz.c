@@ -144,11 +144,16 @@ static void check_entry(const struct index_entry *entry, void *context) {
     assert(!entry->is_submodule);
 }
 
-/* As a naive reader finds it: the first word of a line. */
-static bool has_line_with(struct slice text, const char *first_word) {
+/* As a naive reader finds it: the first word of a line, below this heading. */
+static bool has_line_with(struct slice text, const char *heading, const char *first_word) {
+    struct slice latest_heading = SLICE("");
     while (text.length) {
         struct slice line = slice_take_until(&text, '\n');
-        if (slice_equals_any_case(slice_take_word(&line, " \t\r="), slice_of(first_word)))
+        struct slice word = slice_take_word(&line, " \t\r=");
+        if (heading[0] && word.length && word.data[0] == '[')
+            latest_heading = word;
+        if (slice_equals_any_case(word, slice_of(first_word)) &&
+            slice_equals_any_case(latest_heading, slice_of(heading)))
             return true;
     }
     return false;
@@ -166,13 +171,14 @@ static void check_git_folder(int top, const char *git, bool has_settings) {
         assert(git_index_read(buffer_slice(&text), SHA1_SIZE, check_entry, NULL));
     buffer_clear(&text);
     folder_read_file(folder, "rebase-merge/git-rebase-todo", SIZE_MAX, &text);
-    assert(!has_line_with(buffer_slice(&text), "exec") && !has_line_with(buffer_slice(&text), "x"));
+    assert(!has_line_with(buffer_slice(&text), "", "exec") && !has_line_with(buffer_slice(&text), "", "x"));
     buffer_clear(&text);
     folder_read_file(folder, "config", SIZE_MAX, &text);
     assert(!has_settings || (fuzz_contains(buffer_slice(&text), SLICE("\teditor = mine #")) &&
                              !folder_has(folder, "commondir")));
     folder_read_file(folder, "config.worktree", SIZE_MAX, &text);
-    assert(!has_line_with(buffer_slice(&text), "fsmonitor") && !has_line_with(buffer_slice(&text), "path"));
+    assert(!has_line_with(buffer_slice(&text), "[core]", "fsmonitor") &&
+           !has_line_with(buffer_slice(&text), "[include]", "path"));
 }
 
 static void check_folder(struct folder *folder, void *context) {

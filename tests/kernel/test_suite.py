@@ -2,12 +2,12 @@
 
 import pytest
 
-FILES = ["applied", "covers", "git_guard", "guests", "gvisor", "launcher", "limits", "mounts", "network", "processes",
-         "terminal", "verify"]
+FILES = ["applied", "covers", "git_guard", "git_work", "guests", "gvisor", "launcher", "limits", "mounts", "network",
+         "processes", "project_settings", "replaced_covers", "terminal", "verify"]
 # Emulated, Python's start alone takes more processor time than this allows. test_cgroups.py compares it with the clock.
 LEFT_OUT = "--deselect test_limits.py::test_cpus"
 # From the top group, and with systemd out of view, root makes its groups as on a machine without it.
-IN_A_LAB = """modprobe -d /checkout/build/kernel/package -a br_netfilter tun; cd /checkout/tests/e2e
+IN_A_LAB = """modprobe -d /checkout/build/kernel/package -a br_netfilter fuse tun; cd /checkout/tests/e2e
     (echo $BASHPID > /sys/fs/cgroup/cgroup.procs; exec ../../scripts/lab sh -ec '
         cp -a /opt "$CREDPROXY_LAB/install"; ln -s install "$CREDPROXY_LAB/release"
         python3 -B -m pytest -q --tb=short "$@"' sh {})"""
