@@ -28,8 +28,8 @@ print(json.dumps(medians))
 COMMANDS = {
     "`git status`": "git status",
     "`git add` and `git commit`": f"date +%N > changed; git add changed; {' '.join(GIT)} commit -qm more",
-    "`git log -p` of the first commits": "git log -p -20 base",
-    "Two switches of branch": "git checkout -q base; git checkout -q -",
+    "`git log -p` of a folder": "git log -p -20 first -- 1 docs",
+    "Two switches of branch": "git checkout -q first; git checkout -q -",
 }
 
 
@@ -40,7 +40,7 @@ def time_git(top: Path, *prefix: str) -> dict[str, float]:
 
 
 def measure(top: Path, size: str) -> Iterator[Row]:
-    subprocess.run(["git", "tag", "base"], cwd=top, check=True)
+    subprocess.run(["git", "tag", "first"], cwd=top, check=True)
     subprocess.run(["git", "config", "advice.detachedHead", "false"], cwd=top, check=True)
     turns = [(time_git(top, "netpolicy", "run", "--rw", "."), time_git(top)) for _ in range(3)]
     for name in COMMANDS:
