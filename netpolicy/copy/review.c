@@ -4,16 +4,10 @@
 #include "netpolicy/copy/history.h"
 #include "netpolicy/copy/ignored.h"
 
-static enum tree_verdict judge(void *context, struct tree_node *node, struct error *error) {
-    struct review *review = context;
-    if (strcmp(tree_name(node->path), ".git") == 0)
-        vector_each (repository, &review->copy->repositories)
-            if (!repository->is_above && slice_equals(tree_parent(node->path), slice_of(repository->path)))
-                return TREE_DROP;
-    bool is_special = !S_ISDIR(node->stamp.mode) && !S_ISREG(node->stamp.mode) && !S_ISLNK(node->stamp.mode);
-    review->special_count += is_special;
-    return is_special ? TREE_DROP : TREE_KEEP;
-}
+struct scan {
+    struct review *review;
+    size_t next; /* in the manifest, which is in the order of the walk */
+};
 
 /* A file whose first content was not kept is still on the host, unless it has changed there too. */
 static bool is_only_touched(const struct copy *copy, const struct tree_node *before,
@@ -32,9 +26,12 @@ static bool is_only_touched(const struct copy *copy, const struct tree_node *bef
 }
 
 static void add_change(struct review *review, const struct tree_node *before, const struct tree_node *after) {
+    struct arena *arena = &review->copy->arena;
     const struct tree_node *node = after ? after : before;
-    vector_push(&review->copy->arena, &review->changes,
-                ((struct change){node->path, before, after, S_ISDIR(node->stamp.mode)}));
+    struct change change = {node->path, before, .is_folder = S_ISDIR(node->stamp.mode)};
+    if (after)
+        change.after = memcpy(arena_new(arena, sizeof *after), after, sizeof *after);
+    vector_push(arena, &review->changes, change);
 }
 
 static void compare(struct review *review, const struct tree_node *before, const struct tree_node *after) {
@@ -51,22 +48,38 @@ static void compare(struct review *review, const struct tree_node *before, const
     }
 }
 
-static void find_changes(struct review *review) {
-    const node_vector *old = &review->copy->manifest;
-    const node_vector *new = &review->nodes;
-    for (size_t i = 0, j = 0; i < old->count || j < new->count;) {
-        int order = i == old->count   ? 1
-                    : j == new->count ? -1
-                                      : tree_compare(old->items[i].path, new->items[j].path);
+/* The manifest's entry for the path, or NULL. Those before it, or all if there is no path, were deleted. */
+static const struct tree_node *advance_to(struct scan *scan, const char *path) {
+    const node_vector *manifest = &scan->review->copy->manifest;
+    for (int order = 0; scan->next < manifest->count &&
+                        (order = path ? tree_compare(manifest->items[scan->next].path, path) : -1) <= 0;) {
+        const struct tree_node *node = &manifest->items[scan->next++];
         if (order == 0)
-            compare(review, &old->items[i], &new->items[j]);
-        else if (order > 0)
-            add_change(review, NULL, &new->items[j]);
-        else if (old->items[i].stamp.mode)
-            add_change(review, &old->items[i], NULL);
-        i += order <= 0;
-        j += order >= 0;
+            return node;
+        if (node->stamp.mode)
+            add_change(scan->review, node, NULL);
     }
+    return NULL;
+}
+
+static enum tree_verdict judge(void *context, struct tree_node *node, struct error *error) {
+    struct scan *scan = context;
+    struct review *review = scan->review;
+    const char *name = tree_name(node->path);
+    if (strcmp(name, ".git") == 0)
+        vector_each (history, &review->histories)
+            if (slice_equals(tree_parent(node->path), slice_of(history->repository->path)))
+                return TREE_DROP;
+    if (!S_ISDIR(node->stamp.mode) && !S_ISREG(node->stamp.mode) && !S_ISLNK(node->stamp.mode)) {
+        review->special_count++;
+        return TREE_DROP;
+    }
+    const struct tree_node *before = advance_to(scan, node->path);
+    if (before)
+        compare(review, before, node);
+    else
+        add_change(review, NULL, node);
+    return S_ISDIR(node->stamp.mode) || strcmp(name, "HEAD") == 0 ? TREE_KEEP : TREE_DROP;
 }
 
 static bool is_hidden(const struct table *hidden, const char *path) {
@@ -106,10 +119,11 @@ bool review_make(struct review *review, struct copy *copy, struct error *error) 
     vector_each (repository, &copy->repositories)
         if (!repository->is_above)
             vector_push(&copy->arena, &review->histories, history_read(copy, repository));
-    struct tree_reading reading = {copy->trees, copy->folders.count, true, true, judge, review};
+    struct scan scan = {review};
+    struct tree_reading reading = {copy->trees, copy->folders.count, true, true, judge, &scan};
     if (!tree_read(&copy->arena, &reading, &review->nodes, error))
         return fail_within(error, "cannot look through the copy in %s", copy->data_path);
-    find_changes(review);
+    advance_to(&scan, NULL);
     vector_each (history, &review->histories)
         vector_each (edit, &history->edits)
             if (!table_get(&review->edits, history, slice_of(edit->path)))

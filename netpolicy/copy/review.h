@@ -49,8 +49,8 @@ struct change {
 
 struct review {
     struct copy *copy;
-    node_vector nodes;
-    VECTOR(struct change) changes; /* in the order of the nodes */
+    node_vector nodes;             /* of the copy as it is: only its folders, and files named HEAD */
+    VECTOR(struct change) changes; /* in the order of tree_compare() */
     size_t special_count;          /* sockets and pipes, which hold nothing to bring */
     VECTOR(struct history) histories;
     struct table edits;
