@@ -84,9 +84,10 @@ enum control_type {
     /* From a guard of the mounts to its launcher. */
     CONTROL_NOTICE, /* (kind, path, text) */
 
-    /* From a gate to its sweeper. */
+    /* From a gate or the watcher to a sweeper. */
+    CONTROL_VOUCH,     /* (path): all that is there now is known */
     CONTROL_IS_KNOWN,  /* (path) [content] */
-    CONTROL_LATER_TIP, /* (git folder, a line as from `git show-ref`) */
+    CONTROL_RECORD,    /* (path, text, kind): a fact */
     CONTROL_SET_ASIDE, /* (path, the folder that it is set aside with, mode) [content] */
 };
 

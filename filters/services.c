@@ -54,18 +54,21 @@ const struct filter_table worker_filter = {
 
 /* It changes a mode or a time only through a descriptor, since Landlock has no say over those. */
 const struct filter_table gate_filter = {
-    EPERM, (const struct call_rule[]){
-               {GUARD_CALLS},
-               {"fchmod fstatfs fsync ftruncate getcwd getdents64 lseek memfd_create mkdirat mlock2 openat "
-                "openat2 pread64 "
-                "pwrite64 readlinkat renameat renameat2 sched_yield symlinkat unlinkat writev"},
-               {"utimensat", 0, {{1, UINT64_MAX, 0}}},
-               {"mmap mprotect", 0, {{2, PROT_EXEC, 0}}},
-               {"fcntl", 0, {{1, INT_BITS, F_GETFD}}},
-               {"fcntl", 0, {{1, INT_BITS, F_SETFL}}},
-               {"fcntl", 0, {{1, INT_BITS, F_DUPFD_CLOEXEC}}},
-               {0},
-           }};
+    EPERM,
+    (const struct call_rule[]){
+        {GUARD_CALLS},
+        {"fchmod flock fstatfs fsync ftruncate getcwd getdents64 lseek memfd_create mkdirat mlock2 openat "
+         "openat2 pread64 "
+         "pwrite64 readlinkat renameat renameat2 sched_yield symlinkat unlinkat writev"},
+        {"utimensat", 0, {{1, UINT64_MAX, 0}}},
+        {"mmap mprotect", 0, {{2, PROT_EXEC, 0}}},
+        {"fcntl", 0, {{1, INT_BITS, F_GETFD}}},
+        {"fcntl", 0, {{1, INT_BITS, F_OFD_GETLK}}},
+        {"fcntl", 0, {{1, INT_BITS, F_OFD_SETLK}}},
+        {"fcntl", 0, {{1, INT_BITS, F_SETFL}}},
+        {"fcntl", 0, {{1, INT_BITS, F_DUPFD_CLOEXEC}}},
+        {0},
+    }};
 
 const struct filter_table watcher_filter = {EPERM,
                                             (const struct call_rule[]){

@@ -37,13 +37,13 @@ static bool is_lifted(const struct findings *findings, const struct cover *cover
     return false;
 }
 
-/* The gate or the stand-in that is at or above the path, or NULL. */
+/* The gate or the stand-in that the path is behind, or NULL. */
 static struct cover *find_above(const struct table *walls, const char *path) {
-    for (size_t end = 0; end <= strlen(path); end++) {
+    for (size_t end = strlen(path) + 1; end--;) {
         struct cover *wall =
             path[end] == '/' || !path[end] ? table_get(walls, NULL, (struct slice){path, end}) : NULL;
         if (wall)
-            return wall;
+            return wall->kind == COVER_OPENING ? NULL : wall;
     }
     return NULL;
 }
@@ -53,7 +53,7 @@ static void tell_hidden(const struct findings *findings, const struct cover *cov
     const char *path = host_path(findings, cover);
     notices_add(plan->notices, NOTICE_HIDDEN, path, "%s",
                 cover->is_git_settings ? "the sandbox saw it without its credentials"
-                : cover->is_tracked    ? "the sandbox saw what is committed, not your changes"
+                : cover->is_tracked    ? "the sandbox saw only what git has of it"
                                        : "hidden from the sandbox; --ro PATH shows it");
     const struct checkout *nearest = NULL;
     vector_each (checkout, &findings->checkouts)
@@ -66,8 +66,10 @@ static void tell_hidden(const struct findings *findings, const struct cover *cov
 static void leave_to_gate(const struct findings *findings, struct cover *gate, const struct cover *cover) {
     const char *path = host_path(findings, cover);
     gate->is_obeyed |= cover->is_obeyed && gate->kind == COVER_GATE_SETTINGS;
-    if (cover->kind == COVER_STAND_IN)
+    if (cover->kind == COVER_STAND_IN) {
         tell_hidden(findings, cover);
+        findings_add_fact(findings, (struct fact){FACT_FROZEN, .path = path});
+    }
     if (cover->is_git_settings && gate->kind == COVER_GATE_GIT)
         findings_add_fact(findings, (struct fact){FACT_INCLUDED, .path = path});
     else if (cover->kind == COVER_STAND_IN)
@@ -87,7 +89,7 @@ static bool make_attachable(const struct findings *findings, struct cover *cover
     struct stat status;
     if (cover->needs_place && !placeholder_make(findings, cover, error))
         return false;
-    if (!cover->path || cover->kind != COVER_GATE_SETTINGS)
+    if (!cover->path || (cover->kind != COVER_GATE_SETTINGS && cover->kind != COVER_OPENING))
         return true;
     if (lstat(host_path(findings, cover), &status) < 0 || !S_ISDIR(status.st_mode))
         cover->kind = COVER_READ_ONLY;
@@ -97,6 +99,8 @@ static bool make_attachable(const struct findings *findings, struct cover *cover
 static void describe(const struct findings *findings, struct cover *cover, unsigned *gate_count) {
     struct plan *plan = findings->plan;
     const char *path = host_path(findings, cover);
+    if (cover->kind == COVER_STAND_IN || cover->kind == COVER_READ_ONLY)
+        findings_add_fact(findings, (struct fact){FACT_FROZEN, .path = path});
     if (cover->kind == COVER_STAND_IN) {
         tell_hidden(findings, cover);
         findings_add_fact(findings, (struct fact){FACT_HIDDEN, .path = path});
@@ -107,10 +111,10 @@ static void describe(const struct findings *findings, struct cover *cover, unsig
                                         .path = path});
     } else if (cover->kind == COVER_READ_ONLY && !slice_ends_with(slice_of(path), SLICE("/.git"))) {
         notices_add(plan->notices, NOTICE_READ_ONLY, path,
-                    "read-only in the sandbox, since programs outside obey what is there");
+                    "read-only in the sandbox, also for git, since programs outside obey what is there");
     }
     /* A settings folder that the host removes is like one that was never there. */
-    if (findings->mount->is_copied || !cover->path[0] || cover->kind == COVER_PIN ||
+    if (findings->mount->is_copied || !cover->path[0] || cover->kind >= COVER_OPENING ||
         (cover->kind == COVER_GATE_SETTINGS && !cover->is_obeyed))
         return;
     AUTO_BUFFER struct buffer text = {0};
@@ -148,8 +152,16 @@ bool cover_plan_settle(const struct findings *findings, struct error *error) {
         struct cover *wall = find_above(&walls, cover.path);
         if (is_lifted(findings, &cover))
             continue;
+        if (wall && cover.kind == COVER_OPENING && wall->kind == COVER_GATE_SETTINGS)
+            wall = NULL;
         if (wall && cover_is_gate(wall))
             leave_to_gate(findings, wall, &cover);
+        if (wall && wall->kind == COVER_STAND_IN &&
+            strcmp(wall->path, cover.path) == 0) { /* it may no longer move */
+            wall->is_obeyed |= cover.is_obeyed;
+            wall->may_move &= cover.may_move;
+            wall->may_remove &= cover.may_remove;
+        }
         if (wall)
             continue;
         if (!make_attachable(findings, &cover, error))
@@ -162,7 +174,7 @@ bool cover_plan_settle(const struct findings *findings, struct error *error) {
         if (cover_is_gate(&cover) && !findings->plan->has_fuse)
             do_without_gate(findings, &cover);
         mount->covers.items[count] = cover;
-        if (cover_is_gate(&cover) || cover.kind == COVER_STAND_IN)
+        if (cover.kind != COVER_READ_ONLY && cover.kind != COVER_PIN)
             table_put(&walls, NULL, slice_of(cover.path), &mount->covers.items[count]);
         count++;
     }

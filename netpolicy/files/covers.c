@@ -64,7 +64,8 @@ bool cover_with_stand_in(int workshop, int target, struct slice content) {
     return made >= 0 && (!is_file || descriptor_write(made, content)) && bind_mount(made, target, true);
 }
 
-static bool attach(const struct mount *mount, int workshop, const char *gate, const struct cover *cover) {
+static bool attach(const struct mount *mount, int workshop, const char *view, const char *gate,
+                   const struct cover *cover) {
     AUTO_CLOSE int target = open_below(mount->target, cover->path);
     if (target < 0) /* it is gone, or out of the sandbox's reach too */
         return !cover->is_obeyed && !cover_is_gate(cover) &&
@@ -74,7 +75,7 @@ static bool attach(const struct mount *mount, int workshop, const char *gate, co
     if (cover->kind == COVER_STAND_IN)
         return cover_with_stand_in(workshop, target, cover->content);
     AUTO_FREE char *number = memory_format("/%u", cover->gate_number);
-    AUTO_CLOSE int source = open_below(gate, number);
+    AUTO_CLOSE int source = cover_is_gate(cover) ? open_below(gate, number) : open_below(view, cover->path);
     return source >= 0 && bind_mount(source, target, false);
 }
 
@@ -128,7 +129,7 @@ bool covers_attach(const struct mount *mount, struct error *error) {
     if (!bind_mount(whole, place, false))
         return fail(error, "cannot cover parts of %s: %m", mount->source);
     vector_each (cover, &mount->covers)
-        if (cover->kind != COVER_PIN && !attach(mount, workshop, gate, cover))
+        if (cover->kind != COVER_PIN && !attach(mount, workshop, view, gate, cover))
             return fail(error, "cannot cover %s%s: %m", mount->source, cover->path);
     AUTO_TABLE struct table pinned = {0};
     vector_each (cover, &mount->covers)

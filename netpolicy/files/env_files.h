@@ -10,5 +10,5 @@ bool env_file_mark(int folder, const char *name);
 /* What keeps a file of the user's from being marked: its identity, and its place. */
 const char *env_file_place(struct arena *arena, int folder, const char *name);
 
-/* Leaves alone a file whose very content git has. */
+/* Where the sandbox can write, a file whose very content git has is left alone. */
 void env_file_cover(const struct findings *findings, const struct finding *file);

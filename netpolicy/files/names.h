@@ -3,6 +3,8 @@
 
 #include "base/slice.h"
 
+#define AGENT_WORKTREES "/.claude/worktrees" /* no settings, though it is among them */
+
 /* Editors, agents and git hook managers run what these say. */
 extern const char *const project_settings[];
 

@@ -19,20 +19,38 @@ enum {
     ALTERNATE_DEPTH_LIMIT = 5, /* git's own */
 };
 
-static void hide_credentials(struct findings *findings, const struct folder *folder, const char *name) {
-    struct arena *arena = findings->plan->arena;
+/* `path` is canonical. */
+static void hide_credentials(struct plan *plan, const char *path) {
+    struct arena *arena = plan->arena;
     AUTO_BUFFER struct buffer before = {.is_secret = true};
     AUTO_BUFFER struct buffer after = {0};
-    git_config config = git_config_read(arena, folder->descriptor, name);
+    git_config config = git_config_read(arena, AT_FDCWD, path);
     git_config_write(&config, &before);
     config = git_config_without_credentials(arena, &config);
     git_config_write(&config, &after);
-    if (buffer_length(&before) != buffer_length(&after))
-        covers_add(arena, findings->mount,
-                   (struct cover){COVER_STAND_IN, arena_format(arena, "%s/%s", folder->path, name),
-                                  .content = slice_of(arena_format(arena, "%s", buffer_string(&after))),
-                                  .is_git_settings = true, .may_move = true,
-                                  .may_remove = path_is_in_dependencies(folder->path)});
+    vector_each (mount, &plan->user_mounts) {
+        const char *below = path_below(mount->source, path);
+        if (below && below[0] && !mount->is_home && buffer_length(&before) != buffer_length(&after))
+            covers_add(arena, mount,
+                       (struct cover){COVER_STAND_IN, below,
+                                      .content = slice_of(arena_format(arena, "%s", buffer_string(&after))),
+                                      .is_git_settings = true, .may_move = true,
+                                      .may_remove = path_is_in_dependencies(below)});
+    }
+}
+
+/* Copies of the settings, such as config.bak, have the same credentials. */
+static void hide_secrets(const struct findings *findings, const struct folder *folder, const char *path) {
+    static const char *const stores[] = {"credentials", "git-crypt", NULL};
+    struct arena *arena = findings->plan->arena;
+    vector_each (entry, &folder->entries) {
+        if (strncmp(entry->name, "config", strlen("config")) == 0 &&
+            !slice_ends_with(slice_of(entry->name), SLICE(".lock")))
+            hide_credentials(findings->plan, path_absolute(arena, path, entry->name));
+        else if (name_is_listed(stores, entry->name) && !findings->mount->is_home)
+            covers_add_resolved(arena, findings->mount, path_absolute(arena, path, entry->name),
+                                COVER_STAND_IN);
+    }
 }
 
 /* A package manager must be able to remove what it has cloned, so such a repository is only swept. */
@@ -53,8 +71,7 @@ void repositories_note_git_folder(struct findings *findings, const struct folder
     const char *path = arena_format(arena, "%s%s", mount->source, folder->path);
     bool is_checkouts = slice_ends_with(slice_of(folder->path), SLICE("/.git"));
     findings->plan->has_repository |= !mount->is_home;
-    for (const char *const *name = git_config_files; *name && !mount->is_home; name++)
-        hide_credentials(findings, folder, *name);
+    hide_secrets(findings, folder, path);
     if (mount->kind != MOUNT_WRITABLE || !git_is_folder(&folder->entries) ||
         is_in_gated_folder(mount, folder))
         return;
@@ -139,6 +156,9 @@ static void protect(struct plan *plan, const char *path, struct cover cover) {
 }
 
 static void protect_obeyed(struct plan *plan, const struct obeyed_path *obeyed) {
+    AUTO_FREE char *resolved = obeyed->kind == OBEYED_SETTINGS ? realpath(obeyed->path, NULL) : NULL;
+    if (resolved)
+        hide_credentials(plan, resolved);
     protect(plan, obeyed->path,
             (struct cover){obeyed->kind == OBEYED_HOOKS ? COVER_GATE_SETTINGS : COVER_READ_ONLY,
                            .is_obeyed = true, .is_git_settings = obeyed->kind == OBEYED_SETTINGS,
@@ -253,17 +273,21 @@ static void note_tips(const struct findings *findings, const struct checkout *re
         note_object_stores(findings, path_absolute(findings->plan->arena, common, "objects"), 0);
         if (runs[i].capture.pid && git_finish(&runs[i], &tips, &unheeded))
             findings_add_fact(findings, (struct fact){FACT_TIPS, .path = repositories[i].git_folder,
-                                                      .text = buffer_slice(&tips)});
+                                                      .text = buffer_slice(&tips),
+                                                      .number = common != repositories[i].git_folder});
     }
 }
 
 void repositories_guard(const struct findings *findings) {
     struct arena *arena = findings->plan->arena;
     VECTOR(struct checkout) repositories = {0};
-    if (findings->mount->kind != MOUNT_WRITABLE)
-        return;
     vector_each (item, &findings->checkouts) {
         const struct checkout *checkout = *item;
+        if (findings->mount->kind != MOUNT_WRITABLE) { /* what its settings include may have credentials */
+            if (checkout->git_folder)
+                guard_obeyed(findings, checkout->git_folder, checkout->path);
+            continue;
+        }
         if (!checkout->is_guarded)
             continue;
         findings_add_fact(findings, (struct fact){FACT_CHECKOUT, .path = checkout->path,

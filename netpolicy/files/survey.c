@@ -73,6 +73,12 @@ static void cover_settings(const struct findings *findings, const struct finding
     if (settings->type == DT_LNK)
         covers_add(arena, mount, (struct cover){COVER_PIN, path_below(mount->source, settings->path)});
     covers_add_resolved(arena, mount, settings->path, COVER_GATE_SETTINGS);
+    if (settings->type == DT_DIR && slice_ends_with(slice_of(settings->path), SLICE("/.claude")))
+        covers_add(
+            arena, mount,
+            (struct cover){COVER_OPENING,
+                           arena_format(arena, "%s/worktrees", path_below(mount->source, settings->path)),
+                           .needs_place = true});
     if (settings->type != DT_DIR)
         findings_add_fact(findings, (struct fact){FACT_READ_ONLY, .path = settings->path});
 }
@@ -141,8 +147,9 @@ bool survey_mounts(struct plan *plan, struct error *error) {
     if (facts_find(&plan->facts, FACT_MOUNT, NULL)) {
         AUTO_CLOSE int device = open(FUSE_DEVICE, O_RDWR | O_CLOEXEC);
         plan->has_fuse = device >= 0;
-        repositories_guard_global_settings(plan);
     }
+    if (all.count)
+        repositories_guard_global_settings(plan);
     vector_each (findings, &all)
         repositories_guard(findings);
     bool is_planned = hidden_paths_cover(plan, error);

@@ -1,7 +1,9 @@
 #include "netpolicy/gate/changes.h"
 
 #include "base/file.h"
+#include "netpolicy/files/names.h"
 #include "netpolicy/gate/files.h"
+#include "netpolicy/gate/held.h"
 #include "netpolicy/gate/judge.h"
 #include "netpolicy/gate/locks.h"
 #include "netpolicy/gate/tips.h"
@@ -20,29 +22,27 @@ static int outcome(int result) {
     return result < 0 ? errno : 0;
 }
 
-static int remove_real(const struct gate_place *place, int flags) {
-    AUTO_CLOSE int parent = place_open_parent(place);
-    return parent < 0 ? errno : outcome(unlinkat(parent, place->name, flags));
-}
-
 int gate_make_folder(const struct gate_place *place, mode_t mode) {
     int problem = gate_check_writing(place);
     if (problem)
         return problem;
     if (place->is_lock || (role_is_drafted(place->role) && !role_is_held(place->role)))
         return place_refuse(place, "git expects a file there");
+    struct draft *removal = role_is_held(place->role) ? draft_find(place) : NULL;
+    if (removal && removal->file < 0 && S_ISDIR(removal->real.st_mode)) {
+        draft_withdraw(removal);
+        return 0;
+    }
     AUTO_CLOSE int parent = place_open_parent(place);
     if (parent < 0 || mkdirat(parent, place->name, gate_safe_mode(mode, true)) < 0)
         return errno;
-    if (place->is_worktree && !place->is_in_own_worktree)
-        table_put(&place->gate->own_worktrees, NULL, slice_of(place->path), place->gate);
+    if (place->is_worktree)
+        place_note_own(place);
     return 0;
 }
 
 int gate_make_link(const struct gate_place *place, const char *target) {
-    AUTO_DRAFT struct draft *text =
-        place->role == ROLE_PROJECT ? draft_new(place, slice_of(target), 0) : NULL;
-    if (!text || !place->gate->is_known(place->path, text->file))
+    if (!held_may_link(place, target))
         return place_refuse(place, "programs on the host would follow a link there");
     AUTO_CLOSE int parent = place_open_parent(place);
     return parent < 0 ? errno : outcome(symlinkat(target, parent, place->name));
@@ -55,10 +55,10 @@ int gate_remove_folder(const struct gate_place *place) {
     if (problem || entries.count)
         return problem ? problem : ENOTEMPTY;
     problem = place->is_kept ? place_refuse(place, NEEDED) : gate_check_writing(place);
-    problem = problem ? problem : remove_real(place, AT_REMOVEDIR);
-    if (!problem && place->is_worktree)
-        table_remove(&place->gate->own_worktrees, NULL, slice_of(place->path));
-    return problem;
+    problem = problem ? problem : place_remove(place, AT_REMOVEDIR);
+    if (!problem)
+        table_remove(&place->gate->own_paths, NULL, slice_of(place->path));
+    return problem == ENOTEMPTY && role_is_held(place->role) ? held_hide(place) : problem;
 }
 
 /* A ref's log goes under the ref's own lock. */
@@ -89,40 +89,16 @@ static int check_removal(const struct gate_place *place) {
     return is_needed ? place_refuse(place, NEEDED) : 0;
 }
 
-static bool is_known_as_it_is(const struct gate_place *place, const struct stat *status) {
-    AUTO_CLOSE int file = place_open(place, S_ISLNK(status->st_mode) ? O_PATH : O_RDONLY, 0);
-    char target[PATH_MAX] = {0};
-    if (!S_ISLNK(status->st_mode))
-        return file >= 0 && S_ISREG(status->st_mode) && place->gate->is_known(place->path, file);
-    AUTO_DRAFT struct draft *text =
-        readlinkat(file, "", target, sizeof target - 1) > 0 ? draft_new(place, slice_of(target), 0) : NULL;
-    return text && place->gate->is_known(place->path, text->file);
-}
-
-/* What git can bring back is really removed, as when the sandbox switches branches. */
-static int remove_held(const struct gate_place *place) {
-    struct stat status;
-    if (place_status(place, &status) != 0)
-        return 0;
-    if (place->role == ROLE_PROJECT && is_known_as_it_is(place, &status))
-        return remove_real(place, 0);
-    AUTO_DRAFT struct draft *removal = draft_new_removal(place);
-    if (!removal)
-        return errno;
-    removal->differs = true;
-    draft_show(removal, place);
-    return 0;
-}
-
 static int remove_checked(const struct gate_place *place) {
     struct draft *draft = role_is_drafted(place->role) ? draft_find(place) : NULL;
     bool was_drafted = draft != NULL;
     draft_withdraw(draft);
     if (role_is_held(place->role))
-        return remove_held(place);
+        return held_remove(place);
     tips_before_change(place);
-    int problem = remove_real(place, 0);
+    int problem = place_remove(place, 0);
     lock_forget(place);
+    table_remove(&place->gate->own_paths, NULL, slice_of(place->path));
     return problem == ENOENT && was_drafted ? 0 : problem;
 }
 
@@ -142,6 +118,8 @@ int gate_remove(const struct gate_place *place) {
     }
     if (place->role == ROLE_REF && !place->is_lock && !place->is_in_own_worktree && !holds_lock_of_ref(place))
         return place_refuse(place, NEEDED);
+    if (place->role == ROLE_OTHER && !place->is_in_own_worktree && !place_is_own(place))
+        return place_refuse(place, "it is another tool's, and the sandbox did not make it");
     problem = check_removal(place);
     return problem ? problem : remove_checked(place);
 }
@@ -152,34 +130,37 @@ static bool is_lock_of(const struct gate_place *lock, const struct gate_place *p
                         slice_of(place->path));
 }
 
-/* The content is copied, so that no descriptor that is still open can change it once it is judged. */
-static int rename_to_draft(const struct gate_place *from, const struct gate_place *to) {
+/* NULL with errno set. */
+static struct draft *copy_to_draft(const struct gate_place *from, const struct gate_place *to,
+                                   const struct stat *status) {
     AUTO_BUFFER struct buffer content = {0};
-    struct stat status;
-    mode_t mode = 0;
-    int problem = gate_status(from, &status);
-    problem = problem ? problem : gate_read_whole(from, GIT_INDEX_SIZE_LIMIT, &content, &mode);
-    if (problem)
-        return problem;
-    const struct draft *source = role_is_drafted(from->role) ? draft_find(from) : NULL;
     AUTO_CLOSE int parent = place_open_parent(to);
-    AUTO_DRAFT struct draft *draft = parent < 0 ? NULL : draft_new(to, buffer_slice(&content), mode);
-    if (!draft)
-        return errno;
-    futimens(draft->file, (struct timespec[]){status.st_atim, status.st_mtim});
-    draft->is_synced = source && source->is_synced;
+    mode_t mode = 0;
+    if (parent < 0 || (errno = gate_read_whole(from, GIT_INDEX_SIZE_LIMIT, &content, &mode)))
+        return NULL;
+    struct draft *draft = draft_new(to, buffer_slice(&content), mode);
+    if (draft)
+        futimens(draft->file, (struct timespec[]){status->st_atim, status->st_mtim});
+    return draft;
+}
+
+/* No descriptor that is still open can change the content once it is judged. */
+static int rename_to_draft(const struct gate_place *from, const struct gate_place *to,
+                           const struct stat *status) {
     bool commits = is_lock_of(from, to);
-    if (!to->is_lock && (problem = judge_draft(to, draft, commits ? from : NULL)))
+    struct draft *written = commits ? draft_find(from) : NULL;
+    AUTO_DRAFT struct draft *draft = written ? draft_share(written) : copy_to_draft(from, to, status);
+    int problem = !draft ? errno : to->is_lock ? 0 : judge_draft(to, draft, commits ? from : NULL);
+    if (problem || !draft)
         return problem;
-    gate_seal(to->gate, &status);
+    gate_seal(to->gate, status);
+    if (commits)
+        lock_forget(from);
     if (draft->differs || to->is_lock)
         draft_show(draft, to);
     else
         draft_withdraw(draft_find(to));
-    if (!commits)
-        return remove_checked(from);
-    lock_forget(from);
-    return 0;
+    return commits ? 0 : remove_checked(from);
 }
 
 static int rename_real(const struct gate_place *from, const struct gate_place *to, const struct stat *status,
@@ -193,10 +174,15 @@ static int rename_real(const struct gate_place *from, const struct gate_place *t
     /* The name of an object says what is in it, so the one that is there will do. */
     if (is_object && place_status(to, &existing) == 0)
         return remove_checked(from);
+    if (name_may_mean(to->name, "shallow") && to->role == ROLE_REF && place_status(to, &existing) == ENOENT)
+        notices_add(&to->gate->notices, NOTICE_CHANGED, to->path,
+                    "the sandbox made the repository shallow; remove this file to have all history again");
     tips_before_change(to);
     if (renameat2(source, from->name, target, to->name, may_replace ? 0 : RENAME_NOREPLACE) < 0)
         return errno;
     tips_after_change(to);
+    if (to->role == ROLE_OTHER && place_is_own(from))
+        place_note_own(to);
     if (is_object)
         gate_seal(to->gate, status);
     lock_forget(from);
@@ -212,12 +198,13 @@ static int rename_from_draft(const struct gate_place *from, const struct gate_pl
         to->role == ROLE_OTHER ? gate_read_whole(from, GIT_INDEX_SIZE_LIMIT, &content, &mode) : EXDEV;
     if (problem)
         return problem;
-    remove_real(to, 0);
+    place_remove(to, 0);
     AUTO_CLOSE int file = place_open(to, O_WRONLY | O_CREAT | O_EXCL, gate_safe_mode(mode, false));
     if (file < 0 || !descriptor_write(file, buffer_slice(&content)) ||
         futimens(file, (struct timespec[]){status->st_atim, status->st_mtim}) < 0)
         return errno;
     gate_seal(to->gate, status);
+    place_note_own(to);
     return remove_checked(from);
 }
 
@@ -243,7 +230,7 @@ int gate_rename(const struct gate_place *from, const struct gate_place *to, bool
     if (to->is_lock && (!role_is_drafted(to->role) || lock_file(to) < 0))
         return place_refuse(to, "a lock is taken by making its file");
     if (role_is_drafted(to->role))
-        return rename_to_draft(from, to);
+        return rename_to_draft(from, to, &status);
     return role_is_drafted(from->role) ? rename_from_draft(from, to, &status)
                                        : rename_real(from, to, &status, may_replace);
 }

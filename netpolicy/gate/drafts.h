@@ -4,6 +4,10 @@
 
 #include "netpolicy/gate/place.h"
 
+enum {
+    DRAFT_SIZE_LIMIT = 16 * 1024 * 1024 /* of a hook, or an editor's settings */
+};
+
 struct draft {
     struct gate *gate;
     unsigned references;

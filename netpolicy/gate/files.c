@@ -1,9 +1,11 @@
 #include "netpolicy/gate/files.h"
 
 #include "base/file.h"
+#include "netpolicy/gate/index.h"
 #include "netpolicy/gate/judge.h"
 #include "netpolicy/gate/locks.h"
 #include "netpolicy/gate/settings.h"
+#include "netpolicy/gate/tips.h"
 #include "netpolicy/git/index.h"
 
 #include <errno.h>
@@ -100,7 +102,7 @@ static int open_index(const struct gate_place *place, int real, const struct sta
         return EFBIG;
     if (!descriptor_read_whole(real, &content))
         return EIO;
-    judge_show_index(place, &content);
+    index_make_view(place, &content);
     int problem = make_view(place, buffer_slice(&content), status, file);
     *latest = draft_share(file->draft);
     return problem;
@@ -129,8 +131,7 @@ static int open_for_reading(const struct gate_place *place, struct open_file *fi
         int problem = settings_show(place, &shown);
         return problem ? problem : make_view(place, buffer_slice(&shown), &status, file);
     }
-    struct identity owner = place->gate->owner;
-    if (place->role == ROLE_INDEX && !place->is_lock && (owner.user != INSIDE_ID || owner.group != INSIDE_ID))
+    if (place->role == ROLE_INDEX && !place->is_lock && index_needs_view(place))
         return open_index(place, real, &status, file);
     file->real = descriptor_take(&real);
     return 0;
@@ -155,6 +156,7 @@ int gate_check_writing(const struct gate_place *place) {
         return place_refuse(place, place->refusal);
     if (place->role == ROLE_STAND_IN || place->role == ROLE_ABSENT)
         return place_refuse(place, "the sandbox sees a stand-in for it");
+    tips_note_writing(place);
     return 0;
 }
 
@@ -220,6 +222,8 @@ static int open_for_writing(const struct gate_place *place, int flags, mode_t mo
         return (flags & O_EXCL) && gate_status(place, &status) == 0 ? EEXIST
                                                                     : open_draft(place, flags, mode, file);
     bool is_object = place->role == ROLE_OBJECT;
+    if (flags & O_CREAT && place->role == ROLE_OTHER && place_status(place, &status) == ENOENT)
+        place_note_own(place);
     int passed = (flags & (O_ACCMODE | O_APPEND | O_CREAT | O_EXCL)) | (is_object ? O_CREAT | O_EXCL : 0);
     file->real = place_open(place, passed, mode);
     if (file->real < 0 && errno == EACCES && !(passed & O_CREAT))
@@ -232,7 +236,8 @@ static int open_for_writing(const struct gate_place *place, int flags, mode_t mo
 }
 
 int gate_open_file(const struct gate_place *place, int flags, mode_t mode, struct open_file *file) {
-    *file = (struct open_file){.real = -1, .is_readable = (flags & O_ACCMODE) != O_WRONLY};
+    *file = (struct open_file){
+        .real = -1, .is_shared = place->role == ROLE_OTHER, .is_readable = (flags & O_ACCMODE) != O_WRONLY};
     if (!(flags & (O_ACCMODE | O_CREAT | O_TRUNC)))
         return open_for_reading(place, file);
     int problem = open_for_writing(place, flags, gate_safe_mode(mode, false), file);
@@ -251,6 +256,7 @@ int open_file_share(const struct open_file *file, struct open_file *copy) {
     *copy = (struct open_file){.real = file->draft ? -1 : fcntl(file->real, F_DUPFD_CLOEXEC, 0),
                                .draft = draft_share(file->draft),
                                .is_view = file->is_view,
+                               .is_shared = file->is_shared,
                                .is_readable = file->is_readable || file->draft};
     return copy->draft || copy->real >= 0 ? 0 : errno;
 }

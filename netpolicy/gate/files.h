@@ -8,6 +8,7 @@ struct open_file {
     int real;            /* or -1 */
     struct draft *draft; /* or NULL */
     bool is_view;        /* made for this reader, so it has no identity */
+    bool is_shared;      /* another tool may write it in place on the host, so no page of it may be cached */
     bool is_readable;
     struct list writing;
     bool is_sealed; /* it was renamed to where its content may no longer change */

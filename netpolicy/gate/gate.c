@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "netpolicy/files/folder.h"
-#include "netpolicy/gate/drafts.h"
+#include "netpolicy/gate/held.h"
 #include "netpolicy/gate/locks.h"
 #include "netpolicy/gate/settings.h"
 
@@ -58,6 +58,7 @@ void gate_finish(struct gate *gate) {
     }
     locks_remove_all(gate);
     settings_finish(gate);
+    held_forget_all(gate);
     draft_release(&gate->index_view);
 }
 
@@ -65,7 +66,8 @@ void gate_free(struct gate *gate) {
     vector_each (folder, &gate->folders)
         descriptor_close(&folder->descriptor);
     table_free(&gate->seen_tips);
-    table_free(&gate->own_worktrees);
+    table_free(&gate->own_paths);
+    table_free(&gate->users_skips);
     table_free(&gate->drafts_by_path);
     table_free(&gate->locks_by_path);
     notices_free(&gate->notices);

@@ -27,11 +27,14 @@ struct gate {
     bool (*is_known)(const char *path, int file);
     /* For what stayed in the sandbox's view, once it has ended. `folder` is at or above `path`. */
     void (*set_aside)(const char *folder, const char *path, int file, mode_t mode);
-    /* For a branch that the sandbox moves from where someone else had put it. `line` is "COMMIT NAME". */
-    void (*note_tip)(const char *git_folder, const char *line);
+    /* For a FACT_LATER_TIP or a FACT_OWN_REMOTES. */
+    void (*record)(enum fact_kind kind, const char *git_folder, const char *text);
 
     struct table seen_tips;
-    struct table own_worktrees;
+    struct table own_paths; /* the worktrees, remotes and other tools' files that the sandbox made */
+    struct table users_skips;
+    struct table formers_by_path;
+    struct list formers;
     struct table drafts_by_path;
     struct list drafts;
     size_t draft_count;

@@ -1,91 +1,17 @@
 #include "netpolicy/gate/judge.h"
 
 #include "base/file.h"
-#include "base/system.h"
-#include "netpolicy/files/stamps.h"
+#include "netpolicy/gate/held.h"
+#include "netpolicy/gate/index.h"
 #include "netpolicy/gate/locks.h"
 #include "netpolicy/gate/settings.h"
-#include "netpolicy/git/index.h"
-#include "netpolicy/git/layout.h"
+#include "netpolicy/git/config.h"
 #include "netpolicy/git/steps.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
-
-static const struct identity inside = {INSIDE_ID, INSIDE_ID};
-
-static size_t hash_size_of(const struct gate_place *place) {
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_BUFFER struct buffer text = {0};
-    git_config config = {0};
-    place_read(place, place->common_length, "/config", GIT_CONFIG_SIZE_LIMIT, &text);
-    git_config_parse(&arena, buffer_slice(&text), &config);
-    return git_hash_size(&config);
-}
-
-void judge_show_index(const struct gate_place *place, struct buffer *index) {
-    git_index_change_owner(index, hash_size_of(place), place->gate->owner, inside);
-}
-
-struct submodules {
-    const struct gate_place *place;
-    const char *checkout; /* or NULL */
-    struct table unguarded;
-};
-
-/* Unless the host has replaced it since the launch. */
-static bool is_guarded_submodule(const struct gate *gate, const char *path) {
-    AUTO_ARENA struct arena arena = {0};
-    const struct fact *fact = facts_find(&gate->facts, FACT_SUBMODULE, path);
-    const char *guarded = fact && fact->number ? path_absolute(&arena, path, ".git") : path;
-    return fact && fact->text.length &&
-           strcmp(stamp_take(&arena, AT_FDCWD, guarded, STAMP_IDENTITY), fact->text.data) == 0;
-}
-
-static void note_submodule(const struct index_entry *entry, void *context) {
-    struct submodules *submodules = context;
-    if (!entry->is_submodule || table_get(&submodules->unguarded, NULL, entry->path))
-        return;
-    AUTO_FREE char *path = memory_format("%s/%.*s", submodules->checkout, SLICE_ARGS(entry->path));
-    if (!is_guarded_submodule(submodules->place->gate, path))
-        table_put(&submodules->unguarded, NULL, entry->path, submodules);
-}
-
-static void excuse_submodule(const struct index_entry *entry, void *context) {
-    if (entry->is_submodule)
-        table_remove(&((struct submodules *)context)->unguarded, NULL, entry->path);
-}
-
-static const char *checkout_of(const struct gate_place *place) {
-    vector_each (fact, &place->gate->facts)
-        if (fact->kind == FACT_CHECKOUT &&
-            slice_equals(fact->text, (struct slice){place->path, place->git_length}))
-            return fact->path;
-    return "";
-}
-
-/* The host's `git status` runs in each submodule that the index names, and obeys the settings there. */
-static int judge_index(const struct gate_place *place, struct buffer *index) {
-    size_t hash_size = hash_size_of(place);
-    struct submodules submodules = {place, checkout_of(place)};
-    bool is_plain = git_index_read(buffer_slice(index), hash_size, note_submodule, &submodules);
-    AUTO_BUFFER struct buffer real = {0};
-    if (submodules.unguarded.count &&
-        place_read(place, strlen(place->path), "", GIT_INDEX_SIZE_LIMIT, &real) == 0)
-        git_index_read(buffer_slice(&real), hash_size, excuse_submodule, &submodules);
-    bool adds_submodule = submodules.unguarded.count && !place->is_in_own_worktree;
-    table_free(&submodules.unguarded);
-    if (!is_plain)
-        return place_refuse(
-            place, "the sandbox wrote one that is split, sparse or damaged, or names a path in .git");
-    if (adds_submodule)
-        return place_refuse(place,
-                            "a submodule or a nested repository can be added only outside, or in a --copy");
-    git_index_change_owner(index, hash_size, inside, place->gate->owner);
-    return 0;
-}
 
 /* Without a valid one, git looks for another repository, and the sandbox could have made that. */
 static bool is_valid_head(struct slice text) {
@@ -141,13 +67,13 @@ static int merge_settings(const struct gate_place *place, struct buffer *content
 }
 
 /* Turns the content into what the host gets. */
-static int filter(const struct gate_place *place, struct buffer *content, bool *differs) {
+static int filter(const struct gate_place *place, struct buffer *content, bool *differs, bool *is_view) {
     struct slice text = buffer_slice(content);
     switch (place->role) {
     case ROLE_SETTINGS:
         return merge_settings(place, content);
     case ROLE_INDEX:
-        return judge_index(place, content);
+        return index_judge(place, content, is_view);
     case ROLE_HEAD:
         return is_valid_head(text) ? 0 : place_refuse(place, "the repository would no longer open");
     case ROLE_COMMONDIR:
@@ -177,7 +103,7 @@ static int filter(const struct gate_place *place, struct buffer *content, bool *
 /* Git compares the time of an index with that of each file, so the draft's is kept. */
 static bool fill(int file, const struct gate_place *place, const struct draft *draft, struct slice content) {
     struct stat status;
-    bool keeps_mode = !role_is_held(place->role) && place_status(place, &status) == 0;
+    bool keeps_mode = place_status(place, &status) == 0;
     mode_t mode = (keeps_mode && place->role != ROLE_SETTINGS ? status.st_mode : draft->mode) & ACCESSPERMS;
     if (keeps_mode && place->role == ROLE_SETTINGS)
         mode &= status.st_mode | S_IXUSR; /* it may have credentials */
@@ -187,50 +113,43 @@ static bool fill(int file, const struct gate_place *place, const struct draft *d
            (!draft->is_synced || fsync(file) == 0);
 }
 
+/* What the sandbox wrote is what it reads next, so it need not be translated back. */
+static void keep_as_view(struct gate *gate, struct draft *index, int real) {
+    draft_release(&gate->index_view);
+    if (fstat(real, &index->real) == 0)
+        gate->index_view = draft_share(index);
+}
+
 static int install(const struct gate_place *place, struct draft *draft, struct buffer *content,
                    const struct gate_place *lock) {
     AUTO_CLOSE int parent = place_open_parent(place);
-    char spare[] = ".netpolicy-00000000";
-    random_hex(strchr(spare, '0'), strlen(strchr(spare, '0')));
-    AUTO_FREE char *name = role_is_held(place->role) ? memory_format("%s", spare)
-                           : lock                    ? memory_format("%s", lock->name)
-                                                     : memory_format("%s.lock", place->name);
+    AUTO_FREE char *name = lock ? memory_format("%s", lock->name) : memory_format("%s.lock", place->name);
     AUTO_CLOSE int own =
         lock || parent < 0 ? -1 : openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (parent < 0 || (!lock && own < 0))
         return errno == EEXIST ? EBUSY : errno;
-    int problem = filter(place, content, &draft->differs);
-    if (!problem && (!fill(lock ? lock_file(lock) : own, place, draft, buffer_slice(content)) ||
-                     renameat(parent, name, parent, place->name) < 0))
+    int file = lock ? lock_file(lock) : own;
+    bool is_view = false;
+    int problem = filter(place, content, &draft->differs, &is_view);
+    if (!problem &&
+        (!fill(file, place, draft, buffer_slice(content)) || renameat(parent, name, parent, place->name) < 0))
         problem = errno;
     if (problem && !lock)
         unlinkat(parent, name, 0);
+    if (!problem && lock && is_view)
+        keep_as_view(place->gate, draft, file);
     draft->differs &= !problem;
     return problem;
 }
 
-static bool is_as_real(const struct gate_place *place, const struct draft *draft, struct slice content) {
-    AUTO_BUFFER struct buffer real = {0};
-    struct stat status;
-    return place_status(place, &status) == 0 && (size_t)status.st_size == content.length &&
-           !((status.st_mode ^ draft->mode) & S_IXUSR) &&
-           place_read(place, strlen(place->path), "", content.length, &real) == 0 &&
-           slice_equals(buffer_slice(&real), content);
-}
-
 int judge_draft(const struct gate_place *place, struct draft *draft, const struct gate_place *lock) {
     AUTO_BUFFER struct buffer content = {0};
+    draft->is_unjudged = draft->differs = false;
+    if (role_is_held(place->role))
+        return held_judge(place, draft);
     if (!descriptor_read_whole(draft->file, &content))
         return errno;
-    draft->is_unjudged = draft->differs = false;
-    if (role_is_held(place->role)) {
-        if (is_as_real(place, draft, buffer_slice(&content)))
-            return 0;
-        draft->differs = place->role == ROLE_HOOK || !place->gate->is_known(place->path, draft->file);
-        if (draft->differs)
-            return 0;
-    } else if (!lock && !buffer_length(&content) && place->role < ROLE_STATE) {
+    if (!lock && !buffer_length(&content) && place->role < ROLE_STATE)
         return 0; /* a shell closes the file once before anything is written */
-    }
     return install(place, draft, &content, lock);
 }

@@ -6,5 +6,3 @@
 /* `lock` is the sandbox's own lock on the file, which this uses up unless it fails; or NULL. Afterwards the
  * draft `differs` if the sandbox is to go on seeing it. */
 int judge_draft(const struct gate_place *place, struct draft *draft, const struct gate_place *lock);
-/* The index as the sandbox sees it, with its own user as the owner of the files. */
-void judge_show_index(const struct gate_place *place, struct buffer *index);

@@ -60,8 +60,7 @@ void locks_remove_all(struct gate *gate) {
         const struct lock *lock = CONTAINER_OF(link, struct lock, link);
         struct gate_place place;
         place_find(&place, gate, lock->folder, lock->below);
-        AUTO_CLOSE int parent = place_open_parent(&place);
-        if (lock_file(&place) >= 0 && unlinkat(parent, place.name, 0) == 0)
+        if (lock_file(&place) >= 0 && place_remove(&place, 0) == 0)
             notices_add(&gate->notices, NOTICE_CHANGED, place.path,
                         "removed, since the sandbox ended while it held this lock");
         lock_forget(&place);

@@ -8,12 +8,14 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define LOCK_ENDING ".lock"
 #define REDIRECTS "it would lead git on the host elsewhere"
 
 enum {
-    DEPTH_LIMIT = 128
+    DEPTH_LIMIT = 128,
+    OWN_PATH_LIMIT = 256 * 1024,
 };
 
 /* The names on a path, from some git folder down. */
@@ -27,12 +29,13 @@ static const struct rule {
     enum role role;
     bool is_kept;
     bool is_stable;
+    bool holds_remotes;
 } rules[] = {
     {"config", ROLE_SETTINGS, .is_kept = true},
     {"config.worktree", ROLE_SETTINGS, .is_kept = true},
     {"index", ROLE_INDEX, .is_kept = true},
     {"HEAD", ROLE_HEAD, .is_kept = true},
-    {"packed-refs", ROLE_DATA, .is_kept = true},
+    {"packed-refs", ROLE_DATA, .is_kept = true, .holds_remotes = true},
     {"shallow", ROLE_REF},
     {"MERGE_RR", ROLE_CONFLICTS},
     {"gc.pid", ROLE_DATA},
@@ -48,15 +51,14 @@ static const struct rule {
     {"objects/**", ROLE_DATA},
     {"lfs/objects/*/*/*", ROLE_OBJECT},
     {"lfs", ROLE_DATA},
-    {"lfs/objects", ROLE_DATA},
-    {"lfs/objects/**", ROLE_DATA},
+    {"lfs/**", ROLE_DATA},
+    {"rr-cache/**", ROLE_DATA},
     {"refs", ROLE_DATA, .is_kept = true, .is_stable = true},
     {"refs/heads", ROLE_DATA, .is_kept = true, .is_stable = true},
     {"refs/tags", ROLE_DATA, .is_kept = true, .is_stable = true},
-    {"refs/heads/**", ROLE_REF},
-    {"refs/tags/**", ROLE_REF},
-    {"refs/stash", ROLE_REF},
-    {"refs/**", ROLE_DATA},
+    {"refs/remotes/**", ROLE_REF, .holds_remotes = true},
+    {"refs/replace/**", ROLE_REFUSED},
+    {"refs/**", ROLE_REF},
     {"logs", ROLE_DATA, .is_stable = true},
     {"logs/HEAD", ROLE_DATA, .is_kept = true},
     {"logs/refs", ROLE_DATA, .is_stable = true},
@@ -65,10 +67,11 @@ static const struct rule {
     {"logs/refs/stash", ROLE_REF},
     {"logs/**", ROLE_DATA},
     {"reftable", ROLE_DATA, .is_kept = true, .is_stable = true},
-    {"reftable/tables.list", ROLE_TABLE_LIST, .is_kept = true},
-    {"reftable/**", ROLE_TABLE},
+    {"reftable/tables.list", ROLE_TABLE_LIST, .is_kept = true, .holds_remotes = true},
+    {"reftable/**", ROLE_TABLE, .holds_remotes = true},
     {"info", ROLE_DATA, .is_stable = true},
     {"info/exclude", ROLE_DATA, .is_kept = true},
+    {"info/grafts", ROLE_REFUSED},
     {"info/**", ROLE_DATA},
     /* An old way to name a remote, which may be a path. */
     {"remotes/**", ROLE_REFUSED},
@@ -129,6 +132,7 @@ static void find_role(struct gate_place *place, struct names names) {
         place->role = rule->role;
         place->is_kept = rule->is_kept;
         place->is_stable = rule->is_stable;
+        place->holds_remotes = rule->holds_remotes;
         place->refusal = REDIRECTS;
     } else if (name_is_listed(git_state_folders, first)) {
         place->role = names.count == 2 && git_state_file_matters(names.items[1]) ? ROLE_STATE : ROLE_DATA;
@@ -151,7 +155,7 @@ static void guard_worktree(struct gate_place *place, struct names names) {
         refuse_writes(place, REDIRECTS);
     if (names.count == 1 && name_may_mean(names.items[0], "locked")) {
         place->role = ROLE_STAND_IN;
-        place->stand_in = SLICE("it was made outside the sandbox\n");
+        place->stand_in = SLICE("it was not made in this sandbox\n");
     }
 }
 
@@ -181,6 +185,22 @@ static bool enter_submodule(struct gate_place *place, struct names *names) {
     return false;
 }
 
+/* Git outside would prune it too. It may be from an earlier sandbox's /tmp. */
+static bool adopt_if_orphaned(const struct gate_place *place) {
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_ARENA struct arena arena = {0};
+    struct stat status;
+    if (place_read(place, place->git_length, "/locked", 0, &text) != ENOENT ||
+        place_read(place, place->git_length, "/gitdir", PATH_MAX, &text) != 0 || !buffer_length(&text))
+        return false;
+    const char *folder = arena_copy(&arena, place->path, place->git_length);
+    const char *checkout = arena_format(&arena, "%.*s", SLICE_ARGS(slice_trim(buffer_slice(&text))));
+    bool is_orphaned = lstat(path_absolute(&arena, folder, checkout), &status) < 0 && errno == ENOENT;
+    if (is_orphaned)
+        table_put(&place->gate->own_paths, NULL, slice_of(folder), place->gate);
+    return is_orphaned;
+}
+
 static void find_in_git_folder(struct gate_place *place, struct names names) {
     for (size_t i = 0; i < names.count; i++)
         if (name_may_mean(names.items[i], ".git")) {
@@ -193,7 +213,8 @@ static void find_in_git_folder(struct gate_place *place, struct names names) {
             descend(place, &names);
             place->is_worktree = !names.count;
             place->is_in_own_worktree =
-                table_get(&place->gate->own_worktrees, NULL, (struct slice){place->path, place->git_length});
+                table_get(&place->gate->own_paths, NULL, (struct slice){place->path, place->git_length}) ||
+                adopt_if_orphaned(place);
         } else if (!name_may_mean(names.items[0], "modules")) {
             break;
         } else if (!enter_submodule(place, &names)) {
@@ -296,6 +317,15 @@ int place_refuse(const struct gate_place *place, const char *why) {
     return EPERM;
 }
 
+void place_note_own(const struct gate_place *place) {
+    if (!place_is_own(place) && place->gate->own_paths.count < OWN_PATH_LIMIT)
+        table_put(&place->gate->own_paths, NULL, slice_of(place->path), place->gate);
+}
+
+bool place_is_own(const struct gate_place *place) {
+    return table_get(&place->gate->own_paths, NULL, slice_of(place->path));
+}
+
 bool place_holds_exception(const struct gate_place *place) {
     vector_each (fact, &place->folder->exceptions)
         if (find_rest(place->path, fact->path) || find_rest(fact->path, place->path))
@@ -315,6 +345,11 @@ int place_open_parent(const struct gate_place *place) {
     }
     AUTO_FREE char *parent = memory_format("%.*s", (int)(place->name - 1 - place->below), place->below);
     return folder_open_below(place->folder->descriptor, parent, O_PATH | O_DIRECTORY, 0);
+}
+
+int place_remove(const struct gate_place *place, int flags) {
+    AUTO_CLOSE int parent = place_open_parent(place);
+    return parent >= 0 && unlinkat(parent, place->name, flags) == 0 ? 0 : errno;
 }
 
 int place_status(const struct gate_place *place, struct stat *status) {

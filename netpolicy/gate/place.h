@@ -42,7 +42,8 @@ struct gate_place {
     bool is_kept;            /* the repository does not open, or loses work, without it */
     bool is_stable;          /* a folder that stays once it is there, so the kernel may remember it */
     bool is_worktree;        /* the folder of one */
-    bool is_in_own_worktree; /* one that this sandbox made */
+    bool is_in_own_worktree; /* one that this sandbox made, or whose checkout is gone */
+    bool holds_remotes;      /* remote-tracking branches */
     const char *refusal;     /* for ROLE_REFUSED */
     struct slice stand_in;
     char path[PATH_MAX]; /* on the host */
@@ -52,6 +53,8 @@ int place_find(struct gate_place *place, struct gate *gate, const struct gated_f
                const char *below);
 /* Adds a notice, and returns EPERM. */
 int place_refuse(const struct gate_place *place, const char *why);
+void place_note_own(const struct gate_place *place);
+bool place_is_own(const struct gate_place *place);
 /* Whether a path that is judged by more than its name lies at or below it. */
 bool place_holds_exception(const struct gate_place *place);
 
@@ -60,6 +63,7 @@ int place_status(const struct gate_place *place, struct stat *status);
 /* Appends the content of the file at the first `length` bytes of the path, and then `ending`. */
 int place_read(const struct gate_place *place, size_t length, const char *ending, size_t limit,
                struct buffer *content);
+int place_remove(const struct gate_place *place, int flags); /* unlinkat()'s */
 int place_open(const struct gate_place *place, int flags, mode_t mode);
 int place_open_parent(const struct gate_place *place);
 

@@ -7,29 +7,24 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* If the sweeper has died, the answer is no, and the launcher says so. */
-static bool ask_sweeper(const struct control_message *request) {
-    AUTO_BUFFER struct buffer storage = {0};
-    struct control_message answer;
-    return control_send(GUARD_PEER, request) && guard_hear(GUARD_PEER, &storage, &answer) &&
-           answer.type == CONTROL_DONE;
-}
-
 static bool is_known(const char *path, int file) {
-    return ask_sweeper(&(struct control_message){CONTROL_IS_KNOWN, {slice_of(path)}, {file}, 1});
+    return guard_ask(GUARD_PEER, &(struct control_message){CONTROL_IS_KNOWN, {slice_of(path)}, {file}, 1});
 }
 
 static void set_aside(const char *folder, const char *path, int file, mode_t mode) {
     struct control_number number;
-    ask_sweeper(
-        &(struct control_message){CONTROL_SET_ASIDE,
-                                  {slice_of(path), slice_of(folder), control_format_number(&number, mode)},
-                                  {file},
-                                  1});
+    guard_ask(GUARD_PEER, &(struct control_message){
+                              CONTROL_SET_ASIDE,
+                              {slice_of(path), slice_of(folder), control_format_number(&number, mode)},
+                              {file},
+                              1});
 }
 
-static void note_tip(const char *git_folder, const char *line) {
-    ask_sweeper(&(struct control_message){CONTROL_LATER_TIP, {slice_of(git_folder), slice_of(line)}});
+static void record(enum fact_kind kind, const char *git_folder, const char *text) {
+    struct control_number number;
+    guard_ask(GUARD_PEER, &(struct control_message){
+                              CONTROL_RECORD,
+                              {slice_of(git_folder), slice_of(text), control_format_number(&number, kind)}});
 }
 
 static bool restrict_files(const struct gate *gate, struct error *error) {
@@ -56,7 +51,7 @@ static bool prepare(struct gate *gate, unsigned mount, struct error *error) {
 }
 
 void gate_run(unsigned mount) {
-    struct gate gate = {.is_known = is_known, .set_aside = set_aside, .note_tip = note_tip};
+    struct gate gate = {.is_known = is_known, .set_aside = set_aside, .record = record};
     struct error error;
     if (!prepare(&gate, mount, &error))
         guard_give_up(&error);

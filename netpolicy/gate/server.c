@@ -1,13 +1,11 @@
-#define FUSE_USE_VERSION 35
-
 #include "netpolicy/gate/server.h"
 
 #include "netpolicy/gate/changes.h"
 #include "netpolicy/gate/nodes.h"
+#include "netpolicy/gate/range_locks.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fuse3/fuse_lowlevel.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdio.h>
@@ -29,6 +27,7 @@ enum {
 struct handle {
     struct list link;
     struct open_file file;
+    int locked; /* the real file, once it is locked; else -1 */
     struct arena arena;
     entry_vector entries; /* of a folder */
 };
@@ -222,7 +221,7 @@ static void on_rename(fuse_req_t request, fuse_ino_t parent, const char *name, f
 
 static struct handle *new_handle(struct fuse_file_info *info) {
     struct handle *handle = memory_new(sizeof *handle);
-    handle->file.real = -1;
+    handle->file.real = handle->locked = -1;
     list_append(&server.handles, &handle->link);
     info->fh = (uint64_t)handle;
     return handle;
@@ -230,6 +229,7 @@ static struct handle *new_handle(struct fuse_file_info *info) {
 
 static void free_handle(struct handle *handle) {
     open_file_close(&handle->file);
+    descriptor_close(&handle->locked);
     list_remove(&handle->link);
     arena_free(&handle->arena);
     free(handle);
@@ -241,6 +241,7 @@ static int hold(struct node *node, struct open_file *file, struct fuse_file_info
     int problem = node->open_count ? 0 : open_file_share(file, &node->file);
     node->open_count += !problem;
     node->references += !problem;
+    info->direct_io = file->is_shared;
     info->noflush = !file->draft || !list_is_linked(&file->writing);
     return problem;
 }
@@ -338,6 +339,30 @@ static void on_release(fuse_req_t request, fuse_ino_t number, struct fuse_file_i
     fuse_reply_err(request, 0);
 }
 
+/* Descriptors of the content may be shared with other handles, and a lock must not be. */
+static int file_to_lock(fuse_ino_t number, const struct fuse_file_info *info) {
+    struct handle *handle = handle_of(info);
+    struct gate_place place;
+    if (handle->locked < 0 && find_place(number, NULL, &place) == 0)
+        handle->locked = place_open(&place, list_is_linked(&handle->file.writing) ? O_RDWR : O_RDONLY, 0);
+    return handle->locked;
+}
+
+static void on_getlk(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info,
+                     struct flock *range) {
+    range_lock_test(request, file_to_lock(number, info), range);
+}
+
+static void on_setlk(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info, struct flock *range,
+                     int waits) {
+    range_lock_set(request, range->l_type == F_UNLCK ? handle_of(info)->locked : file_to_lock(number, info),
+                   range, waits);
+}
+
+static void on_flock(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info, int operation) {
+    range_lock_whole(request, file_to_lock(number, info), operation);
+}
+
 static void on_opendir(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info) {
     new_handle(info);
     fuse_reply_open(request, info);
@@ -416,6 +441,9 @@ static const struct fuse_lowlevel_ops operations = {
     .releasedir = on_releasedir,
     .statfs = on_statfs,
     .create = on_create,
+    .getlk = on_getlk,
+    .setlk = on_setlk,
+    .flock = on_flock,
 };
 
 static int64_t nanoseconds(void) {
@@ -439,7 +467,7 @@ static bool serve(int device, int sandbox, struct error *error) {
         } else if (nanoseconds() - answered < LINGER_NS) {
             sched_yield();
         } else {
-            poll(watched, COUNT_OF(watched), -1);
+            poll(watched, COUNT_OF(watched), range_locks_retry());
         }
     }
     free(request.mem);

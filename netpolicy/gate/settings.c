@@ -1,5 +1,6 @@
 #include "netpolicy/gate/settings.h"
 
+#include "base/file.h"
 #include "netpolicy/git/setting_kinds.h"
 
 #include <errno.h>
@@ -25,6 +26,7 @@ struct merge {
     struct table shown;   /* the real settings, by what the sandbox sees of them */
     struct table written; /* the sandbox's, by name and value */
     struct table remotes; /* the names of those that will have an address */
+    struct table real_remotes;
     struct table private_names;
     struct private_settings *private;
 };
@@ -46,9 +48,11 @@ static bool turns_sparse_index_off(const struct git_setting *setting) {
     return git_setting_is(setting, "index.sparse") && !git_setting_is_true(setting);
 }
 
-/* With the last ones, git would write an index that cannot be checked whole. */
+/* With the others that are left out, git would write an index that cannot be checked whole, or repack after
+ * each commit. */
 static bool make_shown(struct arena *arena, struct git_setting *setting) {
     return git_setting_drop_credentials(arena, setting) && !git_setting_is(setting, "core.splitindex") &&
+           !git_setting_is(setting, "gc.auto") && !git_setting_is(setting, "maintenance.auto") &&
            (strcmp(setting->section, "index") != 0 || strcmp(setting->key, "version") == 0 ||
             turns_sparse_index_off(setting));
 }
@@ -111,13 +115,22 @@ static bool is_address(const struct git_setting *setting) {
     return slice_ends_with(slice_of(setting->key), SLICE("url"));
 }
 
+/* Any other refspec lets the user's next fetch move or prune their own branches. */
+static bool only_tracks(const struct git_setting *setting) {
+    const char *target = setting->value ? strchr(setting->value, ':') : NULL;
+    return !git_setting_is(setting, "remote.*.fetch") || !target || path_below("refs/remotes", target + 1);
+}
+
 /* A path could lead to a repository that the sandbox made, and git takes an unknown remote for a path. */
 static bool may_add(const struct merge *merge, const struct git_setting *setting) {
     enum setting_kind kind = git_setting_kind(setting);
     if (has_credentials(merge->arena, setting))
         return false;
     if (kind != SETTING_REMOTE)
-        return kind == SETTING_PLAIN || turns_sparse_index_off(setting);
+        return (kind == SETTING_PLAIN && only_tracks(setting) &&
+                make_shown(merge->arena,
+                           &(struct git_setting){setting->section, setting->subsection, setting->key})) ||
+               turns_sparse_index_off(setting);
     return git_address_is_on_network(setting->value) ||
            (!is_address(setting) &&
             (strcmp(setting->value, ".") == 0 || table_get(&merge->remotes, NULL, slice_of(setting->value))));
@@ -147,9 +160,32 @@ static void note_real(struct merge *merge) {
         if (!make_shown(merge->arena, &shown))
             continue;
         note(&merge->shown, key_of(merge->arena, &shown), setting);
+        if (git_setting_is(setting, "remote.*.url"))
+            note(&merge->real_remotes, slice_of(setting->subsection), setting);
         if (is_address(&shown) && shown.value && !table_get(&merge->shown, merge, slice_of(shown.value)))
             table_put(&merge->shown, merge, slice_of(shown.value), setting);
     }
+}
+
+static struct slice remote_key(const struct merge *merge, const struct git_setting *setting) {
+    return slice_of(arena_format(merge->arena, "%s %s", merge->place->path, setting->subsection));
+}
+
+static bool is_of_remote(const struct git_setting *setting) {
+    return strcmp(setting->section, "remote") == 0 && setting->subsection;
+}
+
+/* Git sets upstreams and the like all the time, and nobody wants to read of that. */
+static void note_shared(const struct merge *merge, const struct git_setting *setting, bool was_there) {
+    struct gate *gate = merge->place->gate;
+    if (git_setting_is(setting, "remote.*.url") &&
+        !table_get(&merge->real_remotes, NULL, slice_of(setting->subsection)))
+        note(&gate->own_paths, remote_key(merge, setting), gate);
+    if (!was_there && (is_address(setting) ||
+                       (!setting->subsection && !strstr(setting->key, "sparse") &&
+                        strcmp(setting->section, "lfs") != 0 && strcmp(setting->section, "extensions") != 0)))
+        notices_add(&gate->notices, NOTICE_CHANGED, merge->place->path, "the sandbox set %s to %s",
+                    git_setting_name(merge->arena, setting), setting->value ? setting->value : "true");
 }
 
 static git_config choose_additions(struct merge *merge, const git_config *written) {
@@ -165,16 +201,14 @@ static git_config choose_additions(struct merge *merge, const git_config *writte
             continue;
         const struct git_setting *same =
             git_setting_kind(setting) == SETTING_REMOTE ? find_same_address(merge, setting) : NULL;
-        bool lacks_address = strcmp(setting->section, "remote") == 0 && setting->subsection &&
-                             !table_get(&merge->remotes, NULL, slice_of(setting->subsection));
+        bool lacks_address =
+            is_of_remote(setting) && !table_get(&merge->remotes, NULL, slice_of(setting->subsection));
         if (lacks_address || (!same && !may_add(merge, setting))) {
             keep_private(merge, &merge->private->added, setting);
             note(&merge->private_names, slice_of(git_setting_name(arena, setting)), setting);
             continue;
         }
-        if (is_address(setting) && !same)
-            notices_add(&merge->place->gate->notices, NOTICE_CHANGED, merge->place->path,
-                        "the sandbox set %s to %s", git_setting_name(arena, setting), setting->value);
+        note_shared(merge, setting, same != NULL);
         struct git_setting addition = *setting;
         addition.value = same ? same->value : setting->value;
         vector_push(arena, &added, addition);
@@ -182,11 +216,17 @@ static git_config choose_additions(struct merge *merge, const git_config *writte
     return added;
 }
 
+/* Once a remote of the user's was gone, their `git push origin` would go to a folder of that name. */
+static bool must_stay(const struct merge *merge, const struct git_setting *setting) {
+    return is_of_remote(setting) && !table_get(&merge->remotes, NULL, slice_of(setting->subsection)) &&
+           !table_get(&merge->place->gate->own_paths, NULL, remote_key(merge, setting));
+}
+
 static bool is_dropped(struct merge *merge, const struct git_setting *real) {
     struct git_setting shown = *real;
     if (!make_shown(merge->arena, &shown) || table_get(&merge->written, NULL, key_of(merge->arena, &shown)))
         return false;
-    if (git_setting_kind(real) >= SETTING_REMOTE &&
+    if (git_setting_kind(real) >= SETTING_REMOTE && !must_stay(merge, real) &&
         !table_get(&merge->private_names, NULL, slice_of(git_setting_name(merge->arena, &shown))))
         return true;
     keep_private(merge, &merge->private->removed, &shown);
@@ -275,6 +315,7 @@ int settings_merge(const struct gate_place *place, struct slice text, struct buf
     table_free(&merge.shown);
     table_free(&merge.written);
     table_free(&merge.remotes);
+    table_free(&merge.real_remotes);
     table_free(&merge.private_names);
     return buffer_length(merged) > GIT_CONFIG_SIZE_LIMIT ? EFBIG : 0;
 }

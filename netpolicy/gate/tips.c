@@ -28,10 +28,20 @@ void tips_before_change(const struct gate_place *place) {
     if (!note_value(place, &line))
         return;
     AUTO_FREE char *git_folder = memory_format("%.*s", (int)place->git_length, place->path);
-    place->gate->note_tip(git_folder, buffer_string(&line));
+    place->gate->record(FACT_LATER_TIP, git_folder, buffer_string(&line));
 }
 
 void tips_after_change(const struct gate_place *place) {
     AUTO_BUFFER struct buffer line = {0};
     note_value(place, &line);
+}
+
+void tips_note_writing(const struct gate_place *place) {
+    struct table *seen = &place->gate->seen_tips;
+    struct slice git_folder = {place->path, place->common_length};
+    if (!place->holds_remotes || place->is_lock || table_get(seen, NULL, git_folder))
+        return;
+    table_put(seen, NULL, git_folder, seen);
+    AUTO_FREE char *path = memory_format("%.*s", SLICE_ARGS(git_folder));
+    place->gate->record(FACT_OWN_REMOTES, path, "");
 }

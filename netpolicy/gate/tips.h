@@ -7,3 +7,6 @@
 /* Both pass over any place but a branch. */
 void tips_before_change(const struct gate_place *place);
 void tips_after_change(const struct gate_place *place);
+/* What the user fetches during the run counts as theirs, until the sandbox writes where those refs are kept.
+ */
+void tips_note_writing(const struct gate_place *place);

@@ -169,15 +169,20 @@ bool git_setting_is_true(const struct git_setting *setting) {
     return !setting->value || !name_is_listed(falsehoods, setting->value);
 }
 
-static const char *without_user(struct arena *arena, const char *text) {
-    const char *host = text && strncasecmp(text, "http", 4) == 0 ? strstr(text, "://") : NULL;
-    const char *at = host ? memrchr(host + 3, '@', strcspn(host + 3, "/")) : NULL;
-    return at ? arena_format(arena, "%.*s%s", (int)(host + 3 - text), text, at + 1) : text;
+/* Over HTTP a token often stands in the user's place. Elsewhere a user alone is no secret. */
+static const char *without_user(struct arena *arena, const char *text, bool may_lack_scheme) {
+    const char *scheme_end = text ? strstr(text, "://") : NULL;
+    const char *host = scheme_end ? scheme_end + strlen("://") : may_lack_scheme ? text : NULL;
+    const char *at = host ? memrchr(host, '@', strcspn(host, "/ ")) : NULL;
+    bool is_http = scheme_end && strcasestr(text, "http") && strcasestr(text, "http") < scheme_end;
+    return at && (is_http || memchr(host, ':', (size_t)(at - host)))
+               ? arena_format(arena, "%.*s%s", (int)(host - text), text, at + 1)
+               : text;
 }
 
 bool git_setting_drop_credentials(struct arena *arena, struct git_setting *setting) {
-    setting->subsection = without_user(arena, setting->subsection);
-    setting->value = without_user(arena, setting->value);
+    setting->subsection = without_user(arena, setting->subsection, false);
+    setting->value = without_user(arena, setting->value, strcmp(setting->key, "proxy") == 0);
     return strcmp(setting->section, "credential") != 0 && strcmp(setting->key, "extraheader") != 0 &&
            !strstr(setting->key, "pass") && !strstr(setting->key, "token");
 }

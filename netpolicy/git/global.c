@@ -13,13 +13,12 @@
 #define ATTRIBUTES_FILE "/etc/git/attributes"
 #define TEMPLATE_FILE "/etc/git/template"
 
-/* The gate takes only an index that it can check whole. A gc in the background would be killed with the
- * sandbox. */
+/* The gate takes only an index that it can check whole. It deletes no object, so an automatic gc would never
+ * be done. */
 #define SANDBOX_SETTINGS                                                            \
     "[core]\n\texcludesFile = " IGNORE_FILE "\n\tattributesFile = " ATTRIBUTES_FILE \
-    "\n\tsplitIndex = false\n[index]\n\tsparse = false\n[gc]\n\tautoDetach = "      \
-    "false\n[maintenance]\n\tautoDetach = "                                         \
-    "false\n"
+    "\n\tsplitIndex = false\n"                                                      \
+    "[index]\n\tsparse = false\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n"
 
 #define LFS_FILTER                                                                                           \
     "[filter \"lfs\"]\n\tclean = git-lfs clean -- %f\n\tsmudge = git-lfs smudge -- %f\n\tprocess = git-lfs " \

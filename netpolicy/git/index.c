@@ -2,8 +2,6 @@
 
 #include "netpolicy/git/checksum.h"
 
-#include <endian.h>
-
 enum {
     HEADER_SIZE = 12,
     MODE_OFFSET = 24,
@@ -11,6 +9,7 @@ enum {
     GROUP_OFFSET = 32,
     STATUS_SIZE = 40,
     FLAG_EXTENDED = 0x4000,
+    EXTENDED_SKIP_WORKTREE = 0x4000,
     NAME_LENGTH_MASK = 0xfff,
     PATH_LIMIT = 4096,
     TYPE_MASK = 0170000,
@@ -67,13 +66,15 @@ static bool take_entry(struct slice *rest, size_t version, size_t hash_size, str
         return false;
     buffer_append(path, slice_take_until(rest, 0));
     size_t type = number_at(whole, MODE_OFFSET, 4) & TYPE_MASK;
-    *entry =
-        (struct index_entry){.path = buffer_slice(path),
-                             .object = {whole.data + STATUS_SIZE, hash_size},
-                             .is_submodule = type == TYPE_SUBMODULE,
-                             .is_folder = type != TYPE_FILE && type != TYPE_LINK && type != TYPE_SUBMODULE};
+    *entry = (struct index_entry){
+        .path = buffer_slice(path),
+        .object = {whole.data + STATUS_SIZE, hash_size},
+        .is_submodule = type == TYPE_SUBMODULE,
+        .skips_worktree = flags & FLAG_EXTENDED && number_at(whole, fixed - 2, 2) & EXTENDED_SKIP_WORKTREE,
+        .is_folder = type != TYPE_FILE && type != TYPE_LINK && type != TYPE_SUBMODULE};
     if (version < 4)
         *rest = slice_skip(whole, slice_first(whole, (fixed + entry->path.length + 8) & ~(size_t)7).length);
+    entry->stored = slice_first(whole, whole.length - rest->length);
     return entry->path.length == (flags & NAME_LENGTH_MASK) && entry->path.length < NAME_LENGTH_MASK;
 }
 
@@ -109,32 +110,84 @@ bool git_index_read(struct slice index, size_t hash_size, index_visitor *visit, 
     return is_ordinary && has_only_plain_extensions(rest, hash_size);
 }
 
-struct owner_change {
-    struct identity from;
-    struct identity to;
+struct translating {
+    const struct index_translation *translation;
+    size_t version;
+    size_t count;
+    const char *end; /* of the entries */
+    struct buffer out;
+    bool has_extended_flags;
     bool has_changed;
 };
+
+static void set_number(char *place, size_t width, size_t number) {
+    for (; width--; number >>= 8)
+        place[width] = (char)number;
+}
 
 static bool change_number(char *place, uint32_t from, uint32_t to) {
     if (from == to || number_at((struct slice){place, sizeof from}, 0, sizeof from) != from)
         return false;
-    memcpy(place, &(uint32_t){htobe32(to)}, sizeof to);
+    set_number(place, sizeof to, to);
     return true;
 }
 
-static void change_entry(const struct index_entry *entry, void *context) {
-    struct owner_change *change = context;
-    char *status = (char *)entry->object.data - STATUS_SIZE;
-    change->has_changed |= change_number(status + USER_OFFSET, change->from.user, change->to.user);
-    change->has_changed |= change_number(status + GROUP_OFFSET, change->from.group, change->to.group);
+static void translate_entry(const struct index_entry *entry, void *context) {
+    struct translating *translating = context;
+    const struct index_translation *change = translating->translation;
+    size_t flags_at = STATUS_SIZE + entry->object.length;
+    size_t flags = number_at(entry->stored, flags_at, 2);
+    size_t extended = flags & FLAG_EXTENDED ? number_at(entry->stored, flags_at + 2, 2) : 0;
+    struct slice name = translating->version < 4
+                            ? entry->path
+                            : slice_skip(entry->stored, flags_at + (flags & FLAG_EXTENDED ? 4 : 2));
+    if (change->skips_worktree(entry, change->context) != entry->skips_worktree) {
+        extended ^= EXTENDED_SKIP_WORKTREE;
+        translating->has_changed = true;
+    }
+    size_t fixed = flags_at + (extended ? 4 : 2);
+    size_t size = translating->version < 4 ? (fixed + name.length + 8) & ~(size_t)7 : fixed + name.length;
+    char *out = memset(buffer_reserve(&translating->out, size), 0, size);
+    memcpy(out, entry->stored.data, flags_at);
+    set_number(out + flags_at, 2, extended ? flags | FLAG_EXTENDED : flags & ~(size_t)FLAG_EXTENDED);
+    set_number(out + flags_at + 2, fixed - flags_at - 2, extended);
+    memcpy(out + fixed, name.data, name.length);
+    buffer_commit(&translating->out, size);
+    translating->has_changed |= change_number(out + USER_OFFSET, change->from.user, change->to.user);
+    translating->has_changed |= change_number(out + GROUP_OFFSET, change->from.group, change->to.group);
+    translating->has_extended_flags |= extended != 0;
+    translating->end = entry->stored.data + entry->stored.length;
+    translating->count++;
 }
 
-void git_index_change_owner(struct buffer *index, size_t hash_size, struct identity from,
-                            struct identity to) {
-    struct owner_change change = {from, to};
-    git_index_read(buffer_slice(index), hash_size, change_entry, &change);
-    if (!change.has_changed)
+/* Two of them hold the offsets of entries, and git does without. */
+static void copy_extensions(struct slice rest, size_t hash_size, struct buffer *out) {
+    while (rest.length >= 8 + hash_size) {
+        struct slice extension = slice_first(rest, 8 + number_at(rest, 4, 4));
+        if (memcmp(rest.data, "EOIE", 4) != 0 && memcmp(rest.data, "IEOT", 4) != 0)
+            buffer_append(out, extension);
+        rest = slice_skip(rest, extension.length);
+    }
+}
+
+void git_index_translate(struct buffer *index, size_t hash_size,
+                         const struct index_translation *translation) {
+    struct slice whole = buffer_slice(index);
+    struct translating translating = {translation, number_at(whole, 4, 4)};
+    struct buffer *out = &translating.out;
+    buffer_reserve(out, whole.length + 4096);
+    buffer_append(out, slice_first(whole, HEADER_SIZE));
+    git_index_read(whole, hash_size, translate_entry, &translating);
+    if (!translating.has_changed || translating.count != number_at(whole, 8, 4)) {
+        buffer_free(out);
         return;
-    struct slice content = slice_first(buffer_slice(index), buffer_length(index) - hash_size);
-    checksum_compute(content, hash_size, (char *)content.data + content.length);
+    }
+    if (translating.version < 4)
+        set_number(out->memory + 4, 4, translating.has_extended_flags ? 3 : 2);
+    copy_extensions(slice_skip(whole, (size_t)(translating.end - whole.data)), hash_size, out);
+    char *checksum = buffer_reserve(out, hash_size);
+    checksum_compute(buffer_slice(out), hash_size, checksum);
+    buffer_commit(out, hash_size);
+    buffer_free(index);
+    *index = *out;
 }

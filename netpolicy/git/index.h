@@ -11,7 +11,9 @@ enum {
 struct index_entry {
     struct slice path; /* valid during the visit */
     struct slice object;
+    struct slice stored; /* all of it */
     bool is_submodule;
+    bool skips_worktree;
     bool is_folder; /* in a sparse index, it stands for all that is below */
 };
 
@@ -20,5 +22,13 @@ typedef void index_visitor(const struct index_entry *entry, void *context);
 /* False if it is damaged, names a path that git itself would never add, or has an extension by which git
  * could find other entries than these. It visits all that it can read either way. */
 bool git_index_read(struct slice index, size_t hash_size, index_visitor *visit, void *context);
-/* Git takes a file for changed if its owner is not the one in the index. */
-void git_index_change_owner(struct buffer *index, size_t hash_size, struct identity from, struct identity to);
+
+struct index_translation {
+    struct identity from; /* the owner of the files */
+    struct identity to;
+    bool (*skips_worktree)(const struct index_entry *entry, void *context); /* what it is to be */
+    void *context;
+};
+
+/* Leaves an index alone in which nothing changes, or whose entries cannot be read. */
+void git_index_translate(struct buffer *index, size_t hash_size, const struct index_translation *translation);

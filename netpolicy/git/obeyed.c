@@ -70,20 +70,25 @@ static bool is_file(const struct reading *reading, const char *name) {
            S_ISREG(status.st_mode);
 }
 
-/* The program if it is named by a path, and else the first file that it is given, as in `sh tools/check`. */
+/* The program if it is named by a path, and else the first script that it is given, as in `sh check`. */
 static void add_command(struct reading *reading, const char *command) {
     struct slice rest = slice_of(command);
+    static const char *const interpreters[] = {"sh",   "bash", "python3", "python",
+                                               "node", "perl", "ruby",    NULL};
     bool is_first = true;
+    bool follows_interpreter = false;
     for (struct slice word; (word = slice_take_word(&rest, " \t\n\"';&|!")).length;) {
         const char *name = arena_copy(reading->arena, word.data, word.length);
         if (is_first && strchr(name, '='))
             continue;
-        if (is_first ? strchr(name, '/') && !strpbrk(name + 1, "$`()") : is_file(reading, name)) {
+        if (is_first ? strchr(name, '/') && !strpbrk(name + 1, "$`()")
+                     : (follows_interpreter || strpbrk(name, "/.")) && is_file(reading, name)) {
             add_from_checkout(reading, OBEYED_PROGRAM, name);
             if (!is_first || name[0] != '/')
                 return;
         }
         is_first = false;
+        follows_interpreter |= name_is_listed(interpreters, basename(name));
     }
 }
 

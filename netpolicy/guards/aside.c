@@ -47,7 +47,13 @@ static bool rename_with_ending(int parent, const char *name, const char *ending)
 }
 
 bool aside_move(int parent, const char *name) {
-    return rename_with_ending(parent, name, ASIDE_ENDING);
+    if (!rename_with_ending(parent, name, ASIDE_ENDING))
+        return false;
+    AUTO_FREE char *moved = memory_format("%s" ASIDE_ENDING, name);
+    AUTO_CLOSE int folder = openat(parent, moved, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder >= 0)
+        write_new(folder, ".gitignore", SLICE(IGNORE_ALL), 0666);
+    return true;
 }
 
 bool aside_is_signpost(int folder) {
@@ -67,11 +73,7 @@ bool aside_move_repository(int parent, const char *name) {
     if (!aside_move(parent, name))
         return false;
     write_new(parent, ".git", SLICE(SIGNPOST), 0666); /* on a full disk, git fails as well without it */
-    bool is_whole = folder_walk(parent, moved, disable_head, &has_failed);
-    AUTO_CLOSE int folder = folder_open(parent, moved);
-    if (folder >= 0)
-        write_new(folder, ".gitignore", SLICE(IGNORE_ALL), 0666);
-    return is_whole && !has_failed;
+    return folder_walk(parent, moved, disable_head, &has_failed) && !has_failed;
 }
 
 static int enter(int parent, const char *name) {

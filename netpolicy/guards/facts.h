@@ -19,7 +19,7 @@ enum fact_kind {
     FACT_CHECKOUT,  /* text: its git folder */
     FACT_SUBMODULE, /* no other repository can be put here; text: its identity, or if number is 1 its .git's
                      */
-    FACT_TIPS,      /* of a git folder; text: from `git show-ref` */
+    FACT_TIPS,      /* of a git folder; text: from `git show-ref`; number: 1 for a worktree's */
     FACT_RELATIVE, /* git obeys this relative path in any checkout of the repository, or if number is 1 of any
                     */
     FACT_STAMP,    /* text: the identity or stamp of something that the user already had */
@@ -31,6 +31,9 @@ enum fact_kind {
     FACT_UNCOVERED,   /* from the watcher: the sandbox could have put something here */
     FACT_SWEPT,       /* from the sweeper */
     FACT_LATER_TIP,   /* like FACT_TIPS, for a branch that was moved outside before the sandbox moved it */
+    FACT_FROZEN,      /* the sandbox cannot change it, and may not see what it is now */
+    FACT_OWN_REMOTES, /* the sandbox may have moved the remote-tracking branches of this git folder */
+    FACT_COMMITTED_ENV_FILE, /* it has no cover; text: its stamp */
     FACT_KIND_COUNT,
 };
 

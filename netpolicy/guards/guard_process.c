@@ -58,6 +58,13 @@ bool guard_hear(int socket, struct buffer *storage, struct control_message *mess
     return control_receive(socket, storage, message);
 }
 
+bool guard_ask(int socket, const struct control_message *request) {
+    AUTO_BUFFER struct buffer storage = {0};
+    struct control_message answer;
+    return control_send(socket, request) && guard_hear(socket, &storage, &answer) &&
+           answer.type == CONTROL_DONE;
+}
+
 int guard_hear_descriptor(void) {
     AUTO_BUFFER struct buffer storage = {0};
     struct control_message message;

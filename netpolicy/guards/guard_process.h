@@ -12,7 +12,8 @@
 enum {
     GUARD_LAUNCHER = CONTROL_INHERITED_DESCRIPTOR,
     GUARD_RECORD,
-    GUARD_PEER, /* between a mount's gate and its sweeper */
+    GUARD_PEER, /* a gate's sweeper; the watcher's sweepers, in the order of their mounts; a sweeper's gate */
+    GUARD_WATCHER, /* a sweeper's */
 };
 
 /* `mount` is the number in its facts. A late sweeper finishes the work of one that died. */
@@ -27,6 +28,8 @@ bool guard_become_owner(const fact_vector *facts, unsigned mount, struct error *
 int guard_open_mount(const struct fact *mount, struct error *error);
 /* Waits for as long as it takes. False if the peer has hung up. */
 bool guard_hear(int socket, struct buffer *storage, struct control_message *message);
+/* Whether the answer is CONTROL_DONE. It is not if the peer has died, which the launcher tells the user. */
+bool guard_ask(int socket, const struct control_message *request);
 /* The descriptor that comes with the launcher's next message; -1 if it has hung up. */
 int guard_hear_descriptor(void);
 _Noreturn void guard_give_up(const struct error *error);

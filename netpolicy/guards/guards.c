@@ -12,14 +12,22 @@
 #define LATE_SWEEPER "late-sweeper"
 #define WATCHER "watcher"
 
-static bool spawn(struct guard *guard, const struct plan *plan, int record, int peer, struct error *error) {
+typedef VECTOR(int) descriptor_vector;
+
+static bool spawn(struct guard *guard, const struct plan *plan, int record, const int *peers, size_t count,
+                  struct error *error) {
     int pair[2];
     if (!control_pair(pair, error))
         return false;
+    int *descriptors = arena_new(plan->arena, (2 + count) * sizeof(int));
+    descriptors[0] = pair[1];
+    descriptors[1] = record;
+    for (size_t i = 0; i < count; i++)
+        descriptors[2 + i] = peers[i];
     const char *mount = arena_format(plan->arena, "%u", guard->mount ? guard->mount->mount : 0);
     guard->pid =
         process_spawn("/proc/self/exe", (const char *[]){"netpolicy", "guard", guard->role, mount, NULL},
-                      (char *[]){NULL}, (int[]){pair[1], record, peer}, peer < 0 ? 2 : 3, error);
+                      (char *[]){NULL}, descriptors, 2 + count, error);
     close(pair[1]);
     guard->socket = pair[0];
     if (guard->pid < 0)
@@ -37,7 +45,7 @@ enum outcome {
 static enum outcome hear_out(struct guard *guard, struct plan *plan) {
     AUTO_BUFFER struct buffer storage = {0};
     enum outcome outcome = OUTCOME_DIED;
-    shutdown(guard->socket, SHUT_WR);
+    shutdown(guard->socket, SHUT_WR); /* it may still wait for a sandbox that never came */
     for (struct control_message news;
          outcome == OUTCOME_DIED && guard_hear(guard->socket, &storage, &news);) {
         control_close_descriptors(&news);
@@ -64,7 +72,7 @@ static enum outcome sweep_late(struct plan *plan, const struct fact *mount, int 
     struct guard sweeper = {LATE_SWEEPER, mount};
     struct error error;
     enum outcome outcome =
-        spawn(&sweeper, plan, record, -1, &error) ? hear_out(&sweeper, plan) : OUTCOME_DIED;
+        spawn(&sweeper, plan, record, NULL, 0, &error) ? hear_out(&sweeper, plan) : OUTCOME_DIED;
     if (outcome == OUTCOME_DIED)
         notices_add(
             plan->notices, NOTICE_FAILED, mount->path,
@@ -93,9 +101,9 @@ void guards_recover(struct plan *plan) {
 }
 
 /* Returns its socket, or -1. */
-static int add_guard(struct guards *guards, struct plan *plan, struct guard guard, int peer,
-                     struct error *error) {
-    if (!spawn(&guard, plan, guards->record.file, peer, error))
+static int add_guard(struct guards *guards, struct plan *plan, struct guard guard, const int *peers,
+                     size_t count, struct error *error) {
+    if (!spawn(&guard, plan, guards->record.file, peers, count, error))
         return -1;
     vector_push(plan->arena, &guards->all, guard);
     if (epoll_ctl(guards->hang_ups, EPOLL_CTL_ADD, guard.socket,
@@ -105,7 +113,7 @@ static int add_guard(struct guards *guards, struct plan *plan, struct guard guar
     return -1;
 }
 
-static bool guard_mount(struct guards *guards, struct plan *plan, const struct fact *fact,
+static bool guard_mount(struct guards *guards, struct plan *plan, const struct fact *fact, int watcher,
                         struct error *error) {
     struct mount *mount = &plan->user_mounts.items[fact->mount];
     int pair[2];
@@ -116,8 +124,32 @@ static bool guard_mount(struct guards *guards, struct plan *plan, const struct f
     bool has_gate = facts_find_in(&plan->facts, FACT_GATED_GIT, fact->mount) ||
                     facts_find_in(&plan->facts, FACT_GATED_SETTINGS, fact->mount);
     return (!has_gate ||
-            (mount->gate = add_guard(guards, plan, (struct guard){GATE, fact}, gates_end, error)) >= 0) &&
-           add_guard(guards, plan, (struct guard){SWEEPER, fact}, sweepers_end, error) >= 0;
+            (mount->gate = add_guard(guards, plan, (struct guard){GATE, fact}, &gates_end, 1, error)) >= 0) &&
+           add_guard(guards, plan, (struct guard){SWEEPER, fact}, (int[]){sweepers_end, watcher}, 2, error) >=
+               0;
+}
+
+static bool start_all(struct guards *guards, struct plan *plan, bool has_covers, struct error *error) {
+    descriptor_vector ends[2] = {0}; /* of a pair for each sweeper: the watcher's, and its own */
+    bool has_started = true;
+    vector_each (fact, &plan->facts) {
+        int pair[2];
+        if (fact->kind != FACT_MOUNT || !(has_started = has_started && control_pair(pair, error)))
+            continue;
+        vector_push(plan->arena, &ends[0], pair[0]);
+        vector_push(plan->arena, &ends[1], pair[1]);
+    }
+    if (has_started && has_covers)
+        has_started = (plan->watcher = add_guard(guards, plan, (struct guard){WATCHER}, ends[0].items,
+                                                 ends[0].count, error)) >= 0;
+    const int *next = ends[1].items;
+    vector_each (fact, &plan->facts)
+        if (has_started && fact->kind == FACT_MOUNT && next)
+            has_started = guard_mount(guards, plan, fact, *next++, error);
+    for (size_t i = 0; i < COUNT_OF(ends); i++)
+        vector_each (end, &ends[i])
+            close(*end);
+    return has_started;
 }
 
 bool guards_start(struct guards *guards, struct plan *plan, struct error *error) {
@@ -132,12 +164,7 @@ bool guards_start(struct guards *guards, struct plan *plan, struct error *error)
         return false;
     if ((guards->hang_ups = epoll_create1(EPOLL_CLOEXEC)) < 0)
         return fail(error, "cannot watch the mounts' guards: %m");
-    if (has_covers && (plan->watcher = add_guard(guards, plan, (struct guard){WATCHER}, -1, error)) < 0)
-        return false;
-    vector_each (fact, &plan->facts)
-        if (fact->kind == FACT_MOUNT && !guard_mount(guards, plan, fact, error))
-            return false;
-    return true;
+    return start_all(guards, plan, has_covers, error);
 }
 
 bool guards_show_sandbox(const struct guards *guards, pid_t init, struct error *error) {
@@ -175,7 +202,7 @@ static void remove_placeholders(const struct guards *guards, struct plan *plan) 
     }
 }
 
-/* The watcher comes first, since the sweepers go by what it found, and each gate before its sweeper. */
+/* A sweeper waits for the watcher and for its gate, so those come before it. */
 bool guards_finish(struct guards *guards, struct plan *plan) {
     bool has_succeeded = true;
     bool is_swept = true;

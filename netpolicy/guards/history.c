@@ -6,6 +6,7 @@
 #include "netpolicy/git/layout.h"
 #include "netpolicy/git/run.h"
 
+#include <fcntl.h>
 #include <sys/wait.h>
 
 enum {
@@ -29,7 +30,8 @@ static int ask(const char *git_folder, const char *const *arguments, struct slic
     return WIFEXITED(run.capture.status) ? WEXITSTATUS(run.capture.status) : -1;
 }
 
-static bool has_blob(const struct fact *tips, const char *relative, struct slice content) {
+static bool has_blob(const struct fact *tips, bool trusts_remotes, const char *relative,
+                     struct slice content) {
     AUTO_BUFFER struct buffer text = {0};
     struct slice first_tip = slice_take_until(&(struct slice){tips->text.data, tips->text.length}, ' ');
     size_t size = first_tip.length == 2 * SHA256_SIZE ? SHA256_SIZE : SHA1_SIZE;
@@ -50,9 +52,10 @@ static bool has_blob(const struct fact *tips, const char *relative, struct slice
     AUTO_BUFFER struct buffer found = {0};
     AUTO_FREE char *wanted = memory_format("--find-object=%s", id);
     ask(tips->path,
-        GIT_WORDS("-c", "log.showSignature=false", "-c", "log.follow=false", "log", "--stdin",
-                  "--ignore-missing", "-1", "--full-history", "--root", "--no-renames", "--no-patch",
-                  "--format=%H", wanted, "--", relative),
+        GIT_WORDS("-c", "log.showSignature=false", "-c", "log.follow=false", "log",
+                  trusts_remotes ? "--remotes" : "--root", "--stdin", "--ignore-missing", "-1",
+                  "--full-history", "--root", "--no-renames", "--no-patch", "--format=%H", wanted, "--",
+                  relative),
         buffer_slice(&text), &found);
     return buffer_length(&found) > 0;
 }
@@ -88,8 +91,11 @@ bool history_has(const fact_vector *facts, const char *checkout, const char *pat
     for (size_t i = 0; i < content.length; i++)
         if (content.data[i] != '\r' || i + 1 == content.length || content.data[i + 1] != '\n')
             buffer_append_byte(&unix_text, content.data[i]);
-    return has_blob(tips, relative + 1, content) || (buffer_length(&unix_text) < content.length &&
-                                                     has_blob(tips, relative + 1, buffer_slice(&unix_text)));
+    const char *common = git_follow_file(&arena, tips->path, "commondir");
+    bool trusts_remotes = !facts_find(facts, FACT_OWN_REMOTES, common ? common : tips->path);
+    return has_blob(tips, trusts_remotes, relative + 1, content) ||
+           (buffer_length(&unix_text) < content.length &&
+            has_blob(tips, trusts_remotes, relative + 1, buffer_slice(&unix_text)));
 }
 
 /* A branch or a tag, with the commits at which the user had it. */
@@ -140,23 +146,41 @@ static const char *find_lost(struct arena *arena, const char *git_folder, const 
                                 : NULL;
 }
 
+/* Git itself moves and removes the other refs as a matter of course. */
 static void note_loss(struct arena *arena, const char *git_folder, const struct ref *ref,
                       struct notices *notices) {
     const char *branch = path_below("refs/heads", ref->name);
     const char *tag = path_below("refs/tags", ref->name);
-    const char *old = ref->earlier.items[ref->earlier.count - 1];
-    if (branch && ref->now)
-        old = find_lost(arena, git_folder, ref);
-    if ((!branch && !tag) || !old || (ref->now && strcmp(ref->now, old) == 0))
+    bool holds_work =
+        !ref->now && (path_below("refs/notes", ref->name) || path_below("refs/stash", ref->name));
+    const char *old =
+        branch && ref->now ? find_lost(arena, git_folder, ref) : ref->earlier.items[ref->earlier.count - 1];
+    if ((!branch && !tag && !holds_work) || !old || (ref->now && strcmp(ref->now, old) == 0))
         return;
+    const char *what = branch ? arena_format(arena, "the branch %s", branch + 1)
+                       : tag  ? arena_format(arena, "the tag %s", tag + 1)
+                              : ref->name;
     const char *change = branch ? "rewound or rewritten" : "moved";
-    notices_add(notices, NOTICE_CHANGED, git_folder, "the %s %s was %s while the sandbox ran; it was at %s",
-                branch ? "branch" : "tag", (branch ? branch : tag) + 1, ref->now ? change : "deleted", old);
+    notices_add(notices, NOTICE_CHANGED, git_folder, "%s was %s while the sandbox ran; it was at %s", what,
+                ref->now ? change : "deleted", old);
+}
+
+/* The gate refuses these, but cannot see them among packed refs. */
+static void note_replacements(const struct refs *refs, const char *git_folder, struct slice listing,
+                              struct notices *notices) {
+    while (listing.length) {
+        struct slice name = slice_take_until(&listing, '\n');
+        slice_take_until(&name, ' ');
+        if (slice_equals(slice_first(name, strlen("refs/replace/")), SLICE("refs/replace/")) &&
+            !table_get(&refs->by_name, NULL, name))
+            notices_add(notices, NOTICE_CHANGED, git_folder,
+                        "%.*s is new, and makes git show one object in place of another", SLICE_ARGS(name));
+    }
 }
 
 static void note_losses_of(const fact_vector *facts, const struct fact *tips, struct notices *notices) {
     AUTO_BUFFER struct buffer listing = {0};
-    int status = ask(tips->path, GIT_WORDS("show-ref", "--heads", "--tags"), SLICE(""), &listing);
+    int status = ask(tips->path, GIT_WORDS("show-ref"), SLICE(""), &listing);
     if (status != 0 && status != 1) {
         notices_add(notices, NOTICE_FAILED, tips->path,
                     "git could not list its branches when the sandbox ended; try `git fsck`");
@@ -170,14 +194,14 @@ static void note_losses_of(const fact_vector *facts, const struct fact *tips, st
     take_listing(&refs, buffer_slice(&listing), false);
     vector_each (ref, &refs.all)
         note_loss(&refs.arena, tips->path, *ref, notices);
+    note_replacements(&refs, tips->path, buffer_slice(&listing), notices);
     table_free(&refs.by_name);
     arena_free(&refs.arena);
 }
 
 void history_note_losses(const fact_vector *facts, const char *source, struct notices *notices) {
-    AUTO_ARENA struct arena arena = {0};
     vector_each (tips, facts)
-        if (tips->kind == FACT_TIPS && path_below(source, tips->path) &&
-            !git_follow_file(&arena, tips->path, "commondir"))
+        if (tips->kind == FACT_TIPS && !tips->number && path_below(source, tips->path) &&
+            folder_has(AT_FDCWD, tips->path))
             note_losses_of(facts, tips, notices);
 }

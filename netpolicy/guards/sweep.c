@@ -18,13 +18,14 @@
 
 enum {
     JUDGED_FILE_LIMIT = 2000, /* each costs a run of git; the rest count as unknown */
-    JUDGED_SIZE_LIMIT = 16 * 1024 * 1024,
 };
 
 struct walk {
     const struct sweep *sweep;
     struct table stamps;
     size_t judged_count;
+    bool only_looks;
+    bool has_found;
     bool has_read_error;
 };
 
@@ -61,13 +62,19 @@ struct settings {
     size_t known_count;
 };
 
+/* The kernel grants this lease only if nobody has the file open for writing. */
+static bool is_being_written(int folder, const char *name) {
+    AUTO_CLOSE int file = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    return fcntl(file, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN;
+}
+
 static void judge_file(struct settings *settings, int folder, const struct entry *entry, const char *below) {
     AUTO_BUFFER struct buffer content = {0};
     ssize_t length = entry->type == DT_LNK
                          ? readlinkat(folder, entry->name, buffer_reserve(&content, PATH_MAX), PATH_MAX)
                          : 0;
     buffer_commit(&content, length > 0 ? (size_t)length : 0);
-    if (settings->walk->judged_count++ < JUDGED_FILE_LIMIT &&
+    if (settings->walk->judged_count++ < JUDGED_FILE_LIMIT && !is_being_written(folder, entry->name) &&
         (length > 0 || folder_read_file(folder, entry->name, JUDGED_SIZE_LIMIT, &content)) &&
         history_has(settings->walk->sweep->facts, settings->checkout,
                     arena_format(settings->arena, "%s%s", settings->path, below), buffer_slice(&content)))
@@ -78,6 +85,11 @@ static void judge_file(struct settings *settings, int folder, const struct entry
 
 static void judge_files(struct folder *folder, void *context) {
     struct settings *settings = context;
+    AUTO_FREE char *path = memory_format("%s%s", settings->path, folder->path);
+    if (slice_ends_with(slice_of(path), SLICE(AGENT_WORKTREES))) { /* checkouts, which are swept as such */
+        folder->entries.count = 0;
+        settings->known_count++;
+    }
     vector_each (entry, &folder->entries)
         if (entry->type != DT_DIR)
             judge_file(settings, folder->descriptor, entry,
@@ -98,6 +110,9 @@ static void sweep_settings(struct walk *walk, int parent, const char *path, cons
     else
         judge_file(&settings, parent, &(struct entry){name, IFTODT(status.st_mode)}, "");
     if (is_whole && !settings.unknown.count)
+        return;
+    walk->has_found = true;
+    if (walk->only_looks)
         return;
     bool is_parted = is_whole && settings.known_count;
     vector_each (below, &settings.unknown)
@@ -194,10 +209,12 @@ static void sweep_checkout(struct walk *walk, const struct folder *folder, const
         aside_is_signpost(folder->descriptor))
         return;
     /* A new worktree obeys the settings of the user's repository. A new clone is somebody else's project. */
-    if (folder->path[0] && (is_old || git->type != DT_DIR))
+    const char *git_folder = git_follow_file(&arena, path, ".git");
+    bool is_worktree = git_folder && git_read_pointer(&arena, git_folder, "commondir");
+    if (folder->path[0] && (is_old || is_worktree))
         sweep_project_settings(walk, folder, path, is_old ? NULL : path);
     vector_each (fact, facts)
-        if (fact->kind == FACT_RELATIVE && !is_old && (fact->number || git->type != DT_DIR))
+        if (fact->kind == FACT_RELATIVE && !is_old && (fact->number || git_folder))
             sweep_path(walk, folder->descriptor, path, fact->path, path);
 }
 
@@ -215,10 +232,19 @@ static bool was_gated(const struct walk *walk, struct folder *folder) {
     return is_gated;
 }
 
+/* Or is a copy of a hidden file, which only the user can have made. */
 static bool was_hidden(const struct walk *walk, const char *path) {
-    vector_each (fact, walk->sweep->facts)
-        if (fact->kind == FACT_HIDDEN && path_below(fact->path, path))
+    AUTO_BUFFER struct buffer content = {0};
+    folder_read_file(AT_FDCWD, path, JUDGED_SIZE_LIMIT, &content);
+    vector_each (fact, walk->sweep->facts) {
+        AUTO_BUFFER struct buffer hidden = {0};
+        if (fact->kind == FACT_HIDDEN &&
+            (path_below(fact->path, path) ||
+             (buffer_length(&content) &&
+              folder_read_file(AT_FDCWD, fact->path, buffer_length(&content), &hidden) &&
+              slice_equals(buffer_slice(&hidden), buffer_slice(&content)))))
             return true;
+    }
     return false;
 }
 
@@ -270,6 +296,22 @@ static void visit(struct folder *folder, void *context) {
     }
 }
 
+bool sweep_vouches_for(const struct sweep *sweep, const char *path) {
+    struct walk walk = {sweep, .only_looks = true};
+    sweep_path(&walk, sweep->top, sweep->mount->path, path_below(sweep->mount->path, path), NULL);
+    return !walk.has_found;
+}
+
+/* It could have no cover, since the sandbox may edit it and switch it with branches. */
+static void check_committed_env_file(const struct sweep *sweep, const struct fact *file) {
+    AUTO_ARENA struct arena arena = {0};
+    const char *stamp = stamp_take(&arena, AT_FDCWD, file->path, STAMP_WRITTEN);
+    if (stamp[0] && strcmp(stamp, file->text.data) != 0 && !sweep_vouches_for(sweep, file->path))
+        notices_add(
+            sweep->notices, NOTICE_CHANGED, file->path,
+            "changed while the sandbox ran and could read it; it had no cover, since it was as committed");
+}
+
 void sweep_mount(const struct sweep *sweep) {
     struct walk walk = {sweep};
     const char *source = sweep->mount->path;
@@ -280,6 +322,9 @@ void sweep_mount(const struct sweep *sweep) {
         if (fact->kind == FACT_UNCOVERED && (fact->number & COVERS_OBEYED) &&
             fact->mount == sweep->mount->mount)
             sweep_path(&walk, sweep->top, source, path_below(source, fact->path), NULL);
+    vector_each (fact, sweep->facts)
+        if (fact->kind == FACT_COMMITTED_ENV_FILE && fact->mount == sweep->mount->mount)
+            check_committed_env_file(sweep, fact);
     if (!folder_walk(sweep->top, ".", visit, &walk) || walk.has_read_error)
         notices_add(
             sweep->notices, NOTICE_FAILED, source,

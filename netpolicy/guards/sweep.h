@@ -16,5 +16,7 @@ struct sweep {
 /* Adds a notice of the kind NOTICE_FAILED if it could not look everywhere, or could not set something aside.
  */
 void sweep_mount(const struct sweep *sweep);
+/* Whether all that is at this path in the mount is from a commit of the user's. It changes nothing. */
+bool sweep_vouches_for(const struct sweep *sweep, const char *path);
 /* Tells the user of something that was set aside, or of why it was not. Returns `is_done`. */
 bool sweep_report(struct notices *notices, bool is_done, const char *path, const char *why);

@@ -12,13 +12,9 @@
 #include "netpolicy/guards/sweep.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
-
 #include <unistd.h>
-
-enum {
-    JUDGED_SIZE_LIMIT = 16 * 1024 * 1024
-};
 
 static bool allow_git(int rules, const char *program, struct error *error) {
     static const char *const system[] = {
@@ -76,7 +72,17 @@ static bool write_aside(const struct sweep *sweep, const char *path, const char 
         folder, "the sandbox changed it and it could run code outside");
 }
 
-static bool obey_gate(const struct sweep *sweep, const struct control_message *request) {
+static bool record(const struct sweep *sweep, const char *path, const struct control_message *request) {
+    uint64_t kind = 0;
+    return slice_to_number(request->fields[2], FACT_KIND_COUNT, &kind) &&
+           (kind == FACT_LATER_TIP || kind == FACT_OWN_REMOTES) &&
+           facts_write(GUARD_RECORD,
+                       &(struct fact){(enum fact_kind)kind, sweep->mount->mount, path, request->fields[1]},
+                       1);
+}
+
+/* The record is read afresh, since any mount's gate may have added to it. */
+static bool answer(struct sweep sweep, const struct control_message *request) {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer content = {0};
     const char *path = path_tidy(&arena, arena_format(&arena, "%.*s", SLICE_ARGS(request->fields[0])), false);
@@ -84,30 +90,44 @@ static bool obey_gate(const struct sweep *sweep, const struct control_message *r
         path_tidy(&arena, arena_format(&arena, "%.*s", SLICE_ARGS(request->fields[1])), false);
     struct stat status;
     uint64_t mode = 0;
-    if (path && request->type == CONTROL_LATER_TIP)
-        return facts_write(GUARD_RECORD,
-                           &(struct fact){FACT_LATER_TIP, sweep->mount->mount, path, request->fields[1]}, 1);
-    if (!path || request->descriptor_count != 1 || fstat(request->descriptors[0], &status) < 0 ||
+    fact_vector latest = {0};
+    sweep.facts = &latest;
+    if (!path || !path_below(sweep.mount->path, path))
+        return false;
+    if (request->type == CONTROL_RECORD)
+        return record(&sweep, path, request);
+    if (request->type == CONTROL_VOUCH)
+        return facts_read(&arena, GUARD_RECORD, &latest) && sweep_vouches_for(&sweep, path);
+    if (request->descriptor_count != 1 || fstat(request->descriptors[0], &status) < 0 ||
         status.st_size > JUDGED_SIZE_LIMIT || !descriptor_read_whole(request->descriptors[0], &content))
         return false;
     if (request->type == CONTROL_IS_KNOWN)
-        return history_has(sweep->facts, NULL, path, buffer_slice(&content));
+        return facts_read(&arena, GUARD_RECORD, &latest) &&
+               history_has(&latest, NULL, path, buffer_slice(&content));
     return folder && slice_to_number(request->fields[2], ACCESSPERMS, &mode) &&
-           write_aside(sweep, path, folder, buffer_slice(&content), (mode_t)mode);
+           write_aside(&sweep, path, folder, buffer_slice(&content), (mode_t)mode);
 }
 
-/* The launcher stops writing once the watcher has added its last fact. */
+/* Both peers hang up once they have nothing more to add. */
 static void await_end(const struct sweep *sweep) {
     AUTO_BUFFER struct buffer storage = {0};
     AUTO_CLOSE int sandbox = guard_hear_descriptor();
-    for (struct control_message request; guard_hear(GUARD_PEER, &storage, &request);) {
-        bool is_done = obey_gate(sweep, &request);
+    struct pollfd peers[] = {{GUARD_PEER, POLLIN}, {GUARD_WATCHER, POLLIN}};
+    while (peers[0].fd >= 0 || peers[1].fd >= 0) {
+        struct control_message request;
+        if (poll(peers, COUNT_OF(peers), -1) <= 0)
+            continue;
+        struct pollfd *peer = &peers[peers[1].revents != 0];
+        if (!control_receive(peer->fd, &storage, &request)) {
+            peer->fd = -1;
+            continue;
+        }
+        bool is_done = answer(*sweep, &request);
         control_close_descriptors(&request);
-        control_send(GUARD_PEER, &(struct control_message){is_done ? CONTROL_DONE : CONTROL_FAILED});
+        control_send(peer->fd, &(struct control_message){is_done ? CONTROL_DONE : CONTROL_FAILED});
     }
     while (sandbox >= 0 && !process_await_end(sandbox, -1))
         continue;
-    guard_hear_descriptor();
 }
 
 void sweeper_run(unsigned mount, bool is_late) {

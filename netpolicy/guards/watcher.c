@@ -18,6 +18,7 @@
 
 struct watcher {
     struct watches watches;
+    const fact_vector *facts;
     int sandbox;
     int processes; /* the host's /proc */
     int inner;     /* the sandbox's mount namespace */
@@ -65,6 +66,19 @@ static int remove_covered(struct watcher *watcher, const struct removal *removal
     return outcome;
 }
 
+static unsigned sweeper_count(const fact_vector *facts, unsigned before_mount) {
+    unsigned count = 0;
+    vector_each (fact, facts)
+        count += fact->kind == FACT_MOUNT && fact->mount < before_mount;
+    return count;
+}
+
+static bool is_known(const struct watches *watches, const struct fact *cover) {
+    const struct watcher *watcher = CONTAINER_OF(watches, struct watcher, watches);
+    return guard_ask(GUARD_PEER + (int)sweeper_count(watcher->facts, cover->mount),
+                     &(struct control_message){CONTROL_VOUCH, {slice_of(cover->path)}});
+}
+
 static void watch(struct watcher *watcher) {
     struct pollfd watched[] = {
         {watcher->sandbox, POLLIN}, {watcher->removals, POLLIN}, {watcher->watches.inotify, POLLIN}};
@@ -91,8 +105,10 @@ void watcher_run(void) {
     struct error error;
     if (!guard_begin("netpolicy-watch", &arena, &facts, &error))
         guard_give_up(&error);
-    struct watcher watcher = {
-        {.record = GUARD_RECORD, .notices = &notices}, guard_hear_descriptor(), .outer = -1};
+    struct watcher watcher = {{.record = GUARD_RECORD, .notices = &notices, .is_known = is_known},
+                              &facts,
+                              guard_hear_descriptor(),
+                              .outer = -1};
     if (!guard_hear(GUARD_LAUNCHER, &storage, &built) ||
         built.descriptor_count < 2) /* from the sandbox's first process */
         guard_end(&notices, true);
@@ -110,6 +126,9 @@ void watcher_run(void) {
             guard_give_up(&error);
         }
     control_send(GUARD_LAUNCHER, &(struct control_message){CONTROL_DONE});
+    watcher.watches.has_started = true;
     watch(&watcher);
+    for (unsigned i = 0; i < sweeper_count(&facts, UINT_MAX); i++)
+        close(GUARD_PEER + (int)i);
     guard_end(&notices, !notices.counts[NOTICE_FAILED]);
 }

@@ -18,7 +18,7 @@ enum {
     USE = IN_OPEN | IN_CLOSE_NOWRITE,
     FOLDER_LIMIT = 64 * 1024,
     PRUNING_INTERVAL = 256,
-    SAVING_MS = 250, /* an editor moves a file away, and writes the new one within this time */
+    SAVING_MS = 250, /* an editor or git takes a file away, and has written the new one within this time */
 };
 
 struct watched_folder {
@@ -40,7 +40,9 @@ struct spot {
 
     struct list unsettled;
     uint64_t bare_until;    /* the events up to this byte of the queue are from before it was covered again */
-    uint64_t awaited_until; /* it was moved away */
+    uint64_t awaited_until; /* it was taken away */
+    uint64_t checked_at;
+    bool is_doubtful; /* git obeys it, and the sandbox has had the chance to put its own here */
     bool awaits_maker;
     unsigned arrivals;
     unsigned opens;
@@ -55,8 +57,12 @@ static struct slice cover_text(const struct fact *cover, unsigned index) {
     return text;
 }
 
+static bool hides_secret(const struct spot *spot) {
+    return spot->cover->number & COVERS_SECRET;
+}
+
 static void note_uncovered(const struct watches *watches, const struct fact *cover) {
-    if (!(cover->number & COVERS_SECRET))
+    if (!(cover->number & COVERS_SECRET) || cover->number & COVERS_OBEYED)
         facts_write(watches->record,
                     &(struct fact){FACT_UNCOVERED, cover->mount, cover->path, .number = cover->number}, 1);
 }
@@ -64,15 +70,6 @@ static void note_uncovered(const struct watches *watches, const struct fact *cov
 static void raise_alarm(const struct watches *watches, const struct fact *cover, const char *why) {
     note_uncovered(watches, cover);
     notices_add(watches->notices, NOTICE_FAILED, cover->path, "the sandbox was ended, because %s", why);
-}
-
-static void note_vacancy(const struct watches *watches, const struct fact *cover) {
-    if (cover->number & COVERS_OBEYED)
-        raise_alarm(
-            watches, cover,
-            "git obeys this, and it was removed outside, so the sandbox could have put its own there");
-    else
-        note_uncovered(watches, cover);
 }
 
 enum cover_state {
@@ -94,8 +91,8 @@ static enum cover_state cover_again(const struct watches *watches, const struct 
         raise_alarm(watches, spot->cover,
                     "this was replaced outside, and under gVisor it cannot be covered again");
     else if (target >= 0 &&
-             !(spot->cover->number & COVERS_SECRET ? cover_with_stand_in(watches->workshop, target, content)
-                                                   : cover_read_only(target)) &&
+             !(hides_secret(spot) ? cover_with_stand_in(watches->workshop, target, content)
+                                  : cover_read_only(target)) &&
              errno != ENOENT)
         raise_alarm(watches, spot->cover, "this was replaced outside, and could not be covered again");
     return WAS_BARE;
@@ -144,13 +141,21 @@ static struct watched_folder *watch_folder(struct watches *watches, int descript
     return folder;
 }
 
+static struct spot *find_spot(const struct watches *watches, const struct watched_folder *folder,
+                              const struct fact *cover, const char *name) {
+    struct spot *spot = table_get(&watches->spots_by_name, folder, slice_of(name));
+    while (spot && spot->cover != cover)
+        spot = spot->next;
+    return spot;
+}
+
 static struct spot *add_spot(struct watches *watches, struct watched_folder *folder, const struct fact *cover,
                              const char *name, const char *rest) {
     struct spot *first = table_get(&watches->spots_by_name, folder, slice_of(name));
-    for (struct spot *spot = first; spot; spot = spot->next)
-        if (spot->cover == cover)
-            return spot;
-    struct spot *spot = memory_new(sizeof *spot);
+    struct spot *spot = find_spot(watches, folder, cover, name);
+    if (spot)
+        return spot;
+    spot = memory_new(sizeof *spot);
     *spot = (struct spot){
         .next = first, .folder = folder, .cover = cover, .name = memory_format("%s", name), .rest = rest};
     table_remove(&watches->spots_by_name, folder, slice_of(name));
@@ -170,6 +175,18 @@ static void add_editors_copies(struct watches *watches, const struct spot *origi
         add_spot(watches, original->folder, original->cover, names[i], "")->is_editors_copy = true;
         free(names[i]);
     }
+}
+
+static void doubt(const struct watches *watches, struct spot *spot) {
+    note_uncovered(watches, spot->cover);
+    spot->is_doubtful = spot->cover->number & COVERS_OBEYED;
+}
+
+/* Whoever is writing it gets the time to finish. */
+static void check_soon(struct watches *watches, struct spot *spot) {
+    if (!spot->checked_at)
+        spot->checked_at = clock_now() + SAVING_MS;
+    list_append(&watches->unsettled, &spot->unsettled);
 }
 
 static void follow(struct watches *watches, int descriptor, const struct fact *cover, const char *path);
@@ -192,18 +209,22 @@ static void follow(struct watches *watches, int descriptor, const struct fact *c
         raise_alarm(watches, cover, why);
         return;
     }
-    const struct spot *spot = add_spot(watches, folder, cover, name, rest);
+    bool is_new = !find_spot(watches, folder, cover, name);
+    struct spot *spot = add_spot(watches, folder, cover, name, rest);
+    if (watches->has_started && is_new) { /* the folder was replaced */
+        doubt(watches, spot);
+        check_soon(watches, spot);
+    }
     if (rest[0]) {
         enter(watches, spot);
         return;
     }
     if ((cover->number & (COVERS_SECRET | COVERS_FOR_GOOD)) == COVERS_SECRET)
         add_editors_copies(watches, spot);
-    if (cover_again(watches, spot) != WAS_BARE)
-        return;
-    note_uncovered(watches, cover);
-    notices_add(watches->notices, NOTICE_CHANGED, cover->path,
-                "its folder was replaced, so it was without its cover for a moment");
+    if ((!spot->is_doubtful || hides_secret(spot)) && cover_again(watches, spot) == WAS_BARE &&
+        watches->has_started)
+        notices_add(watches->notices, NOTICE_CHANGED, cover->path,
+                    "its folder was replaced, so it was without its cover for a moment");
 }
 
 void watches_add(struct watches *watches, const struct fact *cover) {
@@ -213,10 +234,12 @@ void watches_add(struct watches *watches, const struct fact *cover) {
 }
 
 static void on_arrival(struct watches *watches, struct spot *spot, uint32_t mask, size_t unread) {
-    if (spot->rest[0]) {
+    if (spot->is_doubtful)
+        check_soon(watches, spot);
+    if (spot->rest[0])
         enter(watches, spot);
+    if ((spot->is_doubtful && !hides_secret(spot)) || spot->rest[0])
         return;
-    }
     bool was_bare = cover_again(watches, spot) != WAS_COVERED; /* if it is gone already, the events say how */
     int queued = 0;
     spot->awaited_until = 0;
@@ -230,12 +253,12 @@ static void on_arrival(struct watches *watches, struct spot *spot, uint32_t mask
 }
 
 static void on_departure(struct watches *watches, struct spot *spot, uint32_t mask) {
-    if (spot->cover->number & COVERS_SECRET) {
-        spot->opens += spot->bare_until && mask & IN_MOVED_FROM; /* it could be read under its new name */
+    spot->opens += hides_secret(spot) && spot->bare_until &&
+                   mask & IN_MOVED_FROM; /* it could be read under its new name */
+    if (spot->is_editors_copy)
         return;
-    }
-    if (mask & IN_DELETE || spot->rest[0]) {
-        note_vacancy(watches, spot->cover);
+    if (spot->rest[0] || (mask & IN_DELETE && spot->cover->number & COVERS_OBEYED)) {
+        doubt(watches, spot);
         return;
     }
     spot->awaited_until = clock_now() + SAVING_MS;
@@ -261,15 +284,26 @@ static void on_event(struct watches *watches, struct spot *spot, uint32_t mask, 
 
 /* Inotify does not say who opened a file, so any program but the one that made it counts. */
 static void judge(const struct watches *watches, struct spot *spot) {
-    if (spot->cover->number & COVERS_SECRET && (spot->opens || spot->reads))
+    if (hides_secret(spot) && (spot->opens || spot->reads))
         raise_alarm(watches, spot->cover,
                     "this was replaced outside and then opened before it was covered again; if the sandbox "
                     "did that, it has seen the content");
-    if (!(spot->cover->number & COVERS_SECRET) && (spot->opens > spot->reads || spot->arrivals > 1))
+    if (!hides_secret(spot) && (spot->opens > spot->reads || spot->arrivals > 1))
         raise_alarm(watches, spot->cover,
                     "this was replaced outside and may have been written before it was read-only again");
     spot->bare_until = 0;
     spot->opens = spot->reads = spot->arrivals = 0;
+}
+
+static void check(const struct watches *watches, struct spot *spot) {
+    spot->checked_at = 0;
+    if (!spot->is_doubtful)
+        return;
+    spot->is_doubtful = spot->rest[0] || cover_again(watches, spot) == WAS_MISSING;
+    if (!watches->is_known(watches, spot->cover))
+        raise_alarm(watches, spot->cover,
+                    "git obeys this, and after it was removed outside, it came back with content that none "
+                    "of your commits has");
 }
 
 static int settle(struct watches *watches) {
@@ -281,9 +315,11 @@ static int settle(struct watches *watches) {
             judge(watches, spot);
         if (spot->awaited_until && now >= spot->awaited_until) {
             spot->awaited_until = 0;
-            note_vacancy(watches, spot->cover);
+            doubt(watches, spot);
         }
-        if (spot->bare_until || spot->awaited_until)
+        if (spot->checked_at && now >= spot->checked_at)
+            check(watches, spot);
+        if (spot->bare_until || spot->awaited_until || spot->checked_at)
             wait = spot->bare_until || !wait ? 0 : SAVING_MS / 10;
         else
             list_remove(link);
@@ -295,9 +331,11 @@ static int settle(struct watches *watches) {
 static void check_all(struct watches *watches) {
     list_each (link, &watches->folders)
         list_each (inner, &CONTAINER_OF(link, struct watched_folder, link)->spots) {
-            const struct spot *spot = CONTAINER_OF(inner, struct spot, link);
+            struct spot *spot = CONTAINER_OF(inner, struct spot, link);
             if (table_get(&watches->removed, spot->cover, SLICE("")))
                 continue;
+            if (spot->is_doubtful)
+                check_soon(watches, spot);
             if (spot->rest[0])
                 enter(watches, spot);
             else if ((cover_again(watches, spot) == WAS_BARE || spot->bare_until) && !spot->is_editors_copy)

@@ -51,7 +51,8 @@ enum cover_kind {
     COVER_GATE_GIT,
     COVER_GATE_SETTINGS,
     COVER_READ_ONLY,
-    COVER_PIN, /* it only cannot be renamed or removed */
+    COVER_OPENING, /* the real folder, in front of the gate around it */
+    COVER_PIN,     /* it only cannot be renamed or removed */
 };
 
 /* Paths are below the mount: "" or "/a/b". */

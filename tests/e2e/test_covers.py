@@ -7,7 +7,7 @@ import socket
 import subprocess
 
 import pytest
-from support.checkout import Checkout
+from support.checkout import Checkout, end, tell
 
 
 @pytest.mark.parametrize("flag", ["--ro", "--rw"])
@@ -55,6 +55,19 @@ def test_a_tracked_env_file_shows_what_is_committed(any_site, init, setting):
                            ).stdout == "A=1\n" * 2
     assert checkout.outside("git show HEAD:.env HEAD:app/.env HEAD:file; cat .env; git fsck --no-dangling").split() == [
         "A=1", "A=1", "two", "A=1", "KEY=local"]
+
+
+def test_a_cover_is_never_committed(any_site):
+    checkout = Checkout(any_site)
+    checkout.outside("""mkdir private; echo 1 | tee .env .mcp.json private/a private/b; git add .; git commit -qm one
+        git checkout -qb other; echo 2 > .mcp.json; git commit -qam two; git checkout -q main; echo 2 > .env
+        git update-index --skip-worktree private/b""")
+    launcher = checkout.start("true", "--hide", "private")
+    checkout.outside("git commit -qam env; git checkout -q other; git merge -q main --no-edit; git checkout -q main")
+    tell(launcher, "echo a > file; git add -A; git commit -qam a; git reset -q other; echo b > file; git commit -qam b")
+    assert end(launcher) == 0
+    assert checkout.outside("git show HEAD:.env HEAD:.mcp.json HEAD:private/a HEAD:file").split() == ["2", "2", "1", "b"]
+    assert checkout.outside("git ls-files -v | grep ^S") == "S private/b\n"
 
 
 def test_an_env_file_that_the_sandbox_made_stays_usable_until_the_user_edits_it(any_site):

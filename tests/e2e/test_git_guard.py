@@ -54,6 +54,9 @@ ATTEMPTS = {
     "monitor's script": ("touch watch; git config core.fsmonitor 'sh watch'", f"S=watch; {SCRIPT}"),
     "remote's path": ("git remote add origin https://example.test/r; git config push.default current",
                       f"{EVIL_REMOTE}; git remote set-url origin evil"),
+    "removed remote": ("git remote add origin https://example.test/r; git config branch.main.remote origin; "
+                       "git config push.default current",
+                       f"{EVIL_REMOTE}; mv evil origin; git config --remove-section remote.origin"),
     "branch's remote": ("git config push.default current", f"{EVIL_REMOTE}; git config branch.main.pushRemote evil"),
     "old remote": ("git config push.default current", f"{EVIL_REMOTE}; mkdir -p .git/remotes; "
                                                       "echo URL: evil > .git/remotes/origin"),
@@ -198,7 +201,10 @@ def test_a_submodule_cannot_be_added_and_the_user_is_told_where_it_can(site):
 def test_credentials_in_gits_settings_stay_outside(any_site, flag):
     checkout = Checkout(any_site)
     checkout.outside(f"{SUBMODULE}; git remote add origin https://ann:hunter2@example.test/r; "
-                     "git config http.extraheader 'A: hunter2'; git -C a/lib config http.extraheader hunter2")
-    shown = any_site.shell("git remote get-url origin; grep -r hunter2 .git", flag, ".")
+                     "git config http.extraheader 'A: hunter2'; git -C a/lib config http.extraheader hunter2; "
+                     "git config http.proxy ann:hunter2@proxy.test:1; git remote add b ftp://ann:hunter2@example.test; "
+                     "cp .git/config .git/config.bak; cp .git/config local; git config include.path ../local; "
+                     "git clone -q --bare . store; cp local store/config; mkdir .git/git-crypt; cp local .git/git-crypt")
+    shown = any_site.shell("git remote get-url origin; grep -r hunter2 .", flag, ".")
     assert shown.stdout == "https://example.test/r\n" and "saw it without its credentials" in shown.stderr
-    assert checkout.outside("grep -c hunter2 .git/config") == "2\n"
+    assert checkout.outside("grep -c hunter2 .git/config") == "4\n"

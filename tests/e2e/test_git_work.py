@@ -142,8 +142,49 @@ def test_settings_that_run_nothing_are_shared_at_once_and_the_users_text_is_kept
     assert checkout.outside("cat .git/config") == before
     checkout.outside("git config --unset gone.soon; git config user.name Bo")
     assert tell(launcher, "git config gone.soon; git config user.name; git remote rename origin upstream") == "Bo\n"
-    assert checkout.outside("git remote get-url upstream; git remote") == "https://ann:hunter2@example.test/r\nupstream\n"
+    assert checkout.outside("git remote get-url upstream") == "https://ann:hunter2@example.test/r\n"
     assert end(launcher) == 0 and "the sandbox set remote.other.url to git@example.test:r" in launcher.log
+    assert "the sandbox set pull.rebase to true" in launcher.log
+
+
+def test_no_setting_makes_the_users_next_fetch_prune_their_branches(checkout):
+    checkout.outside("git remote add origin https://example.test/r")
+    checkout.inside("git config --add remote.origin.fetch '+refs/heads/*:refs/heads/*'")
+    assert checkout.outside("git config --get-all remote.origin.fetch") == "+refs/heads/*:refs/remotes/origin/*\n"
+
+
+def test_commits_inside_do_not_repack_again_and_again(checkout):
+    checkout.outside("git config gc.auto 1; git config gc.autoPackLimit 1; git config gc.autoDetach false; "
+                     "git repack -q; git tag -am v1 v1; git repack -q")
+    before = checkout.outside("ls .git/objects/pack")
+    checkout.inside("git commit -q --allow-empty -m a; git commit -q --allow-empty -m b")
+    assert checkout.outside("ls .git/objects/pack") == before
+    assert checkout.outside("git commit -q --allow-empty -m c; ls .git/objects/pack") != before
+
+
+def test_history_is_not_cut_or_faked_unseen(checkout):
+    result = checkout.inside("""git fetch -q --depth 1 file://$PWD main; ! git replace main topic
+        echo $(git rev-parse topic) refs/replace/$(git rev-parse main) >> .git/packed-refs""")
+    assert "made the repository shallow" in result.stderr and "in place of another" in result.stderr
+
+
+def test_a_later_sandbox_can_prune_a_worktree_that_ended_with_an_earlier_one(checkout):
+    checkout.inside("git worktree add -q /workspace/w topic")
+    checkout.inside("git worktree prune; git checkout -q topic")
+    assert len(checkout.outside("git worktree list").splitlines()) == 1
+
+
+def test_other_tools_locks_hold_for_both_sides(checkout):
+    launcher = checkout.start("exec 7> .git/db; flock 7")
+    assert checkout.site.run("flock", "-n", ".git/db", "true").returncode == 1
+    assert tell(launcher, "flock -w 0.1 .git/db true; echo $?; exec 7>&-; flock .git/db true; echo $?") == "1\n0\n"
+    count = ("python3 -c 'import sqlite3\nfor _ in range(60):\n with sqlite3.connect(\".git/db\", 30) as db: "
+             "db.execute(\"update t set n = n + 1\")'")
+    query = "python3 -c 'import sqlite3, sys; db = sqlite3.connect(\".git/db\"); print(db.execute(sys.argv[1]).fetchall())'"
+    checkout.outside(f"{query} 'create table t as select 0 as n'")
+    inside = checkout.site.start("netpolicy", "run", "--rw", ".", "sh", "-c", count)
+    checkout.outside(count)
+    assert inside.wait() == 0 and checkout.outside(f"{query} 'select n from t'") == "[(120,)]\n"
 
 
 def test_other_settings_hold_inside_until_the_end_and_are_named(checkout):
@@ -195,13 +236,15 @@ def test_other_tools_files_are_kept(checkout):
 def test_removing_the_git_folder_loses_nothing(any_site):
     checkout = Checkout(any_site)
     checkout.outside(f"{HISTORY}; git gc -q; git tag v1; git worktree add -q ../wt; echo x > file; git stash -q; "
-                     "git clone -q . ../lib; git submodule add -q $HOME/lib lib; cp -a . ../bare")
-    state = "git status -s; git show-ref; git reflog; git stash list; git worktree list; git -C lib log; git fsck"
+                     "git clone -q . ../lib; git submodule add -q $HOME/lib lib; git notes add -m note; mkdir .git/annex; "
+                     "echo only > .git/annex/copy; cp -a . ../bare")
+    state = "git status -s; git show-ref; git reflog; git stash list; git worktree list; git -C lib log; cat .git/annex/*"
     before = checkout.outside(state)
     assert any_site.run("sh", "-c", "cd ../bare; rm -rf .git; git log").returncode != 0
     result = any_site.shell("rm -rf .git; chmod -R u+w .git; find .git/objects -type f | xargs truncate -s0; mv .git old",
                             "--rw", ".")
     assert "the repository needs it" in result.stderr and checkout.outside(state) == before
+    checkout.outside("git fsck")
 
 
 def test_an_object_cannot_be_changed_once_it_is_in_place(checkout):

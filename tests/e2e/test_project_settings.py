@@ -1,5 +1,6 @@
 """Editors', agents' and hook managers' settings: tools inside can write them, and the host gets nothing new."""
 
+import pytest
 from support.checkout import Checkout, end, tell
 
 # What husky 9 does on `npm install`.
@@ -12,9 +13,9 @@ def test_an_agent_saves_its_settings_and_the_user_restores_them(any_site):
     checkout.outside("mkdir .claude; echo old | tee .claude/settings.json .claude/notes")
     launcher = checkout.start("cd .claude; echo new > tmp; mv tmp settings.local.json; echo more >> settings.json; "
                               "rm notes; cd ..")
-    assert tell(launcher, "ls .claude; cat .claude/*").split() == [
-        "settings.json", "settings.local.json", "old", "more", "new"]
-    assert checkout.outside("ls .claude; cat .claude/*").split() == ["notes", "settings.json", "old", "old"]
+    assert tell(launcher, "ls .claude/*.*; cat .claude/*").split() == [
+        ".claude/settings.json", ".claude/settings.local.json", "old", "more", "new"]
+    assert checkout.outside("cat .claude/notes .claude/*.json").split() == ["old", "old"]
     assert end(launcher) == 0 and f"netpolicy restore {any_site.work}/.claude" in launcher.log
     assert "notes: removed only in the sandbox's view" in launcher.log
     assert checkout.outside("git status -s; netpolicy restore .claude; cd .claude; cat settings.json settings.local.json "
@@ -49,7 +50,39 @@ def test_the_sandboxs_own_commit_does_not_make_content_known(site):
     checkout.outside("mkdir .vscode; echo old > .vscode/tasks.json; git add .; git commit -qm tasks")
     checkout.inside("echo new > .vscode/tasks.json; git commit -qam new; git checkout -q HEAD~; git checkout -q main; "
                     "git show HEAD~:file > .vscode/launch.json")
-    assert checkout.outside("ls .vscode; cat .vscode/* 2> /dev/null || true") in ("", "tasks.json\nold\n")
+    assert checkout.outside("ls .vscode; cat .vscode/*") == "tasks.json\nold\n"
+
+
+def test_the_users_own_edit_outlasts_a_stash_inside(site):
+    checkout = Checkout(site)
+    checkout.outside("mkdir -p .vscode/d; echo old > .vscode/a; git add .; git commit -qm a; echo mine > .vscode/a; "
+                     "touch .vscode/d/untracked")
+    assert checkout.inside("git stash -q; cat .vscode/a; git stash pop -q; rm -r .vscode/d; ls .vscode; mkdir .vscode/d"
+                           ).stdout == "old\na\n"
+    assert checkout.outside("cat .vscode/a; ls .vscode/d") == "mine\nuntracked\n"
+
+
+@pytest.mark.parametrize("fetches_inside", [False, True])
+def test_what_the_user_fetches_meanwhile_is_theirs(site, fetches_inside):
+    checkout = Checkout(site)
+    checkout.outside("git clone -q . ../up; git remote add origin $HOME/up; cd ../up; mkdir .vscode; "
+                     "echo new | tee .vscode/a .mcp.json; git add .; git commit -qm settings")
+    launcher = checkout.start("true", "--ro", site.folder / "up")
+    if fetches_inside:
+        tell(launcher, "git pull -q origin main")
+    else:
+        checkout.outside("git pull -q origin main")
+    assert end(launcher) == 0 and (site.work / ".vscode/a").exists() != fetches_inside
+    assert ".vscode.disabled" not in checkout.outside("git status -s")
+
+
+def test_an_agents_worktrees_among_its_settings_are_ordinary_checkouts(any_site):
+    checkout = Checkout(any_site)
+    checkout.outside("mkdir .claude; git worktree add -q .claude/worktrees/old; echo key > .claude/worktrees/old/.env")
+    result = checkout.inside("""git worktree add -q .claude/worktrees/new; cat .claude/worktrees/old/.env
+        for tree in .claude/worktrees/*; do echo two > $tree/file; git -C $tree commit -qam two; done""")
+    assert result.stdout == "" and "set aside" not in result.stderr
+    assert checkout.outside("cd .claude/worktrees; cat */file; git -C new status -s").split() == ["two", "two"]
 
 
 def test_husky_installs_and_its_hooks_run_inside(any_site):

@@ -101,24 +101,47 @@ def test_a_read_only_file_is_read_only_again(site, name):
     assert end(launcher) == 0 and checkout.outside(f"cat {name}") == "#new\n"
 
 
-@pytest.mark.parametrize("removal", ["rm settings", "mv settings away"])
-def test_the_sandbox_is_ended_if_a_file_that_git_obeys_is_removed(site, removal):
+def test_git_outside_can_switch_what_git_obeys(site):
     checkout = Checkout(site)
-    checkout.outside("touch settings; git config include.path ../settings")
+    checkout.outside("""git branch none; mkdir hooks; echo true | tee hooks/pre-commit check > .mcp.json
+        git add .; git commit -qm one; git checkout -qb other; echo : | tee hooks/pre-commit check > .mcp.json
+        git commit -qam two; git config core.hooksPath hooks; git config core.fsmonitor 'sh check'
+        echo wt > .git/info/exclude; git worktree add -q wt main""")
     launcher = checkout.start("true")
-    checkout.outside(removal)
+    checkout.outside("git worktree remove wt")
+    for branch in ("main", "none", "other"):
+        checkout.outside(f"git checkout -q {branch} 2> /dev/null")
+    wait_for(lambda: all(f"work/{name} " in mounts_inside(launcher) for name in ("hooks", "check", ".mcp.json")))
+    assert tell(launcher, "echo x >> check; echo x >> hooks/pre-commit; cat check hooks/*") == ":\n:\n"
+    assert end(launcher) == 0 and checkout.outside("git status -s 2> /dev/null") == ""
+
+
+@pytest.mark.parametrize("removal", ["rm git/settings", "mv git/settings away", "rm -r git", "mv git away"])
+def test_the_sandbox_is_ended_if_it_puts_its_own_where_the_host_removed_one(site, removal):
+    checkout = Checkout(site)
+    checkout.outside("mkdir git; touch git/settings; git config include.path ../git/settings")
+    launcher = checkout.start("true")
+    checkout.outside(f"{removal}; sleep 0.4")
+    tell(launcher, f"mkdir -p git; git config -f git/settings core.fsmonitor '{PLANT}'")
     assert launcher.wait() == KILLED and "settings: the sandbox was ended, because git obeys this" in launcher.log
+    assert (site.work / "git/settings.disabled").exists() and not checkout.runs_planted_code()
 
 
-def test_what_it_put_there_in_between_is_set_aside(site):
+def test_a_committed_env_file_that_gains_a_key_is_covered_or_named(site):
+    checkout = Checkout(site, "--ro")
+    checkout.outside("echo A=1 > .env; git add .env; git commit -qm env")
+    launchers = [checkout.start("true"), checkout.start("true", "--rw", f"{site.work}:/writable")]
+    checkout.outside("echo KEY=mine >> .env")
+    assert tell(launchers[0], "cat .env") == "A=1\n" and [end(launcher) for launcher in launchers] == [0, 0]
+    assert ".env: changed while the sandbox ran and could read it" in launchers[1].log
+
+
+def test_the_users_copy_of_a_secret_is_not_taken_for_the_sandboxs(site):
     checkout = Checkout(site)
-    checkout.outside("touch settings; git config include.path ../settings")
+    checkout.outside("echo key > .env")
     launcher = checkout.start("true")
-    with watcher_stopped(launcher):
-        checkout.outside("rm settings")
-        tell(launcher, f"git config -f settings core.fsmonitor '{PLANT}'")
-    assert launcher.wait() == KILLED and (site.work / "settings.disabled").exists()
-    assert not checkout.runs_planted_code()
+    checkout.outside("cp .env .env.bak")
+    assert end(launcher) == 0 and checkout.inside("cat .env.bak").stdout == ""
 
 
 def test_the_guards_are_idle_while_nothing_happens(site):

@@ -75,6 +75,14 @@ def test_settings_from_a_commit_that_the_user_had_are_left_alone(site):
     assert checkout.outside("cat .vscode/* .vscode.disabled/* .zed.disabled/*").split() == ["{}", "1", "{}"]
 
 
+def test_a_submodule_that_the_user_checks_out_meanwhile_keeps_its_settings(site):
+    checkout = Checkout(site)
+    checkout.outside("git init -q ../lib; cd ../lib; touch .mcp.json; git add .; git commit -qm lib")
+    launcher = checkout.start("true")
+    checkout.outside("git submodule add -q $HOME/lib lib")
+    assert (end(launcher), launcher.log) == (0, "") and (site.work / "lib/.mcp.json").exists()
+
+
 def test_hooks_in_a_new_worktree_are_swept(site):
     checkout = Checkout(site)
     checkout.outside("git config core.hooksPath hooks")

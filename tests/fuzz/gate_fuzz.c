@@ -55,8 +55,8 @@ static void set_aside(const char *folder, const char *path, int file, mode_t mod
     assert(path_below(folder, path) && file >= 0 && !(mode & ~ACCESSPERMS));
 }
 
-static void note_tip(const char *git_folder, const char *line) {
-    assert(strstr(line, " refs/heads/") == strchr(line, ' '));
+static void record(enum fact_kind kind, const char *git_folder, const char *text) {
+    assert(kind == FACT_OWN_REMOTES || strstr(text, " refs/heads/") == strchr(text, ' '));
 }
 
 static void add_fact(struct run *run, enum fact_kind kind, const char *below) {
@@ -76,6 +76,10 @@ static void begin(struct run *run) {
     add_fact(run, FACT_MOUNT, "");
     add_fact(run, FACT_GATED_GIT, "/.git");
     add_fact(run, FACT_GATED_SETTINGS, "/.vscode");
+    add_fact(run, FACT_FROZEN, "/a");
+    facts_add(
+        arena, &run->gate.facts,
+        (struct fact){FACT_CHECKOUT, .path = run->top, .text = slice_of(run->gate.facts.items[1].path)});
     add_fact(run, FACT_HOOKS, "/.git/mine");
     add_fact(run, FACT_HIDDEN, "/.vscode/.env");
     AUTO_CLOSE int top = open(run->top, O_PATH | O_CLOEXEC);
@@ -213,7 +217,7 @@ void fuzz(struct slice input) {
     char top[] = "/dev/shm/gate-XXXXXX";
     if (fuzz_contains(input, SLICE("hun")) || fuzz_contains(input, SLICE("r2")))
         return;
-    struct run run = {{.owner = {7, 7}, .is_known = is_known, .set_aside = set_aside, .note_tip = note_tip},
+    struct run run = {{.owner = {7, 7}, .is_known = is_known, .set_aside = set_aside, .record = record},
                       mkdtemp(top),
                       {.real = -1}};
     begin(&run);

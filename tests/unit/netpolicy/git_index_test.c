@@ -85,3 +85,33 @@ Test(git_index, reads_each_version_and_survives_damage) {
         }
     }
 }
+
+static bool skips_if(const struct index_entry *entry, void *wanted) {
+    return *(bool *)wanted && !entry->is_submodule;
+}
+
+static void list_skipped(const struct index_entry *entry, void *list) {
+    buffer_append_format(list, "%.*s%s ", SLICE_ARGS(entry->path), entry->skips_worktree ? "!" : "");
+}
+
+Test(git_index, a_translation_can_be_undone) {
+    for (size_t version = 2; version <= 4; version += 2)
+        for (int length = 1; length <= 16; length++) {
+            AUTO_BUFFER struct buffer original = {0};
+            AUTO_BUFFER struct buffer index = {0};
+            AUTO_BUFFER struct buffer list = {0};
+            AUTO_FREE char *name = memory_format("%0*d", length, 0);
+            AUTO_FREE char *expected = memory_format("%s! 0lib ", name);
+            make_index(&original, version, (const char *[]){name, "0lib"}, "TREE");
+            buffer_append(&index, buffer_slice(&original));
+            git_index_translate(&index, HASH_SIZE,
+                                &(struct index_translation){{0, 0}, {5, 6}, skips_if, &(bool){true}});
+            cr_assert(git_index_read(buffer_slice(&index), HASH_SIZE, list_skipped, &list));
+            assert_slice(buffer_slice(&list), expected);
+            git_index_translate(&index, HASH_SIZE,
+                                &(struct index_translation){{5, 6}, {0, 0}, skips_if, &(bool){false}});
+            cr_assert_eq(buffer_length(&index), buffer_length(&original));
+            cr_assert_arr_eq(buffer_slice(&index).data, buffer_slice(&original).data,
+                             buffer_length(&index) - HASH_SIZE);
+        }
+}
