@@ -56,6 +56,7 @@ static const struct rule {
     {"refs", ROLE_DATA, .is_kept = true, .is_stable = true},
     {"refs/heads", ROLE_DATA, .is_kept = true, .is_stable = true},
     {"refs/tags", ROLE_DATA, .is_kept = true, .is_stable = true},
+    {"refs/remotes", ROLE_DATA, .is_stable = true},
     {"refs/remotes/**", ROLE_REF, .holds_remotes = true},
     {"refs/replace/**", ROLE_REFUSED},
     {"refs/**", ROLE_REF},
