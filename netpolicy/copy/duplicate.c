@@ -13,7 +13,6 @@ enum {
     NODES_IN_A_JOB = 256,
     SMALL_FILE_SIZE = 32 * 1024, /* up to here, writing costs no more than sharing blocks */
     BASES_HELD = 1024 * 1024,
-    NANOSECONDS = 1000000000,
 };
 
 struct duplication {

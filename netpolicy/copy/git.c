@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "netpolicy/copy/confined.h"
+#include "netpolicy/git/layout.h"
 
 bool copy_git(struct copy *copy, enum git_place place, struct git_call call, struct buffer *output,
               struct error *error) {
@@ -27,6 +28,11 @@ bool copy_git_in(struct copy *copy, const struct repository *repository, struct 
     vector_push(arena, &variables, NULL);
     call.variables = variables.items;
     return copy_git(copy, GIT_ON_HOST, call, output, error);
+}
+
+const char *copy_git_common_folder(struct arena *arena, const char *git_folder) {
+    const char *common = git_follow_file(arena, git_folder, "commondir");
+    return common ? common : git_folder;
 }
 
 bool copy_git_make_folder(const char *path, bool is_sha256, struct slice head, struct error *error) {

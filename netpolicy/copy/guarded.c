@@ -69,14 +69,14 @@ static bool has_head(const struct review *review, struct slice folder) {
 static size_t length_by_name(const struct review *review, const char *path, bool is_folder) {
     bool is_dependency = false;
     for (struct slice rest = slice_of(path + 1), part; (part = slice_take_word(&rest, "/")).length;) {
-        char name[32];
+        char name[NAME_MAX + 1];
         if (!slice_to_string(part, name, sizeof name))
             continue;
         size_t start = (size_t)(part.data - path);
         size_t end = start + part.length;
-        if (name_is_listed(always, name) || (!is_dependency && name_is_listed(project_settings, name)))
+        if (name_is_listed(always, name) || (!is_dependency && name_is_project_settings(name)))
             return end;
-        if ((!path[end] && !is_folder && strcasecmp(name, "HEAD") == 0) ||
+        if ((!path[end] && !is_folder && name_may_mean(name, "HEAD")) ||
             (name_is_listed(beside_head, name) && has_head(review, (struct slice){path, start - 1})))
             return start > 2 ? start - 1 : end;
         is_dependency |= strcmp(name, "node_modules") == 0;

@@ -2,9 +2,9 @@
 #include "base/file.h"
 #include "netpolicy/copy/acceptance.h"
 #include "netpolicy/files/folder.h"
+#include "netpolicy/files/names.h"
 
 #include <fcntl.h>
-#include <strings.h>
 #include <unistd.h>
 
 struct merge {
@@ -66,7 +66,7 @@ static bool make_folder(struct merge *merge, struct slice folder) {
         return false;
     if (change)
         leave_as_is(merge, change, &on_host);
-    if (on_host.mode && change && strcasecmp(tree_name(path), ".git") == 0)
+    if (on_host.mode && change && name_may_mean(tree_name(path), ".git"))
         return conflict(merge, path, "both you and the sandbox made a repository");
     if (on_host.mode)
         return S_ISDIR(on_host.mode) || conflict(merge, path, "it is a folder in the copy, and not here");

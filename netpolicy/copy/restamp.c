@@ -13,7 +13,6 @@
 enum {
     HEADER_SIZE = 12,
     FLAG_EXTENDED = 0x40,
-    NANOSECONDS = 1000000000,
 };
 
 enum word {

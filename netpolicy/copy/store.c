@@ -26,14 +26,10 @@ enum {
     FILES_REMOVED_AT_ONCE = 2000,
 };
 
-const char *store_path(struct arena *arena) {
-    if (privilege_is_root())
-        return "/var/lib/netpolicy/copies";
-    const char *state = getenv("XDG_STATE_HOME");
-    if (state && state[0] == '/')
-        return arena_format(arena, "%s/netpolicy/copies", state);
-    const char *home = location_home(arena);
-    return home ? arena_format(arena, "%s/.local/state/netpolicy/copies", home) : NULL;
+/* NULL for a user without a home folder. */
+static const char *store_path(struct arena *arena) {
+    const char *state = location_launcher_state(arena);
+    return state ? path_absolute(arena, state, "copies") : NULL;
 }
 
 static bool lacks_record(int folder) {

@@ -9,8 +9,6 @@ enum store_access {
     STORE_CREATE, /* the same, and if there is no such copy, begins one: it then has no folders */
 };
 
-/* NULL for a user without a home folder. */
-const char *store_path(struct arena *arena);
 /* Also clears away what was left half made or half removed. */
 string_vector store_list(struct arena *arena);
 

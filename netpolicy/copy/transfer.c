@@ -3,7 +3,6 @@
 #include "netpolicy/copy/acceptance.h"
 #include "netpolicy/copy/borrow.h"
 #include "netpolicy/files/folder.h"
-#include "netpolicy/git/layout.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,10 +17,9 @@ static bool transfer_large_files(struct copy *copy, const struct repository *rep
     node_vector nodes = {0};
     if (!tree_read(&copy->arena, &(struct tree_reading){&folder, 1}, &nodes, error))
         return false;
-    const char *common = git_follow_file(&copy->arena, repository->git_folder, "commondir");
+    const char *common = copy_git_common_folder(&copy->arena, repository->git_folder);
     vector_each (node, &nodes) {
-        const char *own = arena_format(&copy->arena, "%s/lfs/objects%s",
-                                       common ? common : repository->git_folder, node->path + 1);
+        const char *own = arena_format(&copy->arena, "%s/lfs/objects%s", common, node->path + 1);
         if (!S_ISREG(node->stamp.mode) || folder_has(AT_FDCWD, own))
             continue;
         struct content content;
@@ -47,9 +45,8 @@ bool transfer_objects(struct acceptance *acceptance, const struct history *histo
         buffer_append_format(&revisions, "%s\n", tip->object);
     vector_each (tip, &on_host->tips)
         buffer_append_format(&revisions, "^%s\n", tip->object);
-    const char *common = git_follow_file(&copy->arena, repository->git_folder, "commondir");
-    const char *pack =
-        path_absolute(&copy->arena, common ? common : repository->git_folder, "objects/pack/pack");
+    const char *common = copy_git_common_folder(&copy->arena, repository->git_folder);
+    const char *pack = path_absolute(&copy->arena, common, "objects/pack/pack");
     struct git_call call = {
         NULL, GIT_WORDS("pack-objects", "--revs", "--quiet", "--non-empty", "--missing=allow-promisor", pack),
         GIT_WORDS(copy_git_alternate(copy, history->incoming)), buffer_slice(&revisions)};

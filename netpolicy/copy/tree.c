@@ -12,8 +12,6 @@ enum {
     FOLDERS_AT_ONCE = 512
 };
 
-static const uint64_t NANOSECONDS = 1000000000;
-
 struct listing {
     const struct tree_reading *reading;
     const char *path;

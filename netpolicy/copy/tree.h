@@ -12,6 +12,7 @@ enum {
     TREE_TOP_LIMIT = 10,
     TREE_NODE_LIMIT = 5 * 1000 * 1000,
     TREE_PATH_LIMIT = 3072,
+    NANOSECONDS = 1000 * 1000 * 1000,
 };
 
 /* Enough of a file's status to tell that nothing has written to it. Times are only ever compared as equal. */

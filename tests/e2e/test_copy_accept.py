@@ -152,3 +152,9 @@ def test_a_file_too_large_to_merge_comes_only_if_the_user_left_it(copied):
     assert "other: both" in copied.refuse()
     copied.accept("large")
     assert copied.read("large").endswith("more\n") and copied.changes() == {"other": "modified"}
+
+
+def test_a_long_name_that_a_file_system_would_shorten_needs_a_yes(copied):
+    name = ".envrc" + "." * 40
+    copied.inside(f"echo x > {name}")
+    assert "need a yes" in copied.accept() and not copied.has(name)
