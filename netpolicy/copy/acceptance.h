@@ -7,7 +7,7 @@
 enum fate {
     FATE_WANTED,
     FATE_BROUGHT,
-    FATE_IN_COMMITS, /* on a branch that the user has yet to merge */
+    FATE_IN_COMMITS, /* the commits say all that there is to say of it */
     /* The rest stay in the copy. */
     FATE_NOT_NAMED,
     FATE_IGNORED,

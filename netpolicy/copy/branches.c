@@ -160,10 +160,13 @@ static enum landing find_landing(const struct placing *placing) {
     vector_each (tip, &history->tips)
         if (moves_checkout(placing, tip))
             return LANDING_FORWARD;
+    /* After `git reset HEAD~`, the files still stem from the user's commit, and not from the older one. */
+    if (!history->edits.count ||
+        (history->is_rewound && strcmp(history->now.branch, placing->host.branch) == 0 &&
+         strcmp(history->now.branch, REFS_DETACHED) != 0))
+        return LANDING_NONE;
     struct error ignored; /* the user's repository may not have the commit at all */
     struct git_call call = {.arguments = GIT_WORDS("merge-base", "--is-ancestor", history->now.head, "HEAD")};
-    if (!history->edits.count)
-        return LANDING_NONE;
     return copy_git_in(placing->copy, history->repository, call, NULL, &ignored) ? LANDING_MERGED
                                                                                  : LANDING_ASIDE;
 }

@@ -73,7 +73,7 @@ static void append_files(const struct review *review, struct buffer *out) {
         append_comma(out);
         buffer_append(out, SLICE("{\"path\":"));
         buffer_append_json_text(out, slice_of(copy_shown_path(review->copy, change->path)));
-        const char *kind = !change->before ? "added" : change->after ? "modified" : "deleted";
+        const char *kind = !change->after ? "deleted" : change->before ? "modified" : "added";
         buffer_append_format(out, ",\"change\":\"%s\",\"ignored\":%s,\"hidden\":%s,\"needs_yes\":%s}", kind,
                              boolean(change->ignored), boolean(change->is_hidden), boolean(change->guarded));
     }

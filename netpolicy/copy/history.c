@@ -137,6 +137,7 @@ static bool list_edits(struct copy *copy, struct history *history, struct error 
         (start[0] && !history_git(copy, history, GIT_WORDS("merge-base", start, end), NULL, &output, error)))
         return true;
     history->descends = slice_equals(slice_trim(buffer_slice(&output)), slice_of(start));
+    history->is_rewound = slice_equals(slice_trim(buffer_slice(&output)), slice_of(end));
     buffer_clear(&output);
     if (!history_git(copy, history,
                      GIT_WORDS("diff-tree", "-r", "-z", copy_git_tree(history->repository, start), end), NULL,

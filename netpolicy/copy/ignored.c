@@ -60,7 +60,7 @@ static bool ask_git(struct review *review, struct rules *rules, struct error *er
     AUTO_TABLE struct table asked = {0};
     AUTO_BUFFER struct buffer paths = {0};
     vector_each (change, &review->changes) {
-        if (change->before || change->ignored ||
+        if (change->before || change->edit || change->ignored ||
             copy_find_repository(copy, change->path) != rules->repository)
             continue;
         if (!rules->top &&

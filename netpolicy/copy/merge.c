@@ -170,20 +170,37 @@ static bool merge_versions(struct merge *merge, const struct change *change, str
     return merge_lines(merge, change, versions, mode);
 }
 
+/* Line endings and filters such as LFS make a file differ from its blob. The user's own rules decide. */
+static bool is_as_committed(struct copy *copy, const int *tops, const struct change *change) {
+    const struct edit *edit = change->edit;
+    const struct repository *repository = change->history->repository;
+    struct content content;
+    AUTO_CLOSE int file = content_open(tops, change->path, &content);
+    if (file < 0 || !S_ISREG(content.mode) || ((content.mode ^ edit->content.mode) & (S_IFMT | S_IXUSR)))
+        return false;
+    AUTO_FREE char *path = memory_format("--path=%s", path_below(repository->path, change->path) + 1);
+    struct git_call call = {.arguments = GIT_WORDS("hash-object", "--stdin", path), .input_file = file};
+    AUTO_BUFFER struct buffer object = {0};
+    struct error ignored; /* it then counts as changed, and stays in the copy */
+    return copy_git_in(copy, repository, call, &object, &ignored) &&
+           slice_equals(slice_trim(buffer_slice(&object)), slice_of(edit->object));
+}
+
 static bool merge_file(struct merge *merge, const struct change *change) {
     struct copy *copy = merge->copy;
+    struct outcome *outcome = acceptance_outcome(merge->acceptance, change);
     enum landing landing =
         change->edit ? acceptance_arrival(merge->acceptance, change->history)->landing : LANDING_NONE;
+    bool is_by_merge = landing == LANDING_ASIDE || landing == LANDING_MERGED;
+    bool is_committed = is_by_merge && (change->is_committed || is_as_committed(copy, copy->trees, change));
     /* Git will not merge into a file with uncommitted changes, so these must wait for the commits. */
-    if (landing == LANDING_ASIDE) {
-        acceptance_outcome(merge->acceptance, change)->fate =
-            change->is_committed ? FATE_IN_COMMITS : FATE_AFTER_MERGE;
+    if (landing == LANDING_ASIDE || (!is_by_merge && change->is_taken_back)) {
+        outcome->fate = is_by_merge && !is_committed ? FATE_AFTER_MERGE : FATE_IN_COMMITS;
         return true;
     }
-    if (landing == LANDING_MERGED && change->is_committed)
+    if (is_committed)
         return leave_as_is(merge, change, &(struct stamp){0});
-    struct versions versions = {.base = landing == LANDING_MERGED ? change->edit->content
-                                                                  : copy_base(copy, change->before),
+    struct versions versions = {.base = is_by_merge ? change->edit->content : copy_base(copy, change->before),
                                 .ours = {-1},
                                 .theirs = {-1}};
     if (!look_at_host(merge, change->path, &versions.on_host))
@@ -201,6 +218,8 @@ static bool merge_file(struct merge *merge, const struct change *change) {
         return fail(merge->error, "cannot read %s in the copy: %m", copy_shown_path(copy, change->path));
     if (content_matches(&versions.ours, &versions.theirs))
         return leave_as_is(merge, change, &versions.on_host);
+    if (is_by_merge && is_as_committed(copy, copy->sources, change))
+        versions.base = versions.ours;
     return merge_versions(merge, change, &versions);
 }
 

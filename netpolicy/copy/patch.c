@@ -74,7 +74,8 @@ static bool write_side(const struct review *review, bool is_after, int file, str
     AUTO_BUFFER struct buffer stream = {0};
     buffer_append_format(&stream, "commit refs/heads/%s\ncommitter <> 0 +0000\ndata 0\n", side);
     vector_each (change, &review->changes) {
-        if (change->ignored || change->is_folder || !(is_after ? change->after : change->before))
+        if (change->ignored || change->is_folder || change->is_taken_back ||
+            !(is_after ? change->after : change->before))
             continue;
         struct content content = copy_base(copy, change->before);
         AUTO_CLOSE int opened = is_after ? content_open(copy->trees, change->path, &content) : -1;

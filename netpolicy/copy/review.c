@@ -82,26 +82,58 @@ static enum tree_verdict judge(void *context, struct tree_node *node, struct err
     return S_ISDIR(node->stamp.mode) || strcmp(name, "HEAD") == 0 ? TREE_KEEP : TREE_DROP;
 }
 
-static bool is_hidden(const struct table *hidden, const char *path) {
-    for (size_t end = 1; path[end - 1]; end++)
-        if ((!path[end] || path[end] == '/') && table_get(hidden, NULL, (struct slice){path, end}))
-            return true;
-    return false;
+const struct tree_node *review_find_hidden(const struct review *review, const char *path) {
+    const struct tree_node *node = NULL;
+    for (size_t end = 1; !node && path[end - 1]; end++)
+        if (!path[end] || path[end] == '/')
+            node = table_get(&review->hidden, NULL, (struct slice){path, end});
+    return node;
+}
+
+/* A file that was committed and then put back differs from the commit, though not from the manifest. */
+static void add_taken_back(struct review *review, const struct history *history) {
+    AUTO_TABLE struct table changed = {0};
+    vector_each (change, &review->changes)
+        if (!change->is_folder && table_get(&review->edits, history, slice_of(change->path)))
+            table_put(&changed, NULL, slice_of(change->path), change);
+    vector_each (edit, &history->edits) {
+        const struct tree_node *node = tree_find(&review->copy->manifest, edit->path);
+        node = node && node->stamp.mode ? node : NULL;
+        bool is_submodule =
+            edit->content.mode && !S_ISREG(edit->content.mode) && !S_ISLNK(edit->content.mode);
+        if (table_get(&changed, NULL, slice_of(edit->path)) || is_submodule ||
+            (node && S_ISDIR(node->stamp.mode)) || review_find_hidden(review, edit->path) ||
+            copy_find_repository(review->copy, edit->path) != history->repository)
+            continue;
+        table_put(&changed, NULL, slice_of(edit->path), edit);
+        vector_push(&review->copy->arena, &review->changes,
+                    ((struct change){edit->path, node, node, .is_taken_back = true}));
+    }
+}
+
+/* The others are changes of the user's own, which the sandbox committed as they were. */
+static void keep_only_taken_back(struct review *review) {
+    size_t count = 0;
+    vector_each (change, &review->changes)
+        if (!change->is_taken_back || !change->is_committed)
+            review->changes.items[count++] = *change;
+    review->changes.count = count;
 }
 
 static void describe_changes(struct review *review) {
-    AUTO_TABLE struct table hidden = {0};
     AUTO_TABLE struct table parents = {0};
     vector_each (node, &review->copy->manifest)
         if (node->is_hidden)
-            table_put(&hidden, NULL, slice_of(node->path), node);
+            table_put(&review->hidden, NULL, slice_of(node->path), node);
     vector_each (change, &review->changes)
         if (!table_get(&parents, NULL, tree_parent(change->path)))
             table_put(&parents, NULL, tree_parent(change->path), change);
+    vector_each (history, &review->histories)
+        add_taken_back(review, history);
     vector_each (change, &review->changes) {
         const struct repository *repository = copy_find_repository(review->copy, change->path);
         change->is_implied = change->is_folder && table_get(&parents, NULL, slice_of(change->path));
-        change->is_hidden = is_hidden(&hidden, change->path);
+        change->is_hidden = review_find_hidden(review, change->path);
         change->guarded = guarded_length(review, change->path, change->is_folder);
         vector_each (history, &review->histories)
             if (history->repository == repository)
@@ -135,11 +167,13 @@ bool review_make(struct review *review, struct copy *copy, struct error *error) 
     vector_each (history, &review->histories)
         if (!history_compare_files(review, history, error))
             return false;
+    keep_only_taken_back(review);
     return ignored_mark(review, error);
 }
 
 void review_free(struct review *review) {
     table_free(&review->edits);
+    table_free(&review->hidden);
     vector_each (history, &review->histories)
         descriptor_close(&history->blobs);
 }

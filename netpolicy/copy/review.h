@@ -27,6 +27,7 @@ struct history {
     VECTOR(struct commit) commits;
     string_vector touched; /* the paths that they change */
     bool descends;         /* the commit that it is on follows from the one that it started from */
+    bool is_rewound;       /* the reverse */
     VECTOR(struct edit) edits;
     int blobs;
 };
@@ -45,15 +46,17 @@ struct change {
     struct history *history; /* or NULL */
     struct edit *edit;       /* or NULL */
     bool is_committed;       /* the file is as the edit has it */
+    bool is_taken_back; /* it has an edit, and is again as it was at first; it may be there at neither time */
 };
 
 struct review {
     struct copy *copy;
     node_vector nodes;             /* of the copy as it is: only its folders, and files named HEAD */
-    VECTOR(struct change) changes; /* in the order of tree_compare() */
+    VECTOR(struct change) changes; /* in the order of tree_compare(), and then those that were taken back */
     size_t special_count;          /* sockets and pipes, which hold nothing to bring */
     VECTOR(struct history) histories;
     struct table edits;
+    struct table hidden;  /* the manifest's nodes for what the sandbox was not shown */
     const char *home;     /* the user's, if it is in the tree */
     string_vector obeyed; /* paths in the tree that the host's git or a linked setting leads to */
 };
@@ -61,4 +64,6 @@ struct review {
 bool review_make(struct review *review, struct copy *copy, struct error *error);
 void review_free(struct review *review);
 #define AUTO_REVIEW __attribute__((cleanup(review_free)))
+/* The hidden file at this path, or the hidden folder that holds it; or NULL. */
+const struct tree_node *review_find_hidden(const struct review *review, const char *path);
 bool review_is_empty(const struct review *review);

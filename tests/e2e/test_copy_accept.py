@@ -158,3 +158,34 @@ def test_a_long_name_that_a_file_system_would_shorten_needs_a_yes(copied):
     name = ".envrc" + "." * 40
     copied.inside(f"echo x > {name}")
     assert "need a yes" in copied.accept() and not copied.has(name)
+
+
+@pytest.mark.parametrize("branch", ["main", "feature"])
+def test_a_committed_change_that_was_taken_back_is_not_lost(copied, branch):
+    copied.outside("echo mine > mine")
+    copied.inside(f"git checkout -qB {branch}; echo two > file; echo x > new; git add .; git commit -qm second; "
+                  "echo one > file; rm new")
+    assert copied.changes() == {"file": "modified", "new": "deleted"}
+    copied.accept()
+    if branch == "feature":
+        copied.outside("rm mine; git merge -q feature")
+        copied.accept()
+    assert copied.outside("git status -s; cat file") == " M file\n D new\none\n" and not copied.is_kept
+
+
+def test_files_come_after_a_commit_was_undone(copied):
+    copied.outside("echo two > file; git commit -qam second")
+    copied.inside("git reset -q HEAD~; echo three > file")
+    copied.accept()
+    assert copied.read("file") == "three\n" and copied.log() == ["second", "first"]
+
+
+def test_converted_line_endings_are_no_further_change(copied):
+    copied.outside("echo '*.bat eol=crlf' > .gitattributes; git add .; git commit -qm second")
+    copied.inside(r"git switch -qc feature; printf 'a\r\n' | tee a.bat > b.bat; git add .; git commit -qm third; "
+                  r"printf 'b\r\n' > b.bat")
+    said = copied.accept()
+    assert "b.bat" in said and "a.bat" not in said
+    copied.outside("git merge -q feature")
+    copied.accept()
+    assert (copied.site.work / "b.bat").read_bytes() == b"b\r\n" and not copied.is_kept
