@@ -18,6 +18,7 @@ struct selection {
     VECTOR(struct operand) operands;
     string_vector in_files; /* what needs a yes */
     string_vector in_commits;
+    string_vector over_hidden; /* committed where the user has a hidden file */
 };
 
 static const char *locate(struct copy *copy, const char *base, const char *given) {
@@ -83,6 +84,14 @@ static void check_committed(struct selection *selection, const char *path) {
     }
 }
 
+/* Once git tracks it, `git commit -a` would publish the user's file, and `git merge` would replace it if it
+ * is ignored. One with a stand-in is tracked already. */
+static void check_hidden(struct selection *selection, const char *path) {
+    const struct tree_node *hidden = review_find_hidden(selection->acceptance->review, path);
+    if (hidden && !hidden->stamp.mode && named_length(selection, path) < strlen(hidden->path))
+        vector_push(&selection->acceptance->copy->arena, &selection->over_hidden, hidden->path);
+}
+
 static bool select_history(struct selection *selection, const struct history *history, struct error *error) {
     struct copy *copy = selection->acceptance->copy;
     if (history->problem && !selection->operands.count)
@@ -92,8 +101,10 @@ static bool select_history(struct selection *selection, const struct history *hi
     acceptance_arrival(selection->acceptance, history)->is_wanted = is_wanted;
     if (!is_wanted || !history->tips.count)
         return true;
-    vector_each (path, &history->touched)
+    vector_each (path, &history->touched) {
         check_committed(selection, *path);
+        check_hidden(selection, *path);
+    }
     vector_each (edit, &history->edits)
         check_committed(selection, edit->path);
     return true;
@@ -124,6 +135,13 @@ bool selection_make(struct acceptance *acceptance, char *const *operands, struct
     vector_each (operand, &selection.operands)
         if (!operand->is_used && operand->path[1])
             return fail(error, "the copy has no change in %s", operand->given);
+    describe_print_paths(copy, stderr, "The commits have files where yours were hidden from the sandbox:",
+                         &selection.over_hidden);
+    if (selection.over_hidden.count)
+        return fail(error,
+                    "git could then commit or overwrite yours; move them away, and name the folder and each "
+                    "of them: `netpolicy accept %s . PATH...`",
+                    copy->name);
     if (selection.in_files.count && ask(&selection)) {
         for (size_t i = 0; i < acceptance->review->changes.count; i++)
             if (acceptance->outcomes[i].fate == FATE_GUARDED)

@@ -214,3 +214,12 @@ def test_under_gvisor(any_site):
                   "--runtime", "gvisor")
     copied.accept()
     assert copied.outside("git status -s; cat new/file") == "?? x\none\n" and not copied.is_kept
+
+
+def test_a_tracked_env_file_shows_what_is_committed(any_site):
+    copied = Copied(any_site)
+    copied.outside("echo public > .env; git add .; git commit -qm env; echo hunter2 >> .env")
+    result = copied.inside("cat .env; git status -s; echo two > file; git commit -qam second")
+    assert result.stdout == "public\n" and "not your changes" in result.stderr
+    copied.accept()
+    assert copied.outside("git status -s; cat .env") == " M .env\npublic\nhunter2\n" and not copied.is_kept

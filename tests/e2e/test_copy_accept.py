@@ -189,3 +189,12 @@ def test_converted_line_endings_are_no_further_change(copied):
     copied.outside("git merge -q feature")
     copied.accept()
     assert (copied.site.work / "b.bat").read_bytes() == b"b\r\n" and not copied.is_kept
+
+
+@pytest.mark.parametrize("branch", ["main", "feature"])
+def test_a_commit_does_not_make_git_track_a_hidden_file(copied, branch):
+    copied.outside("echo .env > .gitignore; git add .; git commit -qm ignore; echo hunter2 > .env")
+    copied.inside(f"git checkout -qB {branch}; echo x > .env; git add -f .env; git commit -qm env")
+    assert "    .env\n" in copied.refuse()
+    copied.accept(".", ".env")
+    assert copied.log(branch)[0] == "env" and copied.read(".env") == "hunter2\n"
