@@ -3,6 +3,10 @@
 #include "netpolicy/copy/guarded.h"
 #include "netpolicy/copy/history.h"
 #include "netpolicy/copy/ignored.h"
+#include "netpolicy/files/folder.h"
+
+#include <fcntl.h>
+#include <limits.h>
 
 struct scan {
     struct review *review;
@@ -62,14 +66,44 @@ static const struct tree_node *advance_to(struct scan *scan, const char *path) {
     return NULL;
 }
 
+/* One that was moved, or cloned from one of ours, borrows objects from a path that the host does not have. */
+static bool note_if_borrowing(struct review *review, const char *git) {
+    struct copy *copy = review->copy;
+    AUTO_FREE char *path = memory_format("%s/objects/info", git);
+    AUTO_CLOSE int info = tree_open(copy->trees, path, O_PATH | O_DIRECTORY, 0);
+    AUTO_BUFFER struct buffer alternates = {0};
+    if (info < 0 || !folder_read_file(info, "alternates", PATH_MAX, &alternates))
+        return false;
+    vector_each (history, &review->histories) {
+        AUTO_FREE char *lent = memory_format(COPY_BORROWED_INSIDE "/%td/objects",
+                                             history->repository - copy->repositories.items);
+        if (!strstr(buffer_string(&alternates), lent))
+            continue;
+        history->remark =
+            arena_format(&copy->arena,
+                         "the sandbox moved or cloned the repository to %s, which does not come, nor do "
+                         "commits that are only "
+                         "there; to get them, go on with --name %s and move it back or fetch from it",
+                         copy_shown_path(copy, git), copy->name);
+        return true;
+    }
+    return false;
+}
+
+static bool is_our_git_folder(struct review *review, const char *path) {
+    if (strcmp(tree_name(path), ".git") != 0)
+        return false;
+    vector_each (history, &review->histories)
+        if (slice_equals(tree_parent(path), slice_of(history->repository->path)))
+            return true;
+    return note_if_borrowing(review, path);
+}
+
 static enum tree_verdict judge(void *context, struct tree_node *node, struct error *error) {
     struct scan *scan = context;
     struct review *review = scan->review;
-    const char *name = tree_name(node->path);
-    if (strcmp(name, ".git") == 0)
-        vector_each (history, &review->histories)
-            if (slice_equals(tree_parent(node->path), slice_of(history->repository->path)))
-                return TREE_DROP;
+    if (is_our_git_folder(review, node->path))
+        return TREE_DROP;
     if (!S_ISDIR(node->stamp.mode) && !S_ISREG(node->stamp.mode) && !S_ISLNK(node->stamp.mode)) {
         review->special_count++;
         return TREE_DROP;
@@ -79,7 +113,7 @@ static enum tree_verdict judge(void *context, struct tree_node *node, struct err
         compare(review, before, node);
     else
         add_change(review, NULL, node);
-    return S_ISDIR(node->stamp.mode) || strcmp(name, "HEAD") == 0 ? TREE_KEEP : TREE_DROP;
+    return S_ISDIR(node->stamp.mode) || strcmp(tree_name(node->path), "HEAD") == 0 ? TREE_KEEP : TREE_DROP;
 }
 
 const struct tree_node *review_find_hidden(const struct review *review, const char *path) {

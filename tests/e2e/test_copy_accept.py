@@ -198,3 +198,13 @@ def test_a_commit_does_not_make_git_track_a_hidden_file(copied, branch):
     assert "    .env\n" in copied.refuse()
     copied.accept(".", ".env")
     assert copied.log(branch)[0] == "env" and copied.read(".env") == "hunter2\n"
+
+
+def test_the_commits_of_a_moved_repository_are_not_lost(copied):
+    copied.outside("git clone -q . old")
+    assert "moved or cloned" in copied.inside("git -C old commit -qm second --allow-empty; mv old new").stderr
+    assert "no change in" in copied.refuse(".", "new/.git")
+    assert "move it back" in copied.accept() and copied.is_kept and not copied.has("new/.git")
+    copied.inside("mv new old")
+    copied.accept()
+    assert copied.outside("git -C old log -1 --format=%s; git -C old status -s") == "second\n" and not copied.is_kept
