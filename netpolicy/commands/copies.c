@@ -27,21 +27,21 @@ static void print_notes(const struct review *review) {
             continue;
         if (change->ignored)
             vector_push(&copy->arena, &ignored, arena_copy(&copy->arena, change->path, change->ignored));
-        else if (change->is_hidden || change->guarded || change->is_folder)
-            vector_push(&copy->arena,
-                        change->is_hidden ? &hidden
-                        : change->guarded ? &guarded
-                                          : &folders,
-                        change->path);
+        else if (change->is_hidden)
+            vector_push(&copy->arena, &hidden, change->path);
+        else if (change->guarded)
+            vector_push(&copy->arena, &guarded, arena_copy(&copy->arena, change->path, change->guarded));
+        else if (change->is_folder)
+            vector_push(&copy->arena, &folders, change->path);
     }
     describe_print_paths(copy, stdout, "Empty folders that were made or removed:", &folders);
     describe_print_paths(copy, stdout, "Changed too, and ignored by git:", &ignored);
     describe_print_paths(copy, stdout, "Yours were hidden from the sandbox, so these never come:", &hidden);
     describe_print_paths(copy, stdout,
                          "Your editor, agent or git would run these, so they need a yes:", &guarded);
-    vector_each (history, &review->histories)
-        if (history->problem || history->remark)
-            escape_print_line(stdout, "Note that %s.", describe_problem(copy, history));
+    describe_print_notes(review);
+    if (review_is_empty(review))
+        log_line("the copy '%s' has no changes", copy->name);
 }
 
 static bool show(const struct review *review, bool is_stat, bool is_json, struct error *error) {
@@ -119,9 +119,9 @@ const struct command accept_command = {
     "accept",
     "NAME [PATH...]",
     "Bring a copy's commits and changed files across, whole or not at all",
-    "With paths, only those come, and commits only if the whole folder is among them. Ignored files come "
-    "only\n"
-    "when they are named. Files that your tools run by themselves need a yes on a terminal, or their path.\n"
+    "\nWith paths, only those come, and commits only if their whole checkout is among them.\n"
+    "Ignored files come only when they are named.\n"
+    "Files that your tools run by themselves need a yes on a terminal, or their path.\n"
     "Exits with 1 on a conflict, and has then changed nothing.\n",
     run_accept,
     2,

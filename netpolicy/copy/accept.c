@@ -96,9 +96,11 @@ static bool carry_out(struct acceptance *acceptance, struct error *error) {
     if (!merge_plan(acceptance, error))
         return false;
     vector_each (line, &acceptance->conflicts)
-        escape_print_line(stderr, "conflict in %s", *line);
+        escape_print_line(stderr, "netpolicy: conflict in %s", *line);
     if (acceptance->conflicts.count)
-        return fail(error, "%s; undo your side, go on in the copy with --name %s, or name the other paths",
+        return fail(error,
+                    "%s; undo or stash your side, name the other paths, or commit on both sides (go on in "
+                    "the copy with --name %s) and let git merge them",
                     describe_count(&acceptance->copy->arena, acceptance->conflicts.count, "conflict"),
                     acceptance->copy->name);
     journal->is_whole = is_whole(acceptance);
@@ -118,12 +120,9 @@ static void print_what_is_left(const struct acceptance *acceptance) {
         }
         describe_print_paths(copy, stdout, headings[fate], &paths);
     }
-    vector_each (history, &acceptance->review->histories) {
-        if (history->problem || history->remark)
-            escape_print_line(stdout, "Note that %s.", describe_problem(copy, history));
+    vector_each (history, &acceptance->review->histories)
         if (history->tips.count && !acceptance_arrival(acceptance, history)->is_wanted)
             escape_print_line(stdout, "The commits come only with all of %s.", history->repository->checkout);
-    }
     escape_print_line(stdout, "The copy is kept for these, in %s. To delete it: netpolicy discard %s",
                       copy->data_path, copy->name);
 }
@@ -142,6 +141,7 @@ static void print_outcome(const struct acceptance *acceptance) {
         escape_print_line(stdout, "%s", *line);
     if (acceptance->review->special_count)
         printf("Sockets and named pipes do not come; there were %zu.\n", acceptance->review->special_count);
+    describe_print_notes(acceptance->review);
     if (acceptance->journal.is_whole)
         puts("That was all of it, so the copy is deleted.");
     else
@@ -157,8 +157,7 @@ bool accept_changes(struct review *review, char *const *operands, struct error *
     if (!operands[0] && !store_is_intact(copy))
         return fail(error,
                     "the machine went down just after the copy was made, so files may look deleted or "
-                    "emptied that never "
-                    "were; read `netpolicy diff %s`, and name the paths to bring",
+                    "emptied that never were; read `netpolicy diff %s`, and name the paths to bring",
                     copy->name);
     struct acceptance acceptance = {
         copy, review, arena_new(&copy->arena, review->changes.count * sizeof(struct outcome)),

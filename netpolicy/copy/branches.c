@@ -97,6 +97,8 @@ static void place_aside(struct placing *placing, const struct tip *tip, const st
              arena_format(arena, "A stash is on the branch %s. To apply it: git stash apply %s", name, name));
     else if (path_below("refs/tags", tip->name))
         tell(placing, arena_format(arena, "The name of the tag %s is taken, so it is %s.", own, name));
+    else if (!path_below("refs/heads", tip->name) && !is_named(tip, REFS_DETACHED))
+        tell(placing, arena_format(arena, "The copy's %s is kept as the branch %s.", tip->name, name));
     else if (known && !is_named(tip, REFS_DETACHED) && !follows(placing, known->object, tip->object))
         tell(placing,
              arena_format(arena,

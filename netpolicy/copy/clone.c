@@ -220,7 +220,7 @@ static void add_settings(struct arena *arena, git_config *kept, git_config confi
     }
 }
 
-bool clone_finish(struct copy *copy, const struct repository *repository, struct error *error) {
+bool clone_finish(struct copy *copy, struct repository *repository, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
     const char *git = own_git_folder(copy, repository);
     git_config config = {0};
@@ -229,8 +229,9 @@ bool clone_finish(struct copy *copy, const struct repository *repository, struct
     add_settings(&arena, &config, read_settings(&arena, repository->git_folder, "config.worktree"));
     AUTO_BUFFER struct buffer text = {0};
     git_config_write(&config, &text);
+    repository->settings = arena_format(&copy->arena, "%s", buffer_string(&text));
     return restamp_index(copy, repository, git, error) &&
-           write_file(&arena, git, "config", buffer_string(&text), error) &&
+           write_file(&arena, git, "config", repository->settings, error) &&
            write_file(&arena, git, "objects/info/alternates",
                       arena_format(&arena, COPY_BORROWED_INSIDE "/%td/objects\n",
                                    repository - copy->repositories.items),

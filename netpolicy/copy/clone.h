@@ -15,4 +15,4 @@ bool clone_find_above(struct copy *copy, const char *path);
 bool clone_begin(struct copy *copy, struct repository *repository, const struct table *hidden,
                  struct error *error);
 /* After they are copied. */
-bool clone_finish(struct copy *copy, const struct repository *repository, struct error *error);
+bool clone_finish(struct copy *copy, struct repository *repository, struct error *error);

@@ -92,6 +92,8 @@ static bool match_folders(struct copies *copies, struct error *error) {
         if (!check_hidden(copy, i, given[j], error))
             return false;
     }
+    log_line("going on in the kept copy '%s', which lacks what you have changed since it was made",
+             copy->name);
     return true;
 }
 
@@ -122,8 +124,8 @@ static bool swap_in(struct plan *plan, struct copies *copies, struct error *erro
             return fail(error, "%s has changed its owner", mount->source);
     }
     const char *path = path_absolute(plan->arena, copy->data_path, "borrowed");
-    struct mount borrowed = {MOUNT_READ_ONLY, path,         COPY_BORROWED_INSIDE, path,
-                             .tree = -1, .is_copied = true};
+    struct mount borrowed = {MOUNT_READ_ONLY,  path, COPY_BORROWED_INSIDE, path, .tree = -1,
+                             .is_copied = true};
     AUTO_CLOSE int folder = folder_open(copy->data, "borrowed");
     if (folder < 0 || fstat(folder, &borrowed.status) < 0)
         return fail(error, "cannot read %s: %m", path);
@@ -161,11 +163,15 @@ static void describe(const struct review *review, struct copy_report *report) {
 }
 
 /* A copy that cannot be judged is kept. */
-static void keep_or_remove(struct copy *copy, struct copy_report *report) {
+static void keep_or_remove(struct copy *copy, struct notices *notices, struct copy_report *report) {
     AUTO_REVIEW struct review review = {0};
     struct error error;
     copy_act_as_owner(copy);
     bool is_reviewed = review_make(&review, copy, &error);
+    vector_each (history, &review.histories)
+        if (history->loss)
+            notices_add(notices, NOTICE_REFUSED, copy_host_path(copy, describe_git_folder(copy, history)),
+                        "%s", history->loss);
     bool is_empty = is_reviewed && review_is_empty(&review);
     bool is_removed = is_empty && store_remove(copy, &error);
     buffer_append_format(&report->json, "{\"name\":\"%s\",\"kept\":%s,", copy->name,
@@ -192,7 +198,7 @@ void copies_close(struct plan *plan, bool has_run, struct copy_report *report) {
         return;
     struct error ignored; /* the next command clears it away */
     if (has_run)
-        keep_or_remove(&copies->copy, report);
+        keep_or_remove(&copies->copy, plan->notices, report);
     else if (copies->is_new)
         store_remove(&copies->copy, &ignored);
     copy_free(&copies->copy);

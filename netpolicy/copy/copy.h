@@ -28,7 +28,8 @@ struct repository {
     bool is_sha256;
     struct refs
         known; /* as at the start, with what has been accepted since; `head` is what the bases stem from */
-    struct slice staged; /* what `git diff-index --cached` said at the start */
+    struct slice staged;  /* what `git diff-index --cached` said at the start */
+    const char *settings; /* the config file that the copy was given */
 };
 
 struct copied_folder {

@@ -18,8 +18,11 @@ const char *describe_briefly(const struct review *review) {
         counts[0] += history->commits.count;
         counts[1] += history->commits.count ? 0 : history->tips.count;
     }
-    vector_each (change, &review->changes)
+    size_t deleted = 0;
+    vector_each (change, &review->changes) {
         counts[change->ignored ? 3 : 2] += !change->is_implied;
+        deleted += !change->ignored && !change->is_implied && !change->after;
+    }
     struct arena *arena = &review->copy->arena;
     const char *text = NULL;
     const char *joint = " and ";
@@ -27,6 +30,8 @@ const char *describe_briefly(const struct review *review) {
         if (!counts[i])
             continue;
         const char *part = describe_count(arena, counts[i], nouns[i]);
+        if (i == 2 && deleted)
+            part = arena_format(arena, "%s (%zu deleted)", part, deleted);
         const char *joined = text ? arena_format(arena, "%s%s%s", part, joint, text) : part;
         joint = text ? ", " : joint;
         text = joined;
@@ -41,6 +46,21 @@ const char *describe_problem(struct copy *copy, const struct history *history) {
                             history->problem);
     return history->remark ? arena_format(&copy->arena, "in the copy of %s, %s", checkout, history->remark)
                            : NULL;
+}
+
+const char *describe_git_folder(struct copy *copy, const struct history *history) {
+    return arena_format(&copy->arena, "%s/.git", history->repository->path);
+}
+
+void describe_print_notes(const struct review *review) {
+    struct copy *copy = review->copy;
+    vector_each (history, &review->histories) {
+        if (history->problem || history->remark)
+            escape_print_line(stdout, "Note that %s.", describe_problem(copy, history));
+        if (history->loss)
+            escape_print_line(stdout, "Note that %s %s.",
+                              copy_shown_path(copy, describe_git_folder(copy, history)), history->loss);
+    }
 }
 
 static void append_comma(struct buffer *out) {

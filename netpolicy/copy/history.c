@@ -158,12 +158,24 @@ static bool list_edits(struct copy *copy, struct history *history, struct error 
     return true;
 }
 
+static bool has_first_settings(int git, const struct repository *repository) {
+    AUTO_BUFFER struct buffer settings = {0};
+    return folder_read_file(git, "config", strlen(repository->settings), &settings) &&
+           slice_equals(buffer_slice(&settings), slice_of(repository->settings));
+}
+
 static bool read_git_folder(struct copy *copy, struct history *history, struct error *error) {
     const struct repository *repository = history->repository;
     AUTO_CLOSE int git = tree_open(copy->trees, arena_format(&copy->arena, "%s/.git", repository->path),
                                    O_RDONLY | O_DIRECTORY, 0);
-    if (git < 0)
-        return errno == ENOENT || fail(error, "cannot open its .git folder: %m");
+    if (git < 0 && errno != ENOENT)
+        return fail(error, "cannot open its .git folder: %m");
+    if (git < 0) {
+        history->loss = "is gone from its place in the copy, with any new commits; yours stays as it is";
+        return true;
+    }
+    if (!has_first_settings(git, repository))
+        history->loss = "has other settings in the copy, and git's settings and hooks never come";
     if (folder_has(git, "reftable"))
         return fail(error, "its refs were moved into a reftable");
     if (folder_has(git, "modules"))

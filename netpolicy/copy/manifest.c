@@ -37,7 +37,7 @@ static void put_repository(struct buffer *out, const struct repository *reposito
     encoding_put_number(out, repository->is_above);
     encoding_put_number(out, repository->is_sha256);
     encoding_put_bytes(out, repository->staged);
-
+    encoding_put_text(out, repository->settings);
     encoding_put_text(out, repository->known.head);
     encoding_put_number(out, repository->known.tips.count);
     vector_each (tip, &repository->known.tips) {
@@ -53,7 +53,7 @@ static void take_repository(struct copy *copy, struct decoder *decoder) {
     repository.is_above = encoding_take_number(decoder);
     repository.is_sha256 = encoding_take_number(decoder);
     repository.staged = encoding_take_bytes(decoder);
-
+    repository.settings = encoding_take_text(decoder);
     repository.known.head = encoding_take_text(decoder);
     for (uint64_t left = encoding_take_number(decoder); left && !decoder->is_damaged; left--) {
         struct tip tip = {encoding_take_text(decoder)};

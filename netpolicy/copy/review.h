@@ -20,6 +20,7 @@ struct history {
     struct repository *repository;
     const char *problem; /* why its commits cannot be read; the rest is then empty */
     const char *remark;  /* what else in its git folder cannot be brought */
+    const char *loss; /* the same, but no reason to keep the copy; it reads on from the git folder's path */
     struct refs now;
     tip_vector tips;       /* those that are new or have moved */
     const char *incoming;  /* a repository of ours with the new objects, checked */

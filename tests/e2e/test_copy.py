@@ -223,3 +223,15 @@ def test_a_tracked_env_file_shows_what_is_committed(any_site):
     assert result.stdout == "public\n" and "not your changes" in result.stderr
     copied.accept()
     assert copied.outside("git status -s; cat .env") == " M .env\npublic\nhunter2\n" and not copied.is_kept
+
+
+def test_what_does_not_come_is_said(site):
+    copied = Copied(site)
+    assert copied.notices("git status; git branch x; git branch -d x") == []
+    assert copied.notices("git remote add up /x") == [("refused", ".git")] and not copied.is_kept
+    said = copied.inside("git config core.hooksPath .husky; git notes add -m note; rm file").stderr
+    assert "never come" in said and "1 changed file (1 deleted)" in said and "going on" not in said
+    assert "going on in the kept copy" in copied.inside("true").stderr
+    said = copied.accept()
+    assert "never come" in said and "refs/notes/commits is kept" in said and "git merge" not in said
+    assert ".git: is gone" in copied.inside("rm -rf .git").stderr
