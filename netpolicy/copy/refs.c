@@ -29,47 +29,59 @@ static bool ask(struct reading *reading, const char *const *arguments, struct er
                     &reading->output, error);
 }
 
-static const char *keep(struct reading *reading, struct slice text) {
-    return arena_format(&reading->copy->arena, "%.*s", SLICE_ARGS(text));
+static const char *keep(struct arena *arena, struct slice text) {
+    return arena_format(arena, "%.*s", SLICE_ARGS(text));
 }
 
 /* These go into commands for other gits, so nothing is taken on trust. */
-static bool add_tip(struct reading *reading, struct tip tip, struct error *error) {
-    size_t digits = reading->repository->is_sha256 ? 64 : 40;
+static bool add_tip(struct arena *arena, bool is_sha256, struct refs *refs, struct tip tip,
+                    struct error *error) {
+    size_t digits = is_sha256 ? 64 : 40;
     bool is_sound = strlen(tip.object) == digits && strspn(tip.object, "0123456789abcdef") == digits &&
                     (strncmp(tip.name, "refs/", 5) == 0 || strcmp(tip.name, REFS_DETACHED) == 0);
     for (const char *at = tip.name; *at; at++)
         is_sound &= !ascii_is_control(*at);
-    vector_push(&reading->copy->arena, &reading->refs->tips, tip);
+    vector_push(arena, &refs->tips, tip);
     return is_sound || fail(error, "git listed a ref that is not well formed");
 }
 
-static bool read_named(struct reading *reading, struct error *error) {
-    if (!ask(reading,
-             GIT_WORDS("for-each-ref", "--format=%(objectname) %(refname) %(symref) "
-                                       "%(if)%(worktreepath)%(then)used%(end) %(HEAD)"),
-             error))
-        return false;
-    for (struct slice rest = buffer_slice(&reading->output); rest.length;) {
-        struct slice line = slice_take_until(&rest, '\n');
-        struct tip tip = {.object = keep(reading, slice_take_until(&line, ' '))};
-        tip.name = keep(reading, slice_take_until(&line, ' '));
-        tip.target = keep(reading, slice_take_until(&line, ' '));
+static bool add_unnamed(struct reading *reading, const char *name, struct slice object, struct error *error) {
+    struct arena *arena = &reading->copy->arena;
+    return add_tip(arena, reading->repository->is_sha256, reading->refs,
+                   (struct tip){name, keep(arena, object), ""}, error);
+}
+
+bool refs_parse(struct arena *arena, struct slice listing, bool is_sha256, struct refs *refs,
+                struct error *error) {
+    while (listing.length) {
+        struct slice line = slice_take_until(&listing, '\n');
+        struct tip tip = {.object = keep(arena, slice_take_until(&line, ' '))};
+        tip.name = keep(arena, slice_take_until(&line, ' '));
+        tip.target = keep(arena, slice_take_until(&line, ' '));
         tip.is_checked_out = slice_take_until(&line, ' ').length;
-        if (!add_tip(reading, tip, error))
+        if (!add_tip(arena, is_sha256, refs, tip, error))
             return false;
         if (slice_equals(line, SLICE("*"))) {
-            reading->refs->branch = tip.name;
-            reading->refs->head = tip.object;
+            refs->branch = tip.name;
+            refs->head = tip.object;
         }
     }
     return true;
 }
 
+static bool read_named(struct reading *reading, struct error *error) {
+    return ask(reading,
+               GIT_WORDS("for-each-ref", "--format=%(objectname) %(refname) %(symref) "
+                                         "%(if)%(worktreepath)%(then)used%(end) %(HEAD)"),
+               error) &&
+           refs_parse(&reading->copy->arena, buffer_slice(&reading->output), reading->repository->is_sha256,
+                      reading->refs, error);
+}
+
 static bool read_head(struct reading *reading, struct error *error) {
     struct refs *refs = reading->refs;
     if (ask(reading, GIT_WORDS("symbolic-ref", "-q", "HEAD"), error)) {
-        refs->branch = keep(reading, slice_trim(buffer_slice(&reading->output)));
+        refs->branch = keep(&reading->copy->arena, slice_trim(buffer_slice(&reading->output)));
         const struct tip *tip = refs_find(refs, refs->branch);
         refs->head = tip ? tip->object : "";
         return true;
@@ -77,8 +89,8 @@ static bool read_head(struct reading *reading, struct error *error) {
     if (!ask(reading, GIT_WORDS("rev-parse", "--verify", "HEAD"), error))
         return false;
     refs->branch = REFS_DETACHED;
-    refs->head = keep(reading, slice_trim(buffer_slice(&reading->output)));
-    return add_tip(reading, (struct tip){REFS_DETACHED, refs->head, ""}, error);
+    refs->head = keep(&reading->copy->arena, slice_trim(buffer_slice(&reading->output)));
+    return add_unnamed(reading, REFS_DETACHED, slice_of(refs->head), error);
 }
 
 static bool read_older_stashes(struct reading *reading, struct error *error) {
@@ -86,8 +98,8 @@ static bool read_older_stashes(struct reading *reading, struct error *error) {
     if (!ask(reading, GIT_WORDS("rev-list", "--walk-reflogs", REFS_STASH, "--"), error))
         return false;
     for (struct slice rest = buffer_slice(&reading->output); rest.length;) {
-        const char *object = keep(reading, slice_take_until(&rest, '\n'));
-        if (strcmp(object, newest) != 0 && !add_tip(reading, (struct tip){REFS_STASH, object, ""}, error))
+        struct slice object = slice_take_until(&rest, '\n');
+        if (!slice_equals(object, slice_of(newest)) && !add_unnamed(reading, REFS_STASH, object, error))
             return false;
     }
     return true;
@@ -96,13 +108,14 @@ static bool read_older_stashes(struct reading *reading, struct error *error) {
 static bool read_detached_worktrees(struct reading *reading, struct error *error) {
     if (!ask(reading, GIT_WORDS("worktree", "list", "--porcelain"), error))
         return false;
-    const char *head = "";
+    struct slice head = SLICE("");
     for (struct slice rest = buffer_slice(&reading->output); rest.length;) {
         struct slice line = slice_take_until(&rest, '\n');
         if (slice_take_prefix(&line, SLICE("HEAD ")))
-            head = keep(reading, line);
-        else if (slice_equals(line, SLICE("detached")) && strcmp(head, reading->refs->head) != 0 &&
-                 !add_tip(reading, (struct tip){REFS_DETACHED, head, ""}, error))
+            head = line;
+        else if (slice_equals(line, SLICE("detached")) &&
+                 !slice_equals(head, slice_of(reading->refs->head)) &&
+                 !add_unnamed(reading, REFS_DETACHED, head, error))
             return false;
     }
     return true;

@@ -9,5 +9,9 @@
 /* On the host; or with `view`, in the copy through that git folder of ours. */
 bool refs_read(struct copy *copy, const struct repository *repository, const char *view, struct refs *refs,
                struct error *error);
+/* Adds what git listed. A line has an object, a name, a symbolic ref's target, a word if it is checked out,
+ * and "*" if it is HEAD. */
+bool refs_parse(struct arena *arena, struct slice listing, bool is_sha256, struct refs *refs,
+                struct error *error);
 const struct tip *refs_find(const struct refs *refs, const char *name); /* the last one, or NULL */
 const char *refs_short_name(const char *name);
