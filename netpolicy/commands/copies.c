@@ -93,17 +93,10 @@ static int run_accept(struct invocation *invocation) {
                   &error);
 }
 
-/* A damaged copy can be discarded too, unless it holds the means to undo an accept. */
 static int run_discard(struct invocation *invocation) {
     invocation_parse(invocation, NULL);
-    AUTO_COPY struct copy copy;
     struct error error;
-    copy_init(&copy);
-    if (!store_open(&copy, invocation->arguments[0], STORE_WRITE, &error))
-        return report(false, &error);
-    enum settlement settlement = kept_load(&copy, &error);
-    return report(settlement == SETTLED_REMOVED || (!journal_is_open(&copy) && store_remove(&copy, &error)),
-                  &error);
+    return report(kept_discard(invocation->arguments[0], &error), &error);
 }
 
 const struct command diff_command = {"diff",

@@ -23,3 +23,11 @@ enum settlement kept_load(struct copy *copy, struct error *error) {
                  settlement == SETTLED_UNDONE ? "undone" : "finished");
     return settlement >= SETTLED_REMOVED || manifest_read(copy, error) ? settlement : SETTLED_FAILED;
 }
+
+bool kept_discard(const char *name, struct error *error) {
+    AUTO_COPY struct copy copy;
+    copy_init(&copy);
+    return store_open(&copy, name, STORE_WRITE, error) &&
+           (kept_load(&copy, error) == SETTLED_REMOVED ||
+            (!journal_is_open(&copy) && store_remove(&copy, error)));
+}
