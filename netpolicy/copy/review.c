@@ -194,7 +194,7 @@ bool review_make(struct review *review, struct copy *copy, struct error *error) 
         vector_each (edit, &history->edits)
             if (!table_get(&review->edits, history, slice_of(edit->path)))
                 table_put(&review->edits, history, slice_of(edit->path), edit);
-    if (review_is_empty(review))
+    if (review_is_empty(review) && !review->edits.count)
         return true;
     guarded_find_obeyed(review);
     describe_changes(review);
