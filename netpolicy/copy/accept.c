@@ -99,7 +99,7 @@ static bool carry_out(struct acceptance *acceptance, struct error *error) {
         escape_print_line(stderr, "netpolicy: conflict in %s", *line);
     if (acceptance->conflicts.count)
         return fail(error,
-                    "%s; undo or stash your side, name the other paths, or commit on both sides (go on in "
+                    "%s; undo your side, name the other paths, or commit on both sides (go on in "
                     "the copy with --name %s) and let git merge them",
                     describe_count(&acceptance->copy->arena, acceptance->conflicts.count, "conflict"),
                     acceptance->copy->name);

@@ -208,3 +208,13 @@ def test_the_commits_of_a_moved_repository_are_not_lost(copied):
     copied.inside("mv new old")
     copied.accept()
     assert copied.outside("git -C old log -1 --format=%s; git -C old status -s") == "second\n" and not copied.is_kept
+
+
+def test_git_marks_a_conflict_once_both_sides_have_committed(copied):
+    copied.inside("echo theirs > file")
+    copied.outside("echo ours > file")
+    assert "commit on both sides" in copied.refuse()
+    copied.outside("git commit -qam ours")
+    copied.inside("git commit -qam theirs")
+    copied.accept()
+    assert copied.outside(f"! git merge netpolicy/{copied.name}-main >&2; git status -s") == "UU file\n"
