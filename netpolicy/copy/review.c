@@ -124,8 +124,16 @@ const struct tree_node *review_find_hidden(const struct review *review, const ch
     return node;
 }
 
+static bool is_sparse(struct copy *copy, const struct repository *repository) {
+    struct stamp rules;
+    return tree_stamp(copy->trees,
+                      arena_format(&copy->arena, "%s/.git/info/sparse-checkout", repository->path), &rules) &&
+           rules.mode;
+}
+
 /* A file that was committed and then put back differs from the commit, though not from the manifest. */
 static void add_taken_back(struct review *review, const struct history *history) {
+    bool may_lack_files = is_sparse(review->copy, history->repository);
     AUTO_TABLE struct table changed = {0};
     vector_each (change, &review->changes)
         if (!change->is_folder && table_get(&review->edits, history, slice_of(change->path)))
@@ -136,7 +144,7 @@ static void add_taken_back(struct review *review, const struct history *history)
         bool is_submodule =
             edit->content.mode && !S_ISREG(edit->content.mode) && !S_ISLNK(edit->content.mode);
         if (table_get(&changed, NULL, slice_of(edit->path)) || is_submodule ||
-            (node && S_ISDIR(node->stamp.mode)) || review_find_hidden(review, edit->path) ||
+            (node ? S_ISDIR(node->stamp.mode) : may_lack_files) || review_find_hidden(review, edit->path) ||
             copy_find_repository(review->copy, edit->path) != history->repository)
             continue;
         table_put(&changed, NULL, slice_of(edit->path), edit);

@@ -235,3 +235,12 @@ def test_what_does_not_come_is_said(site):
     said = copied.accept()
     assert "never come" in said and "refs/notes/commits is kept" in said and "git merge" not in said
     assert ".git: is gone" in copied.inside("rm -rf .git").stderr
+
+
+def test_a_sparse_checkout_lacks_files_without_deleting_them(site):
+    copied = Copied(site)
+    copied.outside("mkdir in out; touch in/x out/x; git add .; git commit -qm second; git sparse-checkout set in")
+    copied.inside("git sparse-checkout add out; echo x > out/x; git commit -qam third; git sparse-checkout set in")
+    assert copied.changes() == {}
+    copied.accept()
+    assert copied.outside("git status -s; git show HEAD:out/x") == "x\n" and not copied.has("out")
