@@ -97,6 +97,8 @@ static void place_aside(struct placing *placing, const struct tip *tip, const st
              arena_format(arena, "A stash is on the branch %s. To apply it: git stash apply %s", name, name));
     else if (path_below("refs/tags", tip->name))
         tell(placing, arena_format(arena, "The name of the tag %s is taken, so it is %s.", own, name));
+    else if (!path_below("refs/heads", tip->name) && !is_named(tip, REFS_DETACHED))
+        tell(placing, arena_format(arena, "The copy's %s is kept as the branch %s.", tip->name, name));
     else if (known && !is_named(tip, REFS_DETACHED) && !follows(placing, known->object, tip->object))
         tell(placing,
              arena_format(arena,
@@ -160,10 +162,13 @@ static enum landing find_landing(const struct placing *placing) {
     vector_each (tip, &history->tips)
         if (moves_checkout(placing, tip))
             return LANDING_FORWARD;
+    /* After `git reset HEAD~`, the files still stem from the user's commit, and not from the older one. */
+    if (!history->edits.count ||
+        (history->is_rewound && strcmp(history->now.branch, placing->host.branch) == 0 &&
+         strcmp(history->now.branch, REFS_DETACHED) != 0))
+        return LANDING_NONE;
     struct error ignored; /* the user's repository may not have the commit at all */
     struct git_call call = {.arguments = GIT_WORDS("merge-base", "--is-ancestor", history->now.head, "HEAD")};
-    if (!history->edits.count)
-        return LANDING_NONE;
     return copy_git_in(placing->copy, history->repository, call, NULL, &ignored) ? LANDING_MERGED
                                                                                  : LANDING_ASIDE;
 }

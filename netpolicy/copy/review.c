@@ -3,6 +3,10 @@
 #include "netpolicy/copy/guarded.h"
 #include "netpolicy/copy/history.h"
 #include "netpolicy/copy/ignored.h"
+#include "netpolicy/files/folder.h"
+
+#include <fcntl.h>
+#include <limits.h>
 
 struct scan {
     struct review *review;
@@ -62,14 +66,44 @@ static const struct tree_node *advance_to(struct scan *scan, const char *path) {
     return NULL;
 }
 
+/* One that was moved, or cloned from one of ours, borrows objects from a path that the host does not have. */
+static bool note_if_borrowing(struct review *review, const char *git) {
+    struct copy *copy = review->copy;
+    AUTO_FREE char *path = memory_format("%s/objects/info", git);
+    AUTO_CLOSE int info = tree_open(copy->trees, path, O_PATH | O_DIRECTORY, 0);
+    AUTO_BUFFER struct buffer alternates = {0};
+    if (info < 0 || !folder_read_file(info, "alternates", PATH_MAX, &alternates))
+        return false;
+    vector_each (history, &review->histories) {
+        AUTO_FREE char *lent = memory_format(COPY_BORROWED_INSIDE "/%td/objects",
+                                             history->repository - copy->repositories.items);
+        if (!strstr(buffer_string(&alternates), lent))
+            continue;
+        history->remark =
+            arena_format(&copy->arena,
+                         "the sandbox moved or cloned the repository to %s, which does not come, nor do "
+                         "commits that are only "
+                         "there; to get them, go on with --name %s and move it back or fetch from it",
+                         copy_shown_path(copy, git), copy->name);
+        return true;
+    }
+    return false;
+}
+
+static bool is_our_git_folder(struct review *review, const char *path) {
+    if (strcmp(tree_name(path), ".git") != 0)
+        return false;
+    vector_each (history, &review->histories)
+        if (slice_equals(tree_parent(path), slice_of(history->repository->path)))
+            return true;
+    return note_if_borrowing(review, path);
+}
+
 static enum tree_verdict judge(void *context, struct tree_node *node, struct error *error) {
     struct scan *scan = context;
     struct review *review = scan->review;
-    const char *name = tree_name(node->path);
-    if (strcmp(name, ".git") == 0)
-        vector_each (history, &review->histories)
-            if (slice_equals(tree_parent(node->path), slice_of(history->repository->path)))
-                return TREE_DROP;
+    if (is_our_git_folder(review, node->path))
+        return TREE_DROP;
     if (!S_ISDIR(node->stamp.mode) && !S_ISREG(node->stamp.mode) && !S_ISLNK(node->stamp.mode)) {
         review->special_count++;
         return TREE_DROP;
@@ -79,29 +113,69 @@ static enum tree_verdict judge(void *context, struct tree_node *node, struct err
         compare(review, before, node);
     else
         add_change(review, NULL, node);
-    return S_ISDIR(node->stamp.mode) || strcmp(name, "HEAD") == 0 ? TREE_KEEP : TREE_DROP;
+    return S_ISDIR(node->stamp.mode) || strcmp(tree_name(node->path), "HEAD") == 0 ? TREE_KEEP : TREE_DROP;
 }
 
-static bool is_hidden(const struct table *hidden, const char *path) {
-    for (size_t end = 1; path[end - 1]; end++)
-        if ((!path[end] || path[end] == '/') && table_get(hidden, NULL, (struct slice){path, end}))
-            return true;
-    return false;
+const struct tree_node *review_find_hidden(const struct review *review, const char *path) {
+    const struct tree_node *node = NULL;
+    for (size_t end = 1; !node && path[end - 1]; end++)
+        if (!path[end] || path[end] == '/')
+            node = table_get(&review->hidden, NULL, (struct slice){path, end});
+    return node;
+}
+
+static bool is_sparse(struct copy *copy, const struct repository *repository) {
+    struct stamp rules;
+    return tree_stamp(copy->trees,
+                      arena_format(&copy->arena, "%s/.git/info/sparse-checkout", repository->path), &rules) &&
+           rules.mode;
+}
+
+/* A file that was committed and then put back differs from the commit, though not from the manifest. */
+static void add_taken_back(struct review *review, const struct history *history) {
+    bool may_lack_files = is_sparse(review->copy, history->repository);
+    AUTO_TABLE struct table changed = {0};
+    vector_each (change, &review->changes)
+        if (!change->is_folder && table_get(&review->edits, history, slice_of(change->path)))
+            table_put(&changed, NULL, slice_of(change->path), change);
+    vector_each (edit, &history->edits) {
+        const struct tree_node *node = tree_find(&review->copy->manifest, edit->path);
+        node = node && node->stamp.mode ? node : NULL;
+        bool is_submodule =
+            edit->content.mode && !S_ISREG(edit->content.mode) && !S_ISLNK(edit->content.mode);
+        if (table_get(&changed, NULL, slice_of(edit->path)) || is_submodule ||
+            (node ? S_ISDIR(node->stamp.mode) : may_lack_files) || review_find_hidden(review, edit->path) ||
+            copy_find_repository(review->copy, edit->path) != history->repository)
+            continue;
+        table_put(&changed, NULL, slice_of(edit->path), edit);
+        vector_push(&review->copy->arena, &review->changes,
+                    ((struct change){edit->path, node, node, .is_taken_back = true}));
+    }
+}
+
+/* The others are changes of the user's own, which the sandbox committed as they were. */
+static void keep_only_taken_back(struct review *review) {
+    size_t count = 0;
+    vector_each (change, &review->changes)
+        if (!change->is_taken_back || !change->is_committed)
+            review->changes.items[count++] = *change;
+    review->changes.count = count;
 }
 
 static void describe_changes(struct review *review) {
-    AUTO_TABLE struct table hidden = {0};
     AUTO_TABLE struct table parents = {0};
     vector_each (node, &review->copy->manifest)
         if (node->is_hidden)
-            table_put(&hidden, NULL, slice_of(node->path), node);
+            table_put(&review->hidden, NULL, slice_of(node->path), node);
     vector_each (change, &review->changes)
         if (!table_get(&parents, NULL, tree_parent(change->path)))
             table_put(&parents, NULL, tree_parent(change->path), change);
+    vector_each (history, &review->histories)
+        add_taken_back(review, history);
     vector_each (change, &review->changes) {
         const struct repository *repository = copy_find_repository(review->copy, change->path);
         change->is_implied = change->is_folder && table_get(&parents, NULL, slice_of(change->path));
-        change->is_hidden = is_hidden(&hidden, change->path);
+        change->is_hidden = review_find_hidden(review, change->path);
         change->guarded = guarded_length(review, change->path, change->is_folder);
         vector_each (history, &review->histories)
             if (history->repository == repository)
@@ -128,18 +202,20 @@ bool review_make(struct review *review, struct copy *copy, struct error *error) 
         vector_each (edit, &history->edits)
             if (!table_get(&review->edits, history, slice_of(edit->path)))
                 table_put(&review->edits, history, slice_of(edit->path), edit);
-    if (review_is_empty(review))
+    if (review_is_empty(review) && !review->edits.count)
         return true;
     guarded_find_obeyed(review);
     describe_changes(review);
     vector_each (history, &review->histories)
         if (!history_compare_files(review, history, error))
             return false;
+    keep_only_taken_back(review);
     return ignored_mark(review, error);
 }
 
 void review_free(struct review *review) {
     table_free(&review->edits);
+    table_free(&review->hidden);
     vector_each (history, &review->histories)
         descriptor_close(&history->blobs);
 }

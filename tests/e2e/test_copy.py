@@ -214,3 +214,33 @@ def test_under_gvisor(any_site):
                   "--runtime", "gvisor")
     copied.accept()
     assert copied.outside("git status -s; cat new/file") == "?? x\none\n" and not copied.is_kept
+
+
+def test_a_tracked_env_file_shows_what_is_committed(any_site):
+    copied = Copied(any_site)
+    copied.outside("echo public > .env; git add .; git commit -qm env; echo hunter2 >> .env")
+    result = copied.inside("cat .env; git status -s; echo two > file; git commit -qam second")
+    assert result.stdout == "public\n" and "not your changes" in result.stderr
+    copied.accept()
+    assert copied.outside("git status -s; cat .env") == " M .env\npublic\nhunter2\n" and not copied.is_kept
+
+
+def test_what_does_not_come_is_said(site):
+    copied = Copied(site)
+    assert copied.notices("git status; git branch x; git branch -d x") == []
+    assert copied.notices("git remote add up /x") == [("refused", ".git")] and not copied.is_kept
+    said = copied.inside("git config core.hooksPath .husky; git notes add -m note; rm file").stderr
+    assert "never come" in said and "1 changed file (1 deleted)" in said and "going on" not in said
+    assert "going on in the kept copy" in copied.inside("true").stderr
+    said = copied.accept()
+    assert "never come" in said and "refs/notes/commits is kept" in said and "git merge" not in said
+    assert ".git: is gone" in copied.inside("rm -rf .git").stderr
+
+
+def test_a_sparse_checkout_lacks_files_without_deleting_them(site):
+    copied = Copied(site)
+    copied.outside("mkdir in out; touch in/x out/x; git add .; git commit -qm second; git sparse-checkout set in")
+    copied.inside("git sparse-checkout add out; echo x > out/x; git commit -qam third; git sparse-checkout set in")
+    assert copied.changes() == {}
+    copied.accept()
+    assert copied.outside("git status -s; git show HEAD:out/x") == "x\n" and not copied.has("out")

@@ -152,3 +152,69 @@ def test_a_file_too_large_to_merge_comes_only_if_the_user_left_it(copied):
     assert "other: both" in copied.refuse()
     copied.accept("large")
     assert copied.read("large").endswith("more\n") and copied.changes() == {"other": "modified"}
+
+
+def test_a_long_name_that_a_file_system_would_shorten_needs_a_yes(copied):
+    name = ".envrc" + "." * 40
+    copied.inside(f"echo x > {name}")
+    assert "need a yes" in copied.accept() and not copied.has(name)
+
+
+@pytest.mark.parametrize("branch", ["main", "feature"])
+def test_a_committed_change_that_was_taken_back_is_not_lost(copied, branch):
+    copied.outside("echo mine > mine")
+    copied.inside(f"git checkout -qB {branch}; echo two > file; echo x > new; git add .; git commit -qm second; "
+                  "echo one > file; rm new")
+    assert copied.changes() == {"file": "modified", "new": "deleted"}
+    copied.accept()
+    if branch == "feature":
+        copied.outside("rm mine; git merge -q feature")
+        copied.accept()
+    assert copied.outside("git status -s; cat file") == " M file\n D new\none\n" and not copied.is_kept
+
+
+def test_files_come_after_a_commit_was_undone(copied):
+    copied.outside("echo two > file; git commit -qam second")
+    copied.inside("git reset -q HEAD~; echo three > file")
+    copied.accept()
+    assert copied.read("file") == "three\n" and copied.log() == ["second", "first"]
+
+
+def test_converted_line_endings_are_no_further_change(copied):
+    copied.outside("echo '*.bat eol=crlf' > .gitattributes; git add .; git commit -qm second")
+    copied.inside(r"git switch -qc feature; printf 'a\r\n' | tee a.bat > b.bat; git add .; git commit -qm third; "
+                  r"printf 'b\r\n' > b.bat")
+    said = copied.accept()
+    assert "b.bat" in said and "a.bat" not in said
+    copied.outside("git merge -q feature")
+    copied.accept()
+    assert (copied.site.work / "b.bat").read_bytes() == b"b\r\n" and not copied.is_kept
+
+
+@pytest.mark.parametrize("branch", ["main", "feature"])
+def test_a_commit_does_not_make_git_track_a_hidden_file(copied, branch):
+    copied.outside("echo .env > .gitignore; git add .; git commit -qm ignore; echo hunter2 > .env")
+    copied.inside(f"git checkout -qB {branch}; echo x > .env; git add -f .env; git commit -qm env")
+    assert "    .env\n" in copied.refuse()
+    copied.accept(".", ".env")
+    assert copied.log(branch)[0] == "env" and copied.read(".env") == "hunter2\n"
+
+
+def test_the_commits_of_a_moved_repository_are_not_lost(copied):
+    copied.outside("git clone -q . old")
+    assert "moved or cloned" in copied.inside("git -C old commit -qm second --allow-empty; mv old new").stderr
+    assert "no change in" in copied.refuse(".", "new/.git")
+    assert "move it back" in copied.accept() and copied.is_kept and not copied.has("new/.git")
+    copied.inside("mv new old")
+    copied.accept()
+    assert copied.outside("git -C old log -1 --format=%s; git -C old status -s") == "second\n" and not copied.is_kept
+
+
+def test_git_marks_a_conflict_once_both_sides_have_committed(copied):
+    copied.inside("echo theirs > file")
+    copied.outside("echo ours > file")
+    assert "commit on both sides" in copied.refuse()
+    copied.outside("git commit -qam ours")
+    copied.inside("git commit -qam theirs")
+    copied.accept()
+    assert copied.outside(f"! git merge netpolicy/{copied.name}-main >&2; git status -s") == "UU file\n"
