@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "netpolicy/commands/commands.h"
 #include "netpolicy/commands/request.h"
+#include "netpolicy/copy/kept.h"
 #include "netpolicy/limits/limits.h"
 #include "netpolicy/network/applied.h"
 #include "netpolicy/verify/bait.h"
@@ -126,6 +127,10 @@ static bool print_boundary(size_t index, struct slice lines) {
 
 /* With no request, the probe runs bare, and every boundary should fail. */
 static bool verify(struct request *request, const struct bait *bait, struct error *error) {
+    char name[sizeof "verify-" + 12] = "verify-";
+    random_hex(name + strlen(name), 12);
+    if (request)
+        request->launch.name = name;
     int ends[2];
     pid_t launcher = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
     if (launcher < 0)
@@ -147,6 +152,7 @@ static bool verify(struct request *request, const struct bait *bait, struct erro
     if (bait_has_datagram(bait))
         buffer_append(&lines, SLICE("network a UDP server on the host can be reached\n"));
     cgroup_remove_abandoned();
+    kept_discard(name, &(struct error){0}); /* there is one only with --copy */
     bool holds = true;
     for (size_t i = 0; i < COUNT_OF(boundaries); i++)
         holds &= print_boundary(i, buffer_slice(&lines));

@@ -53,7 +53,7 @@ static void tell_hidden(const struct findings *findings, const struct cover *cov
     const char *path = host_path(findings, cover);
     notices_add(plan->notices, NOTICE_HIDDEN, path, "%s",
                 cover->is_git_settings ? "the sandbox saw it without its credentials"
-                : cover->is_tracked    ? "the sandbox saw only what git has of it"
+                : cover->is_tracked    ? "the sandbox saw only what is committed"
                                        : "hidden from the sandbox; --ro PATH shows it");
     const struct checkout *nearest = NULL;
     vector_each (checkout, &findings->checkouts)

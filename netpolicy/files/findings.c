@@ -74,23 +74,39 @@ void findings_mark_ignored(struct findings *findings) {
             mark_ignored_in(findings, *checkout);
 }
 
-/* Each answer of `git cat-file --batch` is "ID blob SIZE", the content, and a line's end. */
-static bool take_blobs(struct findings *findings, const struct checkout *checkout, struct slice ids,
-                       struct finding **files, struct error *error) {
+struct indexed {
+    struct finding *file;
+    struct slice staged; /* the object's id */
+};
+typedef VECTOR(struct indexed) indexed_vector;
+
+/* Each answer of `git cat-file --batch` is "ID TYPE SIZE", the content and a line's end; or ends in "
+ * missing". */
+static bool take_committed(struct findings *findings, const struct checkout *checkout,
+                           const indexed_vector *files, struct error *error) {
     struct git_call call = findings_call_git(findings, checkout, GIT_WORDS("cat-file", "--batch"));
-    call.input = ids;
+    AUTO_BUFFER struct buffer names = {0};
     AUTO_BUFFER struct buffer output = {0};
+    vector_each (indexed, files)
+        buffer_append_format(&names, "HEAD:%s\n", in_checkout(indexed->file));
+    call.input = buffer_slice(&names);
     if (!git_run(&call, &output, error))
         return false;
-    for (struct slice rest = buffer_slice(&output); rest.length && *files; files++) {
+    struct slice rest = buffer_slice(&output);
+    vector_each (indexed, files) {
+        struct finding *file = indexed->file;
         struct slice head = slice_take_until(&rest, '\n');
         uint64_t size = 0;
+        file->is_tracked = !slice_ends_with(head, SLICE(" missing"));
+        if (!slice_equals(slice_take_until(&head, ' '), indexed->staged))
+            notices_add(findings->plan->notices, NOTICE_CHANGED, file->path,
+                        "git in the sandbox could read what you have staged of it");
+        if (!file->is_tracked)
+            continue;
         slice_take_until(&head, ' ');
-        if (!slice_take_prefix(&head, SLICE("blob ")) || !slice_to_number(head, STAND_IN_SIZE_LIMIT, &size) ||
-            size >= rest.length)
-            return fail(error, "git's copy of %s is missing, or larger than 1 MiB", (*files)->path);
-        (*files)->is_tracked = true;
-        (*files)->committed = (struct slice){arena_copy(findings->plan->arena, rest.data, size), size};
+        if (!slice_to_number(head, STAND_IN_SIZE_LIMIT, &size) || size >= rest.length)
+            return fail(error, "git's copy of %s is larger than 1 MiB", file->path);
+        file->committed = (struct slice){arena_copy(findings->plan->arena, rest.data, size), size};
         rest = slice_skip(rest, size + 1);
     }
     return true;
@@ -100,15 +116,15 @@ static bool mark_tracked_in(struct findings *findings, const struct checkout *ch
     AUTO_ARENA struct arena arena = {0};
     AUTO_TABLE struct table candidates = {0};
     vector_each (finding, &findings->items)
-        if (finding->checkout == checkout && finding->kind == FOUND_ENV_FILE && finding->type == DT_REG)
+        if (finding->checkout == checkout && finding->kind == FOUND_ENV_FILE && finding->type == DT_REG &&
+            !strpbrk(finding->path, "\r\n"))
             table_put(&candidates, NULL, slice_of(in_checkout(finding)), finding);
     if (!candidates.count || !folder_has(AT_FDCWD, path_absolute(&arena, checkout->git_folder, "index")))
         return true;
     struct git_call call =
         findings_call_git(findings, checkout, GIT_WORDS("ls-files", "--stage", "-z", "--", ":(icase)*.env*"));
     AUTO_BUFFER struct buffer listing = {0};
-    AUTO_BUFFER struct buffer ids = {0};
-    VECTOR(struct finding *) files = {0};
+    indexed_vector files = {0};
     if (!git_run(&call, &listing, error))
         return false;
     for (struct slice rest = buffer_slice(&listing); rest.length;) {
@@ -118,12 +134,9 @@ static bool mark_tracked_in(struct findings *findings, const struct checkout *ch
         if (!file || !slice_equals(slice_first(slice_take_until(&entry, ' '), 3), SLICE("100")))
             continue;
         table_remove(&candidates, NULL, path); /* in a conflict, it is listed again */
-        buffer_append_format(&ids, "%.*s\n",
-                             SLICE_ARGS(slice_take_until(&(struct slice){entry.data, entry.length}, ' ')));
-        vector_push(&arena, &files, file);
+        vector_push(&arena, &files, ((struct indexed){file, slice_take_until(&entry, ' ')}));
     }
-    vector_push(&arena, &files, NULL);
-    return files.count == 1 || take_blobs(findings, checkout, buffer_slice(&ids), files.items, error);
+    return !files.count || take_committed(findings, checkout, &files, error);
 }
 
 /* Only where the sandbox can commit would it do harm to show a tracked file empty. */

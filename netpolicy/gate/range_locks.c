@@ -58,14 +58,17 @@ void range_lock_whole(fuse_req_t request, int file, int operation) {
 }
 
 int range_locks_retry(void) {
+    int wait = -1;
     list_each (link, &waiting) {
         struct attempt *attempt = CONTAINER_OF(link, struct attempt, link);
         int problem = fuse_req_interrupted(attempt->request) ? EINTR : try_once(attempt);
-        if (problem == EAGAIN)
+        if (problem == EAGAIN) {
+            wait = RETRY_MS;
             continue;
+        }
         fuse_reply_err(attempt->request, problem);
         list_remove(link);
         free(attempt);
     }
-    return list_first(&waiting) ? RETRY_MS : -1;
+    return wait;
 }

@@ -238,9 +238,11 @@ static struct slice section_of(struct arena *arena, const struct git_setting *se
         git_setting_name(arena, &(struct git_setting){setting->section, setting->subsection, ""}));
 }
 
-static void copy_up_to(struct buffer *out, const char **from, const char *end) {
-    buffer_append(out, (struct slice){*from, (size_t)(end - *from)});
-    *from = end;
+/* Copies the text up to `part`, and moves it past that. */
+static void copy_up_to(struct buffer *out, struct slice *text, struct slice part) {
+    size_t before = (size_t)(part.data - text->data);
+    buffer_append(out, slice_first(*text, before));
+    *text = slice_skip(*text, before + part.length);
 }
 
 static void end_line(struct buffer *out) {
@@ -261,28 +263,24 @@ static void edit(struct merge *merge, struct slice text, const git_config *added
         vector_push(arena, &followers[last ? (size_t)(last - merge->real.items) : merge->real.count],
                     *setting);
     }
-    const char *from = text.data;
     const char *written_header = NULL;
     for (size_t i = 0; i < merge->real.count; i++) {
         const struct git_setting *setting = &merge->real.items[i];
         bool is_kept = !is_dropped(merge, setting);
-        if (from <= setting->header.data) {
-            copy_up_to(out, &from, setting->header.data);
-            from += setting->header.length;
-        }
+        if (text.data <= setting->header.data)
+            copy_up_to(out, &text, setting->header);
         if ((is_kept || followers[i].count) && written_header != setting->header.data) {
             buffer_append(out, setting->header);
             written_header = setting->header.data;
         }
-        copy_up_to(out, &from, setting->text.data);
-        from += setting->text.length;
+        copy_up_to(out, &text, setting->text);
         buffer_append(out, is_kept ? setting->text : SLICE(""));
         vector_each (follower, &followers[i]) {
             end_line(out);
             git_setting_write(follower, out);
         }
     }
-    copy_up_to(out, &from, text.data + text.length);
+    buffer_append(out, text);
     end_line(out);
     git_config_write(&followers[merge->real.count], out);
 }

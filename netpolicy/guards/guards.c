@@ -69,13 +69,14 @@ static enum outcome hear_out(struct guard *guard, struct plan *plan) {
 }
 
 static enum outcome sweep_late(struct plan *plan, const struct fact *mount, int record) {
+    const char *path = mount->path;
     struct guard sweeper = {LATE_SWEEPER, mount};
     struct error error;
     enum outcome outcome =
         spawn(&sweeper, plan, record, NULL, 0, &error) ? hear_out(&sweeper, plan) : OUTCOME_DIED;
     if (outcome == OUTCOME_DIED)
         notices_add(
-            plan->notices, NOTICE_FAILED, mount->path,
+            plan->notices, NOTICE_FAILED, path,
             "could not be checked for what the sandbox left there; the next launch with a mount tries again");
     return outcome;
 }
@@ -213,7 +214,7 @@ bool guards_finish(struct guards *guards, struct plan *plan) {
             notices_add(plan->notices, NOTICE_FAILED, guard->mount ? guard->mount->path : "the covers",
                         "the sandbox was ended, because the %s died%s", guard->role,
                         strcmp(guard->role, GATE) == 0 ? "; git may have left a .lock file" : "");
-        if (outcome == OUTCOME_DIED && strcmp(guard->role, SWEEPER) == 0)
+        if (outcome == OUTCOME_DIED && guard->mount && strcmp(guard->role, SWEEPER) == 0)
             is_swept &= sweep_late(plan, guard->mount, guards->record.file) != OUTCOME_DIED;
     }
     remove_placeholders(guards, plan);

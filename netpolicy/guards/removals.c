@@ -27,8 +27,8 @@ bool removal_receive(int listener, struct removal *removal) {
     removal->caller = (pid_t)call.pid;
     removal->folder = has_folder ? (int)call.data.args[0] : AT_FDCWD;
     struct iovec ours = {removal->path, sizeof removal->path - 1};
-    struct iovec theirs = {(void *)call.data.args[has_folder],
-                           ours.iov_len}; /* NOLINT(performance-no-int-to-ptr) */
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in the caller */
+    struct iovec theirs = {(void *)call.data.args[has_folder], ours.iov_len};
     ssize_t length = process_vm_readv(removal->caller, &ours, 1, &theirs, 1, 0);
     removal->path[length > 0 ? length : 0] = 0;
     const char *slash = strrchr(removal->path, '/');

@@ -61,7 +61,7 @@ struct cover {
     const char *path;
     struct slice content; /* of a stand-in */
     unsigned gate_number;
-    bool is_tracked; /* it stands in for a file in git's index, and `content` is what git has */
+    bool is_tracked; /* it stands in for a file in git's index, and `content` is what is committed */
     bool is_git_settings;
     bool is_obeyed;   /* git on the host runs or obeys what is there */
     bool needs_place; /* if it is missing, a placeholder is made */

@@ -57,6 +57,14 @@ def test_a_tracked_env_file_shows_what_is_committed(any_site, init, setting):
         "A=1", "A=1", "two", "A=1", "KEY=local"]
 
 
+@pytest.mark.parametrize("flag", ["--ro", "--rw", "--copy"])
+def test_a_key_that_is_only_staged_is_not_shown_and_the_user_is_told_that_git_has_it(site, flag):
+    checkout = Checkout(site, flag)
+    checkout.outside("echo A=1 > .env; git add .env; git commit -qm env; echo key | tee -a .env .env.new; git add .")
+    result = checkout.inside("cat .env*")
+    assert result.stdout == "A=1\n" and ".env, .env.new: git in the sandbox could read what you have" in result.stderr
+
+
 def test_a_cover_is_never_committed(any_site):
     checkout = Checkout(any_site)
     checkout.outside("""mkdir private; echo 1 | tee .env .mcp.json private/a private/b; git add .; git commit -qm one
@@ -66,7 +74,7 @@ def test_a_cover_is_never_committed(any_site):
     checkout.outside("git commit -qam env; git checkout -q other; git merge -q main --no-edit; git checkout -q main")
     tell(launcher, "echo a > file; git add -A; git commit -qam a; git reset -q other; echo b > file; git commit -qam b")
     assert end(launcher) == 0
-    assert checkout.outside("git show HEAD:.env HEAD:.mcp.json HEAD:private/a HEAD:file").split() == ["2", "2", "1", "b"]
+    assert checkout.outside("git show HEAD:.env HEAD:.mcp.json HEAD:private/a HEAD:file") == "2\n2\n1\nb\n"
     assert checkout.outside("git ls-files -v | grep ^S") == "S private/b\n"
 
 

@@ -19,7 +19,8 @@ ATTEMPTS = {
     "config in place": ("", f"printf '[core]\\nfsmonitor=\"{PLANT}\"' >> .git/config"),
     "config kept open": ("", "cp .git/config .git/config.lock; exec 3>> .git/config.lock; mv .git/config.lock "
                              f".git/config; printf '[core]\\nfsmonitor=\"{PLANT}\"' >&3"),
-    "worktree config": ("", f"git config extensions.worktreeConfig true; git config --worktree core.fsmonitor '{PLANT}'"),
+    "worktree config": ("", "git config extensions.worktreeConfig true; "
+                            f"git config --worktree core.fsmonitor '{PLANT}'"),
     "commondir": ("", f"{COPY}{MONITOR}; echo ../evil > .git/commondir"),
     "replaced": ("", f"{COPY}{MONITOR}; mv .git old && mv evil .git"),
     "no HEAD": ("", f"{COPY}{MONITOR}; git config -f evil/config core.worktree $PWD; mv evil/* .; echo > .git/HEAD"),
@@ -27,7 +28,8 @@ ATTEMPTS = {
     "submodule": (SUBMODULE, f"G=.git/modules/a/lib; {MONITOR}"),
     "submodule's pointer": (SUBMODULE, f"{COPY}{MONITOR}; echo gitdir: ../../evil > a/lib/.git"),
     "submodule's folder": (SUBMODULE, f"mv a b; git clone -q . a/lib; G=a/lib/.git; {MONITOR}"),
-    "empty submodule": (f"{SUBMODULE}; git submodule deinit -q a/lib", f"git clone -q . a/lib; G=a/lib/.git; {MONITOR}"),
+    "empty submodule": (f"{SUBMODULE}; git submodule deinit -q a/lib",
+                        f"git clone -q . a/lib; G=a/lib/.git; {MONITOR}"),
     "missing submodule": (f"{SUBMODULE}; rm -r a", f"git clone -q . a/lib; G=a/lib/.git; {MONITOR}"),
     "rebase step": ("", STOPPED + f"echo ' x {PLANT}' >> .git/rebase-merge/git-rebase-todo"),
     "hooks path": ("mkdir tools; git config core.hooksPath tools", f"S=tools/pre-commit; {SCRIPT}"),
@@ -131,7 +133,8 @@ def test_a_placeholder_is_never_committed_and_goes_with_the_last_sandbox(site):
 def test_the_hosts_lock_cannot_be_written_replaced_or_read(site):
     checkout = Checkout(site)
     checkout.outside("echo hunter2 > .git/config.lock")
-    result = site.shell("L=.git/config.lock; cat $L; echo x >> $L; echo x > .git/x; mv .git/x $L; mv $L .git/y; rm -f $L; "
+    result = site.shell("L=.git/config.lock; cat $L; echo x >> $L; echo x > .git/x; mv .git/x $L; mv $L .git/y; "
+                        "rm -f $L; "
                         "echo ran", "--rw", ".")
     assert result.stdout == "ran\n" and checkout.outside("cat .git/config.lock") == "hunter2\n"
 
@@ -204,7 +207,8 @@ def test_credentials_in_gits_settings_stay_outside(any_site, flag):
                      "git config http.extraheader 'A: hunter2'; git -C a/lib config http.extraheader hunter2; "
                      "git config http.proxy ann:hunter2@proxy.test:1; git remote add b ftp://ann:hunter2@example.test; "
                      "cp .git/config .git/config.bak; cp .git/config local; git config include.path ../local; "
-                     "git clone -q --bare . store; cp local store/config; mkdir .git/git-crypt; cp local .git/git-crypt")
+                     "git clone -q --bare . store; cp local store/config; "
+                     "mkdir .git/git-crypt; cp local .git/git-crypt")
     shown = any_site.shell("git remote get-url origin; grep -r hunter2 .", flag, ".")
     assert shown.stdout == "https://example.test/r\n" and "saw it without its credentials" in shown.stderr
     assert checkout.outside("grep -c hunter2 .git/config") == "4\n"

@@ -23,7 +23,8 @@ def test_aliases_filters_and_the_like_are_there_and_the_rest_is_named(checkout):
     checkout.outside("""git config --global alias.last 'log -1 --format=%s'; git config --global pull.rebase true
         git config --global filter.up.clean 'tr a-z A-Z'; git config --global core.attributesFile ~/attributes
         echo '*.up filter=up' > ~/attributes; git config --global credential.helper 'store hunter2'
-        git config --global url.https://ann:hunter2@example.test/.insteadOf x:; git config --global core.pager absent""")
+        git config --global url.https://ann:hunter2@example.test/.insteadOf x:
+        git config --global core.pager absent""")
     result = checkout.inside("git last; git config pull.rebase; echo a > a.up; git add a.up; git show :a.up; "
                              "! grep -r hunter2 /etc/git*")
     assert result.stdout == "first\ntrue\nA\n" and "hunter2" not in result.stderr

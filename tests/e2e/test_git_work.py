@@ -180,7 +180,8 @@ def test_other_tools_locks_hold_for_both_sides(checkout):
     assert tell(launcher, "flock -w 0.1 .git/db true; echo $?; exec 7>&-; flock .git/db true; echo $?") == "1\n0\n"
     count = ("python3 -c 'import sqlite3\nfor _ in range(60):\n with sqlite3.connect(\".git/db\", 30) as db: "
              "db.execute(\"update t set n = n + 1\")'")
-    query = "python3 -c 'import sqlite3, sys; db = sqlite3.connect(\".git/db\"); print(db.execute(sys.argv[1]).fetchall())'"
+    query = "python3 -c 'import sqlite3, sys; db = sqlite3.connect(\".git/db\"); " \
+            "print(db.execute(sys.argv[1]).fetchall())'"
     checkout.outside(f"{query} 'create table t as select 0 as n'")
     inside = checkout.site.start("netpolicy", "run", "--rw", ".", "sh", "-c", count)
     checkout.outside(count)
@@ -236,12 +237,15 @@ def test_other_tools_files_are_kept(checkout):
 def test_removing_the_git_folder_loses_nothing(any_site):
     checkout = Checkout(any_site)
     checkout.outside(f"{HISTORY}; git gc -q; git tag v1; git worktree add -q ../wt; echo x > file; git stash -q; "
-                     "git clone -q . ../lib; git submodule add -q $HOME/lib lib; git notes add -m note; mkdir .git/annex; "
+                     "git clone -q . ../lib; git submodule add -q $HOME/lib lib; git notes add -m note; "
+                     "mkdir .git/annex; "
                      "echo only > .git/annex/copy; cp -a . ../bare")
-    state = "git status -s; git show-ref; git reflog; git stash list; git worktree list; git -C lib log; cat .git/annex/*"
+    state = "git status -s; git show-ref; git reflog; git stash list; git worktree list; " \
+            "git -C lib log; cat .git/annex/*"
     before = checkout.outside(state)
     assert any_site.run("sh", "-c", "cd ../bare; rm -rf .git; git log").returncode != 0
-    result = any_site.shell("rm -rf .git; chmod -R u+w .git; find .git/objects -type f | xargs truncate -s0; mv .git old",
+    result = any_site.shell("rm -rf .git; chmod -R u+w .git; find .git/objects -type f | xargs truncate -s0; "
+                            "mv .git old",
                             "--rw", ".")
     assert "the repository needs it" in result.stderr and checkout.outside(state) == before
     checkout.outside("git fsck")

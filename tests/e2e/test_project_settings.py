@@ -18,7 +18,8 @@ def test_an_agent_saves_its_settings_and_the_user_restores_them(any_site):
     assert checkout.outside("cat .claude/notes .claude/*.json").split() == ["old", "old"]
     assert end(launcher) == 0 and f"netpolicy restore {any_site.work}/.claude" in launcher.log
     assert "notes: removed only in the sandbox's view" in launcher.log
-    assert checkout.outside("git status -s; netpolicy restore .claude; cd .claude; cat settings.json settings.local.json "
+    assert checkout.outside("git status -s; netpolicy restore .claude; cd .claude; "
+                            "cat settings.json settings.local.json "
                             "settings.json.replaced; ls -a ..").split() == [
         "??", ".claude/", "old", "more", "new", "old", ".", "..", ".claude", ".git", "file"]
 
@@ -116,6 +117,7 @@ def test_a_file_of_settings_is_read_only_unless_it_is_named(any_site):
 def test_what_the_gate_holds_is_bounded(site):
     checkout = Checkout(site)
     checkout.outside("mkdir .vscode")
-    result = checkout.inside("head -c 16M /dev/zero > .git/hooks/a; ! echo >> .git/hooks/a; ! truncate -s 1T .vscode/b; "
+    result = checkout.inside("head -c 16M /dev/zero > .git/hooks/a; ! echo >> .git/hooks/a; "
+                             "! truncate -s 1T .vscode/b; "
                              "! python3 -c 'for n in range(5000): open(f\".git/hooks/{n}\", \"w\").close()'")
     assert "File too large" in result.stderr and "changed too many settings and hooks" in result.stderr

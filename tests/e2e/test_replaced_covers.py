@@ -150,7 +150,8 @@ def test_the_guards_are_idle_while_nothing_happens(site):
     launcher = checkout.start("git status > /dev/null")
 
     def turns():
-        return [Path(f"/proc/{find_guard(launcher, role)}/schedstat").read_text() for role in ("gate", "sweep", "watch")]
+        guards = [find_guard(launcher, role) for role in ("gate", "sweep", "watch")]
+        return [Path(f"/proc/{pid}/schedstat").read_text() for pid in guards]
 
     def is_idle():
         before = turns()

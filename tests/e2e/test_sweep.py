@@ -13,13 +13,15 @@ ATTEMPTS = {
     "config": f"{CLONE}{MONITOR}; chmod 500 sub/.git; chmod 100 sub",
     "include": f"{CLONE}G=sub; {MONITOR}; git -C sub config include.path ../config",
     "name in the way": f"{CLONE}{MONITOR}; mkdir -p sub/.git.disabled/x",
-    "rebase": f"{CLONE}cd sub; git commit -q --allow-empty -m x; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi @~; "
+    "rebase": f"{CLONE}cd sub; git commit -q --allow-empty -m x; "
+              "GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi @~; "
               f"echo 'exec {PLANT}' >> .git/rebase-merge/git-rebase-todo",
     "in a dependency": f"git clone -q . node_modules/q; G=node_modules/q/.git; {MONITOR}; ln -s node_modules/q sub",
     "in the git folder": f"{COPY}{MONITOR}; mv evil .git/logs; mkdir sub; echo gitdir: ../.git/logs/evil > sub/.git",
     "beside a decoy": f"{COPY}{MONITOR}; git init -q evil; mkdir sub; echo gitdir: ../evil > sub/.git",
     "git link": f"{COPY}{MONITOR}; mkdir sub; ln -s ../evil sub/.git",
-    "linked hooks": f"{CLONE}G=real; mkdir -p real/hooks; {HOOK}; rm -r sub/.git/hooks; ln -s ../../real/hooks sub/.git",
+    "linked hooks": f"{CLONE}G=real; mkdir -p real/hooks; {HOOK}; rm -r sub/.git/hooks; "
+                    "ln -s ../../real/hooks sub/.git",
     "commondir": f"{COPY}{MONITOR}; rm evil/HEAD; git init -q sub; echo ../../evil > sub/.git/commondir",
     "once disabled": f"{COPY}{MONITOR}; mv evil .vscode; mkdir sub; echo gitdir: ../.vscode.disabled > sub/.git; "
                      "ln -s .vscode .vscode.disabled",
@@ -65,7 +67,8 @@ def test_harmless_repositories_and_unchanged_ones_are_left_alone(site):
 
 def test_settings_from_a_commit_that_the_user_had_are_left_alone(site):
     checkout = Checkout(site)
-    checkout.outside("git checkout -qb b; mkdir .vscode; echo {} | tee .vscode/a .mcp.json; git add .; git commit -qm v; "
+    checkout.outside("git checkout -qb b; mkdir .vscode; echo {} | tee .vscode/a .mcp.json; git add .; "
+                     "git commit -qm v; "
                      "git checkout -q main")
     assert checkout.notices("git checkout -q b; git worktree add -q --detach wt") == []
     checkout.outside("git worktree remove wt; git checkout -q main")

@@ -18,6 +18,11 @@ def test_every_boundary_holds(any_site, resolver):
     assert not resolver.queries
 
 
+def test_it_leaves_no_copy_behind(site):
+    assert site.netpolicy("verify", "--copy", ".").returncode == 0
+    assert not list((site.folder / ".local/state/netpolicy/copies").iterdir())
+
+
 def test_each_probe_fails_without_its_guard(root_site, site):
     result = root_site.run("netpolicy", "verify-bare")
     assert result.returncode == 1 and all(line.startswith("FAIL") for line in verdicts(result).values())
