@@ -15,7 +15,8 @@ enum filter {
     FILTER_WORKER,
     FILTER_GATE,
     FILTER_WATCHER,
-    FILTER_SWEEPER, /* beside the sandbox's, since it runs git */
+    FILTER_SWEEPER,     /* beside the sandbox's, since it runs git */
+    FILTER_COPY_READER, /* the same */
     FILTER_REMOVALS,
     FILTER_COUNT,
 };

@@ -38,3 +38,4 @@ extern const struct filter_table gate_filter;
 extern const struct filter_table watcher_filter;
 extern const struct filter_table sweeper_filter;
 extern const struct filter_table removals_filter;
+extern const struct filter_table copy_reader_filter;

@@ -22,6 +22,7 @@ static const struct filter_table *const tables[FILTER_COUNT] = {
     [FILTER_GATE] = &gate_filter,
     [FILTER_WATCHER] = &watcher_filter,
     [FILTER_SWEEPER] = &sweeper_filter,
+    [FILTER_COPY_READER] = &copy_reader_filter,
     [FILTER_REMOVALS] = &removals_filter,
 };
 

@@ -84,3 +84,8 @@ const struct filter_table watcher_filter = {EPERM,
 
 const struct filter_table sweeper_filter = {
     0, (const struct call_rule[]){{"socket ptrace process_vm_readv process_vm_writev ioctl", EPERM}, {0}}};
+
+/* What a sandbox may do because of its namespaces, and Landlock does not stop on every kernel. */
+const struct filter_table copy_reader_filter = {
+    0, (const struct call_rule[]){
+           {"chmod fchmodat kill lsetxattr setxattr shmat shmget socket socketpair truncate", EPERM}, {0}}};

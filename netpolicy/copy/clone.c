@@ -64,7 +64,7 @@ bool clone_find(struct copy *copy, const char *path, struct error *error) {
     if (!named && !resolved)
         return fail(error, "%m");
     repository.git_folder = named ? named : arena_format(arena, "%s", resolved);
-    const char *common = copy_git_common_folder(arena, repository.git_folder);
+    const char *common = git_common_folder(arena, repository.git_folder);
     if (!is_its_own(copy, &repository, common))
         return fail(error, "it leads to %s, which does not name this checkout in core.worktree", common);
     git_config config = read_settings(arena, common, "config");
@@ -189,7 +189,7 @@ bool clone_begin(struct copy *copy, struct repository *repository, const struct 
     struct arena *arena = &copy->arena;
     const struct refs *refs = &repository->known;
     const char *git = own_git_folder(copy, repository);
-    const char *common = copy_git_common_folder(arena, repository->git_folder);
+    const char *common = git_common_folder(arena, repository->git_folder);
     const char *head = strcmp(refs->branch, REFS_DETACHED) == 0
                            ? arena_format(arena, "%s\n", refs->head)
                            : arena_format(arena, "ref: %s\n", refs->branch);
@@ -225,7 +225,7 @@ bool clone_finish(struct copy *copy, struct repository *repository, struct error
     const char *git = own_git_folder(copy, repository);
     git_config config = {0};
     add_settings(&arena, &config,
-                 read_settings(&arena, copy_git_common_folder(&arena, repository->git_folder), "config"));
+                 read_settings(&arena, git_common_folder(&arena, repository->git_folder), "config"));
     add_settings(&arena, &config, read_settings(&arena, repository->git_folder, "config.worktree"));
     AUTO_BUFFER struct buffer text = {0};
     git_config_write(&config, &text);

@@ -5,16 +5,12 @@
 #include "base/system.h"
 #include "base/system_calls.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <linux/seccomp.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -25,60 +21,12 @@ enum {
 static const rlim_t MEMORY_LIMIT = 4ULL << 30;
 static const rlim_t FILE_SIZE_LIMIT = 8ULL << 30;
 
-static bool allow_git(struct arena *arena, int rules, struct error *error) {
-    AUTO_FREE char *program = realpath(git_program(), NULL);
-    if (!program)
-        return fail(error, "cannot find %s: %m", git_program());
-    const char *prefix = path_parent(arena, path_parent(arena, program));
-    const char *const paths[] = {"/usr",
-                                 "/bin",
-                                 "/lib",
-                                 "/lib64",
-                                 "/nix/store",
-                                 "/etc/ld.so.cache",
-                                 program,
-                                 path_absolute(arena, prefix, "lib"),
-                                 path_absolute(arena, prefix, "libexec")};
-    for (size_t i = 0; i < COUNT_OF(paths); i++)
-        if (!landlock_allow(rules, paths[i], LANDLOCK_READ | LANDLOCK_RUN, error))
-            return false;
-    return landlock_allow(rules, "/dev/null", LANDLOCK_READ | LANDLOCK_WRITE, error) &&
-           landlock_allow(rules, "/dev/urandom", LANDLOCK_READ, error);
-}
-
 static bool allow_data(struct copy *copy, bool reads_copy, int rules, struct error *error) {
     if (reads_copy)
         return landlock_allow(rules, copy->data_path, LANDLOCK_READ, error);
     return landlock_allow(rules, path_absolute(&copy->arena, copy->data_path, "borrowed"), LANDLOCK_READ,
                           error) &&
            landlock_allow(rules, copy->scratch, LANDLOCK_READ | LANDLOCK_WRITE, error);
-}
-
-#define REFUSE(call)                                       \
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), \
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM)
-
-/* What a sandbox may do because of its namespaces, and Landlock does not stop on every kernel. The sandbox's
- * own filter has already refused the calls of other architectures. */
-static bool refuse_reaching_out(struct error *error) {
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        REFUSE(socket),
-        REFUSE(socketpair),
-        REFUSE(kill),
-        REFUSE(truncate),
-        REFUSE(fchmodat),
-        REFUSE(setxattr),
-        REFUSE(lsetxattr),
-        REFUSE(shmget),
-        REFUSE(shmat),
-#ifdef SYS_chmod
-        REFUSE(chmod),
-#endif
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(steps), steps}) == 0 ||
-           fail(error, "cannot filter system calls: %m");
 }
 
 static void lower_limit(int resource, rlim_t limit) {
@@ -89,15 +37,14 @@ static void lower_limit(int resource, rlim_t limit) {
 }
 
 static bool confine(const struct copy *copy, int rules, struct error *error) {
-    struct identity owner = copy->owner;
-    if (copy->is_root && (setresgid(owner.group, owner.group, owner.group) < 0 ||
-                          setresuid(owner.user, owner.user, owner.user) < 0))
-        return fail(error, "cannot become user %u: %m", owner.user);
+    if (copy->is_root && !privilege_become_user(copy->owner, error))
+        return false;
     lower_limit(RLIMIT_CORE, 0);
     lower_limit(RLIMIT_FSIZE, FILE_SIZE_LIMIT);
     return privilege_drop(0, error) && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
            landlock_enforce(rules, error) && system_calls_restrict(FILTER_SANDBOX, error) &&
-           system_calls_restrict(FILTER_SANDBOX_ARGUMENTS, error) && refuse_reaching_out(error);
+           system_calls_restrict(FILTER_SANDBOX_ARGUMENTS, error) &&
+           system_calls_restrict(FILTER_COPY_READER, error);
 }
 
 static char *const *join(struct arena *arena, const char *const *first, const char *const *second) {
@@ -155,7 +102,7 @@ bool confined_git(struct copy *copy, bool reads_copy, const struct git_call *cal
     if (!landlock_abi())
         return fail(error, "git reads a copy only under Landlock, which needs Linux 5.19 or later");
     AUTO_CLOSE int rules = landlock_new(error);
-    if (rules < 0 || !allow_git(&copy->arena, rules, error) || !allow_data(copy, reads_copy, rules, error))
+    if (rules < 0 || !git_allow_running(rules, error) || !allow_data(copy, reads_copy, rules, error))
         return false;
     AUTO_CLOSE int input = descriptor_holding(call->input);
     AUTO_CLOSE int errors = memfd_create("git", MFD_CLOEXEC);

@@ -30,11 +30,6 @@ bool copy_git_in(struct copy *copy, const struct repository *repository, struct 
     return copy_git(copy, GIT_ON_HOST, call, output, error);
 }
 
-const char *copy_git_common_folder(struct arena *arena, const char *git_folder) {
-    const char *common = git_follow_file(arena, git_folder, "commondir");
-    return common ? common : git_folder;
-}
-
 bool copy_git_make_folder(const char *path, bool is_sha256, struct slice head, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
     struct slice config =

@@ -18,8 +18,6 @@ bool copy_git(struct copy *copy, enum git_place place, struct git_call call, str
 bool copy_git_in(struct copy *copy, const struct repository *repository, struct git_call call,
                  struct buffer *output, struct error *error);
 
-/* The folder that a worktree shares with the others; for a plain checkout, its own. */
-const char *copy_git_common_folder(struct arena *arena, const char *git_folder);
 /* The least that git takes for a bare repository, but for its objects and refs. */
 bool copy_git_make_folder(const char *path, bool is_sha256, struct slice head, struct error *error);
 /* An empty bare repository in the scratch folder; or NULL. */

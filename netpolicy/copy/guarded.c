@@ -3,16 +3,12 @@
 #include "base/file.h"
 #include "conf/locations.h"
 #include "netpolicy/files/names.h"
+#include "netpolicy/files/trace.h"
 #include "netpolicy/git/obeyed.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <strings.h>
-#include <unistd.h>
-
-enum {
-    LINK_LIMIT = 40 /* the kernel's */
-};
 
 static const char *const always[] = {".git", ".envrc", NULL};
 static const char *const beside_head[] = {"objects",         "refs",  "commondir", "config",
@@ -35,21 +31,10 @@ static void add_obeyed(struct review *review, const char *on_host) {
 
 /* Where the path leads on the host, though nothing may be there yet, and each link on the way. */
 static void follow(struct review *review, const char *path) {
-    struct arena *arena = &review->copy->arena;
-    const char *reached = "";
-    int links = 0;
-    for (struct slice rest = slice_of(path), name; (name = slice_take_word(&rest, "/")).length;) {
-        const char *next = path_tidy(arena, arena_format(arena, "%s/%.*s", reached, SLICE_ARGS(name)), true);
-        char text[PATH_MAX] = {0};
-        if (!next || readlink(next, text, sizeof text - 1) < 0 || links++ == LINK_LIMIT) {
-            reached = next ? next : "";
-            continue;
-        }
-        add_obeyed(review, next);
-        reached = text[0] == '/' ? "" : reached;
-        rest = slice_of(arena_format(arena, "%s/%.*s", text, SLICE_ARGS(rest)));
-    }
-    add_obeyed(review, reached);
+    struct trace trace = trace_path(&review->copy->arena, path);
+    vector_each (link, &trace.links)
+        add_obeyed(review, *link);
+    add_obeyed(review, trace.end);
 }
 
 static void follow_settings(struct review *review, const char *git_folder, const char *checkout) {

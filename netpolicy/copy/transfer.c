@@ -3,6 +3,7 @@
 #include "netpolicy/copy/acceptance.h"
 #include "netpolicy/copy/borrow.h"
 #include "netpolicy/files/folder.h"
+#include "netpolicy/git/layout.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +18,7 @@ static bool transfer_large_files(struct copy *copy, const struct repository *rep
     node_vector nodes = {0};
     if (!tree_read(&copy->arena, &(struct tree_reading){&folder, 1}, &nodes, error))
         return false;
-    const char *common = copy_git_common_folder(&copy->arena, repository->git_folder);
+    const char *common = git_common_folder(&copy->arena, repository->git_folder);
     vector_each (node, &nodes) {
         const char *own = arena_format(&copy->arena, "%s/lfs/objects%s", common, node->path + 1);
         if (!S_ISREG(node->stamp.mode) || folder_has(AT_FDCWD, own))
@@ -45,7 +46,7 @@ bool transfer_objects(struct acceptance *acceptance, const struct history *histo
         buffer_append_format(&revisions, "%s\n", tip->object);
     vector_each (tip, &on_host->tips)
         buffer_append_format(&revisions, "^%s\n", tip->object);
-    const char *common = copy_git_common_folder(&copy->arena, repository->git_folder);
+    const char *common = git_common_folder(&copy->arena, repository->git_folder);
     const char *pack = path_absolute(&copy->arena, common, "objects/pack/pack");
     struct git_call call = {
         NULL, GIT_WORDS("pack-objects", "--revs", "--quiet", "--non-empty", "--missing=allow-promisor", pack),

@@ -37,7 +37,7 @@ static bool is_lifted(const struct findings *findings, const struct cover *cover
     return false;
 }
 
-/* The gate or the stand-in that the path is behind, or NULL. */
+/* The cover that the path is behind, or NULL. */
 static struct cover *find_above(const struct table *walls, const char *path) {
     for (size_t end = strlen(path) + 1; end--;) {
         struct cover *wall =
@@ -76,6 +76,21 @@ static void leave_to_gate(const struct findings *findings, struct cover *gate, c
         findings_add_fact(findings, (struct fact){FACT_HIDDEN, .path = path, .text = cover->content});
     else if (cover->is_obeyed && strcmp(cover->path, gate->path) != 0)
         findings_add_fact(findings, (struct fact){FACT_HOOKS, .path = path});
+}
+
+/* Whether the cover needs no mount of its own behind this one. */
+static bool is_served_by(const struct findings *findings, struct cover *wall, const struct cover *cover) {
+    if (cover->kind == COVER_OPENING ? wall->kind != COVER_STAND_IN && wall->kind != COVER_GATE_GIT
+                                     : cover->kind == COVER_STAND_IN && wall->kind == COVER_READ_ONLY)
+        return false;
+    if (cover_is_gate(wall)) {
+        leave_to_gate(findings, wall, cover);
+    } else if (strcmp(wall->path, cover->path) == 0) {
+        wall->is_obeyed |= cover->is_obeyed;
+        wall->may_move &= cover->may_move;
+        wall->may_remove &= cover->may_remove;
+    }
+    return true;
 }
 
 static void do_without_gate(const struct findings *findings, struct cover *cover) {
@@ -152,17 +167,7 @@ bool cover_plan_settle(const struct findings *findings, struct error *error) {
         struct cover *wall = find_above(&walls, cover.path);
         if (is_lifted(findings, &cover))
             continue;
-        if (wall && cover.kind == COVER_OPENING && wall->kind == COVER_GATE_SETTINGS)
-            wall = NULL;
-        if (wall && cover_is_gate(wall))
-            leave_to_gate(findings, wall, &cover);
-        if (wall && wall->kind == COVER_STAND_IN &&
-            strcmp(wall->path, cover.path) == 0) { /* it may no longer move */
-            wall->is_obeyed |= cover.is_obeyed;
-            wall->may_move &= cover.may_move;
-            wall->may_remove &= cover.may_remove;
-        }
-        if (wall)
+        if (wall && is_served_by(findings, wall, &cover))
             continue;
         if (!make_attachable(findings, &cover, error))
             return false;
@@ -174,7 +179,7 @@ bool cover_plan_settle(const struct findings *findings, struct error *error) {
         if (cover_is_gate(&cover) && !findings->plan->has_fuse)
             do_without_gate(findings, &cover);
         mount->covers.items[count] = cover;
-        if (cover.kind != COVER_READ_ONLY && cover.kind != COVER_PIN)
+        if (cover.kind != COVER_PIN && !table_get(&walls, NULL, slice_of(cover.path)))
             table_put(&walls, NULL, slice_of(cover.path), &mount->covers.items[count]);
         count++;
     }

@@ -254,11 +254,6 @@ static void note_object_stores(const struct findings *findings, const char *obje
                            depth + 1);
 }
 
-static const char *common_folder(struct arena *arena, const char *git_folder) {
-    const char *common = git_follow_file(arena, git_folder, "commondir");
-    return common ? common : git_folder;
-}
-
 static void note_tips(const struct findings *findings, const struct checkout *repositories, size_t count) {
     struct git_run runs[GITS_AT_ONCE];
     struct error unheeded; /* a repository with no commits has no tips */
@@ -268,7 +263,7 @@ static void note_tips(const struct findings *findings, const struct checkout *re
     }
     for (size_t i = 0; i < count; i++) {
         AUTO_BUFFER struct buffer tips = {0};
-        const char *common = common_folder(findings->plan->arena, repositories[i].git_folder);
+        const char *common = git_common_folder(findings->plan->arena, repositories[i].git_folder);
         findings_add_fact(findings, (struct fact){FACT_READABLE, .path = common});
         note_object_stores(findings, path_absolute(findings->plan->arena, common, "objects"), 0);
         if (runs[i].capture.pid && git_finish(&runs[i], &tips, &unheeded))
@@ -293,7 +288,7 @@ void repositories_guard(const struct findings *findings) {
         findings_add_fact(findings, (struct fact){FACT_CHECKOUT, .path = checkout->path,
                                                   .text = slice_of(checkout->git_folder)});
         note_submodule_place(findings, checkout->path, ".git");
-        guard_submodules(findings, checkout, common_folder(arena, checkout->git_folder));
+        guard_submodules(findings, checkout, git_common_folder(arena, checkout->git_folder));
         guard_obeyed(findings, checkout->git_folder, checkout->path);
         vector_push(arena, &repositories, *checkout);
     }

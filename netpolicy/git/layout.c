@@ -38,3 +38,8 @@ const char *git_follow_file(struct arena *arena, const char *folder, const char 
     AUTO_FREE char *resolved = path ? realpath(path, NULL) : NULL;
     return resolved ? arena_format(arena, "%s", resolved) : NULL;
 }
+
+const char *git_common_folder(struct arena *arena, const char *git_folder) {
+    const char *common = git_follow_file(arena, git_folder, "commondir");
+    return common ? common : git_folder;
+}

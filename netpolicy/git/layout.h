@@ -16,3 +16,5 @@ size_t git_hash_size(const git_config *config);
 const char *git_read_pointer(struct arena *arena, const char *folder, const char *name);
 /* The same with links resolved, if it exists. */
 const char *git_follow_file(struct arena *arena, const char *folder, const char *name);
+/* The repository's own folder, for a worktree's; else `git_folder` itself. */
+const char *git_common_folder(struct arena *arena, const char *git_folder);

@@ -142,8 +142,7 @@ obeyed_vector git_obeyed_paths(struct arena *arena, const char *git_folder, cons
     read_named(&reading, location_home(arena), "/.gitconfig");
     if (!git_folder)
         return reading.paths;
-    const char *common = git_follow_file(arena, git_folder, "commondir");
-    common = common ? common : git_folder;
+    const char *common = git_common_folder(arena, git_folder);
     read_named(&reading, common, "/config");
     read_named(&reading, git_folder, "/config.worktree");
     add_hooks(&reading, path_absolute(arena, common, "hooks"));

@@ -1,6 +1,7 @@
 #include "netpolicy/git/run.h"
 
 #include "base/file.h"
+#include "base/landlock.h"
 #include "base/system.h"
 #include "conf/locations.h"
 
@@ -26,6 +27,28 @@ const char *git_program(void) {
     if (!program[0])
         git_program_set(program_find(&arena, "git", location_trusted_path(&arena)));
     return program[0] ? program : NULL;
+}
+
+bool git_allow_running(int rules, struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_FREE char *resolved = git_program() ? realpath(git_program(), NULL) : NULL;
+    if (!resolved)
+        return fail(error, "git is not installed");
+    const char *prefix = path_parent(&arena, path_parent(&arena, resolved));
+    const char *const paths[] = {"/usr",
+                                 "/bin",
+                                 "/lib",
+                                 "/lib64",
+                                 "/nix/store",
+                                 "/etc/ld.so.cache",
+                                 "/dev/urandom",
+                                 resolved,
+                                 path_absolute(&arena, prefix, "lib"),
+                                 path_absolute(&arena, prefix, "libexec")};
+    for (size_t i = 0; i < COUNT_OF(paths); i++)
+        if (!landlock_allow(rules, paths[i], LANDLOCK_READ | LANDLOCK_RUN, error))
+            return false;
+    return landlock_allow(rules, "/dev/null", LANDLOCK_READ | LANDLOCK_WRITE, error);
 }
 
 static void push_all(struct arena *arena, string_vector *vector, const char *const *items) {

@@ -29,6 +29,9 @@ struct git_run {
 const char *git_program(void);
 void git_program_set(const char *path);
 
+/* Adds to Landlock rules what git needs in order to start. */
+bool git_allow_running(int rules, struct error *error);
+
 /* False unless it exits with 0; the error then has what git said. `output` may be NULL. */
 bool git_run(const struct git_call *call, struct buffer *output, struct error *error);
 /* The same in two steps, so that several run at once. Afterwards `capture.status` is its wait status. */

@@ -91,8 +91,7 @@ bool history_has(const fact_vector *facts, const char *checkout, const char *pat
     for (size_t i = 0; i < content.length; i++)
         if (content.data[i] != '\r' || i + 1 == content.length || content.data[i + 1] != '\n')
             buffer_append_byte(&unix_text, content.data[i]);
-    const char *common = git_follow_file(&arena, tips->path, "commondir");
-    bool trusts_remotes = !facts_find(facts, FACT_OWN_REMOTES, common ? common : tips->path);
+    bool trusts_remotes = !facts_find(facts, FACT_OWN_REMOTES, git_common_folder(&arena, tips->path));
     return has_blob(tips, trusts_remotes, relative + 1, content) ||
            (buffer_length(&unix_text) < content.length &&
             has_blob(tips, trusts_remotes, relative + 1, buffer_slice(&unix_text)));

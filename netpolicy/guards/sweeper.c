@@ -16,32 +16,13 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool allow_git(int rules, const char *program, struct error *error) {
-    static const char *const system[] = {
-        "/usr", "/bin", "/lib", "/lib64", "/opt", "/nix", "/etc/ld.so.cache", "/dev/urandom"};
-    static const char *const own[] = {"bin", "lib", "libexec"};
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_FREE char *resolved = realpath(program, NULL);
-    const char *prefix = path_parent(&arena, path_parent(&arena, resolved ? resolved : program));
-    bool is_allowed = landlock_allow(rules, "/dev/null", LANDLOCK_READ | LANDLOCK_WRITE, error) &&
-                      landlock_allow(rules, program, LANDLOCK_READ | LANDLOCK_RUN, error);
-    for (size_t i = 0; i < COUNT_OF(system); i++)
-        is_allowed = is_allowed && landlock_allow(rules, system[i], LANDLOCK_READ | LANDLOCK_RUN, error);
-    for (size_t i = 0; i < COUNT_OF(own); i++)
-        is_allowed = is_allowed && landlock_allow(rules, path_absolute(&arena, prefix, own[i]),
-                                                  LANDLOCK_READ | LANDLOCK_RUN, error);
-    return is_allowed;
-}
-
 static int make_rules(const struct sweep *sweep, struct error *error) {
     AUTO_CLOSE int rules = landlock_new(error);
-    const struct fact *git = facts_find(sweep->facts, FACT_GIT, NULL);
     struct error unheeded; /* git then fails, and nothing counts as known */
     if (rules < 0 ||
         !landlock_allow_open(rules, sweep->top, sweep->mount->path, LANDLOCK_READ | LANDLOCK_WRITE, error))
         return -1;
-    if (git)
-        allow_git(rules, git->path, &unheeded);
+    git_allow_running(rules, &unheeded);
     vector_each (fact, sweep->facts)
         if (fact->kind == FACT_READABLE)
             landlock_allow(rules, fact->path, LANDLOCK_READ, &unheeded);
