@@ -220,7 +220,7 @@ def test_a_tracked_env_file_shows_what_is_committed(any_site):
     copied = Copied(any_site)
     copied.outside("echo public > .env; git add .; git commit -qm env; echo hunter2 >> .env")
     result = copied.inside("cat .env; git status -s; echo two > file; git commit -qam second")
-    assert result.stdout == "public\n" and "not your changes" in result.stderr
+    assert result.stdout == "public\n" and "saw only what is committed" in result.stderr
     copied.accept()
     assert copied.outside("git status -s; cat .env") == " M .env\npublic\nhunter2\n" and not copied.is_kept
 

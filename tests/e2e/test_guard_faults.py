@@ -65,8 +65,8 @@ def test_a_process_that_is_killed_at_a_random_moment_loses_nothing(site, victim)
     chooser = random.Random(victim)
     for turn in range(3):
         work = random_work(turn, "in", 500).replace("N=in", f"N={turn}in")
-        launcher = site.start("netpolicy", "run", "--rw", ".", "sh", "-c", f"{PLANTED}; echo; {work}",
-                              stdout=subprocess.PIPE)
+        launcher = site.start("netpolicy", "run", "--rw", ".", "--rw", "../trees", "sh", "-c",
+                              f"{PLANTED}; echo; {work}", stdout=subprocess.PIPE)
         launcher.process.stdout.readline()
         processes = children(launcher.pid)
         time.sleep(chooser.uniform(0.05, 0.4))
@@ -82,6 +82,8 @@ def test_a_process_that_is_killed_at_a_random_moment_loses_nothing(site, victim)
             assert launcher.process.returncode == KILLED and "the sandbox was ended, because the" in launcher.log
         if victim in ("gate", "all"):
             checkout.outside("find .git -name '*.lock' -delete")
+        # What git leaves when it is killed, with or without a sandbox.
+        checkout.outside("rm -rf .git/worktrees/in-* .git/worktrees/in/rebase-*; git -C ../trees/in checkout -qf in")
         log = launcher.log + (checkout.inside("true").stderr if victim == "all" else "")
         assert "netpolicy restore" in log and not checkout.runs_planted_code("sub")
         check_acknowledged(checkout, acknowledged)

@@ -87,7 +87,7 @@ def test_the_environment_is_made_from_nothing(any_site):
     assert variables.pop("GH_TOKEN").startswith("ghp_") and "/usr/bin" in variables.pop("PATH")
     assert {name: value for name, value in variables.items() if "/etc/ssl/certs/" not in value} == {
         "HOME": "/home/sandbox", "USER": "sandbox", "LOGNAME": "sandbox", "PWD": "/workspace", "TERM": "vt100",
-        "PASSED": "a b", "A": "1", "B": "x=y", "OWN": "dummy"}
+        "PASSED": "a b", "A": "1", "B": "x=y", "OWN": "dummy", "GIT_CONFIG_SYSTEM": "/etc/gitconfig"}
 
 
 @pytest.mark.parametrize("flag", ["API_KEY", "API_KEY=x", f"RENAMED=Bearer {SECRET}", "GH_TOKEN", "not a name"],
