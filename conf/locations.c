@@ -62,6 +62,13 @@ const char *location_launcher_state(struct arena *arena) {
     return proxys ? path_absolute(arena, path_parent(arena, proxys), "netpolicy") : NULL;
 }
 
+bool location_make_launcher_folder(const char *path, struct error *error) {
+    mode_t mask = umask(0);
+    bool is_made = folder_make(path, privilege_is_root() ? 0711 : 0700, error);
+    umask(mask);
+    return is_made;
+}
+
 const char *location_trusted_path(struct arena *arena) {
     AUTO_FREE char *working = getcwd(NULL, 0);
     bool is_checkout = working && !path_below(working, location_home(arena) ? location_home(arena) : "/");

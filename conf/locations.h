@@ -1,7 +1,7 @@
 /* Where files are when the policy does not say: the XDG folders, or the system's for root. */
 #pragma once
 
-#include "base/memory.h"
+#include "base/error.h"
 
 const char *location_home(struct arena *arena); /* NULL if unknown */
 /* In the order of search. Never the working directory, which may be an untrusted checkout. */
@@ -18,6 +18,10 @@ struct locations location_defaults(struct arena *arena);
 
 /* Where netpolicy keeps copies and the records of runs; NULL for a user without a home folder. */
 const char *location_launcher_state(struct arena *arena);
+
+/* Makes a folder at or below that one. Root's can be passed through, since git runs in a copy as the copy's
+ * owner. */
+bool location_make_launcher_folder(const char *path, struct error *error);
 
 /* PATH without what is below the working directory, which may be an untrusted checkout. */
 const char *location_trusted_path(struct arena *arena);

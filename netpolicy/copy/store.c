@@ -86,18 +86,10 @@ static bool read_record(struct copy *copy, struct error *error) {
     return true;
 }
 
-/* Root's store can be passed through, since git runs in a copy's data as the owner. It cannot be listed. */
-static bool make_folder(const struct copy *copy, const char *path, struct error *error) {
-    mode_t mask = umask(0);
-    bool is_made = folder_make(path, copy->is_root ? 0711 : 0700, error);
-    umask(mask);
-    return is_made;
-}
-
 static bool take_lock(struct copy *copy, enum store_access access, struct error *error) {
     for (uint64_t deadline = clock_now() + LOCK_PATIENCE_MS;; poll(NULL, 0, LOCK_RETRY_MS)) {
         descriptor_close(&copy->lock);
-        if (access == STORE_CREATE && !make_folder(copy, copy->path, error))
+        if (access == STORE_CREATE && !location_make_launcher_folder(copy->path, error))
             return false;
         copy->lock = folder_open(AT_FDCWD, copy->path);
         if (copy->lock < 0 && errno != ENOENT)

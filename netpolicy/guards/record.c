@@ -18,7 +18,7 @@ static bool make_on_disk(struct record *record, struct arena *arena, const char 
                          const fact_vector *facts) {
     const char *folder = records_folder(arena);
     struct error unheeded;
-    if (!folder || !folder_make(folder, 0700, &unheeded))
+    if (!folder || !location_make_launcher_folder(folder, &unheeded))
         return false;
     const char *path = path_absolute(arena, folder, id);
     int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);

@@ -171,7 +171,8 @@ def test_a_part_of_a_checkout_and_a_plain_folder_at_once(any_site):
 
 def test_root_works_as_the_folders_owner(root_site):
     copied = Copied(root_site)
-    copied.outside(f"seq 9 > file; git commit -qam nine; chown -R {ORDINARY_ID}:{ORDINARY_ID} .; chmod 755 ..")
+    copied.outside(f"seq 9 > file; git commit -qam nine; chown -R {ORDINARY_ID}:{ORDINARY_ID} .; chmod 755 ..; "
+                   "rm -rf /var/lib/netpolicy; netpolicy run --rw . true")
     copied.inside("mkdir new; echo x > new/x; git add .; git commit -qm second; sed -i s/1/one/ file")
     copied.outside("echo ten >> file")
     copied.accept()
