@@ -10,6 +10,7 @@ struct node {
     uint64_t references; /* the kernel's, and one for each child */
     struct stat status;  /* as the kernel was last told */
     unsigned open_count;
+    bool was_opened;
     struct open_file file; /* while it is open */
     struct list link;
 };

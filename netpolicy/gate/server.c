@@ -20,7 +20,8 @@
 #define STATUS_SECONDS 1.0
 
 enum {
-    LINGER_NS = 100 * 1000
+    LINGER_NS = 100 * 1000,
+    SENT_AHEAD_LIMIT = 64 * 1024,
 };
 
 /* What the kernel has open. */
@@ -251,13 +252,24 @@ static bool looks_the_same(const struct stat *a, const struct stat *b) {
            a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
 }
 
+/* Saves the reader a request. Nobody has the node open, so none of its pages is locked. */
+static bool send_content_ahead(const struct node *node, const struct open_file *file, size_t size) {
+    char content[SENT_AHEAD_LIMIT];
+    struct fuse_bufvec vector = FUSE_BUFVEC_INIT(size);
+    vector.buf[0].mem = content;
+    return size <= sizeof content && pread(open_file_descriptor(file), content, size, 0) == (ssize_t)size &&
+           fuse_lowlevel_notify_store(server.session, (fuse_ino_t)node, 0, &vector, FUSE_BUF_NO_SPLICE) == 0;
+}
+
 /* All who have a node open share its pages in the kernel, so they must have the same file. */
 static int open_node(struct node *node, struct fuse_file_info *info, struct open_file *file) {
     struct gate_place place;
     struct stat status;
     bool writes = info->flags & (O_ACCMODE | O_TRUNC);
-    if (node->open_count && !writes && node->file.is_readable)
+    if (node->open_count && !writes && node->file.is_readable) {
+        info->keep_cache = !node->file.is_shared && !(node->status.st_mode & S_IWUSR); /* as packs are */
         return open_file_share(&node->file, file);
+    }
     int problem = nodes_find_place(&server.nodes, node, NULL, &place);
     if (!problem && node->open_count && (gate_status(&place, &status) || !node_holds(node, &status)))
         return ESTALE;
@@ -267,7 +279,11 @@ static int open_node(struct node *node, struct fuse_file_info *info, struct open
         return problem;
     if (!looks_the_same(&node->status, &status)) /* the host has replaced it since the look-up */
         fuse_lowlevel_notify_inval_inode(server.session, (fuse_ino_t)node, -1, 0);
-    info->keep_cache = place.role == ROLE_OBJECT && node->status.st_size == status.st_size;
+    if (node->status.st_size != status.st_size || writes || file->is_shared || node->open_count)
+        return 0;
+    bool is_cached = place.role == ROLE_OBJECT && node->was_opened;
+    info->keep_cache = is_cached || send_content_ahead(node, file, (size_t)status.st_size);
+    node->was_opened = true;
     return 0;
 }
 
