@@ -7,6 +7,7 @@
 #include "netpolicy/files/hidden.h"
 #include "netpolicy/files/repositories.h"
 #include "netpolicy/files/stamps.h"
+#include "netpolicy/files/unrestored.h"
 #include "netpolicy/git/layout.h"
 #include "netpolicy/guards/aside.h"
 
@@ -63,8 +64,10 @@ static void visit(struct folder *folder, void *context) {
     if (entries_find(&folder->entries, ".git"))
         folder->inherited = repositories_note_checkout(survey->findings, folder);
     if (!survey->findings->mount->is_home)
-        vector_each (entry, &folder->entries)
+        vector_each (entry, &folder->entries) {
             survey_entry(survey, folder, entry);
+            unrestored_note(survey->findings, folder, entry);
+        }
 }
 
 static void cover_settings(const struct findings *findings, const struct finding *settings) {

@@ -37,7 +37,7 @@ int gate_make_folder(const struct gate_place *place, mode_t mode) {
     if (parent < 0 || mkdirat(parent, place->name, gate_safe_mode(mode, true)) < 0)
         return errno;
     if (place->is_worktree)
-        place_note_own(place);
+        place_claim_worktree(place);
     return 0;
 }
 

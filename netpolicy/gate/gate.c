@@ -65,6 +65,8 @@ void gate_finish(struct gate *gate) {
 void gate_free(struct gate *gate) {
     vector_each (folder, &gate->folders)
         descriptor_close(&folder->descriptor);
+    vector_each (claim, &gate->claims)
+        descriptor_close(claim);
     table_free(&gate->seen_tips);
     table_free(&gate->own_paths);
     table_free(&gate->users_skips);

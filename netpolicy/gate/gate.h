@@ -32,6 +32,7 @@ struct gate {
 
     struct table seen_tips;
     struct table own_paths; /* the worktrees, remotes and other tools' files that the sandbox made */
+    VECTOR(int) claims;     /* descriptors that lock the folders of those worktrees */
     struct table users_skips;
     struct table formers_by_path;
     struct list formers;

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #define LOCK_ENDING ".lock"
@@ -16,6 +17,7 @@
 enum {
     DEPTH_LIMIT = 128,
     OWN_PATH_LIMIT = 256 * 1024,
+    CLAIM_LIMIT = 256,
 };
 
 /* The names on a path, from some git folder down. */
@@ -72,6 +74,8 @@ static const struct rule {
     {"reftable/**", ROLE_TABLE, .holds_remotes = true},
     {"info", ROLE_DATA, .is_stable = true},
     {"info/exclude", ROLE_DATA, .is_kept = true},
+    {"info/attributes", ROLE_DATA, .is_kept = true},
+    {"info/sparse-checkout", ROLE_DATA, .is_kept = true},
     {"info/grafts", ROLE_REFUSED},
     {"info/**", ROLE_DATA},
     /* An old way to name a remote, which may be a path. */
@@ -186,6 +190,13 @@ static bool enter_submodule(struct gate_place *place, struct names *names) {
     return false;
 }
 
+static bool is_claimed(const struct gate_place *place) {
+    AUTO_FREE char *below =
+        memory_format("%.*s", (int)(place->path + place->git_length - place->below), place->below);
+    AUTO_CLOSE int folder = folder_open_below(place->folder->descriptor, below, O_RDONLY | O_DIRECTORY, 0);
+    return flock(folder, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
 /* Git outside would prune it too. It may be from an earlier sandbox's /tmp. */
 static bool adopt_if_orphaned(const struct gate_place *place) {
     AUTO_BUFFER struct buffer text = {0};
@@ -196,7 +207,8 @@ static bool adopt_if_orphaned(const struct gate_place *place) {
         return false;
     const char *folder = arena_copy(&arena, place->path, place->git_length);
     const char *checkout = arena_format(&arena, "%.*s", SLICE_ARGS(slice_trim(buffer_slice(&text))));
-    bool is_orphaned = lstat(path_absolute(&arena, folder, checkout), &status) < 0 && errno == ENOENT;
+    bool is_orphaned =
+        lstat(path_absolute(&arena, folder, checkout), &status) < 0 && errno == ENOENT && !is_claimed(place);
     if (is_orphaned)
         table_put(&place->gate->own_paths, NULL, slice_of(folder), place->gate);
     return is_orphaned;
@@ -321,6 +333,15 @@ int place_refuse(const struct gate_place *place, const char *why) {
 void place_note_own(const struct gate_place *place) {
     if (!place_is_own(place) && place->gate->own_paths.count < OWN_PATH_LIMIT)
         table_put(&place->gate->own_paths, NULL, slice_of(place->path), place->gate);
+}
+
+void place_claim_worktree(const struct gate_place *place) {
+    struct gate *gate = place->gate;
+    place_note_own(place);
+    AUTO_CLOSE int folder =
+        gate->claims.count < CLAIM_LIMIT ? place_open(place, O_RDONLY | O_DIRECTORY, 0) : -1;
+    if (flock(folder, LOCK_SH | LOCK_NB) == 0)
+        vector_push(&gate->arena, &gate->claims, descriptor_take(&folder));
 }
 
 bool place_is_own(const struct gate_place *place) {

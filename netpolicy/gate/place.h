@@ -54,6 +54,8 @@ int place_find(struct gate_place *place, struct gate *gate, const struct gated_f
 /* Adds a notice, and returns EPERM. */
 int place_refuse(const struct gate_place *place, const char *why);
 void place_note_own(const struct gate_place *place);
+/* Until the gate ends, no other sandbox can prune it, though its checkout may be out of their view. */
+void place_claim_worktree(const struct gate_place *place);
 bool place_is_own(const struct gate_place *place);
 /* Whether a path that is judged by more than its name lies at or below it. */
 bool place_holds_exception(const struct gate_place *place);

@@ -43,8 +43,12 @@ static void begin(struct attempt attempt, bool waits) {
 
 void range_lock_test(fuse_req_t request, int file, struct flock *range) {
     range->l_pid = 0;
-    if (file < 0 || fcntl(file, F_OFD_GETLK, range) < 0)
+    if (file < 0) {
         range->l_type = F_UNLCK;
+    } else if (fcntl(file, F_OFD_GETLK, range) < 0) {
+        fuse_reply_err(request, errno);
+        return;
+    }
     range->l_pid = 0;
     fuse_reply_lock(request, range);
 }

@@ -355,28 +355,34 @@ static void on_release(fuse_req_t request, fuse_ino_t number, struct fuse_file_i
     fuse_reply_err(request, 0);
 }
 
-/* Descriptors of the content may be shared with other handles, and a lock must not be. */
-static int file_to_lock(fuse_ino_t number, const struct fuse_file_info *info) {
-    struct handle *handle = handle_of(info);
+/* Descriptors of the content may be shared with other handles, and a lock must not be. A file that the host
+ * does not have needs no lock against it. False once it has replied with an error. */
+static bool open_to_lock(fuse_req_t request, fuse_ino_t number, struct handle *handle) {
     struct gate_place place;
-    if (handle->locked < 0 && find_place(number, NULL, &place) == 0)
-        handle->locked = place_open(&place, list_is_linked(&handle->file.writing) ? O_RDWR : O_RDONLY, 0);
-    return handle->locked;
+    if (handle->locked >= 0 || find_place(number, NULL, &place) != 0)
+        return true;
+    handle->locked = place_open(&place, list_is_linked(&handle->file.writing) ? O_RDWR : O_RDONLY, 0);
+    if (handle->locked >= 0 || errno == ENOENT)
+        return true;
+    fuse_reply_err(request, ENOLCK);
+    return false;
 }
 
 static void on_getlk(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info,
                      struct flock *range) {
-    range_lock_test(request, file_to_lock(number, info), range);
+    if (open_to_lock(request, number, handle_of(info)))
+        range_lock_test(request, handle_of(info)->locked, range);
 }
 
 static void on_setlk(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info, struct flock *range,
                      int waits) {
-    range_lock_set(request, range->l_type == F_UNLCK ? handle_of(info)->locked : file_to_lock(number, info),
-                   range, waits);
+    if (range->l_type == F_UNLCK || open_to_lock(request, number, handle_of(info)))
+        range_lock_set(request, handle_of(info)->locked, range, waits);
 }
 
 static void on_flock(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info, int operation) {
-    range_lock_whole(request, file_to_lock(number, info), operation);
+    if (open_to_lock(request, number, handle_of(info)))
+        range_lock_whole(request, handle_of(info)->locked, operation);
 }
 
 static void on_opendir(fuse_req_t request, fuse_ino_t number, struct fuse_file_info *info) {

@@ -25,6 +25,7 @@ struct merge {
     git_config real;
     struct table shown;   /* the real settings, by what the sandbox sees of them */
     struct table written; /* the sandbox's, by name and value */
+    struct table written_names;
     struct table remotes; /* the names of those that will have an address */
     struct table real_remotes;
     struct table private_names;
@@ -176,14 +177,17 @@ static bool is_of_remote(const struct git_setting *setting) {
 }
 
 /* Git sets upstreams and the like all the time, and nobody wants to read of that. */
+static bool is_worth_telling(const struct git_setting *setting) {
+    return !setting->subsection && !strstr(setting->key, "sparse") && strcmp(setting->section, "lfs") != 0 &&
+           strcmp(setting->section, "extensions") != 0;
+}
+
 static void note_shared(const struct merge *merge, const struct git_setting *setting, bool was_there) {
     struct gate *gate = merge->place->gate;
     if (git_setting_is(setting, "remote.*.url") &&
         !table_get(&merge->real_remotes, NULL, slice_of(setting->subsection)))
         note(&gate->own_paths, remote_key(merge, setting), gate);
-    if (!was_there && (is_address(setting) ||
-                       (!setting->subsection && !strstr(setting->key, "sparse") &&
-                        strcmp(setting->section, "lfs") != 0 && strcmp(setting->section, "extensions") != 0)))
+    if (!was_there && (is_address(setting) || is_worth_telling(setting)))
         notices_add(&gate->notices, NOTICE_CHANGED, merge->place->path, "the sandbox set %s to %s",
                     git_setting_name(merge->arena, setting), setting->value ? setting->value : "true");
 }
@@ -197,6 +201,7 @@ static git_config choose_additions(struct merge *merge, const git_config *writte
             note(&merge->remotes, slice_of(setting->subsection), setting);
     vector_each (setting, written) {
         struct slice key = key_of(arena, setting);
+        note(&merge->written_names, slice_of(git_setting_name(arena, setting)), setting);
         if (!note(&merge->written, key, setting) || table_get(&merge->shown, NULL, key))
             continue;
         const struct git_setting *same =
@@ -226,11 +231,16 @@ static bool is_dropped(struct merge *merge, const struct git_setting *real) {
     struct git_setting shown = *real;
     if (!make_shown(merge->arena, &shown) || table_get(&merge->written, NULL, key_of(merge->arena, &shown)))
         return false;
-    if (git_setting_kind(real) >= SETTING_REMOTE && !must_stay(merge, real) &&
-        !table_get(&merge->private_names, NULL, slice_of(git_setting_name(merge->arena, &shown))))
-        return true;
-    keep_private(merge, &merge->private->removed, &shown);
-    return false;
+    const char *name = git_setting_name(merge->arena, &shown);
+    if (git_setting_kind(real) < SETTING_REMOTE || must_stay(merge, real) ||
+        table_get(&merge->private_names, NULL, slice_of(name))) {
+        keep_private(merge, &merge->private->removed, &shown);
+        return false;
+    }
+    if (is_worth_telling(real) && !table_get(&merge->written_names, NULL, slice_of(name)))
+        notices_add(&merge->place->gate->notices, NOTICE_CHANGED, merge->place->path,
+                    "the sandbox removed %s, which was %s", name, shown.value ? shown.value : "true");
+    return true;
 }
 
 static struct slice section_of(struct arena *arena, const struct git_setting *setting) {
@@ -312,6 +322,7 @@ int settings_merge(const struct gate_place *place, struct slice text, struct buf
         free_private(merge.private);
     table_free(&merge.shown);
     table_free(&merge.written);
+    table_free(&merge.written_names);
     table_free(&merge.remotes);
     table_free(&merge.real_remotes);
     table_free(&merge.private_names);

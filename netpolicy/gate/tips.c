@@ -7,12 +7,12 @@ enum {
     REF_SIZE_LIMIT = 80,
 };
 
-/* False if it is no branch, or has had this value before. */
+/* False if it is no ref of the user's own, or has had this value before. */
 static bool note_value(const struct gate_place *place, struct buffer *line) {
     struct table *tips = &place->gate->seen_tips;
     const char *name = place->path + place->git_length;
     AUTO_BUFFER struct buffer value = {0};
-    if (place->role != ROLE_REF || place->is_lock || !path_below("/refs/heads", name) ||
+    if (place->role != ROLE_REF || place->is_lock || place->holds_remotes || !path_below("/refs", name) ||
         tips->count >= TIP_LIMIT || place_read(place, strlen(place->path), "", REF_SIZE_LIMIT, &value) != 0 ||
         !slice_is_word(slice_trim(buffer_slice(&value)), ""))
         return false;

@@ -124,17 +124,25 @@ static void enable_head(struct folder *folder, void *context) {
         renameat2(folder->descriptor, "HEAD" ASIDE_ENDING, folder->descriptor, "HEAD", RENAME_NOREPLACE);
 }
 
-static bool merge(int source, const char *from, int target, const char *to) {
+/* `path` names the target for the user, who may not know all that earlier runs left there. */
+static bool merge(int source, const char *from, int target, const char *path) {
     AUTO_ARENA struct arena arena = {0};
+    const char *to = strrchr(path, '/') + 1;
     AUTO_CLOSE int inner_source = folder_open(source, from);
     AUTO_CLOSE int inner_target = folder_open(target, to);
     entry_vector entries = {0};
-    if (inner_source < 0 || inner_target < 0)
-        return (!folder_has(target, to) || rename_with_ending(target, to, ".replaced")) &&
-               renameat(source, from, target, to) == 0;
+    if (inner_source < 0 || inner_target < 0) {
+        bool replaces = folder_has(target, to);
+        if ((replaces && !rename_with_ending(target, to, ".replaced")) ||
+            renameat(source, from, target, to) < 0)
+            return false;
+        log_line("restored %s%s", path, replaces ? "; the one before is beside it, as .replaced" : "");
+        return true;
+    }
     bool is_merged = folder_read(&arena, inner_source, &entries);
     vector_each (entry, &entries)
-        is_merged = is_merged && merge(inner_source, entry->name, inner_target, entry->name);
+        is_merged = is_merged && merge(inner_source, entry->name, inner_target,
+                                       arena_format(&arena, "%s/%s", path, entry->name));
     return is_merged && unlinkat(source, from, AT_REMOVEDIR) == 0;
 }
 
@@ -158,5 +166,5 @@ bool aside_restore(const char *path, struct error *error) {
         unlinkat(folder, ".gitignore", 0);
     if (is_repository)
         folder_walk(parent, aside, enable_head, NULL);
-    return merge(parent, aside, parent, name) || fail(error, "cannot restore %s: %m", path);
+    return merge(parent, aside, parent, path) || fail(error, "cannot restore %s: %m", path);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "netpolicy/guards/facts.h"
-#include "netpolicy/sandbox/notices.h"
 
 enum {
     JUDGED_SIZE_LIMIT = 16 * 1024 * 1024 /* a larger file counts as unknown */
@@ -12,5 +11,6 @@ enum {
  * host. `checkout` is the top of the checkout that it is in, or NULL to take the nearest that was there at
  * launch. */
 bool history_has(const fact_vector *facts, const char *checkout, const char *path, struct slice content);
-/* Names each branch and tag of the mount's repositories that has lost commits. */
-void history_note_losses(const fact_vector *facts, const char *source, struct notices *notices);
+/* Runs git with the repository's own settings alone. Returns its exit status, or -1. */
+int history_ask(const char *git_folder, const char *const *arguments, struct slice input,
+                struct buffer *output);

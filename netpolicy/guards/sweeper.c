@@ -9,6 +9,7 @@
 #include "netpolicy/guards/aside.h"
 #include "netpolicy/guards/guard_process.h"
 #include "netpolicy/guards/history.h"
+#include "netpolicy/guards/ref_changes.h"
 #include "netpolicy/guards/sweep.h"
 
 #include <fcntl.h>
@@ -133,7 +134,7 @@ void sweeper_run(unsigned mount, bool is_late) {
     placeholders_remove(&placeholders, sweep.top);
     if (facts_find(&latest, FACT_COMPLETE, NULL)) {
         sweep_mount(&sweep);
-        history_note_losses(&latest, sweep.mount->path, &notices);
+        ref_changes_note(&latest, sweep.mount->path, &notices);
     }
     facts_write(GUARD_RECORD, &(struct fact){FACT_SWEPT, mount}, 1);
     guard_end(&notices, !notices.counts[NOTICE_FAILED]);

@@ -174,6 +174,19 @@ def test_a_later_sandbox_can_prune_a_worktree_that_ended_with_an_earlier_one(che
     assert len(checkout.outside("git worktree list").splitlines()) == 1
 
 
+def test_but_not_one_of_a_sandbox_that_still_runs(checkout):
+    launcher = checkout.start("git worktree add -q /workspace/w topic; cd /workspace/w; echo 1 > new; git add new")
+    checkout.inside("git worktree prune")
+    assert tell(launcher, "git commit -qm new 2>&1") == "" and end(launcher) == 0
+    assert checkout.outside("git show topic:new") == "1\n"
+
+
+def test_a_setting_that_is_removed_is_named_with_its_old_value(checkout):
+    checkout.outside("git config user.email work@example.test; git config pull.ff only")
+    log = checkout.inside("git config --unset user.email; git config pull.ff false").stderr
+    assert "removed user.email, which was work@example.test" in log and "removed pull.ff" not in log
+
+
 def test_other_tools_locks_hold_for_both_sides(checkout):
     launcher = checkout.start("exec 7> .git/db; flock 7")
     assert checkout.site.run("flock", "-n", ".git/db", "true").returncode == 1
@@ -238,10 +251,10 @@ def test_removing_the_git_folder_loses_nothing(any_site):
     checkout = Checkout(any_site)
     checkout.outside(f"{HISTORY}; git gc -q; git tag v1; git worktree add -q ../wt; echo x > file; git stash -q; "
                      "git clone -q . ../lib; git submodule add -q $HOME/lib lib; git notes add -m note; "
-                     "mkdir .git/annex; "
+                     "mkdir .git/annex; echo '* -text' > .git/info/attributes; "
                      "echo only > .git/annex/copy; cp -a . ../bare")
     state = "git status -s; git show-ref; git reflog; git stash list; git worktree list; " \
-            "git -C lib log; cat .git/annex/*"
+            "git -C lib log; cat .git/annex/* .git/info/attributes"
     before = checkout.outside(state)
     assert any_site.run("sh", "-c", "cd ../bare; rm -rf .git; git log").returncode != 0
     result = any_site.shell("rm -rf .git; chmod -R u+w .git; find .git/objects -type f | xargs truncate -s0; "
@@ -283,6 +296,16 @@ def test_so_is_one_that_gained_them_outside_during_the_run(checkout):
     tell(launcher, "git reset -q HEAD~; git branch -qD new")
     assert end(launcher) == 0 and launcher.log.count(f"while the sandbox ran; it was at {commit}") == 2
     assert checkout.notices("git commit -q --allow-empty -m own; git reset -q HEAD~") == []
+
+
+def test_so_are_a_tag_and_a_stash_that_were_made_outside_during_the_run(checkout):
+    checkout.outside("echo 1 > file; git stash -q")
+    launcher = checkout.start("true")
+    tag, stash = checkout.outside("git tag -am note v1; echo 2 > file; git stash -q; git rev-parse v1 stash").split()
+    tell(launcher, "git tag -d v1; git stash drop -q")
+    assert end(launcher) == 0 and f"the tag v1 was deleted while the sandbox ran; it was at {tag}" in launcher.log
+    assert f"refs/stash was popped or dropped while the sandbox ran; it was at {stash}" in launcher.log
+    assert checkout.notices("echo 3 > file; git stash -q; echo 4 > file; git stash -q; git stash pop -q") == []
 
 
 def test_without_fuse_the_git_folder_is_read_only_and_the_user_is_told(checkout):

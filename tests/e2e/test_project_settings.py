@@ -54,6 +54,27 @@ def test_the_sandboxs_own_commit_does_not_make_content_known(site):
     assert checkout.outside("ls .vscode; cat .vscode/*") == "tasks.json\nold\n"
 
 
+@pytest.mark.parametrize("path", [".claude/a", ".claude/new", ".vscode/new", ".mcp.json"])
+def test_a_later_sandbox_does_not_undo_a_commit_whose_files_are_set_aside(site, path):
+    checkout = Checkout(site)
+    checkout.outside("mkdir .claude; echo old > .claude/a; git add .; git commit -qm settings")
+    log = checkout.inside(f"mkdir -p .vscode; echo new > {path}; git add .; git commit -qm agent").stderr
+    top = path.split("/")[0]
+    assert f"new commits change {top}," in log and checkout.outside(f"git status -s {path}")
+    log = checkout.inside("echo two > file; git commit -qam next").stderr
+    assert f"wait in {top}.disabled" in log and "new commits" not in log
+    assert checkout.outside("git show --name-only --format=") == "file\n"
+    assert f"restored {site.work}/{top}" in checkout.outside(f"netpolicy restore {top} 2>&1")
+    assert checkout.outside(f"git status -s -uno; cat {path}") == "new\n"
+
+
+def test_settings_in_a_commit_that_is_not_checked_out_are_named(site):
+    checkout = Checkout(site)
+    log = checkout.inside("git checkout -qb x; mkdir .vscode; echo new > .vscode/tasks.json; git add .; "
+                          "git commit -qm x; git checkout -q main").stderr
+    assert "new commits change .vscode," in log and "set aside" not in log
+
+
 def test_the_users_own_edit_outlasts_a_stash_inside(site):
     checkout = Checkout(site)
     checkout.outside("mkdir -p .vscode/d; echo old > .vscode/a; git add .; git commit -qm a; echo mine > .vscode/a; "

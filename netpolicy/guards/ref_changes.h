@@ -1,0 +1,9 @@
+/* What the user must be told of the refs, once the sandbox has ended. */
+#pragma once
+
+#include "netpolicy/guards/facts.h"
+#include "netpolicy/sandbox/notices.h"
+
+/* For the repositories in one mount: each ref that has lost commits, and the settings that new commits
+ * change. */
+void ref_changes_note(const fact_vector *facts, const char *source, struct notices *notices);
