@@ -111,39 +111,63 @@ static void list_new_commits(const struct refs *refs, struct slice listing, bool
     vector_each (ref, &refs->all)
         vector_each (commit, &(*ref)->earlier)
             buffer_append_format(range, "^%s\n", *commit);
-    buffer_append(range, SLICE("--\n"));
+}
+
+/* As paths in the repository: the usual ones at its top, and each other that was behind a gate. */
+static string_vector find_settings(struct arena *arena, const fact_vector *facts, const char *git_folder) {
+    string_vector paths = {0};
+    const char *checkout = NULL;
     for (const char *const *name = project_settings; *name; name++)
-        buffer_append_format(range, "%s\n", *name);
+        vector_push(arena, &paths, *name);
+    vector_each (fact, facts)
+        if (fact->kind == FACT_CHECKOUT && strcmp(fact->text.data, git_folder) == 0)
+            checkout = fact->path;
+    vector_each (fact, facts) {
+        const char *below =
+            checkout && fact->kind == FACT_GATED_SETTINGS ? path_below(checkout, fact->path) : NULL;
+        if (below && below[0] && !name_is_project_settings(below + 1) && !strchr(below, '\n'))
+            vector_push(arena, &paths, below + 1);
+    }
+    return paths;
+}
+
+static bool has_path_below(struct slice paths, const char *folder) {
+    while (paths.length)
+        if (path_below(folder, slice_take_until(&paths, 0).data))
+            return true;
+    return false;
 }
 
 /* The gate kept these from the checkout, but a later run takes every commit for the user's. */
-static void note_committed_settings(const fact_vector *facts, const struct refs *refs, const char *git_folder,
+static void note_committed_settings(const fact_vector *facts, struct refs *refs, const char *git_folder,
                                     struct slice listing, struct notices *notices) {
-    AUTO_BUFFER struct buffer range = {0};
-    AUTO_BUFFER struct buffer paths = {0};
+    AUTO_BUFFER struct buffer input = {0};
+    AUTO_BUFFER struct buffer changed = {0};
     bool trusts_remotes = !facts_find(facts, FACT_OWN_REMOTES, git_folder);
-    list_new_commits(refs, listing, trusts_remotes, &range);
-    if (!buffer_length(&range))
+    list_new_commits(refs, listing, trusts_remotes, &input);
+    if (!buffer_length(&input))
         return;
-    history_ask(git_folder,
-                GIT_WORDS("-c", "log.showSignature=false", "-c", "log.follow=false", "log",
-                          "--ignore-missing", "--stdin", "--full-history", "--root", "-c", "--no-renames",
-                          "--name-only", "-z", "--format=", "--not", trusts_remotes ? "--remotes" : "--root"),
-                buffer_slice(&range), &paths);
-    for (const char *const *name = project_settings; *name; name++) {
-        bool is_changed = false;
-        for (struct slice rest = buffer_slice(&paths); rest.length && !is_changed;) {
-            struct slice path = slice_take_until(&rest, 0);
-            is_changed = slice_equals(slice_take_until(&path, '/'), slice_of(*name));
-        }
-        if (is_changed)
+    string_vector settings = find_settings(&refs->arena, facts, git_folder);
+    buffer_append(&input, SLICE("--\n"));
+    vector_each (path, &settings)
+        buffer_append_format(&input, "%s\n", *path);
+    if (history_ask(git_folder,
+                    GIT_WORDS("-c", "log.showSignature=false", "-c", "log.follow=false", "log",
+                              "--ignore-missing", "--stdin", "--full-history", "--root", "-c", "--no-renames",
+                              "--name-only", "-z", "--format=", "--not",
+                              trusts_remotes ? "--remotes" : "--root"),
+                    buffer_slice(&input), &changed) != 0)
+        notices_add(notices, NOTICE_CHANGED, git_folder,
+                    "git could not read the new commits; try `git fsck`");
+    buffer_append_byte(&changed, 0);
+    vector_each (path, &settings)
+        if (has_path_below(buffer_slice(&changed), *path))
             notices_add(
                 notices, NOTICE_CHANGED, git_folder,
                 "new commits change %s, which programs outside obey; read them before you or a later sandbox "
                 "check them out, and see `git status` before your next `git commit -a`, which could undo "
                 "them",
-                *name);
-    }
+                *path);
 }
 
 static void note_changes_of(const fact_vector *facts, const struct fact *tips, struct notices *notices) {

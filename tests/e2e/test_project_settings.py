@@ -68,11 +68,14 @@ def test_a_later_sandbox_does_not_undo_a_commit_whose_files_are_set_aside(site, 
     assert checkout.outside(f"git status -s -uno; cat {path}") == "new\n"
 
 
-def test_settings_in_a_commit_that_is_not_checked_out_are_named(site):
+@pytest.mark.parametrize("folder", [".vscode", "app/.idea", "hooks"])
+def test_settings_in_a_commit_that_is_not_checked_out_are_named(site, folder):
     checkout = Checkout(site)
-    log = checkout.inside("git checkout -qb x; mkdir .vscode; echo new > .vscode/tasks.json; git add .; "
-                          "git commit -qm x; git checkout -q main").stderr
-    assert "new commits change .vscode," in log and "set aside" not in log
+    checkout.outside("mkdir -p app/.idea hooks; touch app/.idea/a hooks/a; git add .; git commit -qm settings; "
+                     "git config core.hooksPath hooks")
+    log = checkout.inside(f"""git update-index --add --cacheinfo 100644,$(git rev-parse :file),{folder}/new
+        git branch x $(git commit-tree -p main -m x $(git write-tree)); git reset -q""").stderr
+    assert log.count("new commits change") == 1 and f"new commits change {folder}," in log
 
 
 def test_the_users_own_edit_outlasts_a_stash_inside(site):
