@@ -86,6 +86,13 @@ void table_put(struct table *table, const void *scope, struct slice key, void *v
     table->count++;
 }
 
+bool table_add(struct table *table, const void *scope, struct slice key, void *value) {
+    if (table_get(table, scope, key))
+        return false;
+    table_put(table, scope, key, value);
+    return true;
+}
+
 void table_remove(struct table *table, const void *scope, struct slice key) {
     struct table_entry **link = find_link(table, scope, key);
     if (!link)

@@ -13,6 +13,8 @@ struct table {
 
 void *table_get(const struct table *table, const void *scope, struct slice key);       /* NULL if absent */
 void table_put(struct table *table, const void *scope, struct slice key, void *value); /* a new key */
+/* False if the key was there already, which then keeps its value. */
+bool table_add(struct table *table, const void *scope, struct slice key, void *value);
 void table_remove(struct table *table, const void *scope, struct slice key);
 void table_free(struct table *table); /* not the values */
 #define AUTO_TABLE __attribute__((cleanup(table_free)))

@@ -73,8 +73,7 @@ static void review_deny_rules(struct review *review, const struct policy *policy
             struct rule_url parsed;
             rule_url_parse(&scratch, *rule, RULE_ALLOW, &parsed);
             const char *name = parsed.url.origin.host.name + parsed.is_wildcard;
-            if (!table_get(&allowed, NULL, slice_of(name)))
-                table_put(&allowed, NULL, slice_of(name), &allowed);
+            table_add(&allowed, NULL, slice_of(name), &allowed);
         }
     vector_each (profile, &policy->profiles)
         vector_each (rule, &(*profile)->deny) {

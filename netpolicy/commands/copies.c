@@ -72,9 +72,8 @@ static int run_diff(struct invocation *invocation) {
     AUTO_REVIEW struct review review = {0};
     struct error error = {"all of it has been accepted"};
     copy_init(&copy);
-    return report(store_open(&copy, invocation->arguments[0], STORE_READ, &error) &&
-                      kept_load(&copy, &error) < SETTLED_REMOVED && review_make(&review, &copy, &error) &&
-                      show(&review, is_stat, is_json, &error),
+    return report(kept_open(&copy, invocation->arguments[0], STORE_READ, &error) < SETTLED_REMOVED &&
+                      review_make(&review, &copy, &error) && show(&review, is_stat, is_json, &error),
                   &error);
 }
 
@@ -84,9 +83,7 @@ static int run_accept(struct invocation *invocation) {
     AUTO_REVIEW struct review review = {0};
     struct error error;
     copy_init(&copy);
-    enum settlement settlement = store_open(&copy, invocation->arguments[0], STORE_WRITE, &error)
-                                     ? kept_load(&copy, &error)
-                                     : SETTLED_FAILED;
+    enum settlement settlement = kept_open(&copy, invocation->arguments[0], STORE_WRITE, &error);
     return report(settlement == SETTLED_REMOVED ||
                       (settlement != SETTLED_FAILED && review_make(&review, &copy, &error) &&
                        accept_changes(&review, invocation->arguments + 1, &error)),

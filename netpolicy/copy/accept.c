@@ -66,8 +66,7 @@ static bool draft_manifest(const struct acceptance *acceptance, struct error *er
         const struct outcome *outcome = acceptance_outcome(acceptance, change);
         if (outcome->fate != FATE_BROUGHT)
             continue;
-        if (!table_get(&replaced, NULL, slice_of(change->path)))
-            table_put(&replaced, NULL, slice_of(change->path), change);
+        table_add(&replaced, NULL, slice_of(change->path), change);
         if (!change->after)
             continue;
         struct tree_node node = {change->path, change->after->stamp, outcome->on_host,

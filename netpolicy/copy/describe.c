@@ -125,9 +125,8 @@ void describe_print_paths(struct copy *copy, FILE *stream, const char *heading, 
     if (paths->count)
         escape_print_line(stream, "%s", heading);
     vector_each (path, paths) {
-        if (table_get(&seen, NULL, slice_of(*path)))
+        if (!table_add(&seen, NULL, slice_of(*path), copy))
             continue;
-        table_put(&seen, NULL, slice_of(*path), copy);
         if (seen.count <= PATHS_PRINTED)
             escape_print_line(stream, "    %s", copy_shown_path(copy, *path));
     }

@@ -53,8 +53,7 @@ static void find_new_tips(struct copy *copy, struct history *history) {
     AUTO_BUFFER struct buffer revisions = {0};
     vector_each (tip, &history->repository->known.tips) {
         AUTO_FREE char *key = memory_format("%s %s", tip->object, tip->name);
-        if (!table_get(&known, NULL, slice_of(key)))
-            table_put(&known, NULL, slice_of(key), tip);
+        table_add(&known, NULL, slice_of(key), tip);
         buffer_append_format(&revisions, "^%s\n", tip->object);
     }
     vector_each (tip, &history->now.tips) {
@@ -158,12 +157,6 @@ static bool list_edits(struct copy *copy, struct history *history, struct error 
     return true;
 }
 
-static bool has_first_settings(int git, const struct repository *repository) {
-    AUTO_BUFFER struct buffer settings = {0};
-    return folder_read_file(git, "config", strlen(repository->settings), &settings) &&
-           slice_equals(buffer_slice(&settings), slice_of(repository->settings));
-}
-
 static bool read_git_folder(struct copy *copy, struct history *history, struct error *error) {
     const struct repository *repository = history->repository;
     AUTO_CLOSE int git = tree_open(copy->trees, arena_format(&copy->arena, "%s/.git", repository->path),
@@ -174,7 +167,7 @@ static bool read_git_folder(struct copy *copy, struct history *history, struct e
         history->loss = "is gone from its place in the copy, with any new commits; yours stays as it is";
         return true;
     }
-    if (!has_first_settings(git, repository))
+    if (!folder_file_equals(git, "config", slice_of(repository->settings)))
         history->loss = "has other settings in the copy, and git's settings and hooks never come";
     if (folder_has(git, "reftable"))
         return fail(error, "its refs were moved into a reftable");

@@ -43,9 +43,8 @@ static bool add_rules_above(struct rules *rules, const char *path, struct error 
     size_t start = strlen(rules->repository->path);
     for (const char *slash = path + start; (slash = strchr(slash, '/')); slash++) {
         struct slice parent = {path, (size_t)(slash - path)};
-        if (table_get(&rules->seen, NULL, parent))
+        if (!table_add(&rules->seen, NULL, parent, rules))
             continue;
-        table_put(&rules->seen, NULL, parent, rules);
         AUTO_FREE char *name = memory_format("%.*s", SLICE_ARGS(parent));
         AUTO_FREE char *below = memory_format("%s%s", rules->prefix, name + start);
         AUTO_CLOSE int folder = tree_open(rules->copy->trees, name, O_PATH | O_DIRECTORY, 0);

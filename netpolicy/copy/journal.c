@@ -129,9 +129,7 @@ const char *journal_draft_index(struct copy *copy, const struct repository *repo
 
 static bool release_index(struct copy *copy, const char *git_folder, bool is_done, struct error *error) {
     AUTO_CLOSE int git = folder_open(AT_FDCWD, git_folder);
-    AUTO_BUFFER struct buffer holder = {0};
-    bool is_ours = folder_read_file(git, "index.lock", 64, &holder) &&
-                   slice_equals(buffer_slice(&holder), slice_of(copy->id));
+    bool is_ours = folder_file_equals(git, "index.lock", slice_of(copy->id));
     const char *index = own_name(copy, "index");
     if (is_done && is_ours && renameat(git, index, git, "index") < 0 && errno != ENOENT)
         return fail(error, "cannot replace %s/index: %m", git_folder);

@@ -24,6 +24,11 @@ enum settlement kept_load(struct copy *copy, struct error *error) {
     return settlement >= SETTLED_REMOVED || manifest_read(copy, error) ? settlement : SETTLED_FAILED;
 }
 
+enum settlement kept_open(struct copy *copy, const char *name, enum store_access access,
+                          struct error *error) {
+    return store_open(copy, name, access, error) ? kept_load(copy, error) : SETTLED_FAILED;
+}
+
 bool kept_discard(const char *name, struct error *error) {
     AUTO_COPY struct copy copy;
     copy_init(&copy);

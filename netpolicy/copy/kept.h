@@ -7,5 +7,7 @@
 /* For a copy that store_open() has found. Unless it fails or is gone, its folders and its manifest are then
  * ready. */
 enum settlement kept_load(struct copy *copy, struct error *error);
+/* Finds it, and then loads it. */
+enum settlement kept_open(struct copy *copy, const char *name, enum store_access access, struct error *error);
 /* A damaged copy can be discarded too, unless it holds the means to undo an accept. */
 bool kept_discard(const char *name, struct error *error);

@@ -41,10 +41,6 @@ static uint64_t size_of(struct copy *copy) {
     return size;
 }
 
-static enum settlement load(struct copy *copy, const char *name, struct error *error) {
-    return store_open(copy, name, STORE_READ, error) ? kept_load(copy, error) : SETTLED_FAILED;
-}
-
 void listing_print(void) {
     AUTO_ARENA struct arena arena = {0};
     string_vector names = store_list(&arena);
@@ -54,7 +50,7 @@ void listing_print(void) {
         AUTO_COPY struct copy copy;
         struct error error;
         copy_init(&copy);
-        enum settlement settlement = load(&copy, *name, &error);
+        enum settlement settlement = kept_open(&copy, *name, STORE_READ, &error);
         if (settlement == SETTLED_FAILED)
             escape_print_line(stdout, "%-12s  %-4s  %-8s  (%s)", *name, "?", "?", error.text);
         else if (settlement != SETTLED_REMOVED)
@@ -90,7 +86,7 @@ void listing_append_json(struct buffer *out) {
         AUTO_COPY struct copy copy;
         struct error error;
         copy_init(&copy);
-        enum settlement settlement = load(&copy, *name, &error);
+        enum settlement settlement = kept_open(&copy, *name, STORE_READ, &error);
         if (settlement == SETTLED_REMOVED)
             continue;
         buffer_append_format(out, "%s{\"name\":", comma);

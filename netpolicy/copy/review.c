@@ -168,8 +168,7 @@ static void describe_changes(struct review *review) {
         if (node->is_hidden)
             table_put(&review->hidden, NULL, slice_of(node->path), node);
     vector_each (change, &review->changes)
-        if (!table_get(&parents, NULL, tree_parent(change->path)))
-            table_put(&parents, NULL, tree_parent(change->path), change);
+        table_add(&parents, NULL, tree_parent(change->path), change);
     vector_each (history, &review->histories)
         add_taken_back(review, history);
     vector_each (change, &review->changes) {
@@ -200,8 +199,7 @@ bool review_make(struct review *review, struct copy *copy, struct error *error) 
     advance_to(&scan, NULL);
     vector_each (history, &review->histories)
         vector_each (edit, &history->edits)
-            if (!table_get(&review->edits, history, slice_of(edit->path)))
-                table_put(&review->edits, history, slice_of(edit->path), edit);
+            table_add(&review->edits, history, slice_of(edit->path), edit);
     if (review_is_empty(review) && !review->edits.count)
         return true;
     guarded_find_obeyed(review);

@@ -17,11 +17,6 @@ struct snapshot {
     struct stat store;
 };
 
-static void add_path(struct table *table, struct slice path, void *value) {
-    if (!table_get(table, NULL, path))
-        table_put(table, NULL, path, value);
-}
-
 static bool note_ignored(struct snapshot *snapshot, const struct repository *repository,
                          struct error *error) {
     struct copy *copy = snapshot->copy;
@@ -36,7 +31,7 @@ static bool note_ignored(struct snapshot *snapshot, const struct repository *rep
         struct slice name = slice_take_until(&rest, 0);
         name.length -= slice_ends_with(name, SLICE("/"));
         AUTO_FREE char *path = memory_format("%s/%.*s", repository->path, SLICE_ARGS(name));
-        add_path(&snapshot->ignored, slice_of(path), snapshot);
+        table_add(&snapshot->ignored, NULL, slice_of(path), snapshot);
     }
     return true;
 }
@@ -53,7 +48,7 @@ static bool look_for_repository(struct snapshot *snapshot, int folder, const cha
         if (!(is_found = clone_find(copy, path, error))) {
             notices_add(snapshot->notices, NOTICE_HIDDEN, copy_host_path(copy, git), "was not copied: %s",
                         error->text);
-            add_path(&snapshot->hidden, slice_of(git), &left_out);
+            table_add(&snapshot->hidden, NULL, slice_of(git), &left_out);
         }
     } else if (!path[1]) {
         is_found = clone_find_above(copy, path);
@@ -82,7 +77,7 @@ static enum tree_verdict enter_folder(struct snapshot *snapshot, struct tree_nod
     }
     node->source = stamp_from_status(&status);
     if (node->is_ignored)
-        add_path(&snapshot->ignored, slice_of(node->path), snapshot);
+        table_add(&snapshot->ignored, NULL, slice_of(node->path), snapshot);
     return look_for_repository(snapshot, folder, node->path, error) ? TREE_KEEP : TREE_FAIL;
 }
 
@@ -141,8 +136,8 @@ bool snapshot_take(struct copy *copy, struct mount *const *mounts, struct notice
     for (size_t i = 0; i < copy->folders.count; i++)
         vector_each (cover, &mounts[i]->covers)
             if (cover->kind == COVER_STAND_IN)
-                add_path(&snapshot.hidden, slice_of(arena_format(&copy->arena, "%zu%s", i, cover->path)),
-                         cover);
+                table_add(&snapshot.hidden, NULL,
+                          slice_of(arena_format(&copy->arena, "%zu%s", i, cover->path)), cover);
     bool is_taken = fill(&snapshot, error);
     table_free(&snapshot.hidden);
     table_free(&snapshot.ignored);

@@ -35,9 +35,7 @@ const char *env_file_place(struct arena *arena, int folder, const char *name) {
 }
 
 static bool is_as_committed(const struct finding *file) {
-    AUTO_BUFFER struct buffer content = {.is_secret = true};
-    return file->is_tracked && folder_read_file(AT_FDCWD, file->path, file->committed.length, &content) &&
-           slice_equals(buffer_slice(&content), file->committed);
+    return file->is_tracked && folder_file_equals(AT_FDCWD, file->path, file->committed);
 }
 
 void env_file_cover(const struct findings *findings, const struct finding *file) {

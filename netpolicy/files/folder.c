@@ -40,6 +40,12 @@ bool folder_load_file(int folder, const char *name, size_t limit, struct buffer 
     return S_ISREG(status->st_mode) && descriptor_read(file, limit, content);
 }
 
+bool folder_file_equals(int folder, const char *name, struct slice expected) {
+    AUTO_BUFFER struct buffer content = {.is_secret = true};
+    return folder_read_file(folder, name, expected.length, &content) &&
+           slice_equals(buffer_slice(&content), expected);
+}
+
 bool folder_has(int folder, const char *name) {
     struct stat status;
     return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0;

@@ -31,6 +31,8 @@ bool folder_read_file(int folder, const char *name, size_t limit, struct buffer 
 bool folder_load_file(int folder, const char *name, size_t limit, struct buffer *content,
                       struct stat *status);
 
+/* Whether it is a regular file with just this content. */
+bool folder_file_equals(int folder, const char *name, struct slice expected);
 bool folder_has(int folder, const char *name);
 void folder_remove(int parent, const char *name); /* with all that is in it */
 

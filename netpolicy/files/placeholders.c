@@ -10,12 +10,6 @@
 
 #define SETTINGS_TEXT "# netpolicy keeps this place while a sandbox runs.\n"
 
-static bool has_placeholder_text(int folder, const char *name) {
-    AUTO_BUFFER struct buffer text = {0};
-    return folder_read_file(folder, name, strlen(SETTINGS_TEXT), &text) &&
-           slice_equals(buffer_slice(&text), SLICE(SETTINGS_TEXT));
-}
-
 static void note(const struct findings *findings, struct slice below, bool is_ours) {
     AUTO_FREE char *path = memory_format("%s%.*s", findings->mount->source, SLICE_ARGS(below));
     findings_add_fact(findings, (struct fact){FACT_PLACEHOLDER, .path = path, .number = is_ours});
@@ -53,7 +47,7 @@ bool placeholder_make(const struct findings *findings, struct cover *cover, stru
                                         "cannot make %s%.*s, to keep the sandbox from putting something "
                                         "there that git obeys: %m",
                                         findings->mount->source, SLICE_ARGS(below));
-        bool is_ours = is_made || (is_file && has_placeholder_text(parent, name));
+        bool is_ours = is_made || (is_file && folder_file_equals(parent, name, SLICE(SETTINGS_TEXT)));
         if (is_ours || !rest.length)
             note(findings, below, is_ours);
         if (is_ours && is_file)
@@ -91,6 +85,6 @@ void placeholders_remove(const placeholder_vector *placeholders, int top) {
         AUTO_CLOSE int parent = folder_open_below(top, above, O_PATH | O_DIRECTORY, 0);
         AUTO_CLOSE int held = placeholder->held;
         if (placeholder->is_ours && flock(held, LOCK_EX | LOCK_NB) == 0)
-            unlinkat(parent, name, has_placeholder_text(parent, name) ? 0 : AT_REMOVEDIR);
+            unlinkat(parent, name, folder_file_equals(parent, name, SLICE(SETTINGS_TEXT)) ? 0 : AT_REMOVEDIR);
     }
 }

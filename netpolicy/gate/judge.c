@@ -44,8 +44,7 @@ static void keep_items(const struct gate_place *place, struct buffer *content, c
     place_read(place, strlen(place->path), "", GIT_CONFIG_SIZE_LIMIT, &real);
     for (struct slice rest = buffer_slice(&real); rest.length;) {
         struct slice item = slice_take_until(&rest, separator);
-        if (!table_get(&known, NULL, item))
-            table_put(&known, NULL, item, &known);
+        table_add(&known, NULL, item, &known);
     }
     for (struct slice rest = buffer_slice(content); rest.length;) {
         struct slice item = slice_take_until(&rest, separator);

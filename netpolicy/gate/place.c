@@ -169,10 +169,15 @@ static void descend(struct gate_place *place, struct names *names) {
     names->count--;
 }
 
+/* What is at the first `length` bytes of the path, and then `ending`. */
+static int open_part(const struct gate_place *place, size_t length, const char *ending, int flags) {
+    AUTO_FREE char *below =
+        memory_format("%.*s%s", (int)(place->path + length - place->below), place->below, ending);
+    return folder_open_below(place->folder->descriptor, below, flags, 0);
+}
+
 static bool has_head(const struct gate_place *place) {
-    AUTO_FREE char *head =
-        memory_format("%.*s/HEAD", (int)(place->path + place->git_length - place->below), place->below);
-    AUTO_CLOSE int file = folder_open_below(place->folder->descriptor, head, O_PATH, 0);
+    AUTO_CLOSE int file = open_part(place, place->git_length, "/HEAD", O_PATH);
     return file >= 0;
 }
 
@@ -191,9 +196,7 @@ static bool enter_submodule(struct gate_place *place, struct names *names) {
 }
 
 static bool is_claimed(const struct gate_place *place) {
-    AUTO_FREE char *below =
-        memory_format("%.*s", (int)(place->path + place->git_length - place->below), place->below);
-    AUTO_CLOSE int folder = folder_open_below(place->folder->descriptor, below, O_RDONLY | O_DIRECTORY, 0);
+    AUTO_CLOSE int folder = open_part(place, place->git_length, "", O_RDONLY | O_DIRECTORY);
     return flock(folder, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
 }
 
@@ -365,8 +368,7 @@ int place_open_parent(const struct gate_place *place) {
         errno = EBUSY;
         return -1;
     }
-    AUTO_FREE char *parent = memory_format("%.*s", (int)(place->name - 1 - place->below), place->below);
-    return folder_open_below(place->folder->descriptor, parent, O_PATH | O_DIRECTORY, 0);
+    return open_part(place, (size_t)(place->name - 1 - place->path), "", O_PATH | O_DIRECTORY);
 }
 
 int place_remove(const struct gate_place *place, int flags) {
@@ -381,9 +383,6 @@ int place_status(const struct gate_place *place, struct stat *status) {
 
 int place_read(const struct gate_place *place, size_t length, const char *ending, size_t limit,
                struct buffer *content) {
-    AUTO_FREE char *below =
-        memory_format("%.*s%s", (int)(place->path + length - place->below), place->below, ending);
-    AUTO_CLOSE int file =
-        folder_open_below(place->folder->descriptor, below, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
+    AUTO_CLOSE int file = open_part(place, length, ending, O_RDONLY | O_NONBLOCK | O_NOCTTY);
     return file >= 0 && descriptor_read(file, limit, content) ? 0 : errno;
 }

@@ -37,14 +37,6 @@ static struct slice key_of(struct arena *arena, const struct git_setting *settin
                                  setting->value ? "=" : "", setting->value ? setting->value : ""));
 }
 
-/* False if it was there already. */
-static bool note(struct table *table, struct slice key, void *value) {
-    bool is_new = !table_get(table, NULL, key);
-    if (is_new)
-        table_put(table, NULL, key, value);
-    return is_new;
-}
-
 static bool turns_sparse_index_off(const struct git_setting *setting) {
     return git_setting_is(setting, "index.sparse") && !git_setting_is_true(setting);
 }
@@ -94,9 +86,9 @@ int settings_show(const struct gate_place *place, struct buffer *shown) {
     int problem = read_real(place, &arena, &text, &real);
     const struct private_settings *private = find_private(place, &(size_t){0});
     for (size_t i = 0; private && i < private->removed.count; i++)
-        note(&left_out, key_of(&arena, &private->removed.items[i]), &arena);
+        table_add(&left_out, NULL, key_of(&arena, &private->removed.items[i]), &arena);
     for (size_t i = 0; private && i < private->added.count; i++)
-        note(&left_out, key_of(&arena, &private->added.items[i]), &arena);
+        table_add(&left_out, NULL, key_of(&arena, &private->added.items[i]), &arena);
     vector_each (setting, &real)
         if (make_shown(&arena, setting) && (!private || !table_get(&left_out, NULL, key_of(&arena, setting))))
             vector_push(&arena, &view, *setting);
@@ -160,9 +152,9 @@ static void note_real(struct merge *merge) {
         struct git_setting shown = *setting;
         if (!make_shown(merge->arena, &shown))
             continue;
-        note(&merge->shown, key_of(merge->arena, &shown), setting);
+        table_add(&merge->shown, NULL, key_of(merge->arena, &shown), setting);
         if (git_setting_is(setting, "remote.*.url"))
-            note(&merge->real_remotes, slice_of(setting->subsection), setting);
+            table_add(&merge->real_remotes, NULL, slice_of(setting->subsection), setting);
         if (is_address(&shown) && shown.value && !table_get(&merge->shown, merge, slice_of(shown.value)))
             table_put(&merge->shown, merge, slice_of(shown.value), setting);
     }
@@ -186,7 +178,7 @@ static void note_shared(const struct merge *merge, const struct git_setting *set
     struct gate *gate = merge->place->gate;
     if (git_setting_is(setting, "remote.*.url") &&
         !table_get(&merge->real_remotes, NULL, slice_of(setting->subsection)))
-        note(&gate->own_paths, remote_key(merge, setting), gate);
+        table_add(&gate->own_paths, NULL, remote_key(merge, setting), gate);
     if (!was_there && (is_address(setting) || is_worth_telling(setting)))
         notices_add(&gate->notices, NOTICE_CHANGED, merge->place->path, "the sandbox set %s to %s",
                     git_setting_name(merge->arena, setting), setting->value ? setting->value : "true");
@@ -198,11 +190,11 @@ static git_config choose_additions(struct merge *merge, const git_config *writte
     vector_each (setting, written)
         if (git_setting_is(setting, "remote.*.url") &&
             (find_same_address(merge, setting) || may_add(merge, setting)))
-            note(&merge->remotes, slice_of(setting->subsection), setting);
+            table_add(&merge->remotes, NULL, slice_of(setting->subsection), setting);
     vector_each (setting, written) {
         struct slice key = key_of(arena, setting);
-        note(&merge->written_names, slice_of(git_setting_name(arena, setting)), setting);
-        if (!note(&merge->written, key, setting) || table_get(&merge->shown, NULL, key))
+        table_add(&merge->written_names, NULL, slice_of(git_setting_name(arena, setting)), setting);
+        if (!table_add(&merge->written, NULL, key, setting) || table_get(&merge->shown, NULL, key))
             continue;
         const struct git_setting *same =
             git_setting_kind(setting) == SETTING_REMOTE ? find_same_address(merge, setting) : NULL;
@@ -210,7 +202,7 @@ static git_config choose_additions(struct merge *merge, const git_config *writte
             is_of_remote(setting) && !table_get(&merge->remotes, NULL, slice_of(setting->subsection));
         if (lacks_address || (!same && !may_add(merge, setting))) {
             keep_private(merge, &merge->private->added, setting);
-            note(&merge->private_names, slice_of(git_setting_name(arena, setting)), setting);
+            table_add(&merge->private_names, NULL, slice_of(git_setting_name(arena, setting)), setting);
             continue;
         }
         note_shared(merge, setting, same != NULL);
@@ -266,7 +258,7 @@ static void edit(struct merge *merge, struct slice text, const git_config *added
     struct arena *arena = merge->arena;
     AUTO_TABLE struct table last_of_section = {0};
     for (size_t i = merge->real.count; i--;)
-        note(&last_of_section, section_of(arena, &merge->real.items[i]), &merge->real.items[i]);
+        table_add(&last_of_section, NULL, section_of(arena, &merge->real.items[i]), &merge->real.items[i]);
     git_config *followers = arena_new(arena, (merge->real.count + 1) * sizeof *followers);
     vector_each (setting, added) {
         const struct git_setting *last = table_get(&last_of_section, NULL, section_of(arena, setting));
@@ -338,7 +330,7 @@ void settings_finish(struct gate *gate) {
             vector_push(&private->arena, &private->added, *setting);
         vector_each (setting, &private->added) {
             const char *name = git_setting_name(&private->arena, setting);
-            if (note(&named, slice_of(name), setting))
+            if (table_add(&named, NULL, slice_of(name), setting))
                 buffer_append_format(&names, " %s", name);
         }
         notices_add(&gate->notices, NOTICE_REFUSED, private->path,

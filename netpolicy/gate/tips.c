@@ -17,9 +17,8 @@ static bool note_value(const struct gate_place *place, struct buffer *line) {
         !slice_is_word(slice_trim(buffer_slice(&value)), ""))
         return false;
     buffer_append_format(line, "%.*s %s", SLICE_ARGS(slice_trim(buffer_slice(&value))), name + 1);
-    if (table_get(tips, place->folder, buffer_slice(line)))
+    if (!table_add(tips, place->folder, buffer_slice(line), tips))
         return false;
-    table_put(tips, place->folder, buffer_slice(line), tips);
     return true;
 }
 

@@ -22,12 +22,6 @@ static int writable(int folder) {
     return folder;
 }
 
-static bool has_text(int folder, const char *name, struct slice text) {
-    AUTO_BUFFER struct buffer content = {0};
-    return folder_read_file(folder, name, text.length, &content) &&
-           slice_equals(buffer_slice(&content), text);
-}
-
 static bool write_new(int folder, const char *name, struct slice content, mode_t mode) {
     AUTO_CLOSE int file = openat(writable(folder), name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     return file >= 0 && descriptor_write(file, content);
@@ -57,7 +51,7 @@ bool aside_move(int parent, const char *name) {
 }
 
 bool aside_is_signpost(int folder) {
-    return has_text(folder, ".git", SLICE(SIGNPOST));
+    return folder_file_equals(folder, ".git", SLICE(SIGNPOST));
 }
 
 static void disable_head(struct folder *folder, void *has_failed) {
@@ -115,7 +109,7 @@ bool aside_write_part(int parent, const char *name, const char *below, struct sl
     AUTO_ARENA struct arena arena = {0};
     const char *last = NULL;
     AUTO_CLOSE int folder = open_place(&arena, parent, name, below, &last);
-    return folder >= 0 && (has_text(folder, last, content) ||
+    return folder >= 0 && (folder_file_equals(folder, last, content) ||
                            (make_room(folder, last) && write_new(folder, last, content, mode)));
 }
 
@@ -162,7 +156,7 @@ bool aside_restore(const char *path, struct error *error) {
     if (is_repository && folder_has(parent, name))
         return fail(error, "cannot restore %s: another has been made there", path);
     AUTO_CLOSE int folder = folder_open(parent, aside);
-    if (has_text(folder, ".gitignore", SLICE(IGNORE_ALL)))
+    if (folder_file_equals(folder, ".gitignore", SLICE(IGNORE_ALL)))
         unlinkat(folder, ".gitignore", 0);
     if (is_repository)
         folder_walk(parent, aside, enable_head, NULL);

@@ -236,15 +236,11 @@ static bool was_gated(const struct walk *walk, struct folder *folder) {
 static bool was_hidden(const struct walk *walk, const char *path) {
     AUTO_BUFFER struct buffer content = {0};
     folder_read_file(AT_FDCWD, path, JUDGED_SIZE_LIMIT, &content);
-    vector_each (fact, walk->sweep->facts) {
-        AUTO_BUFFER struct buffer hidden = {0};
+    vector_each (fact, walk->sweep->facts)
         if (fact->kind == FACT_HIDDEN &&
             (path_below(fact->path, path) ||
-             (buffer_length(&content) &&
-              folder_read_file(AT_FDCWD, fact->path, buffer_length(&content), &hidden) &&
-              slice_equals(buffer_slice(&hidden), buffer_slice(&content)))))
+             (buffer_length(&content) && folder_file_equals(AT_FDCWD, fact->path, buffer_slice(&content)))))
             return true;
-    }
     return false;
 }
 

@@ -52,9 +52,8 @@ void notices_print(const struct notices *notices) {
     AUTO_TABLE struct table printed = {0};
     const struct notice *end = notices->items.items + notices->items.count;
     vector_each (first, &notices->items) {
-        if (table_get(&printed, NULL, slice_of(first->text)))
+        if (!table_add(&printed, NULL, slice_of(first->text), first))
             continue;
-        table_put(&printed, NULL, slice_of(first->text), first);
         AUTO_BUFFER struct buffer paths = {0};
         size_t count = 0;
         for (const struct notice *notice = first; notice < end; notice++)
