@@ -20,7 +20,7 @@ def test_the_installed_example_is_valid(site):
 
 
 def policies_in_the_docs():
-    pages = [PROJECT / "README.md", *PROJECT.glob("docs/*.md")]
+    pages = [PROJECT / "README.md", *PROJECT.glob("docs/**/*.md")]
     policies = [text for page in pages for text in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)]
     assert len(policies) > 3
     return policies
