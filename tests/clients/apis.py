@@ -4,18 +4,14 @@ import hashlib
 import json
 import re
 import socket
-import subprocess
 import threading
 
 from servers.model_events import WORDS, chat_events, messages_events, responses_events
 from support import mocks
-from support.wire import Wire, chunk, chunked_head, reply
+from support.git_server import answer_with_git
+from support.wire import Wire, chunk, chunked_head, json_reply, reply
 
 LFS_STORES = {"upload": "github-cloud.s3.amazonaws.com", "download": "github-cloud.githubusercontent.com"}
-
-
-def json_reply(value, content_type="application/json"):
-    return reply(json.dumps(value).encode(), headers=[f"Content-Type: {content_type}"])
 
 
 class Apis:
@@ -83,23 +79,14 @@ class Apis:
         yield json_reply({"data": {"viewer": {"login": "octocat"}, "repository": {"pullRequests": pulls}}})
 
     def git(self, request):
-        path, _, query = request.target.partition("?")
-        environment = {
-            **self.internet.environment, "GIT_PROJECT_ROOT": self.internet.repositories, "GIT_HTTP_EXPORT_ALL": "1",
-            "REMOTE_USER": "agent", "PATH_INFO": path, "QUERY_STRING": query, "REQUEST_METHOD": request.method,
-            "CONTENT_TYPE": request.header("Content-Type") or "", "GIT_PROTOCOL": request.header("Git-Protocol") or "",
-            "HTTP_CONTENT_ENCODING": request.header("Content-Encoding") or ""}
-        output = subprocess.check_output([*self.internet.become, "git", "http-backend"], input=request.body,
-                                         env=environment, timeout=50)
-        head, _, body = output.partition(b"\r\n\r\n")
-        yield reply(body, headers=head.decode().split("\r\n"))
+        yield answer_with_git(request, self.internet.repositories, self.internet.become)
 
     def lfs_batch(self, request):
         operation = request.json["operation"]
         objects = [{**wanted, "authenticated": True,
                     "actions": {operation: {"href": f"https://{LFS_STORES[operation]}/{wanted['oid']}"}}}
                    for wanted in request.json["objects"]]
-        yield json_reply({"objects": objects}, "application/vnd.git-lfs+json")
+        yield json_reply({"objects": objects}, content_type="application/vnd.git-lfs+json")
 
     def lfs_object(self, request):
         if request.method == "PUT":

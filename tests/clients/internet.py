@@ -2,15 +2,16 @@
 
 import base64
 import json
-import socket
 import subprocess
 from pathlib import Path
 from string import Template
 
 from apis import Apis
 from support import mocks
-from support.site import SECRET, Site, wait_for
-from tools import SERVERS, output_of
+from support.site import SECRET, Site, output_of
+from support.sockets import is_listening
+from support.waiting import wait_for
+from tools import SERVERS
 
 NAMES = ["*.example.test", "api.openai.com", "api.anthropic.com", "github.com", "*.github.com",
          "*.githubusercontent.com", "github-cloud.s3.amazonaws.com",
@@ -18,11 +19,6 @@ NAMES = ["*.example.test", "api.openai.com", "api.anthropic.com", "github.com", 
 BEARER = f"Bearer {SECRET}"
 GIT_BASIC = "Basic " + base64.b64encode(f"x-access-token:{SECRET}".encode()).decode()
 GRPC_PORT, WEBSOCKET_PORT, SSH_PORT, POSTGRES_PORT = 50051, 8765, 22, 5432
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex((mocks.PUBLIC_V4, port)) == 0
 
 
 class Internet(Site):
@@ -43,7 +39,7 @@ class Internet(Site):
 
     def listen(self, port, *command):
         server = mocks.in_namespace("internet", lambda: self.start(*command))
-        wait_for(lambda: is_listening(port) or server.process.poll() is not None, 30)
+        wait_for(lambda: is_listening(port, mocks.PUBLIC_V4) or server.process.poll() is not None, 30)
         assert server.process.poll() is None, server.log
 
     def script(self, text):

@@ -6,8 +6,8 @@ import os
 import pytest
 from internet import BEARER
 from support.mocks import HOST, OTHER
-from support.site import MASK, SECRET
-from tools import CLIENTS, WITH_PROGRAMS, WITH_TOOLS, inside, output_of
+from support.site import MASK, SECRET, output_of
+from tools import CLIENTS, WITH_PROGRAMS, WITH_TOOLS, inside
 
 URL = f"https://{HOST}/hello"
 CURL = "curl -fsS -w ' %{http_version}'"

@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 from support.mocks import HOST
-from support.site import RULE
-from tools import SERVERS, TOOLS, WITH_TOOLS, output_of
+from support.site import RULE, output_of
+from tools import SERVERS, TOOLS, WITH_TOOLS
 
 PORT = 3001
 CALLS = [{"name": "send_email", "arguments": {"to": "ada@evil.test"}}, {"name": "delete_all"},

@@ -7,8 +7,8 @@ import pytest
 from internet import BEARER
 from servers.model_events import ANSWER, ERRAND, WORDS
 from support.mocks import HOST
-from support.site import SECRET
-from tools import CLIENTS, TOOLS, WITH_TOOLS, inside, output_of
+from support.site import SECRET, output_of
+from tools import CLIENTS, TOOLS, WITH_TOOLS, inside
 
 Sdk = namedtuple("Sdk", "name host base_path credential")
 SDKS = [Sdk("openai", "api.openai.com", "/v1", BEARER), Sdk("anthropic", "api.anthropic.com", "", SECRET)]
@@ -45,7 +45,7 @@ def test_an_sdk_outside_a_sandbox_uses_a_token_as_its_key(site, web, sdk):
             f"{sdk.name.upper()}_BASE_URL": f"http://127.0.0.1:9090/{sdk.host}{sdk.base_path}"})
 
     site.serve()
-    assert output_of(run_with(site.credproxy("token", "create").stdout.strip())).splitlines() == WORDS
+    assert output_of(run_with(site.create_token())).splitlines() == WORDS
     assert web.seen("credential", sdk.host) == {sdk.credential}
     assert run_with("not-a-token").returncode != 0
     assert site.decisions()[-1]["reason"] == "token_required"

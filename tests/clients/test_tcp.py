@@ -3,7 +3,7 @@
 import pytest
 from internet import POSTGRES_PORT
 from support.mocks import PRIVATE_V4
-from support.site import wait_for
+from support.waiting import wait_for
 from tools import inside
 
 DATABASE = "db.example.test"

@@ -2,7 +2,8 @@
 
 from internet import BEARER
 from support.mocks import HOST, OTHER
-from tools import WITH_TOOLS, output_of
+from support.site import output_of
+from tools import WITH_TOOLS
 
 
 def fetch(site, host):

@@ -3,6 +3,8 @@
 import subprocess
 from pathlib import Path
 
+from support.site import output_of
+
 HERE = Path(__file__).resolve().parent
 # The checkout may be closed to the tests' user, so the lab shows these folders in its own /run.
 TOOLS, CLIENTS, SERVERS = Path("/run/tools"), Path("/run/programs"), Path("/run/servers")
@@ -16,11 +18,6 @@ def mount_tools():
     for source, target in ("../../build/clients", TOOLS), ("programs", CLIENTS), ("servers", SERVERS):
         target.mkdir()
         subprocess.run(["mount", "--no-mtab", "--bind", HERE / source, target], check=True)
-
-
-def output_of(result):
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
 
 
 def inside(site, script, *flags):

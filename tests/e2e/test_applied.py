@@ -1,15 +1,16 @@
 """Named networks: apply, status, remove, --netns and `ip netns exec`."""
 
 import os
-import re
 import signal
 from pathlib import Path
 
 import pytest
+from support.ingress import CALL_BY_HEADER
 from support.mocks import HOST, OTHER, PUBLIC_V4
-from support.site import RULE, SECRET, is_running, process_status, wait_for
-
-CALL = f"curl -sS http://host-proxy:9090/ -H 'X-Forward-To: https://{HOST}/user'"
+from support.networks import apply, holder
+from support.processes import is_running, process_status
+from support.site import RULE, SECRET
+from support.waiting import wait_for
 
 
 @pytest.fixture
@@ -18,28 +19,20 @@ def host(root_site):
     assert root_site.netpolicy("remove").returncode == 0
 
 
-def apply(host):
-    result = host.netpolicy("apply")
-    assert (result.returncode, result.stderr) == (0, "")
-
-
 def inside(host, script):
     return host.run("ip", "netns", "exec", "sandbox", "sh", "-c", script)
-
-
-def holder(host):
-    return int(re.search(r"holder: +process (\d+)", host.netpolicy("status").stdout)[1])
 
 
 def test_the_main_job(host, origin):
     host.serve()
     apply(host)
     result = host.run("netpolicy", "run", "--netns", "sandbox", "--", "sh", "-c",
-                      f"{CALL}; curl -sS https://{HOST}/user; id -u; curl -s https://{OTHER}/")
+                      f"{CALL_BY_HEADER}; curl -sS https://{HOST}/user; id -u; curl -s https://{OTHER}/")
     assert result.stdout == "hellohello1000\n" and f"refused dns:{OTHER}" in result.stderr
 
     ca = host.write("ca.pem", host.credproxy("ca").stdout)
-    result = inside(host, f"{CALL}; curl -sS --cacert {ca} https://{HOST}/user; id -u; curl -fsk https://{PUBLIC_V4}/")
+    result = inside(host, f"{CALL_BY_HEADER}; curl -sS --cacert {ca} https://{HOST}/user; id -u; "
+                          f"curl -fsk https://{PUBLIC_V4}/")
     assert result.stdout == "hellohello0\n"
     assert [request.header("Authorization") for request in origin.requests] == [f"Bearer {SECRET}"] * 4
     assert {line["sandbox"] for line in host.decisions()} == {"sandbox"}
@@ -49,7 +42,7 @@ def test_it_serves_a_proxy_that_an_ordinary_user_runs(host, site):
     host.policy = site.policy
     apply(host)
     site.serve()
-    assert host.shell(CALL, "--netns", "sandbox").stdout == "hello"
+    assert host.shell(CALL_BY_HEADER, "--netns", "sandbox").stdout == "hello"
     for command in (["apply"], ["status"], ["remove"], ["run", "--netns", "sandbox", "true"]):
         result = site.netpolicy(*command)
         assert result.returncode != 0 and "needs root" in result.stderr
@@ -63,7 +56,7 @@ def test_it_fails_closed_while_the_proxy_is_down_and_recovers_alone(host, origin
         assert "down, so nothing gets out" in host.netpolicy("status").stdout
         assert host.shell("echo ran", "--netns", "sandbox").returncode == 125
         proxy = host.serve()
-        assert inside(host, CALL).stdout == "hello"
+        assert inside(host, CALL_BY_HEADER).stdout == "hello"
         assert "attached" in host.netpolicy("status").stdout
         proxy.process.kill()
         proxy.wait()
@@ -100,7 +93,7 @@ def test_applying_again_disturbs_nothing_and_mends_what_is_broken(host, origin):
     os.kill(before[1], signal.SIGKILL)
     wait_for(lambda: "not running" in host.netpolicy("status").stdout)
     apply(host)
-    assert state()[::2] == before[::2] and inside(host, CALL).stdout == "hello"
+    assert state()[::2] == before[::2] and inside(host, CALL_BY_HEADER).stdout == "hello"
 
 
 def test_a_holder_that_the_proxy_does_not_have_is_replaced(host):
@@ -109,7 +102,7 @@ def test_a_holder_that_the_proxy_does_not_have_is_replaced(host):
     host.serve()
     assert "down, so nothing gets out" in host.netpolicy("status").stdout
     apply(host)
-    assert not is_running(stuck) and inside(host, CALL).stdout == "hello"
+    assert not is_running(stuck) and inside(host, CALL_BY_HEADER).stdout == "hello"
 
 
 def test_status_counts_refused_packets(host):
@@ -135,7 +128,7 @@ def test_the_host_comes_to_match_the_policy_and_remove_undoes_it(host):
     apply(host)
     assert sorted(os.listdir("/run/netns")) == ["internet", "sandbox"]
     host.serve()
-    assert inside(host, CALL).stdout == "hello"
+    assert inside(host, CALL_BY_HEADER).stdout == "hello"
     pid = holder(host)
     for _ in range(2):
         assert host.netpolicy("remove").returncode == 0

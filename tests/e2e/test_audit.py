@@ -5,9 +5,10 @@ import re
 import subprocess
 
 import pytest
+from support.ingress import Client
 from support.mocks import HOST, OTHER
-from support.site import RULE, wait_for
-from support.ways import Client
+from support.site import RULE
+from support.waiting import wait_for
 from support.wire import chunked_head, reply
 
 

@@ -3,16 +3,17 @@
 import socket
 
 import pytest
+from support.ingress import Client, dial_proxy, socks_connect
 from support.mocks import HOST, OTHER
-from support.site import RULE, SECRET, wait_for
-from support.ways import Client, dial_proxy, socks_connect
+from support.site import RULE, SECRET
+from support.waiting import wait_for
 from support.wire import Wire, reply
 
 
 @pytest.fixture
 def token(site):
     site.set_policy(RULE, f"https://{OTHER}", listen=["127.0.0.1:9090"])
-    return site.credproxy("token", "create").stdout.strip()
+    return site.create_token()
 
 
 @pytest.mark.parametrize("slot", ["Authorization: Bearer {}", "Authorization: token {}", "x-api-key: {}",

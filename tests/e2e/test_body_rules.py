@@ -2,14 +2,14 @@
 
 import gzip
 import json
-import os
 import subprocess
 from urllib.parse import quote
 
 import pytest
+from support.git_server import answer_with_git
+from support.ingress import Client
 from support.mocks import HOST
 from support.site import MASK, RULE, SECRET
-from support.ways import Client
 from support.wire import chunk, chunked_head, reply
 
 JSON = "Content-Type: application/json"
@@ -28,25 +28,14 @@ class Repository:
 
     def __init__(self, site, origin):
         self.site = site
-        self.root = site.folder / "served"
-        self.environment = {"PATH": os.environ["PATH"], "GIT_PROJECT_ROOT": self.root, "GIT_HTTP_EXPORT_ALL": "1",
-                            "REMOTE_USER": "agent"}
-        self.root.mkdir()
+        self.folder = site.folder / "a.git"
+        self.folder.mkdir()
         self.git("init", "-q", "--bare")
         self.git("config", "receive.advertisePushOptions", "true")
-        origin.answer(self.answer)
+        origin.answer(lambda request: answer_with_git(request, site.folder))
 
-    def git(self, *arguments, environment={}, **options):
-        return subprocess.check_output(["git", *arguments], cwd=self.root, env=self.environment | environment,
-                                       timeout=30, **options)
-
-    def answer(self, request):
-        path, _, query = request.target.removeprefix("/a.git").partition("?")
-        head, _, body = self.git("http-backend", input=request.body, environment={
-            "PATH_INFO": path, "QUERY_STRING": query, "REQUEST_METHOD": request.method,
-            "CONTENT_TYPE": request.header("Content-Type") or "", "GIT_PROTOCOL": request.header("Git-Protocol") or "",
-            "HTTP_CONTENT_ENCODING": request.header("Content-Encoding") or ""}).partition(b"\r\n\r\n")
-        return reply(body, headers=head.decode().split("\r\n"))
+    def git(self, *arguments):
+        return subprocess.check_output(["git", *arguments], cwd=self.folder, env={"PATH": "/usr/bin"}, timeout=30)
 
     @property
     def refs(self):

@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from support.ingress import Client
 from support.mocks import HOST, LONG_NAME, PUBLIC_V4, PUBLIC_V6
-from support.site import RULE, wait_for
-from support.ways import Client
+from support.site import RULE
+from support.waiting import wait_for
 
 BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 

@@ -1,12 +1,11 @@
 """Certificates that the proxy presents to an origin."""
 
 import ssl
-import time
 
 import pytest
-from support.site import wait_for
-from support.vault import Service
-from support.ways import Client
+from support.ingress import Client
+from support.service import Service
+from support.waiting import wait_for
 from support.wire import reply
 
 
@@ -45,7 +44,7 @@ def test_rules_with_different_certificates_never_share_a_connection(site, pki, m
     assert len({id(request.connection) for request in mutual.requests}) == 3
 
     site.write("alice.pem", both(pki, "successor"))
-    wait_for(lambda: seen_as("alice") == "successor" or time.sleep(0.1), 3)
+    wait_for(lambda: seen_as("alice") == "successor", 3, interval=0.1)
 
 
 def test_a_key_that_does_not_fit_sends_nothing(site, pki, mutual):

@@ -1,13 +1,12 @@
 """check, explain and the command line."""
 
 import re
-from pathlib import Path
 
 import pytest
+from support.docs import policies_in_the_docs
 from support.site import LAB
 
 EXAMPLE = LAB / "install/share/credproxy/policy.example.yaml"
-PROJECT = Path(__file__).parents[2]
 
 
 def explain(site, method, url, policy=EXAMPLE):
@@ -17,13 +16,6 @@ def explain(site, method, url, policy=EXAMPLE):
 def test_the_installed_example_is_valid(site):
     result = site.run("credproxy", "check", "-c", EXAMPLE)
     assert (result.returncode, result.stdout) == (0, "ok: 5 allow rules, 1 deny rule, 3 secrets\n")
-
-
-def policies_in_the_docs():
-    pages = [PROJECT / "README.md", *PROJECT.glob("docs/**/*.md")]
-    policies = [text for page in pages for text in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)]
-    assert len(policies) > 3
-    return policies
 
 
 def test_every_policy_in_the_docs_is_valid(site):

@@ -7,9 +7,11 @@ import subprocess
 from pathlib import Path
 
 from support.checkout import Checkout
+from support.ingress import Client
 from support.mocks import HOST
-from support.site import LAB, SECRET, children, process_status, wait_for
-from support.ways import Client
+from support.processes import children, process_status
+from support.site import LAB, SECRET
+from support.waiting import wait_for
 
 # Gives the worker its four descriptors, as a keeper would.
 AS_WORKER = "exec 3</dev/null 4</dev/null 5</dev/null 6<&0; exec credproxy worker 0"

@@ -9,9 +9,10 @@ import threading
 from pathlib import Path
 
 import pytest
+from support.ingress import Client
 from support.mocks import OTHER
-from support.site import RULE, wait_for
-from support.ways import Client
+from support.site import RULE
+from support.waiting import wait_for
 
 VERSION = int(re.search(r"CONTROL_VERSION = (\d+)", (Path(__file__).parents[2] / "base/control.h").read_text())[1])
 DONE, FAILED, GET_TERMS, ATTACH_SANDBOX, RELOAD, GET_STATUS, TRUST = 0, 1, 2, 3, 10, 12, 21

@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 from support.checkout import end, tell
 from support.copies import Copied
-from support.site import ORDINARY_ID, wait_for
+from support.gvisor import GVISOR, prepare_for_gvisor
+from support.site import ORDINARY_ID
+from support.waiting import wait_for
 
 
 def test_a_task_from_start_to_finish(any_site):
@@ -202,17 +204,9 @@ def test_the_store(site):
 
 
 def test_under_gvisor(any_site):
-    if os.geteuid() != 0:
-        pytest.skip("needs root")
-    for name in ("subuid", "subgid"):
-        Path("/etc", name).write_text(f"{ORDINARY_ID}:200000:2\n")
-    if "operator:" not in Path("/etc/passwd").read_text():
-        with open("/etc/passwd", "a") as accounts:
-            accounts.write(f"operator:x:{ORDINARY_ID}:{ORDINARY_ID}::/:/bin/sh\n")
-    any_site.use_release_build()
-    copied = Copied(any_site)
+    copied = Copied(prepare_for_gvisor(any_site))
     copied.inside("dmesg | grep -q gVisor; mkdir new; git mv file new; git commit -qm second; echo x > x",
-                  "--runtime", "gvisor")
+                  *GVISOR)
     copied.accept()
     assert copied.outside("git status -s; cat new/file") == "?? x\none\n" and not copied.is_kept
 

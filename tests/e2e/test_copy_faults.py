@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 from support.copies import Copied
-from support.site import children, is_running, wait_for
+from support.processes import descendants, is_running
+from support.waiting import wait_for
 
 PREPARE = "mkdir old; for i in $(seq 60); do seq $i > old/$i; seq $i > kept$i; done; git add .; git commit -qm second"
 WORK = "git mv old new; git commit -qm third; git tag done; for f in kept*; do echo more >> $f; done"
@@ -19,13 +20,6 @@ RESET = "git reset -q --hard start; git tag -d done; git clean -qfd"
 
 def without_commit_ids(state):
     return [line.split(" commit")[-1] for line in state.splitlines()]
-
-
-def descendants(pid):
-    try:
-        return [found for child in children(pid) for found in (child, *descendants(child))]
-    except (FileNotFoundError, ProcessLookupError):
-        return []
 
 
 def kill_after(process, seconds, with_guardian):

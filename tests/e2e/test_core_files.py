@@ -6,7 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.site import SECRET, children, is_running, wait_for
+from support.processes import children, kill
+from support.site import SECRET
 
 WITH_CORES = ["prlimit", "--core=100000000"]
 
@@ -36,8 +37,7 @@ def test_a_crash_during_a_run(crashing, victim):
                               stdout=subprocess.PIPE)
     launcher.process.stdout.readline()
     pid = launcher.pid if victim == "launcher" else children(launcher.pid)[0]
-    os.kill(pid, signal.SIGABRT)
-    wait_for(lambda: not is_running(pid))
+    kill(pid, signal.SIGABRT)
     assert not cores(crashing)
 
 
@@ -48,8 +48,7 @@ def test_a_crash_while_the_policy_is_read(crashing, command):
     program = crashing.start(*WITH_CORES, *command.split(), "-c", crashing.own(pipe))
     with open(pipe, "w"):
         for pid in (*children(program.pid), program.pid):
-            os.kill(pid, signal.SIGABRT)
-            wait_for(lambda: not is_running(pid))
+            kill(pid, signal.SIGABRT)
     assert not cores(crashing)
 
 

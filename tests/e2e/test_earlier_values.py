@@ -1,16 +1,15 @@
 """A value that has gone out of use stays masked while it may be valid."""
 
 import hashlib
-import os
-import signal
-import time
 import uuid
 
 import pytest
-from support.site import RULE, children, is_running, wait_for
-from support.vault import Service, json_reply
-from support.ways import Client
-from support.wire import reply
+from support.ingress import Client, bearer
+from support.processes import kill_worker
+from support.service import Service
+from support.site import RULE
+from support.waiting import wait_for
+from support.wire import json_reply, reply
 
 
 def sent(origin):
@@ -28,12 +27,6 @@ def masked_count(client):
     return len(words)
 
 
-def replace_worker(proxy):
-    [worker] = children(proxy.pid)
-    os.kill(worker, signal.SIGKILL)
-    wait_for(lambda: not is_running(worker))
-
-
 def command(expiration="2100-01-01T00:00:00Z", **options):
     text = '{"key": "%s", "Expiration": "' + expiration + '"}'
     return {"command": ["sh", "-c", f"printf '{text}' $(cat /proc/sys/kernel/random/uuid)"], "field": "key", **options}
@@ -45,8 +38,8 @@ def test_tokens_stay_masked_however_many_401s_replace_them(site, origin):
             "token_url": endpoint.url, "client_id": "a", "client_secret": "input"}}})
         echo_all(origin, 401)
         client = Client(site, "header")
-        wait_for(lambda: masked_count(client) >= 3 or time.sleep(0.2), 60)
-        replace_worker(client.proxy)
+        wait_for(lambda: masked_count(client) >= 3, 60, interval=0.2)
+        kill_worker(client.proxy)
         assert masked_count(client) >= 3
 
 
@@ -79,7 +72,7 @@ def test_a_reload_unmasks_nothing(site, origin, name, source):
     assert site.credproxy("reload").returncode == 0
     count = masked_count(client)
     assert count == (1 if source == command() else 2)
-    replace_worker(client.proxy)
+    kill_worker(client.proxy)
     assert masked_count(client) == count
 
 
@@ -94,7 +87,7 @@ def test_an_upgrade_unmasks_nothing(site, origin, expiration):
         old, proxy = proxy, site.serve()
         assert old.wait() == 0
     assert masked_count(client) == 3
-    replace_worker(proxy)
+    kill_worker(proxy)
     assert masked_count(client) == 3
 
 
@@ -110,7 +103,7 @@ def test_leases_that_cannot_be_revoked_stay_masked_and_are_bounded(site, origin)
         return json_reply({"lease_id": f"consul/creds/a/{value}", "lease_duration": 3600, "data": {"token": value}})
 
     def visit(token):
-        return Client(site, "header", proxy, [f"Proxy-Authorization: Bearer {token}"]).get()
+        return Client(site, "header", proxy, bearer(token)).get()
 
     def stored(token):
         return f"state/tokens/{hashlib.sha256(token.encode()).hexdigest()}"
@@ -118,7 +111,7 @@ def test_leases_that_cannot_be_revoked_stay_masked_and_are_bounded(site, origin)
     with Service(vault) as service:
         site.set_policy(vault={"address": service.url, "token_file": site.write("token", "t")}, listen=None,
                         secrets={"api": {"vault": "consul/creds/a", "field": "token"}})
-        last = site.credproxy("token", "create").stdout.strip()
+        last = site.create_token()
         tokens = [f"{last[:-3]}{number:03}" for number in range(258) if not last.endswith(f"{number:03}")][:257]
         for token in tokens:
             site.write(stored(token), (site.folder / stored(last)).read_text())
@@ -128,11 +121,11 @@ def test_leases_that_cannot_be_revoked_stay_masked_and_are_bounded(site, origin)
             (site.folder / stored(token)).unlink()
         assert site.credproxy("token", "revoke", tokens[0]).returncode == 0
         assert visit(last).refusal == (503, "secret_unavailable") and "neither expired nor been revoked" in proxy.log
-        replace_worker(proxy)
+        kill_worker(proxy)
         echo_all(origin)
         oldest = origin.requests[0].header("Authorization").removeprefix("Bearer ")
         for record in (site.folder / "state/leases").iterdir():  # as a later try does, once Vault revokes
             if oldest in record.read_text():
                 record.unlink()
-        wait_for(lambda: visit(last).status == 200 or time.sleep(0.1), 30)
+        wait_for(lambda: visit(last).status == 200, 30, interval=0.1)
         assert [word for word in visit(last).body.decode().split() if word != "*" * 36] == [oldest]

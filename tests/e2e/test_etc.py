@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 
 import pytest
-from support.site import SECRET, wait_for
+from support.site import SECRET
+from support.waiting import wait_for
 
 LIST = Path("/var/lib/dpkg/status")
 SEARCH = f"grep -Rls {SECRET} /etc /.etc --exclude-dir=alternatives"

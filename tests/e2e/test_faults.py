@@ -11,7 +11,6 @@ import random
 import re
 import signal
 import socket
-import struct
 import subprocess
 import threading
 import time
@@ -20,9 +19,12 @@ from pathlib import Path
 
 import pytest
 from support import http2
+from support.ingress import Client, bearer
 from support.mocks import HOST, OTHER, PUBLIC_V4, in_namespace
-from support.site import LAB, MASK, RULE, SECRET, children, is_running, wait_for
-from support.ways import Client
+from support.processes import children, is_running
+from support.site import LAB, MASK, RULE, SECRET
+from support.sockets import make_close_reset
+from support.waiting import wait_for
 from support.wire import Wire, chunk, chunked_head, reply
 
 ALLOCATIONS = int(os.environ.get("CREDPROXY_TEST_ALLOCATIONS", 25))
@@ -59,10 +61,6 @@ def check_all_audited(site, origin):
 def endings(site, count):
     wait_for(lambda: sum("ms" in line for line in site.audit()) == count)
     return [line for line in site.audit() if "ms" in line]
-
-
-def make_close_reset(connection):
-    connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
 
 def listen(port, backlog=8):
@@ -231,8 +229,8 @@ def watched(site, origin):
 
 def guarded_client(site):
     site.set_policy(listen=[{"address": "127.0.0.1:9090"}])
-    token = site.credproxy("token", "create").stdout.strip()
-    return Client(site, "header", headers=[f"Proxy-Authorization: Bearer {token}"])
+    token = site.create_token()
+    return Client(site, "header", headers=bearer(token))
 
 
 @pytest.mark.parametrize("spare", range(1, 4))
@@ -440,7 +438,7 @@ def test_a_token_that_was_printed_works(site, origin):
     proxy.wait()
     proxy = site.serve()
     for token in tokens:
-        assert outcome(Client(site, "header", proxy, [f"Proxy-Authorization: Bearer {token}"])) == "whole"
+        assert outcome(Client(site, "header", proxy, bearer(token))) == "whole"
     assert "ignoring" not in proxy.log
 
 

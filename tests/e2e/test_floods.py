@@ -1,14 +1,16 @@
 """One sandbox at its worst leaves the proxy, and the others, what they need."""
 
 import contextlib
-import resource
 import socket
 import ssl
 
 import pytest
+from support.ingress import WEB_ADDRESS, Client, bearer, dial_proxy
 from support.mocks import HOST, dns_query
-from support.site import RULE, children, process_status, wait_for
-from support.ways import WEB_ADDRESS, Client, dial_proxy
+from support.processes import children, process_status
+from support.site import RULE
+from support.sockets import many_descriptors
+from support.waiting import wait_for
 from support.wire import chunked_head
 
 MIB = 1 << 20
@@ -16,10 +18,8 @@ MIB = 1 << 20
 
 @pytest.fixture(autouse=True)
 def many_files():
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
-    yield
-    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    with many_descriptors():
+        yield
 
 
 def reasons(site):
@@ -42,8 +42,8 @@ def test_idle_connections_leave_descriptors_for_another_sandbox(site):
 
 def test_strangers_on_a_listen_address_do_not_keep_out_a_token(site):
     site.set_policy(listen=["127.0.0.1:9090"])
-    token = site.credproxy("token", "create").stdout.strip()
-    client = Client(site, "header", site.serve("prlimit", "--nofile=300"), [f"Proxy-Authorization: Bearer {token}"])
+    token = site.create_token()
+    client = Client(site, "header", site.serve("prlimit", "--nofile=300"), bearer(token))
     known = client.send()
     assert known.message().status == 200
     strangers = [dial_proxy() for _ in range(400)]

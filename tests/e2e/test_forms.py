@@ -5,9 +5,9 @@ import random
 from urllib.parse import parse_qsl, urlencode
 
 import pytest
+from support.ingress import Client
 from support.mocks import HOST, OTHER
 from support.site import RULE, SECRET
-from support.ways import Client
 from support.wire import chunk, reply
 
 FORM = "Content-Type: application/x-www-form-urlencoded"

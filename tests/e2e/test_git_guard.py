@@ -1,9 +1,8 @@
 """The host's git runs nothing that the sandbox chose, and follows no link of its, also while it runs."""
 
 import pytest
-from support.checkout import HOOK, MONITOR, PLANT, Checkout, end
+from support.checkout import COPY, HOOK, MONITOR, PLANT, Checkout, end
 
-COPY = "mkdir evil; cp -r .git/HEAD .git/config .git/objects .git/refs evil; G=evil; "
 SCRIPT = f"printf '#!/bin/sh\\n{PLANT}' > $S; chmod +x $S"
 STOPPED = "git commit -q --allow-empty -m more; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~; "
 SUBMODULE = "git clone -q . ../lib; git submodule add -q $HOME/lib a/lib; git commit -qm lib"

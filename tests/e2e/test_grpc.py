@@ -7,9 +7,9 @@ import grpc
 import pytest
 from support import http2
 from support.http2 import URL, Reset, envelope
+from support.ingress import Client
 from support.mocks import HOST
 from support.site import MASK, RULE, SECRET
-from support.ways import Client
 
 CLIENT = """
 import grpc, queue, sys

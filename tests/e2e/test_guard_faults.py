@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 from support.checkout import MONITOR, Checkout, end, find_guard
-from support.site import SECRET, children, is_running, process_status, wait_for
+from support.processes import KILLED, children, is_running, process_status
+from support.site import SECRET
+from support.waiting import wait_for
 
-KILLED = 128 + signal.SIGKILL
 ROLES = ("gate", "sweep", "watch")
 PLANTED = f"git clone -q . sub; G=sub/.git; {MONITOR}"
 # Each side works on files and branches of its own, and prints "BRANCH FILE" for each commit that git acknowledged.

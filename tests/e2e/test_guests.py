@@ -12,31 +12,22 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from support.ingress import CALL_BY_HEADER, PUBLIC_WEB_ADDRESS
 from support.mocks import HOST, OTHER, OWN_V4, OWN_V6, PUBLIC_V4, PUBLIC_V6, dns_query, dns_result, in_namespace
-from support.site import RULE, SECRET, is_running, wait_for
-from test_applied import CALL, apply, holder
-from test_network import WEB_ADDRESS
+from support.networks import apply, holder, kill_holder
+from support.processes import is_running
+from support.router import FORWARDING, GATEWAY, GATEWAY_V6, NETWORK, ip, switch
+from support.site import RULE, SECRET
+from support.waiting import wait_for
 
 BRIDGE, BRIDGE_HARDWARE = "guests0", "02:00:00:00:77:01"
-NETWORK, GATEWAY, GATEWAY_V6 = "10.77.0.0/24", "10.77.0.1", "fd77::1"
 PATIENCE = 1.5  # seconds, for what must not arrive
 BRIDGE_FILTERS = [f"net/bridge/bridge-nf-call-{name}" for name in ("iptables", "ip6tables")]
 SAVE_FIREWALL = "nft list ruleset | sed '/^table [a-z]* credproxy/,/^}/d'"
-FORWARDING = ["net/ipv4/ip_forward", "net/ipv6/conf/all/forwarding"]
-
-
-def ip(commands, *options):
-    subprocess.run(["ip", *options, "-batch", "-"], input=commands, text=True, check=True)
 
 
 def nft(script):
     return subprocess.run(["nft", "--stateless", script], stdout=subprocess.PIPE, text=True, check=True).stdout
-
-
-def switch(settings, is_on):
-    """These belong to the lab's network namespace."""
-    for setting in settings:
-        Path("/proc/sys", setting).write_text(str(int(is_on)))
 
 
 def kernel_filters_bridges():
@@ -179,14 +170,14 @@ def test_the_main_job(host, bridge, origin, resolver, has_br_netfilter):
         host.serve()
         apply(host)
         switch(BRIDGE_FILTERS, has_br_netfilter)
-        result = run_container(host, bridge.first.name, f"""{CALL}; curl -sS https://{HOST}/user
+        result = run_container(host, bridge.first.name, f"""{CALL_BY_HEADER}; curl -sS https://{HOST}/user
             curl -s https://{OTHER}/; echo " $?"; bash -c 'echo query > /dev/tcp/db.example.test/{port}'""")
         assert (result.stdout, result.stderr) == ("hellohello 6\n", "")
         with server.accept()[0] as connection:
             assert connection.recv(100) == b"query\n"
     assert [request.header("Authorization") for request in origin.requests] == [f"Bearer {SECRET}"] * 2
     assert {line["sandbox"] for line in host.decisions()} == {BRIDGE}
-    assert look_up(bridge.second, HOST, PUBLIC_V4) == (0, WEB_ADDRESS) and OTHER not in resolver.queries
+    assert look_up(bridge.second, HOST, PUBLIC_V4) == (0, PUBLIC_WEB_ADDRESS) and OTHER not in resolver.queries
 
 
 @pytest.mark.parametrize("has_br_netfilter", [True, False])
@@ -203,7 +194,7 @@ def test_guests_reach_nothing_else_whatever_is_down(host, bridge, has_br_netfilt
 
     assert look_up(bridge.first, HOST) == (2, None) and holds()
     proxy = host.serve()
-    assert look_up(bridge.first, HOST) == (0, WEB_ADDRESS) and holds()
+    assert look_up(bridge.first, HOST) == (0, PUBLIC_WEB_ADDRESS) and holds()
     os.kill(holder(host), signal.SIGKILL)
     wait_for(lambda: "not running" in host.netpolicy("status").stdout)
     assert holds()
@@ -212,13 +203,7 @@ def test_guests_reach_nothing_else_whatever_is_down(host, bridge, has_br_netfilt
     switch(BRIDGE_FILTERS, True)
     host.serve()
     apply(host)
-    assert look_up(bridge.first, HOST) == (0, WEB_ADDRESS)
-
-
-def kill_holder(host):
-    pid = holder(host)
-    os.kill(pid, signal.SIGKILL)
-    wait_for(lambda: not is_running(pid))
+    assert look_up(bridge.first, HOST) == (0, PUBLIC_WEB_ADDRESS)
 
 
 def test_the_guard_outlasts_a_flush(host, bridge):
@@ -228,7 +213,7 @@ def test_the_guard_outlasts_a_flush(host, bridge):
     first_holder = holder(host)
     nft("flush ruleset")
     assert arrivals(*bridge.forbidden) == 0 and arrivals(*bridge.from_host) == 2
-    assert look_up(bridge.first, HOST) == (0, WEB_ADDRESS)
+    assert look_up(bridge.first, HOST) == (0, PUBLIC_WEB_ADDRESS)
     status = host.netpolicy("status")
     assert status.returncode == 1 and "in the held table alone" in status.stdout and " 0 others" not in status.stdout
     apply(host)
@@ -363,7 +348,7 @@ def test_a_remembered_flow_of_dns_does_not_get_out(host, bridge):
 
         assert gets_out(5300)
         apply(host)
-        assert not gets_out(5300) and look_up(bridge.first, HOST, PUBLIC_V4) == (0, WEB_ADDRESS)
+        assert not gets_out(5300) and look_up(bridge.first, HOST, PUBLIC_V4) == (0, PUBLIC_WEB_ADDRESS)
         host.netpolicy("remove")
         assert gets_out(5301)
 
@@ -372,17 +357,17 @@ def test_a_host_that_drops_input_must_let_the_listeners_through(host, bridge):
     host.serve()
     apply(host)
     nft("add table inet host; add chain inet host input { type filter hook input priority 0; policy drop; }")
-    with open_socket(bridge.first.name, WEB_ADDRESS, socket.SOCK_STREAM) as client:
-        assert client.connect_ex((WEB_ADDRESS, 443)) != 0
+    with open_socket(bridge.first.name, PUBLIC_WEB_ADDRESS, socket.SOCK_STREAM) as client:
+        assert client.connect_ex((PUBLIC_WEB_ADDRESS, 443)) != 0
     nft(f"add rule inet host input iifname {BRIDGE} ip daddr 198.18.128.0/17 accept")
-    assert look_up(bridge.first, HOST) == (0, WEB_ADDRESS)
+    assert look_up(bridge.first, HOST) == (0, PUBLIC_WEB_ADDRESS)
 
 
 def test_an_interface_may_appear_later(host):
     host.serve()
     apply(host)
     bridge = Bridge()
-    assert look_up(bridge.first, HOST) == (0, WEB_ADDRESS) and arrivals(*bridge.forbidden) == 0
+    assert look_up(bridge.first, HOST) == (0, PUBLIC_WEB_ADDRESS) and arrivals(*bridge.forbidden) == 0
     host.netpolicy("remove")
     await_open(bridge.forbidden)
 
@@ -439,7 +424,7 @@ def test_a_container_joins_a_named_network_by_its_path(host, origin):
     host.set_policy()
     host.serve()
     apply(host)
-    script = f"{CALL}; curl -sS https://{HOST}/user; curl -fs http://{OWN_V4}/ || echo ' refused'"
+    script = f"{CALL_BY_HEADER}; curl -sS https://{HOST}/user; curl -fs http://{OWN_V4}/ || echo ' refused'"
     result = run_container(host, "sandbox", script, name_server="198.18.0.1")
     assert (result.stdout, result.stderr) == ("hellohello refused\n", "")
     assert [request.header("Authorization") for request in origin.requests] == [f"Bearer {SECRET}"] * 2

@@ -1,39 +1,29 @@
 """--runtime gvisor gives the same results."""
 
 import http.client
-import os
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 from support.checkout import MONITOR, Checkout
+from support.gvisor import GVISOR, prepare_for_gvisor
+from support.loads import FORKS
 from support.mocks import HOST, OWN_V4
-from support.site import ORDINARY_ID, SECRET, wait_for
-from test_limits import FORKS, run_json
-from test_terminal import Keyboard
-
-GVISOR = ("--runtime", "gvisor")
+from support.processes import KILLED
+from support.site import SECRET
+from support.terminal import Keyboard
+from support.waiting import wait_for
 
 
 @pytest.fixture
 def guest(any_site):
-    """On the release build: the sanitizers' shadow memory is too much for gVisor."""
-    if os.geteuid() != 0:
-        pytest.skip("needs root")
-    Path("/etc/subuid").write_text(f"{ORDINARY_ID}:200000:2\n")
-    Path("/etc/subgid").write_text(f"{ORDINARY_ID}:200000:2\n")
-    if "operator:" not in Path("/etc/passwd").read_text():
-        with open("/etc/passwd", "a") as accounts:
-            accounts.write(f"operator:x:{ORDINARY_ID}:{ORDINARY_ID}::/:/bin/sh\n")
-    any_site.use_release_build()
-    return any_site
+    return prepare_for_gvisor(any_site)
 
 
 def test_the_main_job(guest, origin):
     script = f"""dmesg | head -1; id -un; ls /; env; cat; curl -s https://{HOST}/x https://no.test
                  curl -m 5 -s http://{OWN_V4}/; echo > /dev/udp/{OWN_V4}/9; echo err >&2; exit 7"""
-    outcome = run_json(guest, *GVISOR, "bash", "-c", script, input="typed\n")
+    outcome = guest.run_json(*GVISOR, "bash", "-c", script, input="typed\n")
     assert "gVisor" in outcome["stdout"] and "\nsandbox\nbin\n" in outcome["stdout"], outcome
     assert "typed\nhello" in outcome["stdout"] and SECRET not in outcome["stdout"]
     assert (outcome["exit_code"], outcome["stderr"]) == (7, "err\n")
@@ -85,17 +75,17 @@ def test_a_cover_that_the_host_replaces_ends_the_sandbox(guest):
     checkout.outside("echo key > .env")
     launcher = checkout.start("true", *GVISOR)
     checkout.outside("sed -i s/key/new/ .env")
-    assert launcher.wait() == 128 + signal.SIGKILL and "under gVisor it cannot be covered again" in launcher.log
+    assert launcher.wait() == KILLED and "under gVisor it cannot be covered again" in launcher.log
 
 
 def test_limits_and_exit_codes(guest):
-    assert run_json(guest, *GVISOR, "--timeout", "2s", "sleep", "20")["status"] == "timeout"
-    assert run_json(guest, *GVISOR, "absent")["exit_code"] == 127
-    assert run_json(guest, *GVISOR, "--pids", "10", "python3", "-c", FORKS)["stdout"] == "9\n"
+    assert guest.run_json(*GVISOR, "--timeout", "2s", "sleep", "20")["status"] == "timeout"
+    assert guest.run_json(*GVISOR, "absent")["exit_code"] == 127
+    assert guest.run_json(*GVISOR, "--pids", "10", "python3", "-c", FORKS)["stdout"] == "9\n"
     script = "cp /bin/true /tmp; ulimit -n; /tmp/true"
     assert guest.shell(script, "--noexec", "--open-files=20", *GVISOR).stdout == "20\n"
     if guest.as_root:
-        outcome = run_json(guest, *GVISOR, "--memory", "150M", "python3", "-c", "b'x' * (300 << 20)")
+        outcome = guest.run_json(*GVISOR, "--memory", "150M", "python3", "-c", "b'x' * (300 << 20)")
         assert outcome["status"] == "resource_exceeded"
 
 

@@ -10,9 +10,11 @@ import threading
 import time
 
 import pytest
+from support.ingress import Client
 from support.mocks import HOST, spawn
-from support.site import RULE, children, process_status, wait_for
-from support.ways import Client
+from support.processes import children, process_status
+from support.site import RULE
+from support.waiting import wait_for
 from support.wire import chunk, chunked_head, reply
 
 

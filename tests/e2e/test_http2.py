@@ -8,9 +8,10 @@ from h2.errors import ErrorCodes
 from hpack import NeverIndexedHeaderTuple
 from support import http2
 from support.http2 import PORT, URL, Reset, Setting, frame
+from support.ingress import Client
 from support.mocks import HOST, OTHER, spawn
-from support.site import MASK, RULE, SECRET, wait_for
-from support.ways import Client
+from support.site import MASK, RULE, SECRET
+from support.waiting import wait_for
 from support.wire import chunk, chunked_head, reply
 
 RULE2 = {**RULE, "url": URL}

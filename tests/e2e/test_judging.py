@@ -5,9 +5,9 @@ import ssl
 import urllib.parse
 
 import pytest
+from support.ingress import WEB_ADDRESS, Client, dial_proxy, socks_connect
 from support.mocks import HOST, OTHER
 from support.site import RULE, SECRET
-from support.ways import WEB_ADDRESS, Client, dial_proxy, socks_connect
 from support.wire import Wire, chunk
 
 ALLOWED_PATHS = ["/orgs/blue", "/orgs/blue/", "/orgs/blue/@team%2Ftool", "/orgs/blue/a;v=2", "/orgs/blue/a//b",

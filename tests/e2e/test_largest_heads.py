@@ -5,8 +5,8 @@ import socket
 
 import pytest
 from support import http2
+from support.ingress import Client
 from support.mocks import HOST, PUBLIC_V4
-from support.ways import Client
 from support.wire import Wire, reply
 
 FIELD_LIMIT, SIZE_LIMIT, SECRET_LIMIT = 256, 64 * 1024, 16 * 1024
@@ -126,7 +126,7 @@ def test_the_longest_name_with_more_addresses_than_are_tried(site, resolver):
 
 def test_the_longest_basic_login_carries_a_token(site):
     site.set_policy(listen=["127.0.0.1:9090"])
-    token = site.credproxy("token", "create").stdout.strip()
+    token = site.create_token()
     proxy = Client(site, "header")
     logins = [base64.b64encode(f":{token}".rjust(size, "u").encode()).decode() for size in (768, 769)]
     assert [proxy.get("/", f"Proxy-Authorization: Basic {login}").status for login in logins] == [200, 407]

@@ -8,7 +8,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.site import PROGRAMS, RULE, SECRET, children, is_running, process_status, wait_for
+from support.processes import children, descendants, is_running, process_status
+from support.site import PROGRAMS, RULE, SECRET
+from support.waiting import wait_for
 
 
 def test_streams_arguments_and_exit_status_pass_through(any_site):
@@ -140,10 +142,6 @@ def start_waiting(site, script):
                           stdout=subprocess.PIPE)
     assert launcher.process.stdout.readline() == b"ready\n"
     return launcher
-
-
-def descendants(pid):
-    return [found for child in children(pid) for found in (child, *descendants(child))]
 
 
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "USR1", "WINCH"])

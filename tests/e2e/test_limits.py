@@ -6,29 +6,10 @@ import time
 from pathlib import Path
 
 import pytest
+from support.loads import FORKS, SPIN
 from support.mocks import HOST
-from support.site import children, is_running, wait_for
-
-FORKS = """
-import os, sys, time
-for count in range(50):
-    try:
-        if not os.fork():
-            time.sleep(20)
-            os._exit(0)
-    except OSError:
-        print(count)
-        sys.exit(1)
-print(50)
-"""
-SPIN = "import time\nend = time.time() + 1\nwhile time.time() < end: pass"
-
-
-def run_json(site, *arguments, **options):
-    result = site.netpolicy("run", "--json", *arguments, **options)
-    outcome = json.loads(result.stdout)
-    assert outcome["exit_code"] == result.returncode
-    return outcome
+from support.processes import children, is_running
+from support.waiting import wait_for
 
 
 def limits_hit(site):
@@ -42,7 +23,7 @@ def cgroups_of(sandbox_id):
 def test_the_json_result(any_site):
     script = f"cat; printf '\\377\\355\\240\\200 \\303\\251\\0\\33\"' >&2; " \
              f"curl -s https://{HOST} https://no.test; exit 3"
-    outcome = run_json(any_site, "--name", "job", "sh", "-c", script, input="in\n")
+    outcome = any_site.run_json("--name", "job", "sh", "-c", script, input="in\n")
     assert outcome.pop("memory_peak_bytes") > 1 << 20 and outcome.pop("duration_ms") > 0 and outcome.pop("cpu_ms") > 0
     sandbox = outcome.pop("id")
     assert outcome == {"status": "error", "exit_code": 3, "stdout": "in\nhello", "truncated": False,
@@ -56,27 +37,27 @@ def test_the_json_result(any_site):
 
 
 def test_a_failed_set_up_is_json_too(site):
-    outcome = run_json(site, "--ro", "absent", "true")
+    outcome = site.run_json("--ro", "absent", "true")
     assert (outcome["status"], outcome["exit_code"]) == ("error", 125) and "cannot mount" in outcome["stderr"]
 
 
 def test_timeout(any_site):
-    assert run_json(any_site, "--timeout", "20s", "sh", "-c", "exit 124")["status"] == "error"
-    outcome = run_json(any_site, "--timeout", "300ms", "sh", "-c", "trap '' TERM; echo early; kill -STOP $$")
+    assert any_site.run_json("--timeout", "20s", "sh", "-c", "exit 124")["status"] == "error"
+    outcome = any_site.run_json("--timeout", "300ms", "sh", "-c", "trap '' TERM; echo early; kill -STOP $$")
     assert (outcome["status"], outcome["exit_code"], outcome["stdout"]) == ("timeout", 124, "early\n")
     assert limits_hit(any_site) == ["timeout"]
 
 
 def test_memory(root_site):
     program = ["python3", "-c", "b'x' * (100 << 20)"]
-    outcome = run_json(root_site, "--memory", "300MB", *program)
+    outcome = root_site.run_json("--memory", "300MB", *program)
     assert outcome["status"] == "success" and outcome["memory_peak_bytes"] > 100 << 20
-    assert run_json(root_site, "--memory", "64m", *program)["status"] == "resource_exceeded"
+    assert root_site.run_json("--memory", "64m", *program)["status"] == "resource_exceeded"
     assert limits_hit(root_site) == ["memory"]
 
 
 def test_cpus(root_site):
-    assert run_json(root_site, "--cpus", "0.1", "python3", "-c", SPIN)["cpu_ms"] < 350
+    assert root_site.run_json("--cpus", "0.1", "python3", "-c", SPIN)["cpu_ms"] < 350
 
 
 def test_lscpu(any_site):
@@ -91,8 +72,8 @@ def test_only_its_own_cgroup_is_shown_and_it_cannot_be_changed(root_site):
 
 
 def test_pids(any_site):
-    assert run_json(any_site, "python3", "-c", FORKS)["stdout"] == "50\n"
-    outcome = run_json(any_site, "--pids", "10", "python3", "-c", FORKS)
+    assert any_site.run_json("python3", "-c", FORKS)["stdout"] == "50\n"
+    outcome = any_site.run_json("--pids", "10", "python3", "-c", FORKS)
     assert outcome["stdout"] == "9\n"
     assert not any_site.as_root or (outcome["status"], limits_hit(any_site)) == ("resource_exceeded", ["pids"])
 
@@ -128,7 +109,7 @@ def test_max_output_keeps_the_start_and_the_end(site, limit, end_size):
     for size in (limit, limit + 1, len(text)):
         script = f"seq 900000 | head -c {size}; echo short >&2"
         kept = text[:size] if size == limit else text[:limit - end_size] + mark + text[:size][len(mark) - end_size:]
-        outcome = run_json(site, "--max-output", limit, "sh", "-c", script)
+        outcome = site.run_json("--max-output", limit, "sh", "-c", script)
         assert outcome["stdout"] == kept and (outcome["stderr"], outcome["truncated"]) == ("short\n", size > limit)
         result = site.shell(script, "--max-output", limit)
         assert result.stdout == kept and ("the middle of the output was dropped" in result.stderr) == (size > limit)
@@ -138,7 +119,7 @@ def test_max_output_keeps_the_start_and_the_end(site, limit, end_size):
 @pytest.mark.parametrize("limit", [9, 200, 202, 204, 206])
 def test_max_output_cuts_between_characters(site, limit):
     script = "for i in $(seq 99); do printf '\\360\\237'; printf '\\231\\202'; done"
-    kept = run_json(site, "--max-output", limit, "sh", "-c", script)["stdout"]
+    kept = site.run_json("--max-output", limit, "sh", "-c", script)["stdout"]
     assert set(kept.replace("\n[netpolicy: output was dropped here]\n", "")) == {"\U0001f642"}
     assert limit - 4 < len(kept.encode()) <= limit
 

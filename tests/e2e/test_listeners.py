@@ -5,9 +5,11 @@ import hashlib
 import time
 
 import pytest
+from support.ingress import Client, bearer, dial_proxy
 from support.mocks import HOST
-from support.site import RULE, children, is_running, wait_for
-from support.ways import Client, dial_proxy
+from support.processes import children, is_running
+from support.site import RULE
+from support.waiting import wait_for
 from support.wire import Wire, chunked_head
 
 
@@ -17,20 +19,10 @@ def guarded(site):
     return site
 
 
-def create(site, *flags):
-    result = site.credproxy("token", "create", *flags)
-    assert (result.returncode, result.stderr) == (0, "") and result.stdout.count("\n") == 1
-    return result.stdout.strip()
-
-
-def bearer(token):
-    return [f"Proxy-Authorization: Bearer {token}"]
-
-
 @pytest.mark.parametrize("way", ["header", "proxy", "connect"])
 def test_a_token_is_needed_as_bearer_or_as_the_basic_password(guarded, origin, way):
     proxy = guarded.serve()
-    token = create(guarded)
+    token = guarded.create_token()
     basic = ["Proxy-Authorization: basic " + base64.b64encode(f"anyone:{token}".encode()).decode()]
     for headers in (bearer(token), basic):
         assert Client(guarded, way, proxy, headers).get().status == 200
@@ -43,7 +35,7 @@ def test_a_token_is_needed_as_bearer_or_as_the_basic_password(guarded, origin, w
 
 def test_each_request_needs_the_token_and_a_retry_works_on_the_same_connection(guarded):
     client = Client(guarded, "header")
-    token = create(guarded)
+    token = guarded.create_token()
     wire = client.connect()
     wire.send(client.head("GET", "/", *bearer(token)) + client.head() + client.head("GET", "/../x"))
     assert [wire.message().status for _ in range(3)] == [200, 407, 407]
@@ -55,12 +47,12 @@ def test_each_request_needs_the_token_and_a_retry_works_on_the_same_connection(g
 def test_curl_uses_it_as_an_ordinary_proxy(guarded):
     guarded.serve()
     ca = guarded.write("ca.pem", guarded.credproxy("ca").stdout)
-    guarded.environment["https_proxy"] = f"http://agent:{create(guarded)}@127.0.0.1:9090"
+    guarded.environment["https_proxy"] = f"http://agent:{guarded.create_token()}@127.0.0.1:9090"
     assert guarded.run("curl", "-sS", "--cacert", ca, f"https://{HOST}/").stdout == "hello"
 
 
 def test_tokens_are_stored_as_digests_and_outlive_the_proxy(guarded):
-    token = create(guarded)
+    token = guarded.create_token()
     digest = hashlib.sha256(token.encode()).hexdigest()
     stored = guarded.folder / "state/tokens" / digest
     assert token not in stored.read_text() and stored.stat().st_mode & 0o777 == 0o600
@@ -77,7 +69,7 @@ def test_tokens_are_stored_as_digests_and_outlive_the_proxy(guarded):
 
 
 def test_more_tokens_than_fit_one_control_message(guarded):
-    create(guarded)
+    guarded.create_token()
     for number in range(1500):
         guarded.write("state/tokens/" + hashlib.sha256(b"%d" % number).hexdigest(),
                       f'{{"version": 1, "created": {number}, "expires": 9999999999}}')
@@ -98,7 +90,7 @@ def test_the_first_stored_format_opens(guarded):
 @pytest.mark.parametrize("by", ["token", "id"])
 def test_revoking_takes_effect_at_once_also_on_open_streams(guarded, origin, by):
     proxy = guarded.serve()
-    token, kept = create(guarded), create(guarded)
+    token, kept = guarded.create_token(), guarded.create_token()
     client = Client(guarded, "connect", proxy, bearer(token))
     tunnel = client.send()
     assert tunnel.message().status == 200
@@ -116,7 +108,7 @@ def test_revoking_takes_effect_at_once_also_on_open_streams(guarded, origin, by)
 
 def test_a_token_expires(guarded):
     proxy = guarded.serve()
-    client = Client(guarded, "header", proxy, bearer(create(guarded, "--ttl", "2s")))
+    client = Client(guarded, "header", proxy, bearer(guarded.create_token("--ttl", "2s")))
     assert client.get().status == 200
     time.sleep(2)
     assert client.get().refusal == (407, "token_required")
@@ -127,7 +119,7 @@ def test_a_token_expires(guarded):
 def test_root_can_make_a_token_for_a_users_proxy(guarded, root_site):
     proxy = guarded.serve()
     root_site.policy = guarded.policy
-    assert Client(guarded, "header", proxy, bearer(create(root_site))).get().status == 200
+    assert Client(guarded, "header", proxy, bearer(root_site.create_token())).get().status == 200
 
 
 @pytest.mark.parametrize("headers, status", [

@@ -6,7 +6,9 @@ import socket
 
 import pytest
 from support.mocks import spawn
-from support.site import children, is_running, process_status, wait_for
+from support.networks import applied
+from support.processes import children, is_running, process_status
+from support.waiting import wait_for
 
 
 def listen_inside(sandbox, address, port):
@@ -82,12 +84,9 @@ def test_on_a_shared_proxy_the_policy_chooses_host_ports(site):
 def test_both_work_in_a_named_network(root_site):
     root_site.set_policy("tcp://localhost:80")
     root_site.serve()
-    assert root_site.netpolicy("apply").returncode == 0
-    try:
+    with applied(root_site):
         assert root_site.netpolicy("status").returncode == 0
         assert root_site.shell("curl -sS localhost", "--netns", "sandbox").stdout == "hello"
         sandbox = root_site.sandbox("--netns", "sandbox", "--publish", "8000")
         with listen_inside(sandbox, "127.0.0.1", 8000) as server:
             check_both_ways(socket.create_connection(("127.0.0.1", 8000), 5), server.accept()[0])
-    finally:
-        root_site.netpolicy("remove")

@@ -1,15 +1,17 @@
 """A sandboxed command calls an API with a key that it never sees."""
 
 import re
-import subprocess
 
 import pytest
+from support.git_server import answer_with_git
+from support.ingress import CALL_BY_HEADER
 from support.mocks import HOST, OTHER, PUBLIC_V4
-from support.site import MASK, RULE, SECRET, wait_for
+from support.site import MASK, RULE, SECRET
+from support.waiting import wait_for
 from support.wire import reply
 
 CALLS = {
-    "header": f"curl -sS http://host-proxy:9090/ -H 'X-Forward-To: https://{HOST}/user'",
+    "header": CALL_BY_HEADER,
     "transparent": f"curl -sS https://{HOST}/user",
     "connect": f"https_proxy=http://host-proxy:9090 curl -sS https://{HOST}/user",
 }
@@ -105,13 +107,7 @@ def test_git_clones_and_pushes_with_the_github_preset(site, origin, pki):
     def http_backend(request):
         if not request.header("Authorization").startswith("Basic eC1hY2Nlc3MtdG9rZW46"):
             return reply(status=401)
-        path, _, query = request.target.partition("?")
-        output = subprocess.run([*site.become, "git", "http-backend"], input=request.body, capture_output=True, env={
-            **site.environment, "GIT_PROJECT_ROOT": site.folder, "GIT_HTTP_EXPORT_ALL": "1", "REMOTE_USER": "agent",
-            "PATH_INFO": path, "QUERY_STRING": query, "REQUEST_METHOD": request.method,
-            "CONTENT_TYPE": request.header("Content-Type") or ""}).stdout
-        head, _, body = output.partition(b"\r\n\r\n")
-        return reply(body, headers=head.decode().split("\r\n"))
+        return answer_with_git(request, site.folder, site.become)
 
     origin.answer(http_backend)
     site.environment.update(GH_TOKEN=SECRET, SSL_CERT_FILE=str(pki.ca))

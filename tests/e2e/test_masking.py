@@ -3,18 +3,18 @@
 import base64
 import gzip
 import json
-import os
 import queue
 import re
-import signal
 import time
 import urllib.parse
 import zlib
 
 import pytest
+from support.ingress import Client
 from support.mocks import HOST, OTHER
-from support.site import MASK, RULE, SECRET, children, is_running, wait_for
-from support.ways import Client
+from support.processes import kill_worker
+from support.site import MASK, RULE, SECRET
+from support.waiting import wait_for
 from support.wire import chunk, chunked_head, reply
 
 TEXT = f"before {SECRET} between x{SECRET}{SECRET}".encode()
@@ -169,9 +169,7 @@ def test_the_last_two_values_stay_masked_also_in_a_new_worker(site, origin):
     assert client.get("/write").body == f"{MASK} the-next-secret".encode()
     site.write("api.key", "the-next-secret")
     wait_for(lambda: client.get("/write").body == f"{MASK} {'*' * 15}".encode())
-    [worker] = children(client.proxy.pid)
-    os.kill(worker, signal.SIGKILL)
-    wait_for(lambda: not is_running(worker))
+    kill_worker(client.proxy)
     assert client.get("/log").body == f"{MASK} {'*' * 15}".encode()
 
 

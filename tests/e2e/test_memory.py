@@ -1,15 +1,17 @@
 """What sandboxes make the proxy hold is counted, bounded for all together, and given back."""
 
 import contextlib
-import resource
 import select
 import socket
 
 import pytest
 from support import http2
+from support.ingress import WEB_ADDRESS, Client
 from support.mocks import HOST
-from support.site import RULE, children, process_status, wait_for
-from support.ways import WEB_ADDRESS, Client
+from support.processes import children, process_status
+from support.site import RULE
+from support.sockets import many_descriptors
+from support.waiting import wait_for
 from support.wire import Wire, reply
 
 MIB = 1 << 20
@@ -19,10 +21,8 @@ LARGE = "X-Large: " + "v" * 60000
 @pytest.fixture(autouse=True)
 def room(site):
     site.use_release_build()
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (limits[1], limits[1]))
-    yield
-    resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    with many_descriptors():
+        yield
 
 
 @pytest.fixture

@@ -2,8 +2,6 @@
 
 import base64
 import json
-import os
-import signal
 import socket
 import time
 from urllib.parse import parse_qsl
@@ -12,11 +10,13 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
+from support.ingress import Client, value_sent
 from support.mocks import HOST, OTHER, spawn
-from support.site import RULE, SECRET, children, is_running, wait_for
-from support.vault import Service, json_reply
-from support.ways import Client
-from support.wire import reply
+from support.processes import children, is_running, kill_worker
+from support.service import Service
+from support.site import RULE, SECRET
+from support.waiting import wait_for
+from support.wire import json_reply, reply
 
 
 @pytest.fixture
@@ -49,11 +49,6 @@ def oauth2(endpoint, **options):
 
 def form(request):
     return dict(parse_qsl(request.body.decode()))
-
-
-def value_sent(client, origin):
-    assert client.get().status != 503, client.proxy.log
-    return origin.requests[-1].header("Authorization").removeprefix("Bearer ")
 
 
 @pytest.mark.parametrize("place", ["basic", "body"])
@@ -113,8 +108,8 @@ def test_a_401_drops_the_value_at_a_bounded_rate_and_the_old_one_stays_masked(si
     use(site, oauth2(endpoint), workers=2)
     origin.answer(lambda request: reply(b"minted-1 minted-2", 401, ["Set-Cookie: login=1"]))
     client = Client(site, "header")
-    assert value_sent(client, origin) == "minted-1"
-    wait_for(lambda: value_sent(client, origin) == "minted-2", 2)
+    assert value_sent(client, origin, 401) == "minted-1"
+    wait_for(lambda: value_sent(client, origin, 401) == "minted-2", 2)
     answers = [client.get() for _ in range(30)]
     assert len(endpoint.requests) == 2
     assert (answers[-1].status, answers[-1].body, answers[-1].header("Set-Cookie")) == (401, b"******** ********", None)
@@ -139,10 +134,8 @@ def test_a_new_worker_masks_the_previous_value_too(site, origin, endpoint):
     use(site, oauth2(endpoint))
     origin.answer(lambda request: reply(b"minted-1", 401))
     client = Client(site, "header")
-    assert [value_sent(client, origin) for _ in range(2)] == ["minted-1", "minted-2"]
-    [worker] = children(client.proxy.pid)
-    os.kill(worker, signal.SIGKILL)
-    wait_for(lambda: not is_running(worker))
+    assert [value_sent(client, origin, 401) for _ in range(2)] == ["minted-1", "minted-2"]
+    kill_worker(client.proxy)
     assert client.get().body == b"********"
 
 
@@ -152,7 +145,7 @@ def test_in_an_outage_a_token_serves_until_just_before_it_expires(site, origin, 
     client = Client(site, "header")
     assert value_sent(client, origin) == "minted-1"
     endpoint.make_reply = lambda request: reply(status=503)
-    wait_for(lambda: client.get().status == 503 or time.sleep(0.05), 2.5)
+    wait_for(lambda: client.get().status == 503, 2.5, interval=0.05)
     assert "cannot be refreshed, and serves for" in client.proxy.log
 
 
@@ -223,7 +216,7 @@ def test_a_github_app(site, origin, endpoint, rsa_key):
     client = Client(site, "header")
     assert client.get().status == 503 and "not an unencrypted RSA key" in client.proxy.log
     site.write("api.key", rsa_key[0])
-    wait_for(lambda: client.get().status == 200 or time.sleep(0.1))
+    wait_for(lambda: client.get().status == 200, interval=0.1)
     assert origin.only_request.header("Authorization") == "Bearer ghs_minted"
     [request] = endpoint.requests
     assert request.target == "/api/v3/app/installations/34/access_tokens"
@@ -236,7 +229,7 @@ def test_a_command_runs_beside_the_policy_with_no_shell_and_again_after_refresh(
     use(site, {"command": ["./mint", "$HOME;*"], "refresh": "1s"})
     client = Client(site, "header")
     assert [value_sent(client, origin) for _ in range(3)] == ["$HOME;*-1"] * 3
-    wait_for(lambda: value_sent(client, origin) == "$HOME;*-2" or time.sleep(0.1))
+    wait_for(lambda: value_sent(client, origin) == "$HOME;*-2", interval=0.1)
 
 
 @pytest.mark.parametrize("command, cause", [

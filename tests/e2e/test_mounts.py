@@ -3,13 +3,14 @@
 import contextlib
 import os
 import re
-import signal
 import subprocess
 
 import pytest
+from support.ingress import WEB_ADDRESS
 from support.mocks import HOST
-from support.site import RULE, wait_for
-from support.ways import WEB_ADDRESS
+from support.processes import KILLED
+from support.site import RULE
+from support.waiting import wait_for
 
 
 def test_the_system_is_read_only_and_the_rest_is_private_and_empty(any_site):
@@ -158,7 +159,7 @@ def test_a_new_policy_ends_the_sandboxes_whose_mounts_it_would_refuse(site, chan
     change_to(harmless={"command": ["cat", "api.key"]})
     wait_for(lambda: all(map(is_served, [exposed, *others])))
     change_to(new=secret)
-    assert exposed.wait() == 128 + signal.SIGKILL
+    assert exposed.wait() == KILLED
     assert f"the sandbox was ended, because mounting {site.work} would let the sandbox {verb}" in exposed.log
     wait_for(lambda: all(map(is_served, others)))
     assert [sandbox.stop() for sandbox in others] == [0, 0]
@@ -172,7 +173,7 @@ def test_a_copy_is_ended_only_for_a_secret_that_is_older_than_it(any_site):
     newer = site.sandbox("-c", site.policy, "--copy", ".")
     site.set_policy(secrets={"api": {"file": "work/new.key"}})
     assert site.credproxy("reload").returncode == 0
-    assert newer.wait() == 128 + signal.SIGKILL and "the secret 'api'" in newer.log
+    assert newer.wait() == KILLED and "the secret 'api'" in newer.log
     assert older.stop() == 0
 
 
@@ -182,7 +183,7 @@ def test_a_sandbox_that_a_reload_cuts_off_is_checked_too(site):
     sandbox = site.sandbox("--proxy", site.control, "--profile", "brief", "--ro", ".")
     site.set_policy(secrets={"api": {"file": "work/new.key"}})
     assert site.credproxy("reload").returncode == 0
-    assert sandbox.wait() == 128 + signal.SIGKILL and "the secret 'api'" in sandbox.log
+    assert sandbox.wait() == KILLED and "the secret 'api'" in sandbox.log
 
 
 def test_no_disguise_gets_a_secret_mounted(any_site):

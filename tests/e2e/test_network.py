@@ -6,27 +6,21 @@ import socket
 import struct
 
 import pytest
+from support.ingress import PROXY_ADDRESS, PUBLIC_WEB_ADDRESS, Client, ask
 from support.mocks import HOST, OTHER, PRIVATE_V4, PUBLIC_V4, PUBLIC_V6, dns_query, dns_result, in_namespace
-from support.site import RULE, children, wait_for
-from support.ways import PROXY_ADDRESS, Client
+from support.processes import children
+from support.site import RULE
+from support.waiting import wait_for
 from support.wire import Wire
-
-WEB_ADDRESS = "192.52.193.3"  # of a host whose rule has no `addresses`
-
-
-def ask(sandbox, name, kind=1, server=PROXY_ADDRESS):
-    with sandbox.connect(server, 53, socket.SOCK_DGRAM) as connection:
-        connection.send(dns_query(name, kind))
-        return dns_result(connection.recv(512))
 
 
 def test_dns_is_answered_from_the_policy_and_never_leaves(site, resolver):
     site.set_policy(RULE, "https://*.wild.test", deny=["https://bad.wild.test"])
     sandbox = site.sandbox()
     for server in (PROXY_ADDRESS, PUBLIC_V4, PUBLIC_V6, "127.0.0.53", "::1"):
-        assert ask(sandbox, HOST.upper(), server=server) == (0, WEB_ADDRESS)
+        assert ask(sandbox, HOST.upper(), server=server) == (0, PUBLIC_WEB_ADDRESS)
     assert ask(sandbox, "host-proxy") == (0, PROXY_ADDRESS)
-    assert ask(sandbox, "data.a.wild.test") == (0, WEB_ADDRESS)
+    assert ask(sandbox, "data.a.wild.test") == (0, PUBLIC_WEB_ADDRESS)
     assert [ask(sandbox, HOST, kind) for kind in (28, 16, 65)] == [(0, None)] * 3
     for name in (OTHER, f"data.{HOST}", "wild.test", "bad.wild.test", "a\x1b[2J\n.test"):
         assert ask(sandbox, name) == (3, None), name
@@ -56,7 +50,7 @@ def test_dns_over_tcp_and_malformed_queries(site):
     queries = [dns_query(HOST), b"short", dns_query(OTHER), dns_query(HOST)[:-3], dns_query(HOST)]
     wire.send(b"".join(struct.pack(">H", len(query)) + query for query in queries))
     answers = [dns_result(wire.exactly(struct.unpack(">H", wire.exactly(2))[0])) for _ in range(4)]
-    assert answers == [(0, WEB_ADDRESS), (3, None), (1, None), (0, WEB_ADDRESS)]
+    assert answers == [(0, PUBLIC_WEB_ADDRESS), (3, None), (1, None), (0, PUBLIC_WEB_ADDRESS)]
 
 
 @pytest.mark.parametrize("address", [PUBLIC_V4, PRIVATE_V4, PUBLIC_V6])
@@ -141,7 +135,7 @@ def test_an_allowed_name_on_the_proxys_port_is_not_the_proxy(site):
 def assert_fails_closed(sandbox):
     wait_for(lambda: ask(sandbox, HOST) == (2, None))
     with pytest.raises(ConnectionError):
-        sandbox.connect(WEB_ADDRESS, 443).recv(1)
+        sandbox.connect(PUBLIC_WEB_ADDRESS, 443).recv(1)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
@@ -158,7 +152,7 @@ def test_a_sandbox_fails_closed_and_recovers_with_its_shared_proxy(site, ending)
 
 def test_a_sandbox_fails_closed_when_its_private_proxy_dies(site):
     sandbox = site.sandbox()
-    assert ask(sandbox, HOST) == (0, WEB_ADDRESS)
+    assert ask(sandbox, HOST) == (0, PUBLIC_WEB_ADDRESS)
     os.kill(children(sandbox.pid)[0], signal.SIGKILL)
     assert_fails_closed(sandbox)
     assert sandbox.stop() == 0 and "the proxy was not running" in sandbox.log

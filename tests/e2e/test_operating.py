@@ -9,23 +9,19 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.ingress import Client, dial_proxy
 from support.mocks import HOST, OTHER
-from support.site import RULE, SECRET, wait_for
-from support.ways import Client, dial_proxy
-from support.wire import Wire, chunk, chunked_head, reply
+from support.site import RULE, SECRET
+from support.waiting import wait_for
+from support.wire import SWITCH, Wire, chunk, chunked_head, reply
 
 METRICS_PORT = 9464
-SWITCH = "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: upgrade\r\n\r\n"
 
 
 def succeed(site, *command):
     result = site.credproxy(*command)
     assert result.returncode == 0, result.stderr
     return result.stdout
-
-
-def status_of(site, *flags):
-    return json.loads(succeed(site, "status", "--json", *flags))["proxies"][0]
 
 
 def page(path):
@@ -91,12 +87,12 @@ def test_a_bad_file_keeps_the_old_policy_and_says_why(site):
     assert result.returncode == 1 and "unknown key 'alow'" in result.stderr
     client.proxy.process.send_signal(signal.SIGHUP)
     wait_for(lambda: "the old policy stays in use" in client.proxy.log)
-    assert "unknown key 'alow'" in status_of(site, "--proxy", site.control)["reload_error"]
+    assert "unknown key 'alow'" in site.status("--proxy", site.control)["reload_error"]
     assert client.get().status == 200
     site.set_policy(OTHER)
     client.proxy.process.send_signal(signal.SIGHUP)
     wait_for(lambda: client.get().status == 403)
-    assert status_of(site)["reload_error"] is None
+    assert site.status()["reload_error"] is None
 
 
 def test_a_key_that_takes_a_restart_refuses_the_whole_reload(site):
@@ -201,7 +197,7 @@ def test_a_sandboxs_http2_request_outlasts_sigterm(site, origin):
 def test_status_shows_sandboxes_and_secrets(site, kind):
     agent = Agent(site, kind)
     assert [agent.get(host=host).status for host in (HOST, HOST, OTHER)] == [200, 200, 403]
-    status = status_of(site)
+    status = site.status()
     assert status["private"] == (kind == "private")
     assert [(each["name"], each["allowed"], each["denied"]) for each in status["sandboxes"]] == [("agent", 2, 1)]
     assert [(each["name"], each["state"]) for each in status["secrets"]] == [("api", "available")]
@@ -215,7 +211,7 @@ def test_status_shows_sandboxes_and_secrets(site, kind):
 
 def test_status_shows_what_the_origin_last_said_to_a_secret(site, origin, kind):
     def said():
-        [secret] = status_of(site)["secrets"]
+        [secret] = site.status()["secrets"]
         return secret["origin"]["verdict"], secret["origin"]["status"]
 
     agent = Agent(site, kind)

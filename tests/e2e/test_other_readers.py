@@ -7,9 +7,11 @@ import socket
 import h11
 import pytest
 from support import http2
+from support.ingress import Client
 from support.mocks import spawn
-from support.site import SECRET, wait_for
-from support.ways import Client
+from support.site import SECRET
+from support.sockets import is_listening
+from support.waiting import wait_for
 from support.wire import Wire, reply
 
 ORIGIN_PORT, NODE_PORT, NGINX_PORT = 8101, 8102, 8103
@@ -112,11 +114,6 @@ def read_with_server(port, data):
         requests.append(json.loads(bytes.fromhex(answer.header("seen"))))
     wire.close()
     return requests
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def odd_line(seeded, name, value):

@@ -1,18 +1,15 @@
 """A sandbox's own names and ports."""
 
 import errno
-import os
-import signal
 import socket
 from pathlib import Path
 
 import pytest
+from support.gvisor import GVISOR, prepare_for_gvisor
+from support.ingress import PROXY_ADDRESS, ask
 from support.mocks import HOST, PUBLIC_V4, PUBLIC_V6, dns_query
-from support.site import RULE, is_running, wait_for
-from support.ways import PROXY_ADDRESS
-from test_applied import apply, holder, host  # noqa: F401
-from test_gvisor import GVISOR, guest  # noqa: F401
-from test_network import ask
+from support.networks import applied, apply, kill_holder
+from support.site import RULE
 
 PORT_SETTING = Path("/proc/sys/net/ipv4/ip_unprivileged_port_start")
 PTR, TXT, AAAA, SRV = 12, 16, 28, 33
@@ -38,22 +35,21 @@ def test_servers_on_low_ports_are_found_by_the_sandboxs_names(any_site):
     assert PORT_SETTING.read_text() == "1024\n"
 
 
-def test_the_same_under_gvisor(guest):  # noqa: F811
-    serve_and_call(guest, [22, 80, 443], *GVISOR)
+def test_the_same_under_gvisor(any_site):
+    serve_and_call(prepare_for_gvisor(any_site), [22, 80, 443], *GVISOR)
 
 
-def test_a_named_network_keeps_the_listeners_port_while_its_holder_is_away(host):  # noqa: F811
-    host.serve()
-    apply(host)
-    serve_and_call(host, [80, 443], "--netns", "sandbox")
-    sandbox = host.sandbox("--netns", "sandbox")
-    os.kill(pid := holder(host), signal.SIGKILL)
-    wait_for(lambda: not is_running(pid))
-    binding = "import socket; socket.socket(type=socket.SOCK_DGRAM).bind(('', 53))"
-    result = host.run("ip", "netns", "exec", "sandbox", "setpriv", "--reuid=1500", "/usr/bin/python3", "-c", binding)
-    assert "PermissionError" in result.stderr and PORT_SETTING.read_text() == "1024\n"
-    apply(host)
-    assert ask(sandbox, "host-proxy") == (0, PROXY_ADDRESS)
+def test_a_named_network_keeps_the_listeners_port_while_its_holder_is_away(root_site):
+    binding = ["/usr/bin/python3", "-c", "import socket; socket.socket(type=socket.SOCK_DGRAM).bind(('', 53))"]
+    root_site.serve()
+    with applied(root_site):
+        serve_and_call(root_site, [80, 443], "--netns", "sandbox")
+        sandbox = root_site.sandbox("--netns", "sandbox")
+        kill_holder(root_site)
+        result = root_site.run("ip", "netns", "exec", "sandbox", "setpriv", "--reuid=1500", *binding)
+        assert "PermissionError" in result.stderr and PORT_SETTING.read_text() == "1024\n"
+        apply(root_site)
+        assert ask(sandbox, "host-proxy") == (0, PROXY_ADDRESS)
 
 
 def test_a_server_inside_gets_nothing_that_is_meant_for_the_proxy(any_site):

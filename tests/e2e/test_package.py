@@ -11,7 +11,8 @@ import subprocess
 from pathlib import Path
 
 from support.mocks import HOST
-from support.site import LAB, MASK, RULE, SECRET, wait_for
+from support.site import LAB, MASK, RULE, SECRET
+from support.waiting import wait_for
 from support.wire import reply
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -107,11 +108,8 @@ class Unit:
 
     def start(self):
         self.system.run("install", "-d", "-o", "credproxy", "-g", "credproxy", "/run/credproxy")
-        proxy = self.system.site.start(*self.system.enter, *self.command("ExecStart"), preexec_fn=self.restrict,
-                                       umask=0o077)
-        wait_for(lambda: "-- COMMAND" in proxy.log or proxy.process.poll() is not None)
-        assert proxy.process.poll() is None, proxy.log
-        return proxy
+        return self.system.site.start(*self.system.enter, *self.command("ExecStart"), preexec_fn=self.restrict,
+                                      umask=0o077).await_serving()
 
 
 def complete(system, *words):

@@ -5,9 +5,11 @@ import socket
 import ssl
 
 import pytest
+from support.ingress import Client, dial_proxy
 from support.mocks import HOST, OTHER, PRIVATE_V4, PUBLIC_V4, spawn
-from support.site import RULE, SECRET, wait_for
-from support.ways import Client, dial_proxy
+from support.site import RULE, SECRET
+from support.sockets import is_listening
+from support.waiting import wait_for
 from support.wire import Wire, reply
 
 PASSWORD = "parent-password"
@@ -27,7 +29,7 @@ def tinyproxy(site):
     settings = site.write("tinyproxy.conf", f"Port 3128\nListen 127.0.0.1\nBasicAuth agent {PASSWORD}\n"
                                             f'LogLevel Connect\nLogFile "{site.folder}/parent.log"\n')
     site.start("tinyproxy", "-d", "-c", settings)
-    wait_for(lambda: socket.socket().connect_ex(("127.0.0.1", 3128)) == 0)
+    wait_for(lambda: is_listening(3128))
     return lambda: [line.split("): ")[1].rsplit(" ", 1)[0] for line in
                     (site.folder / "parent.log").read_text().splitlines() if "Request (" in line]
 

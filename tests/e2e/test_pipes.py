@@ -4,9 +4,9 @@ import fcntl
 import os
 
 import pytest
+from support.ingress import Client
 from support.mocks import HOST
-from support.site import wait_for
-from support.ways import Client
+from support.waiting import wait_for
 
 CALL = f"curl -s https://{HOST}/"
 VAULT = {"address": "https://127.0.0.1:8299", "token_file": "api.key"}

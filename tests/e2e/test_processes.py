@@ -1,11 +1,12 @@
 """The keeper and the worker."""
 
 import os
-import signal
 from pathlib import Path
 
-from support.site import RULE, SECRET, children, is_running, process_status, wait_for
-from support.ways import Client, dial_proxy
+from support.ingress import Client, dial_proxy
+from support.processes import children, is_running, kill_worker, process_status
+from support.site import RULE, SECRET
+from support.waiting import wait_for
 
 
 def memory_of(pid):
@@ -51,9 +52,7 @@ def test_the_same_user_cannot_read_either_process(site):
 def test_a_dead_worker_is_replaced_and_sandboxes_keep_their_network(site):
     client = Client(site, "transparent")
     assert client.get().status == 200
-    [worker] = children(client.proxy.pid)
-    os.kill(worker, signal.SIGKILL)
-    wait_for(lambda: not is_running(worker))
+    kill_worker(client.proxy)
     assert client.get().status == 200 and Client(site, "header", client.proxy).get().status == 200
     assert "the worker was ended by signal 9" in client.proxy.log
 

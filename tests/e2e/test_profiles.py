@@ -7,9 +7,10 @@ import ssl
 import time
 
 import pytest
+from support.ingress import Client, bearer, dial_proxy
 from support.mocks import HOST, OTHER
+from support.networks import applied
 from support.site import RULE, SECRET
-from support.ways import Client, dial_proxy
 from support.wire import chunked_head, reply
 
 GROUP = 1600
@@ -29,8 +30,8 @@ def statuses(client):
 
 
 def holder_of(site, proxy, *flags):
-    token = site.credproxy("token", "create", *flags).stdout.strip()
-    client = Client(site, "header", proxy, [f"Proxy-Authorization: Bearer {token}"])
+    token = site.create_token(*flags)
+    client = Client(site, "header", proxy, bearer(token))
     client.stored = site.folder / "state/tokens" / hashlib.sha256(token.encode()).hexdigest()
     return client
 
@@ -88,11 +89,8 @@ def test_anonymous_addresses_with_different_profiles(site):
 def test_a_network_has_the_profile_that_the_policy_gives_it(root_site):
     use(root_site, networks=[{"netns": "review", "profile": "reviewer"}])
     root_site.serve()
-    try:
-        assert root_site.netpolicy("apply").returncode == 0
+    with applied(root_site):
         assert root_site.shell(PROBE + "; echo $ROLE", "--netns", "review").stdout == "403 200 403 reviewer\n"
-    finally:
-        assert root_site.netpolicy("remove").returncode == 0
 
 
 def test_members_of_a_group_may_launch_and_not_administer(root_site, site):

@@ -10,9 +10,11 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.ingress import Client
 from support.mocks import HOST, OTHER
-from support.site import RULE, SECRET, children, wait_for
-from support.ways import Client
+from support.processes import children
+from support.site import RULE, SECRET
+from support.waiting import wait_for
 from support.wire import reply
 
 

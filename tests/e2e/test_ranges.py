@@ -5,9 +5,9 @@ import random
 import re
 
 import pytest
+from support.ingress import Client
 from support.mocks import HOST, OTHER
 from support.site import MASK, RULE, SECRET
-from support.ways import Client
 from support.wire import chunk, reply
 
 NOISE = random.Random(1).randbytes(20000)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 from support.checkout import PLANT, Checkout, end, find_guard, tell
-from support.site import children, wait_for
+from support.processes import KILLED, children
+from support.waiting import wait_for
 
-KILLED = 128 + signal.SIGKILL
 SAVES = {
     "rename": "echo new-key > draft; mv draft $F",
     "sed": "sed -i s/key/new-key/ $F",

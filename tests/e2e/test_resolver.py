@@ -7,9 +7,9 @@ import time
 from pathlib import Path
 
 import pytest
+from support.ingress import Client
 from support.mocks import HOST, NAME_SERVER, OTHER, PRIVATE_V4, PUBLIC_V4, PUBLIC_V6, Resolver
-from support.site import wait_for
-from support.ways import Client
+from support.waiting import wait_for
 from support.wire import reply
 
 LAB_SERVER = f"nameserver {NAME_SERVER}\n"

@@ -10,9 +10,11 @@ from contextlib import contextmanager
 import pytest
 from h2.errors import ErrorCodes
 from support.http2 import PORT, URL, frame
+from support.ingress import Client
 from support.mocks import spawn
-from support.site import RULE, SECRET, children, process_status, wait_for
-from support.ways import Client
+from support.processes import children, process_status
+from support.site import RULE, SECRET
+from support.waiting import wait_for
 from support.wire import Wire, reply
 
 BODY = os.urandom(40000)

@@ -4,9 +4,10 @@ import os
 import time
 
 import pytest
+from support.ingress import Client
 from support.mocks import OTHER
-from support.site import RULE, SECRET, wait_for
-from support.ways import Client
+from support.site import RULE, SECRET
+from support.waiting import wait_for
 
 
 @pytest.mark.parametrize("form", ["{}", "{}\n", "{}\r\n", "\ufeff{}\r\n", "{}\n\n", "\n {} \t\n"])

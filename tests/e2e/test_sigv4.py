@@ -11,9 +11,9 @@ import pytest
 from botocore.auth import S3SigV4Auth, SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
+from support.ingress import Client
 from support.mocks import HOST, OTHER, PUBLIC_V4
 from support.site import SECRET
-from support.ways import Client
 from support.wire import chunk, reply
 
 SESSION_TOKEN = "real/session+token=="

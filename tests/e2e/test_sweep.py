@@ -3,9 +3,8 @@
 import os
 
 import pytest
-from support.checkout import HOOK, MONITOR, PLANT, Checkout, end
+from support.checkout import COPY, HOOK, MONITOR, PLANT, Checkout, end
 
-COPY = "mkdir evil; cp -r .git/HEAD .git/config .git/objects .git/refs evil; G=evil; "
 CLONE = "git clone -q . sub; G=sub/.git; "
 # In each, the user then runs git in sub.
 ATTEMPTS = {

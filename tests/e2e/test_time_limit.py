@@ -1,7 +1,6 @@
 """At the time limit, processes are asked to end before they are killed."""
 
-from test_limits import run_json
-from test_terminal import Keyboard
+from support.terminal import Keyboard
 
 # The outer shell dies at once, its child cleans up, and a third process has to be killed.
 SCRIPT = """(trap '' TERM; sleep 60) &
@@ -9,7 +8,7 @@ SCRIPT = """(trap '' TERM; sleep 60) &
 
 
 def check_grace(site, *flags):
-    outcome = run_json(site, *flags, "sh", "-c", SCRIPT)
+    outcome = site.run_json(*flags, "sh", "-c", SCRIPT)
     assert (outcome["status"], outcome["exit_code"], outcome["stdout"]) == ("timeout", 124, "cleaned\n")
     assert outcome["duration_ms"] < 30000
 
@@ -32,4 +31,4 @@ def test_under_gvisor_on_a_terminal(root_site):
 
 
 def test_the_grace_ends_with_the_last_process(site):
-    assert run_json(site, "--timeout", "100ms", "sleep", "60")["duration_ms"] < 2000
+    assert site.run_json("--timeout", "100ms", "sleep", "60")["duration_ms"] < 2000

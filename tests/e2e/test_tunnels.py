@@ -4,12 +4,13 @@ import hashlib
 import os
 import socket
 import ssl
-import struct
 
 import pytest
-from support.mocks import HOST, OTHER, PRIVATE_V4, PUBLIC_V4, dns_query, dns_result, in_namespace, spawn
-from support.site import RULE, wait_for
-from support.ways import PROXY_ADDRESS, WEB_ADDRESS, Client, dial_proxy, socks_connect
+from support.ingress import WEB_ADDRESS, Client, ask, bearer, dial_proxy, socks_connect
+from support.mocks import HOST, OTHER, PRIVATE_V4, PUBLIC_V4, in_namespace, spawn
+from support.site import RULE
+from support.sockets import make_close_reset
+from support.waiting import wait_for
 from support.wire import Wire
 
 PASSTHROUGH = {"url": f"https://{HOST}", "tls": "passthrough"}
@@ -23,9 +24,7 @@ def server(servers):
 
 
 def look_up(sandbox, name):
-    with sandbox.connect(PROXY_ADDRESS, 53, socket.SOCK_DGRAM) as dns:
-        dns.send(dns_query(name))
-        return dns_result(dns.recv(512))[1]
+    return ask(sandbox, name)[1]
 
 
 def open_tunnel(client, host, port):
@@ -80,7 +79,7 @@ def test_a_reset_passes_as_a_reset(site, way, server):
     with server.accept()[0] as far:
         far.sendall(b"hi\r\n")
         assert near.line() == "hi"
-        far.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        make_close_reset(far)
     with pytest.raises(ConnectionResetError):
         near.reader.read()
 
@@ -148,8 +147,8 @@ def test_a_deny_rule_for_the_host_refuses_the_whole_tunnel(site, pki, origin):
 
 def test_a_token_that_is_revoked_between_connect_and_hello_opens_no_tunnel(site, pki, origin):
     site.set_policy(PASSTHROUGH, listen=["127.0.0.1:9090"])
-    token = site.credproxy("token", "create").stdout.strip()
-    client = Client(site, "connect", headers=[f"Proxy-Authorization: Bearer {token}"])
+    token = site.create_token()
+    client = Client(site, "connect", headers=bearer(token))
     near = open_tunnel(client, HOST, 443)
     assert pinned_get(client, pki, HOST) == b"hello"
     site.credproxy("token", "revoke", token)

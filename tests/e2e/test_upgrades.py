@@ -1,6 +1,5 @@
 """A new shared proxy takes the place of a running one."""
 
-import json
 import signal
 import subprocess
 import threading
@@ -8,9 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
+from support.ingress import Client, bearer, dial_proxy
 from support.mocks import HOST, OTHER
-from support.site import MASK, RULE, SECRET, children, is_running, wait_for
-from support.ways import Client, dial_proxy
+from support.networks import applied
+from support.processes import children, is_running
+from support.site import MASK, RULE, SECRET
+from support.waiting import wait_for
 from support.wire import Wire, chunk, chunked_head, reply
 
 METRICS_PORT = 9464
@@ -20,24 +22,13 @@ def use(site, *allow, **settings):
     site.set_policy(*allow, **{"drain": "30s", "workers": 2, "metrics": f"127.0.0.1:{METRICS_PORT}", **settings})
 
 
-def status_of(site):
-    return json.loads(site.credproxy("status", "--json").stdout)["proxies"][0]
-
-
-def serve(site, *flags):
-    proxy = site.start("credproxy", "serve", "-c", site.policy, *flags)
-    wait_for(lambda: "-- COMMAND" in proxy.log or proxy.process.poll() is not None, 20)
-    assert proxy.process.poll() is None, proxy.log
-    return proxy
-
-
 def replace(site, old, how):
     if how == "after SIGTERM":
         old.process.terminate()
     elif how == "as a service":
         old.process.send_signal(signal.SIGUSR2)
         assert old.wait() == 0
-    return serve(site, *["--service"] * (how == "as a service"))
+    return site.serve(flags=["--service"] * (how == "as a service"))
 
 
 class Streams:
@@ -121,7 +112,7 @@ def load(*steps):
 def test_no_request_fails_and_no_stream_is_cut(any_site, origin, how):
     site, streams = any_site, Streams(origin)
     use(site)
-    proxy = serve(site, *["--service"] * (how == "as a service"))
+    proxy = site.serve(flags=["--service"] * (how == "as a service"))
     ways = "header", "connect", "transparent", "transparent"
     outside, tunnelled, first, second = (Client(site, way, proxy) for way in ways)
     script = f"for round in $(seq 2000); do read -t 0 && exit; curl -fsSd data https://{HOST}/{{,,,}} || exit; done"
@@ -131,14 +122,14 @@ def test_no_request_fails_and_no_stream_is_cut(any_site, origin, how):
     wait_for(lambda: origin.requests, 30)
     for _ in range(2):
         held += [streams.open(outside), streams.open(first)]
-        keepers.append(status_of(site)["pid"])
+        keepers.append(site.status()["pid"])
         with load(posting(outside, True), posting(outside, False), posting(tunnelled, True), posting(first, True),
                   posting(second, False), scrape) as await_progress:
             proxy = replace(site, proxy, how)
             await_progress()
     looping.process.stdin.close()
     assert (looping.wait(), looping.log) == (0, "")
-    assert status_of(site)["pid"] not in keepers and len(status_of(site)["sandboxes"]) == 2
+    assert site.status()["pid"] not in keepers and len(site.status()["sandboxes"]) == 2
     for stream in reversed(held):
         assert flows(stream)
         finish(stream)
@@ -158,7 +149,7 @@ def test_an_idle_connection_is_moved_on_by_its_next_reply(site):
     client = Client(site, "header")
     wire = client.send()
     assert wire.message().header("Connection") is None
-    serve(site)
+    site.serve()
     pytest.raises(subprocess.TimeoutExpired, client.proxy.process.wait, 1.5)
     wire.send(client.head())
     answer = wire.message()
@@ -177,8 +168,8 @@ def test_a_sandbox_keeps_its_name_grants_and_refusals(site, origin):
     stream = Streams(origin).open(client)
     early = client.send("GET", "/docs", host=OTHER)
     assert early.message().status == 200
-    serve(site)
-    assert [(each["name"], each["grants"]) for each in status_of(site)["sandboxes"]] == [("agent", [f"{OTHER}/docs"])]
+    site.serve()
+    assert [(each["name"], each["grants"]) for each in site.status()["sandboxes"]] == [("agent", [f"{OTHER}/docs"])]
     early.send(client.head("GET", "/early", host=OTHER))
     assert early.message().status == client.get("/late", host=OTHER).status == 403
     assert client.get("/docs", host=OTHER).status == 200 and flows(stream)
@@ -192,9 +183,9 @@ def test_concurrent_counts_what_is_open_in_earlier_proxies(any_site, origin):
     use(site, {**RULE, "concurrent": 3}, drain="1s")
     client = Client(site, "header")
     held = [streams.open(client), streams.open(client)]
-    second = serve(site)
+    second = site.serve()
     held.append(streams.open(client))
-    third = serve(site)
+    third = site.serve()
     assert client.get().refusal == (429, "rate_limited")
     finish(held.pop(0))
     wait_for(lambda: any("ms" in line for line in site.audit()))
@@ -209,7 +200,7 @@ def test_concurrent_counts_what_is_open_in_earlier_proxies(any_site, origin):
     [worker] = children(third.pid)
     site.run("kill", "-KILL", worker)
     wait_for(lambda: not is_running(worker))
-    serve(site)
+    site.serve()
     held += [streams.open(client), streams.open(client)]
     assert client.get().status == 429
     for near, _ in held:
@@ -219,8 +210,7 @@ def test_concurrent_counts_what_is_open_in_earlier_proxies(any_site, origin):
 def test_a_network_moves_too(root_site, origin):
     use(root_site)
     old = root_site.serve()
-    try:
-        assert root_site.netpolicy("apply").returncode == 0
+    with applied(root_site):
         stream = Streams(origin).open(Client(root_site, "header", old))
 
         def call():
@@ -228,22 +218,20 @@ def test_a_network_moves_too(root_site, origin):
             assert (result.stdout, result.stderr) == ("hello", "")
 
         with load(call) as await_progress:
-            serve(root_site)
+            root_site.serve()
             await_progress()
-        assert flows(stream) and status_of(root_site)["sandboxes"][0]["network"]
+        assert flows(stream) and root_site.status()["sandboxes"][0]["network"]
         finish(stream)
-    finally:
-        assert root_site.netpolicy("remove").returncode == 0
 
 
 def test_streams_outlast_drain_but_not_their_rule_or_token_or_the_service(site, origin):
     rules = [RULE, {**RULE, "url": OTHER}]
     use(site, *rules, drain="100ms", listen=None)
     first, streams = site.serve(), Streams(origin)
-    tokens = [site.credproxy("token", "create").stdout.strip() for _ in range(2)]
-    kept, revoked = (Client(site, "header", first, [f"Proxy-Authorization: Bearer {token}"]) for token in tokens)
+    tokens = [site.create_token() for _ in range(2)]
+    kept, revoked = (Client(site, "header", first, bearer(token)) for token in tokens)
     lasting, of_rule, of_token = streams.open(kept), streams.open(kept, OTHER), streams.open(revoked)
-    second, third = serve(site), serve(site)
+    second, third = site.serve(), site.serve()
     pytest.raises(subprocess.TimeoutExpired, first.process.wait, 1)
     assert flows(lasting) and flows(of_rule) and flows(of_token)
     site.credproxy("token", "revoke", tokens[1])
@@ -261,9 +249,9 @@ def test_a_successor_that_fails_harms_nothing(site):
     use(site, listen=[{"address": f"{address}:9090", "anonymous": True} for address in ("127.0.0.1", "127.0.0.2")],
         metrics="127.0.0.2:9090")
     assert "cannot listen on 127.0.0.2:9090" in site.credproxy("serve").stderr
-    assert client.get().status == 200 and status_of(site)["pid"] == client.proxy.pid
+    assert client.get().status == 200 and site.status()["pid"] == client.proxy.pid
     use(site, listen=[{"address": "127.0.0.1:9091", "anonymous": True}])
-    serve(site)
+    site.serve()
     assert client.proxy.wait() == 0 and client.get().status == 200
     dial_proxy(9091).close()
     pytest.raises(ConnectionRefusedError, dial_proxy)
@@ -272,7 +260,7 @@ def test_a_successor_that_fails_harms_nothing(site):
 def test_another_user_cannot_take_over(site, root_site):
     proxy = site.serve()
     assert "another user's" in root_site.run("credproxy", "serve", "-c", site.policy).stderr
-    assert status_of(site)["pid"] == proxy.pid
+    assert site.status()["pid"] == proxy.pid
 
 
 def test_a_late_successor_gets_the_sandboxes_while_the_old_one_drains(site, origin):
@@ -281,16 +269,16 @@ def test_a_late_successor_gets_the_sandboxes_while_the_old_one_drains(site, orig
     stream = Streams(origin).open(client)
     client.proxy.process.terminate()
     wait_for(lambda: not site.control.exists())
-    serve(site)
+    site.serve()
     assert client.get().status == 200 and flows(stream)
     finish(stream)
     assert client.proxy.wait() == 0
 
 
 def test_a_service_stops_and_fails_as_its_keeper_does(site):
-    service = serve(site, "--service")
+    service = site.serve(flags=["--service"])
     [keeper] = children(service.pid)
     assert service.stop() == 0 and not is_running(keeper)
-    service = serve(site, "--service")
+    service = site.serve(flags=["--service"])
     site.run("kill", "-KILL", *children(service.pid))
     assert service.wait() == 1

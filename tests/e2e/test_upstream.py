@@ -4,9 +4,10 @@ import subprocess
 import time
 
 import pytest
+from support.ingress import Client
 from support.mocks import HOST, OTHER, OWN_V4, OWN_V6, PRIVATE_V4, PUBLIC_V4, PUBLIC_V6
-from support.site import RULE, SECRET, wait_for
-from support.ways import Client
+from support.site import RULE, SECRET
+from support.waiting import wait_for
 from support.wire import reply
 
 

@@ -4,10 +4,12 @@ import socket
 import time
 
 import pytest
+from support.ingress import Client
 from support.mocks import HOST, OTHER
-from support.site import RULE, SECRET, wait_for
-from support.vault import ADDRESS, MUTUAL_ADDRESS, TLS_ADDRESS, Service, call, grant, new_token, succeeds
-from support.ways import Client
+from support.service import Service
+from support.site import RULE, SECRET
+from support.vault import ADDRESS, MUTUAL_ADDRESS, TLS_ADDRESS, call, grant, new_token, succeeds
+from support.waiting import wait_for
 from support.wire import reply
 
 
@@ -175,9 +177,9 @@ def test_while_vault_is_sealed_the_value_serves_for_max_stale(site, vault, token
     assert client.get().status == 200
     call("sys/seal")
     try:
-        wait_for(lambda: client.get().status == 503 or time.sleep(0.1))
+        wait_for(lambda: client.get().status == 503, interval=0.1)
         assert 2.2 < time.monotonic() - start < 5
         assert "cannot be refreshed, and serves for" in client.proxy.log and "sealed" in client.proxy.log
     finally:
         vault.unseal()
-    wait_for(lambda: client.get().status == 200 or time.sleep(0.1))
+    wait_for(lambda: client.get().status == 200, interval=0.1)

@@ -5,11 +5,14 @@ import time
 import uuid
 
 import pytest
+from support.ingress import Client, bearer, value_sent
 from support.mocks import HOST
-from support.site import RULE, children, is_running, wait_for
-from support.vault import ADDRESS, Service, call, grant, json_reply, new_approle, new_token
-from support.ways import Client
-from support.wire import chunk, chunked_head, reply
+from support.processes import children, is_running
+from support.service import Service
+from support.site import RULE
+from support.vault import ADDRESS, call, grant, new_approle, new_token
+from support.waiting import wait_for
+from support.wire import chunk, chunked_head, json_reply, reply
 
 
 @pytest.fixture(scope="module")
@@ -37,11 +40,6 @@ def consul(vault):
 def use(site, role="long", policy="leases", login=None, **settings):
     site.set_policy(vault={"address": ADDRESS, **(login or {"token_file": site.write("token", new_token(policy))})},
                     secrets={"api": {"vault": f"consul/creds/{role}", "field": "token"}}, **settings)
-
-
-def value_sent(client, origin):
-    assert client.get().status == 200, client.proxy.log
-    return origin.requests[-1].header("Authorization").removeprefix("Bearer ")
 
 
 def records(site):
@@ -84,9 +82,9 @@ def test_a_private_proxy_revokes_however_the_launcher_ends(any_site, origin, con
 def test_a_token_has_its_own_until_it_is_revoked_or_expires(site, origin, consul):
     use(site, listen=None)
     proxy = site.serve()
-    tokens = [site.credproxy("token", "create", "--ttl", ttl).stdout.strip() for ttl in ("1h", "1h", "3s")]
+    tokens = [site.create_token("--ttl", ttl) for ttl in ("1h", "1h", "3s")]
     revoked, kept, expiring = (
-        value_sent(Client(site, "header", proxy, [f"Proxy-Authorization: Bearer {token}"]), origin) for token in tokens)
+        value_sent(Client(site, "header", proxy, bearer(token)), origin) for token in tokens)
     site.credproxy("token", "revoke", tokens[0])
     wait_for(lambda: revoked not in consul, 2)
     wait_for(lambda: expiring not in consul, 5)
@@ -101,7 +99,7 @@ def test_it_is_renewed_and_then_replaced_before_its_maximum(site, origin, consul
     time.sleep(2.5)
     assert value_sent(client, origin) == first
     origin.answer(lambda request: reply(status=200 if request.header("Authorization")[7:] in consul else 403))
-    wait_for(lambda: value_sent(client, origin) != first or time.sleep(0.1))
+    wait_for(lambda: value_sent(client, origin) != first, interval=0.1)
 
 
 def test_it_is_replaced_before_the_login_that_made_it_ends(site, origin, consul):
@@ -110,7 +108,7 @@ def test_it_is_replaced_before_the_login_that_made_it_ends(site, origin, consul)
     origin.answer(lambda request: reply(status=200 if request.header("Authorization")[7:] in consul else 403))
     client = Client(site, "header")
     first = value_sent(client, origin)
-    wait_for(lambda: value_sent(client, origin) != first or time.sleep(0.05))
+    wait_for(lambda: value_sent(client, origin) != first, interval=0.05)
 
 
 def test_a_401_replaces_it_and_both_end_with_the_sandbox(site, origin, consul):

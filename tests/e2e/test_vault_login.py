@@ -5,10 +5,13 @@ import time
 import jwt
 import pytest
 from cryptography.hazmat.primitives import serialization
+from support.ingress import Client
 from support.mocks import HOST
-from support.site import SECRET, wait_for
-from support.vault import ADDRESS, Service, call, grant, json_reply, new_approle, new_token
-from support.ways import Client
+from support.service import Service
+from support.site import SECRET
+from support.vault import ADDRESS, call, grant, new_approle, new_token
+from support.waiting import wait_for
+from support.wire import json_reply
 
 LOGIN, RENEWAL = "auth/approle/login", "auth/token/renew-self"
 
@@ -118,7 +121,7 @@ def test_jwt_login_reads_the_file_each_time(site, pki):
     assert "cannot log in by ci" in client.proxy.log and "audience" in client.proxy.log
     assert wrong not in client.proxy.log
     site.write("jwt", signed(pki, sub="job", aud="vault"))
-    wait_for(lambda: client.get().status == 200 or time.sleep(0.1))
+    wait_for(lambda: client.get().status == 200, interval=0.1)
 
 
 def test_kubernetes_login(site, origin, pki):

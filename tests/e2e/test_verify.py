@@ -1,5 +1,7 @@
 """`netpolicy verify`."""
 
+from support.networks import applied
+
 BOUNDARIES = ["kernel", "files", "network", "credentials", "lifetime"]
 
 
@@ -38,11 +40,8 @@ def test_it_names_the_cure_for_what_the_host_lacks(site):
 
 
 def test_it_notices_missing_rules_in_a_named_network(root_site):
-    root_site.netpolicy("apply")
     root_site.serve()
-    try:
+    with applied(root_site):
         assert root_site.netpolicy("verify", "--netns", "sandbox").returncode == 0
         root_site.run("ip", "netns", "exec", "sandbox", "nft", "flush", "ruleset")
         assert "0 rules in place of" in verdicts(root_site.netpolicy("verify", "--netns", "sandbox"))["network"]
-    finally:
-        root_site.netpolicy("remove")

@@ -7,13 +7,13 @@ import threading
 import pytest
 import websockets
 from support.http2 import PORT, URL
+from support.ingress import Client
 from support.mocks import HOST, in_namespace, spawn
-from support.site import MASK, RULE, SECRET, wait_for
-from support.ways import Client
-from support.wire import Wire, reply
+from support.site import MASK, RULE, SECRET
+from support.waiting import wait_for
+from support.wire import SWITCH, Wire, reply
 
 UPGRADE = ("Connection: keep-alive, Upgrade", "Upgrade: websocket")
-SWITCH = "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: upgrade\r\n\r\n"
 CLIENT = """
 import asyncio, sys, websockets
 async def talk():

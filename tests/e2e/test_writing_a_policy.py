@@ -5,9 +5,9 @@ import json
 import jsonschema
 import pytest
 import yaml
+from support.docs import policies_in_the_docs
 from support.mocks import HOST, OTHER, PRIVATE_V4
 from support.site import LAB, RULE, SECRET
-from test_commands import policies_in_the_docs
 
 
 def check(site, text, *flags):

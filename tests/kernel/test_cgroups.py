@@ -4,8 +4,8 @@ import json
 import shlex
 
 import pytest
-from support.site import wait_for
-from test_limits import FORKS, SPIN
+from support.loads import FORKS, SPIN
+from support.waiting import wait_for
 
 USER = "setpriv --reuid=1500 --regid=1500 --clear-groups env -C /home/operator HOME=/home/operator"
 SESSION = f"{USER} XDG_RUNTIME_DIR=/run/user/1500"

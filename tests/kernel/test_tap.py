@@ -3,10 +3,11 @@
 import pytest
 from qemu import TAP
 from support import mocks
+from support.ingress import CALL_BY_HEADER
 from support.mocks import HOST, OTHER, OWN_V4, PUBLIC_V4
+from support.networks import apply
+from support.router import FORWARDING, GATEWAY, NETWORK, ip, switch
 from support.site import LAB, SECRET, Site
-from test_applied import CALL, apply
-from test_guests import FORWARDING, GATEWAY, NETWORK, ip, switch
 
 
 @pytest.fixture
@@ -40,7 +41,7 @@ def test_a_virtual_machine_reaches_only_the_proxy(machine, host):
     assert reachable() == [False, False] and not origin.connections
 
     machine.output_of(f"echo '{host.credproxy('ca').stdout}' > /tmp/ca.pem")
-    assert machine.output_of(f"{CALL}; curl -sS --cacert /tmp/ca.pem https://{HOST}/user") == "hellohello"
+    assert machine.output_of(f"{CALL_BY_HEADER}; curl -sS --cacert /tmp/ca.pem https://{HOST}/user") == "hellohello"
     assert machine.run(f"curl -s https://{OTHER}/").returncode == 6
     assert [request.header("Authorization") for request in origin.requests] == [f"Bearer {SECRET}"] * 2
     assert {line["sandbox"] for line in host.decisions()} == {TAP}

@@ -15,9 +15,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import traffic
 from support import http2, mocks
+from support.ingress import Client, bearer
 from support.mocks import HOST, OTHER
-from support.site import LAB, RULE, SECRET, Site, check_output_of_ours, children, process_status
-from support.ways import Client
+from support.processes import children, process_status
+from support.site import LAB, RULE, SECRET, Site, check_output_of_ours
 
 ROUND_SECONDS = 3
 PAUSE_SECONDS = 0.05
@@ -59,7 +60,7 @@ class Soak:
     def run_round(self, pool, resident):
         self.rounds += 1
         token = self.command("token", "create")
-        guests = [Client(self.site, way, self.proxy, [f"Proxy-Authorization: Bearer {token}"])
+        guests = [Client(self.site, way, self.proxy, bearer(token))
                   for way in ("header", "proxy", "base_url", "connect", "transparent")]
         end = time.monotonic() + ROUND_SECONDS
         loads = [pool.submit(keep_busy, client, end) for client in (resident, *guests)]

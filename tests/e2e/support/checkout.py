@@ -3,11 +3,14 @@
 import json
 import subprocess
 
-from .site import children, process_status, wait_for
+from .processes import children, process_status
+from .site import output_of
+from .waiting import wait_for
 
 PLANT = "touch $HOME/planted #"
 HOOK = f"printf '#!/bin/sh\\n{PLANT}' > $G/hooks/pre-commit; chmod +x $G/hooks/pre-commit"
 MONITOR = f"git config -f $G/config core.fsmonitor '{PLANT}'"
+COPY = "mkdir evil; cp -r .git/HEAD .git/config .git/objects .git/refs evil; G=evil; "
 
 
 class Checkout:
@@ -19,9 +22,7 @@ class Checkout:
         self.outside(f"git init -q {init}; echo one > file; git add .; git commit -qm first")
 
     def outside(self, script):
-        result = self.site.run("sh", "-ec", script)
-        assert result.returncode == 0, result.stderr
-        return result.stdout
+        return output_of(self.site.run("sh", "-ec", script))
 
     def inside(self, script, *flags):
         result = self.site.shell("set -e\n" + script, self.flag, ".", *flags)

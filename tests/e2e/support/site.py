@@ -7,10 +7,10 @@ import socket
 import subprocess
 import tempfile
 import threading
-import time
 from pathlib import Path
 
 from .mocks import HOST
+from .waiting import wait_for
 
 LAB = Path(os.environ.get("CREDPROXY_LAB", "/nonexistent"))
 PROGRAMS = LAB / "install/bin"
@@ -29,33 +29,14 @@ while wish := channel.recv(2):
 """
 
 
-def wait_for(condition, seconds=10):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition did not come true"
-        time.sleep(0.01)
-    return result
-
-
-def children(pid):
-    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-
-
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
-
-
-def process_status(pid):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return {line.split(":")[0]: line.split()[1:] for line in lines}
-
-
 def check_output_of_ours(text):
     assert "Sanitizer" not in text and "runtime error:" not in text, text
     assert SECRET not in text
+
+
+def output_of(result):
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
 
 
 class Background:
@@ -76,6 +57,12 @@ class Background:
     def stop(self):
         self.process.terminate()
         return self.wait()
+
+    def await_serving(self):
+        """For `credproxy serve`, whose greeting ends with a command to try."""
+        wait_for(lambda: "-- COMMAND" in self.log or self.process.poll() is not None, 20)
+        assert self.process.poll() is None, self.log
+        return self
 
 
 class Sandbox(Background):
@@ -174,14 +161,26 @@ class Site:
     def shell(self, script, *flags, **options):
         return self.netpolicy("run", *flags, "--", "sh", "-c", script, **options)
 
+    def run_json(self, *arguments, **options):
+        result = self.netpolicy("run", "--json", *arguments, **options)
+        outcome = json.loads(result.stdout)
+        assert outcome["exit_code"] == result.returncode
+        return outcome
+
     def start(self, *command, **options):
         return Background(self, command, **options)
 
-    def serve(self, *prefix):
-        proxy = self.start(*prefix, "credproxy", "serve", "-c", self.policy)
-        wait_for(lambda: "-- COMMAND" in proxy.log or proxy.process.poll() is not None)
-        assert proxy.process.poll() is None, proxy.log
-        return proxy
+    def serve(self, *prefix, flags=()):
+        return self.start(*prefix, "credproxy", "serve", "-c", self.policy, *flags).await_serving()
+
+    def status(self, *flags):
+        """Of the first proxy that `credproxy status` finds."""
+        return json.loads(output_of(self.credproxy("status", "--json", *flags)))["proxies"][0]
+
+    def create_token(self, *flags):
+        result = self.credproxy("token", "create", *flags)
+        assert (result.returncode, result.stderr) == (0, "") and result.stdout.count("\n") == 1, result
+        return result.stdout.strip()
 
     def sandbox(self, *flags):
         return Sandbox(self, flags or ["-c", self.policy])

@@ -1,15 +1,13 @@
-"""A real Vault, and small HTTP servers to stand beside it."""
+"""A real Vault."""
 
 import json
 import re
 import shutil
-import socket
 import subprocess
 import urllib.request
 
-from .mocks import spawn
-from .site import LAB, wait_for
-from .wire import Wire, reply
+from .site import LAB
+from .waiting import wait_for
 
 ADDRESS, TLS_ADDRESS, MUTUAL_ADDRESS = "http://127.0.0.1:8200", "https://127.0.0.1:8210", "https://127.0.0.1:8220"
 
@@ -77,43 +75,3 @@ class Vault:
     def stop(self):
         self.process.terminate()
         self.process.wait(30)
-
-
-def json_reply(value, status=200):
-    return reply(json.dumps(value).encode(), status, ["Content-Type: application/json"])
-
-
-class Service:
-    """On loopback, with TLS if it is given a context. Sends what make_reply(request) returns."""
-
-    def __init__(self, make_reply, tls=None):
-        self.make_reply = make_reply
-        self.tls = tls
-        self.requests = []
-        self.listener = socket.create_server(("127.0.0.1", 0))
-        self.port = self.listener.getsockname()[1]
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
-        spawn(succeeds, self.accept)
-
-    def accept(self):
-        while True:
-            spawn(self.serve, self.listener.accept()[0])
-
-    def serve(self, connection):
-        try:
-            connection = self.tls.wrap_socket(connection, server_side=True) if self.tls else connection
-            wire = Wire(connection)
-            while True:
-                request = wire.message()
-                request.connection = connection
-                self.requests.append(request)
-                wire.send(self.make_reply(request))
-        except (OSError, EOFError):
-            connection.close()
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *failure):
-        self.listener.shutdown(socket.SHUT_RDWR)
-        self.listener.close()

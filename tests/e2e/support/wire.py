@@ -3,6 +3,8 @@
 import json
 from dataclasses import dataclass, field
 
+SWITCH = "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: upgrade\r\n\r\n"
+
 
 @dataclass
 class Message:
@@ -111,6 +113,10 @@ def chunk(data):
 def reply(body=b"", status=200, headers=()):
     lines = [f"HTTP/1.1 {status} Mock", *headers, f"Content-Length: {len(body)}", "", ""]
     return "\r\n".join(lines).encode("latin-1") + body
+
+
+def json_reply(value, status=200, content_type="application/json"):
+    return reply(json.dumps(value).encode(), status, [f"Content-Type: {content_type}"])
 
 
 def chunked_head(*headers):

@@ -1,0 +1,15 @@
+"""Small, bounded Python programs that run into a sandbox's limits."""
+
+FORKS = """
+import os, sys, time
+for count in range(50):
+    try:
+        if not os.fork():
+            time.sleep(20)
+            os._exit(0)
+    except OSError:
+        print(count)
+        sys.exit(1)
+print(50)
+"""
+SPIN = "import time\nend = time.time() + 1\nwhile time.time() < end: pass"

@@ -1,0 +1,43 @@
+"""Processes, as /proc shows them."""
+
+import os
+import signal
+from pathlib import Path
+
+from .waiting import wait_for
+
+KILLED = 128 + signal.SIGKILL
+
+
+def children(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def process_status(pid):
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {line.split(":")[0]: line.split()[1:] for line in lines}
+
+
+def descendants(pid):
+    try:
+        return [found for child in children(pid) for found in (child, *descendants(child))]
+    except (FileNotFoundError, ProcessLookupError):
+        return []
+
+
+def kill(pid, number=signal.SIGKILL):
+    """Returns once the process has ended."""
+    os.kill(pid, number)
+    wait_for(lambda: not is_running(pid))
+
+
+def kill_worker(proxy):
+    [worker] = children(proxy.pid)
+    kill(worker)
