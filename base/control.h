@@ -28,7 +28,7 @@ enum control_type {
     CONTROL_FAILED, /* (why) */
 
     /* To the keeper, from a launcher or a holder. */
-    CONTROL_GET_TERMS,      /* (profile, network): answered by terms, CONTROL_DONE, then CONTROL_TRUST */
+    CONTROL_GET_SPEC, /* (profile, network): answered by CONTROL_SPEC_*, CONTROL_DONE, then CONTROL_TRUST */
     CONTROL_ATTACH_SANDBOX, /* (id, profile) [tcp, udp] */
     CONTROL_ATTACH_NETWORK, /* (name) [tcp, udp] */
     CONTROL_WATCH,          /* (name): hear of an attached network's refusals */
@@ -43,14 +43,14 @@ enum control_type {
     CONTROL_GET_STATUS, /* answered by CONTROL_DONE [JSON] */
 
     /* From the keeper to a launcher. */
-    CONTROL_TERM_WISH,            /* (index of a list in the sandbox's settings, item) */
-    CONTROL_TERM_AMOUNT,          /* (index of an amount in them, number) */
-    CONTROL_TERM_PLACEHOLDER,     /* (NAME=VALUE) */
-    CONTROL_TERM_SECRET_VARIABLE, /* (NAME) */
-    CONTROL_TERM_HIDDEN_PATH,     /* (path, what it is): no mount may show it */
-    CONTROL_TERM_FIXED_PATH,      /* (path, what it is): no mount may make it writable */
-    CONTROL_TERM_FILE,            /* (path inside, text to add to it) */
-    CONTROL_TERM_HOST_PORT,       /* (port) */
+    CONTROL_SPEC_LIST_ITEM,       /* (index of a list in the sandbox's settings, item) */
+    CONTROL_SPEC_AMOUNT,          /* (index of an amount in them, number) */
+    CONTROL_SPEC_PLACEHOLDER,     /* (NAME=VALUE) */
+    CONTROL_SPEC_SECRET_VARIABLE, /* (NAME) */
+    CONTROL_SPEC_HIDDEN_PATH,     /* (path, what it is): no mount may show it */
+    CONTROL_SPEC_FIXED_PATH,      /* (path, what it is): no mount may make it writable */
+    CONTROL_SPEC_FILE,            /* (path inside, text to add to it) */
+    CONTROL_SPEC_HOST_PORT,       /* (port) */
     CONTROL_TRUST,                /* (CA certificate, its subject hash) [Java trust store] */
 
     /* From the worker to the keeper, and on to a launcher. */
@@ -58,8 +58,8 @@ enum control_type {
     CONTROL_LEARNED, /* (sandbox, method, URL): it passed only because of --learn */
 
     /* Between a shared proxy and its successor; takeover.h has their order. */
-    CONTROL_SUCCEED,  /* (the successor's policy file) */
-    CONTROL_ENTRANCE, /* [a listening socket, or the counts of open requests] */
+    CONTROL_SUCCEED,       /* (the successor's policy file) */
+    CONTROL_LISTEN_SOCKET, /* [a listening socket, or the counts of open requests] */
     CONTROL_RETIRE,
     CONTROL_SESSION,       /* (sandbox, profile, name, "flags time-attached") [connection, tcp, udp] */
     CONTROL_SANDBOX_ENDED, /* (sandbox) */
@@ -82,7 +82,7 @@ enum control_type {
     CONTROL_ADD_SANDBOX,    /* (name, profile) [tcp, udp] */
     CONTROL_REMOVE_SANDBOX, /* (name) */
     CONTROL_TOKENS,         /* (lines of "digest expiry profile"); an empty one ends the list */
-    CONTROL_SECRETS, /* (holder or nothing, milliseconds to keep them, each name and value with a NUL behind
+    CONTROL_SECRETS, /* (tenant or nothing, milliseconds to keep them, each name and value with a NUL behind
                         it, the serial under which they are masked) */
     CONTROL_SECRET_PERSONAL, /* (name): each sandbox and token has a value of its own */
     CONTROL_LEAF,            /* (host, certificate or nothing, key) */
@@ -93,8 +93,8 @@ enum control_type {
     CONTROL_DRAIN,      /* (milliseconds to wait for idle clients): echoed once no request is open */
 
     /* From the worker to the keeper. */
-    CONTROL_WANT_SECRET,     /* (name, holder or nothing) */
-    CONTROL_SECRET_REJECTED, /* (name, holder or nothing): an origin answered 401 */
+    CONTROL_WANT_SECRET,     /* (name, tenant or nothing) */
+    CONTROL_SECRET_REJECTED, /* (name, tenant or nothing): an origin answered 401 */
     CONTROL_WANT_LEAF,       /* (host) */
     CONTROL_WANT_RATE,    /* ("policy-serial requests", tenant, the rule's rate or nothing, secrets' names) */
     CONTROL_LAST_REPLY,   /* (secret, status, time) */

@@ -104,7 +104,7 @@ bool file_read_optional_text(const char *path, size_t limit, struct buffer *cont
     if (!file_read(path, limit, content, error))
         return errno == ENOENT || errno == ENOTDIR;
     struct slice text = buffer_slice(content);
-    buffer_consume(content, slice_take_prefix(&text, SLICE("\xef\xbb\xbf")) ? 3 : 0);
+    buffer_consume(content, slice_take_prefix_any_case(&text, SLICE("\xef\xbb\xbf")) ? 3 : 0);
     return true;
 }
 

@@ -43,7 +43,7 @@ registration_vector registry_list(struct arena *arena, const char *wanted) {
         struct slice path = columns[7];
         uint64_t user = 0;
         if (!slice_equals(columns[3], SLICE("00010000")) /* it listens */ ||
-            !slice_take_prefix(&path, SLICE("@" PREFIX)) || !slice_is_word(path, "/-_.") ||
+            !slice_take_prefix_any_case(&path, SLICE("@" PREFIX)) || !slice_is_word(path, "/-_.") ||
             !slice_to_number(slice_take_until(&path, '/'), UINT32_MAX, &user) ||
             (user != geteuid() && geteuid() != 0))
             continue;

@@ -24,7 +24,7 @@ bool slice_equals_any_case(struct slice a, struct slice b) {
     return true;
 }
 
-bool slice_take_prefix(struct slice *text, struct slice prefix) {
+bool slice_take_prefix_any_case(struct slice *text, struct slice prefix) {
     if (!slice_equals_any_case(slice_first(*text, prefix.length), prefix))
         return false;
     *text = slice_skip(*text, prefix.length);
@@ -97,7 +97,7 @@ bool slice_to_milliseconds(struct slice text, uint64_t *milliseconds) {
             return false;
         text = slice_trim(slice_skip(text, digits));
         size_t unit = 0;
-        while (unit < previous && !slice_take_prefix(&text, units[unit].name))
+        while (unit < previous && !slice_take_prefix_any_case(&text, units[unit].name))
             unit++;
         if (unit == previous)
             return false;
@@ -149,9 +149,9 @@ bool slice_to_bytes(struct slice text, uint64_t *bytes) {
     const char *unit = text.length ? memchr(units, ascii_lower(text.data[0]), sizeof units - 1) : NULL;
     if (unit) {
         text = slice_skip(text, 1);
-        slice_take_prefix(&text, SLICE("i"));
+        slice_take_prefix_any_case(&text, SLICE("i"));
     }
-    slice_take_prefix(&text, SLICE("b"));
+    slice_take_prefix_any_case(&text, SLICE("b"));
     if (text.length || !slice_to_thousandths(number, bytes) ||
         __builtin_mul_overflow(*bytes, (uint64_t)1 << (unit ? 10 * (unit - units + 1) : 0), bytes))
         return false;

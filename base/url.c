@@ -25,7 +25,7 @@ bool host_is_local(const struct host *host) {
 
 /* Resolvers read "127.1", "0x7f.1" and "2130706433" as addresses. */
 static bool looks_numeric(struct slice label) {
-    bool is_hex = slice_take_prefix(&label, SLICE("0x"));
+    bool is_hex = slice_take_prefix_any_case(&label, SLICE("0x"));
     for (size_t i = 0; i < label.length; i++)
         if (is_hex ? ascii_hex_value(label.data[i]) < 0 : !ascii_is_digit(label.data[i]))
             return false;
@@ -77,10 +77,10 @@ const char *authority_parse(struct slice text, struct host *host, uint16_t *port
         return "a URL may not have user information (user@)";
     struct slice name;
     bool has_port = false;
-    if (slice_take_prefix(&text, SLICE("["))) {
+    if (slice_take_prefix_any_case(&text, SLICE("["))) {
         bool is_closed = slice_has(text, ']');
         name = slice_take_until(&text, ']');
-        has_port = slice_take_prefix(&text, SLICE(":"));
+        has_port = slice_take_prefix_any_case(&text, SLICE(":"));
         if (!is_closed || !slice_has(name, ':') || (text.length && !has_port))
             return "brackets must hold an IPv6 address";
     } else {
@@ -126,9 +126,9 @@ const char *url_parse_target(struct slice text, struct url *url) {
 
 const char *url_parse(struct slice text, struct url *url) {
     struct origin *origin = &url->origin;
-    if (slice_take_prefix(&text, SLICE("https://")))
+    if (slice_take_prefix_any_case(&text, SLICE("https://")))
         origin->scheme = SCHEME_HTTPS;
-    else if (slice_take_prefix(&text, SLICE("http://")))
+    else if (slice_take_prefix_any_case(&text, SLICE("http://")))
         origin->scheme = SCHEME_HTTP;
     else
         return "a URL must start with https:// or http://";
@@ -145,7 +145,7 @@ const char *url_parse(struct slice text, struct url *url) {
 }
 
 const char *url_parse_any(struct slice text, struct url *url) {
-    if (!slice_take_prefix(&text, SLICE("tcp://")))
+    if (!slice_take_prefix_any_case(&text, SLICE("tcp://")))
         return url_parse(text, url);
     url->origin.scheme = SCHEME_TCP;
     url->path = url->query = SLICE("");
@@ -229,7 +229,7 @@ static bool is_query_name(struct slice text, struct slice name) {
 
 bool query_item_is(const struct query_item *item, struct slice name) {
     struct slice rest = item->name;
-    while (slice_take_prefix(&rest, SLICE("+")) || slice_take_prefix(&rest, SLICE("%20")))
+    while (slice_take_prefix_any_case(&rest, SLICE("+")) || slice_take_prefix_any_case(&rest, SLICE("%20")))
         continue;
     char text[QUERY_NAME_LIMIT];
     rest = slice_first(rest, sizeof text);

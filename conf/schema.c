@@ -1,6 +1,6 @@
 #include "conf/schema.h"
 
-#include "conf/loader.h"
+#include "conf/loading/loader.h"
 
 #define SCALAR "\"string\",\"number\",\"boolean\""
 

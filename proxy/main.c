@@ -1,5 +1,5 @@
 #include "proxy/commands/commands.h"
-#include "proxy/io/library_memory.h"
+#include "proxy/worker/io/library_memory.h"
 
 #include <openssl/crypto.h>
 

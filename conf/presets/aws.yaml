@@ -16,7 +16,7 @@ each: [us-east-1, us-east-2, us-west-1, us-west-2, ca-central-1, ca-west-1, mx-c
 # Left out are the services that hand out credentials (STS, IAM, SSO, Cognito, ECR, CodeArtifact, S3 Control,
 # Secrets Manager, SSM) and those that run code under a role (Lambda, EC2, ECS, CloudFormation, EventBridge, Athena).
 # Each rule fixes its service, so that no signature made for one host is good at another service, and
-# proxy/auth/aws_services.c lists the operations of each.
+# proxy/worker/auth/aws_services.c lists the operations of each.
 allow:
   - { url: https://s3.amazonaws.com, auth: { type: sigv4, service: s3 } }
   - { url: "https://*.s3.amazonaws.com", auth: { type: sigv4, service: s3 } }

@@ -21,7 +21,7 @@ static bool may_replace(const char *path, const char *policy, struct error *erro
     struct slice content = S_ISREG(status.st_mode) && file_read(path, POLICY_SIZE_LIMIT, &text, error)
                                ? buffer_slice(&text)
                                : SLICE("?");
-    return !content.length || slice_take_prefix(&content, SLICE(MARK)) ||
+    return !content.length || slice_take_prefix_any_case(&content, SLICE(MARK)) ||
            fail(error, "%s exists, and was not written by --learn; name another file", path);
 }
 
@@ -55,7 +55,8 @@ static void append_flags(const struct policy_source *source, struct buffer *out)
     }
 }
 
-bool learn_finish(const struct request *request, int folder, struct lessons *lessons, struct error *error) {
+bool learn_finish(const struct request *request, int folder, struct learned_rules *learned,
+                  struct error *error) {
     struct arena *arena = request->launch.arena;
     const char *path = request->learned_path;
     const char *name = strrchr(path_absolute(arena, NULL, path), '/');
@@ -67,7 +68,7 @@ bool learn_finish(const struct request *request, int folder, struct lessons *les
             SLICE("# They are what it needed besides the policy that was in use; add them to that one.\n"));
     buffer_append(&text, SLICE("allow:\n"));
     append_flags(&request->source, &text);
-    size_t count = lessons_write_rules(lessons, &text);
+    size_t count = learned_rules_write(learned, &text);
     if (!file_replace(arena_format(arena, "/proc/self/fd/%d/.%s", folder, name), buffer_slice(&text), error))
         return fail_within(error, "cannot write %s", path);
     log_line("learnt %zu rule%s; read %s, then %s", count, count == 1 ? "" : "s", path,

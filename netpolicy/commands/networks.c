@@ -1,7 +1,8 @@
 /* `apply`, `status` and `remove`, and the command by which `apply` starts a holder. */
 #include "base/control.h"
 #include "base/process.h"
-#include "conf/policy.h"
+#include "conf/load.h"
+#include "conf/model/policy.h"
 #include "netpolicy/commands/commands.h"
 #include "netpolicy/network/applied.h"
 #include "netpolicy/network/guest_guard.h"

@@ -48,12 +48,12 @@ void request_parse(struct invocation *invocation, struct request *request) {
         {"netns", .value = &launch->network},
         {"publish", .values = &launch->published},
         {"host-port", .values = &host_ports},
-        {"ro", .values = &lists[WISH_READ_ONLY]},
-        {"rw", .values = &lists[WISH_WRITABLE]},
-        {"copy", .values = &lists[WISH_COPIED]},
-        {"hide", .values = &lists[WISH_HIDDEN]},
-        {"home", .values = &lists[WISH_HOME]},
-        {"env", .values = &lists[WISH_VARIABLES]},
+        {"ro", .values = &lists[SETTING_READ_ONLY]},
+        {"rw", .values = &lists[SETTING_WRITABLE]},
+        {"copy", .values = &lists[SETTING_COPIED]},
+        {"hide", .values = &lists[SETTING_HIDDEN]},
+        {"home", .values = &lists[SETTING_HOME]},
+        {"env", .values = &lists[SETTING_VARIABLES]},
         {"noexec", &is_noexec},
         AMOUNT(AMOUNT_TIMEOUT),
         AMOUNT(AMOUNT_MEMORY),
@@ -86,7 +86,7 @@ void request_parse(struct invocation *invocation, struct request *request) {
         (!slice_is_word(slice_of(launch->name), "-_.") || strlen(launch->name) > SANDBOX_NAME_LIMIT))
         invocation_reject(invocation, "--name takes at most %d letters, digits, - _ and .",
                           SANDBOX_NAME_LIMIT);
-    vector_each (path, &lists[WISH_HIDDEN])
+    vector_each (path, &lists[SETTING_HIDDEN])
         if (access(*path, F_OK) < 0)
             invocation_reject(invocation, "cannot hide '%s': %m", *path);
     take_amounts(invocation, amounts, &launch->flags);
@@ -151,7 +151,7 @@ bool request_run(struct request *request, struct result *result, struct error *e
         return false;
     bool has_run = launcher_run(launch, result, error);
     process_wait(keeper);
-    if (has_run && folder >= 0 && !learn_finish(request, folder, &result->lessons, error))
+    if (has_run && folder >= 0 && !learn_finish(request, folder, &result->learned, error))
         result->exit_code = error_report(false, error, result->exit_code ? result->exit_code : EXIT_FAILURE);
     return has_run;
 }

@@ -83,7 +83,8 @@ _Noreturn static void launch_probe(struct request *request, const struct bait *b
     launch->command = (char **)command;
     launch->inspect = inspect;
     launch->captures_output = false;
-    vector_push(launch->arena, &launch->flags.lists[WISH_READ_ONLY], bait->arguments[PROBE_MOUNTED_FOLDER]);
+    vector_push(launch->arena, &launch->flags.lists[SETTING_READ_ONLY],
+                bait->arguments[PROBE_MOUNTED_FOLDER]);
 #ifdef __SANITIZE_ADDRESS__ /* whose shadow memory is past any rlimit */
     launch->flags.amounts[AMOUNT_MEMORY] += launch->flags.amounts[AMOUNT_MEMORY] ? 0 : UNLIMITED;
 #endif
@@ -115,7 +116,7 @@ static bool print_boundary(size_t index, struct slice lines) {
         struct slice line = slice_take_until(&lines, '\n');
         if (slice_equals(slice_take_until(&line, ' '), slice_of(boundaries[index].name)) &&
             !slice_equals(line, SLICE("ok"))) {
-            struct buffer *list = slice_take_prefix(&line, SLICE(FACT)) ? &facts : &faults;
+            struct buffer *list = slice_take_prefix_any_case(&line, SLICE(FACT)) ? &facts : &faults;
             buffer_append_format(list, "; %.*s", SLICE_ARGS(line));
         }
     }

@@ -135,7 +135,7 @@ static bool swap_in(struct plan *plan, struct copies *copies, struct error *erro
 }
 
 bool copies_open(struct plan *plan, const char *name, struct error *error) {
-    if (!plan->settings.lists[WISH_COPIED].count)
+    if (!plan->settings.lists[SETTING_COPIED].count)
         return true;
     struct copies *copies = plan->copies = arena_new(plan->arena, sizeof *copies);
     copies->flush = -1;

@@ -1,7 +1,7 @@
 #include "netpolicy/copy/guarded.h"
 
 #include "base/file.h"
-#include "conf/locations.h"
+#include "conf/model/locations.h"
 #include "netpolicy/files/names.h"
 #include "netpolicy/files/trace.h"
 #include "netpolicy/git/obeyed.h"

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/system.h"
-#include "conf/locations.h"
+#include "conf/model/locations.h"
 #include "netpolicy/copy/encoding.h"
 #include "netpolicy/files/folder.h"
 

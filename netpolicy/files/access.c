@@ -37,7 +37,7 @@ static bool allow_streams(int rules, struct error *error) {
 
 bool access_rules_make(const struct plan *plan, int *rules, struct error *error) {
     static const char *const writable[] = {"/dev", "/proc", "/tmp", "/run", SANDBOX_HOME, SANDBOX_WORKSPACE};
-    const string_vector *commands = &plan->settings.lists[WISH_COMMANDS];
+    const string_vector *commands = &plan->settings.lists[SETTING_COMMANDS];
     *rules = -1;
     if (!landlock_abi())
         return !commands->count || fail(error, "sandbox.commands needs Landlock, of Linux 5.19 or later; if "

@@ -1,7 +1,7 @@
 #include "netpolicy/files/exposure.h"
 
 #include "base/file.h"
-#include "conf/locations.h"
+#include "conf/model/locations.h"
 #include "netpolicy/files/aliases.h"
 #include "netpolicy/files/trace.h"
 
@@ -127,11 +127,11 @@ static bool check_programs(const struct plan *plan, const mount_table *table, st
            (!state.path || check_one(plan, table, &state, error));
 }
 
-bool exposure_check(const struct plan *plan, const struct terms *terms, struct error *error) {
+bool exposure_check(const struct plan *plan, const struct sandbox_spec *spec, struct error *error) {
     mount_table table = {0};
     if (!mount_table_read(plan->arena, &table, error))
         return false;
-    vector_each (guarded, &terms->guarded)
+    vector_each (guarded, &spec->guarded)
         if (!check_one(plan, &table, guarded, error))
             return false;
     vector_each (mount, &plan->user_mounts)

@@ -6,6 +6,6 @@
 
 #include "netpolicy/sandbox/plan.h"
 
-bool exposure_check(const struct plan *plan, const struct terms *terms, struct error *error);
+bool exposure_check(const struct plan *plan, const struct sandbox_spec *spec, struct error *error);
 /* For a path that a new policy names while the sandbox runs. */
 bool exposure_check_path(const struct plan *plan, const struct guarded_path *guarded, struct error *error);

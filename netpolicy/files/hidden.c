@@ -1,7 +1,7 @@
 #include "netpolicy/files/hidden.h"
 
 #include "base/file.h"
-#include "conf/locations.h"
+#include "conf/model/locations.h"
 #include "netpolicy/files/covers.h"
 
 #include <errno.h>
@@ -66,7 +66,7 @@ bool hidden_paths_cover(const struct plan *plan, struct error *error) {
     vector_each (mount, &plan->user_mounts)
         if (state)
             covers_add_resolved(plan->arena, mount, state, COVER_STAND_IN);
-    vector_each (path, &plan->settings.lists[WISH_HIDDEN])
+    vector_each (path, &plan->settings.lists[SETTING_HIDDEN])
         if (!hide(plan, *path, error))
             return false;
     return true;

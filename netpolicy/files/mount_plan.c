@@ -89,15 +89,15 @@ static bool add_system_mounts(struct plan *plan, struct error *error) {
     return true;
 }
 
-static bool add_user_mount(struct plan *plan, const char *wish, enum wish_list list, struct error *error) {
-    enum mount_kind kind = list == WISH_WRITABLE ? MOUNT_WRITABLE : MOUNT_READ_ONLY;
+static bool add_user_mount(struct plan *plan, const char *wish, enum setting_list list, struct error *error) {
+    enum mount_kind kind = list == SETTING_WRITABLE ? MOUNT_WRITABLE : MOUNT_READ_ONLY;
     const char *inside = strstr(wish, ":/");
     const char *path = arena_copy(plan->arena, wish, inside ? (size_t)(inside - wish) : strlen(wish));
     const char *suffix = strrchr(wish, ':');
     if (inside && (strcmp(suffix, ":ro") == 0 || strcmp(suffix, ":rw") == 0))
         return fail(error, "cannot mount '%s': remove the %s, since --ro or --rw says that", wish, suffix);
     struct mount mount = {kind, .given_path = path_absolute(plan->arena, NULL, path), .tree = -1,
-                          .is_copied = list == WISH_COPIED};
+                          .is_copied = list == SETTING_COPIED};
     AUTO_FREE char *source = realpath(path, NULL);
     if (!source || stat(source, &mount.status) < 0)
         return fail(error, "cannot mount '%s': %m%s", path,
@@ -130,9 +130,9 @@ static bool add_user_mount(struct plan *plan, const char *wish, enum wish_list l
 
 static bool add_home(struct plan *plan, const string_vector *wishes, struct error *error) {
     const char *path = wishes->count ? wishes->items[wishes->count - 1] : NULL;
-    return !path ||
-           (folder_make(path, 0700, error) &&
-            add_user_mount(plan, arena_format(plan->arena, "%s:" SANDBOX_HOME, path), WISH_WRITABLE, error));
+    return !path || (folder_make(path, 0700, error) &&
+                     add_user_mount(plan, arena_format(plan->arena, "%s:" SANDBOX_HOME, path),
+                                    SETTING_WRITABLE, error));
 }
 
 /* A worktree's repository is elsewhere. It must name the worktree in turn, since a sandbox could have written
@@ -150,15 +150,15 @@ static bool add_repository_of_worktree(struct plan *plan, struct mount worktree,
     vector_each (mount, &plan->user_mounts)
         if (path_below(mount->source, common))
             return true;
-    return add_user_mount(plan, common, worktree.kind == MOUNT_WRITABLE ? WISH_WRITABLE : WISH_READ_ONLY,
-                          error);
+    return add_user_mount(plan, common,
+                          worktree.kind == MOUNT_WRITABLE ? SETTING_WRITABLE : SETTING_READ_ONLY, error);
 }
 
 static bool add_user_mounts(struct plan *plan, struct error *error) {
     const string_vector *lists = plan->settings.lists;
-    if (!add_home(plan, &lists[WISH_HOME], error))
+    if (!add_home(plan, &lists[SETTING_HOME], error))
         return false;
-    static const enum wish_list kinds[] = {WISH_WRITABLE, WISH_COPIED, WISH_READ_ONLY};
+    static const enum setting_list kinds[] = {SETTING_WRITABLE, SETTING_COPIED, SETTING_READ_ONLY};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         vector_each (wish, &lists[kinds[i]])
             if (!add_user_mount(plan, *wish, kinds[i], error))
@@ -186,7 +186,7 @@ static const char *choose_working_directory(const struct plan *plan) {
     return chosen;
 }
 
-bool plan_mounts(struct plan *plan, const struct terms *terms, struct error *error) {
+bool plan_mounts(struct plan *plan, const struct sandbox_spec *spec, struct error *error) {
     if (!add_system_mounts(plan, error) || !add_user_mounts(plan, error))
         return false;
     plan->working_directory = choose_working_directory(plan);
@@ -194,5 +194,5 @@ bool plan_mounts(struct plan *plan, const struct terms *terms, struct error *err
         vector_push(plan->arena, &plan->planned_mounts, *mount);
     vector_each (mount, &plan->user_mounts)
         vector_push(plan->arena, &plan->planned_mounts, *mount);
-    return exposure_check(plan, terms, error);
+    return exposure_check(plan, spec, error);
 }

@@ -1,7 +1,7 @@
 #include "netpolicy/files/packaged.h"
 
 #include "base/file.h"
-#include "conf/locations.h"
+#include "conf/model/locations.h"
 #include "netpolicy/files/folder.h"
 #include "netpolicy/files/md5.h"
 #include "netpolicy/files/stamps.h"

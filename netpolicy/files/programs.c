@@ -1,7 +1,7 @@
 #include "netpolicy/files/programs.h"
 
 #include "base/file.h"
-#include "conf/locations.h"
+#include "conf/model/locations.h"
 #include "netpolicy/files/everyday.h"
 #include "netpolicy/files/places.h"
 #include "netpolicy/files/trace.h"
@@ -39,7 +39,7 @@ static struct slice read_first_line(const char *path, char start[static FIRST_LI
     AUTO_CLOSE int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     ssize_t count = read(file, start, FIRST_LINE_LIMIT);
     struct slice line = slice_take_until(&(struct slice){start, count > 0 ? (size_t)count : 0}, '\n');
-    return slice_take_prefix(&line, SLICE("#!")) ? line : SLICE("");
+    return slice_take_prefix_any_case(&line, SLICE("#!")) ? line : SLICE("");
 }
 
 const char *program_missing_part(struct arena *arena, const char *path) {

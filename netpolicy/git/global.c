@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/system.h"
-#include "conf/locations.h"
+#include "conf/model/locations.h"
 #include "netpolicy/files/trace.h"
 #include "netpolicy/git/setting_kinds.h"
 

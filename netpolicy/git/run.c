@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/landlock.h"
 #include "base/system.h"
-#include "conf/locations.h"
+#include "conf/model/locations.h"
 
 #include <grp.h>
 #include <limits.h>

@@ -1,6 +1,6 @@
 #include "netpolicy/guards/guards.h"
 
-#include "conf/locations.h"
+#include "conf/model/locations.h"
 #include "netpolicy/files/placeholders.h"
 #include "netpolicy/guards/guard_process.h"
 

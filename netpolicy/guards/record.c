@@ -1,7 +1,7 @@
 #include "netpolicy/guards/record.h"
 
 #include "base/file.h"
-#include "conf/locations.h"
+#include "conf/model/locations.h"
 #include "netpolicy/files/folder.h"
 
 #include <fcntl.h>

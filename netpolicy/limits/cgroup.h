@@ -1,7 +1,7 @@
 /* A sandbox's control groups, of version 1 or 2, always below the launcher's own. */
 #pragma once
 
-#include "conf/sandbox_settings.h"
+#include "conf/model/sandbox_settings.h"
 
 enum controller {
     CONTROLLER_MEMORY,

@@ -1,7 +1,7 @@
 /* The limits in force: those that were asked for, and the defaults. */
 #pragma once
 
-#include "conf/sandbox_settings.h"
+#include "conf/model/sandbox_settings.h"
 
 /* These return 0 for no limit. */
 uint64_t limits_get(const struct sandbox_settings *settings, enum amount which);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "conf/policy.h"
+#include "conf/model/policy.h"
 #include "netpolicy/network/nftables.h"
 
 #include <sys/types.h>

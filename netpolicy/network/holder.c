@@ -2,7 +2,7 @@
 
 #include "base/process.h"
 #include "base/system_calls.h"
-#include "netpolicy/network/tether.h"
+#include "netpolicy/network/attachment.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -64,15 +64,15 @@ void holder_run(const char *name, const char *control) {
         control_tell_failure(STARTER, &error);
         return;
     }
-    struct tether tether = {
+    struct attachment attachment = {
         name, CONTROL_ATTACH_NETWORK, {TCP_LISTENER, UDP_LISTENER}, control, connect_to_proxy};
-    tether_attach(&tether, &error);
+    attachment_attach(&attachment, &error);
     control_send(STARTER, &(struct control_message){CONTROL_DONE});
     close(STARTER);
     while (true) {
-        struct pollfd watched[TETHER_POLL_COUNT];
-        int limit = tether_prepare(&tether, watched);
-        if (poll(watched, TETHER_POLL_COUNT, limit) >= 0)
-            tether_handle(&tether, watched);
+        struct pollfd watched[ATTACHMENT_POLL_COUNT];
+        int limit = attachment_prepare(&attachment, watched);
+        if (poll(watched, ATTACHMENT_POLL_COUNT, limit) >= 0)
+            attachment_handle(&attachment, watched);
     }
 }

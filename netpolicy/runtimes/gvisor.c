@@ -44,7 +44,7 @@ bool gvisor_check(const struct plan *plan, struct error *error) {
     if (!plan->has_own_network)
         return fail(error,
                     "gVisor has a network stack of its own, so it cannot join --netns; use --proxy SOCKET");
-    if (plan->settings.lists[WISH_COMMANDS].count)
+    if (plan->settings.lists[SETTING_COMMANDS].count)
         return fail(error,
                     "gVisor has no Landlock, so it cannot enforce sandbox.commands; use the native runtime");
     return (plan->host_ports.count <= GUEST_PORT_LIMIT && plan->published.count <= GUEST_PORT_LIMIT) ||

@@ -1,7 +1,7 @@
 /* The sandbox's environment is made from nothing. Only what is listed here, or asked for, goes in. */
 #include "base/slice.h"
 #include "certs/bundle.h"
-#include "conf/policy.h"
+#include "conf/model/policy.h"
 #include "netpolicy/files/places.h"
 #include "netpolicy/files/programs.h"
 #include "netpolicy/files/search_path.h"
@@ -71,8 +71,8 @@ static const char *from_caller(struct plan *plan, const char *name) {
 }
 
 /* The name of a secret's variable whose value, in the caller's environment, is in the text; or NULL. */
-static const char *find_secret_in(const struct terms *terms, const char *text) {
-    vector_each (variable, &terms->secret_variables) {
+static const char *find_secret_in(const struct sandbox_spec *spec, const char *text) {
+    vector_each (variable, &spec->secret_variables) {
         struct slice secret = slice_trim(slice_of(getenv(*variable)));
         if (secret.length >= SHORTEST_RECOGNISABLE_SECRET &&
             memmem(text, strlen(text), secret.data, secret.length))
@@ -82,9 +82,9 @@ static const char *find_secret_in(const struct terms *terms, const char *text) {
 }
 
 /* A vendor's example, pasted after `netpolicy run --`, has its $KEY expanded by the caller's shell. */
-static bool check_command(const struct plan *plan, const struct terms *terms, struct error *error) {
+static bool check_command(const struct plan *plan, const struct sandbox_spec *spec, struct error *error) {
     for (char **word = plan->command; *word; word++) {
-        const char *variable = find_secret_in(terms, *word);
+        const char *variable = find_secret_in(spec, *word);
         if (variable)
             return fail(error,
                         "the command has the value of %s, a secret, in it; leave that out, since the proxy "
@@ -94,19 +94,20 @@ static bool check_command(const struct plan *plan, const struct terms *terms, st
     return true;
 }
 
-static bool add_wish(struct plan *plan, const struct terms *terms, const char *wish, struct error *error) {
+static bool add_wish(struct plan *plan, const struct sandbox_spec *spec, const char *wish,
+                     struct error *error) {
     struct slice name = name_of(wish);
     bool has_value = wish[name.length] == '=';
     if (!variable_name_is_valid(name))
         return fail(error, "--env takes NAME or NAME=VALUE, with a name of letters, digits and _");
-    if (find(&terms->secret_variables, name) || (!has_value && find(&terms->placeholders, name)))
+    if (find(&spec->secret_variables, name) || (!has_value && find(&spec->placeholders, name)))
         return fail(error,
                     "%.*s is a secret's variable, and cannot go into the sandbox; the proxy adds the secret",
                     SLICE_ARGS(name));
     const char *assignment = has_value ? wish : from_caller(plan, wish);
     if (!assignment || strcmp(wish, "PATH") == 0) /* the caller's PATH is the default */
         return true;
-    const char *variable = find_secret_in(terms, assignment + name.length);
+    const char *variable = find_secret_in(spec, assignment + name.length);
     if (variable)
         return fail(error, "%.*s would carry the value of %s, a secret, into the sandbox", SLICE_ARGS(name),
                     variable);
@@ -149,7 +150,7 @@ static void tell_rustup_home(struct plan *plan) {
         set(plan, arena_format(plan->arena, "RUSTUP_HOME=%s", place));
 }
 
-bool plan_environment(struct plan *plan, const struct terms *terms, struct error *error) {
+bool plan_environment(struct plan *plan, const struct sandbox_spec *spec, struct error *error) {
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         set(plan, fixed[i]);
     if (limits_was_asked(&plan->settings, AMOUNT_MEMORY))
@@ -164,14 +165,14 @@ bool plan_environment(struct plan *plan, const struct terms *terms, struct error
     for (size_t i = 0; i < COUNT_OF(bundle_variables); i++)
         set(plan, arena_format(plan->arena, "%s=%s", bundle_variables[i], bundle_paths[0]));
     set(plan, arena_format(plan->arena, "PWD=%s", plan->working_directory));
-    vector_each (placeholder, &terms->placeholders)
+    vector_each (placeholder, &spec->placeholders)
         set(plan, *placeholder);
-    vector_each (wish, &plan->settings.lists[WISH_VARIABLES])
-        if (!add_wish(plan, terms, *wish, error))
+    vector_each (wish, &plan->settings.lists[SETTING_VARIABLES])
+        if (!add_wish(plan, spec, *wish, error))
             return false;
     const char **wished_path = find(&plan->environment, SLICE("PATH"));
     search_path_plan(plan, wished_path ? *wished_path + strlen("PATH=") : NULL);
-    return check_command(plan, terms, error);
+    return check_command(plan, spec, error);
 }
 
 void plan_finish_environment(struct plan *plan) {

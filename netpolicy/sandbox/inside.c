@@ -81,7 +81,8 @@ static bool confine(const struct plan *plan, struct error *error) {
         return true;
     if (!privilege_drop(0, error) || !system_calls_restrict(FILTER_SANDBOX, error) ||
         !system_calls_restrict(FILTER_SANDBOX_ARGUMENTS, error) ||
-        (plan->settings.lists[WISH_COMMANDS].count && !system_calls_restrict(FILTER_NO_MEMORY_FILES, error)))
+        (plan->settings.lists[SETTING_COMMANDS].count &&
+         !system_calls_restrict(FILTER_NO_MEMORY_FILES, error)))
         return false;
     return chdir(plan->working_directory) == 0 || fail(error, "cannot enter %s: %m", plan->working_directory);
 }

@@ -22,16 +22,16 @@ enum {
     WATCH_SIGNALS,
     WATCH_INSIDE,
     WATCH_GUARDS,
-    WATCH_TETHER,
-    WATCH_STREAMS = WATCH_TETHER + TETHER_POLL_COUNT,
+    WATCH_ATTACHMENT,
+    WATCH_STREAMS = WATCH_ATTACHMENT + ATTACHMENT_POLL_COUNT,
     WATCH_TERMINAL = WATCH_STREAMS + STREAM_COUNT,
     WATCH_COUNT = WATCH_TERMINAL + TERMINAL_POLL_COUNT,
 };
 
 /* The audit log gets what it can; a proxy that is away is told nothing. */
 static void tell_proxy(const struct launcher *launcher, const struct control_message *news) {
-    if (launcher->tether.proxy >= 0)
-        control_send(launcher->tether.proxy, news);
+    if (launcher->attachment.proxy >= 0)
+        control_send(launcher->attachment.proxy, news);
 }
 
 static void suspend(struct launcher *launcher) {
@@ -89,10 +89,11 @@ static void supervise(struct launcher *launcher) {
             {launcher->signals, POLLIN}, {launcher->inside, POLLIN}, {guards, POLLIN}};
         streams_prepare(&launcher->plan.streams, watched + WATCH_STREAMS);
         terminal_prepare(&launcher->terminal, watched + WATCH_TERMINAL);
-        if (poll(watched, WATCH_COUNT, tether_prepare(&launcher->tether, watched + WATCH_TETHER)) < 0)
+        if (poll(watched, WATCH_COUNT,
+                 attachment_prepare(&launcher->attachment, watched + WATCH_ATTACHMENT)) < 0)
             continue;
-        bool was_away = launcher->tether.proxy < 0;
-        tether_handle(&launcher->tether, watched + WATCH_TETHER);
+        bool was_away = launcher->attachment.proxy < 0;
+        attachment_handle(&launcher->attachment, watched + WATCH_ATTACHMENT);
         if (was_away)
             tell_proxy(launcher,
                        &(struct control_message){CONTROL_STARTED, {slice_of(launcher->launch->name)}});
@@ -159,17 +160,17 @@ static void collect(struct launcher *launcher) {
 }
 
 static void finish(struct launcher *launcher) {
-    struct tether *tether = &launcher->tether;
+    struct attachment *attachment = &launcher->attachment;
     struct result *result = launcher->result;
     struct control_number code;
     struct control_message ending = {
         CONTROL_FINISH,
         {slice_of(result_status(result)), control_format_number(&code, (uint64_t)result->exit_code)}};
     struct error error;
-    if (tether->proxy < 0)
+    if (attachment->proxy < 0)
         log_line("the proxy was not running when the command ended, so the sandbox had no network");
-    else if (!control_tell(tether->proxy, "the proxy", &ending, &error) ||
-             !tether_await_answer(tether, &error))
+    else if (!control_tell(attachment->proxy, "the proxy", &ending, &error) ||
+             !attachment_await_answer(attachment, &error))
         log_line("the list of refusals may be incomplete: %s", error.text);
     struct nftables_state firewall;
     if (launcher->nftables >= 0 && nftables_read(launcher->nftables, &launcher->rules, &firewall, &error))
@@ -181,7 +182,7 @@ static void clean_up(struct launcher *launcher, bool has_run) {
         kill(launcher->init, SIGKILL);
         process_wait(launcher->init);
     }
-    descriptor_close(&launcher->tether.proxy);
+    descriptor_close(&launcher->attachment.proxy);
     publisher_stop(&launcher->publisher);
     if (!has_run) { /* only the first cause matters, and nothing was hidden from a command that never ran */
         guards_finish(&launcher->guards, &launcher->plan);
@@ -192,7 +193,7 @@ static void clean_up(struct launcher *launcher, bool has_run) {
     trees_close(&launcher->plan);
     terminal_close(&launcher->terminal);
     streams_close(&launcher->plan.streams);
-    listeners_close(&launcher->tether.listeners);
+    listeners_close(&launcher->attachment.listeners);
     descriptor_close(&launcher->inside);
     descriptor_close(&launcher->nftables);
     descriptor_close(&launcher->signals);
@@ -216,7 +217,7 @@ static void end_if_exposed(struct launcher *launcher, const struct control_messa
     AUTO_ARENA struct arena arena = {0};
     struct guarded_path guarded;
     struct error error;
-    if (launcher->init <= 0 || launcher->is_exposing || !terms_read_guarded_path(&arena, term, &guarded) ||
+    if (launcher->init <= 0 || launcher->is_exposing || !spec_read_guarded_path(&arena, term, &guarded) ||
         exposure_check_path(&launcher->plan, &guarded, &error))
         return;
     launcher->is_exposing = true;
@@ -229,7 +230,7 @@ static void end_if_exposed(struct launcher *launcher, const struct control_messa
 static void on_note(void *context, const struct control_message *note) {
     struct launcher *launcher = context;
     if (note->type == CONTROL_LEARNED)
-        lessons_add(&launcher->result->lessons, note->fields[1], note->fields[2]);
+        learned_rules_add(&launcher->result->learned, note->fields[1], note->fields[2]);
     else if (note->type == CONTROL_REFUSED)
         summary_add(&launcher->result->refusals, note);
     else
@@ -243,15 +244,15 @@ bool launcher_run(const struct launch *launch, struct result *result, struct err
         .plan = {launch->arena, privilege_is_root(), !launch->network, .programs = launch->programs,
                  .id = result->id, .command = launch->command, .streams = STREAMS_NONE,
                  .notices = &result->notices, .packaged = -1},
-        .tether = {launch->network ? launch->network : result->id,
-                   launch->network ? CONTROL_WATCH : CONTROL_ATTACH_SANDBOX,
-                   {-1, -1},
-                   launch->control,
-                   control_connect,
-                   launch->proxy,
-                   .on_note = on_note,
-                   .context = &launcher,
-                   .profile = launch->profile},
+        .attachment = {launch->network ? launch->network : result->id,
+                       launch->network ? CONTROL_WATCH : CONTROL_ATTACH_SANDBOX,
+                       {-1, -1},
+                       launch->control,
+                       control_connect,
+                       launch->proxy,
+                       .on_note = on_note,
+                       .context = &launcher,
+                       .profile = launch->profile},
         .terminal.master = -1,
         .init = -1,
         .inside = -1,

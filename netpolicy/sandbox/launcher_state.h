@@ -2,8 +2,8 @@
 #pragma once
 
 #include "netpolicy/guards/guards.h"
+#include "netpolicy/network/attachment.h"
 #include "netpolicy/network/publisher.h"
-#include "netpolicy/network/tether.h"
 #include "netpolicy/sandbox/launcher.h"
 #include "netpolicy/sandbox/terminal.h"
 
@@ -13,7 +13,7 @@ struct launcher {
     const struct launch *launch;
     struct result *result;
     struct plan plan;
-    struct tether tether;
+    struct attachment attachment;
     struct publisher publisher;
     struct terminal terminal;
     struct ruleset rules;

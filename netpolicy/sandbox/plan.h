@@ -1,7 +1,7 @@
-/* Everything that a sandbox is built from: the caller's flags, and the terms that its proxy sends. */
+/* Everything that a sandbox is built from: the caller's flags, and the spec that its proxy sends. */
 #pragma once
 
-#include "conf/policy.h"
+#include "conf/model/policy.h"
 #include "netpolicy/guards/facts.h"
 #include "netpolicy/limits/cgroup.h"
 #include "netpolicy/sandbox/notices.h"
@@ -30,7 +30,7 @@ struct guarded_path {
     bool may_be_read;
 };
 
-struct terms {
+struct sandbox_spec {
     struct sandbox_settings wishes;
     string_vector placeholders; /* NAME=VALUE */
     string_vector secret_variables;
@@ -113,7 +113,7 @@ struct plan {
     bool has_own_network;
     struct programs programs;
     const char *id;
-    struct sandbox_settings settings; /* the terms and the flags together */
+    struct sandbox_settings settings; /* the spec and the flags together */
     mount_vector system_mounts;
     mount_vector user_mounts;    /* outer ones first */
     mount_vector planned_mounts; /* both, before copies and the like take their places */
@@ -142,20 +142,20 @@ struct plan {
     struct copies *copies; /* or NULL */
 };
 
-/* Asks the proxy, and reads up to the end of the terms. Its CONTROL_TRUST follows later. */
-bool terms_receive(int proxy, const char *profile, const char *network, struct arena *arena,
-                   struct terms *terms, struct error *error);
+/* Asks the proxy, and reads up to the end of the spec. Its CONTROL_TRUST follows later. */
+bool spec_receive(int proxy, const char *profile, const char *network, struct arena *arena,
+                  struct sandbox_spec *spec, struct error *error);
 /* False if the term is of another kind. */
-bool terms_read_guarded_path(struct arena *arena, const struct control_message *term,
-                             struct guarded_path *guarded);
+bool spec_read_guarded_path(struct arena *arena, const struct control_message *term,
+                            struct guarded_path *guarded);
 /* Adds the text to the file with this path, or to a new one. */
 void files_add(struct arena *arena, made_file_vector *files, const char *path, struct slice text);
-/* In this order. On a shared proxy, flags can make its terms only stricter. */
-bool plan_settings(struct plan *plan, const struct terms *terms, const struct sandbox_settings *flags,
+/* In this order. On a shared proxy, flags can make its spec only stricter. */
+bool plan_settings(struct plan *plan, const struct sandbox_spec *spec, const struct sandbox_settings *flags,
                    bool is_shared, struct error *error);
 /* Fails if the sandbox would see anything that it must not. */
-bool plan_mounts(struct plan *plan, const struct terms *terms, struct error *error);
-bool plan_environment(struct plan *plan, const struct terms *terms, struct error *error);
+bool plan_mounts(struct plan *plan, const struct sandbox_spec *spec, struct error *error);
+bool plan_environment(struct plan *plan, const struct sandbox_spec *spec, struct error *error);
 void plan_finish_environment(struct plan *plan);
 
 static inline bool plan_uses_gvisor(const struct plan *plan) {

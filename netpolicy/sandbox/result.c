@@ -47,7 +47,7 @@ void result_free(struct result *result) {
     for (size_t i = 0; i < STREAM_COUNT; i++)
         buffer_free(&result->output[i]);
     summary_free(&result->refusals);
-    lessons_free(&result->lessons);
+    learned_rules_free(&result->learned);
     notices_free(&result->notices);
     copy_report_free(&result->copy);
 }

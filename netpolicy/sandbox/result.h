@@ -3,7 +3,7 @@
 
 #include "netpolicy/copy/report.h"
 #include "netpolicy/limits/cgroup.h"
-#include "netpolicy/sandbox/lessons.h"
+#include "netpolicy/sandbox/learned_rules.h"
 #include "netpolicy/sandbox/notices.h"
 #include "netpolicy/sandbox/streams.h"
 #include "netpolicy/sandbox/summary.h"
@@ -19,7 +19,7 @@ struct result {
     uint64_t cpu_ms;
     struct buffer output[STREAM_COUNT]; /* if it was captured */
     struct summary refusals;
-    struct lessons lessons;
+    struct learned_rules learned;
     struct notices notices;
     struct copy_report copy;
 };

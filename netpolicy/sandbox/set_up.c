@@ -31,20 +31,20 @@ sigset_t launcher_signals(void) {
     return signals;
 }
 
-static bool plan_ports(struct launcher *launcher, const struct launch *launch, const struct terms *terms,
-                       struct error *error) {
+static bool plan_ports(struct launcher *launcher, const struct launch *launch,
+                       const struct sandbox_spec *spec, struct error *error) {
     vector_each (port, &launch->host_ports)
-        if (!port_is_listed(&terms->host_ports, *port))
+        if (!port_is_listed(&spec->host_ports, *port))
             return fail(error,
                         "--host-port %u: on a shared proxy its policy alone decides; add "
                         "`tcp://localhost:%u` under `allow`",
                         *port, *port);
-    launcher->plan.host_ports = terms->host_ports;
+    launcher->plan.host_ports = spec->host_ports;
     bool is_listening = publisher_listen(&launcher->publisher, launch->arena, &launch->published,
-                                         &terms->host_ports, plan_uses_gvisor(&launcher->plan), error);
+                                         &spec->host_ports, plan_uses_gvisor(&launcher->plan), error);
     launcher->plan.published = launcher->publisher.ports;
     launcher->rules = applied_ruleset(
-        launch->arena, &(struct network){GVISOR_GATE, plan_uses_gvisor(&launcher->plan)}, &terms->host_ports);
+        launch->arena, &(struct network){GVISOR_GATE, plan_uses_gvisor(&launcher->plan)}, &spec->host_ports);
     return is_listening;
 }
 
@@ -68,22 +68,22 @@ static bool plan_files(struct launcher *launcher, const struct launch *launch, s
 
 static bool make_plan(struct launcher *launcher, const struct launch *launch, struct error *error) {
     struct plan *plan = &launcher->plan;
-    struct terms terms = {0};
+    struct sandbox_spec spec = {0};
     struct git_run git;
     git_global_ask(&git);
     cgroup_remove_abandoned();
-    bool is_planned =
-        terms_receive(launcher->tether.proxy, launch->profile, launch->network, plan->arena, &terms, error) &&
-        plan_settings(plan, &terms, &launch->flags, launch->control != NULL, error) &&
-        plan_streams(plan, launch->captures_output, error) && plan_mounts(plan, &terms, error) &&
-        plan_environment(plan, &terms, error) && plan_ports(launcher, launch, &terms, error) &&
-        (!plan_uses_gvisor(plan) || gvisor_check(plan, error)) &&
-        cgroup_make(&plan->cgroup, plan->arena, plan->id, &plan->settings,
-                    plan_uses_gvisor(plan) ? GVISOR_OWN_PIDS : 1, error) &&
-        visible_add_cgroups(plan, error) && plan_files(launcher, launch, error) &&
-        (!plan->is_started_by_root || trees_open(plan, error)) &&
-        (!launch->network || applied_enter(launch->network, error));
-    plan->files = terms.files;
+    bool is_planned = spec_receive(launcher->attachment.proxy, launch->profile, launch->network, plan->arena,
+                                   &spec, error) &&
+                      plan_settings(plan, &spec, &launch->flags, launch->control != NULL, error) &&
+                      plan_streams(plan, launch->captures_output, error) && plan_mounts(plan, &spec, error) &&
+                      plan_environment(plan, &spec, error) && plan_ports(launcher, launch, &spec, error) &&
+                      (!plan_uses_gvisor(plan) || gvisor_check(plan, error)) &&
+                      cgroup_make(&plan->cgroup, plan->arena, plan->id, &plan->settings,
+                                  plan_uses_gvisor(plan) ? GVISOR_OWN_PIDS : 1, error) &&
+                      visible_add_cgroups(plan, error) && plan_files(launcher, launch, error) &&
+                      (!plan->is_started_by_root || trees_open(plan, error)) &&
+                      (!launch->network || applied_enter(launch->network, error));
+    plan->files = spec.files;
     php_add_settings(plan);
     struct error unheeded; /* the first cause is the one to report */
     return git_global_add(&git, plan, is_planned ? error : &unheeded) && is_planned;
@@ -105,7 +105,7 @@ static bool start_first_process(struct launcher *launcher, struct error *error) 
                                      cgroup_for_fork(&plan->cgroup), error);
     if (launcher->init == 0) {
         close(pair[0]);
-        close(launcher->tether.proxy);
+        close(launcher->attachment.proxy);
         inside_build(plan, pair[1]);
     }
     close(pair[1]);
@@ -129,7 +129,7 @@ static bool take_listeners(struct launcher *launcher, struct error *error) {
         return false;
     if (sockets.descriptor_count != 3)
         return fail(error, "cannot take the sandbox's sockets: too many open files");
-    launcher->tether.listeners = (struct listeners){sockets.descriptors[0], sockets.descriptors[1]};
+    launcher->attachment.listeners = (struct listeners){sockets.descriptors[0], sockets.descriptors[1]};
     launcher->nftables = sockets.descriptors[2];
     return true;
 }
@@ -137,7 +137,7 @@ static bool take_listeners(struct launcher *launcher, struct error *error) {
 static bool pass_on_trust(const struct launcher *launcher, struct error *error) {
     AUTO_BUFFER struct buffer storage = {0};
     struct control_message trust;
-    bool is_passed = control_hear(launcher->tether.proxy, "the proxy", &storage, &trust, error) &&
+    bool is_passed = control_hear(launcher->attachment.proxy, "the proxy", &storage, &trust, error) &&
                      control_tell(launcher->inside, SANDBOX, &trust, error);
     control_close_descriptors(&trust);
     return is_passed;
@@ -145,17 +145,17 @@ static bool pass_on_trust(const struct launcher *launcher, struct error *error) 
 
 static bool publish(struct launcher *launcher, struct error *error) {
     /* In a named network we are inside ourselves, and so is any socket that we make. */
-    int inside = launcher->plan.has_own_network ? launcher->tether.listeners.tcp : launcher->inside;
+    int inside = launcher->plan.has_own_network ? launcher->attachment.listeners.tcp : launcher->inside;
     return publisher_start(&launcher->publisher, launcher->plan.arena, inside, error);
 }
 
-static bool await_attachment(struct tether *tether, struct error *error) {
+static bool await_attachment(struct attachment *attachment, struct error *error) {
     uint64_t deadline = clock_now() + WATCH_PATIENCE_MS;
-    while (!tether_await_answer(tether, error)) {
-        if (tether->greeting != CONTROL_WATCH || clock_now() > deadline)
+    while (!attachment_await_answer(attachment, error)) {
+        if (attachment->greeting != CONTROL_WATCH || clock_now() > deadline)
             return false;
         poll(NULL, 0, WATCH_RETRY_MS);
-        if (!tether_greet(tether, error))
+        if (!attachment_greet(attachment, error))
             return false;
     }
     return true;
@@ -169,13 +169,13 @@ bool launcher_set_up(struct launcher *launcher, struct error *error) {
     struct control_message ready;
     if (!start_first_process(launcher, error) ||
         (launcher->plan.has_own_network && !take_listeners(launcher, error)) ||
-        !tether_greet(&launcher->tether, error) || !pass_on_trust(launcher, error) ||
+        !attachment_greet(&launcher->attachment, error) || !pass_on_trust(launcher, error) ||
         !control_hear(launcher->inside, SANDBOX, &storage, &ready, error)) {
         if (!launcher->plan.is_started_by_root)
             namespaces_explain(error);
         return false;
     }
     launcher->terminal.master = ready.descriptor_count ? ready.descriptors[0] : -1;
-    return await_attachment(&launcher->tether, error) && publish(launcher, error) &&
+    return await_attachment(&launcher->attachment, error) && publish(launcher, error) &&
            guards_await(&launcher->guards, error);
 }

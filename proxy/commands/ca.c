@@ -1,6 +1,7 @@
-#include "certs/authority.h"
-#include "conf/policy.h"
+#include "conf/load.h"
+#include "conf/model/policy.h"
 #include "proxy/commands/commands.h"
+#include "proxy/keeper/ca/authority.h"
 
 #include <stdio.h>
 #include <stdlib.h>

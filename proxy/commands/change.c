@@ -1,6 +1,6 @@
 /* `reload` and `allow`. */
 #include "base/file.h"
-#include "conf/presets.h"
+#include "conf/presets/presets.h"
 #include "proxy/commands/commands.h"
 #include "proxy/commands/running.h"
 

@@ -1,18 +1,19 @@
 /* `check` and `schema`. */
-#include "conf/judge.h"
+#include "conf/judging/judge.h"
+#include "conf/judging/warnings.h"
+#include "conf/load.h"
 #include "conf/schema.h"
-#include "conf/warnings.h"
 #include "proxy/commands/commands.h"
-#include "proxy/io/loop.h"
-#include "proxy/keeper/edition.h"
-#include "proxy/secrets/store.h"
+#include "proxy/common/event/loop.h"
+#include "proxy/keeper/config.h"
+#include "proxy/keeper/secrets/store.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define TRIAL_HOLDER "check"
+#define TRIAL_TENANT "check"
 
 static const char *plural(size_t count) {
     return count == 1 ? "" : "s";
@@ -58,7 +59,7 @@ static void on_report(const struct secret_report *report, void *context) {
 
 static void fetch(struct event_base *base, struct secret_store *store, struct trial *trial) {
     trial->is_answered = false;
-    secret_store_request(store, trial->secret, TRIAL_HOLDER);
+    secret_store_request(store, trial->secret, TRIAL_TENANT);
     while (!trial->is_answered)
         event_base_loop(base, EVLOOP_ONCE);
 }
@@ -123,9 +124,10 @@ static int run_check(struct invocation *invocation) {
     if (!policy)
         return EXIT_FAILURE;
 
-    __attribute__((cleanup(edition_free))) struct edition edition = EDITION_NONE;
-    edition.policy = policy;
-    bool is_sound = !error_report(edition_complete(&edition, &source, false, &error), &error, EXIT_FAILURE);
+    __attribute__((cleanup(keeper_config_free))) struct keeper_config config = KEEPER_CONFIG_NONE;
+    config.policy = policy;
+    bool is_sound =
+        !error_report(keeper_config_complete(&config, &source, false, &error), &error, EXIT_FAILURE);
     string_vector warnings = policy_warnings(policy, arena);
     vector_each (warning, &warnings)
         log_line("%s", *warning);

@@ -1,7 +1,8 @@
-#include "conf/guard.h"
-#include "conf/judge.h"
+#include "conf/judging/guard.h"
+#include "conf/judging/judge.h"
+#include "conf/load.h"
 #include "proxy/commands/commands.h"
-#include "proxy/upstream/own_address.h"
+#include "proxy/common/own_address.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "base/file.h"
-#include "conf/locations.h"
-#include "conf/policy.h"
-#include "conf/presets.h"
+#include "conf/model/locations.h"
+#include "conf/model/policy.h"
+#include "conf/presets/presets.h"
 #include "proxy/commands/commands.h"
 
 #include <stdio.h>

@@ -1,7 +1,8 @@
 #include "base/file.h"
-#include "conf/policy.h"
-#include "proxy/audit/viewer.h"
+#include "conf/load.h"
+#include "conf/model/policy.h"
 #include "proxy/commands/commands.h"
+#include "proxy/commands/log_viewer.h"
 #include "proxy/commands/running.h"
 
 #include <fcntl.h>

@@ -2,7 +2,8 @@
 
 #include "base/file.h"
 #include "base/registry.h"
-#include "conf/policy.h"
+#include "conf/load.h"
+#include "conf/model/policy.h"
 
 #include <errno.h>
 #include <unistd.h>

@@ -3,7 +3,7 @@
 
 #include "base/command.h"
 #include "base/control.h"
-#include "proxy/json.h"
+#include "proxy/common/json.h"
 
 struct running_proxy {
     int socket;

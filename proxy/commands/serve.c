@@ -1,12 +1,12 @@
 /* `serve`, and the two commands by which our own programs start a private proxy and a worker. */
 #include "base/control.h"
 #include "base/file.h"
-#include "conf/matcher.h"
+#include "conf/judging/matcher.h"
 #include "proxy/commands/commands.h"
-#include "proxy/io/budget.h"
 #include "proxy/keeper/keeper.h"
 #include "proxy/keeper/service.h"
 #include "proxy/worker/confinement.h"
+#include "proxy/worker/io/budget.h"
 #include "proxy/worker/worker.h"
 
 #include <errno.h>

@@ -1,7 +1,8 @@
 #include "base/control.h"
-#include "conf/policy.h"
+#include "conf/load.h"
+#include "conf/model/policy.h"
 #include "proxy/commands/commands.h"
-#include "proxy/tokens/store.h"
+#include "proxy/keeper/token_store.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -64,7 +65,7 @@ static bool revoke_token(const struct policy *policy, struct arena *arena, struc
     if (!token_store_list(policy->state, arena, &tokens, error))
         return false;
     name = slice_trim(name);
-    slice_take_prefix(&name, SLICE("token:")); /* as the audit log has it */
+    slice_take_prefix_any_case(&name, SLICE("token:")); /* as the audit log has it */
     struct digest_text digest = token_digest(name);
     vector_each (token, &tokens) {
         if (strcmp(token->digest.hex, digest.hex) != 0 &&

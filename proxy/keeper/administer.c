@@ -1,7 +1,7 @@
 /* What `credproxy token`, `reload`, `allow` and `status` ask of a running proxy. */
-#include "conf/judge.h"
-#include "conf/rule_url.h"
-#include "proxy/audit/event.h"
+#include "conf/judging/judge.h"
+#include "conf/judging/rule_url.h"
+#include "proxy/keeper/audit_event.h"
 #include "proxy/keeper/reload.h"
 #include "proxy/keeper/session.h"
 #include "proxy/keeper/status.h"

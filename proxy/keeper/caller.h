@@ -1,7 +1,7 @@
 /* Who is at the other end of a control connection, as the kernel says. */
 #pragma once
 
-#include "conf/policy.h"
+#include "conf/model/policy.h"
 
 #include <sys/types.h>
 

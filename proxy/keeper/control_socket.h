@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "conf/policy.h"
+#include "conf/model/policy.h"
 
 /* Of mode 0600. It replaces one that a dead proxy left. -1 on error. */
 int control_socket_listen(const char *path, struct error *error);

@@ -1,13 +1,13 @@
 #include "proxy/keeper/handover.h"
 
 #include "base/file.h"
-#include "proxy/keeper/entrances.h"
+#include "proxy/keeper/listen_sockets.h"
 #include "proxy/keeper/moved_session.h"
 #include "proxy/keeper/reload.h"
+#include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/stopping.h"
 #include "proxy/keeper/takeover.h"
 #include "proxy/keeper/tokens.h"
-#include "proxy/secrets/store.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -25,7 +25,7 @@ static void retire(struct keeper *keeper) {
     struct handover *handover = keeper->handover;
     log_line("process %d has taken over; finishing the open requests", handover->successor);
     stopping_drain(keeper, keeper->policy->drain_ms);
-    entrances_close(keeper);
+    listen_sockets_close(keeper);
     secret_store_bequeath(keeper->secrets, channel_send_to, handover->channel);
     list_each (link, &keeper->sessions)
         moved_session_send(session_of(link), handover->channel);
@@ -76,10 +76,10 @@ static bool is_our_policy(const struct policy *policy, struct slice other) {
            stat(path, &theirs) == 0 && file_is_same(&ours, &theirs);
 }
 
-static void send_entrance(const struct handover *handover, int socket) {
+static void send_listen_socket(const struct handover *handover, int socket) {
     if (socket >= 0)
         channel_send(handover->channel,
-                     &(struct control_message){CONTROL_ENTRANCE, .descriptors = {socket}, 1});
+                     &(struct control_message){CONTROL_LISTEN_SOCKET, .descriptors = {socket}, 1});
 }
 
 bool handover_begin(const struct session *successor, struct slice policy_path, struct error *error) {
@@ -98,11 +98,11 @@ bool handover_begin(const struct session *successor, struct slice policy_path, s
     struct handover *handover = keeper->handover = memory_new(sizeof *handover);
     *handover = (struct handover){channel_new(keeper->base, socket, on_message, keeper),
                                   successor->caller.process, has_our_policy};
-    send_entrance(handover, keeper->control_socket);
-    send_entrance(handover, keeper->metrics);
-    send_entrance(handover, keeper->open_counts.file);
+    send_listen_socket(handover, keeper->control_socket);
+    send_listen_socket(handover, keeper->metrics);
+    send_listen_socket(handover, keeper->open_counts.file);
     vector_each (listener, &keeper->listeners)
-        send_entrance(handover, *listener);
+        send_listen_socket(handover, *listener);
     channel_send(handover->channel, &(struct control_message){CONTROL_DONE});
     return true;
 }

@@ -1,19 +1,19 @@
 #include "proxy/keeper/keeper.h"
 
 #include "base/process.h"
-#include "certs/authority.h"
-#include "proxy/io/acceptor.h"
-#include "proxy/io/loop.h"
-#include "proxy/keeper/entrances.h"
+#include "proxy/common/event/acceptor.h"
+#include "proxy/common/event/loop.h"
+#include "proxy/keeper/ca/authority.h"
 #include "proxy/keeper/handover.h"
+#include "proxy/keeper/listen_sockets.h"
 #include "proxy/keeper/reload.h"
+#include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/session.h"
 #include "proxy/keeper/sessions.h"
 #include "proxy/keeper/stopping.h"
 #include "proxy/keeper/supervisor.h"
 #include "proxy/keeper/takeover.h"
 #include "proxy/keeper/tokens.h"
-#include "proxy/secrets/store.h"
 
 #include <fcntl.h>
 #include <openssl/crypto.h>
@@ -40,7 +40,7 @@ struct authority *keeper_authority(struct keeper *keeper, struct error *error) {
 }
 
 bool keeper_knows_tenant(struct keeper *keeper, struct slice name) {
-    bool is_known = table_get(&keeper->tokens.by_holder, NULL, name) || session_find(keeper, name);
+    bool is_known = table_get(&keeper->tokens.by_tenant, NULL, name) || session_find(keeper, name);
     for (size_t i = 0; i < keeper->listeners.count; i++)
         is_known |= keeper->policy->listen.items[i].is_anonymous && slice_equals(name, SLICE(ANONYMOUS_NAME));
     return is_known;
@@ -67,7 +67,7 @@ static void on_grants_ended(evutil_socket_t unused, short what, void *keeper) {
 
 static bool prepare(struct keeper *keeper, const struct policy_source *source, struct error *error) {
     prepare_process();
-    keeper->edition = EDITION_NONE;
+    keeper->config = KEEPER_CONFIG_NONE;
     keeper->audit = keeper->metrics = keeper->control_socket = keeper->open_counts.file = -1;
     keeper->resolv_conf = file_copy_new("/etc/resolv.conf");
     keeper->hosts = file_copy_new("/etc/hosts");
@@ -85,7 +85,7 @@ void keeper_on_progress(struct keeper *keeper) {
     keeper->is_ready = true;
     if (keeper->is_private)
         return;
-    entrances_take_commands(keeper);
+    listen_sockets_take_commands(keeper);
     keeper->on_ready(keeper);
     stopping_advance(keeper);
 }
@@ -130,7 +130,7 @@ static bool run(struct keeper *keeper, struct error *error) {
 }
 
 static void clean_up(struct keeper *keeper) {
-    entrances_close(keeper);
+    listen_sockets_close(keeper);
     takeover_end(keeper);
     handover_end(keeper);
     sessions_close_all(keeper);
@@ -144,7 +144,7 @@ static void clean_up(struct keeper *keeper) {
     descriptor_close(&keeper->resolv_conf.descriptor);
     descriptor_close(&keeper->hosts.descriptor);
     authority_free(keeper->authority);
-    edition_free(&keeper->edition);
+    keeper_config_free(&keeper->config);
     table_free(&keeper->last_replies);
     arena_free(&keeper->arena);
     if (secret_store_free(keeper->secrets))
@@ -156,7 +156,7 @@ static bool serve_shared(struct keeper *keeper, struct error *error) {
     if (!policy_require_path(policy->state, "state", error) ||
         !policy_require_path(policy->control, "control", error) || !keeper_authority(keeper, error))
         return false;
-    if (!entrances_open(keeper, error) || (keeper->listeners.count && !tokens_read(keeper, error)))
+    if (!listen_sockets_open(keeper, error) || (keeper->listeners.count && !tokens_read(keeper, error)))
         return false;
     reload_fetch_ahead(keeper);
     return run(keeper, error);

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/list.h"
-#include "proxy/keeper/edition.h"
+#include "proxy/keeper/config.h"
 #include "proxy/keeper/file_copy.h"
 #include "proxy/keeper/open_counts.h"
-#include "proxy/tokens/store.h"
+#include "proxy/keeper/token_store.h"
 
 #include <event2/event.h>
 #include <time.h>
@@ -13,9 +13,9 @@
 typedef VECTOR(int) descriptor_vector;
 
 struct keeper {
-    struct edition edition;
-    const struct policy *policy; /* the edition's; the secret store frees it */
-    uint64_t edition_serial;
+    struct keeper_config config;
+    const struct policy *policy; /* the config's; the secret store frees it */
+    uint64_t config_serial;
     time_t started;
     time_t loaded;
     struct error reload_failure; /* empty unless the last reload failed */
@@ -36,7 +36,7 @@ struct keeper {
     struct token_list {
         struct arena arena;
         token_vector all;
-        struct table by_holder;
+        struct table by_tenant;
     } tokens;
     struct event *token_expiry;
     struct event *grants_ended;
@@ -70,7 +70,7 @@ bool keeper_serve_launcher(const struct policy_source *source, int socket, int r
 /* Made at first need for a private proxy, so that the launcher can work meanwhile. NULL on error. */
 struct authority *keeper_authority(struct keeper *keeper, struct error *error);
 
-/* A sandbox, a network, a token's holder, or whoever uses an anonymous address. */
+/* A sandbox, a network, a token's tenant, or whoever uses an anonymous address. */
 bool keeper_knows_tenant(struct keeper *keeper, struct slice name);
 
 /* When the worker first serves, and when a predecessor has handed everything over. */

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "conf/secret.h"
-#include "proxy/digest.h"
+#include "conf/model/secret.h"
+#include "proxy/common/digest.h"
 
 enum {
     LEDGER_ACCOUNT_LIMIT = 1 + 2 * PART_COUNT, /* a rule's, and those of its credential and certificate */

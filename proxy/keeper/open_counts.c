@@ -1,7 +1,7 @@
 #include "proxy/keeper/open_counts.h"
 
 #include "base/system.h"
-#include "proxy/exchange/quota.h"
+#include "proxy/common/worker_protocol.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

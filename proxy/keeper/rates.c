@@ -1,11 +1,11 @@
 #include "proxy/keeper/rates.h"
 
 #include "base/file.h"
-#include "proxy/exchange/rate.h"
+#include "proxy/common/worker_protocol.h"
 #include "proxy/keeper/ledger.h"
+#include "proxy/keeper/secrets/backend.h"
+#include "proxy/keeper/secrets/vault/client.h"
 #include "proxy/keeper/session.h"
-#include "proxy/secrets/backend.h"
-#include "proxy/secrets/vault/client.h"
 
 #include <stdlib.h>
 
@@ -69,31 +69,31 @@ static void append_identity(struct buffer *out, const struct policy *policy, con
 }
 
 static const struct account *secret_account(struct keeper *keeper, struct slice name) {
-    struct edition *edition = &keeper->edition;
+    struct keeper_config *config = &keeper->config;
     const struct secret *secret = policy_secret(keeper->policy, name);
     if (!secret || !secret->quota.count)
         return NULL;
-    struct account *account = table_get(&edition->rates, secret, SLICE(""));
+    struct account *account = table_get(&config->rates, secret, SLICE(""));
     if (!account) {
         AUTO_BUFFER struct buffer identity = {.is_secret = true};
         append_identity(&identity, keeper->policy, secret);
-        account = arena_new(&edition->arena, sizeof *account);
+        account = arena_new(&config->arena, sizeof *account);
         *account = (struct account){digest_of(buffer_slice(&identity)), &secret->quota, true};
-        table_put(&edition->rates, secret, SLICE(""), account);
+        table_put(&config->rates, secret, SLICE(""), account);
     }
     return account;
 }
 
-static const struct quota *rule_quota(struct edition *edition, struct slice name) {
-    const struct quota *known = table_get(&edition->rates, NULL, name);
+static const struct quota *rule_quota(struct keeper_config *config, struct slice name) {
+    const struct quota *known = table_get(&config->rates, NULL, name);
     if (known)
         return known;
-    vector_each (profile, &edition->policy->profiles)
+    vector_each (profile, &config->policy->profiles)
         vector_each (rule, &(*profile)->allow)
             if ((*rule)->quota && (*rule)->quota->count)
-                table_add(&edition->rates, NULL, slice_of(rate_name((*rule)->quota).hex),
+                table_add(&config->rates, NULL, slice_of(rate_name((*rule)->quota).hex),
                           (void *)(*rule)->quota);
-    return table_get(&edition->rates, NULL, name);
+    return table_get(&config->rates, NULL, name);
 }
 
 static struct account rule_account(struct keeper *keeper, struct slice tenant, const struct quota *quota) {
@@ -109,7 +109,7 @@ static size_t find_accounts(struct keeper *keeper, const struct control_message 
     if (!keeper_knows_tenant(keeper, question->fields[1]))
         return 0;
     if (question->fields[2].length) {
-        const struct quota *quota = rule_quota(&keeper->edition, question->fields[2]);
+        const struct quota *quota = rule_quota(&keeper->config, question->fields[2]);
         if (!quota)
             return 0;
         accounts[count++] = rule_account(keeper, question->fields[1], quota);
@@ -140,7 +140,7 @@ void rates_answer(struct keeper *keeper, const struct control_message *question,
     uint64_t serial = 0;
     uint64_t wanted = 0;
     if (!slice_to_number(slice_take_until(&numbers, ' '), UINT64_MAX, &serial) ||
-        !slice_to_number(numbers, UINT64_MAX, &wanted) || serial != keeper->edition_serial)
+        !slice_to_number(numbers, UINT64_MAX, &wanted) || serial != keeper->config_serial)
         return; /* it asks again when it reads of the new policy */
     struct account accounts[LEDGER_ACCOUNT_LIMIT];
     size_t count = find_accounts(keeper, question, accounts);

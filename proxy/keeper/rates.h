@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/control.h"
-#include "proxy/io/channel.h"
+#include "proxy/common/event/channel.h"
 #include "proxy/keeper/keeper.h"
 
 /* Answers a CONTROL_WANT_RATE. */

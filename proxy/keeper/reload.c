@@ -1,14 +1,15 @@
 #include "proxy/keeper/reload.h"
 
 #include "base/file.h"
-#include "proxy/audit/event.h"
-#include "proxy/audit/log_file.h"
+#include "conf/load.h"
+#include "proxy/common/audit_file.h"
+#include "proxy/keeper/audit_event.h"
 #include "proxy/keeper/control_socket.h"
-#include "proxy/keeper/entrances.h"
+#include "proxy/keeper/listen_sockets.h"
+#include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/sessions.h"
 #include "proxy/keeper/supervisor.h"
 #include "proxy/keeper/takeover.h"
-#include "proxy/secrets/store.h"
 
 #include <malloc.h>
 #include <string.h>
@@ -49,12 +50,12 @@ static const char *find_fixed_change(const struct policy *old, const struct poli
     for (size_t i = 0; is_same && i < old->listen.count; i++) {
         const struct listen_address *a = &old->listen.items[i];
         const struct listen_address *b = &new->listen.items[i];
-        is_same = entrances_are_same(&a->endpoint, &b->endpoint) && a->is_anonymous == b->is_anonymous &&
+        is_same = listen_sockets_are_same(&a->endpoint, &b->endpoint) && a->is_anonymous == b->is_anonymous &&
                   same_text(a->profile, b->profile) && !a->certificate == !b->certificate;
     }
     if (!is_same)
         return "listen";
-    if (!entrances_are_same(&old->metrics, &new->metrics))
+    if (!listen_sockets_are_same(&old->metrics, &new->metrics))
         return "metrics";
     if (!same_text(old->control, new->control))
         return "control";
@@ -70,20 +71,20 @@ static bool check_changes(const struct keeper *keeper, const struct policy *new,
 }
 
 static bool load(struct keeper *keeper, const struct policy_source *source, struct error *error) {
-    struct edition edition = EDITION_NONE;
-    if (!(edition.policy = policy_load(source, error)) ||
-        !edition_complete(&edition, source, keeper->is_private, error) ||
-        !check_changes(keeper, edition.policy, error) ||
-        !follow_audit_path(keeper, edition.policy->audit, error)) {
-        policy_free(edition.policy);
-        edition_free(&edition);
+    struct keeper_config config = KEEPER_CONFIG_NONE;
+    if (!(config.policy = policy_load(source, error)) ||
+        !keeper_config_complete(&config, source, keeper->is_private, error) ||
+        !check_changes(keeper, config.policy, error) ||
+        !follow_audit_path(keeper, config.policy->audit, error)) {
+        policy_free(config.policy);
+        keeper_config_free(&config);
         return false;
     }
-    edition_free(&keeper->edition);
-    keeper->edition = edition;
-    keeper->policy = edition.policy;
-    keeper->edition_serial++;
-    secret_store_use_policy(keeper->secrets, edition.policy);
+    keeper_config_free(&keeper->config);
+    keeper->config = config;
+    keeper->policy = config.policy;
+    keeper->config_serial++;
+    secret_store_use_policy(keeper->secrets, config.policy);
     supervisor_send_policy(keeper);
     if (!keeper->is_private)
         malloc_trim(0);
@@ -104,7 +105,7 @@ static bool read_again(struct arena *arena, struct policy_source *source, struct
 static bool load_again(struct keeper *keeper, bool reads_file, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
     struct policy_source source;
-    if (!policy_source_unpack(&arena, keeper->edition.source, &source, error) ||
+    if (!policy_source_unpack(&arena, keeper->config.source, &source, error) ||
         (reads_file && !read_again(&arena, &source, error)))
         return false;
     source.grants = sessions_list_grants(keeper, &arena);

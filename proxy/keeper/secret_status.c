@@ -1,8 +1,8 @@
 #include "proxy/keeper/secret_status.h"
 
 #include "base/system.h"
+#include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/status.h"
-#include "proxy/secrets/store.h"
 
 struct last_reply {
     uint64_t status;
@@ -60,12 +60,12 @@ static json_t *describe_origin(const struct keeper *keeper, const struct secret 
 }
 
 static void list(struct listing *listing, const struct secret_report *report, const char *state) {
-    bool is_shared = !report->holder[0];
+    bool is_shared = !report->tenant[0];
     table_add(&listing->listed, report->secret, SLICE(""), listing);
     json_array_append_new(
         listing->secrets,
         json_pack("{s:s, s:s?, s:s, s:o, s:o, s:o, s:o}", "name", report->secret->name, "holder",
-                  is_shared ? NULL : report->holder, "state", state, "age_s",
+                  is_shared ? NULL : report->tenant, "state", state, "age_s",
                   seconds_if(report->has_value, report->age_ms), "expires_in_s",
                   seconds_if(report->has_value && report->left_ms, report->left_ms), "error",
                   status_text(report->error), "origin",

@@ -1,7 +1,7 @@
 /* Private to the keeper: one connection to the control socket. */
 #pragma once
 
-#include "proxy/io/channel.h"
+#include "proxy/common/event/channel.h"
 #include "proxy/keeper/caller.h"
 #include "proxy/keeper/keeper.h"
 
@@ -21,7 +21,7 @@ struct session {
     char label[NETWORK_NAME_LIMIT + 1];
     bool is_network;
     bool hears_refusals;
-    uint64_t terms_serial;          /* of the edition whose terms it asked for; 0 if it asked another proxy */
+    uint64_t spec_serial;           /* of the config whose spec it asked for; 0 if it asked another proxy */
     int sockets[2];                 /* -1 unless it attached one; kept for the next worker */
     struct event *first_traffic[2]; /* on those, for a private proxy */
     time_t attached;
@@ -57,7 +57,7 @@ void session_let_go(struct session *session);
 /* Whether the policy lets it have the sandbox that it has. */
 bool session_is_permitted(const struct session *session);
 void session_announce(const struct session *session);
-/* The launcher of a started sandbox hears them, unless its terms are those of this policy. */
+/* The launcher of a started sandbox hears them, unless its spec is that of this policy. */
 void session_update_guarded_paths(const struct session *session);
 
 /* A command's request. It is answered once the worker has acted on it. */

@@ -1,16 +1,16 @@
 #include "proxy/keeper/sessions.h"
 
 #include "base/process.h"
-#include "proxy/audit/event.h"
-#include "proxy/io/channel.h"
-#include "proxy/io/loop.h"
+#include "proxy/common/event/channel.h"
+#include "proxy/common/event/loop.h"
+#include "proxy/keeper/audit_event.h"
 #include "proxy/keeper/handover.h"
+#include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/session.h"
+#include "proxy/keeper/spec.h"
 #include "proxy/keeper/status.h"
 #include "proxy/keeper/supervisor.h"
 #include "proxy/keeper/takeover.h"
-#include "proxy/keeper/terms.h"
-#include "proxy/secrets/store.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -39,8 +39,8 @@ void session_announce(const struct session *session) {
 }
 
 void session_update_guarded_paths(const struct session *session) {
-    if (session_has_started(session) && session->terms_serial != session->keeper->edition_serial)
-        terms_visit_guarded_paths(session->keeper->policy, channel_send_to, session->channel);
+    if (session_has_started(session) && session->spec_serial != session->keeper->config_serial)
+        spec_visit_guarded_paths(session->keeper->policy, channel_send_to, session->channel);
 }
 
 static void detach(struct session *session) {
@@ -50,7 +50,7 @@ static void detach(struct session *session) {
     supervisor_broadcast(keeper,
                          &(struct control_message){CONTROL_REMOVE_SANDBOX, {slice_of(session->sandbox)}});
     takeover_tell(keeper, &(struct control_message){CONTROL_SANDBOX_ENDED, {slice_of(session->sandbox)}});
-    secret_store_end_holder(keeper->secrets, session->sandbox);
+    secret_store_end_tenant(keeper->secrets, session->sandbox);
     if (session->grants.count && !keeper->is_private)
         event_add_after(keeper->grants_ended, 0);
     for (size_t i = 0; i < COUNT_OF(session->sockets); i++) {
@@ -248,15 +248,15 @@ static void refuse_version(struct session *session, uint8_t version) {
     session_end(session);
 }
 
-static bool send_terms(struct session *session, const struct control_message *request, struct error *error) {
+static bool send_spec(struct session *session, const struct control_message *request, struct error *error) {
     const struct profile *profile = choose_profile(session, request->fields[0], request->fields[1], error);
-    session->terms_serial = session->keeper->edition_serial;
-    return profile && terms_send(session->keeper, profile, session->channel, error);
+    session->spec_serial = session->keeper->config_serial;
+    return profile && spec_send(session->keeper, profile, session->channel, error);
 }
 
 static bool answer(struct session *session, struct control_message *message, struct error *error) {
-    if (message->type == CONTROL_GET_TERMS)
-        return send_terms(session, message, error);
+    if (message->type == CONTROL_GET_SPEC)
+        return send_spec(session, message, error);
     if (message->type == CONTROL_SUCCEED)
         return handover_begin(session, message->fields[0], error);
     if (!act(session, message, error))
@@ -357,7 +357,7 @@ static void send_to_started(void *keeper, const struct control_message *term) {
 }
 
 void sessions_send_guarded_paths(struct keeper *keeper) {
-    terms_visit_guarded_paths(keeper->policy, send_to_started, keeper);
+    spec_visit_guarded_paths(keeper->policy, send_to_started, keeper);
 }
 
 void sessions_let_go(struct keeper *keeper) {

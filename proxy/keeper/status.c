@@ -1,7 +1,7 @@
 #include "proxy/keeper/status.h"
 
 #include "base/file.h"
-#include "proxy/json.h"
+#include "proxy/common/json.h"
 #include "proxy/keeper/secret_status.h"
 #include "proxy/keeper/supervisor.h"
 
@@ -88,7 +88,7 @@ static json_t *describe(struct keeper *keeper, json_t *counts) {
             json_array_append_new(sandboxes, describe_sandbox(session_of(link), counts));
     for (void *member = json_object_iter(counts); member; member = json_object_iter_next(counts, member)) {
         const struct stored_token *token =
-            table_get(&keeper->tokens.by_holder, NULL, slice_of(json_object_iter_key(member)));
+            table_get(&keeper->tokens.by_tenant, NULL, slice_of(json_object_iter_key(member)));
         json_t *client = json_pack("{s:s, s:s?}", "id", json_object_iter_key(member), "profile",
                                    token ? or_null(token->profile) : NULL);
         json_object_update(client, json_object_iter_value(member));

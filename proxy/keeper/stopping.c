@@ -1,8 +1,8 @@
 #include "proxy/keeper/stopping.h"
 
-#include "proxy/io/loop.h"
-#include "proxy/keeper/entrances.h"
+#include "proxy/common/event/loop.h"
 #include "proxy/keeper/handover.h"
+#include "proxy/keeper/listen_sockets.h"
 #include "proxy/keeper/sessions.h"
 #include "proxy/keeper/supervisor.h"
 #include "proxy/keeper/takeover.h"
@@ -26,7 +26,7 @@ void stopping_prepare(struct keeper *keeper) {
 void stopping_drain(struct keeper *keeper, uint64_t linger_ms) {
     keeper->is_draining = true;
     keeper->is_drained = !supervisor_drain(keeper, linger_ms);
-    entrances_close_addresses(keeper);
+    listen_sockets_close_addresses(keeper);
 }
 
 void stopping_limit_drain(struct keeper *keeper) {
@@ -63,7 +63,7 @@ void stopping_on_synced(struct keeper *keeper, uint64_t serial) {
     if (!keeper->closing_serial || serial < keeper->closing_serial)
         return;
     keeper->closing_serial = 0;
-    entrances_close(keeper);
+    listen_sockets_close(keeper);
     takeover_end(keeper);
     sessions_let_go(keeper);
 }

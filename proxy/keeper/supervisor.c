@@ -2,20 +2,20 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "certs/authority.h"
 #include "certs/bundle.h"
-#include "conf/matcher.h"
-#include "proxy/io/channel.h"
-#include "proxy/io/loop.h"
+#include "conf/judging/matcher.h"
+#include "proxy/common/event/channel.h"
+#include "proxy/common/event/loop.h"
+#include "proxy/common/worker_protocol.h"
+#include "proxy/keeper/ca/authority.h"
 #include "proxy/keeper/rates.h"
 #include "proxy/keeper/secret_status.h"
+#include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/sessions.h"
 #include "proxy/keeper/status.h"
 #include "proxy/keeper/stopping.h"
+#include "proxy/keeper/token_store.h"
 #include "proxy/keeper/tokens.h"
-#include "proxy/secrets/store.h"
-#include "proxy/tokens/store.h"
-#include "proxy/worker/worker.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -57,8 +57,8 @@ void supervisor_broadcast(void *keeper, const struct control_message *message) {
 }
 
 static void send_certificates(struct keeper *keeper) {
-    for (size_t i = 0; i < keeper->edition.listener_count; i++) {
-        const struct listener_files *files = &keeper->edition.listeners[i];
+    for (size_t i = 0; i < keeper->config.listener_count; i++) {
+        const struct listener_files *files = &keeper->config.listeners[i];
         struct control_number index;
         if (buffer_length(&files->key))
             supervisor_broadcast(keeper, &(struct control_message){CONTROL_LISTENER_TLS,
@@ -69,12 +69,12 @@ static void send_certificates(struct keeper *keeper) {
 }
 
 void supervisor_send_policy(struct keeper *keeper) {
-    const struct edition *edition = &keeper->edition;
+    const struct keeper_config *config = &keeper->config;
     struct control_number number;
     supervisor_broadcast(keeper,
                          &(struct control_message){CONTROL_POLICY,
-                                                   {control_format_number(&number, keeper->edition_serial)},
-                                                   {edition->source, edition->extra_roots},
+                                                   {control_format_number(&number, keeper->config_serial)},
+                                                   {config->source, config->extra_roots},
                                                    2});
     send_certificates(keeper);
 }
@@ -186,12 +186,12 @@ static void on_worker_lost(struct keeper *keeper) {
 /* The worker gets only what a rule sends, and no lease that nobody's end would revoke. */
 static void on_secret_message(struct keeper *keeper, const struct control_message *message) {
     const struct secret *secret = policy_secret(keeper->policy, message->fields[0]);
-    char holder[NETWORK_NAME_LIMIT + 1] = "";
+    char tenant[NETWORK_NAME_LIMIT + 1] = "";
     if (keeper_knows_tenant(keeper, message->fields[1]))
-        slice_to_string(message->fields[1], holder, sizeof holder);
+        slice_to_string(message->fields[1], tenant, sizeof tenant);
     if (secret && secret->is_for_worker)
         (message->type == CONTROL_WANT_SECRET ? secret_store_request : secret_store_reject)(keeper->secrets,
-                                                                                            secret, holder);
+                                                                                            secret, tenant);
 }
 
 static void on_worker_message(void *owner, struct control_message *message) {

@@ -1,10 +1,10 @@
 #include "proxy/keeper/takeover.h"
 
 #include "proxy/keeper/moved_session.h"
+#include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/sessions.h"
 #include "proxy/keeper/stopping.h"
 #include "proxy/keeper/tokens.h"
-#include "proxy/secrets/store.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -59,8 +59,8 @@ static void on_message(void *owner, struct control_message *message) {
     }
 }
 
-static bool hear_entrances(int connection, struct arena *arena, descriptor_vector *entrances,
-                           struct error *error) {
+static bool hear_listen_sockets(int connection, struct arena *arena, descriptor_vector *entrances,
+                                struct error *error) {
     AUTO_BUFFER struct buffer storage = {0};
     for (struct control_message message; control_hear(connection, PEER, &storage, &message, error);) {
         if (message.type == CONTROL_DONE)
@@ -78,7 +78,7 @@ bool takeover_begin(struct keeper *keeper, int connection, struct arena *arena, 
     free(peer.groups);
     struct control_message request = {CONTROL_SUCCEED, {slice_of(keeper->policy->path)}};
     bool is_granted = peer.user == geteuid() ? control_tell(socket, PEER, &request, error) &&
-                                                   hear_entrances(socket, arena, entrances, error)
+                                                   hear_listen_sockets(socket, arena, entrances, error)
                                              : fail(error, "it is another user's; stop it, or set `control`");
     if (!is_granted)
         return fail_within(error, "a proxy is running already at %s", keeper->policy->control);

@@ -1,9 +1,9 @@
 #include "proxy/keeper/tokens.h"
 
-#include "proxy/io/loop.h"
+#include "proxy/common/event/loop.h"
+#include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/supervisor.h"
 #include "proxy/keeper/takeover.h"
-#include "proxy/secrets/store.h"
 
 enum {
     LONGEST_WAIT_SECONDS = 3600
@@ -28,7 +28,7 @@ static void on_expiry(evutil_socket_t unused, short what, void *keeper) {
 }
 
 static void list_free(struct token_list *list) {
-    table_free(&list->by_holder);
+    table_free(&list->by_tenant);
     arena_free(&list->arena);
 }
 
@@ -38,13 +38,13 @@ bool tokens_read(struct keeper *keeper, struct error *error) {
     time_t now = time(NULL);
     time_t wait = is_read ? LONGEST_WAIT_SECONDS : 1;
     vector_each (token, &fresh.all) {
-        table_put(&fresh.by_holder, NULL, slice_of(token_holder_name(&token->digest).text), token);
+        table_put(&fresh.by_tenant, NULL, slice_of(token_tenant_name(&token->digest).text), token);
         wait = token->expires - now < wait ? token->expires - now : wait;
     }
     vector_each (token, &keeper->tokens.all) {
-        struct holder_name holder = token_holder_name(&token->digest);
-        if (!table_get(&fresh.by_holder, NULL, slice_of(holder.text)))
-            secret_store_end_holder(keeper->secrets, holder.text);
+        struct token_name tenant = token_tenant_name(&token->digest);
+        if (!table_get(&fresh.by_tenant, NULL, slice_of(tenant.text)))
+            secret_store_end_tenant(keeper->secrets, tenant.text);
     }
     list_free(&keeper->tokens);
     keeper->tokens = fresh;

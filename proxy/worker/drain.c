@@ -1,9 +1,9 @@
 #include "proxy/worker/drain.h"
 
-#include "proxy/io/connection.h"
-#include "proxy/metrics/counters.h"
-#include "proxy/metrics/server.h"
-#include "proxy/ways/listeners.h"
+#include "proxy/worker/context/counters.h"
+#include "proxy/worker/ingress/listeners.h"
+#include "proxy/worker/io/connection.h"
+#include "proxy/worker/metrics/server.h"
 #include "proxy/worker/worker.h"
 
 static _Thread_local struct deadline check;

@@ -1,25 +1,26 @@
 #include "proxy/worker/worker.h"
 
-#include "proxy/audit/audit.h"
-#include "proxy/auth/credentials.h"
-#include "proxy/exchange/forward.h"
-#include "proxy/exchange/quota.h"
-#include "proxy/exchange/rate.h"
-#include "proxy/http/http2_session.h"
-#include "proxy/io/bridge.h"
-#include "proxy/io/channel.h"
-#include "proxy/io/heap.h"
-#include "proxy/metrics/counters.h"
-#include "proxy/metrics/server.h"
-#include "proxy/upstream/resolver.h"
-#include "proxy/upstream/trust.h"
-#include "proxy/ways/intercept.h"
-#include "proxy/ways/leaves.h"
-#include "proxy/ways/listeners.h"
-#include "proxy/ways/token_holders.h"
+#include "proxy/common/event/channel.h"
+#include "proxy/common/worker_protocol.h"
+#include "proxy/worker/audit/audit.h"
+#include "proxy/worker/auth/credentials.h"
+#include "proxy/worker/context/config.h"
+#include "proxy/worker/context/counters.h"
 #include "proxy/worker/drain.h"
-#include "proxy/worker/generation.h"
-#include "proxy/worker/last_replies.h"
+#include "proxy/worker/exchange/forward.h"
+#include "proxy/worker/exchange/last_replies.h"
+#include "proxy/worker/exchange/quota.h"
+#include "proxy/worker/exchange/rate.h"
+#include "proxy/worker/http/http2_session.h"
+#include "proxy/worker/ingress/intercept.h"
+#include "proxy/worker/ingress/leaves.h"
+#include "proxy/worker/ingress/listeners.h"
+#include "proxy/worker/io/bridge.h"
+#include "proxy/worker/io/heap.h"
+#include "proxy/worker/metrics/server.h"
+#include "proxy/worker/tenant/tokens.h"
+#include "proxy/worker/upstream/resolver.h"
+#include "proxy/worker/upstream/trust.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -27,19 +28,19 @@
 #include <unistd.h>
 
 static bool is_shared;
-static _Thread_local struct generation *generation;
+static _Thread_local struct worker_config *config;
 static _Thread_local struct channel *keeper;
 
 const struct policy *worker_policy(void) {
-    return generation->policy;
+    return config->policy;
 }
 
 uint64_t worker_policy_serial(void) {
-    return generation->serial;
+    return config->serial;
 }
 
 struct slice worker_extra_roots(void) {
-    return buffer_slice(&generation->extra_roots);
+    return buffer_slice(&config->extra_roots);
 }
 
 bool worker_has_listeners(void) {
@@ -62,19 +63,19 @@ static int inherited(unsigned which) {
 
 /* To go on under a policy that the keeper has replaced would fail open. */
 static void use_policy(const struct control_message *message) {
-    struct generation *old = generation;
+    struct worker_config *old = config;
     struct error error;
     last_replies_flush();
     rates_forget();
-    if (!(generation = generation_hold(message, &error))) {
+    if (!(config = worker_config_hold(message, &error))) {
         log_line("the worker cannot load the policy: %s", error.text);
         audit_settle();
         _exit(EXIT_FAILURE);
     }
-    credentials_use_policy(generation->policy);
+    credentials_use_policy(config->policy);
     trust_free();
     tenants_use_policy();
-    generation_release(old);
+    worker_config_release(old);
 }
 
 static void obey(struct control_message *message) {
@@ -112,7 +113,7 @@ static void obey(struct control_message *message) {
         listeners_remove_sandbox(message->fields[0]);
         break;
     case CONTROL_TOKENS:
-        token_holders_receive(message->fields[0]);
+        token_tenants_receive(message->fields[0]);
         break;
     case CONTROL_RATE:
         rates_on_answer(message);
@@ -151,7 +152,7 @@ static void *run_loop(void *socket) {
     loop_run();
 
     listeners_remove_all();
-    token_holders_free();
+    token_tenants_free();
     metrics_server_stop();
     loop_run_tasks();
     last_replies_flush();
@@ -166,7 +167,7 @@ static void *run_loop(void *socket) {
     trust_free();
     resolver_free();
     forward_free();
-    generation_release(generation);
+    worker_config_release(config);
     loop_free();
     return NULL;
 }

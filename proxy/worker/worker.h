@@ -3,16 +3,7 @@
 #pragma once
 
 #include "base/control.h"
-#include "conf/policy.h"
-
-/* What the keeper passes, as descriptors from CONTROL_INHERITED_DESCRIPTOR on. */
-enum worker_descriptor {
-
-    WORKER_SYSTEM_ROOTS, /* the system's bundle */
-    WORKER_RESOLV_CONF,  /* these two are copies, which the keeper keeps current */
-    WORKER_HOSTS,
-    WORKER_FIRST_CHANNEL,
-};
+#include "conf/model/policy.h"
 
 /* Runs until the keeper hangs up. A count of 0 is for a private proxy, which has one loop. */
 bool worker_run(unsigned loop_count, struct error *error);

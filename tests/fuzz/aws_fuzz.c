@@ -1,6 +1,6 @@
 /* The input is a target, a line end and a body. It goes to each kind of service in each format. A refusal
  * says why in plain text, and no body lets a call through to a queue of another account. */
-#include "proxy/auth/aws.h"
+#include "proxy/worker/auth/aws.h"
 #include "tests/fuzz/fuzz.h"
 
 static bool permits(const char *service, struct slice type, const struct url *url, struct slice body) {

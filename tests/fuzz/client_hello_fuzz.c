@@ -1,5 +1,5 @@
 /* More bytes never change a verdict, and we find the name that OpenSSL finds. */
-#include "proxy/ways/client_hello.h"
+#include "proxy/worker/ingress/client_hello.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <openssl/err.h>

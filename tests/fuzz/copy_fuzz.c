@@ -49,8 +49,8 @@ static void check_escaping(struct slice text, bool keeps_lines) {
     check_harmless(shown, keeps_lines);
     for (size_t i = 0; i < text.length; i++) { /* no byte is dropped */
         AUTO_FREE char *escaped = memory_format("\\x%02x", (uint8_t)text.data[i]);
-        assert(slice_take_prefix(&shown, (struct slice){text.data + i, 1}) ||
-               slice_take_prefix(&shown, slice_of(escaped)));
+        assert(slice_take_prefix_any_case(&shown, (struct slice){text.data + i, 1}) ||
+               slice_take_prefix_any_case(&shown, slice_of(escaped)));
     }
     assert(!shown.length);
 }

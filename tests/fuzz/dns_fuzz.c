@@ -1,7 +1,7 @@
 /* A name stands for exactly the labels that were sent, and the answer repeats the question and little else.
  */
 #include "base/sandbox_network.h"
-#include "proxy/ways/dns_message.h"
+#include "proxy/worker/ingress/dns_message.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

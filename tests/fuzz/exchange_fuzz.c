@@ -7,7 +7,8 @@
  * FUZZ_TRACE set, it prints what each peer received. */
 #include "base/file.h"
 #include "base/sandbox_network.h"
-#include "proxy/json.h"
+#include "proxy/common/json.h"
+#include "proxy/common/worker_protocol.h"
 #include "proxy/worker/worker.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/received.h"

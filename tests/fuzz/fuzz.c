@@ -1,6 +1,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "base/secret_memory.h"
+#include "conf/load.h"
 
 #include <signal.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/url.h"
-#include "conf/policy.h"
+#include "conf/model/policy.h"
 
 #include <assert.h>
 

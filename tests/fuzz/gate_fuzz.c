@@ -89,7 +89,8 @@ static void begin(struct run *run) {
 /* Only paths that the kernel would send. One that starts with "v" is in the settings folder. */
 static bool find(struct run *run, struct slice word, const char *ending, struct gate_place *place) {
     struct arena *arena = &run->gate.arena;
-    const struct gated_folder *folder = &run->gate.folders.items[slice_take_prefix(&word, SLICE("v/"))];
+    const struct gated_folder *folder =
+        &run->gate.folders.items[slice_take_prefix_any_case(&word, SLICE("v/"))];
     const char *below = path_tidy(arena, arena_format(arena, "/%.*s%s", SLICE_ARGS(word), ending), false);
     return below && below[1] && place_find(place, &run->gate, folder, below) == 0;
 }

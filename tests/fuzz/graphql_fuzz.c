@@ -1,6 +1,6 @@
 /* A document is judged alike in a body and in a URL, and none that passes hides a forbidden mutation. The
  * input serves as a document, as a body and as a request's target. */
-#include "proxy/json.h"
+#include "proxy/common/json.h"
 #include "tests/fuzz/inspecting.h"
 
 /* What follows a string or a comment, by the specification's grammar. */
@@ -10,10 +10,10 @@ static struct slice skip_text(struct slice text) {
             text = slice_skip(text, 1);
         return text;
     }
-    bool is_block = slice_take_prefix(&text, SLICE("\"\"\""));
+    bool is_block = slice_take_prefix_any_case(&text, SLICE("\"\"\""));
     text = slice_skip(text, !is_block);
-    while (!slice_take_prefix(&text, is_block ? SLICE("\"\"\"") : SLICE("\""))) {
-        if (is_block && slice_take_prefix(&text, SLICE("\\\"\"\"")))
+    while (!slice_take_prefix_any_case(&text, is_block ? SLICE("\"\"\"") : SLICE("\""))) {
+        if (is_block && slice_take_prefix_any_case(&text, SLICE("\\\"\"\"")))
             continue;
         size_t size = !is_block && text.length && text.data[0] == '\\' ? 2 : 1;
         assert(size <= text.length);

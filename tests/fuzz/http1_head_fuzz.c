@@ -1,5 +1,5 @@
 /* The end of a head does not depend on how it arrives, and a head that is accepted has one meaning. */
-#include "proxy/http/http1_head.h"
+#include "proxy/common/http/http1_head.h"
 #include "tests/fuzz/fuzz.h"
 
 static size_t measure_in_pieces(struct slice input) {
@@ -18,7 +18,7 @@ static size_t count_lines(struct slice text, struct slice start) {
     slice_take_until(&text, '\n');
     while (text.length) {
         struct slice line = slice_take_until(&text, '\n');
-        count += slice_take_prefix(&line, start);
+        count += slice_take_prefix_any_case(&line, start);
     }
     return count;
 }

@@ -1,7 +1,7 @@
 /* For the harnesses of body rules. */
 #pragma once
 
-#include "proxy/inspect/inspection.h"
+#include "proxy/worker/inspect/inspection.h"
 #include "tests/fuzz/fuzz.h"
 
 /* Pushes to refs/heads/agent/ and deletions in refs/heads/agent/tmp/; the mutation addComment; the tools

@@ -1,6 +1,6 @@
 /* A request that passes calls only allowed tools, as a server that ignores the case of keys reads it. Our
  * reader and jansson agree on what is JSON. */
-#include "proxy/json.h"
+#include "proxy/common/json.h"
 #include "tests/fuzz/inspecting.h"
 
 #include <strings.h>

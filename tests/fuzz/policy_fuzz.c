@@ -1,6 +1,7 @@
 /* A policy is refused with a cause, or the worker builds the same one from what the keeper passes on; and in
  * it, what a deny rule names is refused. */
-#include "conf/judge.h"
+#include "conf/judging/judge.h"
+#include "conf/load.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct policy *pass_on(struct arena *arena, struct slice text) {

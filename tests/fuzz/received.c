@@ -1,7 +1,7 @@
 #include "tests/fuzz/received.h"
 
-#include "proxy/http/http1_body.h"
-#include "proxy/ways/socks_message.h"
+#include "proxy/common/http/http1_body.h"
+#include "proxy/worker/ingress/socks_message.h"
 
 #include <nghttp2/nghttp2.h>
 
@@ -75,7 +75,7 @@ void received_decode(struct slice bytes, struct buffer *plain) {
     buffer_append(plain, bytes);
     if (bytes.length >= SOCKS_ANSWERS_SIZE && bytes.data[0] == SOCKS_VERSION)
         bytes = slice_skip(bytes, SOCKS_ANSWERS_SIZE);
-    slice_take_prefix(&bytes, SLICE(NGHTTP2_CLIENT_MAGIC));
+    slice_take_prefix_any_case(&bytes, SLICE(NGHTTP2_CLIENT_MAGIC));
     AUTO_BUFFER struct buffer input = {0};
     buffer_append(&input, bytes);
     while (decode_reply(&input, plain))

@@ -1,6 +1,6 @@
 #include "tests/fuzz/scripted.h"
 
-#include "proxy/http/http1_head.h"
+#include "proxy/common/http/http1_head.h"
 
 #include <nghttp2/nghttp2.h>
 
@@ -38,7 +38,7 @@ static void append_head(struct buffer *out, int flags, int stream, struct slice 
     while (lines.length) {
         struct slice line = slice_take_until(&lines, '\n');
         uint64_t count = 1;
-        if (!slice_take_prefix(&line, SLICE("*")) || !slice_to_number(line, REPEAT_LIMIT, &count)) {
+        if (!slice_take_prefix_any_case(&line, SLICE("*")) || !slice_to_number(line, REPEAT_LIMIT, &count)) {
             name = slice_take_until(&line, ' ');
             value = line;
         }

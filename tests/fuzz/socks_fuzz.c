@@ -1,5 +1,5 @@
 /* A message is complete with its last byte and no sooner, and a request names the origin that was sent. */
-#include "proxy/ways/socks_message.h"
+#include "proxy/worker/ingress/socks_message.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_counted(size_t (*read_message)(struct slice, struct slice *), struct slice input) {

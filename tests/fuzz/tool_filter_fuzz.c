@@ -1,8 +1,8 @@
 /* The filter's output does not depend on how a reply arrives, needs no second pass, and lists only allowed
  * tools. Without rules, nothing changes. */
-#include "proxy/inspect/json_view.h"
-#include "proxy/inspect/mcp.h"
-#include "proxy/json.h"
+#include "proxy/common/json.h"
+#include "proxy/worker/inspect/json_view.h"
+#include "proxy/worker/inspect/mcp.h"
 #include "tests/fuzz/inspecting.h"
 
 /* What came out before any problem. */

@@ -1,5 +1,5 @@
 /* A URL that is accepted means the same once written out, and no spelling of a denied path is allowed. */
-#include "conf/judge.h"
+#include "conf/judging/judge.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <arpa/inet.h>

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "conf/judge.h"
+#include "conf/judging/judge.h"
+#include "conf/load.h"
 #include "tests/unit/support.h"
 
 static inline struct policy *try_load(const char *text, struct error *error) {

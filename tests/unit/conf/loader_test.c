@@ -1,3 +1,4 @@
+#include "conf/load.h"
 #include "tests/unit/conf/load.h"
 
 #define SECRETS "secrets: {a: {env: A}, b: {env: B}}\n"

@@ -1,3 +1,4 @@
+#include "conf/load.h"
 #include "tests/unit/conf/load.h"
 
 Test(matcher, hosts_match_whole_and_wildcards_only_below) {

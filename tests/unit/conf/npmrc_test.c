@@ -1,4 +1,4 @@
-#include "conf/mirrors/npmrc.h"
+#include "conf/presets/mirrors/npmrc.h"
 #include "tests/unit/support.h"
 
 Test(npmrc, a_value_comes_without_spaces_quotes_or_comment) {

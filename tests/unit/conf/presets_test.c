@@ -1,4 +1,5 @@
-#include "conf/presets.h"
+#include "conf/load.h"
+#include "conf/presets/presets.h"
 #include "tests/unit/conf/load.h"
 
 Test(presets, a_host_leads_to_its_preset) {

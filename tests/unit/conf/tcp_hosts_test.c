@@ -1,5 +1,5 @@
 #include "base/sandbox_network.h"
-#include "conf/tcp_hosts.h"
+#include "conf/judging/tcp_hosts.h"
 #include "tests/unit/support.h"
 
 static struct host numbered_host(size_t number) {

@@ -1,4 +1,5 @@
-#include "proxy/exchange/advice.h"
+#include "conf/load.h"
+#include "proxy/worker/exchange/advice.h"
 #include "tests/unit/conf/load.h"
 
 static void check(const struct policy *policy, const char *text, const char *rule, const char *words) {

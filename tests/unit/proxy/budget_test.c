@@ -1,4 +1,4 @@
-#include "proxy/io/budget.h"
+#include "proxy/worker/io/budget.h"
 #include "tests/unit/support.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "proxy/ways/client_hello.h"
+#include "proxy/worker/ingress/client_hello.h"
 #include "tests/unit/support.h"
 
 #include <openssl/ssl.h>

@@ -1,4 +1,4 @@
-#include "proxy/ways/dns_message.h"
+#include "proxy/worker/ingress/dns_message.h"
 #include "tests/unit/support.h"
 
 #include <stdlib.h>

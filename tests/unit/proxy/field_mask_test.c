@@ -1,4 +1,4 @@
-#include "proxy/exchange/field_mask.h"
+#include "proxy/worker/mask/fields.h"
 #include "tests/unit/support.h"
 
 static void collect(void *out, struct slice text) {

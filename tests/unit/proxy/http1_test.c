@@ -1,4 +1,4 @@
-#include "proxy/http/http1_body.h"
+#include "proxy/common/http/http1_body.h"
 #include "tests/unit/support.h"
 
 #include <stdlib.h>

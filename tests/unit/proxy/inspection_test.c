@@ -1,5 +1,6 @@
-#include "proxy/inspect/inspection.h"
-#include "proxy/json.h"
+#include "conf/load.h"
+#include "proxy/common/json.h"
+#include "proxy/worker/inspect/inspection.h"
 #include "tests/unit/conf/load.h"
 
 static enum reason judge_graphql(const char *document) {

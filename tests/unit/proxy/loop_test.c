@@ -1,4 +1,4 @@
-#include "proxy/io/loop.h"
+#include "proxy/common/event/loop.h"
 #include "tests/unit/support.h"
 
 static struct buffer order;

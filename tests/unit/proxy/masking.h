@@ -1,7 +1,7 @@
 /* What the tests of masking have in common. */
 #pragma once
 
-#include "proxy/exchange/mask.h"
+#include "proxy/worker/mask/mask.h"
 #include "tests/unit/support.h"
 
 #define SECRET "sk-12345678"

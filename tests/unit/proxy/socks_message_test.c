@@ -1,4 +1,4 @@
-#include "proxy/ways/socks_message.h"
+#include "proxy/worker/ingress/socks_message.h"
 #include "tests/unit/support.h"
 
 static void assert_reads(size_t (*read)(struct slice, struct slice *), struct slice message,

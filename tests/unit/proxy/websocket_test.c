@@ -1,4 +1,4 @@
-#include "proxy/exchange/websocket.h"
+#include "proxy/worker/filters/websocket.h"
 #include "tests/unit/proxy/masking.h"
 
 enum {

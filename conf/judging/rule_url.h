@@ -1,0 +1,13 @@
+/* Private to conf/: what a rule's URL may say, alone and beside the rule's other keys. */
+#pragma once
+
+#include "conf/judging/matcher.h"
+
+struct rule_url {
+    struct url url; /* its path points into the arena; a wildcard host has "x" for its "*" */
+    bool is_wildcard;
+};
+
+/* Returns a static description of the problem, or NULL. */
+const char *rule_url_parse(struct arena *scratch, const struct rule *rule, enum rule_effect effect,
+                           struct rule_url *parsed);

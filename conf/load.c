@@ -1,0 +1,154 @@
+/* The top level of the policy. */
+#include "conf/load.h"
+
+#include "base/sandbox_network.h"
+#include "base/system.h"
+#include "conf/judging/matcher.h"
+#include "conf/loading/loader.h"
+#include "conf/model/locations.h"
+
+#include <stddef.h>
+#include <stdlib.h>
+
+enum {
+    DEFAULT_DRAIN_MS = 30 * SECONDS,
+    DEFAULT_MEMORY = 1 << 30,
+    LEAST_MEMORY = 64 << 20,
+};
+
+bool variable_name_is_valid(struct slice name) {
+    return slice_is_word(name, "_") && !ascii_is_digit(name.data[0]);
+}
+
+static bool read_workers(struct loader *loader, const struct node *node, void *slot) {
+    return read_bounded(loader, node, WORKER_LIMIT, slot);
+}
+
+static bool read_memory(struct loader *loader, const struct node *node, void *slot) {
+    uint64_t *bytes = slot;
+    return expect_text(loader, node) &&
+           ((slice_to_bytes(slice_of(node->text), bytes) && *bytes >= LEAST_MEMORY) ||
+            reject(loader, node, "'%s' is not a size such as 512M or 2G, of at least 64M", node->text));
+}
+
+static const struct key policy_keys[] = {
+    {"secrets", read_secrets, 0, &secrets_shape},
+    {"allow", .shape = &allow_shape},
+    {"deny", .shape = &deny_shape},
+    {"sandbox", .shape = &sandbox_shape},
+    {"groups", .shape = &texts_shape},
+    {"profiles", .shape = &profiles_shape},
+    {"tests", read_tests, 0, &tests_shape},
+    {"vault", read_vault, offsetof(struct policy, vault), &vault_shape},
+    {"upstream", read_upstream, offsetof(struct policy, upstream), &upstream_shape},
+    {"audit", read_path, offsetof(struct policy, audit)},
+    {"memory", read_memory, offsetof(struct policy, memory)},
+    {"listen", read_listen, 0, &listen_shape},
+    {"metrics", read_endpoint, offsetof(struct policy, metrics)},
+    {"control", read_path, offsetof(struct policy, control)},
+    {"state", read_path, offsetof(struct policy, state)},
+    {"workers", read_workers, offsetof(struct policy, workers)},
+    {"drain", read_duration, offsetof(struct policy, drain_ms)},
+    {"networks", read_networks, offsetof(struct policy, networks), &networks_shape},
+    {0},
+};
+const struct shape policy_shape = {SHAPE_MAPPING, policy_keys};
+
+static struct policy *policy_with_defaults(void) {
+    struct policy *policy = memory_new(sizeof *policy);
+    struct arena *arena = &policy->arena;
+    policy->echoes = matcher_new();
+    policy->nothing = (struct profile){"", .matcher = matcher_new()};
+    policy->vault.identity = "";
+    policy->drain_ms = DEFAULT_DRAIN_MS;
+    policy->memory = DEFAULT_MEMORY;
+    vector_push(arena, &policy->listen, ((struct listen_address){{loopback_v4, SANDBOX_PROXY_PORT}}));
+    vector_push(arena, &policy->networks, (struct network){"sandbox"});
+    return policy;
+}
+
+static void read_policy(struct loader *loader) {
+    const struct policy_source *source = loader->source;
+    const char *name = source->name ? arena_format(loader->arena, "%s", source->name) : "policy";
+    loader->policy->path = source->path ? arena_format(loader->arena, "%s", source->path) : NULL;
+    loader->root = document_parse(&loader->scratch, name, source->text, loader->error);
+    if (!keep_going(loader, loader->root != NULL))
+        return;
+    keep_going(loader, read_mapping(loader, loader->root, "the policy", policy_keys, loader->policy));
+    if (loader->root->kind == NODE_MAPPING || loader->root->kind == NODE_EMPTY)
+        keep_going(loader, read_all_profiles(loader, loader->root));
+    if (!loader->problems.count)
+        keep_going(loader, secrets_finish(loader));
+}
+
+static int compare_lines(const void *first, const void *second) {
+    const struct problem *a = first;
+    const struct problem *b = second;
+    return a->line == b->line ? strverscmp(a->text, b->text) : a->line < b->line ? -1 : 1;
+}
+
+struct policy *policy_load_listing(const struct policy_source *source, struct arena *arena,
+                                   string_vector *problems) {
+    struct policy *policy = policy_with_defaults();
+    struct loader loader = {
+        .policy = policy, .arena = &policy->arena, .source = source, .error = &(struct error){""}};
+    read_policy(&loader);
+    if (loader.problems.count) {
+        qsort(loader.problems.items, loader.problems.count, sizeof(struct problem), compare_lines);
+        policy_free(policy);
+        policy = NULL;
+    }
+    vector_each (problem, &loader.problems)
+        vector_push(arena, problems, arena_format(arena, "%s", problem->text));
+    table_free(&loader.seen);
+    arena_free(&loader.scratch);
+    return policy;
+}
+
+struct policy *policy_load(const struct policy_source *source, struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    string_vector problems = {0};
+    struct policy *policy = policy_load_listing(source, &arena, &problems);
+    if (problems.count)
+        error_set(error, "%s%s", problems.items[0],
+                  problems.count > 1 ? " (`credproxy check` lists this and more)" : "");
+    return policy;
+}
+
+void policy_add_default_paths(struct policy *policy) {
+    struct locations defaults = location_defaults(&policy->arena);
+    policy->audit = policy->audit ? policy->audit : defaults.audit;
+    policy->control = policy->control ? policy->control : defaults.control;
+    policy->state = policy->state ? policy->state : defaults.state;
+}
+
+struct policy *policy_open(const char *path, bool is_required, struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    struct policy_source source = {0};
+    struct policy *policy =
+        policy_source_read(&arena, path, is_required, &source, error) ? policy_load(&source, error) : NULL;
+    if (policy)
+        policy_add_default_paths(policy);
+    return policy;
+}
+
+void policy_free(struct policy *policy) {
+    if (!policy)
+        return;
+    vector_each (profile, &policy->profiles)
+        matcher_free((*profile)->matcher);
+    matcher_free(policy->echoes);
+    matcher_free(policy->nothing.matcher);
+    table_free(&policy->profiles_by_name);
+    table_free(&policy->secrets_by_name);
+    arena_free(&policy->arena);
+    free(policy);
+}
+
+void policy_cleanup(struct policy **policy) {
+    policy_free(*policy);
+}
+
+bool policy_require_path(const char *path, const char *key, struct error *error) {
+    return path || fail(error, "HOME is not set, so there is no default for `%s`; set either", key);
+}

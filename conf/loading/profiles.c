@@ -1,0 +1,138 @@
+/* The policy's `profiles`. The top level is read as one too, and so is a sandbox with grants. */
+#include "conf/judging/matcher.h"
+#include "conf/loading/loader.h"
+
+#include <stddef.h>
+
+#define GRANTED "+" /* before the sandbox's name; no profile's starts so */
+
+static const struct key profile_keys[] = {
+    {"groups", read_texts, offsetof(struct profile, groups), &texts_shape},
+    {"allow", read_allow_rules, 0, &allow_shape},
+    {"deny", read_deny_rules, 0, &deny_shape},
+    {"sandbox", read_sandbox, offsetof(struct profile, sandbox), &sandbox_shape},
+    {0},
+};
+const struct shape profiles_shape = {SHAPE_NAMED, .item = MAPPING_OF(profile_keys)};
+
+const struct profile *policy_profile(const struct policy *policy, struct slice name) {
+    return slice_has(name, GRANTED[0]) ? NULL : table_get(&policy->profiles_by_name, NULL, name);
+}
+
+const struct profile *policy_profile_with_grants(const struct policy *policy, struct slice name,
+                                                 struct slice sandbox) {
+    AUTO_FREE char *key = memory_format(GRANTED "%.*s", SLICE_ARGS(sandbox));
+    const struct profile *granted = table_get(&policy->profiles_by_name, NULL, slice_of(key));
+    return granted ? granted : policy_profile(policy, name);
+}
+
+bool policy_require_profile(const struct policy *policy, struct slice name, struct error *error) {
+    return policy_profile(policy, name) || fail(error, "the policy has no profile '%.*s'", SLICE_ARGS(name));
+}
+
+static const struct node *named_profiles(const struct loader *loader) {
+    static const struct node none = {NODE_EMPTY};
+    const struct node *profiles = mapping_find(loader->root, "profiles");
+    return profiles && profiles->kind == NODE_MAPPING ? profiles : &none;
+}
+
+bool read_profile_name(struct loader *loader, const struct node *node, void *slot) {
+    const struct node *profiles = named_profiles(loader);
+    if (!read_text(loader, node, slot))
+        return false;
+    if (mapping_find(profiles, node->text))
+        return true;
+    string_vector names = {0};
+    for (size_t i = 0; i <= profiles->children.count; i += 2)
+        vector_push(&loader->scratch, &names,
+                    i < profiles->children.count ? profiles->children.items[i]->text : NULL);
+    return reject(loader, node, "there is no profile named '%s' under `profiles`%s", node->text,
+                  suggest(loader, node->text, names.items));
+}
+
+/* The top level's restrictions hold unless the profile has its own. What it gives is not passed on. */
+static void inherit_restrictions(struct loader *loader, struct sandbox_settings *own,
+                                 const struct sandbox_settings *top) {
+    for (size_t i = 0; i < AMOUNT_COUNT; i++)
+        own->amounts[i] = own->amounts[i] ? own->amounts[i] : top->amounts[i];
+    vector_each (path, &top->lists[SETTING_HIDDEN])
+        vector_push(loader->arena, &own->lists[SETTING_HIDDEN], *path);
+    if (!own->lists[SETTING_COMMANDS].count)
+        own->lists[SETTING_COMMANDS] = top->lists[SETTING_COMMANDS];
+}
+
+static bool read_own_keys(struct loader *loader, const struct node *node) {
+    if (node != loader->root) {
+        const struct node *deny = mapping_find(loader->root, "deny");
+        bool is_read =
+            keep_going(loader, read_mapping(loader, node, "a profile", profile_keys, loader->profile));
+        inherit_restrictions(loader, &loader->profile->sandbox, &loader->policy->main->sandbox);
+        return (!deny || read_deny_rules(loader, deny, NULL)) && is_read;
+    }
+    bool is_read = true;
+    for (const struct key *key = profile_keys; key->name; key++) {
+        const struct node *value = mapping_find(node, key->name);
+        is_read &=
+            !value || keep_going(loader, key->read(loader, value, (char *)loader->profile + key->offset));
+    }
+    return is_read;
+}
+
+static void open_for_learning(struct loader *loader) {
+    struct rule *rule = arena_new(loader->arena, sizeof *rule);
+    *rule = (struct rule){"--learn", {"--learn"}};
+    matcher_open(loader->profile->matcher, loader->profile->open_rule = rule);
+}
+
+static bool read_profile(struct loader *loader, const char *name, const char *base, const struct node *node) {
+    struct policy *policy = loader->policy;
+    struct profile *profile = loader->profile = arena_new(loader->arena, sizeof *profile);
+    *profile = (struct profile){arena_format(loader->arena, "%s", name), .matcher = matcher_new()};
+    vector_push(loader->arena, &policy->profiles, profile);
+    table_put(&policy->profiles_by_name, NULL, slice_of(name), profile);
+    policy->main = policy->profiles.items[0];
+    loader->git_hosts.count = loader->service_fields.count = 0;
+    bool is_read = keep_going(loader, read_own_keys(loader, node));
+    if (slice_equals(slice_of(base), slice_of(loader->source->profile))) {
+        is_read &= keep_going(loader, read_flag_rules(loader));
+        if (loader->source->is_learning)
+            open_for_learning(loader);
+    }
+    presets_finish(loader);
+    return is_read;
+}
+
+static bool read_grant(struct loader *loader, struct slice grant) {
+    const char *name =
+        arena_format(&loader->scratch, GRANTED "%.*s", (int)strcspn(grant.data, " "), grant.data);
+    slice_take_until(&grant, ' ');
+    struct slice base_name = slice_take_until(&grant, ' ');
+    const char *base = arena_copy(&loader->scratch, base_name.data, base_name.length);
+    const struct node *node = base[0] ? mapping_find(named_profiles(loader), base) : loader->root;
+    if (!node) /* its profile is gone, and it has no access at all */
+        return true;
+    loader->profile = table_get(&loader->policy->profiles_by_name, NULL, slice_of(name));
+    return (loader->profile || read_profile(loader, name, base, node)) &&
+           read_granted_rule(loader, grant.data);
+}
+
+bool read_all_profiles(struct loader *loader, const struct node *root) {
+    const struct node *written = mapping_find(root, "profiles");
+    const struct node *profiles = named_profiles(loader);
+    bool is_read = read_profile(loader, "", "", root);
+    if (written && written->kind != NODE_EMPTY && written != profiles)
+        return reject(loader, written, "profiles must be a mapping of `name: {allow: [...]}`");
+    for (size_t i = 0; i < profiles->children.count; i += 2) {
+        const struct node *name = profiles->children.items[i];
+        is_read &= keep_going(
+            loader, slice_is_word(slice_of(name->text), "-_.") && strlen(name->text) <= NETWORK_NAME_LIMIT
+                        ? read_profile(loader, name->text, name->text, profiles->children.items[i + 1])
+                        : reject(loader, name, "a profile's name has at most %d letters, digits, - _ and .",
+                                 NETWORK_NAME_LIMIT));
+    }
+    vector_each (grant, &loader->source->grants)
+        is_read = is_read && read_grant(loader, slice_of(*grant));
+    const char *chosen = loader->source->profile;
+    struct node flag = {NODE_TEXT, {"--profile"}, chosen};
+    return (!chosen || read_profile_name(loader, &flag, &chosen)) && is_read;
+}

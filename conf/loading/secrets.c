@@ -1,0 +1,228 @@
+/* The policy's `secrets`. */
+#include "base/file.h"
+#include "base/system.h"
+#include "conf/loading/minted.h"
+
+#include <stddef.h>
+#include <stdlib.h>
+
+enum {
+    INPUT_DEPTH_LIMIT = 8,
+    COMMAND_TIMEOUT_LIMIT_MS = 25 * SECONDS, /* a request waits 30 */
+};
+
+const struct secret *policy_secret(const struct policy *policy, struct slice name) {
+    return table_get(&policy->secrets_by_name, NULL, name);
+}
+
+struct secret *secret_add(struct loader *loader, const char *name) {
+    struct secret *secret = arena_new(loader->arena, sizeof *secret);
+    secret->name = secret->quota.key = arena_copy(loader->arena, name, strlen(name));
+    vector_push(loader->arena, &loader->policy->secrets, secret);
+    table_put(&loader->policy->secrets_by_name, NULL, slice_of(name), secret);
+    return secret;
+}
+
+static bool read_kv_version(struct loader *loader, const struct node *node, void *slot) {
+    return read_bounded(loader, node, 2, slot);
+}
+
+/* Without slashes at either end, as Vault's own command reads it. */
+static bool read_vault_path(struct loader *loader, const struct node *node, void *slot) {
+    if (!expect_text(loader, node))
+        return false;
+    struct slice path = slice_of(node->text + strspn(node->text, "/"));
+    while (path.length && path.data[path.length - 1] == '/')
+        path.length--;
+    *(const char **)slot = arena_copy(loader->arena, path.data, path.length);
+    return path.length || reject(loader, node, "the path is empty");
+}
+
+static bool read_data(struct loader *loader, const struct node *node, void *slot) {
+    *(const char **)slot = node_as_json(loader->arena, node);
+    return node->kind == NODE_MAPPING ||
+           reject(loader, node, "data must be a mapping of `name: value`; {} is an empty one");
+}
+
+/* An argument may be empty. */
+static bool read_argument(struct loader *loader, const struct node *node, void *slot) {
+    vector_push(loader->arena, (string_vector *)slot,
+                arena_format(loader->arena, "%s", node->text ? node->text : ""));
+    return node->kind == NODE_TEXT || expect_text(loader, node);
+}
+
+static bool read_command(struct loader *loader, const struct node *node, void *slot) {
+    struct secret *secret = slot;
+    if (node->kind == NODE_TEXT && strchr(node->text, ' '))
+        return reject(loader, node,
+                      "no shell runs a command, so write its words as a list: [gh, auth, token]");
+    if (!read_each(loader, node, read_argument, &secret->command))
+        return false;
+    if (!secret->command.count)
+        return reject(loader, node, "the command is missing");
+    const struct node *program = node->kind == NODE_LIST ? node->children.items[0] : node;
+    vector_push(loader->arena, &secret->command, NULL);
+    secret->folder = path_parent(loader->arena, loader->source->path ? loader->source->path : "/");
+    return !strchr(program->text, '/') || read_path(loader, program, secret->command.items);
+}
+
+static const struct key secret_keys[] = {
+    /* One for each kind. */
+    {"file", read_path, offsetof(struct secret, file)},
+    {"env", read_variables, offsetof(struct secret, variables), &texts_shape},
+    {"vault", read_vault_path, offsetof(struct secret, vault_path)},
+    {"command", read_command, 0, &texts_shape},
+    {"oauth2", read_oauth2, 0, &oauth2_shape},
+    {"google", read_google, 0, &google_shape},
+    {"github_app", read_github_app, 0, &github_app_shape},
+
+    {"field", read_text, offsetof(struct secret, field)},
+    {"data", read_data, offsetof(struct secret, vault_data),
+     &(const struct shape){SHAPE_NAMED, .item = &(const struct shape){SHAPE_ANY}}},
+    {"mount", read_vault_path, offsetof(struct secret, mount)},
+    {"kv_version", read_kv_version, offsetof(struct secret, kv_version)},
+    {"refresh", read_duration, offsetof(struct secret, refresh_ms)},
+    {"max_stale", read_duration, offsetof(struct secret, max_stale_ms)},
+    {"timeout", read_duration, offsetof(struct secret, timeout_ms)},
+    {"rate", read_rate, offsetof(struct secret, quota)},
+    {0},
+};
+const struct shape secrets_shape = {SHAPE_NAMED, .item = MAPPING_OF(secret_keys)};
+
+static const char *vault_problem(const struct secret *secret) {
+    size_t length = secret->mount ? strlen(secret->mount) : 0;
+    if (!secret->field)
+        return "a Vault secret needs `field`, the key whose value is the secret";
+    if (!secret->mount != !secret->kv_version)
+        return "`mount` and `kv_version` go together";
+    if (secret->mount && secret->vault_data)
+        return "`data` would overwrite what is in a KV engine";
+    return length && (strncmp(secret->vault_path, secret->mount, length) != 0 ||
+                      secret->vault_path[length] != '/')
+               ? "the path is not below the mount"
+               : NULL;
+}
+
+static const char *secret_problem(const struct secret *secret) {
+    bool is_command = secret->kind == SECRET_COMMAND;
+    if (secret->timeout_ms && !is_command)
+        return "timeout goes only with command";
+    if (secret->kind == SECRET_VAULT)
+        return vault_problem(secret);
+    if (secret->mount || secret->kv_version || secret->vault_data || secret->max_stale_ms)
+        return "data, mount, kv_version and max_stale go only with vault";
+    if ((secret->field || secret->refresh_ms) && !is_command)
+        return "field and refresh go only with vault and command";
+    return secret->timeout_ms > COMMAND_TIMEOUT_LIMIT_MS ? "a command's timeout is at most 25s" : NULL;
+}
+
+static bool read_secret(struct loader *loader, const struct node *node, struct secret *secret) {
+    static const enum secret_kind kinds[] = {SECRET_FILE,   SECRET_ENV,    SECRET_VAULT,     SECRET_COMMAND,
+                                             SECRET_OAUTH2, SECRET_GOOGLE, SECRET_GITHUB_APP};
+    if (node->kind == NODE_TEXT)
+        return reject(loader, node,
+                      "a policy holds no secret values; say where it is: {file: PATH}, {env: NAME} or "
+                      "{vault: PATH, field: KEY}");
+    if (!read_mapping(loader, node, "a secret", secret_keys, secret))
+        return false;
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        const struct node *value = mapping_find(node, secret_keys[i].name);
+        if (!value)
+            continue;
+        count++;
+        secret->kind = kinds[i];
+        secret->source =
+            arena_format(loader->arena, "%s %s %s %u", secret_keys[i].name,
+                         secret->vault_path ? secret->vault_path : node_as_json(&loader->scratch, value),
+                         secret->vault_data ? secret->vault_data : "", secret->kv_version);
+    }
+    if (count != 1)
+        return reject(
+            loader, node,
+            "the secret '%s' needs exactly one of file, env, vault, command, oauth2, google and github_app",
+            secret->name);
+    const char *problem = secret_problem(secret);
+    return !problem || reject(loader, node, "%s", problem);
+}
+
+bool read_secrets(struct loader *loader, const struct node *node, void *unused) {
+    if (node->kind != NODE_MAPPING && node->kind != NODE_EMPTY)
+        return reject(loader, node, "secrets must be a mapping of `name: {file: PATH}`");
+    for (size_t i = 0; i < node->children.count; i += 2) /* first, since one may name a later one */
+        secret_add(loader, node->children.items[i]->text)->place = node->children.items[i]->place;
+    bool is_read = true;
+    for (size_t i = 0; i < node->children.count; i += 2) {
+        const struct node *name = node->children.items[i];
+        is_read &= keep_going(
+            loader,
+            slice_is_word(slice_of(name->text), "-_./")
+                ? read_secret(loader, node->children.items[i + 1], loader->policy->secrets.items[i / 2])
+                : reject(loader, name, "a secret's name may have only letters, digits and - _ . /"));
+    }
+    return is_read;
+}
+
+bool read_secret_name(struct loader *loader, const struct node *node, void *slot) {
+    struct secret **secret = slot;
+    if (!expect_text(loader, node))
+        return false;
+    if ((*secret = table_get(&loader->policy->secrets_by_name, NULL, slice_of(node->text))))
+        return true;
+    const char **names = memory_new((loader->policy->secrets.count + 1) * sizeof *names);
+    for (size_t i = 0; i < loader->policy->secrets.count; i++)
+        names[i] = loader->policy->secrets.items[i]->name;
+    const char *advice = suggest(loader, node->text, names);
+    free(names);
+    /* Not quoted if it is long: it may be the secret itself, put here by mistake. */
+    return reject(loader, node, "there is no secret named '%s' under `secrets`%s",
+                  strlen(node->text) < 32 || advice[0] ? node->text : "...", advice);
+}
+
+/* A source's text comes to say all that its value depends on, so that a reload keeps only what is unchanged.
+ */
+static bool settle_source(struct loader *loader, struct secret *secret, unsigned depth) {
+    const struct parent_settings *parent = loader->policy->upstream.parent;
+    if (secret->first_of_source)
+        return true;
+    if (depth > INPUT_DEPTH_LIMIT)
+        return fail_at(loader->error, &secret->place,
+                       "the secret '%s' is made from itself, or from a chain of over %d others", secret->name,
+                       INPUT_DEPTH_LIMIT);
+    if (secret->is_document && secret->is_sent)
+        return fail_at(loader->error, &secret->place,
+                       "the secret '%s' is a key or a certificate, so no rule may send it as its `secret`",
+                       secret->name);
+    if (secret->kind >= SECRET_OAUTH2 && parent && parent->credential)
+        secret->inputs[INPUT_PARENT_PASSWORD] = parent->credential->secret;
+    const char *source = secret->source
+                             ? secret->source
+                             : arena_format(&loader->scratch, "%s %s", secret->name,
+                                            secret->file ? secret->file : secret->variables.items[0]);
+    for (size_t i = 0; i < INPUT_COUNT; i++) {
+        struct secret *input = (struct secret *)secret->inputs[i];
+        if (input && !settle_source(loader, input, depth + 1))
+            return false;
+        source = input ? arena_format(&loader->scratch, "%s (%s %s)", source, input->source,
+                                      input->field ? input->field : "")
+                       : source;
+    }
+    secret->source = arena_format(loader->arena, "%s %s", source,
+                                  secret->kind == SECRET_VAULT ? loader->policy->vault.identity : "");
+    struct secret *first = table_get(&loader->seen, &loader->policy->secrets, slice_of(secret->source));
+    secret->first_of_source = first ? first : secret;
+    if (!first) {
+        table_put(&loader->seen, &loader->policy->secrets, slice_of(secret->source), secret);
+        return true;
+    }
+    secret->next_of_source = first->next_of_source;
+    first->next_of_source = secret;
+    return true;
+}
+
+bool secrets_finish(struct loader *loader) {
+    vector_each (secret, &loader->policy->secrets)
+        if (!settle_source(loader, *secret, 0))
+            return false;
+    return true;
+}

@@ -1,0 +1,45 @@
+#include "conf/model/body_rules.h"
+
+/* Follows every place in the pattern at once, so no value can make it slow. */
+static bool matches(const char *pattern, struct slice text, bool is_star_narrow) {
+    size_t length = strnlen(pattern, PATTERN_LIMIT);
+    bool is_at[PATTERN_LIMIT + 1] = {true};
+    for (size_t i = 0;; i++) {
+        bool is_alive = false;
+        for (size_t at = 0; at <= length; at++) {
+            is_at[at] |= at && is_at[at - 1] && pattern[at - 1] == '*';
+            is_alive |= is_at[at];
+        }
+        if (i == text.length || !is_alive)
+            return is_at[length];
+        bool is_plain = !is_star_narrow || slice_is_word((struct slice){text.data + i, 1}, "._+-");
+        for (size_t at = length + 1; at-- > 0;)
+            is_at[at] = (is_at[at] && pattern[at] == '*' && (is_plain || pattern[at + 1] == '*')) ||
+                        (at && is_at[at - 1] && pattern[at - 1] != '*' && pattern[at - 1] == text.data[i]);
+    }
+}
+
+bool pattern_matches_name(const char *pattern, struct slice name) {
+    return matches(pattern, name, false);
+}
+
+bool patterns_match_name(const string_vector *patterns, struct slice name) {
+    vector_each (pattern, patterns)
+        if (pattern_matches_name(*pattern, name))
+            return true;
+    return false;
+}
+
+bool pattern_matches_value(const char *pattern, struct slice value) {
+    if (strcmp(pattern, "**") == 0)
+        return true;
+    return (!value.length || !memmem(value.data, value.length, "..", 2) || strstr(pattern, "..")) &&
+           matches(pattern, value, true);
+}
+
+bool body_rules_withhold(const struct body_rules *rules, struct slice field) {
+    vector_each (name, &rules->withheld)
+        if (field.length && field.data[0] == **name && slice_equals(field, slice_of(*name)))
+            return true;
+    return false;
+}

@@ -1,0 +1,143 @@
+#include "conf/model/locations.h"
+
+#include "base/file.h"
+#include "base/process.h"
+
+#include <pthread.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    ACCOUNT_SIZE = 4096
+};
+
+/* The XDG specification has relative values ignored. */
+static const char *absolute_variable(const char *name) {
+    const char *value = getenv(name);
+    return value && value[0] == '/' ? value : NULL;
+}
+
+const char *location_home(struct arena *arena) {
+    const char *home = absolute_variable("HOME");
+    struct passwd account;
+    struct passwd *found = NULL;
+    if (!home)
+        getpwuid_r(geteuid(), &account, arena_new(arena, ACCOUNT_SIZE), ACCOUNT_SIZE, &found);
+    return found ? account.pw_dir : home;
+}
+
+static const char *user_folder(struct arena *arena, const char *variable, const char *below_home) {
+    const char *folder = absolute_variable(variable);
+    if (folder)
+        return arena_format(arena, "%s/credproxy", folder);
+    const char *home = below_home ? location_home(arena) : NULL;
+    return home ? arena_format(arena, "%s/%s/credproxy", home, below_home) : NULL;
+}
+
+static const char *file_in(struct arena *arena, const char *folder, const char *name) {
+    return folder ? arena_format(arena, "%s/%s", folder, name) : NULL;
+}
+
+string_vector location_policies(struct arena *arena) {
+    string_vector paths = {0};
+    const char *personal = file_in(arena, user_folder(arena, "XDG_CONFIG_HOME", ".config"), "policy.yaml");
+    if (personal)
+        vector_push(arena, &paths, personal);
+    vector_push(arena, &paths, "/etc/credproxy/policy.yaml");
+    return paths;
+}
+
+struct locations location_defaults(struct arena *arena) {
+    if (privilege_is_root())
+        return (struct locations){"/var/log/credproxy/audit.jsonl", "/run/credproxy/control.sock",
+                                  "/var/lib/credproxy"};
+    const char *state = user_folder(arena, "XDG_STATE_HOME", ".local/state");
+    const char *runtime = user_folder(arena, "XDG_RUNTIME_DIR", NULL);
+    return (struct locations){file_in(arena, state, "audit.jsonl"),
+                              file_in(arena, runtime ? runtime : state, "control.sock"), state};
+}
+
+const char *location_launcher_state(struct arena *arena) {
+    const char *proxys = location_defaults(arena).state;
+    return proxys ? path_absolute(arena, path_parent(arena, proxys), "netpolicy") : NULL;
+}
+
+bool location_make_launcher_folder(const char *path, struct error *error) {
+    mode_t mask = umask(0);
+    bool is_made = folder_make(path, privilege_is_root() ? 0711 : 0700, error);
+    umask(mask);
+    return is_made;
+}
+
+static struct arena path_arena;
+static string_vector path_folders;
+
+static bool passes_through(const char *folder, const char *path) {
+    AUTO_ARENA struct arena arena = {0};
+    for (; path[strspn(path, "/")]; path = path_parent(&arena, path)) {
+        AUTO_FREE char *resolved = realpath(path, NULL);
+        if (resolved && path_below(folder, resolved))
+            return true;
+    }
+    return false;
+}
+
+/* The home folder and those above it are no project, whatever they hold. */
+static bool may_be_project(const char *folder) {
+    const char *home = location_home(&path_arena);
+    AUTO_FREE char *resolved = home ? realpath(home, NULL) : NULL;
+    return !path_below(folder, home ? home : "/") && !(resolved && path_below(folder, resolved));
+}
+
+static bool is_checkout(const char *folder) {
+    return access(arena_format(&path_arena, "%s/.git", folder), F_OK) == 0 && may_be_project(folder);
+}
+
+/* The outermost checkout, since a sandbox can make one within it; or else the working directory. Or NULL. */
+static const char *find_project(void) {
+    AUTO_FREE char *working = getcwd(NULL, 0);
+    if (!working || working[0] != '/' || !may_be_project(working))
+        return NULL;
+    const char *project = arena_format(&path_arena, "%s", working);
+    for (const char *folder = project; (folder = path_parent(&path_arena, folder))[1];)
+        project = is_checkout(folder) ? folder : project;
+    return project;
+}
+
+/* These stay on PATH when the user leaves their project. Only what a sandbox cannot change tells them. */
+static bool has_tools_of_a_project(const char *folder) {
+    const char *environment = absolute_variable("VIRTUAL_ENV");
+    return slice_ends_with(slice_of(folder), SLICE("/node_modules/.bin")) ||
+           (environment && path_below(environment, folder) &&
+            is_checkout(path_parent(&path_arena, environment)));
+}
+
+static void find_path_folders(void) {
+    const char *project = find_project();
+    struct slice rest = slice_of(getenv("PATH"));
+    for (struct slice entry; (entry = slice_take_word(&rest, ":")).length;) {
+        const char *folder = arena_copy(&path_arena, entry.data, entry.length);
+        if (folder[0] == '/' && !has_tools_of_a_project(folder) &&
+            !(project && passes_through(project, folder)))
+            vector_push(&path_arena, &path_folders, folder);
+    }
+    vector_push(&path_arena, &path_folders, "/usr/bin");
+}
+
+const string_vector *location_path_folders(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, find_path_folders);
+    return &path_folders;
+}
+
+const char *location_trusted_path(struct arena *arena) {
+    const char *kept = "";
+    const string_vector *folders = location_path_folders();
+    vector_each (folder, folders) {
+        AUTO_FREE char *resolved = realpath(*folder, NULL);
+        if (resolved && !strchr(resolved, ':'))
+            kept = arena_format(arena, "%s%s%s", kept, *kept ? ":" : "", resolved);
+    }
+    return kept;
+}

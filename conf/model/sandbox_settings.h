@@ -1,0 +1,59 @@
+/* How a sandbox is to be built, as the policy's `sandbox` and the flags of `netpolicy run` both say it. */
+#pragma once
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/slice.h"
+
+#define UNLIMITED UINT64_MAX
+
+enum setting_list {
+    SETTING_READ_ONLY, /* PATH[:INSIDE] */
+    SETTING_WRITABLE,
+    SETTING_VARIABLES, /* NAME[=VALUE] */
+    SETTING_HIDDEN,
+    SETTING_HOME, /* the last counts */
+    SETTING_COMMANDS,
+    SETTING_COPIED,
+    SETTING_LIST_COUNT,
+};
+
+/* For each of these, less is stricter. */
+enum amount {
+    AMOUNT_TIMEOUT, /* milliseconds */
+    AMOUNT_MEMORY,
+    AMOUNT_CPUS, /* thousandths */
+    AMOUNT_PIDS,
+    AMOUNT_OPEN_FILES,
+    AMOUNT_TMP_SIZE,
+    AMOUNT_MAX_OUTPUT,
+    AMOUNT_NOEXEC,  /* NOEXEC_ON or NOEXEC_OFF */
+    AMOUNT_RUNTIME, /* RUNTIME_GVISOR or RUNTIME_NATIVE */
+    AMOUNT_COUNT,
+};
+
+enum {
+    NOEXEC_ON = 1,
+    NOEXEC_OFF
+};
+enum {
+    RUNTIME_GVISOR = 1,
+    RUNTIME_NATIVE
+};
+
+struct sandbox_settings {
+    string_vector lists[SETTING_LIST_COUNT];
+    uint64_t amounts[AMOUNT_COUNT]; /* 0 where nothing is said */
+};
+
+struct amount_info {
+    const char *key;
+    const char *flag;
+    bool (*parse)(struct slice text, uint64_t *amount);
+    uint64_t least;
+    const char *expected;
+};
+
+extern const struct amount_info amount_infos[AMOUNT_COUNT];
+
+bool amount_parse(enum amount which, const char *text, uint64_t *amount, struct error *error);

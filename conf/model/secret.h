@@ -1,0 +1,137 @@
+/* Where secrets come from, and the slots that they go into. */
+#pragma once
+
+#include "conf/loading/document.h"
+#include "conf/model/aws_limits.h"
+
+enum secret_kind {
+    SECRET_FILE,
+    SECRET_ENV,
+    SECRET_VAULT,
+    SECRET_NPMRC, /* `field` in `file` */
+    SECRET_COMMAND,
+    SECRET_OAUTH2,
+    SECRET_GOOGLE,
+    SECRET_GITHUB_APP,
+};
+
+/* Other secrets that one is made from. */
+enum secret_input {
+    INPUT_KEY, /* a client secret, or a private key */
+    INPUT_REFRESH_TOKEN,
+    INPUT_PARENT_PASSWORD,
+    INPUT_COUNT,
+};
+
+/* Limits on requests. Those with one key are counted together. */
+struct quota {
+    const char *key;
+    uint64_t count; /* in any period; 0 for no limit */
+    uint64_t period_ms;
+    unsigned concurrent; /* 0 for no limit */
+};
+
+/* What a token endpoint is asked. */
+struct minting {
+    const char *url;
+    const char *client; /* its id */
+    const char *subject;
+    const char *installation;
+    string_vector scopes;     /* or repositories */
+    string_vector parameters; /* or permissions: NAME=VALUE */
+    bool sends_secret_in_body;
+};
+
+struct secret {
+    const char *name;
+    struct place place;
+    enum secret_kind kind;
+    bool is_used;
+    bool is_for_worker;  /* a credential has it */
+    bool is_sent;        /* in a request, so it must be one line */
+    bool goes_in_header; /* as it is, so it must be ASCII */
+    bool is_document;    /* PEM or JSON */
+    bool is_from_flag;   /* implied by --preset */
+    struct quota quota;
+
+    const char *file;
+    string_vector variables; /* the first that is set counts */
+    const char *vault_path;
+    const char *vault_data; /* JSON to write, or NULL to read */
+    const char *mount;      /* with kv_version, in place of asking Vault */
+    unsigned kv_version;
+    string_vector command; /* with a NULL at the end */
+    const char *folder;    /* where it runs */
+    struct minting minting;
+    const char *field;
+    uint64_t refresh_ms;
+    uint64_t max_stale_ms;
+    uint64_t timeout_ms;
+    const struct secret *inputs[INPUT_COUNT];
+
+    /* Secrets that differ only in `field` have one source, so that the parts of a credential match. */
+    const char *source;
+    const struct secret *next_of_source;
+    const struct secret *first_of_source;
+};
+
+enum auth_type {
+    AUTH_BEARER,
+    AUTH_HEADER,
+    AUTH_BASIC,
+    AUTH_QUERY,
+    AUTH_SIGV4,
+    AUTH_CERTIFICATE, /* of `client_certificate` */
+};
+
+enum credential_part {
+    PART_SECRET,
+    PART_ACCESS_KEY,
+    PART_SESSION_TOKEN,
+    PART_COUNT,
+    PART_PRIVATE_KEY = PART_ACCESS_KEY,
+};
+
+struct auth {
+    enum auth_type type;
+    const char *name;   /* of the header or query parameter */
+    const char *prefix; /* before the secret in a header */
+    const char *user;
+    const char *region; /* NULL to take the client's, as with `service` */
+    const char *service;
+    struct secret *parts[PART_COUNT];
+    const char *form_field;   /* where the service also reads a credential, in a form or the query; or NULL */
+    const char *masked_field; /* where its JSON replies have other credentials, with spaces between the names;
+                                 or NULL */
+    const struct aws_limits *limits; /* under the aws preset; else NULL */
+};
+
+/* Secrets and the slot that they go into. Equal credentials are the same object. */
+struct credential {
+    size_t index;
+    const struct secret *secret;
+    struct auth auth;
+};
+
+struct vault_login {
+    enum {
+        LOGIN_NONE,
+        LOGIN_APPROLE,
+        LOGIN_JWT
+    } method;
+    const char *mount;
+    const char *role;
+    const char *proof_file; /* a secret id or a JWT; NULL for a role that needs none */
+};
+
+struct vault_settings {
+    const char *address;
+    const char *token_file;
+    const char *namespace;
+    const char *ca;
+    const char *client_certificate;
+    const char *client_key;
+    const char *server_name;
+    struct vault_login login;
+    const char *identity; /* all of these as one text */
+};

@@ -1,0 +1,96 @@
+#include "conf/model/source.h"
+
+#include "base/file.h"
+#include "conf/model/locations.h"
+
+#include <sys/stat.h>
+
+static const char *find_default(const string_vector *candidates) {
+    vector_each (candidate, candidates) {
+        /* A file that we may not read, or a dangling link, must be reported and not passed over. */
+        struct stat status;
+        if (lstat(*candidate, &status) == 0)
+            return *candidate;
+    }
+    return NULL;
+}
+
+bool policy_source_read(struct arena *arena, const char *path, bool is_required, struct policy_source *source,
+                        struct error *error) {
+    source->home = location_home(arena);
+    string_vector candidates = location_policies(arena);
+    source->name = path ? path : find_default(&candidates);
+    if (!source->name)
+        return !is_required ||
+               fail(error, "there is no policy: give one with -c FILE, or write %s", candidates.items[0]);
+    AUTO_BUFFER struct buffer text = {0};
+    if (!file_read(source->name, POLICY_SIZE_LIMIT, &text, error))
+        return false;
+    source->path = path_absolute(arena, NULL, source->name);
+    source->text.length = buffer_length(&text);
+    source->text.data = arena_copy(arena, buffer_slice(&text).data, source->text.length);
+    return true;
+}
+
+/* The packed form is NUL-ended strings that each start with a tag; the tag 't' takes all the rest. */
+static void pack_string(struct buffer *packed, char tag, const char *string) {
+    if (string)
+        buffer_append_format(packed, "%c%s%c", tag, string, 0);
+}
+
+int policy_source_pack(const struct policy_source *source, struct error *error) {
+    AUTO_BUFFER struct buffer packed = {0};
+    pack_string(&packed, 'f', source->path);
+    pack_string(&packed, 'n', source->name);
+    pack_string(&packed, 'h', source->home);
+    vector_each (flag, &source->allow_flags)
+        pack_string(&packed, 'a', *flag);
+    vector_each (flag, &source->preset_flags)
+        pack_string(&packed, 'p', *flag);
+    vector_each (finding, &source->findings)
+        pack_string(&packed, 'k', *finding);
+    vector_each (grant, &source->grants)
+        pack_string(&packed, 'g', *grant);
+    pack_string(&packed, 'r', source->profile);
+    pack_string(&packed, 'l', source->is_learning ? "" : NULL);
+    pack_string(&packed, 'K', source->has_findings ? "" : NULL);
+    buffer_append_byte(&packed, 't');
+    buffer_append(&packed, source->text);
+    int descriptor = descriptor_holding(buffer_slice(&packed));
+    if (descriptor < 0)
+        error_set(error, "cannot pass the policy on: %m");
+    return descriptor;
+}
+
+bool policy_source_unpack(struct arena *arena, int descriptor, struct policy_source *source,
+                          struct error *error) {
+    AUTO_BUFFER struct buffer content = {0};
+    if (!descriptor_read_whole(descriptor, &content))
+        return fail(error, "cannot read the policy that was passed on: %m");
+    struct slice packed = buffer_slice(&content);
+    *source = (struct policy_source){0};
+    while (packed.length && !slice_take_prefix_any_case(&packed, SLICE("t"))) {
+        struct slice item = slice_take_until(&packed, 0);
+        const char *tagged = arena_copy(arena, item.data, item.length);
+        if (tagged[0] == 'f')
+            source->path = tagged + 1;
+        else if (tagged[0] == 'n')
+            source->name = tagged + 1;
+        else if (tagged[0] == 'h')
+            source->home = tagged + 1;
+        else if (tagged[0] == 'r')
+            source->profile = tagged + 1;
+        else if (tagged[0] == 'l')
+            source->is_learning = true;
+        else if (tagged[0] == 'g')
+            vector_push(arena, &source->grants, tagged + 1);
+        else if (tagged[0] == 'K')
+            source->has_findings = true;
+        else if (tagged[0] == 'k')
+            vector_push(arena, &source->findings, tagged + 1);
+        else
+            vector_push(arena, tagged[0] == 'a' ? &source->allow_flags : &source->preset_flags, tagged + 1);
+    }
+    source->text = (struct slice){arena_copy(arena, packed.data, packed.length), packed.length};
+    return true;
+}

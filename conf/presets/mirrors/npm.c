@@ -1,0 +1,97 @@
+/* npm's registries and their tokens, from the user's npmrc; failing that, npm's own default. */
+#include "conf/presets/mirrors/mirrors.h"
+
+#include "base/file.h"
+#include "conf/presets/mirrors/npmrc.h"
+
+#include <stdlib.h>
+
+#define INSIDE_NPMRC "/etc/npmrc"
+
+struct settings {
+    const char *path;
+    struct slice text;
+    struct buffer inside;
+};
+
+static const char *variable(const char *lower, const char *upper) {
+    return slice_of(getenv(lower)).length ? getenv(lower) : getenv(upper);
+}
+
+/* NAME, if the whole value is ${NAME} or ${NAME?}. */
+static const char *variable_in(struct loader *loader, struct slice value) {
+    if (!slice_take_prefix_any_case(&value, SLICE("${")))
+        return NULL;
+    struct slice name = slice_take_until(&value, '}');
+    name = slice_take_until(&name, '?');
+    return value.length ? NULL : arena_copy(&loader->scratch, name.data, name.length);
+}
+
+/* As npm does, tries the registry's path and then each shorter one. */
+static const char *find_token(struct loader *loader, const struct settings *settings, const char *url) {
+    static const char *const endings[] = {"/:_authToken", ":_authToken", "/:_auth", ":_auth"};
+    char *place = arena_format(&loader->scratch, "%s/", strstr(url, "//"));
+    for (char *slash = NULL; (slash = strrchr(place + 2, '/'));) {
+        *slash = 0;
+        for (size_t i = 0; i < COUNT_OF(endings); i++) {
+            const char *key = arena_format(&loader->scratch, "%s%s", place, endings[i]);
+            struct slice value = npmrc_get(settings->text, slice_of(key));
+            const char *name = variable_in(loader, value);
+            if (name ? slice_of(getenv(name)).length : value.length)
+                return arena_format(loader->arena, "%s\n%s\n%s%s", url, key, name ? "$" : "",
+                                    name ? name : settings->path);
+        }
+    }
+    return url;
+}
+
+static bool add_registry(struct loader *loader, struct settings *settings, struct slice key,
+                         struct slice value, string_vector *found) {
+    const char *name = variable_in(loader, value);
+    const char *url = mirror_url(loader, name ? slice_of(getenv(name)) : value);
+    if (!url)
+        return fail(loader->error, "its setting `%.*s` is not an http:// or https:// URL", SLICE_ARGS(key));
+    if (strstr(url, "${"))
+        return fail(loader->error, "in its setting `%.*s`, a ${VARIABLE} must be the whole value",
+                    SLICE_ARGS(key));
+    vector_push(loader->arena, found, find_token(loader, settings, url));
+    buffer_append_format(&settings->inside, "%.*s=%s/\n", SLICE_ARGS(key), url);
+    if (key.data[0] != '@') /* yarn, pnpm and bun read this one too */
+        vector_push(loader->arena, &loader->profile->preset_sandbox.lists[SETTING_VARIABLES],
+                    arena_format(loader->arena, "npm_config_registry=%s/", url));
+    return true;
+}
+
+static bool add_registries(struct loader *loader, struct settings *settings, string_vector *found) {
+    struct slice registry = slice_of(variable("npm_config_registry", "NPM_CONFIG_REGISTRY"));
+    if (!registry.length)
+        registry = npmrc_get(settings->text, SLICE("registry"));
+    if ((!registry.length &&
+         !mirror_ask_tool(loader, (const char *[]){"npm", "config", "get", "registry", NULL}, &registry)) ||
+        !add_registry(loader, settings, SLICE("registry"), slice_trim(registry), found))
+        return false;
+    struct slice rest = settings->text;
+    for (struct slice key, value; npmrc_next(&rest, &key, &value);) {
+        struct slice setting = key;
+        struct slice scope = slice_take_until(&setting, ':');
+        if (slice_take_prefix_any_case(&scope, SLICE("@")) && slice_equals(setting, SLICE("registry")) &&
+            npmrc_get(settings->text, key).data == value.data && /* the last one counts */
+            !add_registry(loader, settings, key, value, found))
+            return false;
+    }
+    return true;
+}
+
+bool npm_find_mirrors(struct loader *loader, const void *unused, string_vector *found) {
+    const char *chosen = variable("npm_config_userconfig", "NPM_CONFIG_USERCONFIG");
+    const char *home = loader->source->home ? loader->source->home : "/";
+    struct settings settings = {chosen && *chosen ? path_absolute(&loader->scratch, NULL, chosen)
+                                                  : path_absolute(&loader->scratch, home, ".npmrc")};
+    bool is_found = mirror_read_settings(loader, settings.path, &settings.text) &&
+                    add_registries(loader, &settings, found);
+    mirror_make_file(loader, INSIDE_NPMRC, buffer_slice(&settings.inside));
+    vector_push(loader->arena, &loader->profile->preset_sandbox.lists[SETTING_VARIABLES],
+                "npm_config_globalconfig=" INSIDE_NPMRC);
+    buffer_free(&settings.inside);
+    return is_found;
+}

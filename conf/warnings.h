@@ -1,7 +1,0 @@
-/* What is allowed in a policy, but is probably a mistake. */
-#pragma once
-
-#include "conf/policy.h"
-
-/* Each starts with its place. */
-string_vector policy_warnings(const struct policy *policy, struct arena *arena);

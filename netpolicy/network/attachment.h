@@ -1,0 +1,36 @@
+/* Keeps a sandbox's listeners attached to its proxy. While the proxy is away it turns clients back at once,
+ * and when the proxy returns it attaches them again. If the proxy keeps refusing, it says why. */
+#pragma once
+
+#include "base/control.h"
+#include "netpolicy/network/network.h"
+
+#include <poll.h>
+
+enum {
+    ATTACHMENT_POLL_COUNT = 2
+};
+
+struct attachment {
+    const char *name;
+    enum control_type greeting; /* CONTROL_ATTACH_SANDBOX, CONTROL_ATTACH_NETWORK or CONTROL_WATCH */
+    struct listeners listeners; /* -1 when it only watches */
+    const char *path;           /* of the control socket; NULL for a private proxy, which never returns */
+    int (*connect)(const char *path, struct error *error);
+    int proxy; /* -1 while it is away */
+    uint64_t next_attempt;
+    void (*on_note)(void *context, const struct control_message *note); /* all but answers; may be NULL */
+    void *context;
+    const char *profile; /* or NULL */
+    unsigned refusals;   /* in a row */
+};
+
+bool attachment_greet(struct attachment *attachment, struct error *error);
+/* Waits for the answer to the last request. */
+bool attachment_await_answer(struct attachment *attachment, struct error *error);
+/* Connects, greets and waits. On failure the proxy counts as away. */
+bool attachment_attach(struct attachment *attachment, struct error *error);
+
+/* Fills in what to poll, and returns the time limit for poll(). */
+int attachment_prepare(const struct attachment *attachment, struct pollfd watched[ATTACHMENT_POLL_COUNT]);
+void attachment_handle(struct attachment *attachment, const struct pollfd watched[ATTACHMENT_POLL_COUNT]);

@@ -1,0 +1,88 @@
+#include "base/control.h"
+#include "netpolicy/sandbox/plan.h"
+
+static string_vector *list_for(struct sandbox_spec *spec, enum control_type type) {
+    if (type == CONTROL_SPEC_PLACEHOLDER)
+        return &spec->placeholders;
+    return type == CONTROL_SPEC_SECRET_VARIABLE ? &spec->secret_variables : NULL;
+}
+
+static bool take_setting(struct arena *arena, struct sandbox_settings *settings,
+                         const struct control_message *term) {
+    uint64_t index = 0;
+    if (term->type == CONTROL_SPEC_AMOUNT)
+        return slice_to_number(term->fields[0], AMOUNT_COUNT - 1, &index) &&
+               slice_to_number(term->fields[1], UINT64_MAX, &settings->amounts[index]);
+    if (term->type != CONTROL_SPEC_LIST_ITEM ||
+        !slice_to_number(term->fields[0], SETTING_LIST_COUNT - 1, &index))
+        return false;
+    vector_push(arena, &settings->lists[index],
+                arena_copy(arena, term->fields[1].data, term->fields[1].length));
+    return true;
+}
+
+void files_add(struct arena *arena, made_file_vector *files, const char *path, struct slice text) {
+    vector_each (file, files)
+        if (strcmp(file->path, path) == 0) {
+            file->text = arena_format(arena, "%s%.*s", file->text, SLICE_ARGS(text));
+            return;
+        }
+    vector_push(arena, files, ((struct made_file){path, arena_format(arena, "%.*s", SLICE_ARGS(text))}));
+}
+
+bool spec_read_guarded_path(struct arena *arena, const struct control_message *term,
+                            struct guarded_path *guarded) {
+    if (term->type != CONTROL_SPEC_HIDDEN_PATH && term->type != CONTROL_SPEC_FIXED_PATH)
+        return false;
+    *guarded = (struct guarded_path){arena_copy(arena, term->fields[0].data, term->fields[0].length),
+                                     arena_copy(arena, term->fields[1].data, term->fields[1].length),
+                                     term->type == CONTROL_SPEC_FIXED_PATH};
+    return true;
+}
+
+bool spec_receive(int proxy, const char *profile, const char *network, struct arena *arena,
+                  struct sandbox_spec *spec, struct error *error) {
+    if (!control_tell(proxy, "the proxy",
+                      &(struct control_message){CONTROL_GET_SPEC, {slice_of(profile), slice_of(network)}},
+                      error))
+        return false;
+    AUTO_BUFFER struct buffer storage = {0};
+    for (struct control_message term; control_hear(proxy, "the proxy", &storage, &term, error);) {
+        control_close_descriptors(&term);
+        const char *value = arena_copy(arena, term.fields[0].data, term.fields[0].length);
+        string_vector *list = list_for(spec, term.type);
+        uint16_t port = 0;
+        struct guarded_path guarded;
+        if (term.type == CONTROL_DONE)
+            return true;
+        if (list) {
+            vector_push(arena, list, value);
+        } else if (spec_read_guarded_path(arena, &term, &guarded)) {
+            vector_push(arena, &spec->guarded, guarded);
+        } else if (term.type == CONTROL_SPEC_FILE) {
+            files_add(arena, &spec->files, value, term.fields[1]);
+        } else if (term.type == CONTROL_SPEC_HOST_PORT && port_parse(term.fields[0], &port)) {
+            vector_push(arena, &spec->host_ports, port);
+        } else if (!take_setting(arena, &spec->wishes, &term)) {
+            return fail(error,
+                        "the proxy sets a term that this netpolicy cannot keep; use one release of both");
+        }
+    }
+    return false;
+}
+
+bool plan_settings(struct plan *plan, const struct sandbox_spec *spec, const struct sandbox_settings *flags,
+                   bool is_shared, struct error *error) {
+    plan->settings = spec->wishes;
+    for (size_t i = 0; i < SETTING_LIST_COUNT; i++)
+        vector_each (wish, &flags->lists[i])
+            vector_push(plan->arena, &plan->settings.lists[i], *wish);
+    for (size_t i = 0; i < AMOUNT_COUNT; i++) {
+        uint64_t *amount = &plan->settings.amounts[i];
+        if (is_shared && *amount && flags->amounts[i] > *amount)
+            return fail(error, "--%s cannot loosen sandbox.%s in a shared proxy's policy",
+                        amount_infos[i].flag, amount_infos[i].key);
+        *amount = flags->amounts[i] ? flags->amounts[i] : *amount;
+    }
+    return true;
+}

@@ -1,0 +1,25 @@
+/* A control socket on an event loop. Sending never blocks. */
+#pragma once
+
+#include "base/control.h"
+#include "proxy/common/event/backlog.h"
+
+#include <event2/event.h>
+
+/* `message` is NULL once the peer is gone; the handler must then free the channel, as it may at any time.
+ * Descriptors that it does not take with descriptor_take() are closed. */
+typedef void channel_handler(void *owner, struct control_message *message);
+
+/* Takes the socket. */
+struct channel *channel_new(struct event_base *base, int socket, channel_handler *handler, void *owner);
+void channel_free(struct channel *channel);
+/* The caller keeps the message's descriptors. */
+void channel_send(struct channel *channel, const struct control_message *message);
+void channel_send_to(void *channel, const struct control_message *message); /* the same, as a callback */
+void channel_send_all(struct channel *channel, const struct backlog *messages);
+/* Whether they would leave plenty for other messages, even if the peer reads nothing. */
+bool channel_has_room(const struct channel *channel, const struct backlog *messages);
+/* For messages that a sandbox can cause without limit: dropped while the peer is behind. */
+void channel_offer(struct channel *channel, const struct control_message *message);
+/* What the socket has had no room for. */
+const struct backlog *channel_backlog(const struct channel *channel);

@@ -1,0 +1,87 @@
+#include "proxy/keeper/secrets/command_files.h"
+
+#include "base/file.h"
+#include "conf/model/locations.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    INTERPRETER_LIMIT = 5, /* the kernel follows no more */
+    FIRST_LINE_SIZE = 256, /* and reads no more */
+};
+
+struct tour {
+    command_file_visitor *visit;
+    void *context;
+    struct arena arena;
+};
+
+/* NULL unless it is a script. */
+static const char *interpreter_of(struct arena *arena, const char *folder, const char *program) {
+    char start[FIRST_LINE_SIZE];
+    AUTO_CLOSE int file = open(program, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    ssize_t count = pread(file, start, sizeof start, 0);
+    struct slice line = slice_take_until(&(struct slice){start, count > 0 ? (size_t)count : 0}, '\n');
+    struct slice name =
+        slice_take_prefix_any_case(&line, SLICE("#!")) ? slice_take_word(&line, " \t") : SLICE("");
+    return name.length ? path_absolute(arena, folder, arena_copy(arena, name.data, name.length)) : NULL;
+}
+
+static void visit_command(struct tour *tour, const struct secret *secret) {
+    struct arena *arena = &tour->arena;
+    const char *what = arena_format(arena, "the command of the secret '%s'", secret->name);
+    const char *name = secret->command.items[0];
+    const char *program = strchr(name, '/') ? name : program_find(arena, name, location_trusted_path(arena));
+    for (size_t i = 0; program && i <= INTERPRETER_LIMIT; i++) {
+        tour->visit(tour->context, program, what);
+        program = interpreter_of(arena, secret->folder, program);
+    }
+    /* An argument may name a script, or a folder of them, or one that is yet to be made. */
+    for (const char *const *word = secret->command.items + 1; *word; word++) {
+        const char *path = path_absolute(arena, secret->folder, *word);
+        struct stat status = {0};
+        stat(path, &status);
+        if (S_ISREG(status.st_mode) || (strchr(*word, '/') && strlen(path) < PATH_MAX))
+            tour->visit(tour->context, S_ISDIR(status.st_mode) ? arena_format(arena, "%s/*", path) : path,
+                        what);
+    }
+}
+
+/* The distribution's own folders have hundreds of links, and none into a project. */
+static void visit_links(struct tour *tour, const char *folder, const char *what) {
+    AUTO_FREE char *resolved = realpath(folder, NULL);
+    if (!resolved || strcmp(resolved, "/usr/bin") == 0 || strcmp(resolved, "/usr/sbin") == 0)
+        return;
+    DIR *listing = opendir(resolved);
+    for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));)
+        if (entry->d_type == DT_LNK || (entry->d_type == DT_UNKNOWN && entry->d_name[0] != '.'))
+            tour->visit(tour->context, path_absolute(&tour->arena, resolved, entry->d_name), what);
+    if (listing)
+        closedir(listing);
+}
+
+/* All of it, since the program may look up any other name. */
+static void visit_search_path(struct tour *tour, const struct secret *secret) {
+    const char *what =
+        arena_format(&tour->arena, "what the command of the secret '%s' finds on PATH", secret->name);
+    const string_vector *folders = location_path_folders();
+    vector_each (folder, folders) {
+        tour->visit(tour->context, *folder, what);
+        visit_links(tour, *folder, what);
+    }
+}
+
+void command_files_visit(const struct policy *policy, command_file_visitor *visit, void *context) {
+    struct tour tour = {visit, context};
+    const struct secret *last = NULL;
+    vector_each (secret, &policy->secrets)
+        if ((*secret)->kind == SECRET_COMMAND)
+            visit_command(&tour, last = *secret);
+    if (last)
+        visit_search_path(&tour, last);
+    arena_free(&tour.arena);
+}

@@ -1,0 +1,18 @@
+/* What the backends that ask a token endpoint have in common. */
+#pragma once
+
+#include "proxy/common/json.h"
+#include "proxy/keeper/secrets/backend.h"
+
+#define FORM_HEADERS "Content-Type: application/x-www-form-urlencoded\r\nAccept: application/json\r\n"
+
+void form_add(struct buffer *form, struct slice name, struct slice value);
+void form_encode(struct buffer *out, struct slice text);
+void append_joined(struct buffer *out, const string_vector *words); /* with spaces between */
+
+/* POSTs, and returns the reply as an object, whatever its status. NULL if there was none. */
+json_t *endpoint_post(struct fetch *fetch, const char *url, struct slice headers, struct slice body);
+/* Sets the value from this key of the reply, and the lifetime. `reply` may be NULL. */
+bool endpoint_take_token(struct fetch *fetch, const char *url, const json_t *reply, const char *key);
+/* Appends a JWT, signed with RS256. */
+bool jwt_sign(const json_t *claims, struct slice key_pem, struct buffer *out, struct error *error);

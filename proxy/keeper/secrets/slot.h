@@ -1,0 +1,62 @@
+/* Private to the store: the cached value of one source, for one tenant. */
+#pragma once
+
+#include "base/table.h"
+#include "proxy/keeper/secrets/backend.h"
+#include "proxy/keeper/secrets/store.h"
+#include "proxy/keeper/secrets/vault/upkeep.h"
+
+struct slot {
+    struct list link;
+    struct secret_store *store;
+    const struct secret *secret; /* the first of its source */
+    char *key;
+    const char *tenant; /* within `key` */
+
+    struct fetching *fetching; /* or NULL */
+    bool awaits_inputs;
+    uint64_t begun_at; /* these two by the store's `moment`, so that an input is fetched once for it */
+    uint64_t concluded_at;
+    bool was_used; /* since the last fetch */
+    bool is_personal;
+    struct buffer value;   /* empty if there is none */
+    struct masked *masked; /* what the worker was last given; or NULL */
+    struct lease *lease;
+    struct lease *replaced_lease; /* requests may still be on their way with it */
+    uint64_t fetched_at;
+    uint64_t expires_at;   /* 0 if it does not by itself */
+    uint64_t fresh_until;  /* it serves with no fetch */
+    uint64_t usable_until; /* it serves if the store is out */
+    uint64_t retry_at;
+    bool is_rejected; /* since the last fetch */
+    uint64_t next_rejection;
+    uint64_t paced_until; /* see throttle_replacements() */
+    uint64_t next_replacement;
+    unsigned failures;
+    struct error error;
+    struct event *renewal;
+    struct event *replacement;
+    char *last_logged;
+    uint64_t logged_at;
+};
+
+struct secret_store {
+    struct event_base *base;
+    struct policy *policy;
+    secret_handler *handler;
+    void *owner;
+    struct jobs *jobs;
+    struct upkeep *upkeep;
+    struct list slots;
+    struct list retired_values; /* the oldest first */
+    struct table by_key;
+    uint64_t moment;
+};
+
+struct slot *slot_for(struct secret_store *store, const struct secret *secret, const char *tenant);
+void slot_request(struct slot *slot);
+void slot_announce(struct slot *slot, const struct buffer *value, uint64_t keep_ms);
+void slot_reject(struct slot *slot);
+void slot_start_timers(struct slot *slot);
+/* Revokes its leases. A fetch that is running ends unheard. */
+void slot_end(struct slot *slot);

@@ -1,0 +1,167 @@
+/* Vault's KV engine, versions 1 and 2, and any other engine, whose values each tenant gets for itself. */
+#include "proxy/keeper/secrets/backend.h"
+#include "base/system.h"
+#include "proxy/keeper/secrets/vault/lease.h"
+
+struct visit {
+    struct fetch *fetch;
+    struct vault_client *client;
+    struct vault_token token;
+    struct vault_reply reply;
+};
+
+struct mount {
+    size_t length;    /* of the path's start that names it, with the slash */
+    unsigned version; /* 0 if it is not KV */
+};
+
+static bool call(struct visit *visit, const char *path, const json_t *body) {
+    struct error *error = &visit->fetch->error;
+    if (!vault_call(visit->client, buffer_slice(&visit->token.text), path, body, &visit->reply, error))
+        return false;
+    if (visit->reply.status != 403)
+        return true;
+    bool has_new_token = vault_session_recover(visit->fetch->policy, visit->client, &visit->token);
+    visit->reply.body = NULL;
+    return !has_new_token ||
+           vault_call(visit->client, buffer_slice(&visit->token.text), path, body, &visit->reply, error);
+}
+
+/* Vault may put namespaces in front of the mount's path. */
+static size_t matching_length(const char *mount_path, const char *path) {
+    for (const char *tail = mount_path; tail && *tail;
+         tail = strchr(tail, '/') ? strchr(tail, '/') + 1 : NULL)
+        if (strncmp(tail, path, strlen(tail)) == 0)
+            return strlen(tail);
+    return 0;
+}
+
+static bool find_mount(struct visit *visit, struct mount *mount) {
+    const struct secret *secret = visit->fetch->secret;
+    struct error *error = &visit->fetch->error;
+    *mount =
+        (struct mount){secret->mount ? strlen(secret->mount) + 1 : 0, secret->mount ? secret->kv_version : 1};
+    if (secret->mount)
+        return true;
+    AUTO_FREE char *path = memory_format("sys/internal/ui/mounts/%s", secret->vault_path);
+    if (!call(visit, path, NULL))
+        return false;
+    if (visit->reply.status != 200) /* servers too old to ask have only v1 */
+        return visit->reply.status == 404 || vault_explain(&visit->reply, error);
+    const json_t *data = json_object_get(visit->reply.body, "data");
+    struct slice type = json_text(json_object_get(data, "type"));
+    if (!slice_equals(type, SLICE("kv")) && !slice_equals(type, SLICE("generic")) &&
+        !slice_equals(type, SLICE("cubbyhole")))
+        mount->version = 0;
+    else if (slice_equals(json_text(json_find(data, "options", "version", NULL)), SLICE("2")))
+        mount->version = 2;
+    mount->length = matching_length(json_string_value(json_object_get(data, "path")), secret->vault_path);
+    if (mount->version && secret->vault_data)
+        return fail(error, "it is in a KV engine, where `data` would overwrite it");
+    return mount->version != 2 || mount->length || fail(error, "the path names a mount, not a secret in it");
+}
+
+static bool take_fields(struct fetch *fetch, const json_t *fields) {
+    if (!json_is_object(fields))
+        return fail(&fetch->error, "the reply has no data");
+    json_append(&fetch->value, fields);
+    return true;
+}
+
+static bool read_kv(struct visit *visit, const struct mount *mount) {
+    const char *path = visit->fetch->secret->vault_path;
+    const char *key = path + mount->length;
+    struct vault_reply *reply = &visit->reply;
+    AUTO_FREE char *versioned = memory_format("%.*sdata/%s", (int)mount->length, path, key);
+    if (!call(visit, mount->version == 2 ? versioned : path, NULL))
+        return false;
+    /* `vault read` takes a v2 path with its data/ written out. */
+    bool is_missing =
+        reply->status == 403 || (reply->status == 404 && !json_find(reply->body, "data", "metadata", NULL));
+    if (mount->version == 2 && is_missing && strncmp(key, "data/", strlen("data/")) == 0 &&
+        !call(visit, path, NULL))
+        return false;
+    if (reply->status != 200)
+        return vault_explain(reply, &visit->fetch->error);
+    return take_fields(visit->fetch,
+                       json_find(reply->body, "data", mount->version == 2 ? "data" : NULL, NULL));
+}
+
+static void set_lifetime(struct visit *visit, uint64_t milliseconds) {
+    uint64_t now = clock_now();
+    uint64_t left = visit->token.ends_at > now ? visit->token.ends_at - now : 1;
+    visit->fetch->lifetime_ms = milliseconds < left ? milliseconds : left;
+}
+
+static uint64_t lease_duration(const struct vault_reply *reply) {
+    return (uint64_t)json_integer_value(json_object_get(reply->body, "lease_duration")) * SECONDS;
+}
+
+/* Each try would otherwise leave one more alive. */
+static bool refuse_token(struct visit *visit) {
+    struct slice token = json_text(json_find(visit->reply.body, "auth", "client_token", NULL));
+    AUTO_JSON json_t *nothing = json_object();
+    struct error ignored; /* it expires by itself */
+    if (secret_clean(&token, true, &ignored))
+        vault_call(visit->client, token, "auth/token/revoke-self", nothing, &visit->reply, &ignored);
+    return fail(&visit->fetch->error, "the path makes a Vault token, which has no lease to revoke");
+}
+
+static bool issue(struct visit *visit) {
+    struct fetch *fetch = visit->fetch;
+    AUTO_JSON json_t *body = json_read(slice_of(fetch->secret->vault_data), 0);
+    fetch->is_vital = true;
+    if (!call(visit, fetch->secret->vault_path, body))
+        return false;
+    if (visit->reply.status != 200)
+        return vault_explain(&visit->reply, &fetch->error);
+    if (json_is_object(json_object_get(visit->reply.body, "auth")))
+        return refuse_token(visit);
+    set_lifetime(visit, lease_duration(&visit->reply));
+    if (json_text(json_object_get(visit->reply.body, "lease_id")).length &&
+        !(fetch->lease =
+              lease_record(fetch->policy, visit->client, &visit->token, visit->reply.body, &fetch->error)))
+        return false;
+    return take_fields(fetch, json_object_get(visit->reply.body, "data"));
+}
+
+/* A renewal that is cut short has met the maximum, so the next time it is replaced. */
+static bool renew(struct visit *visit, struct lease *lease) {
+    AUTO_JSON json_t *body =
+        json_pack("{s:s, s:I}", "lease_id", lease->id, "increment", (json_int_t)(lease->first_ms / SECONDS));
+    if (!call(visit, "sys/leases/renew", body))
+        return false;
+    if (visit->reply.status != 200 || lease_duration(&visit->reply) < lease->first_ms / 2 ||
+        visit->token.serial != lease->token_serial)
+        return vault_explain(&visit->reply, &visit->fetch->error);
+    lease->is_renewable = lease_duration(&visit->reply) >= lease->first_ms;
+    set_lifetime(visit, lease_duration(&visit->reply));
+    return visit->fetch->is_renewed = true;
+}
+
+static bool visit_vault(struct visit *visit, struct lease *held) {
+    struct fetch *fetch = visit->fetch;
+    struct mount mount = {0};
+    if (held && held->is_renewable && held->token_serial == visit->token.serial &&
+        (renew(visit, held) || vault_is_out(&visit->reply)))
+        return fetch->is_renewed;
+    if (fetch->is_for_tenant)
+        return issue(visit);
+    if (!find_mount(visit, &mount))
+        return false;
+    return mount.version ? read_kv(visit, &mount) : (fetch->is_personal = true);
+}
+
+static bool fetch(struct fetch *fetch) {
+    const struct policy *policy = fetch->policy;
+    AUTO_VAULT struct vault_client *client = vault_client_new(&policy->vault, &fetch->error);
+    struct visit visit = {fetch, client};
+    bool has_token = client && vault_session_token(policy, client, &visit.token, &fetch->error);
+    bool is_fetched = has_token && visit_vault(&visit, fetch->held_lease);
+    fetch->is_outage = has_token ? vault_is_out(&visit.reply) : visit.token.is_outage;
+    buffer_free(&visit.token.text);
+    return is_fetched || fail_within(&fetch->error, "%s in Vault at %s", fetch->secret->vault_path,
+                                     vault_address(&policy->vault));
+}
+
+const struct backend vault_backend = {fetch, 5 * MINUTES, 15 * MINUTES};

@@ -1,8 +1,0 @@
-/* TLS towards a client, in the name of the host that it asks for, if a rule allows that host. */
-#pragma once
-
-#include "proxy/ways/ingress.h"
-
-/* Takes over the connection, and hands it to a codec after the handshake. */
-void intercept_start(struct ingress *ingress);
-void intercept_free(void);

@@ -1,8 +1,0 @@
-/* SOCKS5 on the proxy's own port. What follows its CONNECT is treated as after HTTP's. */
-#pragma once
-
-#include "proxy/ways/ingress.h"
-#include "proxy/ways/socks_message.h"
-
-/* Takes over the connection. */
-void socks_start(struct ingress *ingress);

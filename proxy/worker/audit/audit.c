@@ -1,0 +1,287 @@
+#include "proxy/worker/audit/audit.h"
+
+#include <errno.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "proxy/common/audit_file.h"
+#include "proxy/worker/context/counters.h"
+
+#define URL_PUNCTUATION "/%.-_~:@!$&'()*+,;=?[]|{}^`<>\\\""
+
+enum {
+    REPEAT_SLOT_COUNT = 32,
+    REPEAT_WINDOW_MS = 1 * SECONDS,
+    RETRY_MS = 1 * SECONDS,
+    REFUSAL_BYTE_US = 1000,
+    REFUSAL_BURST = 4 * 1024 * 1024,
+    LINE_FRAME_SIZE = 64,
+    BACKLOG_LIMIT = 4 * 1024 * 1024, /* of lines that wait for a log that cannot be written */
+    TIME_PREFIX_SIZE = sizeof "2000-01-01T00:00:00.",
+};
+
+struct repeat {
+    struct buffer fields; /* the line without its time and id; empty if the slot is free */
+    char id[AUDIT_ID_SIZE];
+    uint64_t count;
+};
+
+static _Thread_local struct {
+    int descriptor;
+    struct buffer lines;
+    struct buffer scratch;
+    struct list waiters;
+    bool has_news;
+    bool is_failing;
+    uint64_t incomplete_writes;
+    bool is_mid_line;
+    uint64_t dropped;
+    uint64_t id_state;
+    time_t second;
+    char time_prefix[TIME_PREFIX_SIZE];
+    struct repeat repeats[REPEAT_SLOT_COUNT];
+    size_t next_slot;
+    struct deadline repeat_window;
+    struct deadline retry;
+} audit;
+
+/* SplitMix64: a permutation, so one loop never repeats an id. */
+static void make_id(char id[AUDIT_ID_SIZE]) {
+    uint64_t value = audit.id_state += 0x9e3779b97f4a7c15;
+    value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
+    value = (value ^ value >> 27) * 0x94d049bb133111eb;
+    hex_encode(id, &value, sizeof value);
+}
+
+/* False if the line must be dropped. */
+static bool begin_line(const char id[AUDIT_ID_SIZE]) {
+    audit.has_news = true;
+    if (audit.is_failing && buffer_length(&audit.lines) > BACKLOG_LIMIT) {
+        audit.dropped++;
+        return false;
+    }
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (now.tv_sec != audit.second) {
+        struct tm parts;
+        audit.second = now.tv_sec;
+        strftime(audit.time_prefix, sizeof audit.time_prefix, "%Y-%m-%dT%H:%M:%S.",
+                 gmtime_r(&now.tv_sec, &parts));
+    }
+    long milliseconds = now.tv_nsec / 1000000;
+    char fraction[] = {(char)('0' + milliseconds / 100), (char)('0' + milliseconds / 10 % 10),
+                       (char)('0' + milliseconds % 10)};
+    buffer_append(&audit.lines, SLICE("{\"time\":\""));
+    buffer_append(&audit.lines, (struct slice){audit.time_prefix, TIME_PREFIX_SIZE - 1});
+    buffer_append(&audit.lines, (struct slice){fraction, sizeof fraction});
+    buffer_append(&audit.lines, SLICE("Z\",\"id\":\""));
+    buffer_append(&audit.lines, (struct slice){id, AUDIT_ID_SIZE - 1});
+    buffer_append_byte(&audit.lines, '"');
+    return true;
+}
+
+static void put_text(struct buffer *out, struct slice key, struct slice value) {
+    buffer_append(out, key);
+    if (value.length)
+        buffer_append_json(out, value);
+    else
+        buffer_append(out, SLICE("null"));
+}
+
+static void put_number(struct buffer *out, struct slice key, uint64_t value) {
+    buffer_append(out, key);
+    buffer_append_number(out, value, 10);
+}
+
+#define KEY(name) SLICE(",\"" name "\":")
+
+void audit_describe(const struct attempt *attempt, bool with_query, struct buffer *out) {
+    if (attempt->subject.length || !attempt->url) {
+        buffer_append_percent_encoded(out, attempt->subject, ":/.-_[]");
+        return;
+    }
+    origin_append(&attempt->url->origin, out);
+    buffer_append_percent_encoded(out, attempt->url->path, URL_PUNCTUATION);
+    struct slice query = with_query ? attempt->url->query : SLICE("");
+    for (struct query_item item; query_next(&query, &item);) {
+        /* An item without "=" may be a value, and so may what follows a ";". */
+        if (item.whole.data[0] != ';')
+            buffer_append_percent_encoded(
+                out, slice_first(item.whole, item.has_value ? item.name.length + 2 : 1), URL_PUNCTUATION);
+    }
+}
+
+static void put_decision(struct buffer *out, const struct attempt *attempt, enum reason reason,
+                         const char *detail) {
+    const struct rule *rule = attempt->rule;
+    buffer_clear(&audit.scratch);
+    audit_describe(attempt, true, &audit.scratch);
+    put_text(out, KEY("sandbox"), slice_of(attempt->sandbox));
+    put_text(out, KEY("via"), slice_of(attempt->via));
+    put_text(out, KEY("method"), attempt->method);
+    put_text(out, KEY("url"), buffer_slice(&audit.scratch));
+    buffer_append(out, reason ? SLICE(",\"decision\":\"deny\"") : SLICE(",\"decision\":\"allow\""));
+    put_text(out, KEY("reason"), slice_of(reasons[reason].name));
+    put_text(out, KEY("rule"), slice_of(rule ? rule->url : NULL));
+    put_text(out, KEY("secret"), slice_of(rule && rule->credential ? rule->credential->secret->name : NULL));
+    if (detail)
+        put_text(out, KEY("detail"), slice_of(detail));
+}
+
+static void close_repeat(struct repeat *repeat) {
+    if (repeat->count && begin_line(repeat->id)) {
+        buffer_append(&audit.lines, buffer_slice(&repeat->fields));
+        put_number(&audit.lines, KEY("repeats"), repeat->count);
+        buffer_append(&audit.lines, SLICE("}\n"));
+    }
+    repeat->count = 0;
+    buffer_free(&repeat->fields);
+}
+
+static void close_repeats(struct deadline *window) {
+    deadline_cancel(window);
+    for (size_t i = 0; i < REPEAT_SLOT_COUNT; i++)
+        close_repeat(&audit.repeats[i]);
+}
+
+static bool log_refusal(struct attempt *attempt, enum reason reason, const char *detail) {
+    struct buffer fields = {0};
+    put_decision(&fields, attempt, reason, detail);
+    for (struct repeat *repeat = audit.repeats; repeat < audit.repeats + REPEAT_SLOT_COUNT; repeat++)
+        if (slice_equals(buffer_slice(&repeat->fields), buffer_slice(&fields))) {
+            repeat->count++;
+            memcpy(attempt->id, repeat->id, AUDIT_ID_SIZE);
+            buffer_free(&fields);
+            return false;
+        }
+    if (attempt->allowance &&
+        !bucket_take(attempt->allowance, (buffer_length(&fields) + LINE_FRAME_SIZE) * REFUSAL_BYTE_US,
+                     (uint64_t)REFUSAL_BURST * REFUSAL_BYTE_US)) {
+        struct attempt flood = {.sandbox = attempt->sandbox};
+        buffer_free(&fields);
+        bool is_new = audit_decision(&flood, REASON_REFUSAL_FLOOD, NULL);
+        memcpy(attempt->id, flood.id, AUDIT_ID_SIZE);
+        return is_new;
+    }
+    struct repeat *repeat = &audit.repeats[audit.next_slot++ % REPEAT_SLOT_COUNT];
+    close_repeat(repeat);
+    repeat->fields = fields;
+    memcpy(repeat->id, attempt->id, AUDIT_ID_SIZE);
+    if (!list_is_linked(&audit.repeat_window.link))
+        deadline_set(&audit.repeat_window, REPEAT_WINDOW_MS);
+    if (begin_line(attempt->id)) {
+        buffer_append(&audit.lines, buffer_slice(&fields));
+        buffer_append(&audit.lines, SLICE("}\n"));
+    }
+    return true;
+}
+
+bool audit_decision(struct attempt *attempt, enum reason reason, const char *detail) {
+    make_id(attempt->id);
+    if (reason)
+        return log_refusal(attempt, reason, detail);
+    if (begin_line(attempt->id)) {
+        put_decision(&audit.lines, attempt, reason, detail);
+        buffer_append(&audit.lines, SLICE("}\n"));
+    }
+    return true;
+}
+
+void audit_outcome(const struct attempt *attempt, const struct outcome *outcome) {
+    struct buffer *out = &audit.lines;
+    if (!begin_line(attempt->id))
+        return;
+    put_number(out, KEY("status"), outcome->status);
+    put_number(out, KEY("bytes_up"), outcome->bytes_up);
+    put_number(out, KEY("bytes_down"), outcome->bytes_down);
+    put_number(out, KEY("ms"), outcome->milliseconds);
+    if (outcome->failure)
+        put_text(out, KEY("error"), slice_of(reasons[outcome->failure].name));
+    if (outcome->detail)
+        put_text(out, KEY("detail"), slice_of(outcome->detail));
+    buffer_append(out, SLICE("}\n"));
+}
+
+/* A line that went out in part is kept whole, and written again on a line of its own. */
+static bool write_lines(void) {
+    if (audit.is_mid_line && write(audit.descriptor, "\n", 1) != 1)
+        return false;
+    audit.is_mid_line = false;
+    struct slice lines = buffer_slice(&audit.lines);
+    size_t written = audit_file_write(audit.descriptor, lines, audit.is_failing);
+    const char *last_end = memrchr(lines.data, '\n', written);
+    size_t whole = last_end ? (size_t)(last_end + 1 - lines.data) : 0;
+    audit.is_mid_line = whole < written;
+    buffer_consume(&audit.lines, whole);
+    return written == lines.length;
+}
+
+void audit_write(void) {
+    if (!audit.has_news)
+        return;
+    audit.has_news = false;
+    bool was_failing = audit.is_failing;
+    uint64_t dropped = audit.dropped;
+    audit.is_failing = !write_lines();
+    counter_add(COUNTER_AUDIT_FAILING, audit.is_failing - was_failing);
+    if (audit.is_failing) {
+        if (!was_failing)
+            log_line("cannot write the audit log: %m; no request goes out until that is mended");
+        deadline_set(&audit.retry, RETRY_MS);
+    } else if (was_failing) {
+        log_line("the audit log can be written again; %llu lines were lost", (unsigned long long)dropped);
+        audit.dropped = 0;
+        buffer_free(&audit.lines);
+    } else {
+        buffer_clear(&audit.lines);
+    }
+    /* A waiter's own line may be among those dropped. */
+    audit.incomplete_writes += audit.is_failing || dropped;
+    tasks_wake(&audit.waiters);
+}
+
+static void on_retry(struct deadline *retry) {
+    audit.has_news = true;
+}
+
+uint64_t audit_await_write(struct task *task) {
+    audit.has_news = true; /* its line may be in a write that failed */
+    task_wait_in(&audit.waiters, task);
+    return audit.incomplete_writes;
+}
+
+bool audit_is_written(uint64_t ticket) {
+    return ticket == audit.incomplete_writes;
+}
+
+bool audit_is_failing(void) {
+    return audit.is_failing;
+}
+
+void audit_settle(void) {
+    close_repeats(&audit.repeat_window);
+    audit_write();
+}
+
+void audit_use_file(int descriptor) {
+    audit_write();
+    descriptor_close(&audit.descriptor);
+    audit.descriptor = descriptor;
+    audit.is_mid_line = false;
+    audit.has_news = audit.is_failing;
+}
+
+void audit_start(void) {
+    audit.descriptor = -1;
+    audit.repeat_window.expire = close_repeats;
+    audit.retry.expire = on_retry;
+    random_fill(&audit.id_state, sizeof audit.id_state);
+}
+
+void audit_stop(void) {
+    audit_settle();
+    deadline_cancel(&audit.retry);
+    descriptor_close(&audit.descriptor);
+    buffer_free(&audit.lines);
+    buffer_free(&audit.scratch);
+}

@@ -1,0 +1,213 @@
+/* The policy's say on an exchange: its URL, what its body says, and its quotas. */
+#include "conf/judging/judge.h"
+#include "proxy/worker/auth/form.h"
+#include "proxy/worker/auth/type.h"
+#include "proxy/worker/exchange/refusal.h"
+#include "proxy/worker/exchange/state.h"
+
+#include <string.h>
+
+enum {
+    WHOLE_BODY_LIMIT = 32 * 1024 * 1024,
+    LEDGER_TIMEOUT_MS = 30 * SECONDS,
+};
+
+static void route_within_rate(struct exchange *exchange) {
+    struct rate_claim *claim = &exchange->rate;
+    if (!rate_await(exchange->attempt.rule, exchange->tenant->name, claim, &exchange->task))
+        exchange_await(exchange, route_within_rate, LEDGER_TIMEOUT_MS, REASON_LEDGER);
+    else if (claim->reason)
+        exchange_refuse_for_now(exchange, claim->reason, claim->wait_ms ? claim->wait_ms : 1);
+    else
+        route_start(exchange);
+}
+
+static void count_and_route(struct exchange *exchange) {
+    exchange->is_counted =
+        exchange->is_counted || quota_take(exchange->attempt.rule, exchange->tenant->name, &exchange->ticket);
+    exchange->upload.is_gathering = false;
+    if (exchange->is_counted)
+        route_within_rate(exchange);
+    else
+        exchange_refuse_for_now(exchange, REASON_CONCURRENT, 1);
+}
+
+/* Git shows a refusal only if it has been able to send all. */
+static void answer_after_body(struct exchange *exchange) {
+    struct inspection *inspection = exchange->inspection;
+    if (!exchange->upload.is_discarding)
+        refusal_record(exchange->tenant, &exchange->attempt, inspection->reason,
+                       buffer_string(&inspection->detail));
+    exchange->upload.is_discarding = true;
+    if (!exchange->upload.has_ended) {
+        upload_gather(exchange);
+        return;
+    }
+    refusal_send_answer(exchange->client, inspection->answer_type, buffer_slice(&inspection->answer));
+    exchange_free(exchange);
+}
+
+/* False unless it has passed. */
+static bool pass_inspection(struct exchange *exchange) {
+    struct inspection *inspection = exchange->inspection;
+    if (!inspection->reason &&
+        !inspect(inspection, buffer_slice(&exchange->upload.start), exchange->upload.has_ended)) {
+        upload_gather(exchange);
+    } else if (buffer_length(&inspection->answer) && !exchange->is_audited) {
+        answer_after_body(exchange);
+    } else if (inspection->reason) {
+        exchange_refuse(exchange, inspection->reason, buffer_string(&inspection->detail));
+    } else {
+        exchange->reply.listed_tools = inspection->may_list_tools ? inspection->rules : NULL;
+        inspection_free(inspection);
+        exchange->inspection = NULL;
+        return true;
+    }
+    return false;
+}
+
+/* False unless it is whole. */
+static bool gather_whole_body(struct exchange *exchange, const char *limit) {
+    const struct message *request = &exchange->request;
+    if (buffer_length(&exchange->upload.start) > WHOLE_BODY_LIMIT ||
+        (request->has_length && request->length > WHOLE_BODY_LIMIT))
+        exchange_refuse(exchange, REASON_BODY_TOO_LARGE, limit);
+    else if (!exchange->upload.has_ended)
+        upload_gather(exchange);
+    else
+        return true;
+    return false;
+}
+
+static bool pass_auth_check(struct exchange *exchange, const struct auth *auth) {
+    bool needs_body = false;
+    const struct auth_method *method = auth_method(auth);
+    const char *problem =
+        method->check ? method->check(auth, &exchange->request, &exchange->url, &needs_body) : NULL;
+    if (problem)
+        exchange_refuse(exchange, REASON_UNSIGNABLE, problem);
+    return !problem &&
+           (!needs_body || gather_whole_body(exchange, "32 MiB, unless x-amz-content-sha256 gives its hash"));
+}
+
+static bool drop_form_credential(struct exchange *exchange, const struct auth *auth) {
+    struct message *request = &exchange->request;
+    if (!auth->form_field || !form_is_possible(request))
+        return true;
+    if (!gather_whole_body(exchange, "32 MiB for a form"))
+        return false;
+    const char *problem = form_remove_field(request, slice_of(auth->form_field), &exchange->upload.start);
+    request->has_length = true;
+    request->length = buffer_length(&exchange->upload.start);
+    if (problem)
+        exchange_refuse(exchange, REASON_UNREADABLE_BODY, problem);
+    return !problem;
+}
+
+void admit_body(struct exchange *exchange) {
+    const struct credential *credential = exchange->attempt.rule->credential;
+    if ((!exchange->inspection || pass_inspection(exchange)) &&
+        (!credential ||
+         (pass_auth_check(exchange, &credential->auth) && drop_form_credential(exchange, &credential->auth))))
+        count_and_route(exchange);
+}
+
+static void begin_checks(struct exchange *exchange) {
+    const struct body_rules *rules = exchange->attempt.rule->body;
+    if (rules) {
+        exchange->inspection = memory_new(sizeof *exchange->inspection);
+        *exchange->inspection = (struct inspection){rules, &exchange->request, &exchange->url};
+    }
+    admit_body(exchange);
+}
+
+/* Messages on a WebSocket are not read, so they could do what the rule forbids. */
+static bool is_unfit_upgrade(const struct message *request, const struct rule *rule) {
+    return request->upgrade &&
+           (request->upgrade == UPGRADE_OTHER || request->has_body ||
+            !slice_equals(request->method, SLICE("GET")) || rule->body || rule->refuses_websocket);
+}
+
+static struct verdict judge(const struct exchange *exchange) {
+    const struct message *request = &exchange->request;
+    struct slice overrides[FIELD_COUNT_LIMIT];
+    size_t override_count = 0;
+    vector_each (field, &request->fields)
+        if (field->kind == FIELD_METHOD_OVERRIDE)
+            overrides[override_count++] = field->value;
+    struct verdict verdict = judge_request(exchange->tenant->profile->matcher, request->method,
+                                           &exchange->url, overrides, override_count);
+    if (!verdict.reason && is_unfit_upgrade(request, verdict.rule))
+        verdict.reason = REASON_UPGRADE;
+    return verdict;
+}
+
+static bool fits_budget(struct exchange *exchange) {
+    return share_admit(&exchange->share, sizeof *exchange + request_copy_size(&exchange->request));
+}
+
+void admit_request(struct exchange *exchange) {
+    struct verdict verdict = judge(exchange);
+    exchange->attempt.rule = verdict.rule;
+    if (verdict.reason || !fits_budget(exchange))
+        exchange_refuse(exchange, verdict.reason ? verdict.reason : REASON_OVER_BUDGET, NULL);
+    else
+        begin_checks(exchange);
+}
+
+void admit_tunnel(struct exchange *exchange, struct verdict verdict) {
+    exchange->attempt.rule = verdict.rule;
+    if (verdict.reason || !fits_budget(exchange))
+        exchange_refuse(exchange, verdict.reason ? verdict.reason : REASON_OVER_BUDGET, NULL);
+    else
+        count_and_route(exchange);
+}
+
+/* After a reload. */
+
+static bool keeps(const struct credential *old, const struct credential *new) {
+    return old && new ? strcmp(old->secret->name, new->secret->name) == 0 : old == new;
+}
+
+/* Bytes that were sent cannot be recalled, but no more are sent under a rule that has changed. */
+static bool may_go_on(const struct exchange *exchange, const struct rule *new) {
+    const struct rule *old = exchange->attempt.rule;
+    bool has_new_checks = new->body && (!old->body || strcmp(old->body->text, new->body->text) != 0);
+    if (!exchange->is_sent)
+        return keeps(old->credential, new->credential); /* its audit line must stay true */
+    return (!old->credential || keeps(old->credential, new->credential)) &&
+           (!old->certificate || keeps(old->certificate, new->certificate)) &&
+           (exchange->up.is_done || !has_new_checks) &&
+           peer_is_permitted(&exchange->origin->peer, &exchange->url.origin, new);
+}
+
+static void judge_again(struct exchange *exchange) {
+    bool is_tunnel = slice_equals(exchange->request.method, SLICE("CONNECT"));
+    struct verdict verdict =
+        is_tunnel ? matcher_judge_tunnel(exchange->tenant->profile->matcher, &exchange->url.origin)
+                  : judge(exchange);
+    if (exchange->is_audited && (verdict.reason || !may_go_on(exchange, verdict.rule))) {
+        exchange_fail(exchange, REASON_RULE_REMOVED, NULL);
+        return;
+    }
+    exchange->attempt.rule = exchange->need.rule = verdict.rule;
+    if (verdict.reason) {
+        exchange_refuse(exchange, verdict.reason, NULL);
+    } else if (exchange->is_sent || exchange->upload.is_discarding) {
+        const struct body_rules *rules = verdict.rule->body;
+        exchange->reply.listed_tools =
+            exchange->reply.listed_tools && rules && rules->kind == BODY_MCP ? rules : NULL;
+        if (rules) /* a retry would skip its checks */
+            upload_forget(exchange);
+    } else {
+        exchange_leave_origin(exchange);
+        inspection_free(exchange->inspection);
+        exchange->inspection = NULL;
+        (is_tunnel ? count_and_route : begin_checks)(exchange);
+    }
+}
+
+void exchanges_judge_again(struct tenant *tenant) {
+    list_each (link, &tenant->exchanges)
+        judge_again(CONTAINER_OF(link, struct exchange, link));
+}

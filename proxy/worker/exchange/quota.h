@@ -1,0 +1,18 @@
+/* `concurrent`. All loops count in one place, so the limit is exact. A worker also shows its counts in a lane
+ * of shared memory, and adds those of the other lanes: the workers that it replaces, or that replace it. */
+#pragma once
+
+#include "base/control.h"
+#include "conf/model/policy.h"
+
+/* What an open request holds. A zeroed one holds nothing. */
+struct ticket {
+    struct tally *tally;
+};
+
+/* Takes a CONTROL_OPEN_COUNTS, before the loop's first request. */
+void quotas_share(const struct control_message *message);
+/* False if the tenant has as many open as the rule allows. */
+bool quota_take(const struct rule *rule, const char *tenant, struct ticket *ticket);
+void quota_return(struct ticket *ticket);
+void quotas_free(void); /* after all loops have ended */

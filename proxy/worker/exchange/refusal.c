@@ -1,0 +1,98 @@
+#include "proxy/worker/exchange/refusal.h"
+
+#include "proxy/worker/context/counters.h"
+#include "proxy/worker/exchange/advice.h"
+#include "proxy/worker/exchange/state.h"
+#include "proxy/worker/worker.h"
+
+enum {
+    NOTE_SUBJECT_LIMIT = 300
+};
+
+/* Which internal address a name has is for the operator, not the sandbox. */
+static bool is_about_an_address(enum reason reason) {
+    return reason >= REASON_NON_PUBLIC_ADDRESS && reason <= REASON_PLAINTEXT_SECRET;
+}
+
+void refusal_record(struct tenant *tenant, struct attempt *attempt, enum reason reason, const char *detail) {
+    attempt->sandbox = tenant->name;
+    attempt->allowance = &tenant->refusal_bytes;
+    tenant->counts.denied++;
+    counter_add(COUNTER_DECISIONS + reason, 1);
+    if (!audit_decision(attempt, reason, detail) || tenant->access != ACCESS_SANDBOX)
+        return;
+    AUTO_BUFFER struct buffer what = {0};
+    AUTO_ADVICE struct advice advice = {0};
+    buffer_append(&what, attempt->method);
+    buffer_append(&what, SLICE(" "));
+    audit_describe(attempt, false, &what);
+    advice_compose(&advice, tenant, attempt, reason, detail);
+    struct slice subject = slice_trim(slice_first(buffer_slice(&what), NOTE_SUBJECT_LIMIT));
+    worker_offer_keeper(
+        &(struct control_message){CONTROL_REFUSED,
+                                  {slice_of(tenant->name), subject.length ? subject : SLICE("a request"),
+                                   buffer_slice(&advice.why), buffer_slice(&advice.rule)}});
+}
+
+static void send_whole(struct stream *client, unsigned status, struct fields fields, struct slice body) {
+    client->operations->send_head(client, &(struct message){.status = status,
+                                                            .phrase = status_phrase(status),
+                                                            .fields = fields,
+                                                            .has_body = true,
+                                                            .has_length = true,
+                                                            .length = body.length});
+    client->operations->send_data(client, body);
+    client->operations->send_end(client, &(struct fields){0});
+}
+
+void refusal_send_answer(struct stream *client, const char *type, struct slice body) {
+    struct field fields[] = {{SLICE("Content-Type"), slice_of(type)},
+                             {SLICE("Proxy-Status"), SLICE("credproxy; error=http_request_denied")}};
+    send_whole(client, 200, (struct fields){fields, COUNT_OF(fields)}, body);
+}
+
+/* For a sandbox's request that no new rule would help, such as one for its own name. */
+static bool explain_without_rule(const struct exchange *exchange, struct buffer *sentence) {
+    if (!exchange || !exchange->attempt.url || exchange->tenant->access != ACCESS_SANDBOX)
+        return false;
+    AUTO_ADVICE struct advice advice = {0};
+    advice_compose(&advice, exchange->tenant, &exchange->attempt, REASON_NO_RULE, NULL);
+    if (buffer_length(&advice.rule))
+        return false;
+    buffer_append_format(sentence, "credproxy: %s.", buffer_string(&advice.why));
+    return true;
+}
+
+static void explain_to_client(enum reason reason, const char *detail, struct buffer *sentence) {
+    buffer_append_format(sentence, "credproxy: %s", reasons[reason].cause);
+    if (detail && !is_about_an_address(reason))
+        buffer_append_format(sentence, " (%s)", detail);
+    buffer_append_format(sentence, "; %s.", reasons[reason].advice);
+}
+
+void refusal_send(struct stream *client, const char *id, enum reason reason, const char *detail,
+                  uint64_t wait_ms) {
+    const struct reason_info *info = &reasons[reason];
+    AUTO_BUFFER struct buffer sentence = {0};
+    if (reason != REASON_NO_RULE || !explain_without_rule(client->exchange, &sentence))
+        explain_to_client(reason, detail, &sentence);
+
+    AUTO_BUFFER struct buffer body = {0};
+    buffer_append(&body, SLICE("{\"error\": "));
+    buffer_append_json(&body, buffer_slice(&sentence));
+    buffer_append_format(&body, ", \"code\": \"%s\", \"id\": \"%s\"}\n", info->code, id);
+    AUTO_FREE char *proxy_status = memory_format("credproxy; error=%s", info->proxy_status);
+    struct control_number seconds;
+    struct field fields[] = {
+        {SLICE("Content-Type"), SLICE("application/json")},
+        {SLICE("Proxy-Status"), slice_of(proxy_status)},
+        {SLICE("Cache-Control"), SLICE("no-store")},
+        {SLICE("Retry-After"), control_format_number(&seconds, (wait_ms + SECONDS - 1) / SECONDS)},
+    };
+    if (reason == REASON_TOKEN)
+        fields[COUNT_OF(fields) - 1] =
+            (struct field){SLICE("Proxy-Authenticate"), SLICE("Basic realm=\"credproxy\"")};
+    send_whole(client, info->status,
+               (struct fields){fields, COUNT_OF(fields) - (reason != REASON_TOKEN && !wait_ms)},
+               buffer_slice(&body));
+}

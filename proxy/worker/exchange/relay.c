@@ -1,0 +1,267 @@
+/* The last step of an exchange: both bodies flow, each only as fast as its reader takes it. */
+#include "conf/judging/matcher.h"
+#include "proxy/worker/auth/credentials.h"
+#include "proxy/worker/exchange/forward.h"
+#include "proxy/worker/exchange/last_replies.h"
+#include "proxy/worker/exchange/state.h"
+#include "proxy/worker/http/tunnel.h"
+#include "proxy/worker/worker.h"
+
+#include <stdlib.h>
+
+enum {
+    SILENCE_LIMIT_MS = 30 * MINUTES,
+    TUNNEL_SILENCE_LIMIT_MS = 24 * 60 * MINUTES, /* shells and database pools sit idle */
+    /* A client that stops sending may still want its reply. Usually it has left, and so the origin should
+     * stop working for it; more surely so if it stopped in the middle of the reply. */
+    HALF_CLOSED_SILENCE_MS = 5 * SECONDS,
+    LEFT_MID_REPLY_SILENCE_MS = 1 * SECONDS,
+    /* A larger one may still be draining from socket buffers, which only looks like silence. */
+    QUICK_UPLOAD_SIZE = 64 * 1024,
+};
+
+void relay_note_progress(struct exchange *exchange) {
+    bool is_waiting_for_origin =
+        !exchange->down.is_stalled &&
+        (exchange->outcome.status || exchange->outcome.bytes_up <= QUICK_UPLOAD_SIZE);
+    bool suspects_client = exchange->half_closed_limit && is_waiting_for_origin;
+    exchange->if_late = suspects_client ? REASON_CLIENT_GONE : REASON_ORIGIN_TIMEOUT;
+    bool is_open_tunnel = exchange->is_tunnel && !exchange->up.is_done && !exchange->down.is_done;
+    uint64_t limit = is_open_tunnel ? TUNNEL_SILENCE_LIMIT_MS : SILENCE_LIMIT_MS;
+    deadline_set(&exchange->deadline, suspects_client ? exchange->half_closed_limit : limit);
+}
+
+static const struct credential *parent_credential(const struct exchange *exchange) {
+    return exchange->origin->is_to_parent ? route_parent_credential() : NULL;
+}
+
+static struct credential_values values_of(const struct exchange *exchange,
+                                          const struct credential *credential) {
+    return credential ? credential_values(credential, exchange->tenant->name) : (struct credential_values){0};
+}
+
+/* An origin can show under one rule what it was sent under another, even on a stream that was open before. */
+static void update_masks(struct exchange *exchange) {
+    if (exchange->masks_version == credentials_version() || exchange->need.protocol == PROTOCOL_NONE)
+        return;
+    exchange->masks_version = credentials_version();
+    masker_keep_first(&exchange->reply.masker, exchange->first_mask_count);
+    exchange->reply.is_guarded |= matcher_visit_credentials(
+        worker_policy()->echoes, &exchange->url.origin.host, credential_add_masks, &exchange->reply.masker);
+    if (parent_credential(exchange)) { /* a parent's error pages quote the request */
+        credential_add_masks(parent_credential(exchange), &exchange->reply.masker);
+        exchange->reply.is_guarded = true;
+    }
+}
+
+static void forward_request(struct exchange *exchange) {
+    const struct credential *credential = exchange->attempt.rule->credential;
+    const struct credential *sent = forward_credential(credential, &exchange->request, &exchange->url);
+    struct reply *reply = &exchange->reply;
+    exchange->masks_version = 0;
+    update_masks(exchange);
+    exchange->first_mask_count = reply->masker.set_count; /* what it was sent stays masked */
+    reply->is_guarded |= reply->listed_tools != NULL;
+    reply->drops_cookies = credential || exchange->attempt.rule->certificate;
+    reply->base = exchange->is_by_base_url ? &exchange->url.origin : NULL;
+    if (reply->is_guarded) {
+        reply->clues = (struct encoding_clues){
+            .was_offered_gzip = !exchange->shuns_gzip && encoding_accepts_gzip(&exchange->request),
+            .is_from_s3 = credential && slice_equals(slice_of(credential->auth.service), SLICE("s3")),
+        };
+        /* S3 sends the parts of an upload by their numbers. */
+        reply->refuses_unasked_part =
+            slice_equals(exchange->request.method, SLICE("GET")) && !reply->clues.is_from_s3;
+        free(reply->range); /* of an earlier try */
+        reply->range = byte_range_new(&exchange->request, reply->masker.longest);
+    }
+
+    struct forwarding forwarding = {
+        .url = &exchange->url,
+        .credential = sent,
+        .values = values_of(exchange, sent),
+        .parent_credential = parent_credential(exchange),
+        .parent_values = values_of(exchange, parent_credential(exchange)),
+        .body = buffer_slice(&exchange->upload.start),
+        .was_continued = exchange->upload.was_gathered,
+        .is_reply_searched = reply->is_guarded,
+        .offers_gzip = reply->clues.was_offered_gzip,
+        .range = slice_of(reply->range ? reply->range->widened : NULL),
+        .may_have_token = exchange->is_by_base_url,
+    };
+    exchange->credential_version = forwarding.values.version;
+    forward_head(exchange->origin, &exchange->request, &forwarding);
+}
+
+void relay_start(struct exchange *exchange) {
+    exchange->is_sent = true;
+    if (exchange->is_tunnel)
+        exchange_on_reply(
+            exchange->origin,
+            &(struct message){.status = 200, .phrase = SLICE(TUNNEL_PHRASE), .opens_tunnel = true});
+    else
+        forward_request(exchange);
+    exchange->up.is_done = false;
+    exchange->upload.forwarded = 0;
+    upload_forward(exchange);
+}
+
+/* RFC 9110, 9.2.1. An override would make it another method. */
+static bool changes_nothing(const struct exchange *exchange) {
+    const struct message *request = &exchange->request;
+    struct slice query = exchange->url.query;
+    for (struct query_item item; query_next(&query, &item);)
+        if (query_item_is(&item, SLICE("_method")))
+            return false;
+    return !request->has_body && !fields_find(&request->fields, FIELD_METHOD_OVERRIDE, NULL) &&
+           (slice_equals(request->method, SLICE("GET")) || slice_equals(request->method, SLICE("HEAD")) ||
+            slice_equals(request->method, SLICE("OPTIONS")));
+}
+
+void exchange_on_reply(struct stream *origin, const struct message *reply) {
+    struct exchange *exchange = origin->exchange;
+    if (encoding_is_in_doubt(reply, exchange->reply.clues) && changes_nothing(exchange)) {
+        exchange->shuns_gzip = true;
+        route_retry(exchange);
+        return;
+    }
+    upload_forget(exchange);
+    if (reply->status == 401 && exchange->attempt.rule->credential)
+        credential_reject(exchange->attempt.rule->credential, exchange->tenant->name,
+                          exchange->credential_version);
+    if (origin->is_to_parent && reply->status == 407) {
+        exchange_fail(exchange, REASON_PARENT, "it answered 407");
+        return;
+    }
+    if (message_is_final(reply) && !exchange->is_tunnel)
+        last_replies_note(exchange->attempt.rule, reply->status);
+    update_masks(exchange);
+    const struct credential *credential = exchange->attempt.rule->credential;
+    const char *problem =
+        reply_send_head(&exchange->reply, reply, credential ? credential->auth.masked_field : NULL);
+    if (problem) {
+        exchange_fail(exchange, REASON_ORIGIN_ENCODING, problem);
+        return;
+    }
+    if (message_is_final(reply))
+        exchange->outcome.status = exchange->reply.status;
+    if (reply->opens_tunnel) {
+        exchange->is_tunnel = true;
+        exchange->up.is_done = exchange->upload.has_ended = false;
+        exchange->half_closed_limit = 0;
+    }
+    relay_note_progress(exchange);
+}
+
+bool exchange_is_relaying(const struct stream *stream) {
+    return stream->exchange->is_sent || stream->exchange->upload.is_gathering;
+}
+
+bool exchange_wants_body(struct stream *stream) {
+    struct exchange *exchange = stream->exchange;
+    bool is_up = stream == exchange->client;
+    if (!exchange->is_sent || (is_up && upload_has_backlog(exchange)))
+        return exchange->upload.is_gathering && !exchange->share.is_evicted;
+    struct stream *reader = is_up ? exchange->origin : exchange->client;
+    struct flow *flow = is_up ? &exchange->up : &exchange->down;
+    flow->is_stalled = reader->operations->is_congested(reader);
+    if (flow->is_stalled)
+        relay_note_progress(exchange);
+    return !flow->is_stalled;
+}
+
+static void forward_backlog(struct exchange *exchange) {
+    if (upload_has_backlog(exchange))
+        upload_forward(exchange);
+}
+
+void exchange_on_drained(struct stream *stream) {
+    struct exchange *exchange = stream->exchange;
+    bool is_up = stream == exchange->origin;
+    struct stream *writer = is_up ? exchange->client : exchange->origin;
+    struct flow *flow = is_up ? &exchange->up : &exchange->down;
+    if (is_up && exchange->is_sent &&
+        upload_has_backlog(exchange)) { /* a task, since that may end the exchange */
+        exchange->next_step = forward_backlog;
+        if (!stream->operations->is_congested(stream))
+            task_schedule(&exchange->task);
+        return;
+    }
+    if (!flow->is_stalled || !writer || stream->operations->is_congested(stream))
+        return;
+    flow->is_stalled = false;
+    writer->operations->resume(writer);
+}
+
+size_t exchange_on_data(struct stream *stream, struct slice data) {
+    struct exchange *exchange = stream->exchange;
+    size_t taken = data.length;
+    if (stream == exchange->client) {
+        upload_take(exchange, data);
+        return taken;
+    }
+    relay_note_progress(exchange);
+    update_masks(exchange);
+    const char *problem = reply_send_data(&exchange->reply, data, &taken);
+    if (problem)
+        exchange_fail(exchange, REASON_ORIGIN_MALFORMED, problem);
+    return taken;
+}
+
+/* After an early success the upload goes on. After an early refusal it stops (RFC 9112, 9.5). */
+void relay_finish_if_done(struct exchange *exchange) {
+    if (exchange->down.is_done && (exchange->up.is_done || exchange->outcome.status >= 300))
+        exchange_finish(exchange);
+    else
+        relay_note_progress(exchange);
+}
+
+void exchange_on_end(struct stream *stream, const struct fields *trailers) {
+    struct exchange *exchange = stream->exchange;
+    if (stream == exchange->client) {
+        upload_end(exchange, trailers);
+        return;
+    }
+    update_masks(exchange);
+    const char *problem = reply_send_end(&exchange->reply, trailers);
+    exchange->down.is_done = true;
+    if (problem)
+        exchange_fail(exchange, REASON_ORIGIN_MALFORMED, problem);
+    else
+        relay_finish_if_done(exchange);
+}
+
+void exchange_on_upload_stopped(struct stream *stream) {
+    struct exchange *exchange = stream->exchange;
+    if (exchange->down.is_done)
+        exchange_finish(exchange);
+    else
+        exchange_fail(exchange, REASON_CLIENT_GONE, NULL);
+}
+
+void exchange_on_half_close(struct stream *client) {
+    struct exchange *exchange = client->exchange;
+    if (exchange->half_closed_limit || !exchange->upload.has_ended)
+        return;
+    exchange->half_closed_limit =
+        exchange->outcome.status ? LEFT_MID_REPLY_SILENCE_MS : HALF_CLOSED_SILENCE_MS;
+    if (exchange->is_sent)
+        relay_note_progress(exchange);
+}
+
+/* An origin may close an idle connection just as we use it (RFC 9112, 9.3.1). */
+static bool may_retry(const struct exchange *exchange) {
+    return !exchange->upload.is_lost && exchange->retries < RETRY_LIMIT &&
+           (exchange->origin->is_unprocessed ||
+            (exchange->is_origin_reused && !exchange->retries && changes_nothing(exchange)));
+}
+
+void exchange_on_failure(struct stream *stream, enum reason reason, const char *detail) {
+    struct exchange *exchange = stream->exchange;
+    if (reason == REASON_ORIGIN_CLOSED && may_retry(exchange))
+        route_retry(exchange);
+    else if (exchange->upload.is_gathering)
+        exchange_refuse(exchange, reason, detail);
+    else
+        exchange_fail(exchange, reason, detail);
+}

@@ -1,0 +1,241 @@
+/* A push over git's smart HTTP protocol starts with its commands (gitprotocol-pack(5)). Only those are read;
+ * the pack behind them streams. */
+#include "base/memory.h"
+#include "proxy/worker/inspect/inspection.h"
+
+#define ZLIB_CONST
+#include <string.h>
+#include <zlib.h>
+
+enum {
+    LENGTH_SIZE = 4,
+    REF_LIMIT = 1024,
+    BAND_SIZE = 990, /* within the older side-band's limit */
+    INFLATED_LIMIT =
+        1024 * 1024, /* JGit compresses only a request that fits its buffer, which has this size */
+    INFLATE_STEP = 16 * 1024,
+    GZIP_WINDOW = 16 + MAX_WBITS,
+};
+
+struct change {
+    struct slice ref;
+    bool deletes;
+    struct slice capabilities;
+};
+
+static bool contains(struct slice text, const char *part) {
+    return text.length && memmem(text.data, text.length, part, strlen(part));
+}
+
+/* 0 for a flush, and SIZE_MAX for what is no length. */
+static size_t read_length(struct slice text) {
+    size_t length = 0;
+    for (size_t i = 0; i < LENGTH_SIZE; i++) {
+        if (ascii_hex_value(text.data[i]) < 0)
+            return SIZE_MAX;
+        length = length * 16 + (size_t)ascii_hex_value(text.data[i]);
+    }
+    return length && length <= LENGTH_SIZE ? SIZE_MAX : length;
+}
+
+/* From lines that are known to be whole. */
+static struct slice take_line(struct slice *lines) {
+    size_t length = read_length(*lines);
+    struct slice line = slice_skip(slice_first(*lines, length), LENGTH_SIZE);
+    *lines = slice_skip(*lines, length);
+    line.length -= slice_ends_with(line, SLICE("\n"));
+    return line;
+}
+
+static bool is_object_id(struct slice text) {
+    for (size_t i = 0; i < text.length; i++)
+        if (ascii_hex_value(text.data[i]) < 0)
+            return false;
+    return text.length == 40 || text.length == 64;
+}
+
+static bool is_ref(struct slice ref) {
+    for (size_t i = 0; i < ref.length; i++)
+        if (ascii_is_control(ref.data[i]) || strchr(" \\", ref.data[i]))
+            return false;
+    return ref.length && ref.length <= REF_LIMIT && !contains(ref, "..") && !contains(ref, "//") &&
+           !contains(ref, "/.");
+}
+
+/* A `shallow` line changes nothing, and has no ref. */
+static bool read_change(struct slice line, struct change *change) {
+    struct slice command = slice_take_until(&line, 0);
+    struct slice old = slice_take_until(&command, ' ');
+    struct slice new = slice_take_until(&command, ' ');
+    *change = (struct change){command, true, line};
+    for (size_t i = 0; i < new.length; i++)
+        change->deletes &= new.data[i] == '0';
+    if (slice_equals(old, SLICE("shallow")))
+        return is_object_id(new) && !command.length && !line.length;
+    return is_object_id(old) && is_object_id(new) && is_ref(command);
+}
+
+static const char *objection(const struct body_rules *rules, const struct change *change,
+                             bool may_have_options) {
+    /* They can open a merge request, and merge it. */
+    if (may_have_options && contains(change->capabilities, "push-options"))
+        return "push options are not allowed";
+    if (change->deletes)
+        return patterns_match_name(&rules->deletes, change->ref)
+                   ? NULL
+                   : "the policy does not allow deleting this ref";
+    return patterns_match_name(&rules->names, change->ref) ? NULL
+                                                           : "the policy does not allow pushing to this ref";
+}
+
+static void append_line(struct buffer *out, struct slice start, struct slice rest) {
+    buffer_append_format(out, "%04zx", LENGTH_SIZE + start.length + rest.length);
+    buffer_append(out, start);
+    buffer_append(out, rest);
+}
+
+static void append_banded(struct buffer *out, struct slice band, struct slice text) {
+    for (struct slice piece; (piece = slice_first(text, BAND_SIZE)).length;
+         text = slice_skip(text, piece.length))
+        append_line(out, band, piece);
+}
+
+static void write_answer(struct inspection *inspection, struct slice report, struct slice capabilities) {
+    inspection->answer_type = "application/x-git-receive-pack-result";
+    if (!contains(capabilities, "side-band")) {
+        buffer_append(&inspection->answer, report);
+        return;
+    }
+    AUTO_BUFFER struct buffer advice = {0};
+    buffer_append(&advice, SLICE("credproxy: this sandbox may push to"));
+    vector_each (name, &inspection->rules->names)
+        buffer_append_format(&advice, " %s", *name);
+    buffer_append(&advice, inspection->rules->names.count ? SLICE("\n") : SLICE(" no ref\n"));
+    append_banded(&inspection->answer, SLICE("\2"), buffer_slice(&advice));
+    append_banded(&inspection->answer, SLICE("\1"), report);
+    buffer_append(&inspection->answer, SLICE("0000"));
+}
+
+static void check_commands(struct inspection *inspection, struct slice lines, bool may_have_options) {
+    AUTO_BUFFER struct buffer report = {0};
+    struct slice capabilities = SLICE("");
+    append_line(&report, SLICE("unpack ok\n"), SLICE(""));
+    for (struct change change; lines.length;) {
+        if (!read_change(take_line(&lines), &change)) {
+            inspection_doubt(inspection, "it is a signed push, or a command in it is malformed");
+            return;
+        }
+        if (!change.ref.length)
+            continue;
+        capabilities = capabilities.length ? capabilities : change.capabilities;
+        const char *problem = objection(inspection->rules, &change, may_have_options);
+        AUTO_FREE char *line = memory_format("%.*s credproxy: %s\n", SLICE_ARGS(change.ref),
+                                             problem ? problem : "another part of this push was refused");
+        append_line(&report, SLICE("ng "), slice_of(line));
+        if (problem)
+            inspection_refuse(inspection, REASON_GIT_REF, change.ref);
+    }
+    buffer_append(&report, SLICE("0000"));
+    if (inspection->reason && contains(capabilities, "report-status"))
+        write_answer(inspection, buffer_slice(&report), capabilities);
+}
+
+/* Whether no server could take a part of the path for its end, or for a query. */
+static bool is_plain_path(struct slice sent) {
+    AUTO_FREE char *text = memory_format("%.*s", SLICE_ARGS(sent));
+    for (size_t i = 0; i + 2 < sent.length; i++)
+        if (text[i] == '%' && text[i + 1] == '2' && slice_has(SLICE("ef"), ascii_lower(text[i + 2])))
+            return false;
+    struct slice path = {text, percent_decode(text, sent.length)};
+    for (size_t i = 0; i < path.length; i++)
+        if (!(text[i] & 0x80) && !slice_is_word((struct slice){text + i, 1}, "/-._~+@ (),!'"))
+            return false;
+    return is_utf8(path);
+}
+
+/* False for a push. Any other write could change refs by another protocol. */
+static bool decide_by_head(struct inspection *inspection) {
+    const struct message *request = inspection->request;
+    struct slice sent = inspection->url->path;
+    AUTO_FREE char *text = memory_format("%.*s", SLICE_ARGS(sent));
+    struct slice path = {text, percent_decode(text, percent_decode(text, sent.length))};
+    ascii_make_upper(text, path.length);
+    bool only_reads =
+        slice_equals(request->method, SLICE("GET")) || slice_equals(request->method, SLICE("HEAD"));
+    if (contains(path, "GIT-RECEIVE-PACK") && request->has_body)
+        return false;
+    bool is_known = slice_ends_with(sent, SLICE("/git-upload-pack")) || contains(sent, ".git/info/lfs/") ||
+                    contains(sent, ".git/gitlab-lfs/") ||
+                    slice_ends_with(sent, SLICE("/info/lfs/objects/batch"));
+    if (!only_reads && !(is_known && is_plain_path(sent)))
+        inspection_doubt(inspection, "it writes, and is neither git's smart protocol nor LFS");
+    return true;
+}
+
+/* `scanned` is where the lines that are known to be whole end. False if it takes more to decide. */
+static bool read_push(struct inspection *inspection, struct slice text, size_t *scanned, bool is_whole) {
+    size_t length = 1;
+    while (length != SIZE_MAX && text.length - *scanned >= LENGTH_SIZE) {
+        length = read_length(slice_skip(text, *scanned));
+        if (!length) {
+            /* go-git names the capability whenever the server has it, and then sends an empty list. */
+            struct slice lines = slice_first(text, *scanned);
+            struct slice next = slice_first(slice_skip(text, *scanned + LENGTH_SIZE), LENGTH_SIZE);
+            if (next.length < LENGTH_SIZE && !is_whole && contains(lines, "push-options"))
+                return false;
+            check_commands(inspection, lines, !slice_equals(next, SLICE("0000")));
+            return true;
+        }
+        if (length > text.length - *scanned)
+            break;
+        *scanned += length;
+    }
+    if (length == SIZE_MAX || is_whole)
+        inspection_doubt(inspection, "it is not a list of git commands");
+    return inspection->reason != REASON_NONE;
+}
+
+/* The commands must lie in the first gzip member, since servers differ on any further one. */
+static bool read_compressed_push(struct inspection *inspection, struct slice body, bool is_whole) {
+    AUTO_BUFFER struct buffer text = {0};
+    z_stream inflater = {.next_in = (const Bytef *)body.data, .avail_in = (uInt)body.length};
+    memory_require(inflateInit2(&inflater, GZIP_WINDOW) == Z_OK ? &inflater : NULL);
+    size_t scanned = 0;
+    bool is_decided = false;
+    while (!is_decided && !inflater.avail_out && buffer_length(&text) < INFLATED_LIMIT) {
+        inflater.next_out = (Bytef *)buffer_reserve(&text, INFLATE_STEP);
+        inflater.avail_out = INFLATE_STEP;
+        int result = inflate(&inflater, Z_SYNC_FLUSH);
+        buffer_commit(&text, INFLATE_STEP - inflater.avail_out);
+        bool has_ended = inflater.avail_out && (is_whole || (result != Z_OK && result != Z_BUF_ERROR));
+        is_decided = read_push(inspection, buffer_slice(&text), &scanned, has_ended);
+    }
+    inflateEnd(&inflater);
+    if (!is_decided && buffer_length(&text) == INFLATED_LIMIT)
+        inspection_refuse(inspection, REASON_BODY_TOO_LARGE, SLICE("1 MiB of commands in a compressed push"));
+    if (scanned >
+        INFLATE_STEP) /* a few bytes must not make us hold a long answer; it gets the usual refusal */
+        buffer_free(&inspection->answer);
+    return is_decided || inspection->reason;
+}
+
+bool inspect_git(struct inspection *inspection, struct slice body, bool is_whole) {
+    if (!inspection->scanned && decide_by_head(inspection))
+        return true;
+    const struct fields *fields = &inspection->request->fields;
+    const struct field *encoding = fields_find(fields, FIELD_CONTENT_ENCODING, NULL);
+    bool is_gzip = encoding && slice_equals_any_case(encoding->value, SLICE("gzip"));
+    if (encoding && (fields_find(fields, FIELD_CONTENT_ENCODING, encoding) ||
+                     !(is_gzip || slice_equals_any_case(encoding->value, SLICE("identity"))))) {
+        inspection_doubt(inspection, "it has a Content-Encoding other than gzip");
+        return true;
+    }
+    if (!is_gzip)
+        return read_push(inspection, body, &inspection->scanned, is_whole);
+    /* Nothing that was inflated is held while more is awaited, since the sandbox is charged only for what it
+     * sent. So the work starts afresh, but only each time that the body has doubled. */
+    if (!is_whole && body.length < 2 * inspection->scanned && body.length < INSPECTED_SIZE_LIMIT)
+        return false;
+    inspection->scanned = body.length;
+    return read_compressed_push(inspection, body, is_whole);
+}

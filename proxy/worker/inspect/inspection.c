@@ -1,0 +1,116 @@
+#include "proxy/worker/inspect/inspection.h"
+
+#include "base/memory.h"
+#include "proxy/common/json.h"
+
+#include <stdlib.h>
+
+enum {
+    DETAIL_LIMIT = 200
+};
+
+bool inspection_refuse(struct inspection *inspection, enum reason reason, struct slice detail) {
+    if (!inspection->reason) {
+        inspection->reason = reason;
+        buffer_append_percent_encoded(&inspection->detail, slice_first(detail, DETAIL_LIMIT), " /_-.,:;@'`+");
+    }
+    return false;
+}
+
+bool inspection_doubt(struct inspection *inspection, const char *problem) {
+    return inspection_refuse(inspection, REASON_UNREADABLE_BODY, slice_of(problem));
+}
+
+bool is_utf8(struct slice text) {
+    AUTO_JSON json_t *string = json_stringn(text.data, text.length);
+    return string != NULL;
+}
+
+static bool expect_json(struct inspection *inspection) {
+    const struct fields *fields = &inspection->request->fields;
+    for (const struct field *field = NULL; (field = fields_find(fields, FIELD_CONTENT_ENCODING, field));)
+        if (!slice_equals_any_case(field->value, SLICE("identity")))
+            return inspection_doubt(inspection, "it has a Content-Encoding");
+    struct slice rest = message_content_type(inspection->request);
+    bool is_type = slice_equals_any_case(slice_trim(slice_take_until(&rest, ';')), SLICE("application/json"));
+    rest = slice_trim(rest);
+    if (is_type && !message_has_doubtful_type(inspection->request) &&
+        (!rest.length || slice_equals_any_case(rest, SLICE("charset=utf-8")) ||
+         slice_equals_any_case(rest, SLICE("charset=\"utf-8\""))))
+        return true;
+    return inspection_doubt(inspection, "its Content-Type is not application/json, in UTF-8");
+}
+
+/* As Go's reader compares keys: the long s and the Kelvin sign count as s and k. */
+static struct slice fold(struct slice key, struct buffer *out) {
+    buffer_clear(out);
+    for (struct slice rest = key; rest.length;) {
+        if (slice_take_prefix_any_case(&rest, SLICE("\u017f"))) {
+            buffer_append_byte(out, 's');
+        } else if (slice_take_prefix_any_case(&rest, SLICE("\u212a"))) {
+            buffer_append_byte(out, 'k');
+        } else {
+            buffer_append_byte(out, ascii_lower(rest.data[0]));
+            rest = slice_skip(rest, 1);
+        }
+    }
+    return buffer_slice(out);
+}
+
+void inspection_read_calls(struct inspection *inspection, struct slice body,
+                           bool (*check)(struct inspection *, struct slice call)) {
+    if (!expect_json(inspection))
+        return;
+    struct slice root = json_view(body);
+    if (!root.length || !is_utf8(body))
+        inspection_doubt(inspection, "it is not JSON in UTF-8");
+    bool is_batch = json_view_starts(root, '[');
+    for (struct json_cursor call = {root, .value = root};
+         !inspection->reason && (!is_batch || json_view_next_item(&call));) {
+        if (json_view_starts(call.value, '{'))
+            check(inspection, call.value);
+        else
+            inspection_doubt(inspection, "a call in it is not a JSON object");
+        if (!is_batch)
+            return;
+    }
+}
+
+struct slice inspection_member(struct inspection *inspection, struct slice object, const char *key) {
+    AUTO_BUFFER struct buffer storage = {0};
+    AUTO_BUFFER struct buffer folded = {0};
+    struct slice found = SLICE("");
+    for (struct json_cursor member = {object}; json_view_next_member(&member);) {
+        struct slice name = json_view_text(member.key, &storage);
+        if (!name.data)
+            inspection_doubt(inspection, "a key has a NUL, or half of a surrogate pair");
+        else if (!found.length && slice_equals(name, slice_of(key)))
+            found = member.value;
+        else if (slice_equals(name, slice_of(key)) ||
+                 slice_equals_any_case(fold(name, &folded), slice_of(key)))
+            inspection_doubt(inspection, "a key is repeated, or is not in its usual letter case");
+    }
+    return found;
+}
+
+bool inspect(struct inspection *inspection, struct slice body, bool is_whole) {
+    const struct message *request = inspection->request;
+    enum body_kind kind = inspection->rules->kind;
+    bool fits = body.length <= INSPECTED_SIZE_LIMIT;
+    if (kind == BODY_GIT &&
+        inspect_git(inspection, slice_first(body, INSPECTED_SIZE_LIMIT), is_whole && fits))
+        return true;
+    if (!fits || (kind != BODY_GIT && request->has_length && request->length > INSPECTED_SIZE_LIMIT))
+        inspection_refuse(inspection, REASON_BODY_TOO_LARGE, SLICE("4 MiB"));
+    else if (is_whole)
+        (kind == BODY_MCP ? inspect_mcp : inspect_graphql)(inspection, body);
+    return is_whole || inspection->reason;
+}
+
+void inspection_free(struct inspection *inspection) {
+    if (!inspection)
+        return;
+    buffer_free(&inspection->detail);
+    buffer_free(&inspection->answer);
+    free(inspection);
+}

@@ -1,0 +1,175 @@
+#include "proxy/worker/inspect/json_view.h"
+#include "proxy/worker/inspect/mcp.h"
+
+#define BYTE_ORDER_MARK SLICE("\xef\xbb\xbf")
+
+enum {
+    MESSAGE_LIMIT = 16 * 1024 * 1024
+};
+
+static const char unreadable[] = "an MCP message that may list tools cannot be read";
+
+/* Whether any reader, however lenient, could find the key: in any letter case, with escapes, or in UTF-16. */
+static bool mentions_tools(struct slice text) {
+    const struct slice key = SLICE("\"tools\"");
+    size_t matched = 0;
+    for (size_t i = 0; i < text.length && matched < key.length; i++) {
+        char byte = text.data[i];
+        struct slice escape = slice_skip(text, i);
+        if (matched && slice_take_prefix_any_case(&escape, SLICE("\\u00")) && escape.length >= 2 &&
+            ascii_hex_value(escape.data[0]) >= 0 && ascii_hex_value(escape.data[1]) >= 0) {
+            byte = (char)(ascii_hex_value(escape.data[0]) * 16 + ascii_hex_value(escape.data[1]));
+            i += 5;
+        }
+        if (byte)
+            matched = ascii_lower(byte) == key.data[matched] ? matched + 1 : byte == '"';
+    }
+    return matched == key.length;
+}
+
+/* Readers differ on which of a repeated key counts, and on its letter case, so each one does. */
+static bool next_named(struct json_cursor *member, struct slice name) {
+    AUTO_BUFFER struct buffer storage = {0};
+    while (json_view_next_member(member))
+        if (slice_equals_any_case(json_view_text(member->key, &storage), name))
+            return true;
+    return false;
+}
+
+static bool is_allowed_name(const struct body_rules *rules, struct slice name) {
+    vector_each (tool, &rules->tools)
+        if (name.data && pattern_matches_name(tool->name, name))
+            return true;
+    return false;
+}
+
+static bool is_allowed(const struct body_rules *rules, struct slice tool) {
+    AUTO_BUFFER struct buffer storage = {0};
+    bool has_name = false;
+    for (struct json_cursor name = {tool}; next_named(&name, SLICE("name"));) {
+        if (!is_allowed_name(rules, json_view_text(name.value, &storage)))
+            return false;
+        has_name |= slice_equals(json_view_text(name.key, &storage), SLICE("name"));
+    }
+    return has_name;
+}
+
+struct edit {
+    const struct body_rules *rules;
+    struct slice rest; /* what has not been copied or cut yet */
+    struct buffer *out;
+};
+
+static void cut(struct edit *edit, const char *start, const char *end) {
+    buffer_append(edit->out, slice_first(edit->rest, (size_t)(start - edit->rest.data)));
+    edit->rest = slice_skip(edit->rest, (size_t)(end - edit->rest.data));
+}
+
+/* A tool goes with the comma before it. So does the comma before the first one that is kept. */
+static void cut_tools(struct edit *edit, struct slice list) {
+    const char *previous_end = NULL;
+    bool has_kept = false;
+    for (struct json_cursor tool = {list}; json_view_next_item(&tool); previous_end = tool.rest.data) {
+        const char *start = previous_end ? previous_end : tool.value.data;
+        bool is_kept = is_allowed(edit->rules, tool.value);
+        if (!is_kept || (!has_kept && previous_end))
+            cut(edit, start, is_kept ? tool.value.data : tool.rest.data);
+        has_kept |= is_kept;
+    }
+}
+
+static bool filter_message(struct edit *edit, struct slice message) {
+    for (struct json_cursor result = {message}; next_named(&result, SLICE("result"));) {
+        for (struct json_cursor tools = {result.value}; next_named(&tools, SLICE("tools"));) {
+            if (json_view_starts(tools.value, '{'))
+                return false;
+            cut_tools(edit, tools.value);
+        }
+    }
+    return true;
+}
+
+/* These two append nothing if the text can stay as it is, and return false if it cannot be read. */
+
+static bool filter_json(const struct body_rules *rules, struct slice text, struct buffer *out) {
+    if (!mentions_tools(text))
+        return true;
+    struct edit edit = {rules, text, out};
+    slice_take_prefix_any_case(&text, BYTE_ORDER_MARK);
+    struct slice root = json_view(text);
+    bool is_read = root.length && filter_message(&edit, root);
+    for (struct json_cursor message = {root}; is_read && json_view_next_item(&message);)
+        is_read = filter_message(&edit, message.value);
+    if (buffer_length(out))
+        buffer_append(out, edit.rest);
+    return is_read;
+}
+
+static bool filter_event(const struct body_rules *rules, struct slice event, struct buffer *out) {
+    AUTO_BUFFER struct buffer data = {0};
+    AUTO_BUFFER struct buffer fields = {0};
+    AUTO_BUFFER struct buffer filtered = {0};
+    struct slice ending = SLICE("");
+    slice_take_prefix_any_case(&event, BYTE_ORDER_MARK);
+    const char *end = event.data + event.length;
+    for (struct slice line; (line = slice_take_word(&event, "\r\n")).length;) {
+        ending = (struct slice){line.data + line.length, (size_t)(end - line.data) - line.length};
+        bool is_data = slice_equals(slice_first(line, 5), SLICE("data:"));
+        buffer_append(is_data ? &data : &fields, slice_skip(line, is_data ? 5 : 0));
+        buffer_append_byte(is_data ? &data : &fields, '\n');
+    }
+    if (mentions_tools(buffer_slice(&fields)) || !filter_json(rules, buffer_slice(&data), &filtered))
+        return false;
+    if (!buffer_length(&filtered))
+        return true;
+    if (slice_equals(slice_first(buffer_slice(&fields), BYTE_ORDER_MARK.length), BYTE_ORDER_MARK))
+        return false; /* at the start of the stream, that line would become another */
+    buffer_append(out, buffer_slice(&fields));
+    buffer_append(out, SLICE("data:"));
+    for (struct slice rest = buffer_slice(&filtered); rest.length;)
+        buffer_append(out, slice_take_until(&rest, '\n')); /* in JSON, a line end is only space */
+    buffer_append(out, ending);
+    return true;
+}
+
+/* 0 until a blank line has come. A line ends with CR, LF or both. The LF that may follow the last CR is not
+ * waited for, and passes as an empty event. */
+static size_t measure_event(struct slice text, size_t *scanned) {
+    while (*scanned < text.length) {
+        size_t at = (*scanned)++;
+        char byte = text.data[at];
+        if ((byte == '\r' || byte == '\n') &&
+            (!at || text.data[at - 1] == '\n' || text.data[at - 1] == byte)) {
+            *scanned = 0;
+            return at + 1;
+        }
+    }
+    return 0;
+}
+
+static const char *pass_messages(struct tool_filter *filter, const struct body_rules *rules, bool is_last,
+                                 mask_sink *sink, void *context) {
+    while (buffer_length(&filter->pending)) {
+        struct slice text = buffer_slice(&filter->pending);
+        size_t size = filter->is_event_stream ? measure_event(text, &filter->scanned) : 0;
+        text = size ? slice_first(text, size) : text;
+        if (text.length > MESSAGE_LIMIT)
+            return "an MCP message is over 16 MiB";
+        if (!size && !is_last)
+            return NULL;
+        AUTO_BUFFER struct buffer changed = {0};
+        if (rules && !(filter->is_event_stream ? filter_event : filter_json)(rules, text, &changed))
+            return unreadable;
+        sink(context, buffer_length(&changed) ? buffer_slice(&changed) : text);
+        buffer_consume(&filter->pending, text.length);
+    }
+    return NULL;
+}
+
+const char *tool_filter_feed(struct tool_filter *filter, const struct body_rules *rules, struct slice data,
+                             bool is_last, mask_sink *sink, void *context) {
+    buffer_append(&filter->pending, data);
+    const char *problem = pass_messages(filter, rules, is_last, sink, context);
+    buffer_free_if_empty(&filter->pending);
+    return problem;
+}

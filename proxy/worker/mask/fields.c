@@ -1,0 +1,84 @@
+#include "proxy/worker/mask/fields.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+struct field_mask {
+    struct field_mask *next; /* for another name */
+    enum {
+        IN_SEARCH,
+        BEFORE_COLON,
+        BEFORE_VALUE,
+        IN_VALUE,
+        IN_ESCAPE,
+    } place;
+    size_t matched; /* of the key */
+    size_t key_length;
+    char key[]; /* the name in quotes, which cannot stand inside a string */
+};
+
+static bool is_users_file(const struct message *reply) {
+    struct slice type = message_content_type(reply);
+    return fields_find_named(&reply->fields, SLICE("content-disposition"), NULL) ||
+           slice_take_prefix_any_case(&type, SLICE("application/vnd.github.")); /* raw files and patches */
+}
+
+struct field_mask *field_mask_new(const char *names, const struct message *reply) {
+    struct field_mask *masks = NULL;
+    if (is_users_file(reply))
+        return NULL;
+    for (struct slice rest = slice_of(names), name; (name = slice_take_word(&rest, " ")).length;) {
+        struct field_mask *mask = memory_new(sizeof *mask + name.length + sizeof "\"\"");
+        mask->next = masks;
+        mask->key_length = (size_t)sprintf(mask->key, "\"%.*s\"", SLICE_ARGS(name));
+        masks = mask;
+    }
+    return masks;
+}
+
+void field_mask_free(struct field_mask *mask) {
+    for (struct field_mask *next = NULL; mask; mask = next) {
+        next = mask->next;
+        free(mask);
+    }
+}
+
+/* True if the byte belongs to the value. */
+static bool take_byte(struct field_mask *mask, char byte) {
+    if (mask->place == IN_VALUE || mask->place == IN_ESCAPE) {
+        bool is_escaped = mask->place == IN_ESCAPE;
+        mask->place = is_escaped ? IN_VALUE : byte == '\\' ? IN_ESCAPE : byte == '"' ? IN_SEARCH : IN_VALUE;
+        return mask->place != IN_SEARCH;
+    }
+    if (mask->place == BEFORE_COLON && byte == ':') {
+        mask->place = BEFORE_VALUE;
+    } else if (mask->place == BEFORE_VALUE && byte == '"') {
+        mask->place = IN_VALUE;
+    } else if (mask->place == IN_SEARCH || slice_trim((struct slice){&byte, 1}).length) {
+        mask->matched = byte == mask->key[mask->matched] ? mask->matched + 1 : byte == '"';
+        mask->place = mask->matched == mask->key_length ? BEFORE_COLON : IN_SEARCH;
+        mask->matched = mask->place == IN_SEARCH ? mask->matched : 0;
+    }
+    return false;
+}
+
+/* To the next key, or else to where one could start and go on in the next piece. */
+static size_t skip_ahead(const struct field_mask *mask, struct slice text, size_t at) {
+    if (mask->place != IN_SEARCH || mask->matched || text.length - at <= mask->key_length)
+        return at;
+    const char *found = memmem(text.data + at, text.length - at, mask->key, mask->key_length);
+    return found ? (size_t)(found - text.data) : text.length - mask->key_length;
+}
+
+void field_mask_feed(struct field_mask *mask, struct slice text, mask_sink *sink, void *context) {
+    AUTO_ARENA struct arena arena = {0};
+    char *copy = NULL;
+    for (; mask; mask = mask->next)
+        for (size_t at = 0; (at = skip_ahead(mask, text, at)) < text.length; at++) {
+            if (!take_byte(mask, text.data[at]))
+                continue;
+            copy = copy ? copy : arena_copy(&arena, text.data, text.length);
+            copy[at] = '*';
+        }
+    sink(context, copy ? (struct slice){copy, text.length} : text);
+}

@@ -1,0 +1,87 @@
+#include "proxy/worker/tenant/tenant.h"
+
+#include "proxy/worker/auth/credentials.h"
+#include "proxy/worker/exchange/exchange.h"
+#include "proxy/worker/io/budget.h"
+#include "proxy/worker/io/heap.h"
+#include "proxy/worker/worker.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <time.h>
+
+static _Thread_local struct list tenants;
+
+static void choose_profile(struct tenant *tenant) {
+    const struct policy *policy = worker_policy();
+    const struct profile *profile =
+        tenant->access == ACCESS_NONE
+            ? NULL
+            : policy_profile_with_grants(policy, slice_of(tenant->profile_name), slice_of(tenant->name));
+    tenant->profile = profile ? profile : &policy->nothing;
+}
+
+struct tenant *tenant_new(struct slice name, struct slice profile, enum access access) {
+    struct tenant *tenant = memory_new(sizeof *tenant);
+    slice_to_string(slice_first(name, NETWORK_NAME_LIMIT), tenant->name, sizeof tenant->name);
+    slice_to_string(slice_first(profile, NETWORK_NAME_LIMIT), tenant->profile_name,
+                    sizeof tenant->profile_name);
+    tenant->access = access;
+    tenant->budget = budget_new(BUDGET_HELD_LIMIT);
+    tenant->pool.budget = budget_new(BUDGET_CONNECTIONS_LIMIT);
+    choose_profile(tenant);
+    list_append(&tenants, &tenant->link);
+    return tenant_hold(tenant);
+}
+
+struct tenant *tenant_hold(struct tenant *tenant) {
+    tenant->references++;
+    return tenant;
+}
+
+void tenant_release(struct tenant *tenant) {
+    if (--tenant->references)
+        return;
+    budget_release(tenant->budget);
+    budget_release(tenant->pool.budget);
+    turnstile_close(&tenant->handshakes);
+    table_free(&tenant->learned);
+    list_remove(&tenant->link);
+    free(tenant);
+}
+
+void tenant_end(struct tenant *tenant) {
+    tenant->is_ended = true;
+    exchanges_abort(tenant);
+    pool_close_all(&tenant->pool);
+    credentials_forget_tenant(tenant->name);
+    tenant_release(tenant);
+}
+
+bool tenant_is_valid(const struct tenant *tenant) {
+    return !tenant->is_ended && tenant->access != ACCESS_NONE &&
+           (tenant->access != ACCESS_TOKEN || (uint64_t)time(NULL) < tenant->expires);
+}
+
+void tenants_use_policy(void) {
+    heap_set_limit(worker_policy()->memory);
+    budgets_set_memory_limit(worker_policy()->memory, heap_note_use);
+    list_each (link, &tenants) {
+        struct tenant *tenant = CONTAINER_OF(link, struct tenant, link);
+        choose_profile(tenant);
+        pool_close_all(&tenant->pool); /* the roots, the parent or a certificate may have changed */
+        exchanges_judge_again(tenant);
+    }
+}
+
+void tenants_report_counts(struct slice serial) {
+    list_each (link, &tenants) {
+        const struct tenant *tenant = CONTAINER_OF(link, struct tenant, link);
+        AUTO_FREE char *counts =
+            memory_format("%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64, tenant->counts.connections,
+                          tenant->counts.open, tenant->counts.allowed, tenant->counts.denied);
+        if (!tenant->is_ended)
+            worker_tell_keeper(&(struct control_message){CONTROL_COUNTS,
+                                                         {serial, slice_of(tenant->name), slice_of(counts)}});
+    }
+}

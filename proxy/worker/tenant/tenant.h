@@ -1,0 +1,49 @@
+/* Whom a request counts as: a sandbox, a token, or whoever uses a `listen` address without one.
+ * Tenants share no upstream connection. */
+#pragma once
+
+#include "proxy/worker/io/throttle.h"
+#include "proxy/worker/upstream/pool.h"
+
+enum access {
+    ACCESS_SANDBOX,   /* the listener itself is the proof */
+    ACCESS_ANONYMOUS, /* anyone but a web page */
+    ACCESS_NONE,      /* each request must bring a token */
+    ACCESS_TOKEN,
+};
+
+struct tenant {
+    char name[NETWORK_NAME_LIMIT + 1];
+    char profile_name[NETWORK_NAME_LIMIT + 1];
+    const struct profile *profile; /* one that the policy no longer has allows nothing */
+    enum access access;
+    bool is_ended;
+    uint64_t expires; /* for a token: seconds since 1970 */
+    struct pool pool;
+    struct budget *budget; /* of its streams */
+    struct turnstile handshakes;
+    struct bucket new_leaves;
+    struct bucket refusal_bytes;
+    struct list strangers; /* for ACCESS_NONE: the connections that have shown no token, oldest first */
+    struct list exchanges;
+    struct table learned;
+    struct {
+        uint64_t connections;
+        uint64_t open;
+        uint64_t allowed;
+        uint64_t denied;
+    } counts;
+    unsigned references;
+    struct list link;
+};
+
+struct tenant *tenant_new(struct slice name, struct slice profile, enum access access);
+struct tenant *tenant_hold(struct tenant *tenant);
+void tenant_release(struct tenant *tenant);
+/* Ends its exchanges, closes its connections, and releases the reference from tenant_new(). */
+void tenant_end(struct tenant *tenant);
+bool tenant_is_valid(const struct tenant *tenant);
+
+/* Gives each its profile in worker_policy(), while the old policy is still loaded. */
+void tenants_use_policy(void);
+void tenants_report_counts(struct slice serial);

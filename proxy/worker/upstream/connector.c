@@ -1,0 +1,67 @@
+#include "proxy/worker/upstream/connector.h"
+
+#include <errno.h>
+
+enum {
+    CONNECT_TIMEOUT_MS = 10 * SECONDS,
+    NEXT_ADDRESS_AFTER_MS = 2 * SECONDS,
+};
+
+static void stop_waiting(struct connector *connector) {
+    if (connector->connecting)
+        event_free(connector->connecting);
+    connector->connecting = NULL;
+}
+
+void connector_stop(struct connector *connector) {
+    stop_waiting(connector);
+    descriptor_close(&connector->socket);
+}
+
+static void try_next_address(struct connector *connector);
+
+static void on_connected(evutil_socket_t socket, short what, void *context) {
+    struct connector *connector = context;
+    connector->problem = ETIMEDOUT;
+    if (what & EV_WRITE)
+        getsockopt(socket, SOL_SOCKET, SO_ERROR, &connector->problem,
+                   &(socklen_t){sizeof connector->problem});
+    stop_waiting(connector);
+    if (connector->problem)
+        try_next_address(connector);
+    else
+        task_schedule(connector->done);
+}
+
+static bool start_connecting(struct connector *connector, const struct address *address) {
+    union socket_address target;
+    socklen_t length = endpoint_to_socket(&(struct endpoint){*address, connector->port}, &target);
+    connector->socket = socket(target.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (connector->socket < 0 ||
+        (connect(connector->socket, &target.any, length) < 0 && errno != EINPROGRESS))
+        return false;
+    connector->connecting =
+        memory_require(event_new(loop_base(), connector->socket, EV_WRITE, on_connected, connector));
+    event_add_after(connector->connecting,
+                    connector->tried < connector->lookup->count ? NEXT_ADDRESS_AFTER_MS : CONNECT_TIMEOUT_MS);
+    return true;
+}
+
+static void try_next_address(struct connector *connector) {
+    while (connector->tried < connector->lookup->count) {
+        descriptor_close(&connector->socket);
+        if (start_connecting(connector, &connector->lookup->addresses[connector->tried++]))
+            return;
+        /* That this machine lacks a family says less than what an earlier address did. */
+        if (!connector->problem || (errno != ENETUNREACH && errno != EAFNOSUPPORT && errno != EADDRNOTAVAIL))
+            connector->problem = errno;
+    }
+    descriptor_close(&connector->socket);
+    task_schedule(connector->done);
+}
+
+void connector_start(struct connector *connector, const struct lookup *lookup, uint16_t port,
+                     struct task *done) {
+    *connector = (struct connector){.socket = -1, .lookup = lookup, .port = port, .done = done};
+    try_next_address(connector);
+}
