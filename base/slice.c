@@ -24,6 +24,13 @@ bool slice_equals_any_case(struct slice a, struct slice b) {
     return true;
 }
 
+bool slice_take_prefix(struct slice *text, struct slice prefix) {
+    if (!slice_equals(slice_first(*text, prefix.length), prefix))
+        return false;
+    *text = slice_skip(*text, prefix.length);
+    return true;
+}
+
 bool slice_take_prefix_any_case(struct slice *text, struct slice prefix) {
     if (!slice_equals_any_case(slice_first(*text, prefix.length), prefix))
         return false;

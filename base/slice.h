@@ -56,7 +56,8 @@ int ascii_hex_value(char byte); /* -1 if it is no hex digit */
 void ascii_make_upper(char *text, size_t length);
 
 bool slice_equals_any_case(struct slice a, struct slice b);
-/* If text starts with prefix in any letter case, moves it past the prefix. */
+/* If text starts with prefix, these move it past the prefix. */
+bool slice_take_prefix(struct slice *text, struct slice prefix);
 bool slice_take_prefix_any_case(struct slice *text, struct slice prefix);
 /* Returns what precedes the separator, or everything, and moves text past both. */
 struct slice slice_take_until(struct slice *text, char separator);

@@ -77,10 +77,10 @@ const char *authority_parse(struct slice text, struct host *host, uint16_t *port
         return "a URL may not have user information (user@)";
     struct slice name;
     bool has_port = false;
-    if (slice_take_prefix_any_case(&text, SLICE("["))) {
+    if (slice_take_prefix(&text, SLICE("["))) {
         bool is_closed = slice_has(text, ']');
         name = slice_take_until(&text, ']');
-        has_port = slice_take_prefix_any_case(&text, SLICE(":"));
+        has_port = slice_take_prefix(&text, SLICE(":"));
         if (!is_closed || !slice_has(name, ':') || (text.length && !has_port))
             return "brackets must hold an IPv6 address";
     } else {
@@ -229,7 +229,7 @@ static bool is_query_name(struct slice text, struct slice name) {
 
 bool query_item_is(const struct query_item *item, struct slice name) {
     struct slice rest = item->name;
-    while (slice_take_prefix_any_case(&rest, SLICE("+")) || slice_take_prefix_any_case(&rest, SLICE("%20")))
+    while (slice_take_prefix(&rest, SLICE("+")) || slice_take_prefix(&rest, SLICE("%20")))
         continue;
     char text[QUERY_NAME_LIMIT];
     rest = slice_first(rest, sizeof text);

@@ -26,8 +26,7 @@ static const char *interpreter_of(struct arena *arena, const char *folder, const
     AUTO_CLOSE int file = open(program, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     ssize_t count = pread(file, start, sizeof start, 0);
     struct slice line = slice_take_until(&(struct slice){start, count > 0 ? (size_t)count : 0}, '\n');
-    struct slice name =
-        slice_take_prefix_any_case(&line, SLICE("#!")) ? slice_take_word(&line, " \t") : SLICE("");
+    struct slice name = slice_take_prefix(&line, SLICE("#!")) ? slice_take_word(&line, " \t") : SLICE("");
     return name.length ? path_absolute(arena, folder, arena_copy(arena, name.data, name.length)) : NULL;
 }
 

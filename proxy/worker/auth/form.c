@@ -59,10 +59,10 @@ static bool take_before(struct slice *text, struct slice separator, struct slice
  */
 static bool take_parameter(struct slice *text, struct slice name, struct slice *value) {
     struct slice rest = *text;
-    if (!slice_take_prefix_any_case(&rest, SLICE(";")))
+    if (!slice_take_prefix(&rest, SLICE(";")))
         return false;
     rest = slice_trim(rest);
-    if (!slice_take_prefix_any_case(&rest, name) || !slice_take_prefix_any_case(&rest, SLICE("=")))
+    if (!slice_take_prefix_any_case(&rest, name) || !slice_take_prefix(&rest, SLICE("=")))
         return false;
     if (slice_take_prefix_any_case(&rest, SLICE("\""))) {
         if (!take_before(&rest, SLICE("\""), value) || slice_has(*value, '\\'))
@@ -135,7 +135,7 @@ static const char *keep_parts(struct slice parameters, struct slice text, struct
     struct slice delimiter = slice_of(dashed);
     if (!take_before(&text, delimiter, &part))
         return UNCLEAR_PART;
-    while (!slice_take_prefix_any_case(&text, SLICE("--"))) {
+    while (!slice_take_prefix(&text, SLICE("--"))) {
         struct slice own_name = {0};
         if (!take_before(&text, delimiter, &part) || !slice_ends_with(part, SLICE("\r\n")) ||
             !read_part_name(part, &own_name))

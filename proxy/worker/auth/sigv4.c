@@ -127,7 +127,7 @@ static void append_query(struct buffer *out, struct slice query) {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer scratch = {0};
     VECTOR(struct pair) pairs = {0};
-    slice_take_prefix_any_case(&query, SLICE("?"));
+    slice_take_prefix(&query, SLICE("?"));
     for (struct slice item; (item = slice_take_word(&query, "&")).length;) {
         struct slice name = recode(&arena, slice_take_until(&item, '='), &scratch);
         vector_push(&arena, &pairs, ((struct pair){name, recode(&arena, item, &scratch)}));

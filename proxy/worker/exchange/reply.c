@@ -48,8 +48,7 @@ static void rebase_location(const struct origin *base, struct fields *fields, st
             continue;
         struct url url = {*base};
         struct slice value = field->value;
-        bool is_path = !slice_take_prefix_any_case(&value, SLICE("//")) &&
-                       slice_take_prefix_any_case(&value, SLICE("/"));
+        bool is_path = !slice_take_prefix(&value, SLICE("//")) && slice_take_prefix(&value, SLICE("/"));
         if (is_path ? url_parse_target(field->value, &url) != NULL
                     : url_parse(field->value, &url) || !origin_equals(&url.origin, base))
             continue;
