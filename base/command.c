@@ -11,8 +11,7 @@
 #include <string.h>
 
 enum {
-    FIRST_FLAG = 256,
-    EXIT_USAGE = 2,
+    FIRST_FLAG = 256 /* getopt_long()'s code for a command's first flag; it is above every short option */
 };
 
 static void list_commands(FILE *out, const char *about, const struct command *const *commands, size_t count) {
@@ -74,6 +73,8 @@ _Noreturn static void show_help(const struct command *command) {
            program_invocation_short_name, command->name, command->usage,
            command->summary ? command->summary : "Not for direct use",
            command->details ? command->details : "");
+    if (command->examples)
+        printf("\nExamples:\n%s", command->examples);
     exit(EXIT_SUCCESS);
 }
 

@@ -29,11 +29,16 @@ struct command {
     int (*run)(struct invocation *invocation);
     int usage_status; /* the exit status for a wrong call */
     int fewest_operands;
-    int most_operands; /* OPERANDS_ARE_A_COMMAND: any number, and flags end at the first */
+    int most_operands;    /* OPERANDS_ARE_A_COMMAND: any number, and flags end at the first */
+    const char *examples; /* EXAMPLE()s, one after another */
 };
 
+/* The manual page and the shell's completion recognise these lines by their "#" and "$". */
+#define EXAMPLE(purpose, command_line) "  # " purpose "\n  $ " command_line "\n"
+
 enum {
-    OPERANDS_ARE_A_COMMAND = -1
+    OPERANDS_ARE_A_COMMAND = -1,
+    EXIT_USAGE = 2,
 };
 
 /* Runs the command that argv names, and returns its exit status. */
