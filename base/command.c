@@ -14,6 +14,13 @@ enum {
     FIRST_FLAG = 256 /* getopt_long()'s code for a command's first flag; it is above every short option */
 };
 
+/* packaging/make-manual recognises an example by its "#" and "$". */
+static void print_examples(FILE *out, const struct example *examples) {
+    for (size_t i = 0; i < EXAMPLE_LIMIT && examples[i].purpose; i++)
+        fprintf(out, "%s  # %s\n  $ %s\n", i ? "" : "\nExamples:\n", examples[i].purpose,
+                examples[i].command_line);
+}
+
 static void list_commands(FILE *out, const char *about, const struct command *const *commands, size_t count) {
     fprintf(out, "%s\n\nUsage: %s COMMAND [-c FILE] [--help] ...\n\n", about, program_invocation_short_name);
     for (size_t i = 0; i < count; i++)
@@ -73,8 +80,7 @@ _Noreturn static void show_help(const struct command *command) {
            program_invocation_short_name, command->name, command->usage,
            command->summary ? command->summary : "Not for direct use",
            command->details ? command->details : "");
-    if (command->examples)
-        printf("\nExamples:\n%s", command->examples);
+    print_examples(stdout, command->examples);
     exit(EXIT_SUCCESS);
 }
 

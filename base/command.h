@@ -21,6 +21,16 @@ struct invocation {
     int argument_count;
 };
 
+enum {
+    EXAMPLE_LIMIT = 3
+};
+
+/* Shown by --help and in the manual page. An end-to-end test runs each one. */
+struct example {
+    const char *purpose;
+    const char *command_line;
+};
+
 struct command {
     const char *name;
     const char *usage;   /* what follows the name */
@@ -29,12 +39,9 @@ struct command {
     int (*run)(struct invocation *invocation);
     int usage_status; /* the exit status for a wrong call */
     int fewest_operands;
-    int most_operands;    /* OPERANDS_ARE_A_COMMAND: any number, and flags end at the first */
-    const char *examples; /* EXAMPLE()s, one after another */
+    int most_operands; /* OPERANDS_ARE_A_COMMAND: any number, and flags end at the first */
+    struct example examples[EXAMPLE_LIMIT];
 };
-
-/* The manual page and the shell's completion recognise these lines by their "#" and "$". */
-#define EXAMPLE(purpose, command_line) "  # " purpose "\n  $ " command_line "\n"
 
 enum {
     OPERANDS_ARE_A_COMMAND = -1,
