@@ -6,19 +6,40 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import http2, mocks
-from support.site import LAB, PROGRAMS, Site
-from support.vault import Vault
-from support.ways import WAYS, Client
+
+pytest.register_assert_rewrite("support")  # before its import, so that its failed assertions show their values
+
+from support import http2, mocks  # noqa: E402
+from support.ingress import WAYS, Client  # noqa: E402
+from support.site import LAB, PROGRAMS, Site  # noqa: E402
+from support.vault import Vault  # noqa: E402
+
+HUNG_AFTER_SECONDS = 300
 
 
-def pytest_sessionstart():
-    if not (PROGRAMS / "credproxy").exists():
+def pytest_sessionstart(session):
+    only_hands_out_tests = session.config.pluginmanager.has_plugin("dsession")  # xdist's controller
+    if not only_hands_out_tests and not (PROGRAMS / "credproxy").exists():
         pytest.exit("these tests run only in the lab; use scripts/test", 2)
     # Under nohup or in the background these come ignored, which every program that we start would inherit.
     for number in (signal.SIGINT, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m reads the markers
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "vault" in item.fixturenames:
+            item.add_marker("engine")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_protocol():
+    """The alarm kills this process, and so ends the lab. xdist then fails the test by name, and starts a new lab."""
+    signal.alarm(HUNG_AFTER_SECONDS)
+    yield
+    signal.alarm(0)
 
 
 @pytest.hookimpl(hookwrapper=True)
