@@ -4,16 +4,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/json_writer.h"
 #include "base/secret_memory.h"
 
 enum {
-    SMALLEST_CAPACITY = 1000
-}; /* within malloc's per-thread cache */
+    SMALLEST_CAPACITY = 1000 /* small enough for malloc to serve from its per-thread cache */
+};
 
 void buffer_grow(struct buffer *buffer, size_t room) {
     struct slice content = buffer_slice(buffer);
     size_t needed = content.length + room;
-    /* Moving no more than was consumed keeps the cost of a long-lived queue linear. */
+    /* The content moves to the front only if at least as much was consumed, so that the total cost of moving
+     * stays linear in a long-lived queue. */
     if (buffer->memory && needed <= buffer->capacity && content.length <= buffer->start) {
         memmove(buffer->memory, content.data, content.length);
     } else {
@@ -60,61 +62,11 @@ static char *put_hex(char *out, char byte) {
 }
 
 void buffer_append_json(struct buffer *buffer, struct slice text) {
-    char *start = buffer_reserve(buffer, 6 * text.length + 2);
-    char *out = start;
-    *out++ = '"';
-    for (size_t i = 0; i < text.length; i++) {
-        char byte = text.data[i];
-        if (ascii_is_control(byte) || (byte & 0x80)) {
-            out = put_hex(mempcpy(out, "\\u00", 4), byte);
-            continue;
-        }
-        if (byte == '"' || byte == '\\')
-            *out++ = '\\';
-        *out++ = byte;
-    }
-    *out++ = '"';
-    buffer_commit(buffer, (size_t)(out - start));
-}
-
-/* 0 if the text does not start with a whole character in its shortest form (RFC 3629, 3). */
-static size_t decode_utf8(struct slice text, uint32_t *point) {
-    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    *point = (uint8_t)text.data[0];
-    size_t length = (size_t)__builtin_clz(~(*point << 24));
-    if (length == 0)
-        return 1;
-    if (length == 1 || length > 4 || length > text.length)
-        return 0;
-    *point &= 0x7fU >> length;
-    for (size_t i = 1; i < length; i++) {
-        if ((text.data[i] & 0xc0) != 0x80)
-            return 0;
-        *point = *point << 6 | (text.data[i] & 0x3f);
-    }
-    return *point < least[length] || *point > 0x10ffff || (*point & ~0x7ffU) == 0xd800 ? 0 : length;
+    json_write_bytes(&(struct json_writer){buffer}, text);
 }
 
 void buffer_append_json_text(struct buffer *buffer, struct slice text) {
-    buffer_append_byte(buffer, '"');
-    while (text.length) {
-        uint32_t point = 0;
-        size_t length = decode_utf8(text, &point);
-        char escape[] = {'\\', (char)(point == '\n' ? 'n' : point), '0', '0', 0, 0};
-        if (!length) {
-            buffer_append(buffer, SLICE("\ufffd"));
-        } else if (point == '"' || point == '\\' || point == '\n') {
-            buffer_append(buffer, (struct slice){escape, 2});
-        } else if (point < 0x20 || (point >= 0x7f && point < 0xa0)) {
-            escape[1] = 'u';
-            put_hex(escape + 4, (char)point);
-            buffer_append(buffer, (struct slice){escape, sizeof escape});
-        } else {
-            buffer_append(buffer, slice_first(text, length));
-        }
-        text = slice_skip(text, length ? length : 1);
-    }
-    buffer_append_byte(buffer, '"');
+    json_write_text(&(struct json_writer){buffer}, text);
 }
 
 void buffer_append_percent_encoded(struct buffer *buffer, struct slice text, const char *punctuation) {

@@ -1,4 +1,5 @@
-/* A queue of bytes. A zeroed buffer is empty; whoever fills one bounds it. */
+/* A queue of bytes. A zeroed buffer is empty. It has no limit of its own, so the code that fills it must set
+ * one. */
 #pragma once
 
 #include "base/memory.h"
@@ -9,7 +10,8 @@ struct buffer {
     size_t start;
     size_t end;
     size_t capacity;
-    bool is_secret; /* it is in locked memory, and wiped; set this while it is empty */
+    bool is_secret; /* keeps the bytes in locked memory that is wiped when freed; set it before the first use
+                     */
 };
 
 static inline size_t buffer_length(const struct buffer *buffer) {
