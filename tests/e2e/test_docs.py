@@ -1,0 +1,115 @@
+"""The commands of the README, the tutorial and the guides, typed as a new user would. support/pages.py has the form."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from support import vault as lab_vault
+from support.docs import PROJECT
+from support.guide_mocks import GuideMocks
+from support.pages import steps_of
+from support.reader import Reader
+from support.site import LAB, SECRET
+
+FIRST_PAGES = ["README.md", "docs/tutorial.md"]
+GUIDES = [pytest.param(path.name, marks=[pytest.mark.engine] if path.name == "vault.md" else [])
+          for path in sorted(PROJECT.glob("docs/guides/*.md"))]
+
+# What each guide tells its reader to export.
+KEYS = {"coding-agent.md": "ANTHROPIC_API_KEY", "model-api.md": "OPENAI_API_KEY", "vault.md": "OPENAI_API_KEY",
+        "github.md": "GH_TOKEN", "shared-proxy.md": "GH_TOKEN", "containers.md": "GH_TOKEN"}
+
+
+@pytest.fixture
+def reader(site):
+    return Reader(site)
+
+
+@pytest.fixture
+def services(site, pki, origin, monkeypatch, tmp_path):
+    services = GuideMocks(pki, tmp_path)
+    monkeypatch.setattr(origin, "tls", services.tls)
+    origin.answer(services.answer)
+    site.environment["SSL_CERT_FILE"] = str(pki.ca)
+
+
+@pytest.fixture
+def vault_command(reader, vault):
+    """It is mounted, since it is large and may be in a folder that the reader cannot enter."""
+    command = reader.home / ".local/bin/vault"
+    command.touch()
+    subprocess.run(["mount", "--no-mtab", "--bind", shutil.which("vault"), command], check=True)
+    reader.site.environment.update(VAULT_ADDR=lab_vault.ADDRESS, VAULT_TOKEN="root")
+    yield
+    subprocess.run(["umount", "--no-mtab", command], check=True)
+
+
+@pytest.fixture
+def sudo():
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+    yield
+    subprocess.run([LAB / "release/bin/netpolicy", "remove"], check=True, capture_output=True)
+
+
+@pytest.mark.parametrize("name", FIRST_PAGES)
+def test_a_first_page_works_with_no_key_no_root_and_no_service(reader, origin, name):
+    steps = steps_of((PROJECT / name).read_text())
+    assert not any(step.command.startswith("sudo ") for step in steps)
+    reader.follow(steps, reader.clone())
+    assert not origin.connections
+
+
+@pytest.mark.parametrize("name", GUIDES)
+def test_a_guide_works(request, reader, services, name):
+    steps = steps_of((PROJECT / "docs/guides" / name).read_text())
+    assert any(step.shown for step in steps)
+    if any(step.command.startswith("sudo ") for step in steps):
+        request.getfixturevalue("sudo")
+    if name == "vault.md":
+        request.getfixturevalue("vault_command")
+    if name in KEYS:
+        reader.site.environment[KEYS[name]] = SECRET
+    reader.install()
+    reader.follow(steps, reader.clone() if name == "run-code.md" else reader.home / "shop")
+
+
+SAMPLE = """
+```sh
+echo hello > greeting
+```
+
+<!-- exits with 3 -->
+```console
+$ cat greeting
+hello
+$ netpolicy run -- sh -c 'echo process $$; exit 3'
+process …
+```
+
+<!-- not run: it would fail -->
+```python
+fail()
+```
+"""
+
+
+@pytest.mark.parametrize("right, wrong, complaint", [
+    ("echo hello", "ecko hello", "exit status is 127"),
+    ("netpolicy run", "netpolicy run --typo", "exit status is 125"),
+    ("<!-- exits with 3 -->\n", "", "exit status is 3"),
+    ("\nhello\n", "\nhullo\n", "the page shows"),
+    ("\nhello\n", "\n", "the page shows"),
+    ("process …\n", "process …\nmore\n", "the page shows"),
+    ("echo process", "echo process; echo process", "the page shows"),
+    ("<!-- not run: it would fail -->\n", "", "neither run nor marked"),
+    (": it would fail", "", "neither run nor marked"),
+    ("exits with 3", "fails", "mark is not understood"),
+    ("```sh", "  ```sh", "not understood"),
+])
+def test_a_wrong_page_fails(reader, right, wrong, complaint):
+    reader.install()
+    reader.follow(steps_of(SAMPLE), reader.home)
+    with pytest.raises(AssertionError, match=complaint):
+        reader.follow(steps_of(SAMPLE.replace(right, wrong)), reader.home)
