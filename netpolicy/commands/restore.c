@@ -1,5 +1,6 @@
 /* `restore`, and the command by which a launcher starts the guards of its mounts. */
 #include "netpolicy/commands/commands.h"
+#include "netpolicy/gate/process.h"
 #include "netpolicy/guards/aside.h"
 #include "netpolicy/guards/guard_process.h"
 

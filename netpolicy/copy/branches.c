@@ -1,9 +1,9 @@
 /* Decides where each of the copy's refs goes. No ref of the user's is ever rewound or deleted. */
 #include "base/file.h"
+#include "base/folder.h"
 #include "netpolicy/copy/acceptance.h"
 #include "netpolicy/copy/history.h"
 #include "netpolicy/copy/refs.h"
-#include "netpolicy/files/folder.h"
 
 #include <fcntl.h>
 

@@ -1,13 +1,13 @@
 #include "netpolicy/copy/copies.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/system.h"
 #include "netpolicy/copy/describe.h"
 #include "netpolicy/copy/escape.h"
 #include "netpolicy/copy/kept.h"
 #include "netpolicy/copy/snapshot.h"
-#include "netpolicy/files/folder.h"
-#include "netpolicy/files/names.h"
+#include "netpolicy/host/names.h"
 
 #include <unistd.h>
 
@@ -17,14 +17,15 @@ enum {
 
 struct copies {
     struct copy copy;
+    struct notices *notices;
     struct mount *mounts[TREE_TOP_LIMIT]; /* in the order of the copy's folders */
     size_t count;
     bool is_new;
     int flush;
 };
 
-static bool find_mounts(const struct plan *plan, struct copies *copies, struct error *error) {
-    vector_each (mount, &plan->user_mounts) {
+static bool find_mounts(const mount_vector *mounts, struct copies *copies, struct error *error) {
+    vector_each (mount, mounts) {
         if (!mount->is_copied)
             continue;
         if (!S_ISDIR(mount->status.st_mode))
@@ -36,7 +37,7 @@ static bool find_mounts(const struct plan *plan, struct copies *copies, struct e
             if (path_below(other->source, mount->source) || path_below(mount->source, other->source))
                 return fail(error, "cannot copy both %s and %s: one holds the other", other->source,
                             mount->source);
-            if (plan->is_started_by_root && other->status.st_uid != mount->status.st_uid)
+            if (copies->copy.is_root && other->status.st_uid != mount->status.st_uid)
                 return fail(error, "cannot copy both %s and %s: they have different owners", other->source,
                             mount->source);
         }
@@ -45,7 +46,7 @@ static bool find_mounts(const struct plan *plan, struct copies *copies, struct e
     return true;
 }
 
-static bool make_copy(const struct plan *plan, struct copies *copies, struct error *error) {
+static bool make_copy(struct copies *copies, struct error *error) {
     struct copy *copy = &copies->copy;
     copies->is_new = true;
     char *id = arena_new(&copy->arena, ID_DIGITS + 1);
@@ -58,7 +59,7 @@ static bool make_copy(const struct plan *plan, struct copies *copies, struct err
         vector_push(&copy->arena, &copy->folders, ((struct copied_folder){mount->source, mount->target}));
     }
     return (store_prepare(copy, error) && copy_open_folders(copy, error) &&
-            snapshot_take(copy, copies->mounts, plan->notices, error) && store_publish(copy, error)) ||
+            snapshot_take(copy, copies->mounts, copies->notices, error) && store_publish(copy, error)) ||
            fail_within(error, "cannot copy %s to %s", copy->folders.items[0].source, copy->path);
 }
 
@@ -97,25 +98,25 @@ static bool match_folders(struct copies *copies, struct error *error) {
     return true;
 }
 
-static bool open_copy(const struct plan *plan, struct copies *copies, const char *name, struct error *error) {
+static bool open_copy(struct copies *copies, const char *name, struct error *error) {
     struct copy *copy = &copies->copy;
     if (!store_open(copy, name, STORE_CREATE, error))
         return false;
     if (!copy->folders.count)
-        return make_copy(plan, copies, error);
+        return make_copy(copies, error);
     enum settlement settlement = kept_load(copy, error);
     if (settlement != SETTLED_REMOVED)
         return settlement != SETTLED_FAILED && match_folders(copies, error);
     copy_free(copy);
     copy_init(copy);
-    return open_copy(plan, copies, name, error);
+    return open_copy(copies, name, error);
 }
 
-static bool swap_in(struct plan *plan, struct copies *copies, struct error *error) {
+static bool swap_in(struct arena *arena, mount_vector *mounts, struct copies *copies, struct error *error) {
     struct copy *copy = &copies->copy;
     for (size_t i = 0; i < copies->count; i++) {
         struct mount *mount = copies->mounts[i];
-        mount->source = arena_format(plan->arena, "%s/%zu", copy->data_path, i);
+        mount->source = arena_format(arena, "%s/%zu", copy->data_path, i);
         mount->kind = MOUNT_WRITABLE;
         mount->covers = (__typeof__(mount->covers)){0};
         if (fstat(copy->trees[i], &mount->status) < 0)
@@ -123,25 +124,30 @@ static bool swap_in(struct plan *plan, struct copies *copies, struct error *erro
         if (mount->status.st_uid != copy->owner.user) /* the sandbox would act as that user */
             return fail(error, "%s has changed its owner", mount->source);
     }
-    const char *path = path_absolute(plan->arena, copy->data_path, "borrowed");
+    const char *path = path_absolute(arena, copy->data_path, "borrowed");
     struct mount borrowed = {MOUNT_READ_ONLY,  path, COPY_BORROWED_INSIDE, path, .tree = -1,
                              .is_copied = true};
     AUTO_CLOSE int folder = folder_open(copy->data, "borrowed");
     if (folder < 0 || fstat(folder, &borrowed.status) < 0)
         return fail(error, "cannot read %s: %m", path);
     if (copy->repositories.count)
-        vector_push(plan->arena, &plan->user_mounts, borrowed);
+        vector_push(arena, mounts, borrowed);
     return true;
 }
 
-bool copies_open(struct plan *plan, const char *name, struct error *error) {
-    if (!plan->settings.lists[SETTING_COPIED].count)
+bool copies_open(struct copies **opened, struct arena *arena, mount_vector *mounts, struct notices *notices,
+                 const char *name, struct error *error) {
+    bool has_copies = false;
+    vector_each (mount, mounts)
+        has_copies |= mount->is_copied;
+    if (!has_copies)
         return true;
-    struct copies *copies = plan->copies = arena_new(plan->arena, sizeof *copies);
+    struct copies *copies = *opened = arena_new(arena, sizeof *copies);
+    copies->notices = notices;
     copies->flush = -1;
     copy_init(&copies->copy);
-    bool is_open = find_mounts(plan, copies, error) &&
-                   open_copy(plan, copies, name ? name : plan->id, error) && swap_in(plan, copies, error);
+    bool is_open = find_mounts(mounts, copies, error) && open_copy(copies, name, error) &&
+                   swap_in(arena, mounts, copies, error);
     copy_act_as_caller(&copies->copy);
     if (is_open)
         copies->flush = store_flush_later(&copies->copy);
@@ -192,16 +198,14 @@ static void keep_or_remove(struct copy *copy, struct notices *notices, struct co
                              copy->name, copy->name, copy->name);
 }
 
-void copies_close(struct plan *plan, bool has_run, struct copy_report *report) {
-    struct copies *copies = plan->copies;
+void copies_close(struct copies *copies, bool has_run, struct copy_report *report) {
     if (!copies)
         return;
     struct error ignored; /* the next command clears it away */
     if (has_run)
-        keep_or_remove(&copies->copy, plan->notices, report);
+        keep_or_remove(&copies->copy, copies->notices, report);
     else if (copies->is_new)
         store_remove(&copies->copy, &ignored);
     copy_free(&copies->copy);
     descriptor_close(&copies->flush);
-    plan->copies = NULL;
 }

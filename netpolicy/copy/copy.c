@@ -1,8 +1,8 @@
 #include "netpolicy/copy/copy.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/system.h"
-#include "netpolicy/files/folder.h"
 
 #include <fcntl.h>
 #include <grp.h>

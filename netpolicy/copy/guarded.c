@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "conf/model/locations.h"
-#include "netpolicy/files/names.h"
-#include "netpolicy/files/trace.h"
 #include "netpolicy/git/obeyed.h"
+#include "netpolicy/host/names.h"
+#include "netpolicy/host/trace.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "netpolicy/copy/history.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "netpolicy/copy/refs.h"
-#include "netpolicy/files/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "netpolicy/copy/ignored.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "netpolicy/copy/git.h"
-#include "netpolicy/files/folder.h"
 
 #include <fcntl.h>
 #include <sys/wait.h>

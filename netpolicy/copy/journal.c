@@ -1,11 +1,11 @@
 #include "netpolicy/copy/journal.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/system.h"
 #include "netpolicy/copy/manifest.h"
 #include "netpolicy/copy/stage.h"
 #include "netpolicy/copy/store.h"
-#include "netpolicy/files/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>

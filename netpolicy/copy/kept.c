@@ -1,7 +1,7 @@
 #include "netpolicy/copy/kept.h"
 
+#include "base/folder.h"
 #include "netpolicy/copy/manifest.h"
-#include "netpolicy/files/folder.h"
 
 static void remove_stale_scratch(struct copy *copy) {
     entry_vector entries = folder_list(&copy->arena, copy->data);

@@ -1,8 +1,8 @@
 /* Merges each changed file with what the user has done to it meanwhile. */
 #include "base/file.h"
+#include "base/folder.h"
 #include "netpolicy/copy/acceptance.h"
-#include "netpolicy/files/folder.h"
-#include "netpolicy/files/names.h"
+#include "netpolicy/host/names.h"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "netpolicy/copy/git.h"
-#include "netpolicy/sandbox/plan.h"
 
 #include <endian.h>
 #include <errno.h>

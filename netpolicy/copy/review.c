@@ -1,9 +1,9 @@
 #include "netpolicy/copy/review.h"
 
+#include "base/folder.h"
 #include "netpolicy/copy/guarded.h"
 #include "netpolicy/copy/history.h"
 #include "netpolicy/copy/ignored.h"
-#include "netpolicy/files/folder.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,8 +1,8 @@
 #include "netpolicy/copy/stage.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "netpolicy/copy/escape.h"
-#include "netpolicy/files/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>

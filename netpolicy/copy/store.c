@@ -1,10 +1,10 @@
 #include "netpolicy/copy/store.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/system.h"
 #include "conf/model/locations.h"
 #include "netpolicy/copy/encoding.h"
-#include "netpolicy/files/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* Puts checked commits into the user's repository, with git's own commands. */
 #include "base/file.h"
+#include "base/folder.h"
 #include "netpolicy/copy/acceptance.h"
 #include "netpolicy/copy/borrow.h"
-#include "netpolicy/files/folder.h"
 #include "netpolicy/git/layout.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "netpolicy/copy/tree.h"
 
+#include "base/folder.h"
 #include "netpolicy/copy/parallel.h"
-#include "netpolicy/files/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>

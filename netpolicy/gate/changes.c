@@ -1,7 +1,6 @@
 #include "netpolicy/gate/changes.h"
 
 #include "base/file.h"
-#include "netpolicy/files/names.h"
 #include "netpolicy/gate/files.h"
 #include "netpolicy/gate/held.h"
 #include "netpolicy/gate/judge.h"
@@ -9,6 +8,7 @@
 #include "netpolicy/gate/tips.h"
 #include "netpolicy/git/config.h"
 #include "netpolicy/git/index.h"
+#include "netpolicy/host/names.h"
 
 #include <errno.h>
 #include <fcntl.h>

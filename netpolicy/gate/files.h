@@ -1,7 +1,7 @@
 /* Reading and writing the files behind the gate. */
 #pragma once
 
-#include "netpolicy/files/folder.h"
+#include "base/folder.h"
 #include "netpolicy/gate/drafts.h"
 
 struct open_file {

@@ -1,7 +1,7 @@
 #include "netpolicy/gate/gate.h"
 
 #include "base/file.h"
-#include "netpolicy/files/folder.h"
+#include "base/folder.h"
 #include "netpolicy/gate/held.h"
 #include "netpolicy/gate/locks.h"
 #include "netpolicy/gate/settings.h"

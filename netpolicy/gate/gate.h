@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/list.h"
-#include "netpolicy/guards/facts.h"
-#include "netpolicy/sandbox/notices.h"
+#include "netpolicy/records/facts.h"
+#include "netpolicy/records/notices.h"
 
 struct gated_folder {
     int descriptor;

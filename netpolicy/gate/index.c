@@ -1,9 +1,9 @@
 #include "netpolicy/gate/index.h"
 
 #include "base/file.h"
-#include "netpolicy/files/stamps.h"
 #include "netpolicy/git/index.h"
 #include "netpolicy/git/layout.h"
+#include "netpolicy/host/stamps.h"
 
 #include <fcntl.h>
 

@@ -1,4 +1,5 @@
-/* The gate's process. It can touch only the folders that it stands in front of, and can start no program. */
+#include "netpolicy/gate/process.h"
+
 #include "base/landlock.h"
 #include "base/system_calls.h"
 #include "netpolicy/gate/server.h"

@@ -1,7 +1,7 @@
 #include "netpolicy/git/config.h"
 
-#include "netpolicy/files/folder.h"
-#include "netpolicy/files/names.h"
+#include "base/folder.h"
+#include "netpolicy/host/names.h"
 
 static char take(struct slice *text) {
     char byte = '\n';

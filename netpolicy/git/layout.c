@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "netpolicy/git/checksum.h"
+#include "netpolicy/host/names.h"
 
 #include <fcntl.h>
 #include <limits.h>

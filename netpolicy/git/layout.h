@@ -1,9 +1,9 @@
 /* What is where in a git folder (gitrepository-layout(5)). */
 #pragma once
 
-#include "netpolicy/files/folder.h"
-#include "netpolicy/files/names.h"
+#include "base/folder.h"
 #include "netpolicy/git/config.h"
+#include "netpolicy/host/names.h"
 
 /* The first are those of a rebase, a cherry-pick or the like that is under way. Both lists end with NULL. */
 extern const char *const git_state_folders[];

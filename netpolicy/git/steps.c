@@ -1,7 +1,7 @@
 #include "netpolicy/git/steps.h"
 
-#include "netpolicy/files/names.h"
 #include "netpolicy/git/config.h"
+#include "netpolicy/host/names.h"
 
 bool git_step_runs_nothing(struct slice line) {
     static const char *const steps[] = {"pick",       "p",     "revert", "reword", "r",     "edit",  "e",

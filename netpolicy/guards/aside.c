@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/system.h"
 #include "netpolicy/git/layout.h"
+#include "netpolicy/host/names.h"
 
 #include <errno.h>
 #include <fcntl.h>

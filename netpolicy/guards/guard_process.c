@@ -1,6 +1,6 @@
 #include "netpolicy/guards/guard_process.h"
 
-#include "netpolicy/files/stamps.h"
+#include "netpolicy/host/stamps.h"
 
 #include <errno.h>
 #include <fcntl.h>

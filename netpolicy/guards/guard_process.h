@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/control.h"
-#include "netpolicy/guards/facts.h"
-#include "netpolicy/sandbox/notices.h"
+#include "netpolicy/records/facts.h"
+#include "netpolicy/records/notices.h"
 
 /* What each inherits. */
 enum {
@@ -17,7 +17,6 @@ enum {
 };
 
 /* `mount` is the number in its facts. A late sweeper finishes the work of one that died. */
-_Noreturn void gate_run(unsigned mount);
 _Noreturn void sweeper_run(unsigned mount, bool is_late);
 _Noreturn void watcher_run(void);
 

@@ -1,8 +1,9 @@
 #include "netpolicy/guards/guards.h"
 
 #include "conf/model/locations.h"
-#include "netpolicy/files/placeholders.h"
+#include "netpolicy/git/run.h"
 #include "netpolicy/guards/guard_process.h"
+#include "netpolicy/guards/placeholders.h"
 
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -14,17 +15,17 @@
 
 typedef VECTOR(int) descriptor_vector;
 
-static bool spawn(struct guard *guard, const struct plan *plan, int record, const int *peers, size_t count,
-                  struct error *error) {
+static bool spawn(struct guard *guard, const struct guards *guards, int record, const int *peers,
+                  size_t count, struct error *error) {
     int pair[2];
     if (!control_pair(pair, error))
         return false;
-    int *descriptors = arena_new(plan->arena, (2 + count) * sizeof(int));
+    int *descriptors = arena_new(guards->arena, (2 + count) * sizeof(int));
     descriptors[0] = pair[1];
     descriptors[1] = record;
     for (size_t i = 0; i < count; i++)
         descriptors[2 + i] = peers[i];
-    const char *mount = arena_format(plan->arena, "%u", guard->mount ? guard->mount->mount : 0);
+    const char *mount = arena_format(guards->arena, "%u", guard->mount ? guard->mount->mount : 0);
     guard->pid =
         process_spawn("/proc/self/exe", (const char *[]){"netpolicy", "guard", guard->role, mount, NULL},
                       (char *[]){NULL}, descriptors, 2 + count, error);
@@ -42,7 +43,7 @@ enum outcome {
 };
 
 /* Nobody waits for the watcher's exit, which takes the kernel some time. */
-static enum outcome hear_out(struct guard *guard, struct plan *plan) {
+static enum outcome hear_out(struct guard *guard, const struct guards *guards) {
     AUTO_BUFFER struct buffer storage = {0};
     enum outcome outcome = OUTCOME_DIED;
     shutdown(guard->socket, SHUT_WR); /* it may still wait for a sandbox that never came */
@@ -51,11 +52,11 @@ static enum outcome hear_out(struct guard *guard, struct plan *plan) {
         control_close_descriptors(&news);
         uint64_t kind = 0;
         if (news.type == CONTROL_NOTICE && slice_to_number(news.fields[0], NOTICE_KIND_COUNT - 1, &kind))
-            notices_add(plan->notices, (enum notice_kind)kind,
-                        arena_format(plan->arena, "%.*s", SLICE_ARGS(news.fields[1])), "%.*s",
+            notices_add(guards->notices, (enum notice_kind)kind,
+                        arena_format(guards->arena, "%.*s", SLICE_ARGS(news.fields[1])), "%.*s",
                         SLICE_ARGS(news.fields[2]));
         if (news.type == CONTROL_FAILED)
-            notices_add(plan->notices, NOTICE_FAILED, guard->mount ? guard->mount->path : "the covers",
+            notices_add(guards->notices, NOTICE_FAILED, guard->mount ? guard->mount->path : "the covers",
                         "%.*s", SLICE_ARGS(news.fields[0]));
         if (news.type == CONTROL_FAILED || (news.type == CONTROL_DONE && news.fields[0].length))
             outcome = news.type == CONTROL_DONE && slice_equals(news.fields[0], SLICE("done"))
@@ -68,45 +69,44 @@ static enum outcome hear_out(struct guard *guard, struct plan *plan) {
     return outcome;
 }
 
-static enum outcome sweep_late(struct plan *plan, const struct fact *mount, int record) {
+static enum outcome sweep_late(const struct guards *guards, const struct fact *mount, int record) {
     const char *path = mount->path;
     struct guard sweeper = {LATE_SWEEPER, mount};
     struct error error;
     enum outcome outcome =
-        spawn(&sweeper, plan, record, NULL, 0, &error) ? hear_out(&sweeper, plan) : OUTCOME_DIED;
+        spawn(&sweeper, guards, record, NULL, 0, &error) ? hear_out(&sweeper, guards) : OUTCOME_DIED;
     if (outcome == OUTCOME_DIED)
         notices_add(
-            plan->notices, NOTICE_FAILED, path,
+            guards->notices, NOTICE_FAILED, path,
             "could not be checked for what the sandbox left there; the next launch with a mount tries again");
     return outcome;
 }
 
 static void recover(struct record *record, void *context) {
-    struct plan *plan = context;
+    struct guards *guards = context;
     fact_vector facts = {0};
-    bool is_done = facts_read(plan->arena, record->file, &facts);
+    bool is_done = facts_read(guards->arena, record->file, &facts);
     vector_each (fact, &facts) {
         if (fact->kind != FACT_MOUNT || !facts_find_in(&facts, FACT_OWNER, fact->mount) ||
             facts_find_in(&facts, FACT_SWEPT, fact->mount))
             continue;
-        notices_add(plan->notices, NOTICE_CHANGED, fact->path,
+        notices_add(guards->notices, NOTICE_CHANGED, fact->path,
                     "swept now, since an earlier run ended before that was done");
-        is_done &= sweep_late(plan, fact, record->file) != OUTCOME_DIED;
+        is_done &= sweep_late(guards, fact, record->file) != OUTCOME_DIED;
     }
     record_close(record, is_done);
 }
 
-void guards_recover(struct plan *plan) {
-    if (plan->user_mounts.count)
-        records_visit_abandoned(plan->arena, recover, plan);
+void guards_recover(struct guards *guards) {
+    records_visit_abandoned(guards->arena, recover, guards);
 }
 
 /* Returns its socket, or -1. */
-static int add_guard(struct guards *guards, struct plan *plan, struct guard guard, const int *peers,
-                     size_t count, struct error *error) {
-    if (!spawn(&guard, plan, guards->record.file, peers, count, error))
+static int add_guard(struct guards *guards, struct guard guard, const int *peers, size_t count,
+                     struct error *error) {
+    if (!spawn(&guard, guards, guards->record.file, peers, count, error))
         return -1;
-    vector_push(plan->arena, &guards->all, guard);
+    vector_push(guards->arena, &guards->all, guard);
     if (epoll_ctl(guards->hang_ups, EPOLL_CTL_ADD, guard.socket,
                   &(struct epoll_event){.events = EPOLLRDHUP}) == 0)
         return guard.socket;
@@ -114,58 +114,57 @@ static int add_guard(struct guards *guards, struct plan *plan, struct guard guar
     return -1;
 }
 
-static bool guard_mount(struct guards *guards, struct plan *plan, const struct fact *fact, int watcher,
+static bool guard_mount(struct guards *guards, struct mount *mount, const struct fact *fact, int watcher,
                         struct error *error) {
-    struct mount *mount = &plan->user_mounts.items[fact->mount];
     int pair[2];
     if (!control_pair(pair, error))
         return false;
     AUTO_CLOSE int gates_end = pair[0];
     AUTO_CLOSE int sweepers_end = pair[1];
-    bool has_gate = facts_find_in(&plan->facts, FACT_GATED_GIT, fact->mount) ||
-                    facts_find_in(&plan->facts, FACT_GATED_SETTINGS, fact->mount);
+    bool has_gate = facts_find_in(guards->facts, FACT_GATED_GIT, fact->mount) ||
+                    facts_find_in(guards->facts, FACT_GATED_SETTINGS, fact->mount);
     return (!has_gate ||
-            (mount->gate = add_guard(guards, plan, (struct guard){GATE, fact}, &gates_end, 1, error)) >= 0) &&
-           add_guard(guards, plan, (struct guard){SWEEPER, fact}, (int[]){sweepers_end, watcher}, 2, error) >=
-               0;
+            (mount->gate = add_guard(guards, (struct guard){GATE, fact}, &gates_end, 1, error)) >= 0) &&
+           add_guard(guards, (struct guard){SWEEPER, fact}, (int[]){sweepers_end, watcher}, 2, error) >= 0;
 }
 
-static bool start_all(struct guards *guards, struct plan *plan, bool has_covers, struct error *error) {
+static bool start_all(struct guards *guards, const mount_vector *mounts, bool has_covers,
+                      struct error *error) {
     descriptor_vector ends[2] = {0}; /* of a pair for each sweeper: the watcher's, and its own */
     bool has_started = true;
-    vector_each (fact, &plan->facts) {
+    vector_each (fact, guards->facts) {
         int pair[2];
         if (fact->kind != FACT_MOUNT || !(has_started = has_started && control_pair(pair, error)))
             continue;
-        vector_push(plan->arena, &ends[0], pair[0]);
-        vector_push(plan->arena, &ends[1], pair[1]);
+        vector_push(guards->arena, &ends[0], pair[0]);
+        vector_push(guards->arena, &ends[1], pair[1]);
     }
     if (has_started && has_covers)
-        has_started = (plan->watcher = add_guard(guards, plan, (struct guard){WATCHER}, ends[0].items,
-                                                 ends[0].count, error)) >= 0;
+        has_started = (guards->watcher = add_guard(guards, (struct guard){WATCHER}, ends[0].items,
+                                                   ends[0].count, error)) >= 0;
     const int *next = ends[1].items;
-    vector_each (fact, &plan->facts)
+    vector_each (fact, guards->facts)
         if (has_started && fact->kind == FACT_MOUNT && next)
-            has_started = guard_mount(guards, plan, fact, *next++, error);
+            has_started = guard_mount(guards, &mounts->items[fact->mount], fact, *next++, error);
     for (size_t i = 0; i < COUNT_OF(ends); i++)
         vector_each (end, &ends[i])
             close(*end);
     return has_started;
 }
 
-bool guards_start(struct guards *guards, struct plan *plan, struct error *error) {
-    bool has_covers = facts_find(&plan->facts, FACT_COVER, NULL);
-    if (!has_covers && !facts_find(&plan->facts, FACT_MOUNT, NULL))
+bool guards_start(struct guards *guards, const char *id, const mount_vector *mounts, struct error *error) {
+    bool has_covers = facts_find(guards->facts, FACT_COVER, NULL);
+    if (!has_covers && !facts_find(guards->facts, FACT_MOUNT, NULL))
         return true;
     if (git_program())
         facts_add(
-            plan->arena, &plan->facts,
-            (struct fact){FACT_GIT, .path = git_program(), .text = slice_of(location_home(plan->arena))});
-    if (!record_make(&guards->record, plan->arena, plan->id, &plan->facts, error))
+            guards->arena, guards->facts,
+            (struct fact){FACT_GIT, .path = git_program(), .text = slice_of(location_home(guards->arena))});
+    if (!record_make(&guards->record, guards->arena, id, guards->facts, error))
         return false;
     if ((guards->hang_ups = epoll_create1(EPOLL_CLOEXEC)) < 0)
         return fail(error, "cannot watch the mounts' guards: %m");
-    return start_all(guards, plan, has_covers, error);
+    return start_all(guards, mounts, has_covers, error);
 }
 
 bool guards_show_sandbox(const struct guards *guards, pid_t init, struct error *error) {
@@ -190,34 +189,34 @@ bool guards_await(const struct guards *guards, struct error *error) {
 }
 
 /* After a launch that failed before their sweeper was started. */
-static void remove_placeholders(const struct guards *guards, struct plan *plan) {
-    vector_each (fact, &plan->facts) {
+static void remove_placeholders(const struct guards *guards) {
+    vector_each (fact, guards->facts) {
         bool has_sweeper = fact->kind != FACT_MOUNT;
         vector_each (guard, &guards->all)
             has_sweeper |= guard->mount == fact && strcmp(guard->role, SWEEPER) == 0;
         struct error unheeded;
         AUTO_CLOSE int top = has_sweeper ? -1 : guard_open_mount(fact, &unheeded);
         placeholder_vector held =
-            top < 0 ? (placeholder_vector){0} : placeholders_hold(plan->arena, &plan->facts, fact, top);
+            top < 0 ? (placeholder_vector){0} : placeholders_hold(guards->arena, guards->facts, fact, top);
         placeholders_remove(&held, top);
     }
 }
 
 /* A sweeper waits for the watcher and for its gate, so those come before it. */
-bool guards_finish(struct guards *guards, struct plan *plan) {
+bool guards_finish(struct guards *guards) {
     bool has_succeeded = true;
     bool is_swept = true;
     vector_each (guard, &guards->all) {
-        enum outcome outcome = hear_out(guard, plan);
+        enum outcome outcome = hear_out(guard, guards);
         has_succeeded &= outcome == OUTCOME_DONE;
         if (outcome == OUTCOME_DIED)
-            notices_add(plan->notices, NOTICE_FAILED, guard->mount ? guard->mount->path : "the covers",
+            notices_add(guards->notices, NOTICE_FAILED, guard->mount ? guard->mount->path : "the covers",
                         "the sandbox was ended, because the %s died%s", guard->role,
                         strcmp(guard->role, GATE) == 0 ? "; git may have left a .lock file" : "");
         if (outcome == OUTCOME_DIED && guard->mount && strcmp(guard->role, SWEEPER) == 0)
-            is_swept &= sweep_late(plan, guard->mount, guards->record.file) != OUTCOME_DIED;
+            is_swept &= sweep_late(guards, guard->mount, guards->record.file) != OUTCOME_DIED;
     }
-    remove_placeholders(guards, plan);
+    remove_placeholders(guards);
     record_close(&guards->record, is_swept);
     if (guards->hang_ups > 0)
         close(guards->hang_ups);

@@ -2,8 +2,9 @@
  * one, and one watcher for all covers. */
 #pragma once
 
-#include "netpolicy/guards/record.h"
-#include "netpolicy/sandbox/plan.h"
+#include "netpolicy/mounts/mount.h"
+#include "netpolicy/records/notices.h"
+#include "netpolicy/records/record.h"
 
 struct guard {
     const char *role;
@@ -12,17 +13,21 @@ struct guard {
     int socket;
 };
 
-/* A zeroed one has none. */
+/* The caller sets the first three members and zeroes the rest. */
 struct guards {
+    struct arena *arena;
+    struct notices *notices;
+    fact_vector *facts; /* those of the survey */
     VECTOR(struct guard) all;
     struct record record;
+    int watcher;  /* a socket to it; 0 if there is none */
     int hang_ups; /* becomes readable if one ends; 0 if there are none */
 };
 
 /* In this order. The first sweeps after runs that ended in a crash, and comes before the survey. */
-void guards_recover(struct plan *plan);
-bool guards_start(struct guards *guards, struct plan *plan, struct error *error);
+void guards_recover(struct guards *guards);
+bool guards_start(struct guards *guards, const char *id, const mount_vector *mounts, struct error *error);
 bool guards_show_sandbox(const struct guards *guards, pid_t init, struct error *error);
 bool guards_await(const struct guards *guards, struct error *error);
 /* Once the sandbox has ended, or the launch has failed. False if one of them could not do its work. */
-bool guards_finish(struct guards *guards, struct plan *plan);
+bool guards_finish(struct guards *guards);

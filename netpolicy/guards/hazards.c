@@ -1,11 +1,11 @@
 #include "netpolicy/guards/hazards.h"
 
 #include "base/file.h"
-#include "netpolicy/files/stamps.h"
 #include "netpolicy/git/index.h"
 #include "netpolicy/git/layout.h"
 #include "netpolicy/git/setting_kinds.h"
 #include "netpolicy/git/steps.h"
+#include "netpolicy/host/stamps.h"
 
 #include <errno.h>
 #include <fcntl.h>

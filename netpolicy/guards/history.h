@@ -1,7 +1,7 @@
 /* What the repositories held at launch, asked of git. */
 #pragma once
 
-#include "netpolicy/guards/facts.h"
+#include "netpolicy/records/facts.h"
 
 enum {
     JUDGED_SIZE_LIMIT = 16 * 1024 * 1024 /* a larger file counts as unknown */

@@ -1,10 +1,10 @@
 #include "netpolicy/guards/ref_changes.h"
 
 #include "base/file.h"
-#include "netpolicy/files/folder.h"
-#include "netpolicy/files/names.h"
+#include "base/folder.h"
 #include "netpolicy/git/run.h"
 #include "netpolicy/guards/history.h"
+#include "netpolicy/host/names.h"
 
 #include <fcntl.h>
 

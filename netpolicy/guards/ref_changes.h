@@ -1,8 +1,8 @@
 /* What the user must be told of the refs, once the sandbox has ended. */
 #pragma once
 
-#include "netpolicy/guards/facts.h"
-#include "netpolicy/sandbox/notices.h"
+#include "netpolicy/records/facts.h"
+#include "netpolicy/records/notices.h"
 
 /* For the repositories in one mount: each ref that has lost commits, and the settings that new commits
  * change. */

@@ -1,13 +1,14 @@
 #include "netpolicy/guards/sweep.h"
 
 #include "base/file.h"
-#include "netpolicy/files/env_files.h"
-#include "netpolicy/files/stamps.h"
-#include "netpolicy/files/trace.h"
 #include "netpolicy/git/layout.h"
 #include "netpolicy/guards/aside.h"
+#include "netpolicy/guards/env_marks.h"
 #include "netpolicy/guards/hazards.h"
 #include "netpolicy/guards/history.h"
+#include "netpolicy/host/names.h"
+#include "netpolicy/host/stamps.h"
+#include "netpolicy/host/trace.h"
 
 #include <errno.h>
 #include <fcntl.h>

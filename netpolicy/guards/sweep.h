@@ -2,8 +2,8 @@
  * has ended, those that could run code on the host are set aside. */
 #pragma once
 
-#include "netpolicy/guards/facts.h"
-#include "netpolicy/sandbox/notices.h"
+#include "netpolicy/records/facts.h"
+#include "netpolicy/records/notices.h"
 
 struct sweep {
     const fact_vector *facts;

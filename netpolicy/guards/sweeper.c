@@ -1,14 +1,14 @@
 /* The process that looks after one writable mount. While the sandbox runs, it answers the gate. Afterwards it
  * sweeps, also if the launcher was killed. It can write only in the mount, and has no network. */
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/landlock.h"
 #include "base/system_calls.h"
-#include "netpolicy/files/folder.h"
-#include "netpolicy/files/placeholders.h"
 #include "netpolicy/git/run.h"
 #include "netpolicy/guards/aside.h"
 #include "netpolicy/guards/guard_process.h"
 #include "netpolicy/guards/history.h"
+#include "netpolicy/guards/placeholders.h"
 #include "netpolicy/guards/ref_changes.h"
 #include "netpolicy/guards/sweep.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/system.h"
-#include "netpolicy/files/covers.h"
+#include "netpolicy/mounts/covers.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/list.h"
-#include "netpolicy/guards/facts.h"
-#include "netpolicy/sandbox/notices.h"
+#include "netpolicy/records/facts.h"
+#include "netpolicy/records/notices.h"
 
 #include <sys/stat.h>
 

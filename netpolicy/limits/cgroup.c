@@ -1,7 +1,7 @@
 #include "netpolicy/limits/cgroup.h"
 
 #include "base/file.h"
-#include "netpolicy/files/folder.h"
+#include "base/folder.h"
 #include "netpolicy/limits/hierarchy.h"
 #include "netpolicy/limits/limits.h"
 

@@ -1,8 +1,8 @@
 #include "netpolicy/limits/hierarchy.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/system.h"
-#include "netpolicy/files/folder.h"
 #include "netpolicy/limits/systemd.h"
 
 #include <errno.h>

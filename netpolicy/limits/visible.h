@@ -2,9 +2,11 @@
  * and not to the machine. */
 #pragma once
 
-#include "netpolicy/sandbox/plan.h"
+#include "netpolicy/limits/cgroup.h"
+#include "netpolicy/mounts/mount.h"
 
 /* In the launcher, once the cgroup is made. */
-bool visible_add_cgroups(struct plan *plan, struct error *error);
+bool visible_add_cgroups(struct arena *arena, struct mounts *mounts, const struct cgroup *cgroup,
+                         const struct sandbox_settings *settings, struct error *error);
 /* How many processors the quota is worth, rounded up; 0 if the caller has no more than that. */
-uint64_t visible_processors(const struct plan *plan);
+uint64_t visible_processors(const struct sandbox_settings *settings);

@@ -5,8 +5,6 @@
 #include "base/system_calls.h"
 #include "base/url.h"
 #include "netpolicy/network/port_relay.h"
-#include "netpolicy/runtimes/guest.h"
-#include "netpolicy/runtimes/gvisor.h"
 
 #include <errno.h>
 #include <linux/nsfs.h>
@@ -36,7 +34,7 @@ static bool listen_at(struct publisher *publisher, struct arena *arena, struct e
 }
 
 bool publisher_listen(struct publisher *publisher, struct arena *arena, const string_vector *wishes,
-                      const port_vector *host_ports, bool is_for_guest, struct error *error) {
+                      const port_vector *host_ports, const struct endpoint *guest, struct error *error) {
     for (int i = 0; i < FIRST_LISTENER; i++)
         vector_push(arena, &publisher->sockets, -1);
     vector_push(arena, &publisher->arguments, "netpolicy");
@@ -51,9 +49,8 @@ bool publisher_listen(struct publisher *publisher, struct arena *arena, const st
         if (port_is_listed(host_ports, inside))
             return fail(error, "cannot publish port %u: inside the sandbox it leads to the host", inside);
         struct endpoint target = {loopback_v4, inside};
-        if (is_for_guest)
-            target = (struct endpoint){gvisor_guest_address,
-                                       (uint16_t)(GUEST_FIRST_PUBLISHED_PORT + publisher->ports.count)};
+        if (guest)
+            target = (struct endpoint){guest->address, (uint16_t)(guest->port + publisher->ports.count)};
         vector_push(arena, &publisher->ports, inside);
         if (!listen_at(publisher, arena, (struct endpoint){loopback_v4, outside}, inside, &target, error) ||
             !listen_at(publisher, arena, (struct endpoint){loopback_v6, outside}, inside, &target, error))

@@ -1,7 +1,7 @@
 /* What init does first inside gVisor, whose localhost no firewall of the host can reach. */
 #pragma once
 
-#include "netpolicy/sandbox/init.h"
+#include "netpolicy/runtimes/orders.h"
 
 enum {
     GUEST_FIRST_PUBLISHED_PORT = 901

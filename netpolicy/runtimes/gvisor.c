@@ -37,24 +37,24 @@ const char *const gvisor_command[] = {"/usr/bin/env",
                                       "sandbox",
                                       NULL};
 
-bool gvisor_check(const struct plan *plan, struct error *error) {
+bool gvisor_check(const struct guest *guest, bool has_own_network, struct error *error) {
     if (access("/usr/bin/runsc", X_OK) < 0 && access("/usr/local/bin/runsc", X_OK) < 0)
         return fail(error,
                     "--runtime gvisor needs runsc in /usr/bin or /usr/local/bin; Debian's package is runsc");
-    if (!plan->has_own_network)
+    if (!has_own_network)
         return fail(error,
                     "gVisor has a network stack of its own, so it cannot join --netns; use --proxy SOCKET");
-    if (plan->settings.lists[SETTING_COMMANDS].count)
+    if (guest->settings->lists[SETTING_COMMANDS].count)
         return fail(error,
                     "gVisor has no Landlock, so it cannot enforce sandbox.commands; use the native runtime");
-    return (plan->host_ports.count <= GUEST_PORT_LIMIT && plan->published.count <= GUEST_PORT_LIMIT) ||
+    return (guest->host_ports->count <= GUEST_PORT_LIMIT && guest->published->count <= GUEST_PORT_LIMIT) ||
            fail(error, "gVisor takes at most %d host ports, and as many published ones", GUEST_PORT_LIMIT);
 }
 
-bool gvisor_add_ids(const struct plan *plan, struct id_pair pairs[GVISOR_ID_COUNT], struct error *error) {
+bool gvisor_add_ids(bool is_started_by_root, struct id_pair pairs[GVISOR_ID_COUNT], struct error *error) {
     struct identity first = {GVISOR_KERNEL_ID, GVISOR_KERNEL_ID};
     _Static_assert(GVISOR_FILES_ID == GVISOR_KERNEL_ID + 1, "two ids in a row");
-    if (!plan->is_started_by_root && !namespaces_find_subordinate(&first, error))
+    if (!is_started_by_root && !namespaces_find_subordinate(&first, error))
         return fail_within(error, "gVisor runs as two users of its own");
     pairs[1] = (struct id_pair){{NOBODY, NOBODY}, first};
     pairs[2] = (struct id_pair){{0, 0}, {first.user + 1, first.group + 1}};
@@ -94,24 +94,24 @@ static void append_mount(struct buffer *out, const char *type, const char *sourc
 }
 
 /* gVisor looks again at a mount of its own on each use, so the guest sees what the host changes there. */
-static void append_mounts(const struct plan *plan, struct buffer *out) {
+static void append_mounts(const struct guest *guest, struct buffer *out) {
     static const char *const private_folders[] = {"/tmp", "/run", SANDBOX_HOME, SANDBOX_WORKSPACE};
-    const char *noexec = plan->settings.amounts[AMOUNT_NOEXEC] == NOEXEC_ON ? ",\"noexec\"" : "";
+    const char *noexec = guest->settings->amounts[AMOUNT_NOEXEC] == NOEXEC_ON ? ",\"noexec\"" : "";
     buffer_append(out,
                   SLICE("\"mounts\":[{\"type\":\"proc\",\"source\":\"proc\",\"destination\":\"/proc\"}"));
     append_mount(out, "bind", GVISOR_FOLDER "/shown", GVISOR_FOLDER, "");
     append_mount(out, "tmpfs", "tmpfs", "/dev/shm",
-                 arena_format(plan->arena, ",\"mode=1777\",\"size=%" PRIu64 "\"%s",
-                              limits_private_folder_size(&plan->settings), noexec));
+                 arena_format(guest->arena, ",\"mode=1777\",\"size=%" PRIu64 "\"%s",
+                              limits_private_folder_size(guest->settings), noexec));
     for (size_t i = 0; i < COUNT_OF(private_folders); i++) {
         bool is_replaced = false;
-        vector_each (mount, &plan->user_mounts)
+        vector_each (mount, guest->mounts)
             is_replaced |= path_below(mount->target, private_folders[i]) != NULL;
         if (!is_replaced)
             append_mount(out, "bind", private_folders[i], private_folders[i],
-                         arena_format(plan->arena, ",\"rbind\"%s", noexec));
+                         arena_format(guest->arena, ",\"rbind\"%s", noexec));
     }
-    vector_each (mount, &plan->user_mounts)
+    vector_each (mount, guest->mounts)
         if (!mount->is_implied)
             append_mount(out, "bind", mount->target, mount->target,
                          mount->kind == MOUNT_WRITABLE ? ",\"rbind\"" : ",\"rbind\",\"ro\"");
@@ -119,18 +119,18 @@ static void append_mounts(const struct plan *plan, struct buffer *out) {
 }
 
 /* An OCI runtime configuration. */
-static void append_configuration(const struct plan *plan, struct buffer *out) {
+static void append_configuration(const struct guest *guest, struct buffer *out) {
     buffer_append_format(
         out,
         "{\"ociVersion\":\"1.0.2\",\"hostname\":\"sandbox\",\"root\":{\"path\":\"/\",\"readonly\":true},"
         "\"linux\":{\"namespaces\":[{\"type\":\"pid\"},{\"type\":\"mount\"},{\"type\":\"network\",\"path\":"
         "\"/proc/1/ns/net\"}]},"
         "\"process\":{\"terminal\":%s,\"noNewPrivileges\":true,\"user\":{\"uid\":%d,\"gid\":%d},\"cwd\":",
-        plan->has_terminal ? "true" : "false", INSIDE_ID, INSIDE_ID);
-    buffer_append_json_text(out, slice_of(plan->working_directory));
+        guest->has_terminal ? "true" : "false", INSIDE_ID, INSIDE_ID);
+    buffer_append_json_text(out, slice_of(guest->working_directory));
     buffer_append(out,
                   SLICE(",\"args\":[\"" SANDBOX_INIT "\",\"init\",\"--orders=" GVISOR_FOLDER "/orders\"]},"));
-    append_mounts(plan, out);
+    append_mounts(guest, out);
     buffer_append_byte(out, '}');
 }
 
@@ -139,15 +139,15 @@ static void copy_ports(const port_vector *ports, uint16_t *list) {
         *list++ = *port;
 }
 
-bool gvisor_prepare(const struct plan *plan, struct orders orders, struct error *error) {
+bool gvisor_prepare(const struct guest *guest, struct orders orders, struct error *error) {
     AUTO_BUFFER struct buffer configuration = {0};
     AUTO_BUFFER struct buffer text = {0};
     orders.role = INIT_GUEST;
 
-    copy_ports(&plan->host_ports, orders.host_ports);
-    copy_ports(&plan->published, orders.published);
-    append_configuration(plan, &configuration);
-    orders_pack(orders, (const char *const *)plan->command, &plan->environment, &text);
+    copy_ports(guest->host_ports, orders.host_ports);
+    copy_ports(guest->published, orders.published);
+    append_configuration(guest, &configuration);
+    orders_pack(orders, (const char *const *)guest->command, guest->environment, &text);
 
     if (setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0 ||
         mount("tmpfs", GVISOR_FOLDER, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") < 0 ||

@@ -1,13 +1,13 @@
-/* The sandbox's environment is made from nothing. Only what is listed here, or asked for, goes in. */
+#include "netpolicy/sandbox/environment.h"
+
 #include "base/slice.h"
 #include "certs/bundle.h"
 #include "conf/model/policy.h"
-#include "netpolicy/files/places.h"
-#include "netpolicy/files/programs.h"
-#include "netpolicy/files/search_path.h"
 #include "netpolicy/limits/limits.h"
 #include "netpolicy/limits/visible.h"
-#include "netpolicy/sandbox/plan.h"
+#include "netpolicy/mounts/places.h"
+#include "netpolicy/rootfs/programs.h"
+#include "netpolicy/rootfs/search_path.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -134,7 +134,7 @@ static void tell_memory_limit(struct plan *plan) {
  * while others idle. `nproc` reads OpenMP's variable. */
 static void tell_processors(struct plan *plan) {
     static const char *const names[] = {"OMP_NUM_THREADS", "GOMAXPROCS", "PYTHON_CPU_COUNT"};
-    uint64_t count = visible_processors(plan);
+    uint64_t count = visible_processors(&plan->settings);
     if (!count)
         return;
     add_java_option(plan, "ActiveProcessorCount", count);
@@ -145,12 +145,12 @@ static void tell_processors(struct plan *plan) {
 /* rustup would look below HOME, which is another inside. */
 static void tell_rustup_home(struct plan *plan) {
     const char *home = program_rustup_home(plan->arena);
-    const char *place = home ? place_inside(plan, home) : NULL;
+    const char *place = home ? place_inside(plan->arena, &plan->mounts, home) : NULL;
     if (place && access(home, F_OK) == 0)
         set(plan, arena_format(plan->arena, "RUSTUP_HOME=%s", place));
 }
 
-bool plan_environment(struct plan *plan, const struct sandbox_spec *spec, struct error *error) {
+bool environment_plan(struct plan *plan, const struct sandbox_spec *spec, struct error *error) {
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         set(plan, fixed[i]);
     if (limits_was_asked(&plan->settings, AMOUNT_MEMORY))
@@ -171,10 +171,12 @@ bool plan_environment(struct plan *plan, const struct sandbox_spec *spec, struct
         if (!add_wish(plan, spec, *wish, error))
             return false;
     const char **wished_path = find(&plan->environment, SLICE("PATH"));
-    search_path_plan(plan, wished_path ? *wished_path + strlen("PATH=") : NULL);
+    plan->root.search_path = (struct search_path){
+        .arena = plan->arena, .mounts = &plan->mounts, .working_directory = plan->working_directory};
+    search_path_plan(&plan->root.search_path, wished_path ? *wished_path + strlen("PATH=") : NULL);
     return check_command(plan, spec, error);
 }
 
-void plan_finish_environment(struct plan *plan) {
-    set(plan, arena_format(plan->arena, "PATH=%s", plan->search_path));
+void environment_finish(struct plan *plan) {
+    set(plan, arena_format(plan->arena, "PATH=%s", plan->root.search_path.text));
 }

@@ -19,7 +19,6 @@
 
 enum {
     ORDERS_SIZE_LIMIT = 16 * 1024 * 1024,
-    SIGNAL_EXIT_BASE = 128,
     GRACE_MS = 2 * SECONDS,
     SIGNAL_TIME_IS_UP = SIGALRM, /* from the init around gVisor to the guest's */
 };
@@ -31,31 +30,6 @@ struct init {
     sigset_t signals;
     pid_t command;
 };
-
-sigset_t watched_signals(void) {
-    static const int numbers[] = {SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUSR1,
-                                  SIGUSR2, SIGWINCH, SIGTSTP, SIGCONT, SIGCHLD};
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        sigaddset(&signals, numbers[i]);
-    return signals;
-}
-
-int exit_status_of(int wait_status) {
-    return WIFSIGNALED(wait_status) ? SIGNAL_EXIT_BASE + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
-}
-
-void orders_pack(struct orders orders, const char *const *command, const string_vector *environment,
-                 struct buffer *out) {
-    while (command[orders.word_count])
-        orders.word_count++;
-    buffer_append(out, (struct slice){(const char *)&orders, sizeof orders});
-    for (; *command; command++)
-        buffer_append(out, (struct slice){*command, strlen(*command) + 1});
-    vector_each (assignment, environment)
-        buffer_append(out, (struct slice){*assignment, strlen(*assignment) + 1});
-}
 
 static bool lower_limit(int resource, uint64_t most) {
     struct rlimit limit;

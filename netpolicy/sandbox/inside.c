@@ -5,14 +5,15 @@
 #include "base/process.h"
 #include "base/system_calls.h"
 #include "certs/bundle.h"
-#include "netpolicy/files/access.h"
-#include "netpolicy/files/root.h"
-#include "netpolicy/files/trees.h"
 #include "netpolicy/limits/limits.h"
+#include "netpolicy/mounts/trees.h"
 #include "netpolicy/network/network.h"
 #include "netpolicy/network/nftables.h"
+#include "netpolicy/rootfs/access.h"
+#include "netpolicy/rootfs/root.h"
 #include "netpolicy/runtimes/gvisor.h"
-#include "netpolicy/sandbox/init.h"
+#include "netpolicy/runtimes/orders.h"
+#include "netpolicy/sandbox/environment.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -37,7 +38,7 @@ static bool build_network(const struct plan *plan, int launcher, struct error *e
 
 /* The kernel mounts only a device that was opened in this user namespace. */
 static bool open_gate_devices(struct plan *plan, struct error *error) {
-    vector_each (mount, &plan->user_mounts)
+    vector_each (mount, &plan->mounts.user)
         if (mount->gate && (mount->gate_device = open(FUSE_DEVICE, O_RDWR | O_CLOEXEC)) < 0)
             return fail(error, "cannot open " FUSE_DEVICE ": %m");
     return true;
@@ -59,18 +60,19 @@ static bool build_files(struct plan *plan, int launcher, struct error *error) {
     struct control_message trust;
     AUTO_CLOSE int workshop = -1;
     if (!bundle_begin(&bundle, error) || !open_gate_devices(plan, error) ||
-        !(plan->is_started_by_root ? privilege_become(INSIDE_ID, error) : trees_open(plan, error)) ||
-        !root_build(plan, error) || !control_hear(launcher, LAUNCHER, &storage, &trust, error))
+        !(plan->is_started_by_root ? privilege_become(INSIDE_ID, error)
+                                   : trees_open(&plan->mounts, false, error)) ||
+        !root_build(&plan->root, error) || !control_hear(launcher, LAUNCHER, &storage, &trust, error))
         return false;
-    if (!root_finish(plan, &bundle, &trust, &workshop, error))
+    if (!root_finish(&plan->root, &bundle, &trust, &workshop, error))
         return false;
-    plan_finish_environment(plan);
+    environment_finish(plan);
     return !plan->watcher || meet_watcher(plan, workshop, error);
 }
 
 static bool confine(const struct plan *plan, struct error *error) {
     bool has_writable_mount = false;
-    vector_each (mount, &plan->user_mounts)
+    vector_each (mount, &plan->mounts.user)
         has_writable_mount |= mount->kind == MOUNT_WRITABLE;
     if (sethostname("sandbox", strlen("sandbox")) < 0 || unshare(CLONE_NEWCGROUP) < 0)
         return fail(error, "cannot set the host name and the cgroup namespace: %m");
@@ -121,12 +123,13 @@ static bool become_init(const struct plan *plan, int *launcher, struct error *er
     int rules = -1;
     const char *const *command = (const char *const *)plan->command;
     if (plan_uses_gvisor(plan)) {
-        if (!gvisor_prepare(plan, orders, error))
+        struct guest guest = plan_guest(plan);
+        if (!gvisor_prepare(&guest, orders, error))
             return false;
         orders = (struct orders){INIT_AROUND_GVISOR, plan->has_terminal, .umask = 022,
                                  .core_limit = orders.core_limit};
         command = gvisor_command;
-    } else if (!access_rules_make(plan, &rules, error)) {
+    } else if (!access_rules_make(&plan->root, &rules, error)) {
         return false;
     }
     orders.timeout_ms = limits_get(&plan->settings, AMOUNT_TIMEOUT);

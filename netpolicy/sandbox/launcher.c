@@ -3,11 +3,12 @@
 #include "base/process.h"
 #include "base/system.h"
 #include "netpolicy/copy/copies.h"
-#include "netpolicy/files/exposure.h"
-#include "netpolicy/files/programs.h"
-#include "netpolicy/files/trees.h"
-#include "netpolicy/sandbox/init.h"
+#include "netpolicy/mounts/exposure.h"
+#include "netpolicy/mounts/trees.h"
+#include "netpolicy/rootfs/programs.h"
+#include "netpolicy/runtimes/orders.h"
 #include "netpolicy/sandbox/launcher_state.h"
+#include "netpolicy/sandbox/spec.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -140,7 +141,7 @@ static void collect(struct launcher *launcher) {
     struct streams *streams = &launcher->plan.streams;
     terminal_close(&launcher->terminal);
     bool is_whole = streams_close(streams);
-    is_whole &= guards_finish(&launcher->guards, &launcher->plan);
+    is_whole &= guards_finish(&launcher->guards);
     if (!is_whole && !result->exit_code)
         result->exit_code = EXIT_FAILURE;
     result->is_truncated = streams->is_truncated;
@@ -156,7 +157,8 @@ static void collect(struct launcher *launcher) {
                  "the sandbox was refused more processes or threads");
     report_limit(launcher, result->is_truncated, AMOUNT_MAX_OUTPUT, "the middle of the output was dropped");
     if (result->exit_code == EXIT_NOT_FOUND)
-        say(launcher, programs_advise(&launcher->plan));
+        say(launcher,
+            programs_advise(launcher->plan.arena, &launcher->plan.mounts, launcher->plan.command[0]));
 }
 
 static void finish(struct launcher *launcher) {
@@ -185,24 +187,24 @@ static void clean_up(struct launcher *launcher, bool has_run) {
     descriptor_close(&launcher->attachment.proxy);
     publisher_stop(&launcher->publisher);
     if (!has_run) { /* only the first cause matters, and nothing was hidden from a command that never ran */
-        guards_finish(&launcher->guards, &launcher->plan);
-        notices_keep_only(launcher->plan.notices, NOTICE_SET_ASIDE);
+        guards_finish(&launcher->guards);
+        notices_keep_only(&launcher->result->notices, NOTICE_SET_ASIDE);
     }
     cgroup_remove(&launcher->plan.cgroup);
-    copies_close(&launcher->plan, has_run, &launcher->result->copy);
-    trees_close(&launcher->plan);
+    copies_close(launcher->copies, has_run, &launcher->result->copy);
+    trees_close(&launcher->plan.mounts);
     terminal_close(&launcher->terminal);
     streams_close(&launcher->plan.streams);
     listeners_close(&launcher->attachment.listeners);
     descriptor_close(&launcher->inside);
     descriptor_close(&launcher->nftables);
     descriptor_close(&launcher->signals);
-    descriptor_close(&launcher->plan.packaged);
+    descriptor_close(&launcher->plan.root.packaged);
 }
 
 static bool start_command(struct launcher *launcher, struct error *error) {
     const struct launch *launch = launcher->launch;
-    clock_gettime(CLOCK_REALTIME, &launcher->plan.start_time);
+    clock_gettime(CLOCK_REALTIME, &launcher->start_time);
     if (launch->inspect)
         launch->inspect(launch, &launcher->plan, launcher->nftables, &launcher->rules);
     tell_proxy(launcher, &(struct control_message){
@@ -218,12 +220,12 @@ static void end_if_exposed(struct launcher *launcher, const struct control_messa
     struct guarded_path guarded;
     struct error error;
     if (launcher->init <= 0 || launcher->is_exposing || !spec_read_guarded_path(&arena, term, &guarded) ||
-        exposure_check_path(&launcher->plan, &guarded, &error))
+        exposure_check_path(&launcher->plan.mounts, &launcher->start_time, &guarded, &error))
         return;
     launcher->is_exposing = true;
     kill(launcher->init, SIGKILL);
     tell_proxy(launcher, &(struct control_message){CONTROL_LIMIT_HIT, {SLICE("mounts")}});
-    notices_add(launcher->plan.notices, NOTICE_FAILED, "the proxy's new policy",
+    notices_add(&launcher->result->notices, NOTICE_FAILED, "the proxy's new policy",
                 "the sandbox was ended, because %s", error.text);
 }
 
@@ -239,11 +241,18 @@ static void on_note(void *context, const struct control_message *note) {
 
 bool launcher_run(const struct launch *launch, struct result *result, struct error *error) {
     struct launcher launcher = {
-        launch,
-        result,
-        .plan = {launch->arena, privilege_is_root(), !launch->network, .programs = launch->programs,
-                 .id = result->id, .command = launch->command, .streams = STREAMS_NONE,
-                 .notices = &result->notices, .packaged = -1},
+        .launch = launch,
+        .result = result,
+        .plan = {.arena = launch->arena,
+                 .is_started_by_root = privilege_is_root(),
+                 .has_own_network = !launch->network,
+                 .root = {.arena = launch->arena,
+                          .settings = &launcher.plan.settings,
+                          .mounts = &launcher.plan.mounts,
+                          .packaged = -1},
+                 .command = launch->command,
+                 .streams = STREAMS_NONE},
+        .guards = {.arena = launch->arena, .notices = &result->notices, .facts = &launcher.survey.facts},
         .attachment = {launch->network ? launch->network : result->id,
                        launch->network ? CONTROL_WATCH : CONTROL_ATTACH_SANDBOX,
                        {-1, -1},

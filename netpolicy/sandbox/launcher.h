@@ -1,6 +1,7 @@
 /* Runs one command in a new sandbox, from the outside. */
 #pragma once
 
+#include "netpolicy/mounts/exposure.h"
 #include "netpolicy/sandbox/plan.h"
 #include "netpolicy/sandbox/result.h"
 

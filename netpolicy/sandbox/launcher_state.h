@@ -6,6 +6,7 @@
 #include "netpolicy/network/publisher.h"
 #include "netpolicy/sandbox/launcher.h"
 #include "netpolicy/sandbox/terminal.h"
+#include "netpolicy/survey/findings.h"
 
 #define SANDBOX "the sandbox"
 
@@ -17,8 +18,11 @@ struct launcher {
     struct publisher publisher;
     struct terminal terminal;
     struct ruleset rules;
+    struct survey survey;
     struct guards guards;
-    bool is_exposing; /* a new policy forbids its mounts */
+    struct copies *copies;      /* or NULL */
+    struct timespec start_time; /* of the command; zero until then */
+    bool is_exposing;           /* a new policy forbids its mounts */
     pid_t init;
     int inside;
     int nftables;

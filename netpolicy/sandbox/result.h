@@ -3,8 +3,8 @@
 
 #include "netpolicy/copy/report.h"
 #include "netpolicy/limits/cgroup.h"
+#include "netpolicy/records/notices.h"
 #include "netpolicy/sandbox/learned_rules.h"
-#include "netpolicy/sandbox/notices.h"
 #include "netpolicy/sandbox/streams.h"
 #include "netpolicy/sandbox/summary.h"
 

@@ -2,17 +2,20 @@
 #include "base/process.h"
 #include "base/system.h"
 #include "netpolicy/copy/copies.h"
-#include "netpolicy/files/packaged.h"
-#include "netpolicy/files/php.h"
-#include "netpolicy/files/survey.h"
-#include "netpolicy/files/trees.h"
-#include "netpolicy/git/global.h"
 #include "netpolicy/limits/limits.h"
 #include "netpolicy/limits/visible.h"
+#include "netpolicy/mounts/mount_plan.h"
+#include "netpolicy/mounts/trees.h"
 #include "netpolicy/network/applied.h"
+#include "netpolicy/rootfs/git_settings.h"
+#include "netpolicy/rootfs/packaged.h"
+#include "netpolicy/rootfs/php.h"
+#include "netpolicy/runtimes/guest.h"
 #include "netpolicy/runtimes/gvisor.h"
+#include "netpolicy/sandbox/environment.h"
 #include "netpolicy/sandbox/inside.h"
 #include "netpolicy/sandbox/launcher_state.h"
+#include "netpolicy/survey/survey.h"
 
 #include <sched.h>
 #include <sys/signalfd.h>
@@ -40,8 +43,10 @@ static bool plan_ports(struct launcher *launcher, const struct launch *launch,
                         "`tcp://localhost:%u` under `allow`",
                         *port, *port);
     launcher->plan.host_ports = spec->host_ports;
-    bool is_listening = publisher_listen(&launcher->publisher, launch->arena, &launch->published,
-                                         &spec->host_ports, plan_uses_gvisor(&launcher->plan), error);
+    struct endpoint guest = {gvisor_guest_address, GUEST_FIRST_PUBLISHED_PORT};
+    bool is_listening =
+        publisher_listen(&launcher->publisher, launch->arena, &launch->published, &spec->host_ports,
+                         plan_uses_gvisor(&launcher->plan) ? &guest : NULL, error);
     launcher->plan.published = launcher->publisher.ports;
     launcher->rules = applied_ruleset(
         launch->arena, &(struct network){GVISOR_GATE, plan_uses_gvisor(&launcher->plan)}, &spec->host_ports);
@@ -60,33 +65,63 @@ static bool plan_streams(struct plan *plan, bool is_captured, struct error *erro
 
 static bool plan_files(struct launcher *launcher, const struct launch *launch, struct error *error) {
     struct plan *plan = &launcher->plan;
-    guards_recover(plan);
-    packaged_add_mount(plan);
-    return survey_mounts(plan, error) && guards_start(&launcher->guards, plan, error) &&
-           copies_open(plan, launch->name, error);
+    struct result *result = launcher->result;
+    if (plan->mounts.user.count)
+        guards_recover(&launcher->guards);
+    plan->root.packaged = packaged_add_mount(plan->arena, &plan->mounts);
+    launcher->survey.are_covers_final = plan_uses_gvisor(plan);
+    if (!survey_mounts(&launcher->survey, error) ||
+        !guards_start(&launcher->guards, result->id, &plan->mounts.user, error))
+        return false;
+    plan->watcher = launcher->guards.watcher;
+    plan->has_removable_covers = launcher->survey.has_removable_covers;
+    return copies_open(&launcher->copies, plan->arena, &plan->mounts.user, &result->notices,
+                       launch->name ? launch->name : result->id, error);
+}
+
+static bool plan_mounts(struct plan *plan, const struct sandbox_spec *spec, const struct programs *programs,
+                        struct error *error) {
+    if (!mounts_plan(plan->arena, &plan->mounts, &plan->settings, programs->launcher, error))
+        return false;
+    plan->working_directory = mounts_working_directory(plan->arena, &plan->mounts);
+    return exposure_check(plan->arena, &plan->mounts, &spec->guarded, programs, error);
+}
+
+static bool check_runtime(const struct plan *plan, struct error *error) {
+    struct guest guest = plan_guest(plan);
+    return !plan_uses_gvisor(plan) || gvisor_check(&guest, plan->has_own_network, error);
 }
 
 static bool make_plan(struct launcher *launcher, const struct launch *launch, struct error *error) {
     struct plan *plan = &launcher->plan;
     struct sandbox_spec spec = {0};
     struct git_run git;
-    git_global_ask(&git);
+    launcher->survey = (struct survey){.arena = plan->arena,
+                                       .mounts = &plan->mounts,
+                                       .hidden = &plan->settings.lists[SETTING_HIDDEN],
+                                       .notices = &launcher->result->notices,
+                                       .is_started_by_root = plan->is_started_by_root};
+    git_settings_ask(&git);
     cgroup_remove_abandoned();
-    bool is_planned = spec_receive(launcher->attachment.proxy, launch->profile, launch->network, plan->arena,
-                                   &spec, error) &&
-                      plan_settings(plan, &spec, &launch->flags, launch->control != NULL, error) &&
-                      plan_streams(plan, launch->captures_output, error) && plan_mounts(plan, &spec, error) &&
-                      plan_environment(plan, &spec, error) && plan_ports(launcher, launch, &spec, error) &&
-                      (!plan_uses_gvisor(plan) || gvisor_check(plan, error)) &&
-                      cgroup_make(&plan->cgroup, plan->arena, plan->id, &plan->settings,
-                                  plan_uses_gvisor(plan) ? GVISOR_OWN_PIDS : 1, error) &&
-                      visible_add_cgroups(plan, error) && plan_files(launcher, launch, error) &&
-                      (!plan->is_started_by_root || trees_open(plan, error)) &&
-                      (!launch->network || applied_enter(launch->network, error));
-    plan->files = spec.files;
-    php_add_settings(plan);
+    bool is_planned =
+        spec_receive(launcher->attachment.proxy, launch->profile, launch->network, plan->arena, &spec,
+                     error) &&
+        spec_merge_flags(plan->arena, &spec, &launch->flags, launch->control != NULL, &plan->settings,
+                         error) &&
+        plan_streams(plan, launch->captures_output, error) &&
+        plan_mounts(plan, &spec, &launch->programs, error) && environment_plan(plan, &spec, error) &&
+        plan_ports(launcher, launch, &spec, error) && check_runtime(plan, error) &&
+        cgroup_make(&plan->cgroup, plan->arena, launcher->result->id, &plan->settings,
+                    plan_uses_gvisor(plan) ? GVISOR_OWN_PIDS : 1, error) &&
+        visible_add_cgroups(plan->arena, &plan->mounts, &plan->cgroup, &plan->settings, error) &&
+        plan_files(launcher, launch, error) &&
+        (!plan->is_started_by_root || trees_open(&plan->mounts, true, error)) &&
+        (!launch->network || applied_enter(launch->network, error));
+    plan->root.files = spec.files;
+    php_add_settings(plan->arena, &plan->root.files);
     struct error unheeded; /* the first cause is the one to report */
-    return git_global_add(&git, plan, is_planned ? error : &unheeded) && is_planned;
+    return git_settings_add(&git, &launcher->survey, &plan->root.files, is_planned ? error : &unheeded) &&
+           is_planned;
 }
 
 static bool start_first_process(struct launcher *launcher, struct error *error) {
@@ -109,7 +144,7 @@ static bool start_first_process(struct launcher *launcher, struct error *error) 
         inside_build(plan, pair[1]);
     }
     close(pair[1]);
-    trees_close(plan);
+    trees_close(&plan->mounts);
     /* Only now, or the command would inherit it. A failed write must not cost the exit status. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -117,7 +152,7 @@ static bool start_first_process(struct launcher *launcher, struct error *error) 
     if (plan->is_started_by_root)
         pairs[0].outside = (struct identity){SANDBOX_ID, SANDBOX_ID};
     return launcher->init > 0 && guards_show_sandbox(&launcher->guards, launcher->init, error) &&
-           (!plan_uses_gvisor(plan) || gvisor_add_ids(plan, pairs, error)) &&
+           (!plan_uses_gvisor(plan) || gvisor_add_ids(plan->is_started_by_root, pairs, error)) &&
            namespaces_map(launcher->init, pairs, plan_uses_gvisor(plan) ? GVISOR_ID_COUNT : 1, error) &&
            control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error);
 }

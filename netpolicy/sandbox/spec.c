@@ -1,5 +1,6 @@
-#include "base/control.h"
-#include "netpolicy/sandbox/plan.h"
+#include "netpolicy/sandbox/spec.h"
+
+#include "netpolicy/rootfs/made_files.h"
 
 static string_vector *list_for(struct sandbox_spec *spec, enum control_type type) {
     if (type == CONTROL_SPEC_PLACEHOLDER)
@@ -19,15 +20,6 @@ static bool take_setting(struct arena *arena, struct sandbox_settings *settings,
     vector_push(arena, &settings->lists[index],
                 arena_copy(arena, term->fields[1].data, term->fields[1].length));
     return true;
-}
-
-void files_add(struct arena *arena, made_file_vector *files, const char *path, struct slice text) {
-    vector_each (file, files)
-        if (strcmp(file->path, path) == 0) {
-            file->text = arena_format(arena, "%s%.*s", file->text, SLICE_ARGS(text));
-            return;
-        }
-    vector_push(arena, files, ((struct made_file){path, arena_format(arena, "%.*s", SLICE_ARGS(text))}));
 }
 
 bool spec_read_guarded_path(struct arena *arena, const struct control_message *term,
@@ -60,10 +52,10 @@ bool spec_receive(int proxy, const char *profile, const char *network, struct ar
         } else if (spec_read_guarded_path(arena, &term, &guarded)) {
             vector_push(arena, &spec->guarded, guarded);
         } else if (term.type == CONTROL_SPEC_FILE) {
-            files_add(arena, &spec->files, value, term.fields[1]);
+            made_files_add(arena, &spec->files, value, term.fields[1]);
         } else if (term.type == CONTROL_SPEC_HOST_PORT && port_parse(term.fields[0], &port)) {
             vector_push(arena, &spec->host_ports, port);
-        } else if (!take_setting(arena, &spec->wishes, &term)) {
+        } else if (!take_setting(arena, &spec->settings, &term)) {
             return fail(error,
                         "the proxy sets a term that this netpolicy cannot keep; use one release of both");
         }
@@ -71,14 +63,15 @@ bool spec_receive(int proxy, const char *profile, const char *network, struct ar
     return false;
 }
 
-bool plan_settings(struct plan *plan, const struct sandbox_spec *spec, const struct sandbox_settings *flags,
-                   bool is_shared, struct error *error) {
-    plan->settings = spec->wishes;
+bool spec_merge_flags(struct arena *arena, const struct sandbox_spec *spec,
+                      const struct sandbox_settings *flags, bool is_shared, struct sandbox_settings *merged,
+                      struct error *error) {
+    *merged = spec->settings;
     for (size_t i = 0; i < SETTING_LIST_COUNT; i++)
         vector_each (wish, &flags->lists[i])
-            vector_push(plan->arena, &plan->settings.lists[i], *wish);
+            vector_push(arena, &merged->lists[i], *wish);
     for (size_t i = 0; i < AMOUNT_COUNT; i++) {
-        uint64_t *amount = &plan->settings.amounts[i];
+        uint64_t *amount = &merged->amounts[i];
         if (is_shared && *amount && flags->amounts[i] > *amount)
             return fail(error, "--%s cannot loosen sandbox.%s in a shared proxy's policy",
                         amount_infos[i].flag, amount_infos[i].key);

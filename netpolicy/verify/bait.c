@@ -2,7 +2,7 @@
 
 #include "base/address.h"
 #include "base/file.h"
-#include "netpolicy/files/folder.h"
+#include "base/folder.h"
 
 #include <fcntl.h>
 #include <stddef.h>

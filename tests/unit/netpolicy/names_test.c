@@ -1,4 +1,4 @@
-#include "netpolicy/files/names.h"
+#include "netpolicy/host/names.h"
 #include "tests/unit/support.h"
 
 Test(names, every_spelling_that_a_file_system_may_fold_is_the_same_name) {

@@ -1,7 +1,0 @@
-/* The Landlock rules that stand behind a sandbox's mounts, and that hold its list of commands. */
-#pragma once
-
-#include "netpolicy/sandbox/plan.h"
-
-/* In the sandbox's first process, once its root is built. Leaves -1 if the kernel has no Landlock. */
-bool access_rules_make(const struct plan *plan, int *rules, struct error *error);

@@ -1,8 +1,0 @@
-/* PHP needs its settings to load its extensions. They are no package's files, and may hold passwords and
- * licence keys, so the sandbox gets a php.ini with only the extensions, the switches and the small numbers.
- */
-#pragma once
-
-#include "netpolicy/sandbox/plan.h"
-
-void php_add_settings(struct plan *plan);

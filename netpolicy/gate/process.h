@@ -1,0 +1,5 @@
+/* The gate's process. It can touch only the folders that it stands in front of, and can start no program. */
+#pragma once
+
+/* `mount` is the number in its facts. */
+_Noreturn void gate_run(unsigned mount);

@@ -1,0 +1,18 @@
+/* Keeps the placeholders that the survey made while a sandbox runs, and removes them afterwards. */
+#pragma once
+
+#include "netpolicy/records/facts.h"
+
+#define PLACEHOLDER_TEXT "# netpolicy keeps this place while a sandbox runs.\n"
+
+struct placeholder {
+    const char *below;
+    int held; /* keeps other sandboxes from removing it; -1 if it is gone */
+    bool is_ours;
+};
+typedef VECTOR(struct placeholder) placeholder_vector;
+
+/* `top` is the mount's folder. Whatever the user has put in one meanwhile stays. */
+placeholder_vector placeholders_hold(struct arena *arena, const fact_vector *facts, const struct fact *mount,
+                                     int top);
+void placeholders_remove(const placeholder_vector *placeholders, int top);

@@ -1,0 +1,152 @@
+#include "netpolicy/mounts/exposure.h"
+
+#include "base/file.h"
+#include "conf/model/locations.h"
+#include "netpolicy/host/aliases.h"
+#include "netpolicy/host/trace.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+
+static const struct timespec not_started;
+
+struct walk {
+    mount_vector mounts; /* those that must not show it */
+    struct arena arena;
+    const struct mount *culprit;
+};
+
+static void check_place(struct walk *walk, const char *path) {
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return;
+    vector_each (mount, &walk->mounts)
+        if (!walk->culprit && file_is_same(&mount->status, &status))
+            walk->culprit = mount;
+}
+
+/* A link on the way counts too: a sandbox that could repoint it would choose what the proxy reads. Returns
+ * where the path leads. */
+static const char *check_path(struct walk *walk, const char *path) {
+    struct trace trace = trace_path(&walk->arena, path);
+    vector_each (folder, &trace.searched)
+        check_place(walk, *folder);
+    check_place(walk, trace.end);
+    vector_each (mount, &walk->mounts)
+        if (!walk->culprit && path_below(trace.end, mount->source))
+            walk->culprit = mount;
+    return trace.end;
+}
+
+static bool holds_file(const char *folder, const struct stat *file) {
+    FTS *search = fts_open((char *[]){(char *)folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    const FTSENT *entry = NULL;
+    while ((entry = fts_read(memory_require(search))) &&
+           (entry->fts_info != FTS_F || !file_is_same(entry->fts_statp, file)))
+        continue;
+    fts_close(search);
+    return entry != NULL;
+}
+
+/* Only a search finds the other names of a file, but few files have any. */
+static void check_hard_links(struct walk *walk, const char *path) {
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink == 1)
+        return;
+    vector_each (mount, &walk->mounts)
+        if (!walk->culprit && mount->kind != MOUNT_SYSTEM && holds_file(mount->source, &status))
+            walk->culprit = mount;
+}
+
+/* A copy holds nothing that was made after the sandbox started. */
+static bool is_too_new_for_copies(const struct timespec *start, const char *path) {
+    struct statx status;
+    if (!start->tv_sec)
+        return false;
+    if (statx(AT_FDCWD, path, 0, STATX_BTIME, &status) < 0)
+        return errno == ENOENT;
+    return (status.stx_mask & STATX_BTIME) &&
+           (status.stx_btime.tv_sec == start->tv_sec ? status.stx_btime.tv_nsec > start->tv_nsec
+                                                     : status.stx_btime.tv_sec > start->tv_sec);
+}
+
+static bool could_expose(const struct timespec *start, const struct mount *mount,
+                         const struct guarded_path *guarded) {
+    if (mount->kind == MOUNT_WRITABLE)
+        return true;
+    return !guarded->may_be_read && (mount->kind == MOUNT_READ_ONLY || mount->kind == MOUNT_SYSTEM) &&
+           !(mount->is_copied && is_too_new_for_copies(start, guarded->path));
+}
+
+static bool check_one(const struct mounts *mounts, const struct timespec *start, const mount_table *table,
+                      const struct guarded_path *guarded, struct error *error) {
+    struct walk walk = {0};
+    vector_each (mount, &mounts->planned)
+        if (could_expose(start, mount, guarded))
+            vector_push(&walk.arena, &walk.mounts, *mount);
+    if (!walk.mounts.count)
+        return true;
+    string_vector aliases = mount_table_aliases(table, &walk.arena, check_path(&walk, guarded->path));
+    vector_each (alias, &aliases)
+        check_path(&walk, *alias);
+    check_hard_links(&walk, guarded->path);
+
+    if (walk.culprit && walk.culprit->kind == MOUNT_SYSTEM)
+        error_set(error, "%s (%s) is in %s, which every sandbox can read; move it elsewhere", guarded->what,
+                  guarded->path, walk.culprit->source);
+    else if (walk.culprit)
+        error_set(
+            error, "mounting %s would let the sandbox %s %s (%s); move that, or mount a narrower folder",
+            walk.culprit->source, guarded->may_be_read ? "change" : "reach", guarded->what, guarded->path);
+    arena_free(&walk.arena);
+    return !walk.culprit;
+}
+
+/* An earlier run with the same flags could have put the link there, to choose what this one mounts. */
+static bool check_for_planted_link(struct arena *arena, const struct mounts *mounts,
+                                   const struct mount *mount, struct error *error) {
+    struct trace trace = trace_path(arena, mount->given_path);
+    bool is_safe = true;
+    vector_each (link, &trace.links)
+        vector_each (other, &mounts->user)
+            if (other->kind == MOUNT_WRITABLE && path_below(other->source, *link) &&
+                !path_below(other->source, mount->source))
+                is_safe = fail(error,
+                               "cannot mount %s: the link %s, which a sandbox can change, leads out to %s; "
+                               "if you mean that, name it directly",
+                               mount->given_path, *link, mount->source);
+    return is_safe;
+}
+
+/* The next launch would run or obey whatever a sandbox put in their place, with the secrets in reach. */
+static bool check_programs(struct arena *arena, const struct mounts *mounts, const struct programs *programs,
+                           const mount_table *table, struct error *error) {
+    struct guarded_path launcher = {programs->launcher, "netpolicy itself", true};
+    struct guarded_path proxy = {programs->proxy, "credproxy itself", true};
+    struct guarded_path state = {location_launcher_state(arena), "netpolicy's copies and records", true};
+    return check_one(mounts, &not_started, table, &launcher, error) &&
+           check_one(mounts, &not_started, table, &proxy, error) &&
+           (!state.path || check_one(mounts, &not_started, table, &state, error));
+}
+
+bool exposure_check(struct arena *arena, const struct mounts *mounts, const guarded_path_vector *paths,
+                    const struct programs *programs, struct error *error) {
+    mount_table table = {0};
+    if (!mount_table_read(arena, &table, error))
+        return false;
+    vector_each (guarded, paths)
+        if (!check_one(mounts, &not_started, &table, guarded, error))
+            return false;
+    vector_each (mount, &mounts->user)
+        if (!check_for_planted_link(arena, mounts, mount, error))
+            return false;
+    return check_programs(arena, mounts, programs, &table, error);
+}
+
+bool exposure_check_path(const struct mounts *mounts, const struct timespec *start,
+                         const struct guarded_path *guarded, struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    mount_table table = {0};
+    return mount_table_read(&arena, &table, error) && check_one(mounts, start, &table, guarded, error);
+}

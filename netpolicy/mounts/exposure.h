@@ -1,0 +1,26 @@
+/* Whether a mount would put one of the proxy's files within the sandbox's reach.
+ *
+ * Such a launch is refused, not patched up: a cover over a file or folder is lost as soon as someone on
+ * the host replaces what it covers, which is just how editors save and how secrets rotate. */
+#pragma once
+
+#include "netpolicy/mounts/mount.h"
+
+struct programs {
+    const char *launcher;
+    const char *proxy;
+};
+
+struct guarded_path {
+    const char *path;
+    const char *what;
+    bool may_be_read;
+};
+typedef VECTOR(struct guarded_path) guarded_path_vector;
+
+bool exposure_check(struct arena *arena, const struct mounts *mounts, const guarded_path_vector *paths,
+                    const struct programs *programs, struct error *error);
+/* For a path that a new policy names while the sandbox runs. `start` is when its command started, or zero if
+ * it has not. */
+bool exposure_check_path(const struct mounts *mounts, const struct timespec *start,
+                         const struct guarded_path *guarded, struct error *error);

@@ -1,0 +1,75 @@
+#include "netpolicy/mounts/hidden.h"
+
+#include "base/file.h"
+#include "conf/model/locations.h"
+#include "netpolicy/mounts/covers.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+/* In a home folder: the first hold credentials, and shells and git run what the second say. */
+static const char *const credential_paths[] = {".ssh",
+                                               ".gnupg",
+                                               ".aws",
+                                               ".azure",
+                                               ".kube",
+                                               ".docker",
+                                               ".netrc",
+                                               ".git-credentials",
+                                               ".npmrc",
+                                               ".pypirc",
+                                               ".vault-token",
+                                               ".password-store",
+                                               ".config/gh",
+                                               ".config/gcloud",
+                                               ".config/git/credentials",
+                                               ".local/share/keyrings",
+                                               ".cargo/credentials.toml",
+                                               ".claude/.credentials.json",
+                                               ".codex/auth.json",
+                                               ".cache/huggingface/token",
+                                               NULL};
+static const char *const startup_paths[] = {
+    ".gitconfig", ".config/git", ".profile",  ".bashrc",      ".bash_profile",   ".bash_login",
+    ".zshrc",     ".zshenv",     ".zprofile", ".config/fish", ".config/systemd", ".config/autostart",
+    NULL};
+
+static void cover_in_home(struct arena *arena, const struct mounts *mounts, const char *const *paths,
+                          enum cover_kind kind) {
+    const char *home = location_home(arena);
+    for (; home && *paths; paths++)
+        vector_each (mount, &mounts->user)
+            covers_add_resolved(arena, mount, path_absolute(arena, home, *paths), kind);
+}
+
+static bool hide(struct arena *arena, const struct mounts *mounts, const char *path, struct error *error) {
+    AUTO_FREE char *resolved = realpath(path, NULL);
+    if (!resolved)
+        return errno == ENOENT || fail(error, "cannot hide '%s': %m", path);
+    vector_each (mount, &mounts->user)
+        if (path_below(resolved, mount->source))
+            return fail(error, "cannot both hide '%s' and mount %s", path, mount->source);
+    vector_each (mount, &mounts->user)
+        covers_add_resolved(arena, mount, resolved, COVER_STAND_IN);
+    vector_each (mount, &mounts->system) {
+        if (mount->kind == MOUNT_SYSTEM && strcmp(resolved, mount->source) == 0)
+            return fail(error, "cannot hide '%s': every sandbox needs it", path);
+        if (mount->kind == MOUNT_SYSTEM)
+            covers_add_resolved(arena, mount, resolved, COVER_STAND_IN);
+    }
+    return true;
+}
+
+bool hidden_paths_cover(struct arena *arena, const struct mounts *mounts, const string_vector *hidden,
+                        struct error *error) {
+    cover_in_home(arena, mounts, startup_paths, COVER_READ_ONLY);
+    cover_in_home(arena, mounts, credential_paths, COVER_STAND_IN);
+    const char *state = location_launcher_state(arena); /* it has copies of other projects */
+    vector_each (mount, &mounts->user)
+        if (state)
+            covers_add_resolved(arena, mount, state, COVER_STAND_IN);
+    vector_each (path, hidden)
+        if (!hide(arena, mounts, *path, error))
+            return false;
+    return true;
+}

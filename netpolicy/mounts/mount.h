@@ -1,0 +1,70 @@
+/* What of the host a sandbox sees: its mounts, and the covers over parts of them. */
+#pragma once
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/slice.h"
+#include "netpolicy/mounts/layout.h"
+
+#include <sys/stat.h>
+
+#define FUSE_DEVICE "/dev/fuse"
+
+enum mount_kind {
+    MOUNT_SYSTEM, /* read-only */
+    MOUNT_DEVICE,
+    MOUNT_LINK, /* no mount: `source` is the text of a symbolic link */
+    MOUNT_READ_ONLY,
+    MOUNT_WRITABLE,
+};
+
+/* Of two at one path, the earlier kind counts. */
+enum cover_kind {
+    COVER_STAND_IN, /* of the same type; empty, or with `content` */
+    COVER_GATE_GIT,
+    COVER_GATE_SETTINGS,
+    COVER_READ_ONLY,
+    COVER_OPENING, /* the real folder, in front of the gate around it */
+    COVER_PIN,     /* it only cannot be renamed or removed */
+};
+
+/* Paths are below the mount: "" or "/a/b". */
+struct cover {
+    enum cover_kind kind;
+    const char *path;
+    struct slice content; /* of a stand-in */
+    unsigned gate_number;
+    bool is_tracked; /* it stands in for a file in git's index, and `content` is what is committed */
+    bool is_git_settings;
+    bool is_obeyed;   /* git on the host runs or obeys what is there */
+    bool needs_place; /* if it is missing, a placeholder is made */
+    bool may_move;    /* else the folders above it are pinned, lest they be renamed and made anew */
+    bool may_remove;
+};
+
+static inline bool cover_is_gate(const struct cover *cover) {
+    return cover->kind == COVER_GATE_GIT || cover->kind == COVER_GATE_SETTINGS;
+}
+
+struct mount {
+    enum mount_kind kind;
+    const char *source;
+    const char *target;
+    const char *given_path; /* for the user's mounts: absolute, with its links unresolved */
+    struct stat status;
+    int tree;        /* a detached copy of the source, once it is opened; else -1 */
+    int gate;        /* a socket to its gate; 0 if it has none */
+    int gate_device; /* in the sandbox's first process */
+    bool is_implied; /* the mount around it shows the same file, so it is not attached */
+    bool is_home;
+    bool is_copied; /* it is planned and surveyed as read-only, and then copies_open() swaps in the copy */
+    VECTOR(struct cover) covers; /* outer ones first */
+};
+
+typedef VECTOR(struct mount) mount_vector;
+
+struct mounts {
+    mount_vector system;
+    mount_vector user;    /* outer ones first */
+    mount_vector planned; /* both kinds as they were planned, before copies take the places of some */
+};

@@ -1,0 +1,91 @@
+#include "netpolicy/mounts/trees.h"
+
+#include "base/process.h"
+#include "netpolicy/host/namespaces.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* A user namespace that maps the file's owner to the sandbox's user. One can only be made with a process. */
+static int open_owner_map(const struct stat *status, struct error *error) {
+    pid_t parent = getpid();
+    pid_t helper = namespaces_fork(CLONE_NEWUSER, -1, error);
+    if (helper == 0) {
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
+            pause();
+        _exit(0);
+    }
+    if (helper < 0)
+        return -1;
+    AUTO_FREE char *path = memory_format("/proc/%d/ns/user", helper);
+    int map = -1;
+    /* gVisor makes a file as itself, and then gives it to the guest. */
+    const struct id_pair pairs[] = {{{status->st_uid, status->st_gid}, {SANDBOX_ID, SANDBOX_ID}},
+                                    {{GVISOR_FILES_ID, GVISOR_FILES_ID}, {GVISOR_FILES_ID, GVISOR_FILES_ID}}};
+    if (namespaces_map(helper, pairs, COUNT_OF(pairs), error) && (map = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+        error_set(error, "cannot open %s: %m", path);
+    kill(helper, SIGKILL);
+    process_wait(helper);
+    return map;
+}
+
+static bool set_attributes(int tree, struct mount_attr attributes) {
+    return mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes, sizeof attributes) == 0;
+}
+
+/* Root's sandbox runs as a user who owns nothing, so it acts in a mounted folder as that folder's owner. */
+static bool map_owner(const struct mount *mount, struct error *error) {
+    AUTO_CLOSE int map = open_owner_map(&mount->status, error);
+    if (map < 0)
+        return false;
+    if (set_attributes(mount->tree,
+                       (struct mount_attr){.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)map}))
+        return true;
+    /* Unmapped, what is readable by everyone can still be read. */
+    return mount->kind == MOUNT_READ_ONLY || fail(error,
+                                                  "cannot mount %s writable for root's sandbox: its file "
+                                                  "system, or one below it, has no idmapped "
+                                                  "mounts (%m); start netpolicy as the folder's owner",
+                                                  mount->source);
+}
+
+static bool open_one(struct mount *mount, bool is_root, struct error *error) {
+    static const uint64_t restrictions[] = {
+        [MOUNT_SYSTEM] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_RDONLY,
+        [MOUNT_DEVICE] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY,
+        [MOUNT_READ_ONLY] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_RDONLY,
+        [MOUNT_WRITABLE] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
+    };
+    if (mount->kind == MOUNT_LINK)
+        return true;
+    struct stat opened;
+    mount->tree = open_tree(AT_FDCWD, mount->source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+    if (mount->tree < 0 || fstat(mount->tree, &opened) < 0 ||
+        !set_attributes(mount->tree, (struct mount_attr){.attr_set = restrictions[mount->kind],
+                                                         .propagation = MS_PRIVATE}))
+        return fail(error, "cannot mount %s: %m", mount->source);
+    if (opened.st_dev != mount->status.st_dev || opened.st_ino != mount->status.st_ino)
+        return fail(error, "cannot mount %s: it was replaced after it was checked", mount->source);
+    return !is_root || mount->kind < MOUNT_READ_ONLY || map_owner(mount, error);
+}
+
+bool trees_open(struct mounts *mounts, bool is_started_by_root, struct error *error) {
+    vector_each (mount, &mounts->system)
+        if (!open_one(mount, is_started_by_root, error))
+            return false;
+    vector_each (mount, &mounts->user)
+        if (!open_one(mount, is_started_by_root, error))
+            return false;
+    return true;
+}
+
+void trees_close(struct mounts *mounts) {
+    vector_each (mount, &mounts->system)
+        descriptor_close(&mount->tree);
+    vector_each (mount, &mounts->user)
+        descriptor_close(&mount->tree);
+}

@@ -1,0 +1,10 @@
+#include "netpolicy/rootfs/made_files.h"
+
+void made_files_add(struct arena *arena, made_file_vector *files, const char *path, struct slice text) {
+    vector_each (file, files)
+        if (strcmp(file->path, path) == 0) {
+            file->text = arena_format(arena, "%s%.*s", file->text, SLICE_ARGS(text));
+            return;
+        }
+    vector_push(arena, files, ((struct made_file){path, arena_format(arena, "%.*s", SLICE_ARGS(text))}));
+}

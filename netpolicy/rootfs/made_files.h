@@ -1,0 +1,7 @@
+/* The text files that the launcher makes for the sandbox's root. */
+#pragma once
+
+#include "conf/model/policy.h"
+
+/* Adds the text to the file with this path, or to a new one. */
+void made_files_add(struct arena *arena, made_file_vector *files, const char *path, struct slice text);

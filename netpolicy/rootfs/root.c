@@ -1,0 +1,186 @@
+#include "netpolicy/rootfs/root.h"
+
+#include "base/file.h"
+#include "certs/bundle.h"
+#include "netpolicy/limits/limits.h"
+#include "netpolicy/mounts/covers.h"
+#include "netpolicy/network/name_service.h"
+#include "netpolicy/rootfs/conda.h"
+#include "netpolicy/rootfs/packaged.h"
+#include "netpolicy/rootfs/search_path.h"
+#include "netpolicy/runtimes/gvisor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/mount.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define STAGE "/tmp" /* any folder that exists will do; only this mount namespace sees it covered */
+
+static const struct {
+    const char *path;
+    const char *content;
+} made_files[] = {
+    {"/etc/passwd",
+     "root:x:0:0::/root:/usr/sbin/nologin\n" SANDBOX_USER ":x:1000:1000::" SANDBOX_HOME ":/bin/sh\n"
+     "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n"},
+    {"/etc/group", "root:x:0:\n" SANDBOX_USER ":x:1000:\nnogroup:x:65534:\n"},
+    {"/etc/hostname", "sandbox\n"},
+    {"/etc/hosts", SANDBOX_HOSTS},
+    {"/etc/resolv.conf", SANDBOX_RESOLV_CONF},
+    {"/etc/nsswitch.conf", SANDBOX_NSSWITCH_CONF},
+};
+
+static const struct {
+    const char *path;
+    const char *text;
+} made_links[] = {
+    {"/dev/fd", "/proc/self/fd"},
+    {"/dev/stdin", "/proc/self/fd/0"},
+    {"/dev/stdout", "/proc/self/fd/1"},
+    {"/dev/stderr", "/proc/self/fd/2"},
+    {"/dev/ptmx", "pts/ptmx"},
+    {"/etc/mtab", "/proc/self/mounts"},
+    {"/var/run", "/run"},
+    {"/var/tmp", "/tmp"},
+};
+
+static const struct {
+    const char *path;
+    const char *mode;
+} private_folders[] = {{"/dev/shm", "1777"},
+                       {"/tmp", "1777"},
+                       {"/run", "0755"},
+                       {SANDBOX_HOME, "0700"},
+                       {SANDBOX_WORKSPACE, "0755"}};
+
+static bool make_mount(const char *path, const char *type, unsigned long flags, const char *options,
+                       struct error *error) {
+    return folder_make(path, 0755, error) && (mount(type, path, type, flags, options) == 0 ||
+                                              fail(error, "cannot mount %s on %s: %m", type, path));
+}
+
+/* These two make the folder only when it turns out to be missing, which spares a launch many calls. */
+static bool make_link(const char *text, const char *path, struct error *error) {
+    return symlink(text, path) == 0 ||
+           (folder_make_parent(path, 0755, error) &&
+            (symlink(text, path) == 0 || fail(error, "cannot make the link %s: %m", path)));
+}
+
+static bool make_file(const char *path, struct slice content, struct error *error) {
+    return file_write(path, 0644, content, error) ||
+           (folder_make_parent(path, 0755, error) && file_write(path, 0644, content, error));
+}
+
+static bool attach(const struct mount *mount, struct error *error) {
+    if (mount->kind == MOUNT_LINK)
+        return make_link(mount->source, mount->target, error);
+    bool has_place = S_ISDIR(mount->status.st_mode)
+                         ? folder_make(mount->target, 0755, error)
+                         : access(mount->target, F_OK) == 0 || make_file(mount->target, SLICE(""), error);
+    if (!has_place)
+        return fail_within(error, "there is no place for %s in the sandbox", mount->source);
+    return move_mount(mount->tree, "", AT_FDCWD, mount->target,
+                      MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS) == 0 ||
+           fail(error, "cannot mount %s on %s: %m", mount->source, mount->target);
+}
+
+/* The kernel allows a new /proc only while the old one is in view. After this no path leads to the host,
+ * so no link in a mounted folder can send a later step there. */
+static bool leave_host(struct error *error) {
+    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return fail(error, "cannot make the sandbox's mounts private: %m");
+    if (!make_mount(STAGE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755", error) ||
+        !make_mount(STAGE "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL, error))
+        return false;
+    if (chdir(STAGE) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 ||
+        chdir("/") < 0)
+        return fail(error, "cannot change to the sandbox's root: %m");
+    return true;
+}
+
+static bool make_private_folders(const struct root *root, struct error *error) {
+    uint64_t size = limits_private_folder_size(root->settings);
+    unsigned long flags =
+        MS_NOSUID | MS_NODEV | (root->settings->amounts[AMOUNT_NOEXEC] == NOEXEC_ON ? MS_NOEXEC : 0);
+    bool is_made = make_mount("/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
+                              "newinstance,ptmxmode=0666,mode=0620,max=256", error);
+    for (size_t i = 0; i < COUNT_OF(private_folders) && is_made; i++) {
+        /* An empty file takes about a KiB. For both, 0 means no limit. */
+        AUTO_FREE char *options = memory_format("mode=%s,size=%" PRIu64 ",nr_inodes=%" PRIu64,
+                                                private_folders[i].mode, size, size ? size / 4096 + 1024 : 0);
+        is_made = make_mount(private_folders[i].path, "tmpfs", flags, options, error);
+    }
+    return is_made;
+}
+
+/* These tell of the caller's keys and the host's boot. Under gVisor they are out of view anyway. */
+static bool cover_proc_files(const struct root *root, struct error *error) {
+    static const char *const paths[] = {"/proc/keys", "/proc/cmdline"};
+    for (size_t i = 0; i < COUNT_OF(paths) && !gvisor_is_chosen(root->settings); i++)
+        if (mount("/dev/null", paths[i], NULL, MS_BIND, NULL) < 0 && errno != ENOENT)
+            return fail(error, "cannot cover %s: %m", paths[i]);
+    return true;
+}
+
+bool root_build(const struct root *root, struct error *error) {
+    bool is_built = leave_host(error);
+    vector_each (mount, &root->mounts->system)
+        is_built = is_built && attach(mount, error) && covers_attach(mount, error);
+    is_built = is_built && make_private_folders(root, error) && cover_proc_files(root, error);
+    for (size_t i = 0; i < COUNT_OF(made_links) && is_built; i++)
+        is_built = make_link(made_links[i].text, made_links[i].path, error);
+    for (size_t i = 0; i < COUNT_OF(made_files) && is_built; i++)
+        is_built = make_file(made_files[i].path, slice_of(made_files[i].content), error);
+    vector_each (file, &root->files)
+        is_built = is_built && make_file(file->path, slice_of(file->text), error);
+    for (size_t i = 1; i < bundle_path_count && is_built; i++)
+        is_built = make_link(bundle_paths[0], bundle_paths[i], error);
+    return is_built;
+}
+
+/* Chromium has its own roots, and takes more only from a policy. */
+static bool make_browser_policy(struct slice pem, struct error *error) {
+    AUTO_BUFFER struct buffer policy = {0};
+    buffer_append(&policy, SLICE("{\"CACertificates\": [\""));
+    for (struct slice line; (line = slice_take_word(&pem, "\n")).length;)
+        buffer_append(&policy, line.data[0] == '-' ? SLICE("") : line);
+    buffer_append(&policy, SLICE("\"]}\n"));
+    return make_file("/etc/chromium/policies/managed/credproxy.json", buffer_slice(&policy), error) &&
+           make_link("../chromium", "/etc/opt/chrome", error) &&
+           make_link("../chromium", "/etc/opt/chrome_for_testing", error);
+}
+
+static bool make_trust_files(struct buffer *bundle, const struct control_message *trust,
+                             struct error *error) {
+    struct slice authority = trust->fields[0];
+    AUTO_BUFFER struct buffer java_store = {0};
+    if (!slice_is_word(trust->fields[1], "") || trust->descriptor_count != 1 ||
+        !descriptor_read(trust->descriptors[0], BUNDLE_SIZE_LIMIT, &java_store))
+        return fail(error, "the proxy sent no usable CA; are both programs of one release?");
+    AUTO_FREE char *hashed = memory_format("/etc/ssl/certs/%.*s.0", SLICE_ARGS(trust->fields[1]));
+    buffer_append(bundle, authority);
+    return make_file(bundle_paths[0], buffer_slice(bundle), error) && make_file(hashed, authority, error) &&
+           make_file(SANDBOX_JAVA_STORE, buffer_slice(&java_store), error) &&
+           make_browser_policy(authority, error);
+}
+
+bool root_finish(struct root *root, struct buffer *bundle, const struct control_message *trust, int *workshop,
+                 struct error *error) {
+    if (!make_trust_files(bundle, trust, error))
+        return false;
+    vector_each (mount, &root->mounts->user)
+        if (!mount->is_implied && (!attach(mount, error) || !covers_attach(mount, error)))
+            return false;
+    if (!covers_finish(workshop, error) ||
+        (root->packaged >= 0 && !packaged_make_links(root->arena, error)) ||
+        !search_path_make_stubs(&root->search_path, error) ||
+        !conda_replace_bundles(root->arena, root->mounts, &root->search_path, error) ||
+        (gvisor_is_chosen(root->settings) && !gvisor_make_files(error)))
+        return false;
+    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+    return mount_setattr(AT_FDCWD, "/", 0, &read_only, sizeof read_only) == 0 ||
+           fail(error, "cannot make the sandbox's root read-only: %m");
+}

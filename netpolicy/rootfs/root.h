@@ -1,0 +1,23 @@
+/* The sandbox's file system. Its first process calls these in this order, with the plan's trees open. */
+#pragma once
+
+#include "base/control.h"
+#include "base/slice.h"
+#include "netpolicy/rootfs/made_files.h"
+#include "netpolicy/rootfs/search_path.h"
+
+struct root {
+    struct arena *arena;
+    const struct sandbox_settings *settings;
+    const struct mounts *mounts;
+    made_file_vector files; /* with distinct paths */
+    int packaged;           /* from packaged_add_mount() */
+    struct search_path search_path;
+};
+
+/* Leaves the host's files behind, and builds all but the trust files and the user's mounts. */
+bool root_build(const struct root *root, struct error *error);
+/* Adds those, and makes the root read-only. `bundle` has the system's roots, and `trust` is a CONTROL_TRUST.
+ * `workshop` is as covers_finish() leaves it. */
+bool root_finish(struct root *root, struct buffer *bundle, const struct control_message *trust, int *workshop,
+                 struct error *error);

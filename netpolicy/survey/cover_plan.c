@@ -1,0 +1,192 @@
+#include "netpolicy/survey/cover_plan.h"
+
+#include "base/file.h"
+#include "netpolicy/mounts/covers.h"
+#include "netpolicy/survey/placeholders.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Outer ones first, and of those with one path the strongest. */
+static int compare_covers(const void *first, const void *second) {
+    const struct cover *a = first;
+    const struct cover *b = second;
+    int order = strcmp(a->path, b->path);
+    return order ? order : (int)a->kind - (int)b->kind;
+}
+
+static const char *host_path(const struct findings *findings, const struct cover *cover) {
+    return arena_format(findings->survey->arena, "%s%s", findings->mount->source, cover->path);
+}
+
+/* Where another mount shows a part of this one at the same place; else NULL. */
+static const char *place_of_inner(const struct mount *outer, const struct mount *inner) {
+    const char *below = inner > outer && !outer->is_copied ? path_below(outer->target, inner->target) : NULL;
+    return below && slice_equals(slice_of(path_below(outer->source, inner->source)), slice_of(below)) &&
+                   path_below(outer->source, inner->source)
+               ? below
+               : NULL;
+}
+
+static bool is_lifted(const struct findings *findings, const struct cover *cover) {
+    vector_each (inner, &findings->survey->mounts->user) {
+        const char *place = place_of_inner(findings->mount, inner);
+        if (place && path_below(place, cover->path))
+            return true;
+    }
+    return false;
+}
+
+/* The cover that the path is behind, or NULL. */
+static struct cover *find_above(const struct table *walls, const char *path) {
+    for (size_t end = strlen(path) + 1; end--;) {
+        struct cover *wall =
+            path[end] == '/' || !path[end] ? table_get(walls, NULL, (struct slice){path, end}) : NULL;
+        if (wall)
+            return wall->kind == COVER_OPENING ? NULL : wall;
+    }
+    return NULL;
+}
+
+static void tell_hidden(const struct findings *findings, const struct cover *cover) {
+    struct survey *survey = findings->survey;
+    const char *path = host_path(findings, cover);
+    notices_add(survey->notices, NOTICE_HIDDEN, path, "%s",
+                cover->is_git_settings ? "the sandbox saw it without its credentials"
+                : cover->is_tracked    ? "the sandbox saw only what is committed"
+                                       : "hidden from the sandbox; --ro PATH shows it");
+    const struct checkout *nearest = NULL;
+    vector_each (checkout, &findings->checkouts)
+        nearest = path_below((*checkout)->path, path) ? *checkout : nearest;
+    if (nearest && !cover->is_git_settings && findings->mount->kind == MOUNT_WRITABLE)
+        vector_push(survey->arena, &survey->unaddable, path_below(nearest->path, path));
+}
+
+/* A mount on a file behind the gate would be lost unseen, so the gate does the cover's work itself. */
+static void leave_to_gate(const struct findings *findings, struct cover *gate, const struct cover *cover) {
+    const char *path = host_path(findings, cover);
+    gate->is_obeyed |= cover->is_obeyed && gate->kind == COVER_GATE_SETTINGS;
+    if (cover->kind == COVER_STAND_IN) {
+        tell_hidden(findings, cover);
+        findings_add_fact(findings, (struct fact){FACT_FROZEN, .path = path});
+    }
+    if (cover->is_git_settings && gate->kind == COVER_GATE_GIT)
+        findings_add_fact(findings, (struct fact){FACT_INCLUDED, .path = path});
+    else if (cover->kind == COVER_STAND_IN)
+        findings_add_fact(findings, (struct fact){FACT_HIDDEN, .path = path, .text = cover->content});
+    else if (cover->is_obeyed && strcmp(cover->path, gate->path) != 0)
+        findings_add_fact(findings, (struct fact){FACT_HOOKS, .path = path});
+}
+
+/* Whether the cover needs no mount of its own behind this one. */
+static bool is_served_by(const struct findings *findings, struct cover *wall, const struct cover *cover) {
+    if (cover->kind == COVER_OPENING ? wall->kind != COVER_STAND_IN && wall->kind != COVER_GATE_GIT
+                                     : cover->kind == COVER_STAND_IN && wall->kind == COVER_READ_ONLY)
+        return false;
+    if (cover_is_gate(wall)) {
+        leave_to_gate(findings, wall, cover);
+    } else if (strcmp(wall->path, cover->path) == 0) {
+        wall->is_obeyed |= cover->is_obeyed;
+        wall->may_move &= cover->may_move;
+        wall->may_remove &= cover->may_remove;
+    }
+    return true;
+}
+
+static void do_without_gate(const struct findings *findings, struct cover *cover) {
+    notices_add(findings->survey->notices, NOTICE_READ_ONLY, host_path(findings, cover),
+                "read-only in the sandbox, since you cannot open " FUSE_DEVICE "; --copy works without it");
+    cover->kind = COVER_READ_ONLY;
+}
+
+/* False on error. A cover that nothing is left of gets no path. */
+static bool make_attachable(const struct findings *findings, struct cover *cover, struct error *error) {
+    struct stat status;
+    if (cover->needs_place && !placeholder_make(findings, cover, error))
+        return false;
+    if (!cover->path || (cover->kind != COVER_GATE_SETTINGS && cover->kind != COVER_OPENING))
+        return true;
+    if (lstat(host_path(findings, cover), &status) < 0 || !S_ISDIR(status.st_mode))
+        cover->kind = COVER_READ_ONLY;
+    return true;
+}
+
+static void describe(const struct findings *findings, struct cover *cover, unsigned *gate_count) {
+    struct survey *survey = findings->survey;
+    const char *path = host_path(findings, cover);
+    if (cover->kind == COVER_STAND_IN || cover->kind == COVER_READ_ONLY)
+        findings_add_fact(findings, (struct fact){FACT_FROZEN, .path = path});
+    if (cover->kind == COVER_STAND_IN) {
+        tell_hidden(findings, cover);
+        findings_add_fact(findings, (struct fact){FACT_HIDDEN, .path = path});
+    } else if (cover_is_gate(cover)) {
+        cover->gate_number = (*gate_count)++;
+        findings_add_fact(findings,
+                          (struct fact){cover->kind == COVER_GATE_GIT ? FACT_GATED_GIT : FACT_GATED_SETTINGS,
+                                        .path = path});
+    } else if (cover->kind == COVER_READ_ONLY && !slice_ends_with(slice_of(path), SLICE("/.git"))) {
+        notices_add(survey->notices, NOTICE_READ_ONLY, path,
+                    "read-only in the sandbox, also for git, since programs outside obey what is there");
+    }
+    /* A settings folder that the host removes is like one that was never there. */
+    if (findings->mount->is_copied || !cover->path[0] || cover->kind >= COVER_OPENING ||
+        (cover->kind == COVER_GATE_SETTINGS && !cover->is_obeyed))
+        return;
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_append_format(&text, "%s%c%s%c", findings->mount->target, 0, cover->path, 0);
+    buffer_append(&text, cover->content);
+    unsigned flags = (cover->kind == COVER_STAND_IN ? COVERS_SECRET : 0) |
+                     (cover->is_obeyed ? COVERS_OBEYED : 0) |
+                     (cover->may_remove && findings->mount->kind == MOUNT_WRITABLE ? COVERS_REMOVABLE : 0) |
+                     (survey->are_covers_final ? COVERS_FOR_GOOD : 0);
+    survey->has_removable_covers |= (flags & COVERS_REMOVABLE) != 0;
+    findings_add_fact(findings,
+                      (struct fact){FACT_COVER, .path = path, .text = buffer_slice(&text), .number = flags});
+}
+
+/* A file that is mounted by name, in a mount that shows it anyway, only lifts its cover. Without a mount of
+ * its own, git can replace it. */
+static void imply_inner_files(const struct findings *findings, const struct table *walls) {
+    struct mount *mount = findings->mount;
+    vector_each (inner, &findings->survey->mounts->user) {
+        const char *place = place_of_inner(mount, inner);
+        if (place)
+            inner->is_implied =
+                S_ISREG(inner->status.st_mode) && inner->kind == mount->kind && !find_above(walls, place);
+    }
+}
+
+bool cover_plan_settle(const struct findings *findings, struct error *error) {
+    struct mount *mount = findings->mount;
+    AUTO_TABLE struct table walls = {0};
+    size_t count = 0;
+    if (mount->covers.count)
+        qsort(mount->covers.items, mount->covers.count, sizeof(struct cover), compare_covers);
+    vector_each (next, &mount->covers) {
+        struct cover cover = *next;
+        struct cover *wall = find_above(&walls, cover.path);
+        if (is_lifted(findings, &cover))
+            continue;
+        if (wall && is_served_by(findings, wall, &cover))
+            continue;
+        if (!make_attachable(findings, &cover, error))
+            return false;
+        struct cover *last = count ? &mount->covers.items[count - 1] : NULL;
+        if (last && cover.path && strcmp(last->path, cover.path) == 0)
+            last->is_obeyed |= cover.is_obeyed;
+        if (!cover.path || (last && strcmp(last->path, cover.path) == 0))
+            continue;
+        if (cover_is_gate(&cover) && !findings->survey->has_fuse)
+            do_without_gate(findings, &cover);
+        mount->covers.items[count] = cover;
+        if (cover.kind != COVER_PIN && !table_get(&walls, NULL, slice_of(cover.path)))
+            table_put(&walls, NULL, slice_of(cover.path), &mount->covers.items[count]);
+        count++;
+    }
+    mount->covers.count = count;
+    unsigned gate_count = 0;
+    vector_each (cover, &mount->covers)
+        describe(findings, cover, &gate_count);
+    imply_inner_files(findings, &walls);
+    return true;
+}

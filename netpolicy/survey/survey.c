@@ -1,0 +1,166 @@
+#include "netpolicy/survey/survey.h"
+
+#include "base/file.h"
+#include "netpolicy/git/layout.h"
+#include "netpolicy/guards/aside.h"
+#include "netpolicy/guards/env_marks.h"
+#include "netpolicy/host/stamps.h"
+#include "netpolicy/mounts/covers.h"
+#include "netpolicy/mounts/hidden.h"
+#include "netpolicy/survey/cover_plan.h"
+#include "netpolicy/survey/env_files.h"
+#include "netpolicy/survey/repositories.h"
+#include "netpolicy/survey/unrestored.h"
+
+#include <fcntl.h>
+#include <sys/fsuid.h>
+#include <unistd.h>
+
+void survey_act_as_owner(const struct survey *survey, const struct mount *mount) {
+    if (!survey->is_started_by_root)
+        return;
+    setfsgid(mount ? mount->status.st_gid : getegid());
+    setfsuid(mount ? mount->status.st_uid : 0);
+}
+
+struct search {
+    struct findings *findings;
+    const struct checkout *enclosing; /* or NULL */
+};
+
+static void note_stamp(const struct findings *findings, const char *stamp) {
+    if (findings->mount->kind == MOUNT_WRITABLE)
+        findings_add_fact(findings, (struct fact){FACT_STAMP, .text = slice_of(stamp)});
+}
+
+static void survey_entry(const struct search *search, const struct folder *folder,
+                         const struct entry *entry) {
+    struct findings *findings = search->findings;
+    struct arena *arena = findings->survey->arena;
+    struct finding finding = {.type = entry->type,
+                              .checkout = folder->inherited ? folder->inherited : search->enclosing};
+    if (entry->type == DT_SOCK || entry->type == DT_FIFO)
+        finding.kind = FOUND_SOCKET;
+    else if (entry->type != DT_DIR && name_is_env_file(entry->name) &&
+             !env_file_is_marked(folder->descriptor, entry->name))
+        finding.kind = FOUND_ENV_FILE;
+    else if (findings->mount->kind == MOUNT_WRITABLE && name_is_project_settings(entry->name))
+        finding.kind = FOUND_SETTINGS;
+    else
+        return;
+    finding.path = arena_format(arena, "%s%s/%s", findings->mount->source, folder->path, entry->name);
+    finding.is_nested = folder->path[0] && !entries_find(&folder->entries, ".git");
+    vector_push(arena, &findings->items, finding);
+    note_stamp(findings, stamp_take(arena, folder->descriptor, entry->name, STAMP_IDENTITY));
+    if (finding.kind == FOUND_ENV_FILE)
+        note_stamp(findings, env_file_place(arena, folder->descriptor, entry->name));
+}
+
+/* The walk goes on in a git folder, since an earlier sandbox could have moved a folder with keys into one.
+ * What is in the sandbox's own home is its to read. */
+static void visit(struct folder *folder, void *context) {
+    const struct search *search = context;
+    if (git_is_folder(&folder->entries) || entries_find(&folder->entries, "HEAD" ASIDE_ENDING))
+        repositories_note_git_folder(search->findings, folder);
+    if (entries_find(&folder->entries, ".git"))
+        folder->inherited = repositories_note_checkout(search->findings, folder);
+    if (!search->findings->mount->is_home)
+        vector_each (entry, &folder->entries) {
+            survey_entry(search, folder, entry);
+            unrestored_note(search->findings, folder, entry);
+        }
+}
+
+static void cover_settings(const struct findings *findings, const struct finding *settings) {
+    struct arena *arena = findings->survey->arena;
+    struct mount *mount = findings->mount;
+    if (settings->type == DT_LNK)
+        covers_add(arena, mount, (struct cover){COVER_PIN, path_below(mount->source, settings->path)});
+    covers_add_resolved(arena, mount, settings->path, COVER_GATE_SETTINGS);
+    if (settings->type == DT_DIR && slice_ends_with(slice_of(settings->path), SLICE("/.claude")))
+        covers_add(
+            arena, mount,
+            (struct cover){COVER_OPENING,
+                           arena_format(arena, "%s/worktrees", path_below(mount->source, settings->path)),
+                           .needs_place = true});
+    if (settings->type != DT_DIR)
+        findings_add_fact(findings, (struct fact){FACT_READ_ONLY, .path = settings->path});
+}
+
+static void cover_findings(const struct findings *findings) {
+    struct mount *mount = findings->mount;
+    vector_each (finding, &findings->items) {
+        if (finding->kind == FOUND_ENV_FILE)
+            env_file_cover(findings, finding);
+        else if (finding->kind == FOUND_SOCKET)
+            covers_add(findings->survey->arena, mount,
+                       (struct cover){COVER_STAND_IN, path_below(mount->source, finding->path),
+                                      .may_move = true, .may_remove = finding->is_in_ignored_folder});
+        else if (!finding->is_in_ignored_folder)
+            cover_settings(findings, finding);
+    }
+}
+
+static bool survey_mount(struct findings *findings, struct error *error) {
+    struct survey *survey = findings->survey;
+    struct mount *mount = findings->mount;
+    AUTO_CLOSE int top = open(mount->source, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct stat opened;
+    if (fstat(top, &opened) < 0 || !file_is_same(&opened, &mount->status))
+        return fail(error, "cannot mount %s: it was replaced after it was checked", mount->source);
+    if (mount->kind == MOUNT_WRITABLE) {
+        const char *owner =
+            arena_format(survey->arena, "%u %u", survey->is_started_by_root ? opened.st_uid : geteuid(),
+                         survey->is_started_by_root ? opened.st_gid : getegid());
+        findings_add_fact(
+            findings, (struct fact){FACT_MOUNT, .path = mount->source, .number = mount->is_home,
+                                    .text = slice_of(stamp_take(survey->arena, top, "", STAMP_IDENTITY))});
+        findings_add_fact(findings, (struct fact){FACT_OWNER, .text = slice_of(owner)});
+    }
+    struct search search = {findings, mount->is_home ? NULL : repositories_note_enclosing(findings)};
+    survey_act_as_owner(survey, mount);
+    bool is_whole = folder_walk(top, ".", visit, &search);
+    survey_act_as_owner(survey, NULL);
+    if (!is_whole)
+        return fail(error, "cannot look through %s: a folder in it cannot be read, or they nest too deep",
+                    mount->source);
+    if (mount->kind == MOUNT_WRITABLE)
+        findings_mark_ignored(findings);
+    if (!findings_mark_tracked(findings, error))
+        return false;
+    cover_findings(findings);
+    return true;
+}
+
+/* The sandbox could replace a git that is in a writable mount. */
+static void choose_git(struct survey *survey) {
+    vector_each (mount, &survey->mounts->user)
+        if (mount->kind == MOUNT_WRITABLE && git_program() && path_below(mount->source, git_program()))
+            git_program_set("/usr/bin/git");
+}
+
+bool survey_mounts(struct survey *survey, struct error *error) {
+    VECTOR(struct findings) all = {0};
+    choose_git(survey);
+    vector_each (mount, &survey->mounts->user)
+        if (S_ISDIR(mount->status.st_mode))
+            vector_push(survey->arena, &all, ((struct findings){survey, mount}));
+    vector_each (findings, &all)
+        if (!survey_mount(findings, error))
+            return false;
+    if (facts_find(&survey->facts, FACT_MOUNT, NULL)) {
+        AUTO_CLOSE int device = open(FUSE_DEVICE, O_RDWR | O_CLOEXEC);
+        survey->has_fuse = device >= 0;
+    }
+    if (all.count)
+        repositories_guard_global_settings(survey);
+    vector_each (findings, &all)
+        repositories_guard(findings);
+    bool is_planned = hidden_paths_cover(survey->arena, survey->mounts, survey->hidden, error);
+    vector_each (findings, &all) {
+        survey_act_as_owner(survey, findings->mount);
+        is_planned = is_planned && cover_plan_settle(findings, error);
+        survey_act_as_owner(survey, NULL);
+    }
+    return is_planned;
+}
