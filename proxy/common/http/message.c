@@ -205,7 +205,7 @@ bool message_has_doubtful_type(const struct message *message) {
     return field && (fields_find(&message->fields, FIELD_CONTENT_TYPE, field) || slice_has(field->name, '_'));
 }
 
-bool message_is_enveloped(const struct message *message) {
+bool message_is_grpc(const struct message *message) {
     struct slice type = message_content_type(message);
     return slice_take_prefix_any_case(&type, SLICE("application/connect+")) ||
            (slice_take_prefix_any_case(&type, SLICE("application/grpc")) &&

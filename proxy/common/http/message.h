@@ -103,4 +103,4 @@ struct slice message_content_type(const struct message *message); /* the first, 
 bool message_has_doubtful_type(const struct message *message);
 bool message_is_final(const struct message *reply);
 /* Whether the body is a series of messages with gRPC's five-byte prefix. */
-bool message_is_enveloped(const struct message *message);
+bool message_is_grpc(const struct message *message);

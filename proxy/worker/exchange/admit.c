@@ -58,7 +58,7 @@ static bool pass_inspection(struct exchange *exchange) {
     } else if (inspection->reason) {
         exchange_refuse(exchange, inspection->reason, buffer_string(&inspection->detail));
     } else {
-        exchange->reply.listed_tools = inspection->may_list_tools ? inspection->rules : NULL;
+        exchange->reply.filters.options.listed_tools = inspection->may_list_tools ? inspection->rules : NULL;
         inspection_free(inspection);
         exchange->inspection = NULL;
         return true;
@@ -195,8 +195,8 @@ static void judge_again(struct exchange *exchange) {
         exchange_refuse(exchange, verdict.reason, NULL);
     } else if (exchange->is_sent || exchange->upload.is_discarding) {
         const struct body_rules *rules = verdict.rule->body;
-        exchange->reply.listed_tools =
-            exchange->reply.listed_tools && rules && rules->kind == BODY_MCP ? rules : NULL;
+        exchange->reply.filters.options.listed_tools =
+            exchange->reply.filters.options.listed_tools && rules && rules->kind == BODY_MCP ? rules : NULL;
         if (rules) /* a retry would skip its checks */
             upload_forget(exchange);
     } else {

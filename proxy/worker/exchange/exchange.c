@@ -36,7 +36,7 @@ void exchange_free(struct exchange *exchange) {
     rate_withdraw(&exchange->rate);
     buffer_free(&exchange->upload.start);
     share_leave(&exchange->share);
-    reply_free(&exchange->reply);
+    filter_chain_free(&exchange->reply.filters);
     exchange->tenant->counts.open--;
     counter_add(COUNTER_OPEN_REQUESTS, -1);
     tenant_release(exchange->tenant);
@@ -134,7 +134,7 @@ static struct exchange *exchange_new(const struct message *request) {
                                   .task.run = on_task,
                                   .deadline.expire = on_deadline,
                                   .started = loop_now(),
-                                  .reply.share = &exchange->share,
+                                  .reply.filters.share = &exchange->share,
                                   .upload.has_ended = !request->has_body};
     exchange->request = request_copy(request, exchange->request_storage);
     return exchange;

@@ -6,6 +6,7 @@
 #include "proxy/worker/exchange/state.h"
 #include "proxy/worker/http/tunnel.h"
 #include "proxy/worker/worker.h"
+#include "proxy/worker/filters/range.h"
 
 #include <stdlib.h>
 
@@ -45,37 +46,44 @@ static void update_masks(struct exchange *exchange) {
     if (exchange->masks_version == credentials_version() || exchange->need.protocol == PROTOCOL_NONE)
         return;
     exchange->masks_version = credentials_version();
-    masker_keep_first(&exchange->reply.masker, exchange->first_mask_count);
-    exchange->reply.is_guarded |= matcher_visit_credentials(
-        worker_policy()->echoes, &exchange->url.origin.host, credential_add_masks, &exchange->reply.masker);
+    masker_keep_first(&exchange->reply.filters.masker, exchange->first_mask_count);
+    exchange->reply.filters.options.is_guarded |= matcher_visit_credentials(
+        worker_policy()->echoes, &exchange->url.origin.host, credential_add_masks, &exchange->reply.filters.masker);
     if (parent_credential(exchange)) { /* a parent's error pages quote the request */
-        credential_add_masks(parent_credential(exchange), &exchange->reply.masker);
-        exchange->reply.is_guarded = true;
+        credential_add_masks(parent_credential(exchange), &exchange->reply.filters.masker);
+        exchange->reply.filters.options.is_guarded = true;
     }
 }
 
-static void forward_request(struct exchange *exchange) {
+/* What the reply will need depends on the request, and part of it changes what the origin is asked. */
+static void prepare_reply(struct exchange *exchange) {
     const struct credential *credential = exchange->attempt.rule->credential;
-    const struct credential *sent = forward_credential(credential, &exchange->request, &exchange->url);
     struct reply *reply = &exchange->reply;
+    struct filter_options *options = &reply->filters.options;
     exchange->masks_version = 0;
     update_masks(exchange);
-    exchange->first_mask_count = reply->masker.set_count; /* what it was sent stays masked */
-    reply->is_guarded |= reply->listed_tools != NULL;
+    exchange->first_mask_count = reply->filters.masker.set_count; /* what it was sent stays masked */
     reply->drops_cookies = credential || exchange->attempt.rule->certificate;
     reply->base = exchange->is_by_base_url ? &exchange->url.origin : NULL;
-    if (reply->is_guarded) {
-        reply->clues = (struct encoding_clues){
-            .was_offered_gzip = !exchange->shuns_gzip && encoding_accepts_gzip(&exchange->request),
-            .is_from_s3 = credential && slice_equals(slice_of(credential->auth.service), SLICE("s3")),
-        };
-        /* S3 sends the parts of an upload by their numbers. */
-        reply->refuses_unasked_part =
-            slice_equals(exchange->request.method, SLICE("GET")) && !reply->clues.is_from_s3;
-        free(reply->range); /* of an earlier try */
-        reply->range = byte_range_new(&exchange->request, reply->masker.longest);
-    }
+    options->is_guarded |= options->listed_tools != NULL;
+    if (!options->is_guarded)
+        return;
+    options->clues = (struct encoding_clues){
+        .was_offered_gzip = !exchange->shuns_gzip && encoding_accepts_gzip(&exchange->request),
+        .is_from_s3 = credential && slice_equals(slice_of(credential->auth.service), SLICE("s3")),
+    };
+    /* S3 sends the parts of an upload by their numbers. */
+    options->refuses_unasked_part =
+        slice_equals(exchange->request.method, SLICE("GET")) && !options->clues.is_from_s3;
+    free(options->range); /* of an earlier try */
+    options->range = byte_range_new(&exchange->request, reply->filters.masker.longest);
+}
 
+static void forward_request(struct exchange *exchange) {
+    const struct credential *sent =
+        forward_credential(exchange->attempt.rule->credential, &exchange->request, &exchange->url);
+    const struct filter_options *options = &exchange->reply.filters.options;
+    prepare_reply(exchange);
     struct forwarding forwarding = {
         .url = &exchange->url,
         .credential = sent,
@@ -84,9 +92,9 @@ static void forward_request(struct exchange *exchange) {
         .parent_values = values_of(exchange, parent_credential(exchange)),
         .body = buffer_slice(&exchange->upload.start),
         .was_continued = exchange->upload.was_gathered,
-        .is_reply_searched = reply->is_guarded,
-        .offers_gzip = reply->clues.was_offered_gzip,
-        .range = slice_of(reply->range ? reply->range->widened : NULL),
+        .is_reply_searched = options->is_guarded,
+        .offers_gzip = options->clues.was_offered_gzip,
+        .range = byte_range_widened(options->range),
         .may_have_token = exchange->is_by_base_url,
     };
     exchange->credential_version = forwarding.values.version;
@@ -120,7 +128,7 @@ static bool changes_nothing(const struct exchange *exchange) {
 
 void exchange_on_reply(struct stream *origin, const struct message *reply) {
     struct exchange *exchange = origin->exchange;
-    if (encoding_is_in_doubt(reply, exchange->reply.clues) && changes_nothing(exchange)) {
+    if (encoding_is_in_doubt(reply, exchange->reply.filters.options.clues) && changes_nothing(exchange)) {
         exchange->shuns_gzip = true;
         route_retry(exchange);
         return;
@@ -137,8 +145,8 @@ void exchange_on_reply(struct stream *origin, const struct message *reply) {
         last_replies_note(exchange->attempt.rule, reply->status);
     update_masks(exchange);
     const struct credential *credential = exchange->attempt.rule->credential;
-    const char *problem =
-        reply_send_head(&exchange->reply, reply, credential ? credential->auth.masked_field : NULL);
+    exchange->reply.filters.options.masked_fields = credential ? credential->auth.masked_field : NULL;
+    const char *problem = reply_send_head(&exchange->reply, reply);
     if (problem) {
         exchange_fail(exchange, REASON_ORIGIN_ENCODING, problem);
         return;

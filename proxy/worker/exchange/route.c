@@ -155,7 +155,7 @@ static enum protocol choose_protocol(const struct exchange *exchange) {
         return PROTOCOL_HTTP1;
     /* Without TLS there is no ALPN, but gRPC has only HTTP/2. */
     return request->is_http2 && exchange->url.origin.scheme == SCHEME_HTTP && request->takes_trailers &&
-                   message_is_enveloped(request)
+                   message_is_grpc(request)
                ? PROTOCOL_CLEAR_HTTP2
                : PROTOCOL_BEST;
 }

@@ -1,4 +1,7 @@
-#include "proxy/worker/filters/websocket.h"
+/* The frames that an origin sends on a WebSocket (RFC 6455, 5). The reader takes them apart, so that the mask
+ * sees each message as one text however it was fragmented, and the writer frames the result again. The filters
+ * between the two must keep the length. Every whole message passes at once. */
+#include "proxy/worker/filters/openers.h"
 
 enum {
     FINAL = 0x80,
@@ -8,12 +11,23 @@ enum {
     MASKED = 0x80,
     LENGTH_16 = 126,
     LENGTH_64 = 127,
+    CONTROL_FRAME_LIMIT = 2 + 125,
 };
 
-struct output {
-    struct websocket *websocket;
-    mask_sink *sink;
-    void *context;
+struct writer {
+    struct filter filter;
+    uint8_t opcode;     /* of a message, until its first frame has gone */
+    bool is_fragmented; /* the message's last frame has not begun */
+    uint64_t owed;      /* bytes that the reader has passed on, and that have not arrived here */
+};
+
+struct reader {
+    struct filter filter;
+    struct writer *writer;
+    uint8_t head[CONTROL_FRAME_LIMIT]; /* a header, or all of a control frame */
+    uint8_t head_length;
+    bool is_in_payload;
+    uint64_t payload_left;
 };
 
 static size_t extra_length_bytes(uint8_t length) {
@@ -22,92 +36,124 @@ static size_t extra_length_bytes(uint8_t length) {
     return length == LENGTH_16 ? 2 : 0;
 }
 
-static void send_header(const struct output *output, uint8_t final, uint64_t length) {
-    uint8_t header[10] = {final | output->websocket->opcode, (uint8_t)length};
+static void write_header(struct writer *writer, uint8_t final, uint64_t length) {
+    uint8_t header[10] = {final | writer->opcode, (uint8_t)length};
     if (length >= LENGTH_16)
         header[1] = length > UINT16_MAX ? LENGTH_64 : LENGTH_16;
     size_t size = 2 + extra_length_bytes(header[1]);
     for (size_t i = size; i-- > 2; length >>= 8)
         header[i] = (uint8_t)length;
-    output->websocket->opcode = 0;
-    output->sink(output->context, (struct slice){(const char *)header, size});
+    writer->opcode = 0;
+    filter_pass(&writer->filter, (struct slice){(const char *)header, size}, false);
 }
 
-/* How much of a fragment can pass is not known at its start, so each piece becomes a fragment (RFC
- * 6455, 5.4). */
-static void send_fragment(void *context, struct slice text) {
-    const struct output *output = context;
-    send_header(output, 0, text.length);
-    output->sink(output->context, text);
+/* How much of a fragment the mask will let pass is not known at its start, so each piece becomes a fragment of
+ * its own (RFC 6455, 5.4). */
+static size_t write_payload(struct filter *filter, struct slice data, bool ends_message) {
+    struct writer *writer = (struct writer *)filter;
+    if (writer->is_fragmented)
+        write_header(writer, 0, data.length);
+    writer->owed -= data.length;
+    filter_pass(filter, data, ends_message);
+    return data.length;
 }
 
-static size_t head_size(const struct websocket *websocket) {
-    if (websocket->head_length < 2)
+static size_t head_size(const struct reader *reader) {
+    if (reader->head_length < 2)
         return 2;
-    return 2 + (websocket->head[0] & CONTROL ? websocket->head[1] : extra_length_bytes(websocket->head[1]));
+    return 2 + (reader->head[0] & CONTROL ? reader->head[1] : extra_length_bytes(reader->head[1]));
 }
 
-static const char *check_start(const struct websocket *websocket) {
-    const uint8_t *head = websocket->head;
+static const char *check_start(const struct reader *reader) {
+    const uint8_t *head = reader->head;
     if ((head[0] & RESERVED) || (head[1] & MASKED))
         return "a WebSocket frame is compressed or masked";
     if (head[0] & CONTROL)
         return head[1] >= LENGTH_16 ? "a WebSocket control frame is too long" : NULL;
-    return websocket->is_in_message == ((head[0] & OPCODE) != 0) ? "a WebSocket fragment is out of place"
-                                                                 : NULL;
+    return reader->writer->is_fragmented == ((head[0] & OPCODE) != 0) ? "a WebSocket fragment is out of place"
+                                                                      : NULL;
 }
 
-static const char *begin_frame(const struct output *output, const struct masker *masker) {
-    struct websocket *websocket = output->websocket;
-    const uint8_t *head = websocket->head;
-    size_t size = websocket->head_length;
-    websocket->head_length = 0;
+/* It may come between a message's fragments, so it goes round the filters that hold parts of that message. */
+static void pass_control_frame(struct reader *reader, size_t size) {
+    AUTO_ARENA struct arena arena = {0};
+    struct slice frame = {(const char *)reader->head, size};
+    struct filter *writer = &reader->writer->filter;
+    filter_pass(writer, slice_first(frame, 2), false);
+    filter_pass(writer, masker_cover(&writer->chain->masker, slice_skip(frame, 2), &arena), true);
+}
+
+static void begin_frame(struct reader *reader) {
+    struct writer *writer = reader->writer;
+    const uint8_t *head = reader->head;
+    size_t size = reader->head_length;
+    reader->head_length = 0;
     if (head[0] & CONTROL) {
-        AUTO_ARENA struct arena arena = {0};
-        output->sink(output->context, (struct slice){(const char *)head, 2});
-        output->sink(output->context,
-                     masker_cover(masker, (struct slice){(const char *)head + 2, size - 2}, &arena));
-        return NULL;
+        pass_control_frame(reader, size);
+        return;
     }
-    websocket->payload_left = size == 2 ? head[1] : 0;
+    reader->payload_left = size == 2 ? head[1] : 0;
     for (size_t i = 2; i < size; i++)
-        websocket->payload_left = websocket->payload_left << 8 | head[i];
-    if (websocket->payload_left > INT64_MAX)
-        return "a WebSocket frame's length is out of range";
-    websocket->opcode |= head[0] & OPCODE;
-    websocket->is_in_payload = true;
-    websocket->is_in_message = !(head[0] & FINAL);
-    if (head[0] & FINAL)
-        send_header(output, FINAL, buffer_length(&masker->held) + websocket->payload_left);
-    return NULL;
-}
-
-static void pass_payload(struct output *output, struct masker *masker, struct slice *data) {
-    struct websocket *websocket = output->websocket;
-    struct slice piece = slice_first(*data, websocket->payload_left);
-    *data = slice_skip(*data, piece.length);
-    websocket->payload_left -= piece.length;
-    websocket->is_in_payload = websocket->payload_left > 0;
-    if (websocket->is_in_message)
-        masker_feed(masker, piece, false, send_fragment, output);
-    else
-        masker_feed(masker, piece, !websocket->is_in_payload, output->sink, output->context);
-}
-
-const char *websocket_feed(struct websocket *websocket, struct masker *masker, struct slice data,
-                           mask_sink *sink, void *context) {
-    struct output output = {websocket, sink, context};
-    const char *problem = NULL;
-    while (data.length && !problem) {
-        if (!websocket->is_in_payload) {
-            websocket->head[websocket->head_length++] = (uint8_t)data.data[0];
-            data = slice_skip(data, 1);
-            problem = websocket->head_length == 2 ? check_start(websocket) : NULL;
-            if (!problem && websocket->head_length == head_size(websocket))
-                problem = begin_frame(&output, masker);
-        }
-        if (websocket->is_in_payload)
-            pass_payload(&output, masker, &data);
+        reader->payload_left = reader->payload_left << 8 | head[i];
+    if (reader->payload_left > INT64_MAX) {
+        filter_fail(&reader->filter, "a WebSocket frame's length is out of range");
+        return;
     }
-    return problem;
+    reader->is_in_payload = true;
+    writer->opcode |= head[0] & OPCODE;
+    writer->is_fragmented = !(head[0] & FINAL);
+    if (head[0] & FINAL)
+        write_header(writer, FINAL, writer->owed + reader->payload_left);
+}
+
+static void read_head_byte(struct reader *reader, char byte) {
+    reader->head[reader->head_length++] = (uint8_t)byte;
+    const char *problem = reader->head_length == 2 ? check_start(reader) : NULL;
+    if (problem)
+        filter_fail(&reader->filter, problem);
+    else if (reader->head_length == head_size(reader))
+        begin_frame(reader);
+}
+
+static size_t read_payload(struct reader *reader, struct slice data) {
+    struct slice piece = slice_first(data, reader->payload_left);
+    reader->payload_left -= piece.length;
+    reader->is_in_payload = reader->payload_left > 0;
+    reader->writer->owed += piece.length;
+    filter_pass(&reader->filter, piece, !reader->is_in_payload && !reader->writer->is_fragmented);
+    return piece.length;
+}
+
+static size_t read_frames(struct filter *filter, struct slice data, bool unused) {
+    struct reader *reader = (struct reader *)filter;
+    for (size_t at = 0; at < data.length && !filter->chain->problem;) {
+        if (!reader->is_in_payload)
+            read_head_byte(reader, data.data[at++]);
+        if (reader->is_in_payload)
+            at += read_payload(reader, slice_skip(data, at));
+    }
+    return data.length;
+}
+
+static const char *check_end(const struct filter *filter) {
+    const struct reader *reader = (const struct reader *)filter;
+    return reader->is_in_payload || reader->writer->is_fragmented ? "its last WebSocket message ends early"
+                                                                  : NULL;
+}
+
+static const struct filter_type reader_type = {.write = read_frames, .check_end = check_end, .free = filter_free};
+static const struct filter_type writer_type = {.write = write_payload, .free = filter_free};
+
+const char *websocket_reader_open(struct filter_chain *chain, struct message *head) {
+    if (!chain->options.is_guarded || !head->opens_tunnel)
+        return NULL;
+    filter_new(chain, &reader_type, sizeof(struct reader));
+    return fields_find(&head->fields, FIELD_WEBSOCKET_EXTENSIONS, NULL) ? "it uses a WebSocket extension"
+                                                                        : NULL;
+}
+
+const char *websocket_writer_open(struct filter_chain *chain, struct message *head) {
+    if (chain->first->type == &reader_type)
+        ((struct reader *)chain->first)->writer = filter_new(chain, &writer_type, sizeof(struct writer));
+    return NULL;
 }

@@ -1,5 +1,4 @@
-#include "proxy/worker/filters/websocket.h"
-#include "tests/unit/proxy/masking.h"
+#include "tests/unit/proxy/filtering.h"
 
 enum {
     FINAL = 0x80,
@@ -84,31 +83,29 @@ static void assert_same_and_free(struct buffer *actual, struct buffer *expected)
     buffer_free(expected);
 }
 
+static void open_websocket(struct filtered *reply) {
+    filtered_init(reply);
+    cr_assert_null(filter_chain_open(&reply->chain, &(struct message){.status = 101, .opens_tunnel = true}));
+}
+
 Test(websocket, a_whole_message_arrives_masked_at_any_split) {
     uint64_t seed = 11;
-    struct websocket websocket = {0};
-    struct masker masker = {0};
-    add_secret(&masker, SECRET);
+    AUTO_FILTERED struct filtered reply;
+    open_websocket(&reply);
     for (int round = 0; round < 500; round++) {
         bool is_large = round % 25 == 0; /* for 64-bit lengths */
         AUTO_BUFFER struct buffer wire = {0};
-        AUTO_BUFFER struct buffer shown = {0};
         struct transcript expected = {0};
         struct transcript actual = {0};
         for (int count = 0; count < 2; count++)
             append_message(&seed, is_large ? 40000 : 60, &wire, &expected);
-        for (struct slice rest = buffer_slice(&wire); rest.length;) {
-            struct slice piece =
-                slice_first(rest, 1 + random_below(&seed, is_large ? 200000 : 1 + round % 40));
-            if (websocket_feed(&websocket, &masker, piece, collect, &shown))
-                cr_assert_fail("round %d was refused", round);
-            rest = slice_skip(rest, piece.length);
-        }
-        receive(buffer_slice(&shown), &actual);
+        cr_assert_null(filtered_write(&reply, buffer_slice(&wire), &seed, is_large ? 200000 : 1 + round % 40),
+                       "round %d was refused", round);
+        receive(buffer_slice(&reply.shown), &actual);
+        buffer_free(&reply.shown);
         assert_same_and_free(&actual.messages, &expected.messages);
         assert_same_and_free(&actual.controls, &expected.controls);
     }
-    masker_free(&masker);
 }
 
 Test(websocket, a_frame_that_cannot_be_searched_is_refused) {
@@ -121,8 +118,9 @@ Test(websocket, a_frame_that_cannot_be_searched_is_refused) {
         SLICE_INIT("\x82\x7f\x80\0\0\0\0\0\0\x01z"), /* 2^63 bytes */
     };
     for (size_t i = 0; i < COUNT_OF(frames); i++) {
-        AUTO_BUFFER struct buffer shown = {0};
-        cr_assert(websocket_feed(&(struct websocket){0}, &(struct masker){0}, frames[i], collect, &shown));
-        cr_assert_eq(buffer_length(&shown), 0);
+        AUTO_FILTERED struct filtered reply;
+        open_websocket(&reply);
+        cr_assert_not_null(filtered_write(&reply, frames[i], &(uint64_t){14}, 100));
+        cr_assert_eq(buffer_length(&reply.shown), 0);
     }
 }

@@ -1,4 +1,6 @@
-#include "proxy/worker/exchange/byte_range.h"
+#include "proxy/worker/filters/range.h"
+
+#include "proxy/worker/filters/openers.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,6 +10,25 @@
 
 enum {
     LEAST_MARGIN = 4096 /* room for a secret that is first fetched while the reply is on its way */
+};
+
+struct span {
+    uint64_t start;
+    uint64_t end; /* past the last byte */
+};
+
+struct byte_range {
+    struct filter filter;
+    size_t margin;
+    struct span wanted;
+    uint64_t wanted_suffix;
+    bool is_suffix;
+    char widened[sizeof "bytes=9223372036854775807-9223372036854775807"]; /* empty if it goes as it came */
+
+    struct span coming; /* what the origin has still to send */
+    struct span shown;
+    char last_byte; /* it waits for the margin, or the client would take a cut reply for whole */
+    char content_range[sizeof "bytes 9223372036854775807-9223372036854775807/9223372036854775807"];
 };
 
 /* Clients write any huge number for "to the end" (RFC 9110, 14.1.2). */
@@ -74,6 +95,10 @@ struct byte_range *byte_range_new(const struct message *request, size_t longest_
     return range;
 }
 
+struct slice byte_range_widened(const struct byte_range *range) {
+    return slice_of(range ? range->widened : NULL);
+}
+
 /* "FIRST-LAST/SIZE". A size of "*" stays OPEN_END. */
 static bool read_content_range(struct slice text, struct span *span, uint64_t *size) {
     uint64_t last = 0;
@@ -92,7 +117,8 @@ static struct span choose_shown(const struct byte_range *range, uint64_t size) {
         MIN(range->wanted.end, coming.end == size ? size : coming.end - MIN(coming.end, range->margin))};
 }
 
-const char *byte_range_begin(struct byte_range *range, struct message *reply) {
+/* If the reply is to be trimmed, this writes `content_range` and gives the head its new status and length. */
+static const char *plan_trimming(struct byte_range *range, struct message *reply) {
     const struct field *field = fields_find(&reply->fields, FIELD_CONTENT_RANGE, NULL);
     struct slice text = field ? field->value : SLICE("");
     bool counts_bytes = slice_take_prefix_any_case(&text, SLICE("bytes"));
@@ -126,30 +152,60 @@ const char *byte_range_begin(struct byte_range *range, struct message *reply) {
     } else {
         return "it has too little of the range that was asked for";
     }
-    range->is_trimming = reply->has_length = true;
+    reply->has_length = true;
     reply->length = range->shown.end - range->shown.start;
     return NULL;
 }
 
-void byte_range_feed(struct byte_range *range, struct slice masked, mask_sink *sink, void *context) {
+static size_t trim(struct filter *filter, struct slice masked, bool ends_message) {
+    struct byte_range *range = (struct byte_range *)filter;
+    if (filter->chain->masker.longest > range->margin)
+        filter_fail(filter, "a longer secret has come since its range was asked for");
     uint64_t position = range->coming.start;
     range->coming.start += masked.length;
     uint64_t start = MAX(position, range->shown.start);
     uint64_t end = MIN(range->coming.start, range->shown.end);
-    if (start >= end)
-        return;
-    struct slice piece = {masked.data + (start - position), end - start};
-    if (end == range->shown.end)
-        range->last_byte = piece.data[--piece.length];
-    if (piece.length)
-        sink(context, piece);
+    if (start < end) {
+        struct slice piece = {masked.data + (start - position), end - start};
+        if (end == range->shown.end)
+            range->last_byte = piece.data[--piece.length];
+        filter_pass(filter, piece, false);
+    }
+    return masked.length;
 }
 
-bool byte_range_is_complete(const struct byte_range *range, size_t held) {
-    return range->coming.start + held == range->coming.end;
+static const char *check_end(const struct filter *filter) {
+    const struct byte_range *range = (const struct byte_range *)filter;
+    return range->coming.start + buffer_length(&filter->chain->masker.held) == range->coming.end
+               ? NULL
+               : "its body disagrees with its Content-Range";
 }
 
-void byte_range_end(const struct byte_range *range, mask_sink *sink, void *context) {
+static void finish(struct filter *filter) {
+    struct byte_range *range = (struct byte_range *)filter;
     if (range->shown.end)
-        sink(context, (struct slice){&range->last_byte, 1});
+        filter_pass(filter, (struct slice){&range->last_byte, 1}, true);
+}
+
+static bool keep_field(const struct filter *filter, struct field *field) {
+    if (field->kind == FIELD_CONTENT_RANGE)
+        field->value = slice_of(((const struct byte_range *)filter)->content_range);
+    return !field_is_body_checksum(field->name);
+}
+
+const char *range_filter_open(struct filter_chain *chain, struct message *head) {
+    static const struct filter_type type = {
+        .write = trim, .check_end = check_end, .finish = finish, .keep_field = keep_field};
+    struct byte_range *range = chain->options.range;
+    if (head->opens_tunnel)
+        return NULL;
+    if (!range)
+        return chain->options.refuses_unasked_part && head->status == 206
+                   ? plan_trimming(&(struct byte_range){0}, head)
+                   : NULL;
+    const char *problem = plan_trimming(range, head);
+    if (problem || !range->content_range[0])
+        return problem;
+    filter_join(chain, &range->filter, &type);
+    return chain->rewrites_body ? "it is a part of a body that can only be read whole" : NULL;
 }

@@ -1,4 +1,4 @@
-#include "proxy/worker/exchange/encoding.h"
+#include "proxy/worker/filters/encoding.h"
 
 bool encoding_accepts_gzip(const struct message *request) {
     for (const struct field *field = NULL;
