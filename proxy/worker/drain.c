@@ -1,13 +1,13 @@
 #include "proxy/worker/drain.h"
 
 #include "proxy/worker/context/counters.h"
+#include "proxy/worker/context/keeper_link.h"
+#include "proxy/worker/context/shutdown.h"
 #include "proxy/worker/ingress/listeners.h"
 #include "proxy/worker/io/connection.h"
 #include "proxy/worker/metrics/server.h"
-#include "proxy/worker/worker.h"
 
 static _Thread_local struct deadline check;
-static _Thread_local bool is_announced;
 static _Thread_local uint64_t linger_ms;
 static _Thread_local uint64_t busy_at;
 
@@ -25,26 +25,15 @@ static void on_check(struct deadline *deadline) {
     if (is_busy || listeners_have_newcomer() || awaits_idle_client())
         deadline_set(deadline, 0);
     else
-        worker_tell_keeper(&(struct control_message){CONTROL_DRAIN});
-}
-
-void drain_announce(void) {
-    is_announced = true;
-}
-
-bool drain_is_announced(void) {
-    return is_announced;
+        keeper_link_send(&(struct control_message){CONTROL_DRAIN});
 }
 
 void drain_begin(struct slice linger) {
     slice_to_number(linger, INT64_MAX, &linger_ms);
+    shutdown_begin();
     listeners_stop_accepting();
     metrics_server_stop_accepting();
     busy_at = loop_now();
     check.expire = on_check;
     on_check(&check);
-}
-
-bool drain_has_begun(void) {
-    return is_announced || check.expire != NULL;
 }

@@ -1,11 +1,12 @@
 #include "proxy/worker/worker.h"
 
-#include "proxy/common/event/channel.h"
 #include "proxy/common/worker_protocol.h"
 #include "proxy/worker/audit/audit.h"
 #include "proxy/worker/auth/credentials.h"
 #include "proxy/worker/context/config.h"
 #include "proxy/worker/context/counters.h"
+#include "proxy/worker/context/keeper_link.h"
+#include "proxy/worker/context/shutdown.h"
 #include "proxy/worker/drain.h"
 #include "proxy/worker/exchange/forward.h"
 #include "proxy/worker/exchange/last_replies.h"
@@ -15,10 +16,11 @@
 #include "proxy/worker/ingress/intercept.h"
 #include "proxy/worker/ingress/leaves.h"
 #include "proxy/worker/ingress/listeners.h"
+#include "proxy/worker/ingress/tenancy.h"
+#include "proxy/worker/ingress/token_tenants.h"
 #include "proxy/worker/io/bridge.h"
 #include "proxy/worker/io/heap.h"
 #include "proxy/worker/metrics/server.h"
-#include "proxy/worker/tenant/tokens.h"
 #include "proxy/worker/upstream/resolver.h"
 #include "proxy/worker/upstream/trust.h"
 
@@ -27,55 +29,26 @@
 #include <signal.h>
 #include <unistd.h>
 
-static bool is_shared;
-static _Thread_local struct worker_config *config;
-static _Thread_local struct channel *keeper;
-
-const struct policy *worker_policy(void) {
-    return config->policy;
-}
-
-uint64_t worker_policy_serial(void) {
-    return config->serial;
-}
-
-struct slice worker_extra_roots(void) {
-    return buffer_slice(&config->extra_roots);
-}
-
-bool worker_has_listeners(void) {
-    return is_shared;
-}
-
-void worker_tell_keeper(const struct control_message *message) {
-    if (keeper)
-        channel_send(keeper, message);
-}
-
-void worker_offer_keeper(const struct control_message *message) {
-    if (keeper)
-        channel_offer(keeper, message);
-}
-
 static int inherited(unsigned which) {
     return CONTROL_INHERITED_DESCRIPTOR + (int)which;
 }
 
-/* To go on under a policy that the keeper has replaced would fail open. */
+static void adapt_to_policy(void) {
+    credentials_use_policy(worker_policy());
+    trust_free();
+    tenancy_use_policy();
+}
+
+/* The worker ends if it cannot load the policy, since to go on under the old one would fail open. */
 static void use_policy(const struct control_message *message) {
-    struct worker_config *old = config;
     struct error error;
     last_replies_flush();
     rates_forget();
-    if (!(config = worker_config_hold(message, &error))) {
+    if (!worker_config_switch(message, adapt_to_policy, &error)) {
         log_line("the worker cannot load the policy: %s", error.text);
         audit_settle();
         _exit(EXIT_FAILURE);
     }
-    credentials_use_policy(config->policy);
-    trust_free();
-    tenants_use_policy();
-    worker_config_release(old);
 }
 
 static void obey(struct control_message *message) {
@@ -123,32 +96,22 @@ static void obey(struct control_message *message) {
         tenants_report_counts(message->fields[0]);
         break;
     case CONTROL_STOPPING:
-        drain_announce();
+        shutdown_announce();
         break;
     case CONTROL_DRAIN:
         drain_begin(message->fields[0]);
         break;
     default: /* CONTROL_SYNC */
         audit_settle();
-        worker_tell_keeper(message);
+        keeper_link_send(message);
     }
-}
-
-static void on_keeper_message(void *unused, struct control_message *message) {
-    if (message) {
-        obey(message);
-        return;
-    }
-    channel_free(keeper);
-    keeper = NULL;
-    loop_stop();
 }
 
 static void *run_loop(void *socket) {
     loop_start(audit_write);
     audit_start();
     counters_start((unsigned)(*(int *)socket - inherited(WORKER_FIRST_CHANNEL)));
-    keeper = channel_new(loop_base(), *(int *)socket, on_keeper_message, NULL);
+    keeper_link_open(*(int *)socket, obey);
     loop_run();
 
     listeners_remove_all();
@@ -160,27 +123,27 @@ static void *run_loop(void *socket) {
     audit_stop();
     bridges_free_all();
     connections_free_all();
-    channel_free(keeper);
+    keeper_link_close();
     credentials_stop();
     intercept_free();
     http2_free_callbacks();
     trust_free();
     resolver_free();
     forward_free();
-    worker_config_release(config);
+    worker_config_release();
     loop_free();
     return NULL;
 }
 
 bool worker_run(unsigned loop_count, struct error *error) {
-    is_shared = loop_count > 0;
+    worker_config_set_shared(loop_count > 0);
     /* A service manager signals every process at once. We stop when the keeper says, with the log complete.
      */
     signal(SIGTERM, SIG_IGN);
     signal(SIGINT, SIG_IGN);
     signal(SIGHUP, SIG_IGN);
 
-    heap_configure(is_shared ? loop_count : 1);
+    heap_configure(loop_count ? loop_count : 1);
     trust_configure(inherited(WORKER_SYSTEM_ROOTS));
     resolver_configure(inherited(WORKER_RESOLV_CONF), inherited(WORKER_HOSTS));
 

@@ -5,6 +5,7 @@
  * "$" and a letter stand for the secret: see append_echo(). A step is played whenever the worker would sleep,
  * so a run does not depend on timing. connect() is replaced, and reaches nothing but a socket pair. With
  * FUZZ_TRACE set, it prints what each peer received. */
+#include "base/control.h"
 #include "base/file.h"
 #include "base/sandbox_network.h"
 #include "proxy/common/json.h"

@@ -5,6 +5,7 @@
 #include "conf/model/policy.h"
 #include "conf/model/reason.h"
 #include "proxy/common/event/loop.h"
+#include "proxy/worker/context/counters.h"
 #include "proxy/worker/io/throttle.h"
 
 enum {
@@ -21,15 +22,6 @@ struct attempt {
     struct bucket *allowance; /* for the lines of refusals; beyond it they are only counted */
     struct slice subject;     /* if set, logged in place of the URL: "dns:NAME" or "tcp://HOST:PORT" */
     const struct rule *rule;  /* may be NULL */
-};
-
-struct outcome {
-    unsigned status; /* 0 if the client got none */
-    enum reason failure;
-    const char *detail;
-    uint64_t bytes_up;
-    uint64_t bytes_down;
-    uint64_t milliseconds;
 };
 
 void audit_start(void);

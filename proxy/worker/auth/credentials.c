@@ -3,8 +3,8 @@
 #include "base/system.h"
 #include "base/table.h"
 #include "proxy/worker/auth/type.h"
+#include "proxy/worker/context/keeper_link.h"
 #include "proxy/worker/mask/mask.h"
-#include "proxy/worker/worker.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -248,7 +248,7 @@ static struct holding *choose(struct held_secret *secret, const char *tenant) {
 }
 
 static void tell_keeper(enum control_type type, const struct held_secret *secret, const char *tenant) {
-    worker_tell_keeper(&(struct control_message){type, {slice_of(secret->name), slice_of(tenant)}});
+    keeper_link_send(&(struct control_message){type, {slice_of(secret->name), slice_of(tenant)}});
 }
 
 bool credential_await(const struct credential *credential, const char *tenant, uint64_t moment,

@@ -7,6 +7,15 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+struct worker_config {
+    uint64_t serial;
+    struct policy *policy;
+    struct buffer extra_roots;
+    unsigned references;
+};
+
+static bool has_listeners;
+static _Thread_local struct worker_config *current;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct worker_config *newest;
 
@@ -25,12 +34,12 @@ static struct worker_config *load(uint64_t serial, const struct control_message 
     if (!policy)
         return NULL;
     struct worker_config *config = memory_new(sizeof *config);
-    *config = (struct worker_config){serial, policy, roots};
+    *config = (struct worker_config){.serial = serial, .policy = policy, .extra_roots = roots};
     roots = (struct buffer){0};
     return config;
 }
 
-struct worker_config *worker_config_hold(const struct control_message *message, struct error *error) {
+static struct worker_config *hold(const struct control_message *message, struct error *error) {
     uint64_t serial = 0;
     slice_to_number(message->fields[0], UINT64_MAX, &serial);
     pthread_mutex_lock(&lock);
@@ -43,7 +52,7 @@ struct worker_config *worker_config_hold(const struct control_message *message, 
     return config;
 }
 
-void worker_config_release(struct worker_config *config) {
+static void release(struct worker_config *config) {
     pthread_mutex_lock(&lock);
     bool is_last = config && --config->references == 0;
     if (is_last && newest == config)
@@ -55,4 +64,40 @@ void worker_config_release(struct worker_config *config) {
     buffer_free(&config->extra_roots);
     free(config);
     malloc_trim(0);
+}
+
+bool worker_config_switch(const struct control_message *message, void (*adapt)(void), struct error *error) {
+    struct worker_config *old = current;
+    struct worker_config *new = hold(message, error);
+    if (!new)
+        return false;
+    current = new;
+    adapt();
+    release(old);
+    return true;
+}
+
+void worker_config_release(void) {
+    release(current);
+    current = NULL;
+}
+
+void worker_config_set_shared(bool is_shared) {
+    has_listeners = is_shared;
+}
+
+bool worker_has_listeners(void) {
+    return has_listeners;
+}
+
+uint64_t worker_policy_serial(void) {
+    return current->serial;
+}
+
+const struct policy *worker_policy(void) {
+    return current->policy;
+}
+
+struct slice worker_extra_roots(void) {
+    return buffer_slice(&current->extra_roots);
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "conf/model/reason.h"
-#include "proxy/worker/audit/audit.h"
 
 #include <stdatomic.h>
+#include <stdint.h>
 
 enum {
     DURATION_BUCKET_COUNT = 10,
@@ -27,6 +27,16 @@ enum counter {
     COUNTER_HTTP2_STREAMS,
     COUNTER_AUDIT_FAILING,
     COUNTER_COUNT,
+};
+
+/* How an exchange ended. */
+struct outcome {
+    unsigned status; /* 0 if the client got none */
+    enum reason failure;
+    const char *detail;
+    uint64_t bytes_up;
+    uint64_t bytes_down;
+    uint64_t milliseconds;
 };
 
 void counters_start(unsigned loop);

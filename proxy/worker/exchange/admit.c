@@ -8,14 +8,13 @@
 #include <string.h>
 
 enum {
-    WHOLE_BODY_LIMIT = 32 * 1024 * 1024,
-    LEDGER_TIMEOUT_MS = 30 * SECONDS,
+    WHOLE_BODY_LIMIT = 32 * 1024 * 1024
 };
 
-static void route_within_rate(struct exchange *exchange) {
+void admit_within_rate(struct exchange *exchange) {
     struct rate_claim *claim = &exchange->rate;
     if (!rate_await(exchange->attempt.rule, exchange->tenant->name, claim, &exchange->task))
-        exchange_await(exchange, route_within_rate, LEDGER_TIMEOUT_MS, REASON_LEDGER);
+        phase_await(exchange, PHASE_RATE);
     else if (claim->reason)
         exchange_refuse_for_now(exchange, claim->reason, claim->wait_ms ? claim->wait_ms : 1);
     else
@@ -23,37 +22,34 @@ static void route_within_rate(struct exchange *exchange) {
 }
 
 static void count_and_route(struct exchange *exchange) {
-    exchange->is_counted =
-        exchange->is_counted || quota_take(exchange->attempt.rule, exchange->tenant->name, &exchange->ticket);
-    exchange->upload.is_gathering = false;
-    if (exchange->is_counted)
-        route_within_rate(exchange);
+    if (quota_take(exchange->attempt.rule, exchange->tenant->name, &exchange->ticket))
+        admit_within_rate(exchange);
     else
         exchange_refuse_for_now(exchange, REASON_CONCURRENT, 1);
 }
 
-/* Git shows a refusal only if it has been able to send all. */
+/* Git reads the reply only after it has sent its whole request, so the refusal waits until then. */
 static void answer_after_body(struct exchange *exchange) {
     struct inspection *inspection = exchange->inspection;
-    if (!exchange->upload.is_discarding)
+    if (exchange->phase != PHASE_DISCARDING)
         refusal_record(exchange->tenant, &exchange->attempt, inspection->reason,
                        buffer_string(&inspection->detail));
-    exchange->upload.is_discarding = true;
     if (!exchange->upload.has_ended) {
-        upload_gather(exchange);
+        upload_gather(exchange, PHASE_DISCARDING);
         return;
     }
     refusal_send_answer(exchange->client, inspection->answer_type, buffer_slice(&inspection->answer));
     exchange_free(exchange);
 }
 
-/* False unless it has passed. */
+/* This and the checks below return false if the exchange now waits for more of its body, or has been refused
+ * and freed. */
 static bool pass_inspection(struct exchange *exchange) {
     struct inspection *inspection = exchange->inspection;
     if (!inspection->reason &&
         !inspect(inspection, buffer_slice(&exchange->upload.start), exchange->upload.has_ended)) {
-        upload_gather(exchange);
-    } else if (buffer_length(&inspection->answer) && !exchange->is_audited) {
+        upload_gather(exchange, PHASE_GATHERING);
+    } else if (buffer_length(&inspection->answer) && exchange->audit_state == AUDIT_UNDECIDED) {
         answer_after_body(exchange);
     } else if (inspection->reason) {
         exchange_refuse(exchange, inspection->reason, buffer_string(&inspection->detail));
@@ -66,14 +62,13 @@ static bool pass_inspection(struct exchange *exchange) {
     return false;
 }
 
-/* False unless it is whole. */
 static bool gather_whole_body(struct exchange *exchange, const char *limit) {
     const struct message *request = &exchange->request;
     if (buffer_length(&exchange->upload.start) > WHOLE_BODY_LIMIT ||
         (request->has_length && request->length > WHOLE_BODY_LIMIT))
         exchange_refuse(exchange, REASON_BODY_TOO_LARGE, limit);
     else if (!exchange->upload.has_ended)
-        upload_gather(exchange);
+        upload_gather(exchange, PHASE_GATHERING);
     else
         return true;
     return false;
@@ -116,7 +111,8 @@ static void begin_checks(struct exchange *exchange) {
     const struct body_rules *rules = exchange->attempt.rule->body;
     if (rules) {
         exchange->inspection = memory_new(sizeof *exchange->inspection);
-        *exchange->inspection = (struct inspection){rules, &exchange->request, &exchange->url};
+        *exchange->inspection =
+            (struct inspection){.rules = rules, .request = &exchange->request, .url = &exchange->url};
     }
     admit_body(exchange);
 }
@@ -155,12 +151,11 @@ void admit_request(struct exchange *exchange) {
         begin_checks(exchange);
 }
 
-void admit_tunnel(struct exchange *exchange, struct verdict verdict) {
-    exchange->attempt.rule = verdict.rule;
-    if (verdict.reason || !fits_budget(exchange))
-        exchange_refuse(exchange, verdict.reason ? verdict.reason : REASON_OVER_BUDGET, NULL);
-    else
+void admit_tunnel(struct exchange *exchange) {
+    if (fits_budget(exchange))
         count_and_route(exchange);
+    else
+        exchange_refuse(exchange, REASON_OVER_BUDGET, NULL);
 }
 
 /* After a reload. */
@@ -173,7 +168,7 @@ static bool keeps(const struct credential *old, const struct credential *new) {
 static bool may_go_on(const struct exchange *exchange, const struct rule *new) {
     const struct rule *old = exchange->attempt.rule;
     bool has_new_checks = new->body && (!old->body || strcmp(old->body->text, new->body->text) != 0);
-    if (!exchange->is_sent)
+    if (exchange->phase != PHASE_RELAYING)
         return keeps(old->credential, new->credential); /* its audit line must stay true */
     return (!old->credential || keeps(old->credential, new->credential)) &&
            (!old->certificate || keeps(old->certificate, new->certificate)) &&
@@ -182,18 +177,18 @@ static bool may_go_on(const struct exchange *exchange, const struct rule *new) {
 }
 
 static void judge_again(struct exchange *exchange) {
-    bool is_tunnel = slice_equals(exchange->request.method, SLICE("CONNECT"));
+    bool is_tunnel = exchange->kind == EXCHANGE_TUNNEL;
     struct verdict verdict =
         is_tunnel ? matcher_judge_tunnel(exchange->tenant->profile->matcher, &exchange->url.origin)
                   : judge(exchange);
-    if (exchange->is_audited && (verdict.reason || !may_go_on(exchange, verdict.rule))) {
+    if (exchange->audit_state != AUDIT_UNDECIDED && (verdict.reason || !may_go_on(exchange, verdict.rule))) {
         exchange_fail(exchange, REASON_RULE_REMOVED, NULL);
         return;
     }
     exchange->attempt.rule = exchange->need.rule = verdict.rule;
     if (verdict.reason) {
         exchange_refuse(exchange, verdict.reason, NULL);
-    } else if (exchange->is_sent || exchange->upload.is_discarding) {
+    } else if (exchange->phase == PHASE_RELAYING || exchange->phase == PHASE_DISCARDING) {
         const struct body_rules *rules = verdict.rule->body;
         exchange->reply.filters.options.listed_tools =
             exchange->reply.filters.options.listed_tools && rules && rules->kind == BODY_MCP ? rules : NULL;

@@ -3,7 +3,6 @@
 #include "proxy/worker/context/counters.h"
 #include "proxy/worker/exchange/refusal.h"
 #include "proxy/worker/exchange/state.h"
-#include "proxy/worker/ingress/target.h"
 #include "proxy/worker/upstream/dial.h"
 
 #include <stdlib.h>
@@ -23,7 +22,6 @@ void exchange_leave_origin(struct exchange *exchange) {
     list_remove(&exchange->need.link);
     dial_free(exchange->dial);
     exchange->dial = NULL;
-    exchange->is_sent = false;
 }
 
 void exchange_free(struct exchange *exchange) {
@@ -44,9 +42,9 @@ void exchange_free(struct exchange *exchange) {
 }
 
 void exchange_record_allowed(struct exchange *exchange) {
-    if (exchange->is_audited)
+    if (exchange->audit_state != AUDIT_UNDECIDED)
         return;
-    exchange->is_audited = true;
+    exchange->audit_state = AUDIT_QUEUED;
     exchange->tenant->counts.allowed++;
     counter_add(COUNTER_DECISIONS + REASON_NONE, 1);
     audit_decision(&exchange->attempt, REASON_NONE, NULL);
@@ -72,7 +70,7 @@ void exchange_fail(struct exchange *exchange, enum reason reason, const char *de
 }
 
 static void refuse(struct exchange *exchange, enum reason reason, const char *detail, uint64_t wait_ms) {
-    if (!exchange->upload.is_discarding) /* else it has been refused already */
+    if (exchange->phase != PHASE_DISCARDING) /* else it has been refused already */
         refusal_record(exchange->tenant, &exchange->attempt, reason, detail);
     if (reason != REASON_CLIENT_GONE)
         refusal_send(exchange->client, exchange->attempt.id, reason, detail, wait_ms);
@@ -80,7 +78,7 @@ static void refuse(struct exchange *exchange, enum reason reason, const char *de
 }
 
 void exchange_refuse(struct exchange *exchange, enum reason reason, const char *detail) {
-    if (exchange->is_audited)
+    if (exchange->audit_state != AUDIT_UNDECIDED)
         exchange_fail(exchange, reason, detail);
     else
         refuse(exchange, reason, detail, 0);
@@ -90,16 +88,10 @@ void exchange_refuse_for_now(struct exchange *exchange, enum reason reason, uint
     refuse(exchange, reason, NULL, wait_ms);
 }
 
-void exchange_await(struct exchange *exchange, void (*step)(struct exchange *), uint64_t limit,
-                    enum reason if_late) {
-    exchange->next_step = step;
-    exchange->if_late = if_late;
-    deadline_set(&exchange->deadline, limit);
-}
-
 void exchange_attach(struct exchange *exchange, struct stream **slot, struct stream *stream) {
     *slot = stream;
     stream->exchange = exchange;
+    stream->events = &relay_events;
     if (stream->share)
         share_join(stream->share, exchange->tenant->budget);
 }
@@ -109,26 +101,18 @@ static void on_task(struct task *task) {
     if (exchange->share.is_evicted)
         exchange_refuse(exchange, REASON_OVER_BUDGET, NULL);
     else
-        exchange->next_step(exchange);
+        phase_resume(exchange);
 }
 
 static void on_deadline(struct deadline *deadline) {
-    struct exchange *exchange = CONTAINER_OF(deadline, struct exchange, deadline);
-    if (exchange->if_late == REASON_SECRET)
-        exchange_refuse(exchange, REASON_SECRET, "its store is slow to answer");
-    else if (exchange->if_late == REASON_LEDGER)
-        exchange_refuse(exchange, REASON_LEDGER, NULL);
-    else if (exchange->upload.is_gathering)
-        exchange_refuse(exchange, REASON_CLIENT_TIMEOUT, NULL);
-    else
-        exchange_fail(exchange, exchange->if_late, exchange->if_late == REASON_DNS ? "no answer" : NULL);
+    phase_time_out(CONTAINER_OF(deadline, struct exchange, deadline));
 }
 
 static void evict(struct share *share) {
     task_schedule_urgent(&CONTAINER_OF(share, struct exchange, share)->task);
 }
 
-static struct exchange *exchange_new(const struct message *request) {
+struct exchange *exchange_new(const struct message *request) {
     struct exchange *exchange = memory_resize(NULL, sizeof *exchange + request_copy_size(request));
     *exchange = (struct exchange){.share.evict = evict,
                                   .task.run = on_task,
@@ -140,68 +124,42 @@ static struct exchange *exchange_new(const struct message *request) {
     return exchange;
 }
 
+struct message *exchange_request(struct exchange *exchange) {
+    return &exchange->request;
+}
+
+struct url *exchange_url(struct exchange *exchange) {
+    return &exchange->url;
+}
+
 static void enrol(struct exchange *exchange, struct stream *client, const struct target *target) {
     exchange->tenant = tenant_hold(target->tenant);
     list_append(&target->tenant->exchanges, &exchange->link);
     share_join(&exchange->share, target->tenant->budget);
     exchange_attach(exchange, &exchange->client, client);
     exchange->reply.client = client;
-    exchange->is_by_base_url = target->kind == TARGET_BASE_URL;
-    exchange->is_tunnel = target->kind == TARGET_TUNNEL;
-    exchange->upload.has_ended &= !exchange->is_tunnel;
+    exchange->reply.base = target->kind == TARGET_BASE_URL ? &exchange->url.origin : NULL;
+    exchange->kind = target->kind == TARGET_TUNNEL ? EXCHANGE_TUNNEL : EXCHANGE_REQUEST;
+    exchange->upload.has_ended &= exchange->kind == EXCHANGE_REQUEST;
     target->tenant->counts.open++;
     counter_add(COUNTER_OPEN_REQUESTS, 1);
     exchange->attempt = (struct attempt){.sandbox = target->tenant->name,
                                          .via = target->via,
                                          .method = slice_first(exchange->request.method, METHOD_LIMIT),
-                                         .url = target->has_url ? &exchange->url : NULL};
+                                         .url = target->has_url ? &exchange->url : NULL,
+                                         .rule = target->verdict.rule};
 }
 
-enum admission exchange_begin(struct ingress *ingress, struct stream *client, const struct message *request) {
-    struct exchange *exchange = exchange_new(request);
-
-    struct target target = target_find(ingress, &exchange->request, &exchange->url);
-    enrol(exchange, client, &target);
-    ingress_claim(ingress, target.tenant);
-    exchange->attempt.rule = target.verdict.rule;
-    if (target.verdict.reason) {
-        exchange_refuse(exchange, target.verdict.reason, target.detail);
-    } else if (target.kind == TARGET_TUNNEL) {
-        admit_tunnel(exchange, target.verdict);
-    } else if (target.kind == TARGET_WEB_CONNECT) {
-        /* Nothing leaves because of this CONNECT. Each request inside it is judged and audited. */
-        ingress_redirect(ingress, VIA_CONNECT, target.tenant, &exchange->url.origin);
-        exchange_free(exchange);
-        return ADMISSION_CONNECT;
-    } else {
+void exchange_start(struct exchange *exchange, struct stream *client, const struct target *target) {
+    enrol(exchange, client, target);
+    if (target->verdict.reason)
+        exchange_refuse(exchange, target->verdict.reason, target->detail);
+    else if (target->kind == TARGET_TUNNEL)
+        admit_tunnel(exchange);
+    else if (target->kind == TARGET_WEB_CONNECT)
+        exchange_free(exchange); /* nothing leaves because of it; each request inside is judged and audited */
+    else
         admit_request(exchange);
-    }
-    return ADMISSION_EXCHANGE;
-}
-
-void exchange_begin_tunnel(struct ingress *ingress, struct stream *client, struct verdict verdict) {
-    struct exchange *exchange = exchange_new(&(struct message){.method = SLICE("CONNECT")});
-    exchange->url = (struct url){ingress->origin, SLICE(""), SLICE("")};
-    enrol(exchange, client,
-          &(struct target){ingress->tenant, ingress_via_name(ingress), TARGET_TUNNEL, .has_url = true});
-    /* A token may have ended since the CONNECT that showed it. */
-    admit_tunnel(exchange, tenant_is_valid(ingress->tenant) ? verdict : (struct verdict){REASON_TOKEN});
-}
-
-void exchange_move(struct stream *from, struct stream *to) {
-    struct exchange *exchange = from->exchange;
-    exchange_attach(exchange, from == exchange->client ? &exchange->client : &exchange->origin, to);
-    exchange->reply.client = exchange->client;
-    to->peer = from->peer;
-    from->exchange = NULL;
-}
-
-void exchange_reject(const struct ingress *ingress, struct stream *client, enum reason reason,
-                     const char *detail) {
-    char id[AUDIT_ID_SIZE];
-    ingress_record_refusal(ingress, reason, detail, id);
-    refusal_send(client, id, reason, detail, 0);
-    client->operations->release(client);
 }
 
 void exchanges_abort(struct tenant *tenant) {

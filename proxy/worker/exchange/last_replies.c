@@ -1,7 +1,8 @@
 #include "proxy/worker/exchange/last_replies.h"
 
 #include "proxy/common/event/loop.h"
-#include "proxy/worker/worker.h"
+#include "proxy/worker/context/config.h"
+#include "proxy/worker/context/keeper_link.h"
 
 #include <stdlib.h>
 
@@ -40,7 +41,7 @@ void last_replies_note(const struct rule *rule, unsigned status) {
 static void tell_keeper(const struct secret *secret, const struct last_reply *reply) {
     struct control_number status;
     struct control_number at;
-    worker_tell_keeper(
+    keeper_link_send(
         &(struct control_message){CONTROL_LAST_REPLY,
                                   {slice_of(secret->name), control_format_number(&status, reply->status),
                                    control_format_number(&at, reply->at)}});

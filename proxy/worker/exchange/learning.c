@@ -1,6 +1,6 @@
 #include "proxy/worker/exchange/learning.h"
 
-#include "proxy/worker/worker.h"
+#include "proxy/worker/context/keeper_link.h"
 
 enum {
     PATH_COUNT_LIMIT = 10000, /* beyond it only origins are told, which give wider rules */
@@ -25,6 +25,6 @@ void learning_note(struct tenant *tenant, struct slice method, const struct url 
     if (tenant->learned.count == NOTE_COUNT_LIMIT || table_get(&tenant->learned, NULL, buffer_slice(&text)))
         return;
     table_put(&tenant->learned, NULL, buffer_slice(&text), tenant);
-    worker_tell_keeper(&(struct control_message){
+    keeper_link_send(&(struct control_message){
         CONTROL_LEARNED, {slice_of(tenant->name), method, slice_skip(buffer_slice(&text), method.length)}});
 }

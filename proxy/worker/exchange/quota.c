@@ -69,7 +69,8 @@ static void count_down(struct tally *tally) {
 }
 
 bool quota_take(const struct rule *rule, const char *tenant, struct ticket *ticket) {
-    if (!rule->quota || !rule->quota->concurrent)
+    ticket->is_taken |= !rule->quota || !rule->quota->concurrent;
+    if (ticket->is_taken)
         return true;
     pthread_mutex_lock(&lock);
     struct tally *tally = tally_for(rule, tenant);
@@ -78,7 +79,8 @@ bool quota_take(const struct rule *rule, const char *tenant, struct ticket *tick
     else
         count_down(tally);
     pthread_mutex_unlock(&lock);
-    return ticket->tally != NULL;
+    ticket->is_taken = ticket->tally != NULL;
+    return ticket->is_taken;
 }
 
 void quota_return(struct ticket *ticket) {

@@ -1,7 +1,8 @@
 #include "proxy/worker/exchange/rate.h"
 
 #include "proxy/common/worker_protocol.h"
-#include "proxy/worker/worker.h"
+#include "proxy/worker/context/config.h"
+#include "proxy/worker/context/keeper_link.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -67,7 +68,7 @@ static void ask(struct task *task) {
     AUTO_BUFFER struct buffer secrets = {0};
     find_rated_secrets(queue->rule, &secrets);
     list_append(&asking, &queue->link);
-    worker_tell_keeper(&(struct control_message){
+    keeper_link_send(&(struct control_message){
         CONTROL_WANT_RATE,
         {slice_of(numbers), slice_of(queue->tenant), slice_of(rule.hex), buffer_slice(&secrets)}});
 }

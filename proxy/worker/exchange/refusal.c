@@ -1,9 +1,9 @@
 #include "proxy/worker/exchange/refusal.h"
 
 #include "proxy/worker/context/counters.h"
+#include "proxy/worker/context/keeper_link.h"
 #include "proxy/worker/exchange/advice.h"
 #include "proxy/worker/exchange/state.h"
-#include "proxy/worker/worker.h"
 
 enum {
     NOTE_SUBJECT_LIMIT = 300
@@ -28,7 +28,7 @@ void refusal_record(struct tenant *tenant, struct attempt *attempt, enum reason 
     audit_describe(attempt, false, &what);
     advice_compose(&advice, tenant, attempt, reason, detail);
     struct slice subject = slice_trim(slice_first(buffer_slice(&what), NOTE_SUBJECT_LIMIT));
-    worker_offer_keeper(
+    keeper_link_offer(
         &(struct control_message){CONTROL_REFUSED,
                                   {slice_of(tenant->name), subject.length ? subject : SLICE("a request"),
                                    buffer_slice(&advice.why), buffer_slice(&advice.rule)}});

@@ -1,12 +1,12 @@
 /* The last step of an exchange: both bodies flow, each only as fast as its reader takes it. */
 #include "conf/judging/matcher.h"
 #include "proxy/worker/auth/credentials.h"
+#include "proxy/worker/context/config.h"
 #include "proxy/worker/exchange/forward.h"
 #include "proxy/worker/exchange/last_replies.h"
 #include "proxy/worker/exchange/state.h"
-#include "proxy/worker/http/tunnel.h"
-#include "proxy/worker/worker.h"
 #include "proxy/worker/filters/range.h"
+#include "proxy/worker/http/tunnel.h"
 
 #include <stdlib.h>
 
@@ -21,15 +21,22 @@ enum {
     QUICK_UPLOAD_SIZE = 64 * 1024,
 };
 
-void relay_note_progress(struct exchange *exchange) {
+static bool suspects_client(const struct exchange *exchange) {
     bool is_waiting_for_origin =
         !exchange->down.is_stalled &&
         (exchange->outcome.status || exchange->outcome.bytes_up <= QUICK_UPLOAD_SIZE);
-    bool suspects_client = exchange->half_closed_limit && is_waiting_for_origin;
-    exchange->if_late = suspects_client ? REASON_CLIENT_GONE : REASON_ORIGIN_TIMEOUT;
-    bool is_open_tunnel = exchange->is_tunnel && !exchange->up.is_done && !exchange->down.is_done;
+    return exchange->half_closed_limit && is_waiting_for_origin;
+}
+
+void relay_note_progress(struct exchange *exchange) {
+    bool is_open_tunnel =
+        exchange->kind != EXCHANGE_REQUEST && !exchange->up.is_done && !exchange->down.is_done;
     uint64_t limit = is_open_tunnel ? TUNNEL_SILENCE_LIMIT_MS : SILENCE_LIMIT_MS;
-    deadline_set(&exchange->deadline, suspects_client ? exchange->half_closed_limit : limit);
+    deadline_set(&exchange->deadline, suspects_client(exchange) ? exchange->half_closed_limit : limit);
+}
+
+void relay_time_out(struct exchange *exchange) {
+    exchange_fail(exchange, suspects_client(exchange) ? REASON_CLIENT_GONE : REASON_ORIGIN_TIMEOUT, NULL);
 }
 
 static const struct credential *parent_credential(const struct exchange *exchange) {
@@ -47,8 +54,9 @@ static void update_masks(struct exchange *exchange) {
         return;
     exchange->masks_version = credentials_version();
     masker_keep_first(&exchange->reply.filters.masker, exchange->first_mask_count);
-    exchange->reply.filters.options.is_guarded |= matcher_visit_credentials(
-        worker_policy()->echoes, &exchange->url.origin.host, credential_add_masks, &exchange->reply.filters.masker);
+    exchange->reply.filters.options.is_guarded |=
+        matcher_visit_credentials(worker_policy()->echoes, &exchange->url.origin.host, credential_add_masks,
+                                  &exchange->reply.filters.masker);
     if (parent_credential(exchange)) { /* a parent's error pages quote the request */
         credential_add_masks(parent_credential(exchange), &exchange->reply.filters.masker);
         exchange->reply.filters.options.is_guarded = true;
@@ -64,12 +72,11 @@ static void prepare_reply(struct exchange *exchange) {
     update_masks(exchange);
     exchange->first_mask_count = reply->filters.masker.set_count; /* what it was sent stays masked */
     reply->drops_cookies = credential || exchange->attempt.rule->certificate;
-    reply->base = exchange->is_by_base_url ? &exchange->url.origin : NULL;
     options->is_guarded |= options->listed_tools != NULL;
     if (!options->is_guarded)
         return;
     options->clues = (struct encoding_clues){
-        .was_offered_gzip = !exchange->shuns_gzip && encoding_accepts_gzip(&exchange->request),
+        .was_offered_gzip = !reply->avoids_gzip && encoding_accepts_gzip(&exchange->request),
         .is_from_s3 = credential && slice_equals(slice_of(credential->auth.service), SLICE("s3")),
     };
     /* S3 sends the parts of an upload by their numbers. */
@@ -95,16 +102,16 @@ static void forward_request(struct exchange *exchange) {
         .is_reply_searched = options->is_guarded,
         .offers_gzip = options->clues.was_offered_gzip,
         .range = byte_range_widened(options->range),
-        .may_have_token = exchange->is_by_base_url,
+        .may_have_token = exchange->reply.base != NULL,
     };
     exchange->credential_version = forwarding.values.version;
     forward_head(exchange->origin, &exchange->request, &forwarding);
 }
 
 void relay_start(struct exchange *exchange) {
-    exchange->is_sent = true;
-    if (exchange->is_tunnel)
-        exchange_on_reply(
+    exchange->phase = PHASE_RELAYING;
+    if (exchange->kind == EXCHANGE_TUNNEL)
+        stream_on_reply(
             exchange->origin,
             &(struct message){.status = 200, .phrase = SLICE(TUNNEL_PHRASE), .opens_tunnel = true});
     else
@@ -126,10 +133,10 @@ static bool changes_nothing(const struct exchange *exchange) {
             slice_equals(request->method, SLICE("OPTIONS")));
 }
 
-void exchange_on_reply(struct stream *origin, const struct message *reply) {
+static void on_reply(struct stream *origin, const struct message *reply) {
     struct exchange *exchange = origin->exchange;
     if (encoding_is_in_doubt(reply, exchange->reply.filters.options.clues) && changes_nothing(exchange)) {
-        exchange->shuns_gzip = true;
+        exchange->reply.avoids_gzip = true;
         route_retry(exchange);
         return;
     }
@@ -141,7 +148,7 @@ void exchange_on_reply(struct stream *origin, const struct message *reply) {
         exchange_fail(exchange, REASON_PARENT, "it answered 407");
         return;
     }
-    if (message_is_final(reply) && !exchange->is_tunnel)
+    if (message_is_final(reply) && exchange->kind == EXCHANGE_REQUEST)
         last_replies_note(exchange->attempt.rule, reply->status);
     update_masks(exchange);
     const struct credential *credential = exchange->attempt.rule->credential;
@@ -154,22 +161,22 @@ void exchange_on_reply(struct stream *origin, const struct message *reply) {
     if (message_is_final(reply))
         exchange->outcome.status = exchange->reply.status;
     if (reply->opens_tunnel) {
-        exchange->is_tunnel = true;
+        exchange->kind = exchange->kind == EXCHANGE_TUNNEL ? EXCHANGE_TUNNEL : EXCHANGE_WEBSOCKET;
         exchange->up.is_done = exchange->upload.has_ended = false;
         exchange->half_closed_limit = 0;
     }
     relay_note_progress(exchange);
 }
 
-bool exchange_is_relaying(const struct stream *stream) {
-    return stream->exchange->is_sent || stream->exchange->upload.is_gathering;
+static bool is_relaying(const struct stream *stream) {
+    return stream->exchange->phase == PHASE_RELAYING || exchange_is_gathering(stream->exchange);
 }
 
-bool exchange_wants_body(struct stream *stream) {
+static bool wants_body(struct stream *stream) {
     struct exchange *exchange = stream->exchange;
     bool is_up = stream == exchange->client;
-    if (!exchange->is_sent || (is_up && upload_has_backlog(exchange)))
-        return exchange->upload.is_gathering && !exchange->share.is_evicted;
+    if (exchange->phase != PHASE_RELAYING || (is_up && upload_has_backlog(exchange)))
+        return exchange_is_gathering(exchange) && !exchange->share.is_evicted;
     struct stream *reader = is_up ? exchange->origin : exchange->client;
     struct flow *flow = is_up ? &exchange->up : &exchange->down;
     flow->is_stalled = reader->operations->is_congested(reader);
@@ -178,19 +185,18 @@ bool exchange_wants_body(struct stream *stream) {
     return !flow->is_stalled;
 }
 
-static void forward_backlog(struct exchange *exchange) {
+void relay_forward_backlog(struct exchange *exchange) {
     if (upload_has_backlog(exchange))
         upload_forward(exchange);
 }
 
-void exchange_on_drained(struct stream *stream) {
+static void on_drained(struct stream *stream) {
     struct exchange *exchange = stream->exchange;
     bool is_up = stream == exchange->origin;
     struct stream *writer = is_up ? exchange->client : exchange->origin;
     struct flow *flow = is_up ? &exchange->up : &exchange->down;
-    if (is_up && exchange->is_sent &&
+    if (is_up && exchange->phase == PHASE_RELAYING &&
         upload_has_backlog(exchange)) { /* a task, since that may end the exchange */
-        exchange->next_step = forward_backlog;
         if (!stream->operations->is_congested(stream))
             task_schedule(&exchange->task);
         return;
@@ -201,7 +207,7 @@ void exchange_on_drained(struct stream *stream) {
     writer->operations->resume(writer);
 }
 
-size_t exchange_on_data(struct stream *stream, struct slice data) {
+static size_t on_data(struct stream *stream, struct slice data) {
     struct exchange *exchange = stream->exchange;
     size_t taken = data.length;
     if (stream == exchange->client) {
@@ -224,7 +230,7 @@ void relay_finish_if_done(struct exchange *exchange) {
         relay_note_progress(exchange);
 }
 
-void exchange_on_end(struct stream *stream, const struct fields *trailers) {
+static void on_end(struct stream *stream, const struct fields *trailers) {
     struct exchange *exchange = stream->exchange;
     if (stream == exchange->client) {
         upload_end(exchange, trailers);
@@ -239,7 +245,7 @@ void exchange_on_end(struct stream *stream, const struct fields *trailers) {
         relay_finish_if_done(exchange);
 }
 
-void exchange_on_upload_stopped(struct stream *stream) {
+static void on_upload_stopped(struct stream *stream) {
     struct exchange *exchange = stream->exchange;
     if (exchange->down.is_done)
         exchange_finish(exchange);
@@ -247,13 +253,13 @@ void exchange_on_upload_stopped(struct stream *stream) {
         exchange_fail(exchange, REASON_CLIENT_GONE, NULL);
 }
 
-void exchange_on_half_close(struct stream *client) {
+static void on_half_close(struct stream *client) {
     struct exchange *exchange = client->exchange;
     if (exchange->half_closed_limit || !exchange->upload.has_ended)
         return;
     exchange->half_closed_limit =
         exchange->outcome.status ? LEFT_MID_REPLY_SILENCE_MS : HALF_CLOSED_SILENCE_MS;
-    if (exchange->is_sent)
+    if (exchange->phase == PHASE_RELAYING)
         relay_note_progress(exchange);
 }
 
@@ -261,15 +267,36 @@ void exchange_on_half_close(struct stream *client) {
 static bool may_retry(const struct exchange *exchange) {
     return !exchange->upload.is_lost && exchange->retries < RETRY_LIMIT &&
            (exchange->origin->is_unprocessed ||
-            (exchange->is_origin_reused && !exchange->retries && changes_nothing(exchange)));
+            (exchange->origin->is_reused && !exchange->retries && changes_nothing(exchange)));
 }
 
-void exchange_on_failure(struct stream *stream, enum reason reason, const char *detail) {
+static void on_failure(struct stream *stream, enum reason reason, const char *detail) {
     struct exchange *exchange = stream->exchange;
     if (reason == REASON_ORIGIN_CLOSED && may_retry(exchange))
         route_retry(exchange);
-    else if (exchange->upload.is_gathering)
+    else if (exchange_is_gathering(exchange))
         exchange_refuse(exchange, reason, detail);
     else
         exchange_fail(exchange, reason, detail);
 }
+
+static void move(struct stream *from, struct stream *to) {
+    struct exchange *exchange = from->exchange;
+    exchange_attach(exchange, from == exchange->client ? &exchange->client : &exchange->origin, to);
+    exchange->reply.client = exchange->client;
+    to->peer = from->peer;
+    from->exchange = NULL;
+}
+
+const struct stream_events relay_events = {
+    .on_reply = on_reply,
+    .is_relaying = is_relaying,
+    .wants_body = wants_body,
+    .on_data = on_data,
+    .on_end = on_end,
+    .on_drained = on_drained,
+    .on_half_close = on_half_close,
+    .on_upload_stopped = on_upload_stopped,
+    .move = move,
+    .on_failure = on_failure,
+};

@@ -11,7 +11,9 @@ struct reply {
     const struct origin *base; /* for a client that came by base URL; else NULL */
     struct filter_chain filters;
     bool drops_cookies; /* this request had a credential, and a session cookie would be another */
-    unsigned status;    /* as it went to the client */
+    bool
+        avoids_gzip; /* an earlier try got what may have been a stored file, or a range of a compressed one */
+    unsigned status; /* as it went to the client */
     uint64_t bytes_sent;
     uint64_t bytes_left; /* of a body whose length is known; else 0 */
 };

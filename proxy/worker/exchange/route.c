@@ -1,16 +1,10 @@
 /* From an allowed request to a stream towards its origin: credentials, a connection, and the audit line. */
 #include "proxy/worker/auth/credentials.h"
 #include "proxy/worker/auth/type.h"
+#include "proxy/worker/context/config.h"
 #include "proxy/worker/exchange/learning.h"
 #include "proxy/worker/exchange/state.h"
 #include "proxy/worker/upstream/dial.h"
-#include "proxy/worker/worker.h"
-
-enum {
-    SECRET_TIMEOUT_MS = 30 * SECONDS,
-    RESOLVE_TIMEOUT_MS = 20 * SECONDS,
-    CONNECT_TIMEOUT_MS = 60 * SECONDS,
-};
 
 const struct credential *route_parent_credential(void) {
     const struct parent_settings *parent = worker_policy()->upstream.parent;
@@ -23,8 +17,6 @@ static bool is_missing(const struct exchange *exchange, const struct credential 
 
 /* The steps, last first. */
 
-static void find_route(struct exchange *exchange);
-
 static void send_to_origin(struct exchange *exchange) {
     /* Either may have happened while we connected. */
     if (exchange->share.is_evicted)
@@ -36,7 +28,7 @@ static void send_to_origin(struct exchange *exchange) {
         relay_start(exchange);
 }
 
-static void after_connecting(struct exchange *exchange) {
+void route_after_connecting(struct exchange *exchange) {
     struct dial_failure failure = dial_failure(exchange->dial);
     if (failure.reason) {
         exchange_fail(exchange, failure.reason, failure.detail);
@@ -50,49 +42,51 @@ static void after_connecting(struct exchange *exchange) {
 }
 
 static void connect_to_origin(struct exchange *exchange) {
-    exchange_await(exchange, after_connecting, CONNECT_TIMEOUT_MS, REASON_ORIGIN_TIMEOUT);
+    phase_await(exchange, PHASE_CONNECTING);
     dial_connect(exchange->dial);
 }
 
-static void after_auditing(struct exchange *exchange) {
-    exchange->is_recorded = audit_is_written(exchange->audit_ticket);
-    if (!exchange->is_recorded)
+void route_after_auditing(struct exchange *exchange) {
+    if (!audit_is_written(exchange->audit_ticket)) {
         exchange_fail(exchange, REASON_AUDIT, NULL);
-    else if (exchange->origin)
+        return;
+    }
+    exchange->audit_state = AUDIT_WRITTEN;
+    if (exchange->origin)
         send_to_origin(exchange);
     else if (exchange->dial)
         connect_to_origin(exchange);
     else
-        find_route(exchange);
+        route_find_connection(exchange);
 }
 
-/* No record, no request. */
+/* A request is sent only after the log has its line. */
 static void audit_then_send(struct exchange *exchange) {
     if (exchange->attempt.rule == exchange->tenant->profile->open_rule)
         learning_note(exchange->tenant, exchange->request.method, &exchange->url);
     exchange_record_allowed(exchange);
-    exchange->next_step = after_auditing;
+    phase_await(exchange, PHASE_AUDITING);
     exchange->audit_ticket = audit_await_write(&exchange->task);
 }
 
-static void after_resolving(struct exchange *exchange) {
+void route_after_resolving(struct exchange *exchange) {
     struct dial_failure failure = dial_failure(exchange->dial);
     if (failure.reason == REASON_DNS || failure.reason == REASON_CONNECT)
         exchange_fail(exchange, failure.reason, failure.detail);
     else if (failure.reason)
         exchange_refuse(exchange, failure.reason, failure.detail);
-    else if (exchange->is_recorded)
+    else if (exchange->audit_state == AUDIT_WRITTEN)
         connect_to_origin(exchange);
     else
         audit_then_send(exchange);
 }
 
 static void resolve(struct exchange *exchange) {
-    exchange_await(exchange, after_resolving, RESOLVE_TIMEOUT_MS, REASON_DNS);
+    phase_await(exchange, PHASE_RESOLVING);
     exchange->dial = dial_new(&exchange->tenant->pool, &exchange->need);
 }
 
-static void find_route(struct exchange *exchange) {
+void route_find_connection(struct exchange *exchange) {
     struct pool *pool = &exchange->tenant->pool;
     if (is_missing(exchange, exchange->attempt.rule->credential) ||
         is_missing(exchange, exchange->attempt.rule->certificate)) {
@@ -100,18 +94,19 @@ static void find_route(struct exchange *exchange) {
         return;
     }
     struct stream *pooled = pool_take(pool, &exchange->need);
-    exchange->is_origin_reused = pooled != NULL;
-    if (pooled)
+    if (pooled) {
+        pooled->is_reused = true;
         exchange_attach(exchange, &exchange->origin, pooled);
+    }
 
     /* The line normally waits for the address guard's verdict. But a look-up can carry data too, so with a
      * log that is known to fail the line comes first. */
-    if (pooled && exchange->is_recorded)
+    if (pooled && exchange->audit_state == AUDIT_WRITTEN)
         send_to_origin(exchange);
-    else if (pooled || (audit_is_failing() && !exchange->is_recorded))
+    else if (pooled || (audit_is_failing() && exchange->audit_state != AUDIT_WRITTEN))
         audit_then_send(exchange);
     else if (pool_wait(pool, &exchange->need))
-        exchange_await(exchange, find_route, CONNECT_TIMEOUT_MS + RESOLVE_TIMEOUT_MS, REASON_ORIGIN_TIMEOUT);
+        phase_await(exchange, PHASE_POOL);
     else
         resolve(exchange);
 }
@@ -131,25 +126,25 @@ static bool pass_credential_limits(struct exchange *exchange) {
     return false;
 }
 
-static void get_credentials(struct exchange *exchange) {
+void route_get_credentials(struct exchange *exchange) {
     const struct rule *rule = exchange->attempt.rule;
     const struct credential *credentials[] = {rule->credential, rule->certificate, route_parent_credential()};
     for (size_t i = 0; i < COUNT_OF(credentials); i++) {
         if (!credentials[i] || credential_await(credentials[i], exchange->tenant->name,
                                                 exchange->secrets_moment, &exchange->task))
             continue;
-        exchange_await(exchange, get_credentials, SECRET_TIMEOUT_MS, REASON_SECRET);
+        phase_await(exchange, PHASE_CREDENTIALS);
         return;
     }
     exchange->need.certificate_version =
         rule->certificate ? credential_values(rule->certificate, exchange->tenant->name).version : 0;
     if (pass_credential_limits(exchange))
-        find_route(exchange);
+        route_find_connection(exchange);
 }
 
 static enum protocol choose_protocol(const struct exchange *exchange) {
     const struct message *request = &exchange->request;
-    if (exchange->is_tunnel)
+    if (exchange->kind == EXCHANGE_TUNNEL)
         return PROTOCOL_NONE;
     if (request->upgrade)
         return PROTOCOL_HTTP1;
@@ -162,18 +157,20 @@ static enum protocol choose_protocol(const struct exchange *exchange) {
 
 void route_start(struct exchange *exchange) {
     exchange->secrets_moment = credentials_moment();
-    exchange->need =
-        (struct connection_need){&exchange->url.origin, exchange->attempt.rule, exchange->tenant->name,
-                                 choose_protocol(exchange), .task = &exchange->task};
-    get_credentials(exchange);
+    exchange->need = (struct connection_need){.origin = &exchange->url.origin,
+                                              .rule = exchange->attempt.rule,
+                                              .tenant = exchange->tenant->name,
+                                              .protocol = choose_protocol(exchange),
+                                              .task = &exchange->task};
+    route_get_credentials(exchange);
 }
 
 void route_retry(struct exchange *exchange) {
     if (exchange->origin->needs_http1)
         exchange->need.protocol = PROTOCOL_HTTP1;
-    exchange->need.shuns_idle = true;
-    exchange->need.shuns_shared = ++exchange->retries == RETRY_LIMIT;
+    exchange->need.avoids_idle = true;
+    exchange->need.avoids_shared = ++exchange->retries == RETRY_LIMIT;
     exchange_leave_origin(exchange);
-    exchange->next_step = get_credentials;
+    phase_await(exchange, PHASE_CREDENTIALS);
     task_schedule(&exchange->task);
 }

@@ -1,5 +1,5 @@
-/* Private to an exchange's files: exchange.c (its life), admit.c (the policy's say), route.c (getting to an
- * origin), upload.c (the request's body) and relay.c (moving the bytes). */
+/* Private to an exchange's files: exchange.c (its start and end), phases.c, admit.c (the policy's say),
+ * route.c (getting to an origin), upload.c (the request's body) and relay.c (moving the bytes). */
 #pragma once
 
 #include "proxy/worker/audit/audit.h"
@@ -13,70 +13,106 @@ enum {
     RETRY_LIMIT = 4
 };
 
+/* In order. An exchange skips those that have nothing to wait for, and phases.c has what ends each wait.
+ * A retry goes back to PHASE_CREDENTIALS. A reload takes a request that has not been sent back to its checks.
+ */
+enum phase {
+    PHASE_JUDGING,     /* the policy's verdict on the head, which never waits */
+    PHASE_GATHERING,   /* for as much of the body as must be read or signed */
+    PHASE_DISCARDING,  /* refused, and waiting for the body's end, after which the client will listen */
+    PHASE_RATE,        /* for the keeper to count the request */
+    PHASE_CREDENTIALS, /* for the keeper to send fresh ones */
+    PHASE_POOL,        /* for another exchange's new connection, which this one may share */
+    PHASE_RESOLVING,
+    PHASE_AUDITING, /* for the decision to reach the log's file */
+    PHASE_CONNECTING,
+    PHASE_RELAYING, /* the head has gone to the origin, and both bodies flow */
+};
+
+enum exchange_kind {
+    EXCHANGE_REQUEST,
+    EXCHANGE_TUNNEL,    /* bytes that are never read as HTTP */
+    EXCHANGE_WEBSOCKET, /* a request that has become a tunnel */
+};
+
+/* How far the line that allows the request has come. It is written once, however often the request is tried.
+ */
+enum audit_state {
+    AUDIT_UNDECIDED,
+    AUDIT_QUEUED,
+    AUDIT_WRITTEN,
+};
+
 /* The start of the request's body: gathered to be read or signed, or kept in case the origin turns out not to
  * have taken the request. */
 struct upload {
     struct buffer start;
-    size_t forwarded; /* of that */
-    bool is_lost;     /* more has gone than it holds */
-    bool is_gathering;
-    bool is_discarding;
-    bool was_gathered;
-    bool has_ended; /* the client has sent all */
+    size_t forwarded;  /* of `start` */
+    bool is_lost;      /* the request cannot be sent again */
+    bool was_gathered; /* so we have answered its Expect */
+    bool has_ended;    /* the client has sent all */
+};
+
+/* One direction of the relay. */
+struct flow {
+    bool is_done;
+    bool is_stalled;
 };
 
 struct exchange {
+    enum phase phase;
+    enum exchange_kind kind;
+    struct task task; /* scheduled by whatever the phase waits for */
+    struct deadline deadline;
+
     struct stream *client;
     struct stream *origin;
     struct tenant *tenant;
     struct list link; /* in the tenant's list */
-
-    void (*next_step)(struct exchange *exchange); /* runs when `task` does */
-    struct task task;
-    struct deadline deadline;
-    enum reason if_late;
-    uint64_t half_closed_limit; /* on silence; not 0 once the client has stopped sending for good */
-
+    struct share share;
     struct message request;
     struct url url;
+    struct upload upload;
+
+    /* For the audit log. */
     struct attempt attempt;
     struct outcome outcome;
     uint64_t started;
+    enum audit_state audit_state;
+    uint64_t audit_ticket;
 
+    /* For admit.c. */
     struct inspection *inspection; /* until it has decided */
     struct ticket ticket;
     struct rate_claim rate;
-    struct dial *dial;
+
+    /* For route.c. */
+    uint64_t secrets_moment; /* what the keeper says after this is fresh enough */
     struct connection_need need;
-    struct share share;
-    struct upload upload;
+    struct dial *dial;
     unsigned retries;
 
-    uint64_t secrets_moment; /* what the keeper says after this is fresh enough */
-    uint64_t credential_version;
+    /* For relay.c. */
     struct reply reply;
+    struct flow up;
+    struct flow down;
+    uint64_t credential_version;
     uint64_t masks_version;
     size_t first_mask_count;
-
-    uint64_t audit_ticket;
-    bool is_counted; /* under `concurrent` */
-    bool is_audited;
-    bool is_recorded; /* its line is in the log's file */
-    bool is_tunnel;   /* from the start, or since a WebSocket's handshake */
-    bool is_by_base_url;
-    bool is_origin_reused;
-    bool shuns_gzip; /* its first reply may have been a stored file, or a range of a compressed one */
-    bool is_sent;    /* its head has gone to `origin` */
-    struct flow {
-        bool is_done;
-        bool is_stalled;
-    } up, down;
+    uint64_t half_closed_limit; /* on silence; not 0 once the client has stopped sending for good */
 
     struct field request_storage[];
 };
 
-void exchange_await(struct exchange *exchange, void (*step)(struct exchange *), uint64_t limit,
-                    enum reason if_late);
+static inline bool exchange_is_gathering(const struct exchange *exchange) {
+    return exchange->phase == PHASE_GATHERING || exchange->phase == PHASE_DISCARDING;
+}
+
+/* Enters the phase and starts its time limit. The phase's next step runs when `task` does. */
+void phase_await(struct exchange *exchange, enum phase phase);
+void phase_resume(struct exchange *exchange);
+void phase_time_out(struct exchange *exchange);
+
 void exchange_attach(struct exchange *exchange, struct stream **slot, struct stream *stream);
 void exchange_leave_origin(struct exchange *exchange); /* and whatever it waits for */
 void exchange_record_allowed(struct exchange *exchange);
@@ -89,15 +125,21 @@ void exchange_refuse_for_now(struct exchange *exchange, enum reason reason, uint
 void exchange_free(struct exchange *exchange);
 
 void admit_request(struct exchange *exchange);
-void admit_tunnel(struct exchange *exchange, struct verdict verdict);
+void admit_tunnel(struct exchange *exchange);
 void admit_body(struct exchange *exchange); /* after more of it was gathered */
+void admit_within_rate(struct exchange *exchange);
 
 void route_start(struct exchange *exchange);
+void route_get_credentials(struct exchange *exchange);
+void route_find_connection(struct exchange *exchange);
+void route_after_resolving(struct exchange *exchange);
+void route_after_auditing(struct exchange *exchange);
+void route_after_connecting(struct exchange *exchange);
 void route_retry(struct exchange *exchange); /* sends the request again on another connection */
 const struct credential *route_parent_credential(void);
 
-/* Asks the client for more, for admit_body(). */
-void upload_gather(struct exchange *exchange);
+/* Asks the client for more, for admit_body(). The phase is PHASE_GATHERING or PHASE_DISCARDING. */
+void upload_gather(struct exchange *exchange, enum phase phase);
 void upload_take(struct exchange *exchange, struct slice data);
 void upload_end(struct exchange *exchange, const struct fields *trailers);
 /* Sends what is held, as far as the origin has room. May end the exchange. */
@@ -105,7 +147,10 @@ void upload_forward(struct exchange *exchange);
 bool upload_has_backlog(const struct exchange *exchange);
 void upload_forget(struct exchange *exchange); /* it will not be sent again */
 
+extern const struct stream_events relay_events;
 /* Sends the head to `origin`, and lets the bodies flow. */
 void relay_start(struct exchange *exchange);
+void relay_forward_backlog(struct exchange *exchange);
 void relay_note_progress(struct exchange *exchange);
+void relay_time_out(struct exchange *exchange);
 void relay_finish_if_done(struct exchange *exchange);

@@ -5,7 +5,6 @@
 enum {
     REPLAY_LIMIT = 1024 * 1024,
     PIECE_SIZE = 64 * 1024,
-    GATHER_SILENCE_MS = 5 * MINUTES, /* git counts its objects between its commands and its pack */
 };
 
 bool upload_has_backlog(const struct exchange *exchange) {
@@ -22,20 +21,20 @@ void upload_forget(struct exchange *exchange) {
     share_repay(&exchange->share);
 }
 
-void upload_gather(struct exchange *exchange) {
+void upload_gather(struct exchange *exchange, enum phase phase) {
     struct stream *client = exchange->client;
     struct upload *upload = &exchange->upload;
     if (!upload->was_gathered && fields_find(&exchange->request.fields, FIELD_EXPECT, NULL))
         client->operations->send_head(client, &(struct message){.status = 100, .phrase = status_phrase(100)});
-    if (!upload->is_gathering)
+    if (!exchange_is_gathering(exchange))
         client->operations->resume(client);
-    upload->is_gathering = upload->was_gathered = true;
-    exchange_await(exchange, NULL, GATHER_SILENCE_MS, REASON_CLIENT_TIMEOUT);
+    upload->was_gathered = true;
+    phase_await(exchange, phase);
 }
 
 static void gather(struct exchange *exchange, struct slice data) {
     struct upload *upload = &exchange->upload;
-    if (upload->is_discarding)
+    if (exchange->phase == PHASE_DISCARDING)
         buffer_free(&upload->start);
     else
         buffer_append(&upload->start, data);
@@ -47,7 +46,7 @@ static void gather(struct exchange *exchange, struct slice data) {
 void upload_take(struct exchange *exchange, struct slice data) {
     struct upload *upload = &exchange->upload;
     exchange->outcome.bytes_up += data.length;
-    if (upload->is_gathering) {
+    if (exchange_is_gathering(exchange)) {
         gather(exchange, data);
         return;
     }
@@ -70,7 +69,7 @@ static void forward_the_end(struct exchange *exchange, const struct fields *trai
 
 void upload_end(struct exchange *exchange, const struct fields *trailers) {
     exchange->upload.has_ended = true;
-    if (exchange->upload.is_gathering) {
+    if (exchange_is_gathering(exchange)) {
         gather(exchange, SLICE(""));
         return;
     }

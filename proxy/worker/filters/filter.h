@@ -1,7 +1,7 @@
 /* The filters that a reply's body passes through on its way to the client.
  *
- * A filter is one file. It has an opener, which looks at the reply's head and joins the chain if it has work to
- * do, and a `struct filter_type`. chain.c lists the openers in order. */
+ * A filter is one file. It has an opener, which looks at the reply's head and joins the chain if it has work
+ * to do, and a `struct filter_type`. chain.c lists the openers in order. */
 #pragma once
 
 #include "conf/model/body_rules.h"
@@ -38,7 +38,7 @@ struct filter_options {
     struct encoding_clues clues;
     const struct body_rules *listed_tools; /* an MCP rule, if the reply may list tools; a reload changes it */
     const char *masked_fields;             /* as in `struct auth`; or NULL */
-    struct byte_range *range;              /* if it is guarded and the request names one; the chain frees it */
+    struct byte_range *range; /* if it is guarded and the request names one; the chain frees it */
     bool refuses_unasked_part;
 };
 

@@ -12,8 +12,8 @@ struct mcp_filter {
 static size_t filter_tools(struct filter *filter, struct slice data, bool is_last) {
     struct tool_filter *tools = &((struct mcp_filter *)filter)->tools;
     struct filter_chain *chain = filter->chain;
-    filter_fail(filter,
-                tool_filter_feed(tools, chain->options.listed_tools, data, is_last, filter_pass_piece, filter));
+    filter_fail(filter, tool_filter_feed(tools, chain->options.listed_tools, data, is_last, filter_pass_piece,
+                                         filter));
     share_hold(chain->share, buffer_length(&tools->pending));
     if (is_last)
         filter_pass(filter, SLICE(""), true);

@@ -1,6 +1,6 @@
 /* The frames that an origin sends on a WebSocket (RFC 6455, 5). The reader takes them apart, so that the mask
- * sees each message as one text however it was fragmented, and the writer frames the result again. The filters
- * between the two must keep the length. Every whole message passes at once. */
+ * sees each message as one text however it was fragmented, and the writer frames the result again. The
+ * filters between the two must keep the length. Every whole message passes at once. */
 #include "proxy/worker/filters/openers.h"
 
 enum {
@@ -47,8 +47,8 @@ static void write_header(struct writer *writer, uint8_t final, uint64_t length) 
     filter_pass(&writer->filter, (struct slice){(const char *)header, size}, false);
 }
 
-/* How much of a fragment the mask will let pass is not known at its start, so each piece becomes a fragment of
- * its own (RFC 6455, 5.4). */
+/* How much of a fragment the mask will let pass is not known at its start, so each piece becomes a fragment
+ * of its own (RFC 6455, 5.4). */
 static size_t write_payload(struct filter *filter, struct slice data, bool ends_message) {
     struct writer *writer = (struct writer *)filter;
     if (writer->is_fragmented)
@@ -141,7 +141,8 @@ static const char *check_end(const struct filter *filter) {
                                                                   : NULL;
 }
 
-static const struct filter_type reader_type = {.write = read_frames, .check_end = check_end, .free = filter_free};
+static const struct filter_type reader_type = {
+    .write = read_frames, .check_end = check_end, .free = filter_free};
 static const struct filter_type writer_type = {.write = write_payload, .free = filter_free};
 
 const char *websocket_reader_open(struct filter_chain *chain, struct message *head) {

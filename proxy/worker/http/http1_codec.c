@@ -73,19 +73,18 @@ void http1_relay_body(struct http1_codec *codec, enum reason if_malformed, enum 
     struct http1_head trailers;
     /* The end of a sized body needs no room. If it waited, a reader that has every byte could leave first. */
     while (stream->exchange && codec->incoming.state != BODY_DONE &&
-           (http1_body_is_spent(&codec->incoming) ? exchange_is_relaying(stream)
-                                                  : exchange_wants_body(stream))) {
+           (http1_body_is_spent(&codec->incoming) ? stream_is_relaying(stream) : stream_wants_body(stream))) {
         struct body_step step = http1_body_next(&codec->incoming, &connection->input,
                                                 connection->input_state == INPUT_ENDED, &trailers);
         if (step.kind == STEP_DATA) {
-            http1_body_consume(&codec->incoming, &connection->input, exchange_on_data(stream, step.data));
+            http1_body_consume(&codec->incoming, &connection->input, stream_on_data(stream, step.data));
         } else if (step.kind == STEP_END) {
-            exchange_on_end(stream, &trailers.message.fields);
+            stream_on_end(stream, &trailers.message.fields);
         } else if (step.kind == STEP_MALFORMED) {
             codec->keeps_alive = false;
-            exchange_on_failure(stream, if_malformed, step.problem);
+            stream_on_failure(stream, if_malformed, step.problem);
         } else if (connection->input_state != INPUT_OPEN) {
-            exchange_on_failure(stream, connection_failure(connection, if_cut), NULL);
+            stream_on_failure(stream, connection_failure(connection, if_cut), NULL);
         } else {
             return;
         }

@@ -65,8 +65,8 @@ static void widen_window(struct http2_stream *stream) {
 /* Returns how much the exchange took. The peer may send that much more. */
 static size_t deliver(struct http2_stream *stream, struct slice data) {
     size_t taken = 0;
-    while (taken < data.length && stream->stream.exchange && exchange_wants_body(&stream->stream))
-        taken += exchange_on_data(&stream->stream, slice_first(slice_skip(data, taken), OUTPUT_LIMIT));
+    while (taken < data.length && stream->stream.exchange && stream_wants_body(&stream->stream))
+        taken += stream_on_data(&stream->stream, slice_first(slice_skip(data, taken), OUTPUT_LIMIT));
     if (taken && stream->session && !stream->has_ended) {
         nghttp2_session_consume_stream(stream->session->library, stream->id, taken);
         if ((stream->taken += taken) >= stream->window)
@@ -95,9 +95,9 @@ static void deliver_queue(struct http2_stream *stream) {
         account(stream);
     }
     if (stream->stream.exchange && stream->has_ended && !stream->is_delivered &&
-        !buffer_length(&stream->input) && exchange_is_relaying(&stream->stream)) {
+        !buffer_length(&stream->input) && stream_is_relaying(&stream->stream)) {
         stream->is_delivered = true;
-        exchange_on_end(&stream->stream, stream->trailers_in ? stream->trailers_in : &(struct fields){0});
+        stream_on_end(&stream->stream, stream->trailers_in ? stream->trailers_in : &(struct fields){0});
         drop_trailers(stream, &stream->trailers_in);
     }
 }
@@ -278,7 +278,7 @@ static void on_task(struct task *task) {
         reset(stream, NGHTTP2_ENHANCE_YOUR_CALM);
         buffer_free(&stream->output);
         if (base->exchange)
-            exchange_on_failure(base, REASON_OVER_BUDGET, NULL);
+            stream_on_failure(base, REASON_OVER_BUDGET, NULL);
     }
     /* A client that has left wants nothing more done. An origin's last bytes still count. */
     bool is_abandoned =
@@ -286,7 +286,7 @@ static void on_task(struct task *task) {
     if (!is_abandoned)
         deliver_queue(stream);
     if (base->exchange && stream->session)
-        exchange_on_drained(base);
+        stream_on_drained(base);
     else if (base->exchange && (is_abandoned || !buffer_length(&stream->input)))
         stream->role->on_closed(stream);
 

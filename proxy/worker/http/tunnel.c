@@ -5,8 +5,7 @@
 struct tunnel {
     struct stream stream;
     struct connection *connection;
-    struct ingress *ingress; /* NULL towards an origin */
-    tunnel_answer *answer;
+    struct tunnel_client client; /* zeroed towards an origin */
     bool is_open;
     bool is_sent;
     bool has_ended;
@@ -23,8 +22,8 @@ static void open_tunnel(struct tunnel *tunnel) {
 
 static void send_head(struct stream *stream, const struct message *reply) {
     struct tunnel *tunnel = tunnel_of(stream);
-    if (tunnel->answer)
-        tunnel->answer(tunnel->connection, reply);
+    if (tunnel->client.answer)
+        tunnel->client.answer(tunnel->connection, reply);
     if (reply->opens_tunnel)
         open_tunnel(tunnel);
 }
@@ -36,7 +35,7 @@ static void send_data(struct stream *stream, struct slice data) {
 
 static void send_end(struct stream *stream, const struct fields *trailers) {
     struct tunnel *tunnel = tunnel_of(stream);
-    tunnel->is_sent = tunnel->is_open || tunnel->answer;
+    tunnel->is_sent = tunnel->is_open || tunnel->client.answer;
     if (tunnel->is_sent)
         connection_end_output(tunnel->connection);
 }
@@ -49,79 +48,84 @@ static void wake(struct stream *stream) {
     connection_wake(tunnel_of(stream)->connection);
 }
 
-static const struct stream_operations operations = {send_head, send_data, send_end, is_congested, wake, wake};
+static const struct stream_operations operations = {
+    .send_head = send_head,
+    .send_data = send_data,
+    .send_end = send_end,
+    .is_congested = is_congested,
+    .resume = wake,
+    .release = wake,
+};
 
 static void relay(struct tunnel *tunnel) {
     struct stream *stream = &tunnel->stream;
     struct connection *connection = tunnel->connection;
     struct buffer *input = &connection->input;
-    while (stream->exchange && buffer_length(input) && exchange_wants_body(stream))
-        buffer_consume(input, exchange_on_data(stream, buffer_slice(input)));
+    while (stream->exchange && buffer_length(input) && stream_wants_body(stream))
+        buffer_consume(input, stream_on_data(stream, buffer_slice(input)));
     if (!stream->exchange || buffer_length(input) || connection->input_state == INPUT_OPEN ||
         tunnel->has_ended)
         return;
 
     /* What is inside has its own framing, so a missing close_notify hides nothing. */
     if (!connection_has_peer_finished(connection)) {
-        exchange_on_failure(stream,
-                            connection_failure(tunnel->connection,
-                                               tunnel->ingress ? REASON_CLIENT_GONE : REASON_ORIGIN_CLOSED),
-                            NULL);
+        stream_on_failure(stream,
+                          connection_failure(tunnel->connection, tunnel->client.owner ? REASON_CLIENT_GONE
+                                                                                      : REASON_ORIGIN_CLOSED),
+                          NULL);
     } else if (tunnel->is_open) {
         tunnel->has_ended = true;
-        exchange_on_end(stream, &(struct fields){0});
+        stream_on_end(stream, &(struct fields){0});
     }
 }
 
 static void close_tunnel(struct tunnel *tunnel) {
     enum closing how =
-        tunnel->is_sent && (tunnel->has_ended || tunnel->ingress) ? CLOSING_GRACEFULLY : CLOSING_RESET;
-    if (tunnel->ingress)
-        ingress_close(tunnel->ingress, how);
+        tunnel->is_sent && (tunnel->has_ended || tunnel->client.owner) ? CLOSING_GRACEFULLY : CLOSING_RESET;
+    if (tunnel->client.owner)
+        tunnel->client.close(tunnel->client.owner, how);
     else
         connection_close(tunnel->connection, how);
     free(tunnel);
 }
 
-static void on_ready(void *context) {
-    struct tunnel *tunnel = context;
-    struct stream *stream = &tunnel->stream;
+void tunnel_on_ready(void *context) {
+    struct stream *stream = context;
+    struct tunnel *tunnel = tunnel_of(stream);
     relay(tunnel);
     if (stream->exchange && !(tunnel->has_ended && tunnel->connection->is_write_failed))
-        exchange_on_drained(stream);
-    else if (stream->exchange && tunnel->ingress)
-        exchange_on_failure(stream, REASON_CLIENT_GONE, NULL);
+        stream_on_drained(stream);
+    else if (stream->exchange && tunnel->client.owner)
+        stream_on_failure(stream, REASON_CLIENT_GONE, NULL);
     else if (stream->exchange)
-        exchange_on_upload_stopped(stream);
+        stream_on_upload_stopped(stream);
     if (!stream->exchange)
         close_tunnel(tunnel);
 }
 
-static void abort_tunnel(void *context) {
-    struct tunnel *tunnel = context;
+void tunnel_abort(void *stream) {
+    struct tunnel *tunnel = tunnel_of(stream);
     if (tunnel->stream.exchange)
-        exchange_on_failure(&tunnel->stream, REASON_CLIENT_GONE, NULL);
+        stream_on_failure(&tunnel->stream, REASON_CLIENT_GONE, NULL);
     close_tunnel(tunnel);
 }
 
 static struct tunnel *tunnel_new(struct connection *connection) {
     struct tunnel *tunnel = memory_new(sizeof *tunnel);
-    *tunnel = (struct tunnel){{&operations}, connection};
+    *tunnel = (struct tunnel){.stream.operations = &operations, .connection = connection};
     connection_set_timeout(connection, 0);
     return tunnel;
 }
 
-struct stream *tunnel_from_client(struct ingress *ingress, tunnel_answer *answer) {
-    struct tunnel *tunnel = tunnel_new(ingress->connection);
-    tunnel->ingress = ingress;
-    tunnel->answer = answer;
-    ingress_hand_over(ingress, on_ready, abort_tunnel, tunnel);
+struct stream *tunnel_from_client(struct connection *connection, struct tunnel_client client) {
+    struct tunnel *tunnel = tunnel_new(connection);
+    tunnel->client = client;
     return &tunnel->stream;
 }
 
 struct stream *tunnel_to_origin(struct connection *connection) {
     struct tunnel *tunnel = tunnel_new(connection);
     open_tunnel(tunnel);
-    connection_hand_over(connection, on_ready, tunnel);
+    connection_hand_over(connection, tunnel_on_ready, &tunnel->stream);
     return &tunnel->stream;
 }

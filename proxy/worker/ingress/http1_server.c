@@ -1,9 +1,8 @@
 #include "proxy/worker/ingress/http1_server.h"
 
-#include "proxy/worker/drain.h"
-#include "proxy/worker/exchange/exchange.h"
+#include "proxy/worker/context/shutdown.h"
 #include "proxy/worker/http/http1_codec.h"
-#include "proxy/worker/http/tunnel.h"
+#include "proxy/worker/ingress/dispatch.h"
 
 enum {
 
@@ -43,9 +42,9 @@ static void write_status_line(struct buffer *out, const struct message *reply) {
 static void open_tunnel(struct server *server, const struct message *reply) {
     write_status_line(connection_output(server->codec.connection), reply);
     http1_finish_head(&server->codec, reply, false);
-    struct stream *tunnel = tunnel_from_client(server->ingress, NULL);
+    struct stream *tunnel = dispatch_switch_to_tunnel(server->ingress, NULL);
     tunnel->operations->send_head(tunnel, reply);
-    exchange_move(&server->codec.stream, tunnel);
+    stream_move(&server->codec.stream, tunnel);
     free(server);
 }
 
@@ -72,7 +71,7 @@ static void send_head(struct stream *stream, const struct message *reply) {
         framed.has_length |=
             !reply->has_body && !server->is_head_request && reply->status != 204 && reply->status != 304;
         bool ends_by_closing = server->is_version_1_0 && framed.has_body && !framed.has_length;
-        if (ends_by_closing || drain_has_begun() ||
+        if (ends_by_closing || shutdown_wants_clients_gone() ||
             ((reply->status >= 300 || server->awaits_continue) && !can_skip_body(server)))
             codec->keeps_alive = false;
         if (!codec->keeps_alive)
@@ -101,7 +100,7 @@ static void close_server(struct server *server, enum closing how) {
 static void abort_server(void *context) {
     struct server *server = context;
     if (server->codec.stream.exchange)
-        exchange_on_failure(&server->codec.stream, REASON_CLIENT_GONE, NULL);
+        stream_on_failure(&server->codec.stream, REASON_CLIENT_GONE, NULL);
     close_server(server, server->codec.is_sent ? CLOSING_NOW : CLOSING_RESET);
 }
 
@@ -112,19 +111,19 @@ static void serve_exchange(struct server *server) {
     if (!stream->exchange)
         return;
     if (connection->is_write_failed || connection->input_state == INPUT_CUT) {
-        exchange_on_failure(stream, connection_failure(connection, REASON_CLIENT_GONE), NULL);
+        stream_on_failure(stream, connection_failure(connection, REASON_CLIENT_GONE), NULL);
         return;
     }
-    exchange_on_drained(stream);
+    stream_on_drained(stream);
     if (connection->input_state == INPUT_ENDED)
-        exchange_on_half_close(stream);
+        stream_on_half_close(stream);
 }
 
 static void reject_request(struct server *server, enum reason reason, const char *detail) {
     *server =
         (struct server){.codec = {.stream = server->codec.stream, .connection = server->codec.connection},
                         .ingress = server->ingress};
-    exchange_reject(server->ingress, &server->codec.stream, reason, detail);
+    dispatch_refusal(server->ingress, &server->codec.stream, reason, detail);
 }
 
 /* Other protocols send a greeting and wait for ours, so they must not be left to time out. */
@@ -174,7 +173,7 @@ static enum progress begin_exchange(struct server *server, const struct http1_he
     if (head->message.has_body)
         http1_body_start(&codec->incoming, head);
     connection_set_timeout(codec->connection, 0);
-    if (exchange_begin(server->ingress, &codec->stream, &head->message) != ADMISSION_CONNECT)
+    if (dispatch_request(server->ingress, &codec->stream, &head->message) != DISPATCHED_CONNECT)
         return PROGRESS_MADE;
     buffer_append(connection_output(codec->connection), SLICE("HTTP/1.1 200 " TUNNEL_PHRASE "\r\n\r\n"));
     ingress_await_protocol(server->ingress);

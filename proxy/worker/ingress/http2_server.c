@@ -1,8 +1,8 @@
 #include "proxy/worker/ingress/http2_server.h"
 
-#include "proxy/worker/drain.h"
-#include "proxy/worker/exchange/exchange.h"
+#include "proxy/worker/context/shutdown.h"
 #include "proxy/worker/http/http2_session.h"
+#include "proxy/worker/ingress/dispatch.h"
 
 #include <stdlib.h>
 
@@ -65,14 +65,14 @@ static void on_request(struct http2_stream *stream, struct message *request, con
     if (server->awaiting != AWAITING_NOTHING)
         connection_set_timeout(server->session.connection, 0);
     server->awaiting = AWAITING_NOTHING;
-    if (drain_has_begun())
+    if (shutdown_wants_clients_gone())
         nghttp2_submit_shutdown_notice(server->session.library);
     if (stream->session->block.is_too_large)
-        exchange_reject(server->ingress, &stream->stream, REASON_HEAD_TOO_LARGE, NULL);
+        dispatch_refusal(server->ingress, &stream->stream, REASON_HEAD_TOO_LARGE, NULL);
     else if (problem)
-        exchange_reject(server->ingress, &stream->stream, REASON_MALFORMED, problem);
+        dispatch_refusal(server->ingress, &stream->stream, REASON_MALFORMED, problem);
     else
-        exchange_begin(server->ingress, &stream->stream, request);
+        dispatch_request(server->ingress, &stream->stream, request);
 }
 
 static void on_closed(struct http2_stream *stream) {
@@ -82,11 +82,11 @@ static void on_closed(struct http2_stream *stream) {
             ingress_record_refusal(server_of(stream->session)->ingress, REASON_MALFORMED, stream->problem,
                                    NULL);
     } else if (stream->problem) {
-        exchange_on_failure(base, REASON_MALFORMED, stream->problem);
+        stream_on_failure(base, REASON_MALFORMED, stream->problem);
     } else if (stream->is_flushed && !stream->has_length) { /* as gRPC does when the server ends a call */
-        exchange_on_upload_stopped(base);
+        stream_on_upload_stopped(base);
     } else {
-        exchange_on_failure(base, REASON_CLIENT_GONE, NULL);
+        stream_on_failure(base, REASON_CLIENT_GONE, NULL);
     }
 }
 

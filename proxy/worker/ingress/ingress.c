@@ -3,9 +3,8 @@
 #include "base/sandbox_network.h"
 #include "conf/judging/matcher.h"
 #include "proxy/worker/context/counters.h"
-#include "proxy/worker/exchange/exchange.h"
 #include "proxy/worker/exchange/refusal.h"
-#include "proxy/worker/http/tunnel.h"
+#include "proxy/worker/ingress/dispatch.h"
 #include "proxy/worker/ingress/dns.h"
 #include "proxy/worker/ingress/http1_server.h"
 #include "proxy/worker/ingress/http2_server.h"
@@ -187,7 +186,7 @@ static void route_captured(struct ingress *ingress, int socket) {
     destination_name(ingress->tenant, &destination.address, &ingress->origin.host);
     struct verdict verdict = destination_judge_tcp(ingress->tenant, &ingress->origin);
     if (verdict.reason != REASON_NO_RULE)
-        exchange_begin_tunnel(ingress, tunnel_from_client(ingress, NULL), verdict);
+        dispatch_tunnel(ingress, NULL, verdict);
     else if (destination.port == DNS_PORT)
         dns_serve_stream(ingress);
     else

@@ -1,7 +1,7 @@
 #include "proxy/worker/ingress/leaves.h"
 
 #include "base/table.h"
-#include "proxy/worker/worker.h"
+#include "proxy/worker/context/keeper_link.h"
 
 #include <openssl/err.h>
 #include <time.h>
@@ -58,7 +58,7 @@ static struct leaf *request(const struct host *host) {
     struct leaf *leaf = memory_new(sizeof *leaf);
     leaf->host = *host;
     table_put(&leaves.by_host, NULL, host_name(host), leaf);
-    worker_tell_keeper(&(struct control_message){CONTROL_WANT_LEAF, {host_name(host)}});
+    keeper_link_send(&(struct control_message){CONTROL_WANT_LEAF, {host_name(host)}});
     return leaf;
 }
 

@@ -2,10 +2,12 @@
 
 #include "proxy/common/certified_key.h"
 #include "proxy/common/event/acceptor.h"
+#include "proxy/worker/context/config.h"
 #include "proxy/worker/context/counters.h"
+#include "proxy/worker/context/keeper_link.h"
 #include "proxy/worker/ingress/dns.h"
 #include "proxy/worker/ingress/ingress.h"
-#include "proxy/worker/worker.h"
+#include "proxy/worker/ingress/tenancy.h"
 
 struct listener {
     struct list link;
@@ -81,7 +83,7 @@ void listeners_set_certificate(const struct control_message *message) {
 
 void listeners_add_sandbox(struct control_message *message) {
     if (message->descriptor_count != 2) {
-        worker_tell_keeper(&(struct control_message){CONTROL_SANDBOX_LOST, {message->fields[0]}});
+        keeper_link_send(&(struct control_message){CONTROL_SANDBOX_LOST, {message->fields[0]}});
         return;
     }
     struct listener *listener = listener_new(
@@ -105,7 +107,7 @@ static void listener_free(struct listener *listener) {
     }
     SSL_CTX_free(listener->tls);
 
-    tenant_end(listener->tenant);
+    tenancy_end(listener->tenant);
     list_remove(&listener->link);
     free(listener);
 }

@@ -1,8 +1,7 @@
 #include "proxy/worker/ingress/passthrough.h"
 
-#include "proxy/worker/exchange/exchange.h"
-#include "proxy/worker/http/tunnel.h"
 #include "proxy/worker/ingress/client_hello.h"
+#include "proxy/worker/ingress/dispatch.h"
 
 enum passthrough_result passthrough_consider(struct ingress *ingress) {
     const struct matcher *matcher = ingress->tenant->profile->matcher;
@@ -24,6 +23,6 @@ enum passthrough_result passthrough_consider(struct ingress *ingress) {
     if (!verdict.reason && hello == HELLO_NAMELESS && !asked.host.is_address)
         verdict.reason = REASON_HOST_MISMATCH;
     ingress->origin = asked;
-    exchange_begin_tunnel(ingress, tunnel_from_client(ingress, NULL), verdict);
+    dispatch_tunnel(ingress, NULL, verdict);
     return PASSTHROUGH_TAKEN;
 }

@@ -1,11 +1,10 @@
 #include "proxy/worker/ingress/socks.h"
 
 #include "base/sandbox_network.h"
-#include "proxy/worker/exchange/exchange.h"
 #include "proxy/worker/exchange/refusal.h"
-#include "proxy/worker/http/tunnel.h"
+#include "proxy/worker/ingress/dispatch.h"
+#include "proxy/worker/ingress/token_tenants.h"
 #include "proxy/worker/tenant/destination.h"
-#include "proxy/worker/tenant/tokens.h"
 
 static void send_bytes(struct connection *connection, const uint8_t *bytes, size_t count) {
     buffer_append(connection_output(connection), (struct slice){(const char *)bytes, count});
@@ -51,7 +50,7 @@ static void route(struct ingress *ingress, const struct origin *asked) {
         verdict = ingress->is_host_fixed ? destination_judge_web(ingress->tenant, &ingress->origin)
                                          : (struct verdict){REASON_NONE};
     if (is_tunnel || verdict.reason) {
-        exchange_begin_tunnel(ingress, tunnel_from_client(ingress, answer_for_tunnel), verdict);
+        dispatch_tunnel(ingress, answer_for_tunnel, verdict);
         return;
     }
     send_answer(ingress->connection, SOCKS_SUCCEEDED);

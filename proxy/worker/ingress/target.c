@@ -2,8 +2,8 @@
 
 #include "base/sandbox_network.h"
 #include "proxy/common/token.h"
+#include "proxy/worker/ingress/token_tenants.h"
 #include "proxy/worker/tenant/destination.h"
-#include "proxy/worker/tenant/tokens.h"
 
 static void refuse(struct target *target, enum reason reason, const char *detail) {
     target->verdict.reason = reason;

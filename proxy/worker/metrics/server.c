@@ -3,7 +3,7 @@
 #include "proxy/common/event/acceptor.h"
 #include "proxy/common/http/http1_head.h"
 #include "proxy/worker/context/counters.h"
-#include "proxy/worker/drain.h"
+#include "proxy/worker/context/shutdown.h"
 #include "proxy/worker/io/connection.h"
 #include "proxy/worker/metrics/exposition.h"
 
@@ -41,7 +41,7 @@ static unsigned make_page(struct slice path, struct buffer *body) {
         return 404;
     }
     const char *problem = counter_sum(COUNTER_AUDIT_FAILING) ? "the audit log cannot be written\n" : NULL;
-    problem = drain_is_announced() ? "stopping\n" : problem;
+    problem = shutdown_is_announced() ? "stopping\n" : problem;
     buffer_append(body, slice_of(problem ? problem : "ok\n"));
     return problem ? 503 : 200;
 }

@@ -1,10 +1,8 @@
 #include "proxy/worker/tenant/tenant.h"
 
-#include "proxy/worker/auth/credentials.h"
-#include "proxy/worker/exchange/exchange.h"
+#include "proxy/worker/context/config.h"
+#include "proxy/worker/context/keeper_link.h"
 #include "proxy/worker/io/budget.h"
-#include "proxy/worker/io/heap.h"
-#include "proxy/worker/worker.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -50,27 +48,16 @@ void tenant_release(struct tenant *tenant) {
     free(tenant);
 }
 
-void tenant_end(struct tenant *tenant) {
-    tenant->is_ended = true;
-    exchanges_abort(tenant);
-    pool_close_all(&tenant->pool);
-    credentials_forget_tenant(tenant->name);
-    tenant_release(tenant);
-}
-
 bool tenant_is_valid(const struct tenant *tenant) {
     return !tenant->is_ended && tenant->access != ACCESS_NONE &&
            (tenant->access != ACCESS_TOKEN || (uint64_t)time(NULL) < tenant->expires);
 }
 
-void tenants_use_policy(void) {
-    heap_set_limit(worker_policy()->memory);
-    budgets_set_memory_limit(worker_policy()->memory, heap_note_use);
+void tenants_choose_profiles(void (*then)(struct tenant *tenant)) {
     list_each (link, &tenants) {
         struct tenant *tenant = CONTAINER_OF(link, struct tenant, link);
         choose_profile(tenant);
-        pool_close_all(&tenant->pool); /* the roots, the parent or a certificate may have changed */
-        exchanges_judge_again(tenant);
+        then(tenant);
     }
 }
 
@@ -81,7 +68,7 @@ void tenants_report_counts(struct slice serial) {
             memory_format("%" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64, tenant->counts.connections,
                           tenant->counts.open, tenant->counts.allowed, tenant->counts.denied);
         if (!tenant->is_ended)
-            worker_tell_keeper(&(struct control_message){CONTROL_COUNTS,
-                                                         {serial, slice_of(tenant->name), slice_of(counts)}});
+            keeper_link_send(&(struct control_message){CONTROL_COUNTS,
+                                                       {serial, slice_of(tenant->name), slice_of(counts)}});
     }
 }

@@ -40,10 +40,8 @@ struct tenant {
 struct tenant *tenant_new(struct slice name, struct slice profile, enum access access);
 struct tenant *tenant_hold(struct tenant *tenant);
 void tenant_release(struct tenant *tenant);
-/* Ends its exchanges, closes its connections, and releases the reference from tenant_new(). */
-void tenant_end(struct tenant *tenant);
 bool tenant_is_valid(const struct tenant *tenant);
 
-/* Gives each its profile in worker_policy(), while the old policy is still loaded. */
-void tenants_use_policy(void);
+/* Gives each tenant its profile in worker_policy(), and calls `then` for it. */
+void tenants_choose_profiles(void (*then)(struct tenant *tenant));
 void tenants_report_counts(struct slice serial);

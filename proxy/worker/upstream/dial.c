@@ -8,6 +8,7 @@
 #include "proxy/common/own_address.h"
 #include "proxy/worker/auth/credentials.h"
 #include "proxy/worker/auth/type.h"
+#include "proxy/worker/context/config.h"
 #include "proxy/worker/http/tunnel.h"
 #include "proxy/worker/io/bridge.h"
 #include "proxy/worker/upstream/connector.h"
@@ -17,7 +18,6 @@
 #include "proxy/worker/upstream/resolver.h"
 #include "proxy/worker/upstream/resumption.h"
 #include "proxy/worker/upstream/trust.h"
-#include "proxy/worker/worker.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -93,16 +93,16 @@ static void report_close(struct client *client) {
     const struct connection *connection = client->codec.connection;
     stream->is_unprocessed =
         client->state == CLIENT_IDLE || connection_ended_before(connection, client->mark);
-    exchange_on_failure(stream, connection_failure(connection, REASON_ORIGIN_CLOSED), NULL);
+    stream_on_failure(stream, connection_failure(connection, REASON_ORIGIN_CLOSED), NULL);
 }
 
 static void open_tunnel(struct client *client, const struct message *reply) {
     struct stream *tunnel = tunnel_to_origin(client->codec.connection);
-    exchange_move(&client->codec.stream, tunnel);
+    stream_move(&client->codec.stream, tunnel);
     client->codec.connection = NULL;
     client->state = CLIENT_FINISHED;
     pool_remove(&client->entry);
-    exchange_on_reply(tunnel, reply);
+    stream_on_reply(tunnel, reply);
 }
 
 static uint64_t idle_time(const struct http1_head *head) {
@@ -124,7 +124,7 @@ static bool read_head(struct client *client) {
     else if (codec->connection->input_state != INPUT_OPEN && text.length)
         problem = "it ends before its head does";
     else if (codec->connection->tls_problem)
-        exchange_on_failure(&codec->stream, REASON_ORIGIN_TLS, codec->connection->tls_problem);
+        stream_on_failure(&codec->stream, REASON_ORIGIN_TLS, codec->connection->tls_problem);
     else if (codec->connection->input_state != INPUT_OPEN)
         report_close(client);
 
@@ -132,7 +132,7 @@ static bool read_head(struct client *client) {
         (!client->awaits_websocket || head.message.upgrade != UPGRADE_WEBSOCKET))
         problem = "it switches protocols unasked";
     if (problem)
-        exchange_on_failure(&codec->stream, REASON_ORIGIN_MALFORMED, problem);
+        stream_on_failure(&codec->stream, REASON_ORIGIN_MALFORMED, problem);
     if (problem || !size)
         return false;
 
@@ -148,7 +148,7 @@ static bool read_head(struct client *client) {
         codec->keeps_alive = head.keeps_alive;
         http1_body_start(&codec->incoming, &head);
     }
-    exchange_on_reply(&codec->stream, &head.message);
+    stream_on_reply(&codec->stream, &head.message);
     return true;
 }
 
@@ -156,7 +156,7 @@ static void serve_exchange(struct client *client) {
     struct stream *stream = &client->codec.stream;
     const struct connection *connection = client->codec.connection;
     /* Interim replies obey back-pressure too, or an origin could send them without end. */
-    while (client->state == CLIENT_AWAITING_HEAD && exchange_wants_body(stream) && read_head(client))
+    while (client->state == CLIENT_AWAITING_HEAD && stream_wants_body(stream) && read_head(client))
         continue;
     if (client->state == CLIENT_READING_BODY)
         http1_relay_body(&client->codec, REASON_ORIGIN_MALFORMED, REASON_ORIGIN_CLOSED);
@@ -167,7 +167,7 @@ static void serve_exchange(struct client *client) {
     if (expects_nothing && !is_quiet(connection))
         report_close(client);
     else
-        exchange_on_drained(stream);
+        stream_on_drained(stream);
 }
 
 static void on_ready(void *context) {

@@ -54,23 +54,23 @@ static void on_reply(struct http2_stream *stream, struct message *reply, const c
     reply->has_body &=
         stream->has_head && reply->status != 204 && reply->status != 304 && !stream->is_head_request;
     if (stream->stream.exchange && (stream->has_head || ++stream->interim_count <= HTTP2_INTERIM_LIMIT))
-        exchange_on_reply(&stream->stream, reply);
+        stream_on_reply(&stream->stream, reply);
 }
 
 static void on_closed(struct http2_stream *stream) {
     struct stream *base = &stream->stream;
     if (stream->is_delivered) {
-        exchange_on_upload_stopped(base);
+        stream_on_upload_stopped(base);
         return;
     }
     /* RFC 9113, 8.7. nghttp2 reports the streams that a GOAWAY leaves out as refused. */
     base->needs_http1 = stream->close_code == NGHTTP2_HTTP_1_1_REQUIRED;
     base->is_unprocessed |= !stream->id || stream->close_code == NGHTTP2_REFUSED_STREAM || base->needs_http1;
     if (stream->problem && !base->is_unprocessed)
-        exchange_on_failure(base, REASON_ORIGIN_MALFORMED, stream->problem);
+        stream_on_failure(base, REASON_ORIGIN_MALFORMED, stream->problem);
     else
-        exchange_on_failure(base, REASON_ORIGIN_CLOSED,
-                            stream->is_reset_by_peer ? nghttp2_http2_strerror(stream->close_code) : NULL);
+        stream_on_failure(base, REASON_ORIGIN_CLOSED,
+                          stream->is_reset_by_peer ? nghttp2_http2_strerror(stream->close_code) : NULL);
 }
 
 static void close_client(struct client *client) {

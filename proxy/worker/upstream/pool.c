@@ -90,7 +90,7 @@ bool peer_is_permitted(const struct peer *peer, const struct origin *origin, con
 struct stream *pool_take(struct pool *pool, const struct connection_need *need) {
     list_each (link, &pool->offered) {
         struct pool_entry *entry = entry_of(link);
-        if (entry->is_pending || (entry->is_shared ? need->shuns_shared : need->shuns_idle) ||
+        if (entry->is_pending || (entry->is_shared ? need->avoids_shared : need->avoids_idle) ||
             !leads_there(&entry->route, need) ||
             !peer_is_permitted(&entry->route.peer, need->origin, need->rule))
             continue;
@@ -112,7 +112,7 @@ static struct pool_entry *find(const struct list *entries, const struct connecti
 }
 
 bool pool_wait(struct pool *pool, struct connection_need *need) {
-    if (need->has_waited_in_vain || need->shuns_shared)
+    if (need->has_waited_in_vain || need->avoids_shared)
         return false;
     struct pool_entry *pending = find(&pool->offered, need, true);
     /* A reserved connection shows that the origin has only HTTP/1. */

@@ -27,8 +27,8 @@ struct connection_need {
     const char *tenant; /* of its credentials */
     enum protocol protocol;
     uint64_t certificate_version;
-    bool shuns_idle; /* an idle HTTP/1 connection has just proved dead, and so may the next */
-    bool shuns_shared;
+    bool avoids_idle; /* an idle HTTP/1 connection has just proved dead, and so may the next */
+    bool avoids_shared;
     /* Set by the pool. */
     bool has_waited_in_vain;
     struct list link;

@@ -2,7 +2,7 @@
 
 #include "certs/openssl.h"
 #include "proxy/common/tls_client.h"
-#include "proxy/worker/worker.h"
+#include "proxy/worker/context/config.h"
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>

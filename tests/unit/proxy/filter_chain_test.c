@@ -5,13 +5,15 @@
 
 static void append_deflated(struct buffer *wire, struct slice text) {
     uLongf size = compressBound(text.length);
-    cr_assert_eq(compress((Bytef *)buffer_reserve(wire, size), &size, (const Bytef *)text.data, text.length), Z_OK);
+    cr_assert_eq(compress((Bytef *)buffer_reserve(wire, size), &size, (const Bytef *)text.data, text.length),
+                 Z_OK);
     buffer_commit(wire, size);
 }
 
 static void open_deflated(struct filtered *reply) {
     struct field encoding = {SLICE("content-encoding"), SLICE("deflate"), FIELD_CONTENT_ENCODING};
-    struct message head = {.status = 200, .fields = {&encoding, 1}, .has_body = true, .has_length = true, .length = 9};
+    struct message head = {
+        .status = 200, .fields = {&encoding, 1}, .has_body = true, .has_length = true, .length = 9};
     filtered_init(reply);
     cr_assert_null(filter_chain_open(&reply->chain, &head));
     cr_assert_not(head.has_length);
@@ -57,7 +59,8 @@ static const char *end_deflated(const char *text, size_t missing, struct filtere
     AUTO_BUFFER struct buffer wire = {0};
     append_deflated(&wire, slice_of(text));
     open_deflated(reply);
-    cr_assert_null(filtered_write(reply, slice_first(buffer_slice(&wire), buffer_length(&wire) - missing), &(uint64_t){16}, 100));
+    cr_assert_null(filtered_write(reply, slice_first(buffer_slice(&wire), buffer_length(&wire) - missing),
+                                  &(uint64_t){16}, 100));
     return filter_chain_end(&reply->chain);
 }
 
@@ -74,10 +77,12 @@ Test(filter_chain, a_cut_body_does_not_release_what_the_mask_holds) {
 Test(filter_chain, a_range_is_cut_after_the_mask) {
     struct field asked = {SLICE("range"), SLICE("bytes=2-8"), FIELD_RANGE};
     struct field sent = {SLICE("content-range"), SLICE("bytes 0-15/16"), FIELD_CONTENT_RANGE};
-    struct message head = {.status = 206, .fields = {&sent, 1}, .has_body = true, .has_length = true, .length = 16};
+    struct message head = {
+        .status = 206, .fields = {&sent, 1}, .has_body = true, .has_length = true, .length = 16};
     AUTO_FILTERED struct filtered reply;
     filtered_init(&reply);
-    reply.chain.options.range = byte_range_new(&(struct message){.method = SLICE("GET"), .fields = {&asked, 1}}, strlen(SECRET));
+    reply.chain.options.range =
+        byte_range_new(&(struct message){.method = SLICE("GET"), .fields = {&asked, 1}}, strlen(SECRET));
     cr_assert_null(filter_chain_open(&reply.chain, &head));
     cr_assert_eq(head.length, 7);
     cr_assert(filter_chain_keep_field(&reply.chain, &sent));

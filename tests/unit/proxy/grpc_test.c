@@ -22,10 +22,11 @@ static void append_compressed(struct buffer *wire, struct slice message) {
 }
 
 static const char *feed(struct slice wire, uint64_t *seed, size_t piece_limit, struct buffer *shown) {
-    struct field type = {SLICE("content-type"), SLICE("application/grpc")};
+    struct field type = {SLICE("content-type"), SLICE("application/grpc"), FIELD_CONTENT_TYPE};
     AUTO_FILTERED struct filtered reply;
     filtered_init(&reply);
-    cr_assert_null(filter_chain_open(&reply.chain, &(struct message){.status = 200, .fields = {&type, 1}, .has_body = true}));
+    cr_assert_null(filter_chain_open(
+        &reply.chain, &(struct message){.status = 200, .fields = {&type, 1}, .has_body = true}));
     const char *problem = filtered_write(&reply, wire, seed, piece_limit);
     buffer_append(shown, buffer_slice(&reply.shown));
     return problem;

@@ -1,6 +1,7 @@
-#include "proxy/worker/tenant/tokens.h"
+#include "proxy/worker/ingress/token_tenants.h"
 
 #include "proxy/common/token.h"
+#include "proxy/worker/ingress/tenancy.h"
 
 #include <openssl/evp.h>
 
@@ -42,7 +43,7 @@ static void replace_tokens(struct slice lines) {
     }
     vector_each (token, &known.all)
         if (!table_get(&fresh.by_digest, NULL, slice_of(token->digest.hex)))
-            tenant_end(token->tenant);
+            tenancy_end(token->tenant);
     table_free(&known.by_digest);
     arena_free(&known.arena);
     known = fresh;
