@@ -24,8 +24,11 @@ static void set_stream(posix_spawn_file_actions_t *actions, int stream, int desc
 
 bool capture_start(struct capture *capture, const char *const *arguments, const char *folder,
                    struct error *error) {
-    return capture_start_with(capture, arguments, &(struct capture_setup){folder, environ, -1, -1, -1},
-                              error);
+    return capture_start_with(
+        capture, arguments,
+        &(struct capture_setup){
+            .folder = folder, .environment = environ, .input = -1, .output = -1, .errors = -1},
+        error);
 }
 
 bool capture_start_with(struct capture *capture, const char *const *arguments,
@@ -62,11 +65,12 @@ bool capture_start_with(struct capture *capture, const char *const *arguments,
     posix_spawn_file_actions_destroy(&actions);
     if ((errno = problem))
         return fail(error, "cannot run %s: %m", arguments[0]);
-    *capture = (struct capture){arguments[0], pid, descriptor_take(&ours)};
+    *capture = (struct capture){.name = arguments[0], .pid = pid, .output = descriptor_take(&ours)};
     return true;
 }
 
-/* Until it exits, not until the pipe closes: a daemon that it starts may keep that open. */
+/* Reads until the program exits. The pipe may never close, since a daemon that the program starts inherits
+ * it. */
 static bool read_until_exit(const struct capture *capture, uint64_t limit_ms, size_t size_limit,
                             struct buffer *output, struct error *error) {
     AUTO_CLOSE int process = process_open(capture->pid);

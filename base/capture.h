@@ -13,14 +13,14 @@ struct capture {
     int status; /* its wait status, once it has finished */
 };
 
-/* It is looked up on PATH and gets our environment. `folder` may be NULL.  */
+/* The program is looked up on PATH and gets our environment. `folder` may be NULL. */
 bool capture_start(struct capture *capture, const char *const *arguments, const char *folder,
                    struct error *error);
 
 struct capture_setup {
     const char *folder;       /* or NULL */
     char *const *environment; /* in place of ours */
-    int input;                /* each of these three may be -1: nothing, our pipe, and nowhere */
+    int input;                /* -1 in these three means no input, output to our pipe, and errors discarded */
     int output;
     int errors;
     bool takes_real_ids; /* it runs as our real user and group, not our effective ones */
@@ -28,6 +28,7 @@ struct capture_setup {
 
 bool capture_start_with(struct capture *capture, const char *const *arguments,
                         const struct capture_setup *setup, struct error *error);
-/* Appends its standard output. False unless it exits with 0 in time; it and its children are then killed. */
+/* Appends the program's standard output. Returns false, and kills the program and its children, unless it
+ * exits with 0 in time. */
 bool capture_finish(struct capture *capture, uint64_t limit_ms, size_t size_limit, struct buffer *output,
                     struct error *error);

@@ -28,10 +28,12 @@ static inline bool sandbox_is_web_address(const struct address *address) {
            address_equals(address, &sandbox_public_web_address);
 }
 
-/* Each tcp:// host has one of these to itself, since nothing else in its connections names it. */
+/* Each tcp:// host gets its own address from this range, because a plain TCP connection does not name its
+ * host. */
 static const struct range sandbox_tcp_addresses = RANGE_V4(198, 19, 0, 0, 16);
 
-/* For a guest whose localhost is its own affair: leads to the host's, under a tcp://localhost rule. */
+/* A guest's own localhost never reaches us, so it uses this address for the host's, under a tcp://localhost
+ * rule. */
 static const struct address sandbox_host_address = ADDRESS_V4(198, 18, 0, 4);
 /* What comes in by a guarded interface is sent on to one of these, where its listeners are. */
 static const struct range guest_listener_addresses = RANGE_V4(198, 18, 128, 0, 17);

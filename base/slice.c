@@ -95,7 +95,7 @@ bool slice_to_milliseconds(struct slice text, uint64_t *milliseconds) {
         return true;
     }
     *milliseconds = 0;
-    /* In falling order, each unit at most once, so the sum cannot overflow. */
+    /* Units must come in falling order and at most once each, so the sum cannot overflow. */
     for (size_t previous = COUNT_OF(units); text.length;) {
         size_t digits = 0;
         while (digits < text.length && ascii_is_digit(text.data[digits]))

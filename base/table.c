@@ -19,7 +19,7 @@ static uint64_t mix(uint64_t value) {
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-/* Seeded, because a sandbox chooses some keys. */
+/* The hash is seeded, because a sandbox chooses some keys and could otherwise make them collide. */
 static uint64_t hash_key(const struct table *table, const void *scope, struct slice key) {
     uint64_t hash = mix(table->seed ^ (uintptr_t)scope) + key.length;
     uint64_t word = 0;

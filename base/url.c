@@ -23,7 +23,7 @@ bool host_is_local(const struct host *host) {
     return host->is_address ? address_is_loopback(&host->address) : strcmp(host->name, "localhost") == 0;
 }
 
-/* Resolvers read "127.1", "0x7f.1" and "2130706433" as addresses. */
+/* Resolvers read "127.1", "0x7f.1" and "2130706433" as addresses, so such text must not pass for a name. */
 static bool looks_numeric(struct slice label) {
     bool is_hex = slice_take_prefix_any_case(&label, SLICE("0x"));
     for (size_t i = 0; i < label.length; i++)
@@ -213,7 +213,7 @@ bool query_next(struct slice *query, struct query_item *item) {
     return true;
 }
 
-/* PHP reads all of these as "_". */
+/* PHP reads each of these characters in a parameter's name as "_". */
 static char fold_query_name(char byte) {
     return (char)(byte == '.' || byte == ' ' || byte == '+' ? '_' : ascii_lower(byte));
 }

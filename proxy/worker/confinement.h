@@ -3,9 +3,9 @@
 
 #include "base/error.h"
 
-/* For the process: no privilege, no tracing and no core dump. */
+/* The process drops every privilege, and can be neither traced nor dumped. */
 bool confinement_drop_privilege(struct error *error);
 
-/* For this thread and those that it starts: no program, no signal, no file but the system's roots, and none
- * for writing. */
+/* After this, the thread and those that it starts can run no program, send no signal, write no file, and read
+ * only the system's roots. */
 bool confinement_enter(struct error *error);

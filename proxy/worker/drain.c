@@ -11,7 +11,8 @@ static _Thread_local struct deadline check;
 static _Thread_local uint64_t linger_ms;
 static _Thread_local uint64_t busy_at;
 
-/* To close an idle connection can fail a request that is on its way. It is safe after one more reply. */
+/* Closing an idle connection can fail a request that the client has just sent. So we wait a while for one
+ * more request, whose reply tells the client to leave. */
 static bool awaits_idle_client(void) {
     return (counter_own(COUNTER_CONNECTIONS) || metrics_server_has_visitor()) &&
            loop_now() < busy_at + linger_ms;

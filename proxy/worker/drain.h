@@ -1,5 +1,5 @@
-/* Stopping with no request cut: clients are told to leave after their reply, and no new connection is taken.
- */
+/* Stops without cutting a request: clients are told to leave after their reply, and no new connection is
+ * taken. */
 #pragma once
 
 #include "base/slice.h"

@@ -4,6 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/json_writer.h"
 #include "proxy/common/audit_file.h"
 #include "proxy/worker/context/counters.h"
 
@@ -15,9 +16,8 @@ enum {
     RETRY_MS = 1 * SECONDS,
     REFUSAL_BYTE_US = 1000,
     REFUSAL_BURST = 4 * 1024 * 1024,
-    LINE_FRAME_SIZE = 64,
+    LINE_FRAME_SIZE = 65,            /* of a line without its `fields` */
     BACKLOG_LIMIT = 4 * 1024 * 1024, /* of lines that wait for a log that cannot be written */
-    TIME_PREFIX_SIZE = sizeof "2000-01-01T00:00:00.",
 };
 
 struct repeat {
@@ -38,14 +38,14 @@ static _Thread_local struct {
     uint64_t dropped;
     uint64_t id_state;
     time_t second;
-    char time_prefix[TIME_PREFIX_SIZE];
+    char time[sizeof "\"2000-01-01T00:00:00.000Z\""]; /* as JSON */
     struct repeat repeats[REPEAT_SLOT_COUNT];
     size_t next_slot;
     struct deadline repeat_window;
     struct deadline retry;
 } audit;
 
-/* SplitMix64: a permutation, so one loop never repeats an id. */
+/* SplitMix64 is a permutation, so one loop never repeats an id. */
 static void make_id(char id[AUDIT_ID_SIZE]) {
     uint64_t value = audit.id_state += 0x9e3779b97f4a7c15;
     value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
@@ -53,47 +53,47 @@ static void make_id(char id[AUDIT_ID_SIZE]) {
     hex_encode(id, &value, sizeof value);
 }
 
-/* False if the line must be dropped. */
-static bool begin_line(const char id[AUDIT_ID_SIZE]) {
-    audit.has_news = true;
-    if (audit.is_failing && buffer_length(&audit.lines) > BACKLOG_LIMIT) {
-        audit.dropped++;
-        return false;
-    }
+static void write_time(struct json_writer *json) {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     if (now.tv_sec != audit.second) {
         struct tm parts;
         audit.second = now.tv_sec;
-        strftime(audit.time_prefix, sizeof audit.time_prefix, "%Y-%m-%dT%H:%M:%S.",
-                 gmtime_r(&now.tv_sec, &parts));
+        strftime(audit.time, sizeof audit.time, "\"%Y-%m-%dT%H:%M:%S.000Z\"", gmtime_r(&now.tv_sec, &parts));
     }
     long milliseconds = now.tv_nsec / 1000000;
-    char fraction[] = {(char)('0' + milliseconds / 100), (char)('0' + milliseconds / 10 % 10),
-                       (char)('0' + milliseconds % 10)};
-    buffer_append(&audit.lines, SLICE("{\"time\":\""));
-    buffer_append(&audit.lines, (struct slice){audit.time_prefix, TIME_PREFIX_SIZE - 1});
-    buffer_append(&audit.lines, (struct slice){fraction, sizeof fraction});
-    buffer_append(&audit.lines, SLICE("Z\",\"id\":\""));
-    buffer_append(&audit.lines, (struct slice){id, AUDIT_ID_SIZE - 1});
-    buffer_append_byte(&audit.lines, '"');
+    char *digits = audit.time + sizeof audit.time - sizeof "000Z\"";
+    digits[0] = (char)('0' + milliseconds / 100);
+    digits[1] = (char)('0' + milliseconds / 10 % 10);
+    digits[2] = (char)('0' + milliseconds % 10);
+    json_write_raw(json, (struct slice){audit.time, sizeof audit.time - 1});
+}
+
+/* Starts a line with its time and id. Returns false if the line must be dropped. */
+static bool begin_line(struct json_writer *line, const char id[AUDIT_ID_SIZE]) {
+    audit.has_news = true;
+    if (audit.is_failing && buffer_length(&audit.lines) > BACKLOG_LIMIT) {
+        audit.dropped++;
+        return false;
+    }
+    *line = (struct json_writer){&audit.lines};
+    json_begin_object(line);
+    write_time(JSON_KEY(line, "time"));
+    json_write_bytes(JSON_KEY(line, "id"), (struct slice){id, AUDIT_ID_SIZE - 1});
     return true;
 }
 
-static void put_text(struct buffer *out, struct slice key, struct slice value) {
-    buffer_append(out, key);
+static void end_line(struct json_writer *line) {
+    json_end_object(line);
+    buffer_append_byte(line->out, '\n');
+}
+
+static void write_or_null(struct json_writer *json, struct slice value) {
     if (value.length)
-        buffer_append_json(out, value);
+        json_write_bytes(json, value);
     else
-        buffer_append(out, SLICE("null"));
+        json_write_null(json);
 }
-
-static void put_number(struct buffer *out, struct slice key, uint64_t value) {
-    buffer_append(out, key);
-    buffer_append_number(out, value, 10);
-}
-
-#define KEY(name) SLICE(",\"" name "\":")
 
 void audit_describe(const struct attempt *attempt, bool with_query, struct buffer *out) {
     if (attempt->subject.length || !attempt->url) {
@@ -104,35 +104,38 @@ void audit_describe(const struct attempt *attempt, bool with_query, struct buffe
     buffer_append_percent_encoded(out, attempt->url->path, URL_PUNCTUATION);
     struct slice query = with_query ? attempt->url->query : SLICE("");
     for (struct query_item item; query_next(&query, &item);) {
-        /* An item without "=" may be a value, and so may what follows a ";". */
+        /* An item without "=" may be a bare value, and so may what follows a ";". Values may be secret, so
+         * both are left out. */
         if (item.whole.data[0] != ';')
             buffer_append_percent_encoded(
                 out, slice_first(item.whole, item.has_value ? item.name.length + 2 : 1), URL_PUNCTUATION);
     }
 }
 
-static void put_decision(struct buffer *out, const struct attempt *attempt, enum reason reason,
-                         const char *detail) {
+static void write_decision(struct json_writer *json, const struct attempt *attempt, enum reason reason,
+                           const char *detail) {
     const struct rule *rule = attempt->rule;
     buffer_clear(&audit.scratch);
     audit_describe(attempt, true, &audit.scratch);
-    put_text(out, KEY("sandbox"), slice_of(attempt->sandbox));
-    put_text(out, KEY("via"), slice_of(attempt->via));
-    put_text(out, KEY("method"), attempt->method);
-    put_text(out, KEY("url"), buffer_slice(&audit.scratch));
-    buffer_append(out, reason ? SLICE(",\"decision\":\"deny\"") : SLICE(",\"decision\":\"allow\""));
-    put_text(out, KEY("reason"), slice_of(reasons[reason].name));
-    put_text(out, KEY("rule"), slice_of(rule ? rule->url : NULL));
-    put_text(out, KEY("secret"), slice_of(rule && rule->credential ? rule->credential->secret->name : NULL));
+    write_or_null(JSON_KEY(json, "sandbox"), slice_of(attempt->sandbox));
+    write_or_null(JSON_KEY(json, "via"), slice_of(attempt->via));
+    write_or_null(JSON_KEY(json, "method"), attempt->method);
+    write_or_null(JSON_KEY(json, "url"), buffer_slice(&audit.scratch));
+    json_write_bytes(JSON_KEY(json, "decision"), reason ? SLICE("deny") : SLICE("allow"));
+    write_or_null(JSON_KEY(json, "reason"), slice_of(reasons[reason].name));
+    write_or_null(JSON_KEY(json, "rule"), slice_of(rule ? rule->url : NULL));
+    write_or_null(JSON_KEY(json, "secret"),
+                  slice_of(rule && rule->credential ? rule->credential->secret->name : NULL));
     if (detail)
-        put_text(out, KEY("detail"), slice_of(detail));
+        write_or_null(JSON_KEY(json, "detail"), slice_of(detail));
 }
 
 static void close_repeat(struct repeat *repeat) {
-    if (repeat->count && begin_line(repeat->id)) {
-        buffer_append(&audit.lines, buffer_slice(&repeat->fields));
-        put_number(&audit.lines, KEY("repeats"), repeat->count);
-        buffer_append(&audit.lines, SLICE("}\n"));
+    struct json_writer line;
+    if (repeat->count && begin_line(&line, repeat->id)) {
+        json_write_raw(&line, buffer_slice(&repeat->fields));
+        json_write_number(JSON_KEY(&line, "repeats"), repeat->count);
+        end_line(&line);
     }
     repeat->count = 0;
     buffer_free(&repeat->fields);
@@ -146,7 +149,7 @@ static void close_repeats(struct deadline *window) {
 
 static bool log_refusal(struct attempt *attempt, enum reason reason, const char *detail) {
     struct buffer fields = {0};
-    put_decision(&fields, attempt, reason, detail);
+    write_decision(&(struct json_writer){&fields}, attempt, reason, detail);
     for (struct repeat *repeat = audit.repeats; repeat < audit.repeats + REPEAT_SLOT_COUNT; repeat++)
         if (slice_equals(buffer_slice(&repeat->fields), buffer_slice(&fields))) {
             repeat->count++;
@@ -169,9 +172,10 @@ static bool log_refusal(struct attempt *attempt, enum reason reason, const char 
     memcpy(repeat->id, attempt->id, AUDIT_ID_SIZE);
     if (!list_is_linked(&audit.repeat_window.link))
         deadline_set(&audit.repeat_window, REPEAT_WINDOW_MS);
-    if (begin_line(attempt->id)) {
-        buffer_append(&audit.lines, buffer_slice(&fields));
-        buffer_append(&audit.lines, SLICE("}\n"));
+    struct json_writer line;
+    if (begin_line(&line, attempt->id)) {
+        json_write_raw(&line, buffer_slice(&fields));
+        end_line(&line);
     }
     return true;
 }
@@ -180,26 +184,27 @@ bool audit_decision(struct attempt *attempt, enum reason reason, const char *det
     make_id(attempt->id);
     if (reason)
         return log_refusal(attempt, reason, detail);
-    if (begin_line(attempt->id)) {
-        put_decision(&audit.lines, attempt, reason, detail);
-        buffer_append(&audit.lines, SLICE("}\n"));
+    struct json_writer line;
+    if (begin_line(&line, attempt->id)) {
+        write_decision(&line, attempt, reason, detail);
+        end_line(&line);
     }
     return true;
 }
 
 void audit_outcome(const struct attempt *attempt, const struct outcome *outcome) {
-    struct buffer *out = &audit.lines;
-    if (!begin_line(attempt->id))
+    struct json_writer *json = &(struct json_writer){0};
+    if (!begin_line(json, attempt->id))
         return;
-    put_number(out, KEY("status"), outcome->status);
-    put_number(out, KEY("bytes_up"), outcome->bytes_up);
-    put_number(out, KEY("bytes_down"), outcome->bytes_down);
-    put_number(out, KEY("ms"), outcome->milliseconds);
+    json_write_number(JSON_KEY(json, "status"), outcome->status);
+    json_write_number(JSON_KEY(json, "bytes_up"), outcome->bytes_up);
+    json_write_number(JSON_KEY(json, "bytes_down"), outcome->bytes_down);
+    json_write_number(JSON_KEY(json, "ms"), outcome->milliseconds);
     if (outcome->failure)
-        put_text(out, KEY("error"), slice_of(reasons[outcome->failure].name));
+        write_or_null(JSON_KEY(json, "error"), slice_of(reasons[outcome->failure].name));
     if (outcome->detail)
-        put_text(out, KEY("detail"), slice_of(outcome->detail));
-    buffer_append(out, SLICE("}\n"));
+        write_or_null(JSON_KEY(json, "detail"), slice_of(outcome->detail));
+    end_line(json);
 }
 
 /* A line that went out in part is kept whole, and written again on a line of its own. */
@@ -245,7 +250,7 @@ static void on_retry(struct deadline *retry) {
 }
 
 uint64_t audit_await_write(struct task *task) {
-    audit.has_news = true; /* its line may be in a write that failed */
+    audit.has_news = true; /* the task's line may be left over from a write that failed */
     task_wait_in(&audit.waiters, task);
     return audit.incomplete_writes;
 }

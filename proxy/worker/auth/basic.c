@@ -13,4 +13,4 @@ static void encode(const struct auth *auth, struct slice secret, struct buffer *
         out->end--;
 }
 
-const struct auth_method basic_method = {apply, .encode = encode};
+const struct auth_method basic_method = {.apply = apply, .encode = encode};

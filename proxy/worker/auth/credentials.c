@@ -21,7 +21,7 @@ struct holding {
     bool is_available;
     bool is_requested;
     uint64_t fresh_until;
-    uint64_t heard_at; /* these two are moments */
+    uint64_t heard_at; /* this and the next are values of credentials_moment() */
     uint64_t changed_at;
     uint64_t next_rejection;
     struct list waiters;
@@ -37,7 +37,8 @@ struct held_secret {
     struct list holdings; /* `shared` too */
 };
 
-/* It outlasts its tenant, and its secret's place in the policy. The keeper says when it may go. */
+/* A value that replies are searched for. It stays valid after its tenant has gone or its secret has left the
+ * policy, so it is kept until the keeper says otherwise. */
 struct masked_value {
     struct list link;
     uint64_t serial;
@@ -53,7 +54,7 @@ struct held_credential {
 
 static _Thread_local struct {
     struct list secrets;
-    struct table by_name; /* secrets, and in the scope of each its holdings */
+    struct table by_name; /* secrets by name; with a secret as the scope, its holdings by tenant */
     struct held_credential *credentials;
     size_t credential_count;
     uint64_t moment;
@@ -179,7 +180,8 @@ void credentials_stop(void) {
     table_free(&held.by_name);
 }
 
-/* Whoever waits for the other kind of value must look again. */
+/* Switches between one shared value and a value for each tenant. Requests that wait for the old kind are
+ * woken to ask again. */
 static void set_personal(struct held_secret *secret, bool is_personal) {
     if (secret->is_personal == is_personal)
         return;

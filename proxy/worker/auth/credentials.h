@@ -1,12 +1,12 @@
-/* The secrets that this loop holds. It asks the keeper for one when its copy has grown old. A tenant is a
- * tenant's name; it matters only for a secret of which each has its own. */
+/* The secrets that this loop holds. It asks the keeper for one when its copy has grown old. The `tenant`
+ * argument is a tenant's name, and matters only for a secret of which each tenant has its own value. */
 #pragma once
 
 #include "base/control.h"
 #include "conf/model/policy.h"
 #include "proxy/common/event/loop.h"
 
-/* Values stay for masking, and are asked for again before they are used. */
+/* Old values are still masked under the new policy, but are fetched again before they are sent. */
 void credentials_use_policy(const struct policy *policy);
 void credentials_forget_tenant(const char *tenant);
 void credentials_stop(void);
@@ -14,7 +14,7 @@ void credentials_stop(void);
 /* For CONTROL_SECRETS and CONTROL_SECRET_PERSONAL. */
 void credentials_on_message(const struct control_message *message);
 
-/* It grows with each message from the keeper. */
+/* A counter that grows with each message from the keeper, for telling which came after a request began. */
 uint64_t credentials_moment(void);
 
 /* Whether the keeper's last word on each part is still fresh, or came after `moment`. If not, the task is

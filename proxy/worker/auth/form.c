@@ -17,7 +17,7 @@ bool form_is_possible(const struct message *request) {
 }
 
 static bool is_named(struct slice text, struct slice name) {
-    /* Servers written in C stop at a NUL. */
+    /* Servers written in C end a name at a NUL, so this does too. */
     const char *end = text.length ? memmem(text.data, text.length, "%00", 3) : NULL;
     text = end ? slice_first(text, (size_t)(end - text.data)) : text;
     return query_item_is(&(struct query_item){.name = slice_take_until(&text, 0)}, name);
@@ -64,7 +64,7 @@ static bool take_parameter(struct slice *text, struct slice name, struct slice *
     rest = slice_trim(rest);
     if (!slice_take_prefix_any_case(&rest, name) || !slice_take_prefix(&rest, SLICE("=")))
         return false;
-    if (slice_take_prefix_any_case(&rest, SLICE("\""))) {
+    if (slice_take_prefix(&rest, SLICE("\""))) {
         if (!take_before(&rest, SLICE("\""), value) || slice_has(*value, '\\'))
             return false;
     } else {
@@ -97,7 +97,7 @@ static bool read_disposition(struct slice text, struct slice *name) {
 /* A part starts with the end of its boundary's line. */
 static bool read_part_name(struct slice part, struct slice *name) {
     size_t dispositions = 0;
-    if (!slice_take_prefix_any_case(&part, SLICE("\r\n")))
+    if (!slice_take_prefix(&part, SLICE("\r\n")))
         return false;
     for (struct slice line; take_before(&part, SLICE("\r\n"), &line);) {
         if (!line.length)

@@ -16,4 +16,5 @@ static bool owns_parameter(const struct auth *auth, const struct query_item *ite
            (owns_field(auth, SLICE("x-goog-api-key")) && query_item_is(item, SLICE("key")));
 }
 
-const struct auth_method header_method = {apply, .owns_field = owns_field, .owns_parameter = owns_parameter};
+const struct auth_method header_method = {
+    .apply = apply, .owns_field = owns_field, .owns_parameter = owns_parameter};

@@ -15,4 +15,4 @@ static bool owns_parameter(const struct auth *auth, const struct query_item *ite
     return query_item_is(item, slice_of(auth->name));
 }
 
-const struct auth_method query_method = {apply, .owns_parameter = owns_parameter};
+const struct auth_method query_method = {.apply = apply, .owns_parameter = owns_parameter};

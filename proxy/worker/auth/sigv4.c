@@ -142,7 +142,7 @@ static void append_query(struct buffer *out, struct slice query) {
     }
 }
 
-/* Others may be changed on the way. */
+/* Only these fields are signed, because a hop on the way may change the others. */
 static bool is_signed(struct slice name) {
     return !slice_equals_any_case(name, SLICE("x-amzn-trace-id")) &&
            (slice_equals_any_case(name, SLICE("content-type")) ||
@@ -272,8 +272,8 @@ static bool owns_field(const struct auth *auth, struct slice name) {
            field_names_match(name, SLICE("x-amz-s3session-token"));
 }
 
-/* Those of a presigned URL, of this version and the second. Two of the second's are common words, which an
- * API of its own may use, so they count only as AWS spells them. */
+/* The parameters of a URL that was presigned with Signature Version 4 or 2. Two of version 2's are common
+ * words that an API may use for something else, so those count only as AWS spells them. */
 static bool owns_parameter(const struct auth *auth, const struct query_item *item) {
     static const char *const names[] = {"x-amz-algorithm",      "x-amz-credential",    "x-amz-date",
                                         "x-amz-expires",        "x-amz-signedheaders", "x-amz-signature",
@@ -284,7 +284,8 @@ static bool owns_parameter(const struct auth *auth, const struct query_item *ite
     return slice_equals(item->name, SLICE("Signature")) || slice_equals(item->name, SLICE("Expires"));
 }
 
-/* A download link that a real key signed is good only as it is. Reads go to any bucket in any case. */
+/* A download link that someone's real key has signed works only unchanged, so it is left alone. That allows
+ * nothing new, since reads may go to any bucket. */
 static bool is_anothers_link(const struct auth *auth, const struct message *request, const struct url *url) {
     struct slice rest = url->query;
     if (!auth->limits || strcmp(auth->service, "s3") != 0 || !aws_is_read(request))
@@ -297,5 +298,9 @@ static bool is_anothers_link(const struct auth *auth, const struct message *requ
     return false;
 }
 
-const struct auth_method sigv4_method = {
-    apply, check, owns_field, owns_parameter, .permits = aws_permits, .leaves_alone = is_anothers_link};
+const struct auth_method sigv4_method = {.apply = apply,
+                                         .check = check,
+                                         .owns_field = owns_field,
+                                         .owns_parameter = owns_parameter,
+                                         .permits = aws_permits,
+                                         .leaves_alone = is_anothers_link};

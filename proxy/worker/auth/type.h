@@ -26,17 +26,18 @@ struct outgoing {
 /* Write the value into outgoing->values, then call this. */
 void outgoing_add_field(struct outgoing *outgoing, struct slice name);
 
-/* Only `apply` is always there. */
+/* Every member but `apply` may be NULL. */
 struct auth_method {
     /* `parts` are the values of auth->parts. */
     void (*apply)(const struct auth *auth, const struct slice *parts, struct outgoing *outgoing);
     /* A static description of why it cannot be applied, or NULL. */
     const char *(*check)(const struct auth *auth, const struct message *request, const struct url *url,
                          bool *needs_body);
-    /* Where a client would put a credential of this type. */
+    /* Whether a client would put its own credential of this type there. Such fields and parameters are
+     * dropped. */
     bool (*owns_field)(const struct auth *auth, struct slice name);
     bool (*owns_parameter)(const struct auth *auth, const struct query_item *item);
-    /* What it sends in place of the secret, which an origin could echo too. */
+    /* Appends the secret in the encoded form that is sent, so that an echo of that form is masked too. */
     void (*encode)(const struct auth *auth, struct slice secret, struct buffer *out);
     /* Asked after `check`, once the parts are known. If false, `why` has the detail for REASON_AWS_LIMIT. */
     bool (*permits)(const struct auth *auth, const struct slice *parts, const struct message *request,

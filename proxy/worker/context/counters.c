@@ -17,7 +17,7 @@ uint64_t counter_own(unsigned counter) {
     return atomic_load_explicit(&own->values[counter], memory_order_relaxed);
 }
 
-/* It has one writer, so it needs no locked instruction. */
+/* Each counter has only one writer, so this needs no locked instruction. */
 void counter_add(unsigned counter, int64_t amount) {
     atomic_store_explicit(&own->values[counter], counter_own(counter) + (uint64_t)amount,
                           memory_order_relaxed);

@@ -1,4 +1,4 @@
-/* The policy's say on an exchange: its URL, what its body says, and its quotas. */
+/* Decides whether the policy allows an exchange, by its URL, its body and its quotas. */
 #include "conf/judging/judge.h"
 #include "proxy/worker/auth/form.h"
 #include "proxy/worker/auth/type.h"
@@ -169,7 +169,7 @@ static bool may_go_on(const struct exchange *exchange, const struct rule *new) {
     const struct rule *old = exchange->attempt.rule;
     bool has_new_checks = new->body && (!old->body || strcmp(old->body->text, new->body->text) != 0);
     if (exchange->phase != PHASE_RELAYING)
-        return keeps(old->credential, new->credential); /* its audit line must stay true */
+        return keeps(old->credential, new->credential); /* the audit line has named the secret */
     return (!old->credential || keeps(old->credential, new->credential)) &&
            (!old->certificate || keeps(old->certificate, new->certificate)) &&
            (exchange->up.is_done || !has_new_checks) &&
@@ -192,7 +192,7 @@ static void judge_again(struct exchange *exchange) {
         const struct body_rules *rules = verdict.rule->body;
         exchange->reply.filters.options.listed_tools =
             exchange->reply.filters.options.listed_tools && rules && rules->kind == BODY_MCP ? rules : NULL;
-        if (rules) /* a retry would skip its checks */
+        if (rules) /* a retry would send a body that the new rule has not checked */
             upload_forget(exchange);
     } else {
         exchange_leave_origin(exchange);

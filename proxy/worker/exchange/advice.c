@@ -10,7 +10,8 @@ enum {
     SUGGESTED_PATH_LIMIT = 300
 };
 
-/* Only plain segments, since an operator will paste this into a shell or a policy. */
+/* The suggestion stops at the first segment with odd characters, since an operator will paste it into a shell
+ * or a policy. */
 static void suggest_path(struct advice *advice, const struct url *url) {
     origin_append(&url->origin, &advice->rule);
     struct slice rest = slice_skip(slice_first(url->path, SUGGESTED_PATH_LIMIT), url->path.length > 0);
@@ -62,7 +63,8 @@ static void advise_on_url(struct advice *advice, const struct tenant *tenant, co
         suggest_path(advice, attempt->url);
         return;
     }
-    /* A CONNECT does not say what it will carry. Off the ports of the web, only a tunnel is sure to serve. */
+    /* A CONNECT does not say what it will carry. On a port that is unusual for the web, only a tcp:// rule is
+     * sure to work. */
     if (slice_equals(attempt->method, SLICE("CONNECT")) && origin.port != 80 && origin.port != 443 &&
         origin.port != 8443)
         origin.scheme = SCHEME_TCP;
@@ -81,7 +83,8 @@ static void advise_on_other_protocol(struct advice *advice, const struct profile
         suggest_origin(advice, &origin);
         return;
     }
-    /* A policy cannot have both for one port. */
+    /* A policy cannot have both an HTTP rule and a tcp:// rule for one port, so the advice is to replace it.
+     */
     buffer_append_format(&advice->why, "; to allow it, replace %s with ", verdict.rule->url);
     origin_append(&origin, &advice->why);
 }
@@ -100,7 +103,7 @@ static void advise_on_method(struct advice *advice, const struct attempt *attemp
 
 static void advise_on_address(struct advice *advice, const struct rule *rule, const char *named,
                               const char *address) {
-    const char *quote = strchr(address, ':') ? "\"" : ""; /* YAML gives a colon a meaning */
+    const char *quote = strchr(address, ':') ? "\"" : ""; /* YAML needs quotes around an IPv6 address */
     AUTO_FREE char *key = memory_format("`addresses: [%s%s%s]`", quote, address, quote);
     if (rule->place.line)
         buffer_append_format(&advice->why, "; to allow it, add %s to %s", key, named);

@@ -1,5 +1,5 @@
-/* What to tell a sandbox's operator about a refusal. Following it must work, so where nothing would, it
- * says so. */
+/* What to tell a sandbox's operator about a refusal. The advice must work if it is followed, and where no
+ * change would help, it says that. */
 #pragma once
 
 #include "proxy/worker/audit/audit.h"

@@ -108,13 +108,13 @@ void forward_head(struct stream *origin, const struct message *request, const st
     for (size_t i = 0; i < OUTGOING_ADDED_LIMIT; i++)
         reuse(&scratch.values[i]);
     origin_append_authority(&forwarding->url->origin, reuse(&scratch.authority));
-    struct outgoing outgoing = {request,
-                                forwarding->url,
-                                forwarding->body,
-                                buffer_slice(&scratch.authority),
-                                reuse(&scratch.target),
-                                {fields, 0},
-                                scratch.values};
+    struct outgoing outgoing = {.request = request,
+                                .url = forwarding->url,
+                                .body = forwarding->body,
+                                .authority = buffer_slice(&scratch.authority),
+                                .target = reuse(&scratch.target),
+                                .fields = {fields, 0},
+                                .values = scratch.values};
     copy_fields(&request->fields, forwarding, &outgoing.fields);
     buffer_append(outgoing.target, forwarding->url->path);
     append_query(outgoing.target, forwarding);

@@ -3,7 +3,7 @@
 #include "proxy/worker/context/keeper_link.h"
 
 enum {
-    PATH_COUNT_LIMIT = 10000, /* beyond it only origins are told, which give wider rules */
+    PATH_COUNT_LIMIT = 10000, /* past this the launcher hears only origins, which give wider rules */
     NOTE_COUNT_LIMIT = 20000,
     PATH_LENGTH_LIMIT = 300,
 };

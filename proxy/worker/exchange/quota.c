@@ -47,8 +47,8 @@ static struct tally *tally_for(const struct rule *rule, const char *tenant) {
     return tally;
 }
 
-/* Returns how many are then open in all. It counts before it looks, so two workers never both take the last.
- */
+/* Returns how many requests are then open in all workers. It adds its own before it reads the others', so two
+ * workers never both take the last place. */
 static uint64_t count_up(struct tally *tally) {
     uint64_t open = ++tally->open;
     if (lanes)

@@ -1,5 +1,5 @@
-/* `concurrent`. All loops count in one place, so the limit is exact. A worker also shows its counts in a lane
- * of shared memory, and adds those of the other lanes: the workers that it replaces, or that replace it. */
+/* Enforces `concurrent`. All loops count in one place, so the limit is exact. During an upgrade two workers
+ * run at once, so each also shows its counts in a lane of shared memory and adds those of the other lanes. */
 #pragma once
 
 #include "base/control.h"

@@ -1,5 +1,5 @@
-/* `rate`, on rules and on secrets. The counts are the keeper's, so this loop asks it. It has one question out
- * at a time for each tenant and rule, and the requests that come meanwhile share the next. */
+/* Enforces `rate`, on rules and on secrets. The keeper has the counts, so this loop asks it. Each tenant and
+ * rule has one question out at a time, and the requests that come meanwhile share the next one. */
 #pragma once
 
 #include "base/control.h"
@@ -24,5 +24,5 @@ bool rate_await(const struct rule *rule, const char *tenant, struct rate_claim *
 void rate_withdraw(struct rate_claim *claim);
 
 void rates_on_answer(const struct control_message *answer);
-/* For a new policy, under which each open request must ask again; and at the loop's end. */
+/* Call this for a new policy, under which each waiting request must ask again, and at the loop's end. */
 void rates_forget(void);

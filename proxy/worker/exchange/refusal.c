@@ -1,5 +1,6 @@
 #include "proxy/worker/exchange/refusal.h"
 
+#include "base/json_writer.h"
 #include "proxy/worker/context/counters.h"
 #include "proxy/worker/context/keeper_link.h"
 #include "proxy/worker/exchange/advice.h"
@@ -9,7 +10,8 @@ enum {
     NOTE_SUBJECT_LIMIT = 300
 };
 
-/* Which internal address a name has is for the operator, not the sandbox. */
+/* The detail of these refusals is an internal address, which the operator may learn and the sandbox may not.
+ */
 static bool is_about_an_address(enum reason reason) {
     return reason >= REASON_NON_PUBLIC_ADDRESS && reason <= REASON_PLAINTEXT_SECRET;
 }
@@ -78,9 +80,13 @@ void refusal_send(struct stream *client, const char *id, enum reason reason, con
         explain_to_client(reason, detail, &sentence);
 
     AUTO_BUFFER struct buffer body = {0};
-    buffer_append(&body, SLICE("{\"error\": "));
-    buffer_append_json(&body, buffer_slice(&sentence));
-    buffer_append_format(&body, ", \"code\": \"%s\", \"id\": \"%s\"}\n", info->code, id);
+    struct json_writer json = {.out = &body, .is_spaced = true};
+    json_begin_object(&json);
+    json_write_bytes(JSON_KEY(&json, "error"), buffer_slice(&sentence));
+    json_write_string(JSON_KEY(&json, "code"), info->code);
+    json_write_string(JSON_KEY(&json, "id"), id);
+    json_end_object(&json);
+    buffer_append_byte(&body, '\n');
     AUTO_FREE char *proxy_status = memory_format("credproxy; error=%s", info->proxy_status);
     struct control_number seconds;
     struct field fields[] = {

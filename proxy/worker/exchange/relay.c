@@ -17,7 +17,8 @@ enum {
      * stop working for it; more surely so if it stopped in the middle of the reply. */
     HALF_CLOSED_SILENCE_MS = 5 * SECONDS,
     LEFT_MID_REPLY_SILENCE_MS = 1 * SECONDS,
-    /* A larger one may still be draining from socket buffers, which only looks like silence. */
+    /* A larger upload may still be draining from socket buffers, during which the origin only seems silent.
+     */
     QUICK_UPLOAD_SIZE = 64 * 1024,
 };
 
@@ -48,7 +49,8 @@ static struct credential_values values_of(const struct exchange *exchange,
     return credential ? credential_values(credential, exchange->tenant->name) : (struct credential_values){0};
 }
 
-/* An origin can show under one rule what it was sent under another, even on a stream that was open before. */
+/* Every secret of the host is masked, since the origin could echo here what it was sent under another rule,
+ * even after this reply began. */
 static void update_masks(struct exchange *exchange) {
     if (exchange->masks_version == credentials_version() || exchange->need.protocol == PROTOCOL_NONE)
         return;
@@ -70,7 +72,7 @@ static void prepare_reply(struct exchange *exchange) {
     struct filter_options *options = &reply->filters.options;
     exchange->masks_version = 0;
     update_masks(exchange);
-    exchange->first_mask_count = reply->filters.masker.set_count; /* what it was sent stays masked */
+    exchange->first_mask_count = reply->filters.masker.set_count; /* these stay, whatever a reload changes */
     reply->drops_cookies = credential || exchange->attempt.rule->certificate;
     options->is_guarded |= options->listed_tools != NULL;
     if (!options->is_guarded)
@@ -79,7 +81,7 @@ static void prepare_reply(struct exchange *exchange) {
         .was_offered_gzip = !reply->avoids_gzip && encoding_accepts_gzip(&exchange->request),
         .is_from_s3 = credential && slice_equals(slice_of(credential->auth.service), SLICE("s3")),
     };
-    /* S3 sends the parts of an upload by their numbers. */
+    /* S3 answers ?partNumber with a 206, although the request has no Range. */
     options->refuses_unasked_part =
         slice_equals(exchange->request.method, SLICE("GET")) && !options->clues.is_from_s3;
     free(options->range); /* of an earlier try */
@@ -121,7 +123,7 @@ void relay_start(struct exchange *exchange) {
     upload_forward(exchange);
 }
 
-/* RFC 9110, 9.2.1. An override would make it another method. */
+/* Whether the request is safe to send twice (RFC 9110, 9.2.1). With a method override it may not be. */
 static bool changes_nothing(const struct exchange *exchange) {
     const struct message *request = &exchange->request;
     struct slice query = exchange->url.query;
@@ -196,7 +198,7 @@ static void on_drained(struct stream *stream) {
     struct stream *writer = is_up ? exchange->client : exchange->origin;
     struct flow *flow = is_up ? &exchange->up : &exchange->down;
     if (is_up && exchange->phase == PHASE_RELAYING &&
-        upload_has_backlog(exchange)) { /* a task, since that may end the exchange */
+        upload_has_backlog(exchange)) { /* in a task, since forwarding may end the exchange */
         if (!stream->operations->is_congested(stream))
             task_schedule(&exchange->task);
         return;

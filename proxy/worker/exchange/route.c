@@ -18,7 +18,7 @@ static bool is_missing(const struct exchange *exchange, const struct credential 
 /* The steps, last first. */
 
 static void send_to_origin(struct exchange *exchange) {
-    /* Either may have happened while we connected. */
+    /* While we connected, the exchange may have been evicted or its secret lost. */
     if (exchange->share.is_evicted)
         exchange_fail(exchange, REASON_OVER_BUDGET, NULL);
     else if (is_missing(exchange, exchange->attempt.rule->credential) ||
@@ -148,7 +148,8 @@ static enum protocol choose_protocol(const struct exchange *exchange) {
         return PROTOCOL_NONE;
     if (request->upgrade)
         return PROTOCOL_HTTP1;
-    /* Without TLS there is no ALPN, but gRPC has only HTTP/2. */
+    /* Without TLS there is no ALPN to negotiate HTTP/2. gRPC works over nothing else, so there we assume it.
+     */
     return request->is_http2 && exchange->url.origin.scheme == SCHEME_HTTP && request->takes_trailers &&
                    message_is_grpc(request)
                ? PROTOCOL_CLEAR_HTTP2

@@ -71,7 +71,8 @@ void http1_relay_body(struct http1_codec *codec, enum reason if_malformed, enum 
     struct stream *stream = &codec->stream;
     struct connection *connection = codec->connection;
     struct http1_head trailers;
-    /* The end of a sized body needs no room. If it waited, a reader that has every byte could leave first. */
+    /* The end of a sized body is passed on even under back-pressure. If it waited, a client that has every
+     * byte could leave before we saw the end. */
     while (stream->exchange && codec->incoming.state != BODY_DONE &&
            (http1_body_is_spent(&codec->incoming) ? stream_is_relaying(stream) : stream_wants_body(stream))) {
         struct body_step step = http1_body_next(&codec->incoming, &connection->input,

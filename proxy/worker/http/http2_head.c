@@ -21,7 +21,7 @@ void http2_block_add(struct http2_block *block, struct slice name, struct slice 
 
 void http2_block_clear(struct http2_block *block) {
     buffer_clear(&block->fields);
-    *block = (struct http2_block){block->fields};
+    *block = (struct http2_block){.fields = block->fields};
 }
 
 static void read_pseudo_field(struct slice name, struct slice value, struct message *message) {
@@ -45,7 +45,7 @@ static const char *read_field(struct field field, struct http2_head *head) {
     } else if (field.kind == FIELD_CONTENT_LENGTH) {
         message->has_length = slice_to_number(field.value, INT64_MAX, &message->length);
     } else if (field.kind == FIELD_TE) {
-        message->takes_trailers = true; /* no other value gets here */
+        message->takes_trailers = true; /* nghttp2 refuses any other value of TE */
     } else if (slice_equals(field.name, SLICE("cookie"))) {
         buffer_append(&head->cookies,
                       buffer_length(&head->cookies) ? SLICE("; ") : SLICE("")); /* RFC 9113, 8.2.3 */

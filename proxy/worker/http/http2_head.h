@@ -11,7 +11,7 @@ enum {
     HTTP2_OWN_LINE_LIMIT = 6 /* four pseudo-fields, te and content-length */
 };
 
-/* One that is still arriving. A zeroed block is empty. */
+/* A header block that is still arriving. A zeroed block is empty. */
 struct http2_block {
     struct buffer fields;
     size_t size;

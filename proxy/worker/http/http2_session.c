@@ -3,12 +3,14 @@
 #include "proxy/worker/io/library_memory.h"
 
 enum {
-    /* Each stream has its own window, and this one is given back at once, so no reader stalls another. */
+    /* Each stream has its own window. The connection's is given back at once, so that a slow reader stalls no
+     * other stream. */
     CONNECTION_WINDOW = 1 << 30,
     FRAME_HEADER_SIZE = 9,
     USUAL_SESSION_SIZE = 64 * 1024,
     USUAL_STREAM_SIZE = 2 * 1024,
-    /* A peer that reads none of our answers is not read either. */
+    /* With this many frames unsent we stop reading, or a peer that never reads could fill our memory with
+     * answers. */
     QUEUED_FRAME_LIMIT = 4096,
     /* A signature repeats the names of a head, and an encoded secret is up to three times as long. */
     SENT_BLOCK_LIMIT = 4 * HEAD_SIZE_LIMIT,
@@ -214,7 +216,7 @@ void http2_session_wake(struct http2_session *session) {
 
 void http2_session_start(struct http2_session *session, const struct http2_role *role,
                          struct connection *connection) {
-    *session = (struct http2_session){role, connection, .flush.run = flush};
+    *session = (struct http2_session){.role = role, .connection = connection, .flush.run = flush};
     if (!callbacks)
         callbacks = new_callbacks();
     nghttp2_option *options = NULL;

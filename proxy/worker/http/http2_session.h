@@ -29,7 +29,7 @@ struct http2_session {
     ssize_t library_bytes;
     struct list streams;
     size_t stream_count;
-    struct list blocked; /* the streams that owe a notice once they have room */
+    struct list blocked; /* congested streams, whose exchanges must hear when there is room again */
     struct http2_block block;
     struct http2_stream *receiver; /* of the block that is arriving, or NULL */
     bool is_in_block;

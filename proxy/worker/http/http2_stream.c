@@ -87,7 +87,8 @@ static bool has_failed(const struct http2_stream *stream) {
     return stream->share.is_evicted || (stream->problem && !stream->has_ended);
 }
 
-/* An end needs no room, but must not overtake the request's head. */
+/* The end of a body is passed on even under back-pressure, but not before the request's head has gone to the
+ * origin. */
 static void deliver_queue(struct http2_stream *stream) {
     if (buffer_length(&stream->input)) {
         buffer_consume(&stream->input, deliver(stream, buffer_slice(&stream->input)));
@@ -194,7 +195,7 @@ void http2_send_end(struct stream *base, const struct fields *trailers) {
     resume_output(stream);
 }
 
-/* What the peer has no window for, or the connection no room, only takes memory here. */
+/* More output would only take memory while the peer has no window for it or the connection has no room. */
 static bool is_full(struct http2_stream *stream) {
     size_t waiting = buffer_length(&stream->output);
     return waiting && stream->session &&
@@ -280,7 +281,7 @@ static void on_task(struct task *task) {
         if (base->exchange)
             stream_on_failure(base, REASON_OVER_BUDGET, NULL);
     }
-    /* A client that has left wants nothing more done. An origin's last bytes still count. */
+    /* What a client sent before it left is dropped. What an origin sent before it left is still delivered. */
     bool is_abandoned =
         !stream->session && stream->role->is_server && !(stream->has_ended && stream->is_flushed);
     if (!is_abandoned)
@@ -310,9 +311,9 @@ static void evict(struct share *share) {
 struct http2_stream *http2_stream_new(struct http2_session *session,
                                       const struct stream_operations *operations) {
     struct http2_stream *stream = memory_resize(NULL, sizeof *stream);
-    *stream = (struct http2_stream){{operations, .share = &stream->share},
-                                    session->role,
-                                    session,
+    *stream = (struct http2_stream){.stream = {operations, .share = &stream->share},
+                                    .role = session->role,
+                                    .session = session,
                                     .task.run = on_task,
                                     .share.evict = evict,
                                     .window = NGHTTP2_INITIAL_WINDOW_SIZE,

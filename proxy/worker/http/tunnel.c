@@ -67,7 +67,8 @@ static void relay(struct tunnel *tunnel) {
         tunnel->has_ended)
         return;
 
-    /* What is inside has its own framing, so a missing close_notify hides nothing. */
+    /* The protocol inside a tunnel has its own framing, so an end without close_notify counts as a clean one.
+     */
     if (!connection_has_peer_finished(connection)) {
         stream_on_failure(stream,
                           connection_failure(tunnel->connection, tunnel->client.owner ? REASON_CLIENT_GONE

@@ -20,7 +20,8 @@ struct entry {
     const struct address *v6;
 };
 
-/* A host that may be internal must look so, or a program's own guard against SSRF would let it by. */
+/* A host that may be internal gets an address that looks internal, or a program's own guard against SSRF
+ * would let it by. */
 static struct entry entry_for_allowed(const struct tenant *tenant, const struct host *host,
                                       const struct rule *rule) {
     const struct address *own = tcp_hosts_address(matcher_tcp_hosts(tenant->profile->matcher), host);
@@ -73,7 +74,8 @@ static struct entry look_up(struct tenant *tenant, const struct dns_question *qu
     if (strcmp(host->name, SANDBOX_PROXY_NAME) == 0)
         return (struct entry){true, &sandbox_proxy_address};
     struct verdict verdict = matcher_judge_host(tenant->profile->matcher, host);
-    /* A rule that names one of these leads out, but one for localhost does so by way of loopback. */
+    /* The sandbox's own names resolve to loopback, unless a rule names them. Localhost always does, since its
+     * rules work by capturing ports on loopback. */
     bool has_rule = !verdict.reason && verdict.rule != tenant->profile->open_rule;
     if (destination_is_own(host) && (!has_rule || host_is_local(host))) /* as /etc/hosts has them */
         return (struct entry){true, &loopback_v4, strcmp(host->name, SANDBOX_OWN_NAME) ? &loopback_v6 : NULL};

@@ -24,7 +24,8 @@ static struct server *server_of(struct stream *stream) {
     return CONTAINER_OF(stream, struct server, codec.stream);
 }
 
-/* A client that is told no while it uploads may stop anywhere, after which its framing is lost. */
+/* A client that is refused during its upload may stop at any byte, and then we cannot tell where its next
+ * request starts. */
 static bool can_skip_body(const struct server *server) {
     const struct http1_body *body = &server->codec.incoming;
     return http1_body_is_spent(body) ||
@@ -89,7 +90,12 @@ static void release(struct stream *stream) {
 }
 
 static const struct stream_operations operations = {
-    send_head, http1_send_data, http1_send_end, http1_is_congested, http1_resume, release,
+    .send_head = send_head,
+    .send_data = http1_send_data,
+    .send_end = http1_send_end,
+    .is_congested = http1_is_congested,
+    .resume = http1_resume,
+    .release = release,
 };
 
 static void close_server(struct server *server, enum closing how) {
@@ -184,7 +190,7 @@ static enum progress begin_exchange(struct server *server, const struct http1_he
 static enum progress read_request(struct server *server) {
     struct buffer *input = &server->codec.connection->input;
     struct slice text = buffer_slice(input);
-    while (slice_take_prefix_any_case(&text, SLICE("\r\n"))) { /* RFC 9112, 2.2 */
+    while (slice_take_prefix(&text, SLICE("\r\n"))) { /* RFC 9112, 2.2 */
         buffer_consume(input, 2);
         server->codec.scanned = 0;
     }

@@ -40,7 +40,12 @@ static void send_head(struct stream *base, const struct message *reply) {
 }
 
 static const struct stream_operations operations = {
-    send_head, http2_send_data, http2_send_end, http2_is_congested, http2_resume, http2_release,
+    .send_head = send_head,
+    .send_data = http2_send_data,
+    .send_end = http2_send_end,
+    .is_congested = http2_is_congested,
+    .resume = http2_resume,
+    .release = http2_release,
 };
 
 static struct http2_stream *accept_stream(struct http2_session *session) {
@@ -129,7 +134,11 @@ static void on_change(struct http2_session *session) {
 }
 
 void http2_server_start(struct ingress *ingress) {
-    static const struct http2_role role = {true, accept_stream, on_request, on_closed, on_change};
+    static const struct http2_role role = {.is_server = true,
+                                           .accept = accept_stream,
+                                           .on_head = on_request,
+                                           .on_closed = on_closed,
+                                           .on_change = on_change};
     struct server *server = memory_new(sizeof *server);
     server->ingress = ingress;
     http2_session_start(&server->session, &role, ingress->connection);

@@ -193,7 +193,8 @@ static void route_captured(struct ingress *ingress, int socket) {
         ingress_await_protocol(ingress);
 }
 
-/* Strangers must not keep out whoever has a token, so there the oldest makes room. */
+/* Connections that have shown no token must not keep out those that have one, so the oldest of them is closed
+ * to make room. */
 static bool make_room(struct tenant *tenant) {
     struct list *oldest = list_first(&tenant->strangers);
     if (budget_has_socket(tenant->pool.budget))

@@ -40,7 +40,7 @@ static int on_server_name(SSL *session, int *alert, void *unused) {
     return SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
-/* It comes before the costly part of the handshake. -1 pauses that. */
+/* OpenSSL calls this before the costly part of the handshake. Returning -1 pauses the handshake. */
 static int on_certificate_needed(SSL *session, void *unused) {
     struct ingress *ingress = SSL_get_app_data(session);
     struct tenant *tenant = ingress->tenant;

@@ -36,14 +36,14 @@ static void evict(struct leaf *leaf) {
     free(leaf);
 }
 
-/* By the wall clock, which is what clients judge a certificate by, and which can step either way. */
+/* This uses the wall clock, because clients judge a certificate by it. That clock can step either way. */
 static bool is_stale(const struct leaf *leaf) {
     time_t age = time(NULL) - leaf->minted;
     return leaf->minted &&
            (age < 0 || age >= (leaf->certificate ? LEAF_REUSE_SECONDS : FAILURE_REUSE_SECONDS));
 }
 
-/* One that is awaited stays, or its waiters would ask for it again and again. */
+/* A leaf that handshakes are waiting for is never dropped, or they would ask for it again and again. */
 static void make_room(void) {
     list_each (link, &leaves.by_use) {
         struct leaf *leaf = CONTAINER_OF(link, struct leaf, link);

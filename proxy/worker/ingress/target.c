@@ -152,7 +152,8 @@ static bool may_come_from_a_page(const struct ingress *ingress, const struct mes
             strcmp(host.name, SANDBOX_PROXY_NAME) != 0);
 }
 
-/* An image or a link reaches a base URL with neither of those signs. */
+/* An image or a link can reach a base URL with no Origin and with our own Host, so browsers are recognised by
+ * other fields too. */
 static bool is_from_a_browser(const struct message *request) {
     vector_each (field, &request->fields) {
         struct slice value = field->value;
@@ -182,7 +183,8 @@ static struct tenant *take_token_for_key(struct message *request, bool *was_sent
     return tenant;
 }
 
-/* Each has rules of its own. True if a token was sent. */
+/* Finds the token's tenant, since each tenant has its own rules. Returns true if a token was sent, valid or
+ * not. */
 static bool identify(struct target *target, const struct ingress *ingress, struct message *request) {
     bool needs_token = ingress->tenant->access == ACCESS_NONE;
     bool is_base_url = ingress->via == VIA_PROXY && is_path(request->target) &&

@@ -34,7 +34,7 @@ struct budget {
     size_t lent;
     size_t cost;
     struct list shares; /* the longest stalled first */
-    struct list busy;   /* these two have all that cost anything, the oldest first */
+    struct list busy;   /* this and the next list every share that has a cost, the oldest first */
     struct list idle;
     struct list link;
 };
@@ -52,7 +52,7 @@ size_t budgets_total(void) {
 
 struct budget *budget_new(size_t held_limit) {
     struct budget *budget = memory_new(sizeof *budget);
-    *budget = (struct budget){1, held_limit};
+    *budget = (struct budget){.references = 1, .held_limit = held_limit};
     if (!list_first(&own.budgets))
         loops_in_use++;
     list_append(&own.budgets, &budget->link);
@@ -110,9 +110,9 @@ static struct share *choose_victim(void) {
     return CONTAINER_OF(idle ? idle : list_last(&largest->busy), struct share, member_link);
 }
 
-/* A loop can evict only its own shares. So an eighth is divided among the loops, and none pays for another's
- * tenants with its part of that. The last quarter is for the gaps in the heap. Each further loop has a heap
- * of its own, and so gets half a part more for gaps. */
+/* A loop can evict only its own shares. So an eighth of the limit is divided among the loops, and a loop that
+ * is within its part never evicts because of another loop's tenants. The last quarter of the limit is left
+ * for gaps in the heap. Each further loop has a heap of its own, and so adds half a part for gaps. */
 static bool is_over_limit(void) {
     if (budgets_total() <= own.limit / 2) /* spares the usual case a division */
         return false;

@@ -25,7 +25,7 @@ struct share {
     size_t admitted;
     size_t borrowed;
     size_t kept;
-    size_t cost; /* all four, until it is evicted */
+    size_t cost; /* the sum of those four; 0 once it is evicted */
     struct list link;
     struct list member_link;
     /* Must end the stream by scheduling an urgent task. Its bytes no longer count. */
@@ -42,9 +42,10 @@ void share_leave(struct share *share);
 void share_hold(struct share *share, size_t bytes);
 /* For what a stream needs until it leaves. Past the limit new streams are refused, and none is evicted. */
 bool share_admit(struct share *share, size_t bytes);
-/* For what any connection or stream needs, so that the limits on their number bound it for a tenant. */
+/* For the fixed cost of a connection or stream. It has no limit of its own, since the number of those is
+ * limited. */
 void share_keep(struct share *share, size_t bytes);
-void share_set_idle(struct share *share, bool is_idle); /* no request would fail with it */
+void share_set_idle(struct share *share, bool is_idle); /* idle: evicting it would fail no request */
 /* For memory that only helps, such as a wider window. No loan takes over half of what is left, so that
  * large ones leave room for small ones. */
 bool share_borrow(struct share *share, size_t bytes);

@@ -56,7 +56,7 @@ static void watch(struct event *event, bool *is_watched, bool should_be) {
         event_del(event);
 }
 
-/* A few bytes that wait must not pin a whole read buffer. */
+/* Shrinks a buffer in which only a few bytes wait, so that they do not keep a whole read buffer allocated. */
 static void shrink(struct buffer *buffer) {
     if (buffer_length(buffer) > SMALL_REMAINDER ||
         (buffer_length(buffer) && buffer->capacity < READ_SIZE / 2))
@@ -136,7 +136,8 @@ static void on_readable(evutil_socket_t socket, short what, void *context) {
             connection->is_write_failed ? INPUT_CUT : INPUT_ENDED; /* send took the error */
     else if (errno != EAGAIN && errno != EINTR)
         connection->wire_state = INPUT_CUT;
-    /* At once, so that the next connection in this turn reuses the same warm buffer. */
+    /* The input is processed at once, so that the next connection in this turn reuses the same warm buffer.
+     */
     task_cancel(&connection->process);
     process(&connection->process);
     loop_run_urgent_tasks();

@@ -69,7 +69,8 @@ struct connection {
 struct connection *connection_new(int socket, void (*on_ready)(void *owner), void *owner);
 /* From now on its socket and its buffers count there. If it is evicted, it reads as cut. */
 void connection_charge(struct connection *connection, struct budget *budget);
-/* What its owner holds for it counts there too, and past `usual` as bytes that wait. */
+/* Charges the owner's memory for this connection to the same budget. What exceeds `usual` counts as bytes
+ * that wait. */
 void connection_charge_owner(struct connection *connection, size_t bytes, size_t usual);
 
 /* Hands it to a new owner, who is woken. */

@@ -22,7 +22,7 @@ static void await_end_of_turn(struct task *task) {
     task_schedule_write(task);
 }
 
-/* It runs among the writes, so what it schedules runs in the next turn. */
+/* This task runs among the turn's writes, so the tasks that it wakes run in the next turn. */
 static void end_turn(struct task *task) {
     struct turnstile *turnstile = CONTAINER_OF(task, struct turnstile, turn);
     turnstile->passed = 0;

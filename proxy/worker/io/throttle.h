@@ -8,7 +8,8 @@ struct bucket {
     uint64_t full_at; /* in microseconds */
 };
 
-/* `burst_us` and `cost_us` are in the time that it takes to earn them. */
+/* The cost and the burst are given as the microseconds that it takes to earn them. Returns false if the
+ * bucket lacks the cost. */
 bool bucket_take(struct bucket *bucket, uint64_t cost_us, uint64_t burst_us);
 
 /* Lets a few through in each turn of the loop, for work that takes milliseconds. */
@@ -18,6 +19,7 @@ struct turnstile {
     struct task turn;
 };
 
-/* If not, the task is scheduled when it is worth asking again. */
+/* Returns whether the caller may go on in this turn. If not, the task is scheduled when it is worth asking
+ * again. */
 bool turnstile_pass(struct turnstile *turnstile, struct task *task);
 void turnstile_close(struct turnstile *turnstile);

@@ -121,13 +121,14 @@ static void make_index(struct mask_forms *forms) {
             uint64_t hash =
                 hash_sample(forms->key, forms->text.memory + form->start + offset, forms->sample_size);
             uint32_t *slot = &forms->slots[hash & forms->slot_mask];
-            forms->samples[++number] = (struct sample){hash, *form, (uint32_t)offset, *slot};
+            forms->samples[++number] =
+                (struct sample){.hash = hash, .form = *form, .offset = (uint32_t)offset, .next = *slot};
             *slot = number;
         }
 }
 
-/* The first place from `at` on whose sample has a slot in use, or one past `last`. By itself, it stays in
- * registers. */
+/* Returns the first place from `at` on whose sample has a slot in use, or one past `last`. It is not inlined,
+ * so that its loop stays in registers. */
 __attribute__((noinline)) static size_t skip_misses(const struct mask_forms *forms, const char *text,
                                                     size_t at, size_t last) {
     const size_t size = forms->sample_size;

@@ -15,7 +15,7 @@ void destination_name(const struct tenant *tenant, const struct address *address
 }
 
 struct verdict destination_judge_tcp(const struct tenant *tenant, struct origin *origin) {
-    /* A client cannot know which of these the rule has. */
+    /* A client cannot know which spelling of localhost the rule uses, so each is tried. */
     static const char *const local_names[] = {"localhost", "127.0.0.1", "::1"};
     const struct matcher *matcher = tenant->profile->matcher;
     struct origin tcp = {SCHEME_TCP, origin->port, origin->host};

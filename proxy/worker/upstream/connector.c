@@ -52,7 +52,8 @@ static void try_next_address(struct connector *connector) {
         descriptor_close(&connector->socket);
         if (start_connecting(connector, &connector->lookup->addresses[connector->tried++]))
             return;
-        /* That this machine lacks a family says less than what an earlier address did. */
+        /* "No route for this family" does not replace an earlier address's error, which tells the user more.
+         */
         if (!connector->problem || (errno != ENETUNREACH && errno != EAFNOSUPPORT && errno != EADDRNOTAVAIL))
             connector->problem = errno;
     }

@@ -99,12 +99,17 @@ struct dial *dial_new(struct pool *pool, const struct connection_need *need) {
     const struct host *host = &need->origin->host;
     struct dial *dial = memory_new(sizeof *dial);
     *dial = (struct dial){
-        {pool,
-         {*need->origin, need->protocol, pool->era, need->rule->certificate, need->certificate_version}},
-        need,
-        policy_parent_for(worker_policy(), need->origin),
+        .entry.pool = pool,
+        .entry.route = {.origin = *need->origin,
+                        .protocol = need->protocol,
+                        .era = pool->era,
+                        .certificate = need->rule->certificate,
+                        .certificate_version = need->certificate_version},
+        .need = need,
+        .parent = policy_parent_for(worker_policy(), need->origin),
         .step.run = judge_addresses,
-        .connector = CONNECTOR_NONE};
+        .connector = CONNECTOR_NONE,
+    };
     if (!budget_has_socket(pool->budget)) {
         finish(dial, REASON_SOCKETS, NULL);
         return dial;

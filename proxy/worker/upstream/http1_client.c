@@ -72,7 +72,12 @@ static void release(struct stream *stream) {
 }
 
 static const struct stream_operations operations = {
-    send_head, http1_send_data, http1_send_end, http1_is_congested, http1_resume, release,
+    .send_head = send_head,
+    .send_data = http1_send_data,
+    .send_end = http1_send_end,
+    .is_congested = http1_is_congested,
+    .resume = http1_resume,
+    .release = release,
 };
 
 static struct stream *open_stream(struct pool_entry *entry) {
@@ -188,7 +193,8 @@ struct stream *http1_client_new(struct connection *connection, struct pool *pool
     struct client *client = memory_new(sizeof *client);
     client->codec = (struct http1_codec){.stream = {&operations, .is_to_parent = route->is_to_parent},
                                          .connection = connection};
-    client->entry = (struct pool_entry){pool, *route, open_stream, close_idle};
+    client->entry =
+        (struct pool_entry){.pool = pool, .route = *route, .open = open_stream, .retire = close_idle};
     connection_set_timeout(connection, 0);
     connection_hand_over(connection, on_ready, client);
     return open_stream(&client->entry);

@@ -39,7 +39,12 @@ static void send_head(struct stream *base, const struct message *request) {
 }
 
 static const struct stream_operations operations = {
-    send_head, http2_send_data, http2_send_end, http2_is_congested, http2_resume, http2_release,
+    .send_head = send_head,
+    .send_data = http2_send_data,
+    .send_end = http2_send_end,
+    .is_congested = http2_is_congested,
+    .resume = http2_resume,
+    .release = http2_release,
 };
 
 static void on_reply(struct http2_stream *stream, struct message *reply, const char *problem) {
@@ -129,12 +134,20 @@ static void retire(struct pool_entry *entry) {
 }
 
 struct stream *http2_client_new(struct connection *connection, struct pool *pool, const struct route *route) {
-    static const struct http2_role role = {false, NULL, on_reply, on_closed, on_change};
+    static const struct http2_role role = {.is_server = false,
+                                           .accept = NULL,
+                                           .on_head = on_reply,
+                                           .on_closed = on_closed,
+                                           .on_change = on_change};
     struct client *client = memory_new(sizeof *client);
     http2_session_start(&client->session, &role, connection);
     /* The first request need not wait for the origin's limit on streams. The others do. */
-    client->entry =
-        (struct pool_entry){pool, *route, open_stream, retire, .is_shared = true, .is_pending = true};
+    client->entry = (struct pool_entry){.pool = pool,
+                                        .route = *route,
+                                        .open = open_stream,
+                                        .retire = retire,
+                                        .is_shared = true,
+                                        .is_pending = true};
     pool_offer(&client->entry);
     connection_set_timeout(connection, SETTINGS_TIMEOUT_MS);
     connection_hand_over(connection, http2_session_on_ready, &client->session);

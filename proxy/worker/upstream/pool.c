@@ -57,7 +57,8 @@ void pool_offer(struct pool_entry *entry) {
     pool->offered_count++;
 }
 
-/* A session would carry its client certificate to another rule. */
+/* Keeps the TLS session for resumption. One with a client certificate is not kept, since it would lend that
+ * identity to another rule. */
 void pool_note_reply(struct pool_entry *entry, const SSL *tls) {
     const struct route *route = &entry->route;
     if (!entry->has_replied && !route->certificate && !route->is_to_parent &&

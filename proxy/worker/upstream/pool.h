@@ -24,7 +24,7 @@ enum protocol {
 struct connection_need {
     const struct origin *origin;
     const struct rule *rule;
-    const char *tenant; /* of its credentials */
+    const char *tenant; /* whose credentials it uses */
     enum protocol protocol;
     uint64_t certificate_version;
     bool avoids_idle; /* an idle HTTP/1 connection has just proved dead, and so may the next */
@@ -38,8 +38,8 @@ struct connection_need {
 /* Where a connection leads. */
 struct route {
     struct origin origin;
-    enum protocol protocol; /* as it was wished */
-    uint64_t era;           /* the pool's, when it was dialled */
+    enum protocol protocol; /* as the exchange asked for it */
+    uint64_t era;           /* the pool's era when it was dialled; pool_close_all() starts a new one */
     const struct credential *certificate;
     uint64_t certificate_version;
     struct peer peer;
@@ -57,7 +57,7 @@ struct pool {
     struct budget *budget; /* for the tenant's connections, those from its clients too */
 };
 
-/* Part of the codec or dial that it stands for. */
+/* A connection, or a dial that will become one. It is a member of that codec's or dial's struct. */
 struct pool_entry {
     struct pool *pool;
     struct route route;
@@ -85,7 +85,8 @@ void pool_note_reply(struct pool_entry *entry, const SSL *tls);
 void pool_offer(struct pool_entry *entry);
 void pool_reserve(struct pool_entry *entry);       /* an exchange has it to itself */
 void pool_announce_dial(struct pool_entry *entry); /* a pending entry that never takes streams itself */
-/* These end an entry's pending. After the second, its waiters dial for themselves. */
+/* Both wake the exchanges that wait for a pending entry. After pool_disappoint(), those dial for themselves.
+ */
 void pool_settle(struct pool_entry *entry);
 void pool_disappoint(struct pool_entry *entry);
 void pool_remove(struct pool_entry *entry); /* if it is in its pool */

@@ -175,7 +175,7 @@ static void ask_name_servers(struct lookup *lookup, const struct host *host, str
     AUTO_ARENA struct arena arena = {0};
     struct resolv_conf settings = resolv_conf_parse(&arena, buffer_slice(&file_text));
     struct query *query = lookup->query = memory_new(sizeof *query);
-    *query = (struct query){lookup, done, .tick.expire = on_tick, .heard_at = loop_now()};
+    *query = (struct query){.lookup = lookup, .done = done, .tick.expire = on_tick, .heard_at = loop_now()};
     lookup->problem = open_channel(query, &settings);
     /* Sorting would connect a socket to each answer before the guard has seen it. */
     struct ares_addrinfo_hints hints = {.ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC};
@@ -187,14 +187,14 @@ static void ask_name_servers(struct lookup *lookup, const struct host *host, str
 void lookup_start(struct lookup *lookup, const struct host *host, struct task *done) {
     *lookup = (struct lookup){0};
     if (host->is_address) {
-        *lookup = (struct lookup){{host->address}, 1};
+        *lookup = (struct lookup){.addresses = {host->address}, .count = 1};
     } else if (!host_is_local(host) && read_copy(hosts_copy, lookup)) {
         AUTO_ARENA struct arena arena = {0};
         address_vector found = hosts_find(&arena, buffer_slice(&file_text), slice_of(host->name));
         take_addresses(lookup, &found);
     }
     if (!lookup->count && (host_is_local(host) || host_is_below_localhost(host)))
-        *lookup = (struct lookup){{loopback_v4, loopback_v6}, 2};
+        *lookup = (struct lookup){.addresses = {loopback_v4, loopback_v6}, .count = 2};
     if (!lookup->count && read_copy(resolv_conf_copy, lookup))
         ask_name_servers(lookup, host, done);
     else

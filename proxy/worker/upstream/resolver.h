@@ -16,7 +16,7 @@ struct lookup {
     struct query *query; /* private */
 };
 
-/* Once, before any thread starts: open files that stand for those two. */
+/* Call this once, before any thread starts, with the keeper's copies of the two files. */
 void resolver_configure(int resolv_conf, int hosts);
 
 /* Schedules `done` once the lookup is filled in. An address resolves to itself. */
