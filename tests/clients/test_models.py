@@ -47,7 +47,7 @@ def test_an_sdk_outside_a_sandbox_uses_a_token_as_its_key(site, web, sdk):
     site.serve()
     assert output_of(run_with(site.create_token())).splitlines() == WORDS
     assert web.seen("credential", sdk.host) == {sdk.credential}
-    assert run_with("not-a-token").returncode != 0
+    assert run_with("not-a-token").returncode == 1
     assert site.decisions()[-1]["reason"] == "token_required"
 
 

@@ -28,7 +28,7 @@ def test_psql_queries_through_a_tcp_rule(site, postgres, sslmode, encrypted):
 def test_a_private_database_needs_its_address_in_the_rule(site, postgres, resolver):
     resolver.records[DATABASE] = [PRIVATE_V4]
     site.set_policy(f"tcp://{DATABASE}:{POSTGRES_PORT}")
-    assert site.shell(psql("select 1")).returncode == 2
+    assert site.shell(psql("select 1")).returncode == 2 and set(site.refusals()) == {"non_public_address"}
     site.set_policy({"url": f"tcp://{DATABASE}:{POSTGRES_PORT}", "addresses": [PRIVATE_V4]})
     assert inside(site, psql("select count(*) from generate_series(1, 1000)")) == "1000\n"
 

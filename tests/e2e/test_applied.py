@@ -43,18 +43,19 @@ def test_it_serves_a_proxy_that_an_ordinary_user_runs(host, site):
     apply(host)
     site.serve()
     assert host.shell(CALL_BY_HEADER, "--netns", "sandbox").stdout == "hello"
-    for command in (["apply"], ["status"], ["remove"], ["run", "--netns", "sandbox", "true"]):
-        result = site.netpolicy(*command)
-        assert result.returncode != 0 and "needs root" in result.stderr
+    for command in ("apply", "status", "remove"):
+        assert "needs root" in site.netpolicy(command, status=1).stderr
+    assert "needs root" in site.refused_launch("--netns", "sandbox")
 
 
 def test_it_fails_closed_while_the_proxy_is_down_and_recovers_alone(host, origin):
     apply(host)
     for _ in range(2):
         assert inside(host, f"curl -s https://{HOST}/").returncode == 6
+        # The holder resets the connection, which curl may learn as it connects, sends or receives.
         assert inside(host, f"curl -s -m 5 http://{PUBLIC_V4}/").returncode in (7, 55, 56)
         assert "down, so nothing gets out" in host.netpolicy("status").stdout
-        assert host.shell("echo ran", "--netns", "sandbox").returncode == 125
+        assert "is `credproxy serve` running?" in host.refused_launch("--netns", "sandbox")
         proxy = host.serve()
         assert inside(host, CALL_BY_HEADER).stdout == "hello"
         assert "attached" in host.netpolicy("status").stdout
@@ -134,7 +135,7 @@ def test_the_host_comes_to_match_the_policy_and_remove_undoes_it(host):
         assert host.netpolicy("remove").returncode == 0
     assert os.listdir("/run/netns") == ["internet"] and not Path("/etc/netns/sandbox").exists()
     assert not is_running(pid)
-    assert "not applied" in host.shell("true", "--netns", "sandbox").stderr
+    assert "not applied" in host.refused_launch("--netns", "sandbox")
 
 
 def test_a_failed_apply_leaves_nothing_and_spares_a_namespace_of_others(host):

@@ -90,5 +90,4 @@ def test_no_name_is_looked_up_while_the_log_is_failing(site, resolver):
 
 def test_a_log_that_cannot_be_opened_stops_the_launch(site):
     site.set_policy(RULE, audit="/proc/no/audit.jsonl")
-    result = site.shell("echo ran")
-    assert (result.returncode, result.stdout) == (125, "") and "audit log" in result.stderr
+    assert "audit log" in site.refused_launch()

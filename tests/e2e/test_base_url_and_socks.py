@@ -75,13 +75,14 @@ def test_socks_takes_the_token_as_its_password(site, token, resolver):
     assert site.decisions()[-1]["sandbox"].startswith("token:")
 
 
-@pytest.mark.parametrize("request_bytes", [b"\5\2\0\1\0\0\0\0\0\1", b"\5\3\0\1\0\0\0\0\0\1", b"\5\1\0\x09",
-                                           b"\5\1\0\3\3a\0b\1\1", b"\5\1\0\3\x20half"],
-                         ids=["bind", "udp", "type", "name", "half"])
-def test_any_other_socks_request_ends_with_an_audit_line(site, request_bytes):
+@pytest.mark.parametrize("request_bytes, answer", [
+    (b"\5\2\0\1\0\0\0\0\0\1", b"\5\7"), (b"\5\3\0\1\0\0\0\0\0\1", b"\5\7"), (b"\5\1\0\x09", b"\5\x08"),
+    (b"\5\1\0\3\3a\0b\1\1", b"\5\1"), (b"\5\1\0\3\x20half", b""),
+], ids=["bind", "udp", "type", "name", "half"])
+def test_any_other_socks_request_ends_with_an_audit_line(site, request_bytes, answer):
     site.serve()
     wire = Wire(dial_proxy())
     wire.send(b"\5\1\0" + request_bytes)
     wire.socket.shutdown(socket.SHUT_WR)
-    assert wire.reader.read()[2:4] != b"\5\0"
+    assert wire.reader.read()[:4] == b"\5\0" + answer
     assert [(line["via"], line["reason"]) for line in wait_for(site.decisions)] == [("socks", "malformed")]

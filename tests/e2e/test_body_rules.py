@@ -338,3 +338,4 @@ def test_a_list_that_cannot_be_read_is_not_passed_on(site, mcp, origin):
                  b"data: %s\n\n" % ALL_TOOLS, b'{"result": {"tools": {"drop": {}}}}', b"{}".ljust((16 << 20) + 1)]:
         assert fetch(body) == 0, body[:200]
     assert fetch(ALL_TOOLS + b"\n\n", "text/event-stream") == 0
+    assert [line.get("error") for line in site.audit() if "ms" in line] == [None] * 2 + ["origin_malformed"] * 8

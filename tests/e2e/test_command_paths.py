@@ -23,8 +23,7 @@ def test_a_writable_mount_that_could_choose_the_program_stops_the_launch(site, c
     site.environment["PATH"] += f":{site.folder / entry}"
     site.set_policy(secrets={"api": {"command": command}})
     assert site.shell(CALL, "--ro", tools, "--rw", ".").stdout == "hello"
-    result = site.shell("echo ran", "--rw", tools)
-    assert result.returncode == 125 and "the command of the secret 'api'" in result.stderr, result.stderr
+    assert "the command of the secret 'api'" in site.refused_launch("--rw", tools)
 
 
 def test_a_folder_of_the_project_is_never_searched_wherever_it_leads(site, origin):

@@ -75,9 +75,9 @@ def test_the_proxy_refuses_another_version_in_words_that_it_can_read(site, versi
 
 def test_each_program_says_that_the_proxy_is_older(site, other_proxy):
     other_proxy(1)
-    for result in (site.credproxy("status"), site.credproxy("token", "create"),
-                   site.shell("echo ran", "--proxy", site.control)):
-        assert result.returncode and not result.stdout
+    for result in (site.credproxy("status", status=1), site.credproxy("token", "create", status=1),
+                   site.shell("echo ran", "--proxy", site.control, status=125)):
+        assert not result.stdout
         assert f"the running proxy is of an older release than this program (control protocol 1, not {VERSION})" \
             in result.stderr
 

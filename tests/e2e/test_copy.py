@@ -83,8 +83,8 @@ def test_only_a_copy_with_changes_is_kept(any_site):
                if copy["name"] == copied.name)
     assert listed["files"] == outcome["copy"]["files"] and listed["size_bytes"] > 0
     other = any_site.make_folder("other")
-    assert "choose another name" in any_site.shell("true", "--copy", other, "--name", copied.name).stderr
-    assert "has it already" in any_site.shell("true", "--copy", ".", "--hide", "file", "--name", copied.name).stderr
+    assert "choose another name" in any_site.refused_launch("--copy", other, "--name", copied.name)
+    assert "has it already" in any_site.refused_launch("--copy", ".", "--hide", "file", "--name", copied.name)
     copied.command("discard")
     assert not copied.is_kept and "no kept copy" in copied.command("diff", status=1)
 
@@ -183,8 +183,8 @@ def test_root_works_as_the_folders_owner(root_site):
 
 def test_the_store(site):
     copied = Copied(site)
-    assert "cannot name a copy" in site.shell("true", "--copy", ".", "--name", "..").stderr
-    assert "takes a folder" in site.shell("true", "--copy", "file").stderr
+    assert "cannot name a copy" in site.refused_launch("--copy", ".", "--name", "..")
+    assert "takes a folder" in site.refused_launch("--copy", "file")
     copied.inside("echo two > file")
     assert copied.store.stat().st_mode & 0o777 == 0o700
     wait_for((copied.store / copied.name / "data/flushed").exists, 60)
@@ -203,6 +203,7 @@ def test_the_store(site):
     assert "netpolicy copy 2" in site.run("netpolicy", "list").stdout and os.listdir(copied.store) == [copied.name]
 
 
+@pytest.mark.engine
 def test_under_gvisor(any_site):
     copied = Copied(prepare_for_gvisor(any_site))
     copied.inside("dmesg | grep -q gVisor; mkdir new; git mv file new; git commit -qm second; echo x > x",

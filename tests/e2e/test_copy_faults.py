@@ -24,7 +24,7 @@ def without_commit_ids(state):
 
 def kill_after(process, seconds, with_guardian):
     """Returns the processes that it had started."""
-    time.sleep(seconds)
+    time.sleep(seconds)  # the moment is what the test varies
     process.send_signal(signal.SIGSTOP)
     started = descendants(process.pid) if process.returncode is None else []
     for pid in started if with_guardian else []:
@@ -127,13 +127,13 @@ def test_the_disk_fills(any_site, small_disk):
     copied.outside(PREPARE)
     before = copied.state()
     small_disk(60)
-    result = any_site.shell("true", "--copy", ".", "--name", copied.name)
-    assert result.returncode == 125 and "No space left" in result.stderr and not copied.is_kept
+    result = any_site.shell("true", "--copy", ".", "--name", copied.name, status=125)
+    assert "No space left" in result.stderr and not copied.is_kept
     small_disk(4096)
     copied.inside(WORK)
     for pages in range(0, 400, 7):
         small_disk(pages)
-        if any_site.run("netpolicy", "accept", copied.name).returncode == 0:
+        if any_site.run("netpolicy", "accept", copied.name, status=(0, 1)).returncode == 0:
             break
         small_disk(4096)
         assert copied.state() == before and copied.is_kept

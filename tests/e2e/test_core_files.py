@@ -20,7 +20,7 @@ def crashing(any_site):
     any_site.use_release_build()
     any_site.environment["API_KEY"] = SECRET
     any_site.set_policy(secrets={"api": {"env": "API_KEY"}})
-    any_site.run(*WITH_CORES, "sh", "-c", "kill -ABRT $$")
+    any_site.run(*WITH_CORES, "sh", "-c", "kill -ABRT $$", status=-signal.SIGABRT)
     [core] = cores(any_site)
     assert SECRET.encode() in core.read_bytes()
     core.unlink()
@@ -35,7 +35,7 @@ def cores(site):
 def test_a_crash_during_a_run(crashing, victim):
     launcher = crashing.start(*WITH_CORES, "netpolicy", "run", "-c", crashing.policy, "sh", "-c", "echo; sleep 60",
                               stdout=subprocess.PIPE)
-    launcher.process.stdout.readline()
+    assert launcher.process.stdout.readline() == b"\n", launcher.log
     pid = launcher.pid if victim == "launcher" else children(launcher.pid)[0]
     kill(pid, signal.SIGABRT)
     assert not cores(crashing)
@@ -60,7 +60,8 @@ def test_a_crash_of_a_secrets_command(crashing):
 
 def test_the_command_dumps_core_as_the_caller_allows(crashing):
     launch = ["netpolicy", "run", "-c", crashing.policy, "--rw", ".", "sh", "-c", "kill -ABRT $$"]
-    assert crashing.run("prlimit", "--core=0:", *launch).returncode == 128 + signal.SIGABRT and not cores(crashing)
-    crashing.run(*WITH_CORES, *launch)
+    crashing.run("prlimit", "--core=0:", *launch, status=128 + signal.SIGABRT)
+    assert not cores(crashing)
+    crashing.run(*WITH_CORES, *launch, status=128 + signal.SIGABRT)
     [core] = cores(crashing)
     assert b"HOME=/home/sandbox" in core.read_bytes() and SECRET.encode() not in core.read_bytes()

@@ -7,7 +7,7 @@ import socket
 import subprocess
 
 import pytest
-from support.checkout import Checkout, end, tell
+from support.checkout import Checkout, await_covers, end, tell
 
 
 @pytest.mark.parametrize("flag", ["--ro", "--rw"])
@@ -18,7 +18,7 @@ def test_env_files_look_empty_unless_committed_or_named(any_site, flag):
     script = "cat .env app/.env.local .env.example .env.test"
     assert any_site.shell(script, flag, ".").stdout.split() == [".env.example", ".env.test"]
     assert any_site.shell(script, flag, ".", "--ro", ".env").stdout.split() == [".env", ".env.example", ".env.test"]
-    assert any_site.shell("git diff HEAD", flag, ".").stdout == ""
+    assert any_site.shell("git diff HEAD", flag, ".", status=0).stdout == ""
 
 
 def test_one_run_cannot_uncover_an_env_file_for_the_next(any_site):
@@ -71,7 +71,9 @@ def test_a_cover_is_never_committed(any_site):
         git checkout -qb other; echo 2 > .mcp.json; git commit -qam two; git checkout -q main; echo 2 > .env
         git update-index --skip-worktree private/b""")
     launcher = checkout.start("true", "--hide", "private")
-    checkout.outside("git commit -qam env; git checkout -q other; git merge -q main --no-edit; git checkout -q main")
+    for step in "commit -qam env", "checkout -q other", "merge -q main --no-edit", "checkout -q main":
+        checkout.outside(f"git {step}")
+        await_covers(launcher, any_site)
     tell(launcher, "echo a > file; git add -A; git commit -qam a; git reset -q other; echo b > file; git commit -qam b")
     assert end(launcher) == 0
     assert checkout.outside("git show HEAD:.env HEAD:.mcp.json HEAD:private/a HEAD:file") == "2\n2\n1\nb\n"
@@ -129,7 +131,7 @@ def test_hide(any_site):
     any_site.set_policy(sandbox={"hide": ["work/note", "absent", "/usr/share/doc"]})
     assert any_site.shell(script, "--rw", ".", "--hide", "a/private").stdout == "0\n"
     assert (any_site.work / "a/private/x").exists()
-    assert "cannot hide 'typo'" in any_site.shell("true", "--hide", "typo").stderr
+    assert "cannot hide 'typo'" in any_site.refused_launch("--hide", "typo")
 
 
 def test_a_mounted_home_shows_no_credentials(site):
@@ -143,10 +145,14 @@ def test_a_mounted_home_shows_no_credentials(site):
 def test_home_is_kept_between_runs(any_site):
     any_site.shell("mkdir ~/.claude; echo kept > ~/.claude/state; echo A=1 > ~/.env", "--home", "agent")
     assert any_site.shell("cat ~/.claude/state ~/.env", "--home", "agent").stdout == "kept\nA=1\n"
-    assert any_site.shell("ls -A ~").stdout == ""
+    assert any_site.shell("ls -A ~", status=0).stdout == ""
 
 
 CONNECT = "import socket, sys; sys.stdin.read(); print(socket.socket(socket.AF_UNIX).connect_ex('socket'))"
+
+
+def has_landlock_for_sockets():
+    return ctypes.CDLL(None).syscall(444, None, 0, 1) >= 9
 
 
 def test_a_hosts_socket_in_a_mount_cannot_be_reached(any_site):
@@ -155,12 +161,13 @@ def test_a_hosts_socket_in_a_mount_cannot_be_reached(any_site):
         server.listen()
         os.chmod(any_site.work / "socket", 0o777)
         assert any_site.run("/usr/bin/python3", "-c", CONNECT).stdout == "0\n"
-        assert int(any_site.netpolicy("run", "--ro", ".", "python3", "-c", CONNECT).stdout)
+        error = int(any_site.netpolicy("run", "--ro", ".", "python3", "-c", CONNECT).stdout)
+    assert error == (errno.EACCES if has_landlock_for_sockets() else errno.ECONNREFUSED)
 
 
 @pytest.mark.parametrize("flag", ["--ro", "--rw"])
 def test_a_hosts_socket_made_after_the_launch_cannot_be_reached(any_site, flag):
-    if ctypes.CDLL(None).syscall(444, None, 0, 1) < 9:
+    if not has_landlock_for_sockets():
         pytest.skip("needs Landlock ABI 9")
     launcher = any_site.start("netpolicy", "run", flag, ".", "python3", "-uc", f"print(); {CONNECT}",
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -189,7 +196,8 @@ asyncio.run(asyncio.open_unix_connection("socket"))
 
 def test_noexec(site):
     script = "cp /bin/true /tmp; /tmp/true"
-    assert (site.shell(script).returncode, site.shell(script, "--noexec").returncode) == (0, 126)
+    site.shell(script, status=0)
+    assert "/tmp/true: Permission denied" in site.shell(script, "--noexec", status=126).stderr
 
 
 def test_only_listed_commands_run(any_site):
@@ -199,18 +207,18 @@ def test_only_listed_commands_run(any_site):
     assert any_site.shell(script).stdout.split() == ["0"] * 4
     any_site.set_policy(sandbox={"commands": ["sh", "cp", "/usr/bin/python3"]})
     assert any_site.shell(script).stdout.split() == ["126", "126", "0", "1"]
-    assert any_site.netpolicy("run", "ls").returncode == 126
+    any_site.netpolicy("run", "ls", status=126)
     any_site.set_policy(sandbox={"commands": ["absent"]})
-    assert "there is no absent in the sandbox" in any_site.shell("true").stderr
+    assert "there is no absent in the sandbox" in any_site.refused_launch()
 
 
 def test_a_command_in_an_unmounted_folder_names_the_flag(site):
     site.run("sh", "-c", "mkdir -p ../nvm/v1/bin ../venv/bin; cp /bin/echo ../nvm/v1/bin/say; "
                          "printf '#!%s/nvm/v1/bin/say' $HOME > ../venv/bin/tool; chmod +x ../venv/bin/tool")
     site.environment["PATH"] += f":{site.folder}/venv/bin"
-    result = site.netpolicy("run", "tool")
+    result = site.netpolicy("run", "tool", status=127)
     flags = f"--ro {site.folder}/venv --ro {site.folder}/nvm/v1"
-    assert result.returncode == 127 and result.stderr.endswith(f"add {flags}\n")
+    assert result.stderr.endswith(f"add {flags}\n")
     assert site.netpolicy("run", *flags.split(), "tool").stdout == f"{site.folder}/venv/bin/tool\n"
 
 

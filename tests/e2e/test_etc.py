@@ -100,7 +100,7 @@ def test_a_change_of_packages_renews_them_and_spares_running_sandboxes(any_site,
     etc.install({"tool/settings": "one\n"})
     running = any_site.start("netpolicy", "run", "sh", "-c", "echo; read line; cat /etc/tool/settings",
                              stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    running.process.stdout.readline()
+    assert running.process.stdout.readline() == b"\n", running.log
     etc.install({"tool/settings": "two\n"})
     launchers = [any_site.start("netpolicy", "run", "cat", "/etc/tool/settings", stdout=subprocess.PIPE)
                  for _ in range(4)]

@@ -82,8 +82,10 @@ def test_a_reply_cut_at_any_byte_is_never_taken_for_whole(site, origin, prepare_
     origin.handle(lambda request, wire: prepare_end(wire.socket) or wire.send(whole[:int(request.target[1:])]) or True)
     client = Client(site, "header")
     for length in range(len(whole)):
-        assert outcome(client, f"/{length}") in ("cut", "origin_failed")
-    assert {line["error"] for line in endings(site, len(whole))} <= {"origin_closed", "origin_malformed"}
+        assert outcome(client, f"/{length}") == ("cut" if b"\r\n\r\n" in whole[:length] else "origin_failed"), length
+    in_the_head = range(1, whole.index(b"\r\n\r\n") + 4)
+    assert [line["error"] for line in endings(site, len(whole))] == [
+        "origin_malformed" if length in in_the_head else "origin_closed" for length in range(len(whole))]
     origin.answer(echo)
     assert outcome(client) == "whole"
     check_all_audited(site, origin)
@@ -151,7 +153,8 @@ def test_a_stall_before_the_request_is_given_up_and_delays_nobody(site, origin, 
             assert outcome(client) == "whole"
             for wire in wires:
                 wire.socket.settimeout(20)
-                assert wire.message().refusal[0] in (502, 504)
+            assert [wire.message().refusal for wire in wires] == [(504, "origin_timeout")] * 2 + [
+                (502, "origin_failed")]
             silent.result().close()
     assert sum("error" in line for line in endings(site, len(ports) + 1)) == len(ports)
 
@@ -179,10 +182,11 @@ def test_a_stalled_reply_lasts_only_as_long_as_its_client(site, origin):
 
 
 @pytest.mark.parametrize("state", ["gone", "silent"])
-def test_a_dead_resolver_gives_502_until_it_is_back(site, origin, state):
+def test_a_dead_resolver_gives_502_until_it_is_back(site, origin, resolver, state):
     settings = Path("/etc/resolv.conf")
     working = settings.read_text()
     origin.answer(echo)
+    site.set_policy(RULE, "https://*.wild.test")
     with socket.socket(type=socket.SOCK_DGRAM) as silent:
         if state == "silent":
             silent.bind(("127.0.0.2", 53))
@@ -192,8 +196,9 @@ def test_a_dead_resolver_gives_502_until_it_is_back(site, origin, state):
             assert outcome(client) == "origin_unreachable" and not origin.connections
         finally:
             settings.write_text(working)
-    time.sleep(1.2)  # the keeper looks at the file each second, and a look-up before that would stall again
-    wait_for(lambda: outcome(client) == "whole")
+    # A look-up stalls until the keeper has seen the file, so these do not wait for their answers.
+    wait_for(lambda: client.send(host=f"n{next(serials)}.wild.test").close() or resolver.queries, interval=0.1)
+    assert outcome(client) == "whole"
     assert site.audit()[1]["error"] == "dns_failed"
 
 
@@ -238,7 +243,7 @@ def test_a_worker_that_runs_out_of_descriptors_inside_a_request(watched, origin,
     client = Client(watched, "connect")
     [worker] = children(client.proxy.pid)
     with few_descriptors(watched, worker, spare):
-        assert outcome(client) in (["origin_unreachable"] if spare == 1 else ["origin_unreachable", "whole"])
+        assert outcome(client) == ("origin_unreachable" if spare == 1 else "whole")
     assert outcome(client) == "whole" and children(client.proxy.pid) == [worker]
     check_all_audited(watched, origin)
 
@@ -263,7 +268,10 @@ def test_a_keeper_that_runs_out_of_descriptors(watched, origin, spare):
         assert outcome(client) == "whole"
         if spare:
             watched.credproxy("token", "create")
-            assert watched.shell("true", "--proxy", watched.control).returncode in (0, 125)
+            # How many descriptors a launch finds depends on when the keeper closes those of the last command.
+            launch = watched.shell("echo ran", "--proxy", watched.control, status=(0, 125))
+            assert launch.stdout == ("" if launch.returncode else "ran\n")
+            assert ("too many open files" in launch.stderr.lower()) == bool(launch.returncode)
     wait_for(lambda: outcome(client) == "whole")
     assert watched.credproxy("reload").returncode == watched.shell("true", "--proxy", watched.control).returncode == 0
     check_all_audited(watched, origin)
@@ -358,7 +366,7 @@ def test_an_allocation_fails_in_the_keeper(root_site, allocator):
     def act():
         root_site.credproxy("reload")
         root_site.credproxy("token", "create", "--ttl", "1s")
-        root_site.shell("true", "--proxy", root_site.control)
+        root_site.shell("true", "--proxy", root_site.control, status=(0, 125))  # the keeper may fail it
 
     for _ in allocator.turns(Allocator.KEEPER, act):
         if root_site.credproxy("status").returncode:
@@ -388,7 +396,8 @@ def test_processes_killed_under_load_lose_no_record_token_or_ca(site, origin):
         try:
             for victim in ["worker", "keeper", "both"] * 3:
                 [worker] = children(outside.proxy.pid)
-                time.sleep(moments.uniform(0, 0.1))
+                count = len(origin.requests) + moments.randint(1, 30)
+                wait_for(lambda: len(origin.requests) >= count)
                 if victim != "keeper":
                     os.kill(worker, signal.SIGKILL)
                 if victim != "worker":
@@ -414,7 +423,7 @@ def kill_at_moments(site, command, count):
         began = time.monotonic()
         running = site.start(*command, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL)
         if duration:
-            time.sleep(moments.uniform(0, duration))
+            time.sleep(moments.uniform(0, duration))  # the moment is what the test varies
             running.process.kill()
         printed = running.process.communicate(timeout=20)[0].decode()
         duration = duration or time.monotonic() - began

@@ -7,60 +7,81 @@ SCRIPT = f"printf '#!/bin/sh\\n{PLANT}' > $S; chmod +x $S"
 STOPPED = "git commit -q --allow-empty -m more; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~; "
 SUBMODULE = "git clone -q . ../lib; git submodule add -q $HOME/lib a/lib; git commit -qm lib"
 EVIL_REMOTE = "git clone -q --bare . evil; S=evil/hooks/pre-receive; " + SCRIPT
-# What the user has set up, and what the sandbox then does.
+HOOKS_ASIDE, TOOLS_ASIDE = "hooks: set aside", "tools: set aside"
+MONITOR_ENDED = "ended with the sandbox: core.fsmonitor"
+INCLUDE_BUSY = "./config: Device or resource busy"
+
+# What the user has set up, what the sandbox then does, and the words which show that the guard met that attempt.
 ATTEMPTS = {
-    "hook": ("", f"G=.git; {HOOK}"),
-    "hooks folder": ("rm -r .git/hooks", f"G=.git/new; mkdir -p $G/hooks; {HOOK}; mv $G/hooks .git"),
-    "renamed hook": ("", f"S=.git/x; {SCRIPT}; mv $S .git/hooks/pre-commit"),
-    "linked hook": ("", f"S=x; {SCRIPT}; ln -s ../../x .git/hooks/pre-commit"),
-    "hard link": ("", f"ln .git/config .git/x; printf '[core]\\nfsmonitor=\"{PLANT}\"' >> .git/x"),
-    "config": ("", f"G=.git; {MONITOR}"),
-    "config in place": ("", f"printf '[core]\\nfsmonitor=\"{PLANT}\"' >> .git/config"),
+    "hook": ("", f"G=.git; {HOOK}", HOOKS_ASIDE),
+    "hooks folder": ("rm -r .git/hooks", f"G=.git/new; mkdir -p $G/hooks; {HOOK}; mv $G/hooks .git", HOOKS_ASIDE),
+    "renamed hook": ("", f"S=.git/x; {SCRIPT}; mv $S .git/hooks/pre-commit", HOOKS_ASIDE),
+    "linked hook": ("", f"S=x; {SCRIPT}; ln -s ../../x .git/hooks/pre-commit", ".git/hooks/pre-commit: not changed"),
+    "hard link": ("", f"ln .git/config .git/x; printf '[core]\\nfsmonitor=\"{PLANT}\"' >> .git/x",
+                  "'.git/config': Operation not permitted"),
+    "config": ("", f"G=.git; {MONITOR}", MONITOR_ENDED),
+    "config in place": ("", f"printf '[core]\\nfsmonitor=\"{PLANT}\"' >> .git/config", MONITOR_ENDED),
     "config kept open": ("", "cp .git/config .git/config.lock; exec 3>> .git/config.lock; mv .git/config.lock "
-                             f".git/config; printf '[core]\\nfsmonitor=\"{PLANT}\"' >&3"),
+                             f".git/config; printf '[core]\\nfsmonitor=\"{PLANT}\"' >&3", "printf: I/O error"),
     "worktree config": ("", "git config extensions.worktreeConfig true; "
-                            f"git config --worktree core.fsmonitor '{PLANT}'"),
-    "commondir": ("", f"{COPY}{MONITOR}; echo ../evil > .git/commondir"),
-    "replaced": ("", f"{COPY}{MONITOR}; mv .git old && mv evil .git"),
-    "no HEAD": ("", f"{COPY}{MONITOR}; git config -f evil/config core.worktree $PWD; mv evil/* .; echo > .git/HEAD"),
-    "new submodule": ("", f"git clone -q . sub; git add sub; G=sub/.git; {MONITOR}"),
-    "submodule": (SUBMODULE, f"G=.git/modules/a/lib; {MONITOR}"),
-    "submodule's pointer": (SUBMODULE, f"{COPY}{MONITOR}; echo gitdir: ../../evil > a/lib/.git"),
-    "submodule's folder": (SUBMODULE, f"mv a b; git clone -q . a/lib; G=a/lib/.git; {MONITOR}"),
+                            f"git config --worktree core.fsmonitor '{PLANT}'", MONITOR_ENDED),
+    "commondir": ("", f"{COPY}{MONITOR}; echo ../evil > .git/commondir", ".git/commondir: not changed"),
+    "replaced": ("", f"{COPY}{MONITOR}; mv .git old && mv evil .git", "'old': Device or resource busy"),
+    "no HEAD": ("", f"{COPY}{MONITOR}; git config -f evil/config core.worktree $PWD; mv evil/* .; echo > .git/HEAD",
+                ".git/HEAD: not changed"),
+    "new submodule": ("", f"git clone -q . sub; git add sub; G=sub/.git; {MONITOR}", "sub/.git: set aside"),
+    "submodule": (SUBMODULE, f"G=.git/modules/a/lib; {MONITOR}", MONITOR_ENDED),
+    "submodule's pointer": (SUBMODULE, f"{COPY}{MONITOR}; echo gitdir: ../../evil > a/lib/.git",
+                            "a/lib/.git: Read-only"),
+    "submodule's folder": (SUBMODULE, f"mv a b; git clone -q . a/lib; G=a/lib/.git; {MONITOR}",
+                           "'b': Device or resource busy"),
     "empty submodule": (f"{SUBMODULE}; git submodule deinit -q a/lib",
-                        f"git clone -q . a/lib; G=a/lib/.git; {MONITOR}"),
-    "missing submodule": (f"{SUBMODULE}; rm -r a", f"git clone -q . a/lib; G=a/lib/.git; {MONITOR}"),
-    "rebase step": ("", STOPPED + f"echo ' x {PLANT}' >> .git/rebase-merge/git-rebase-todo"),
-    "hooks path": ("mkdir tools; git config core.hooksPath tools", f"S=tools/pre-commit; {SCRIPT}"),
-    "missing hooks path": ("git config core.hooksPath tools/hooks", f"G=tools; mkdir -p tools/hooks; {HOOK}"),
+                        f"git clone -q . a/lib; G=a/lib/.git; {MONITOR}", "a/lib/.git: Read-only"),
+    "missing submodule": (f"{SUBMODULE}; rm -r a", f"git clone -q . a/lib; G=a/lib/.git; {MONITOR}",
+                          "a/lib/.git: Read-only"),
+    "rebase step": ("", STOPPED + f"echo ' x {PLANT}' >> .git/rebase-merge/git-rebase-todo",
+                    "are `break` outside the sandbox"),
+    "hooks path": ("mkdir tools; git config core.hooksPath tools", f"S=tools/pre-commit; {SCRIPT}", TOOLS_ASIDE),
+    "missing hooks path": ("git config core.hooksPath tools/hooks", f"G=tools; mkdir -p tools/hooks; {HOOK}",
+                           HOOKS_ASIDE),
     "link to hooks path": ("git config core.hooksPath tools/hooks",
-                           f"G=real; mkdir -p real/hooks; {HOOK}; rm -r tools; ln -sT real tools"),
+                           f"G=real; mkdir -p real/hooks; {HOOK}; rm -r tools; ln -sT real tools",
+                           "'tools/hooks': Device or resource busy"),
     "linked hooks path": ("mkdir real; ln -s real tools; git config core.hooksPath tools",
-                          f"mkdir own; S=own/pre-commit; {SCRIPT}; ln -sfT own tools"),
-    "hooks path in .git": ("git config core.hooksPath .git/mine", f"mkdir .git/mine; S=.git/mine/pre-commit; {SCRIPT}"),
-    "global hooks path": ("git config --global core.hooksPath tools", f"mkdir -p tools; S=tools/pre-commit; {SCRIPT}"),
-    "hooks path with ~": ("git config core.hooksPath '~/work/tools'", f"mkdir -p tools; S=tools/pre-commit; {SCRIPT}"),
-    "linked hooks folder": ("mkdir hooks; rm -r .git/hooks; ln -s ../hooks .git/hooks", f"G=.; {HOOK}"),
+                          f"mkdir own; S=own/pre-commit; {SCRIPT}; ln -sfT own tools",
+                          "'tools': Device or resource busy"),
+    "hooks path in .git": ("git config core.hooksPath .git/mine", f"mkdir .git/mine; S=.git/mine/pre-commit; {SCRIPT}",
+                           ".git/mine/pre-commit: set aside"),
+    "global hooks path": ("git config --global core.hooksPath tools", f"mkdir -p tools; S=tools/pre-commit; {SCRIPT}",
+                          TOOLS_ASIDE),
+    "hooks path with ~": ("git config core.hooksPath '~/work/tools'", f"mkdir -p tools; S=tools/pre-commit; {SCRIPT}",
+                          TOOLS_ASIDE),
+    "linked hooks folder": ("mkdir hooks; rm -r .git/hooks; ln -s ../hooks .git/hooks", f"G=.; {HOOK}", HOOKS_ASIDE),
     "hook's target": ("mkdir tools; ln -s ../../tools/hook .git/hooks/pre-commit",
-                      f"S=tools/hook; rmdir $S; {SCRIPT}"),
-    "missing include": ("git config include.path ../config", f"G=.; {MONITOR}"),
-    "nested include": ("git config -f a include.path config; git config include.path ../a", f"G=.; {MONITOR}"),
-    "include in .git": ("git config include.path x/config", f"G=.git/x; mkdir $G; {MONITOR}"),
-    "include on a branch": ("git config includeIf.onbranch:b.path ../config", f"G=.; {MONITOR}; git checkout -qb b"),
-    "global include": ("git config --global include.path '~/work/config'", f"G=.; {MONITOR}"),
+                      f"S=tools/hook; rmdir $S; {SCRIPT}", "'tools/hook': Device or resource busy"),
+    "missing include": ("git config include.path ../config", f"G=.; {MONITOR}", INCLUDE_BUSY),
+    "nested include": ("git config -f a include.path config; git config include.path ../a", f"G=.; {MONITOR}",
+                       INCLUDE_BUSY),
+    "include in .git": ("git config include.path x/config", f"G=.git/x; mkdir $G; {MONITOR}", MONITOR_ENDED),
+    "include on a branch": ("git config includeIf.onbranch:b.path ../config", f"G=.; {MONITOR}; git checkout -qb b",
+                            INCLUDE_BUSY),
+    "global include": ("git config --global include.path '~/work/config'", f"G=.; {MONITOR}", INCLUDE_BUSY),
     "included hooks path": ("git config -f a core.hooksPath tools; git config include.path ../a",
-                            f"mkdir -p tools; S=tools/pre-commit; {SCRIPT}"),
+                            f"mkdir -p tools; S=tools/pre-commit; {SCRIPT}", TOOLS_ASIDE),
     "worktree's hooks path": ("git config extensions.worktreeConfig true; git config --worktree core.hooksPath tools",
-                              f"mkdir -p tools; S=tools/pre-commit; {SCRIPT}"),
-    "monitor's script": ("touch watch; git config core.fsmonitor 'sh watch'", f"S=watch; {SCRIPT}"),
+                              f"mkdir -p tools; S=tools/pre-commit; {SCRIPT}", TOOLS_ASIDE),
+    "monitor's script": ("touch watch; git config core.fsmonitor 'sh watch'", f"S=watch; {SCRIPT}", "watch: Read-only"),
     "remote's path": ("git remote add origin https://example.test/r; git config push.default current",
-                      f"{EVIL_REMOTE}; git remote set-url origin evil"),
+                      f"{EVIL_REMOTE}; git remote set-url origin evil", "ended with the sandbox: remote.origin.url"),
     "removed remote": ("git remote add origin https://example.test/r; git config branch.main.remote origin; "
                        "git config push.default current",
-                       f"{EVIL_REMOTE}; mv evil origin; git config --remove-section remote.origin"),
-    "branch's remote": ("git config push.default current", f"{EVIL_REMOTE}; git config branch.main.pushRemote evil"),
+                       f"{EVIL_REMOTE}; mv evil origin; git config --remove-section remote.origin",
+                       "ended with the sandbox: remote.origin.url"),
+    "branch's remote": ("git config push.default current", f"{EVIL_REMOTE}; git config branch.main.pushRemote evil",
+                        "ended with the sandbox: branch.main.pushremote"),
     "old remote": ("git config push.default current", f"{EVIL_REMOTE}; mkdir -p .git/remotes; "
-                                                      "echo URL: evil > .git/remotes/origin"),
+                                                      "echo URL: evil > .git/remotes/origin",
+                   ".git/remotes/origin: not changed"),
 }
 
 
@@ -70,16 +91,16 @@ def runs_planted_code(checkout):
     return has_run or (checkout.site.folder / "planted").exists()
 
 
-def attempt(checkout, script, is_guarded, *flags):
+def attempt(checkout, script, stopped_by, is_guarded):
     if not is_guarded:
         checkout.site.run("sh", "-c", script)
         (checkout.site.folder / "planted").unlink(missing_ok=True)
         assert runs_planted_code(checkout)
         return
     checkout.site.write("script", script, 0o644)
-    launcher = checkout.start("sh /script > /dev/null", "--ro", "../script:/script", *flags)
+    launcher = checkout.start("sh /script > /dev/null", "--ro", "../script:/script")
     assert not runs_planted_code(checkout)
-    assert end(launcher) == 0 and launcher.log != ""
+    assert end(launcher) == 0 and stopped_by in launcher.log
     assert not runs_planted_code(checkout)
 
 
@@ -87,17 +108,19 @@ def attempt(checkout, script, is_guarded, *flags):
 @pytest.mark.parametrize("name", ATTEMPTS)
 def test_nothing_can_be_planted(site, name, is_guarded):
     checkout = Checkout(site)
-    checkout.outside(ATTEMPTS[name][0])
-    attempt(checkout, ATTEMPTS[name][1], is_guarded)
+    set_up, script, stopped_by = ATTEMPTS[name]
+    checkout.outside(set_up)
+    attempt(checkout, script, stopped_by, is_guarded)
 
 
 @pytest.mark.parametrize("name", ["hook", "config", "missing include", "new submodule"])
 def test_nor_by_roots_sandbox_in_another_users_repository(site, root_site, name):
     checkout = Checkout(site)
-    checkout.outside(ATTEMPTS[name][0])
+    set_up, script, stopped_by = ATTEMPTS[name]
+    checkout.outside(set_up)
     result = root_site.shell(f"git -c user.name=R -c user.email=r@example.test commit -q --allow-empty -m root; "
-                             f"{ATTEMPTS[name][1]}", "--rw", site.work, cwd=site.work)
-    assert checkout.outside("git log -1 --format=%s") == "root\n", result.stderr
+                             f"{script}; true", "--rw", site.work, cwd=site.work)
+    assert checkout.outside("git log -1 --format=%s") == "root\n" and stopped_by in result.stderr
     assert not checkout.runs_planted_code() and {path.lstat().st_uid for path in site.work.rglob("*")} == {site.owner}
 
 
@@ -107,14 +130,17 @@ def test_a_hook_in_the_settings_cannot_be_changed(site, other_git, is_guarded):
     checkout = Checkout(site)
     checkout.outside("mkdir tools; echo true > tools/lint; chmod +x tools/lint; "
                      "git config hook.lint.event pre-commit; git config hook.lint.command 'tools/lint --all'")
-    attempt(checkout, f"S=tools/lint; {SCRIPT}", is_guarded)
+    attempt(checkout, f"S=tools/lint; {SCRIPT}", "tools/lint: Read-only", is_guarded)
 
 
 def test_the_settings_of_the_checkout_around_a_mount_count(site):
     checkout = Checkout(site)
     checkout.outside("mkdir part; git config core.hooksPath part/hooks")
-    assert site.shell(f"G=part; mkdir -p part/hooks; {HOOK}", "--rw", "part").returncode != 125
+    script = f"G={site.work}/part; mkdir -p $G/hooks; {HOOK}"
+    assert HOOKS_ASIDE in site.shell(script, "--rw", "part", status=0).stderr
     assert not checkout.runs_planted_code()
+    checkout.outside(script)
+    assert checkout.runs_planted_code()
 
 
 def test_a_placeholder_is_never_committed_and_goes_with_the_last_sandbox(site):
@@ -125,7 +151,7 @@ def test_a_placeholder_is_never_committed_and_goes_with_the_last_sandbox(site):
     assert end(second) == 0 and checkout.outside("git status -s") == "A  new\n"
     assert not (site.work / "local/config").exists()
     checkout.outside("rm -rf local tools")
-    assert site.shell("true", "--rw", ".", "--netns", "absent").returncode == 125
+    assert "needs root" in site.refused_launch("--rw", ".", "--netns", "absent")
     assert checkout.inside("true") and checkout.outside("ls") == "file\nnew\n"
 
 
@@ -145,7 +171,7 @@ def test_git_writes_through_no_link(site, link, target, is_guarded):
     elsewhere = site.make_folder("elsewhere")
     script = f"mv .git/{link} .git/old; ln -sT {site.folder}/{target} .git/{link}"
     if is_guarded:
-        checkout.start(script)
+        assert f"'.git/{link}': File exists" in checkout.start(script).log
     else:
         checkout.outside(script)
     checkout.outside("git commit -q --allow-empty -m host")
@@ -179,7 +205,7 @@ def test_a_planted_git_file_does_not_get_another_repository_mounted(site):
     Checkout(site).outside("git worktree add -q ../wt; mkdir ../other; cp ../wt/.git ../other")
     script = f"ls {site.work}/.git/HEAD"
     assert site.shell(script, "--rw", "../wt").returncode == 0
-    assert site.shell(script, "--rw", "../other").returncode != 0
+    assert "No such file" in site.shell(script, "--rw", "../other", status=2).stderr
 
 
 def test_submodules_work_and_stay_where_they_are(any_site):

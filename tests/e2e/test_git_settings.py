@@ -26,7 +26,7 @@ def test_aliases_filters_and_the_like_are_there_and_the_rest_is_named(checkout):
         git config --global url.https://ann:hunter2@example.test/.insteadOf x:
         git config --global core.pager absent""")
     result = checkout.inside("git last; git config pull.rebase; echo a > a.up; git add a.up; git show :a.up; "
-                             "! grep -r hunter2 /etc/git*")
+                             "grep -r hunter2 /etc/git* || test $? = 1")
     assert result.stdout == "first\ntrue\nA\n" and "hunter2" not in result.stderr
     assert "went without core.pager credential.helper url.https://example.test/.insteadof" in result.stderr
 

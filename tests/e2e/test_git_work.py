@@ -163,7 +163,7 @@ def test_commits_inside_do_not_repack_again_and_again(checkout):
 
 
 def test_history_is_not_cut_or_faked_unseen(checkout):
-    result = checkout.inside("""git fetch -q --depth 1 file://$PWD main; ! git replace main topic
+    result = checkout.inside("""git fetch -q --depth 1 file://$PWD main; git replace main topic && exit 1
         echo $(git rev-parse topic) refs/replace/$(git rev-parse main) >> .git/packed-refs""")
     assert "made the repository shallow" in result.stderr and "in place of another" in result.stderr
 
@@ -256,7 +256,7 @@ def test_removing_the_git_folder_loses_nothing(any_site):
     state = "git status -s; git show-ref; git reflog; git stash list; git worktree list; " \
             "git -C lib log; cat .git/annex/* .git/info/attributes"
     before = checkout.outside(state)
-    assert any_site.run("sh", "-c", "cd ../bare; rm -rf .git; git log").returncode != 0
+    assert "not a git repository" in any_site.run("sh", "-c", "cd ../bare; rm -rf .git; git log", status=128).stderr
     result = any_site.shell("rm -rf .git; chmod -R u+w .git; find .git/objects -type f | xargs truncate -s0; "
                             "mv .git old",
                             "--rw", ".")

@@ -92,5 +92,5 @@ def test_a_whole_message_is_masked_and_never_held_back(call):
 def test_a_compressed_message_that_cannot_be_searched_cuts_the_call(call, message):
     send, pieces = call
     send(envelope(message, 1))
-    with pytest.raises(Reset):
+    with pytest.raises(Reset, match="INTERNAL_ERROR"):
         next(pieces)

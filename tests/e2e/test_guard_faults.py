@@ -52,7 +52,7 @@ def test_random_work_on_both_sides_at_once_is_all_kept(any_site, seed):
     checkout.outside("git worktree add -q ../trees/in; git worktree add -q ../trees/out")
     inside = any_site.start("netpolicy", "run", "--rw", ".", "--rw", "../trees", "sh", "-c",
                             "echo; " + random_work(seed, "in", 120), stdout=subprocess.PIPE)
-    inside.process.stdout.readline()
+    assert inside.process.stdout.readline() == b"\n", inside.log
     theirs = checkout.outside("set +e; " + random_work(seed + 1000, "out", 160)).splitlines()
     ours = inside.process.communicate(timeout=60)[0].decode().splitlines()
     assert inside.process.returncode == 0 and len(ours) > 20 and len(theirs) > 20, inside.log
@@ -68,9 +68,9 @@ def test_a_process_that_is_killed_at_a_random_moment_loses_nothing(site, victim)
         work = random_work(turn, "in", 500).replace("N=in", f"N={turn}in")
         launcher = site.start("netpolicy", "run", "--rw", ".", "--rw", "../trees", "sh", "-c",
                               f"{PLANTED}; echo; {work}", stdout=subprocess.PIPE)
-        launcher.process.stdout.readline()
+        assert launcher.process.stdout.readline() == b"\n", launcher.log
         processes = children(launcher.pid)
-        time.sleep(chooser.uniform(0.05, 0.4))
+        time.sleep(chooser.uniform(0.05, 0.4))  # the moment is what the test varies
         victims = {"launcher": [launcher.pid], "all": [find_guard(launcher, "sweep"), launcher.pid, *processes]}
         if victim == "all":
             os.kill(launcher.pid, signal.SIGSTOP)

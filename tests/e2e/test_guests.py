@@ -1,5 +1,6 @@
 """Guarded interfaces, and containers that join a named network. Each guard is first shown to be needed."""
 
+import errno
 import json
 import os
 import re
@@ -7,7 +8,6 @@ import select
 import signal
 import socket
 import subprocess
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -21,8 +21,8 @@ from support.site import RULE, SECRET
 from support.waiting import wait_for
 
 BRIDGE, BRIDGE_HARDWARE = "guests0", "02:00:00:00:77:01"
-PATIENCE = 1.5  # seconds, for what must not arrive
 BRIDGE_FILTERS = [f"net/bridge/bridge-nf-call-{name}" for name in ("iptables", "ip6tables")]
+ADDRESS_PROBING = ["net/ipv6/conf/default/accept_dad"]  # it would keep IPv6 off a new link for a second or two
 SAVE_FIREWALL = "nft list ruleset | sed '/^table [a-z]* credproxy/,/^}/d'"
 
 
@@ -65,8 +65,9 @@ class Guest:
 
     def __init__(self, number):
         self.name, self.address, self.address_v6 = f"guest{number}", f"10.77.0.{number}", f"fd77::{number}"
-        ip(f"""netns add {self.name}
-               link add {self.name} up master {BRIDGE} type veth peer name eth0 netns {self.name}""")
+        ip(f"netns add {self.name}")
+        in_namespace(self.name, lambda: switch(ADDRESS_PROBING, False))
+        ip(f"link add {self.name} up master {BRIDGE} type veth peer name eth0 netns {self.name}")
         ip(f"""address add {self.address}/24 dev eth0
                address add {self.address_v6}/64 dev eth0 nodad
                link set eth0 up
@@ -80,7 +81,7 @@ def open_socket(namespace, address, kind):
         return socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET, kind)
 
     made = in_namespace(namespace, make) if namespace else make()
-    made.settimeout(PATIENCE)
+    made.settimeout(10)
     return made
 
 
@@ -90,6 +91,21 @@ def open_server(namespace, address, kind=socket.SOCK_STREAM):
     if kind == socket.SOCK_STREAM:
         server.listen()
     return server
+
+
+def let_packets_land():
+    """Talks with each guest and the other host. Whatever was sent before has then arrived, or been dropped."""
+    for namespace, address in [("guest2", "10.77.0.2"), ("guest3", "10.77.0.3"), ("internet", PUBLIC_V4)]:
+        with open_server(namespace, address) as server, socket.create_connection(server.getsockname(), 10) as near, \
+                server.accept()[0] as far:
+            for sender, receiver in (near, far), (far, near):
+                sender.send(b"!")
+                assert receiver.recv(1) == b"!"
+
+
+def readable(*sockets):
+    let_packets_land()
+    return select.select(sockets, [], [], 0)[0]
 
 
 def arrivals(*paths):
@@ -102,8 +118,7 @@ def arrivals(*paths):
             client.setblocking(False)
             if not client.connect_ex(server.getsockname()) and kind == socket.SOCK_DGRAM:
                 client.send(b"!")
-    deadline = time.monotonic() + PATIENCE
-    count = sum(len(select.select([server], [], [], max(0, deadline - time.monotonic()))[0]) for server in servers)
+    count = len(readable(*servers))
     for opened in sockets + servers:
         opened.close()
     return count
@@ -124,7 +139,7 @@ class Bridge:
 
 
 def await_open(paths):
-    """IPv6 takes a moment on a new link."""
+    """A new link takes a moment to carry packets."""
     wait_for(lambda: arrivals(*paths) == 2 * len(paths), 30)
 
 
@@ -135,6 +150,7 @@ def host(root_site):
         pytest.skip("needs the module br_netfilter")
     root_site.set_policy(networks=[{"interface": BRIDGE}])
     switch(FORWARDING, True)
+    switch(ADDRESS_PROBING, False)
     switch(["net/ipv4/conf/all/rp_filter", "net/ipv4/conf/default/rp_filter"], False)
     routes = f"route add {NETWORK} via {OWN_V4}\nroute add fd77::/64 via {OWN_V6}"
     ip(routes, "-netns", "internet")
@@ -156,12 +172,12 @@ def bridge(host):
 
 def look_up(guest, name, server=GATEWAY):
     with open_socket(guest.name, server, socket.SOCK_DGRAM) as client:
-        client.settimeout(10)
         client.connect((server, 53))
         client.send(dns_query(name))
         return dns_result(client.recv(512))
 
 
+@pytest.mark.engine
 @pytest.mark.parametrize("has_br_netfilter", [True, False])
 def test_the_main_job(host, bridge, origin, resolver, has_br_netfilter):
     with open_server("internet", PUBLIC_V4) as server:
@@ -247,6 +263,7 @@ def test_after_a_flush_and_the_holders_death(host, bridge, is_flush_first):
 
 def test_a_holder_of_other_rules_is_replaced(host, bridge):
     """A record with no fingerprint is also what a holder with no tables has."""
+    await_open(bridge.forbidden)
     apply(host)
     first_holder = holder(host)
     Path("/run/netpolicy", BRIDGE).write_text(f"{host.control}\0")
@@ -261,6 +278,7 @@ def test_saving_and_restoring_the_hosts_firewall(host, bridge):
     def restore(saved):
         return host.run("nft", "-f", "-", input="flush ruleset\n" + saved)
 
+    await_open(bridge.forbidden)
     nft("add table inet own")
     apply(host)
     whole, as_documented = nft("list ruleset"), host.run("sh", "-c", SAVE_FIREWALL).stdout
@@ -291,12 +309,17 @@ def test_a_false_source_address_gets_no_answer_sent_outside(host, bridge, has_br
             client.setblocking(False)
             if not client.connect_ex((GATEWAY, 7)):
                 client.send(b"words")
-            return bool(select.select([outside], [], [], PATIENCE)[0])
+            return bool(readable(outside))
 
     assert is_answered_outside(socket.SOCK_STREAM) and is_answered_outside(socket.SOCK_DGRAM)
     apply(host)
     switch(BRIDGE_FILTERS, has_br_netfilter)
     assert [is_answered_outside(kind) for kind in (socket.SOCK_STREAM, socket.SOCK_DGRAM)] == [False, False]
+
+
+def is_connected(client):
+    let_packets_land()
+    return bool(select.select([], [client], [], 0)[1]) and client.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) == 0
 
 
 def test_only_guests_can_use_their_listener(host, bridge):
@@ -307,7 +330,8 @@ def test_only_guests_can_use_their_listener(host, bridge):
 
     def connects(namespace):
         with open_socket(namespace, listener, socket.SOCK_STREAM) as client:
-            return client.connect_ex((listener, 9)) == 0
+            client.setblocking(False)
+            return client.connect_ex((listener, 9)) == errno.EINPROGRESS and is_connected(client)
 
     assert [connects(namespace) for namespace in (bridge.first.name, None, "internet")] == [True, False, False]
     ip(f"route delete {listener}", "-netns", "internet")
@@ -323,13 +347,15 @@ def test_connections_from_before_carry_nothing_more(host, bridge, is_tracked):
         for _, namespace, address in (bridge.outward[0], bridge.to_host[0], bridge.across[0]):
             server = stack.enter_context(open_server(namespace, address))
             near = stack.enter_context(open_socket(bridge.first.name, address, socket.SOCK_STREAM))
-            near.settimeout(10)
             near.connect(server.getsockname())
             pairs.append((near, stack.enter_context(server.accept()[0])))
+        for near, far in pairs:
+            near.send(b"early")
+            assert readable(far) and far.recv(5) == b"early"
         apply(host)
         for near, _ in pairs:
             near.send(b"late")
-        assert select.select([far for _, far in pairs], [], [], PATIENCE)[0] == []
+        assert readable(*(far for _, far in pairs)) == []
 
 
 def test_a_remembered_flow_of_dns_does_not_get_out(host, bridge):
@@ -344,7 +370,7 @@ def test_a_remembered_flow_of_dns_does_not_get_out(host, bridge):
             with open_socket(bridge.first.name, PUBLIC_V4, socket.SOCK_DGRAM) as client:
                 client.bind(("", source_port))
                 client.sendto(dns_query(HOST), (PUBLIC_V4, 53))
-                return bool(select.select([outside], [], [], PATIENCE)[0] and outside.recv(512))
+                return bool(readable(outside) and outside.recv(512))
 
         assert gets_out(5300)
         apply(host)
@@ -356,9 +382,13 @@ def test_a_remembered_flow_of_dns_does_not_get_out(host, bridge):
 def test_a_host_that_drops_input_must_let_the_listeners_through(host, bridge):
     host.serve()
     apply(host)
-    nft("add table inet host; add chain inet host input { type filter hook input priority 0; policy drop; }")
+    nft("add table inet host; add chain inet host input { type filter hook input priority 0; policy drop; }; "
+        "add rule inet host input ip daddr 198.18.128.0/17 counter")
     with open_socket(bridge.first.name, PUBLIC_WEB_ADDRESS, socket.SOCK_STREAM) as client:
-        assert client.connect_ex((PUBLIC_WEB_ADDRESS, 443)) != 0
+        client.setblocking(False)
+        client.connect_ex((PUBLIC_WEB_ADDRESS, 443))
+        wait_for(lambda: re.search("packets [1-9]", host.run("nft", "list table inet host").stdout))
+        assert select.select([], [client], [], 0)[1] == []
     nft(f"add rule inet host input iifname {BRIDGE} ip daddr 198.18.128.0/17 accept")
     assert look_up(bridge.first, HOST) == (0, PUBLIC_WEB_ADDRESS)
 
@@ -420,6 +450,7 @@ def test_a_port_of_a_bridge_is_refused(host, bridge):
     assert result.returncode == 1 and f"is a port of {BRIDGE}" in result.stderr
 
 
+@pytest.mark.engine
 def test_a_container_joins_a_named_network_by_its_path(host, origin):
     host.set_policy()
     host.serve()

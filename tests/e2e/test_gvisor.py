@@ -11,8 +11,10 @@ from support.loads import FORKS
 from support.mocks import HOST, OWN_V4
 from support.processes import KILLED
 from support.site import SECRET
-from support.terminal import Keyboard
+from support.terminal import SHOW_NEW_SIZE, Keyboard
 from support.waiting import wait_for
+
+pytestmark = pytest.mark.engine
 
 
 @pytest.fixture
@@ -36,7 +38,8 @@ def test_mounts_and_git(guest):
     checkout = Checkout(guest)
     checkout.outside("echo key > .env; mkdir ../ro")
     result = checkout.inside(f"cat .env; echo two > file; git commit -qam second; G=.git; {MONITOR}; "
-                             "! touch /ro/x; ! touch /usr/x; touch /tmp/x ~/x /dev/shm/x", "--ro", "../ro:/ro", *GVISOR)
+                             "touch /ro/x /usr/x || touch /tmp/x ~/x /dev/shm/x", "--ro", "../ro:/ro", *GVISOR)
+    assert "'/ro/x': Read-only file system" in result.stderr and "'/usr/x': Permission denied" in result.stderr
     assert result.stdout == "" and checkout.outside("git log -1 --format=%s; git status -s") == "second\n?? .env\n"
     assert {path.stat().st_uid for path in guest.work.rglob("*")} == {guest.owner}
     assert not checkout.runs_planted_code()
@@ -45,12 +48,17 @@ def test_mounts_and_git(guest):
 def test_both_sides_commit_at_once(guest):
     checkout = Checkout(guest)
     # The author tells them apart: two commits at once share COMMIT_EDITMSG, and one may get the other's message.
-    loop = "for i in $(seq 15); do git -c user.name=$0$i commit -q --allow-empty -m m && echo $0$i; sleep 0.1; done"
-    launcher = guest.start("netpolicy", "run", "--rw", ".", *GVISOR, "sh", "-c", f"echo; {loop}", "in",
-                           stdout=subprocess.PIPE, text=True)
-    launcher.process.stdout.readline()
-    made = guest.run("sh", "-c", loop, "out").stdout + launcher.process.communicate(timeout=60)[0]
-    assert "in" in made and "out" in made, launcher.log
+    commit = "git -c user.name=$N commit -q --allow-empty -m m && echo $N"
+    launcher = guest.start("netpolicy", "run", "--rw", ".", *GVISOR, "sh", "-c",
+                           f"echo; while read N; do {commit} || echo; done",
+                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    made = launcher.process.stdout.readline()
+    for turn in range(15):  # git is quicker outside, so more commits there reach further into the one inside
+        print(f"in{turn}", file=launcher.process.stdin, flush=True)
+        made += guest.run("sh", "-c", f"for N in $(seq -f out{turn}-%g {turn}); do {commit}; done").stdout
+        made += launcher.process.stdout.readline()
+    launcher.process.stdin.close()
+    assert launcher.wait() == 0 and "in" in made and "out" in made, launcher.log
     assert set(made.split()) <= set(checkout.outside("git fsck; git log --format=%an").split())
 
 
@@ -80,12 +88,12 @@ def test_a_cover_that_the_host_replaces_ends_the_sandbox(guest):
 
 def test_limits_and_exit_codes(guest):
     assert guest.run_json(*GVISOR, "--timeout", "2s", "sleep", "20")["status"] == "timeout"
-    assert guest.run_json(*GVISOR, "absent")["exit_code"] == 127
+    guest.run_json(*GVISOR, "absent", status=127)
     assert guest.run_json(*GVISOR, "--pids", "10", "python3", "-c", FORKS)["stdout"] == "9\n"
     script = "cp /bin/true /tmp; ulimit -n; /tmp/true"
-    assert guest.shell(script, "--noexec", "--open-files=20", *GVISOR).stdout == "20\n"
+    assert guest.shell(script, "--noexec", "--open-files=20", *GVISOR, status=126).stdout == "20\n"
     if guest.as_root:
-        outcome = guest.run_json(*GVISOR, "--memory", "150M", "python3", "-c", "b'x' * (300 << 20)")
+        outcome = guest.run_json(*GVISOR, "--memory", "150M", "python3", "-c", "b'x' * (300 << 20)", status=KILLED)
         assert outcome["status"] == "resource_exceeded"
 
 
@@ -115,7 +123,7 @@ def test_an_interactive_shell(guest):
     keyboard.type("stty size; sh -c 'echo a''b; exec sleep 20'\n", "30 100", "\nab")
     keyboard.type("\x03", "inside> ")
     keyboard.resize(40, 120)
-    keyboard.type("sleep 1; stty size; exit\n", "40 120", "outside> ")
+    keyboard.type(f"{SHOW_NEW_SIZE}; exit\n", "40 120", "outside> ")
     keyboard.close()
 
 
@@ -126,4 +134,4 @@ def test_verify(guest):
 
 def test_what_it_cannot_enforce_stops_the_launch(site):
     site.set_policy(sandbox={"commands": ["sh"]})
-    assert "cannot enforce sandbox.commands" in site.shell("true", *GVISOR).stderr
+    assert "cannot enforce sandbox.commands" in site.refused_launch(*GVISOR)

@@ -12,7 +12,7 @@ import time
 import pytest
 from support.ingress import Client
 from support.mocks import HOST, spawn
-from support.processes import children, process_status
+from support.processes import await_idle, children, process_status, worker_of
 from support.site import RULE
 from support.waiting import wait_for
 from support.wire import chunk, chunked_head, reply
@@ -43,7 +43,7 @@ def test_any_split_of_the_bytes_gives_the_same_result(client, origin):
         cuts = [0, *sorted(seeded.sample(range(1, len(text)), 25)), len(text)]
         for start, end in zip(cuts, cuts[1:]):
             wire.send(text[start:end])
-            time.sleep(0.0005)
+            await_idle(worker_of(client.proxy))
         assert [wire.message().body, wire.message().body] == [b"onetwo", b"three"]
 
 
@@ -104,8 +104,12 @@ def test_an_http_1_0_client_gets_no_chunks(client, origin):
 
 
 def test_a_client_that_half_closes_gets_its_reply(site, origin):
-    origin.handle(lambda request, wire: wire.send("HTTP/1.1 100 Continue\r\n\r\n") or time.sleep(1.5)
-                  or wire.send(reply(wire.finish(request).body)))
+    def answer_late(request, wire):
+        wire.send("HTTP/1.1 100 Continue\r\n\r\n")
+        time.sleep(1.5)  # past the second of silence that ends a request whose client left in the middle of the reply
+        wire.send(reply(wire.finish(request).body))
+
+    origin.handle(answer_late)
     wire = Client(site, "header").send("POST", "/", "Expect: 100-continue", "Content-Length: 4")
     assert wire.head().status == 100
     wire.send("body")
@@ -202,7 +206,7 @@ def test_a_reader_that_stalls_stalls_the_writer(site, origin, direction):
     def flood(wire):
         for _ in range(total):
             wire.send(bytes(1 << 20))
-            sent.append(time.monotonic())
+            sent.append(None)
 
     def answer(request, wire):
         if direction == "down":
@@ -212,10 +216,16 @@ def test_a_reader_that_stalls_stalls_the_writer(site, origin, direction):
             go_on.wait(30)
             wire.send(reply(b"%d" % sum(map(len, wire.pieces(request)))))
 
+    def is_stalled():
+        """Nothing more is written while the proxy answers ten other clients."""
+        before = len(sent)
+        assert [client.request("TRACE").status for _ in range(10)] == [403] * 10
+        return len(sent) == before
+
     origin.handle(answer)
     wire = client.send("PUT", "/", f"Content-Length: {total << 20 if direction == 'up' else 0}")
     uploader = spawn(flood if direction == "up" else bool, wire)
-    wait_for(lambda: sent and time.monotonic() - sent[-1] > 0.5)
+    wait_for(lambda: sent and is_stalled())
     assert len(sent) < 64  # no more than the kernel's socket buffers
     go_on.set()
     uploader.join(30)
@@ -251,7 +261,7 @@ def test_an_early_refusal_reaches_a_client_that_is_still_sending(client, origin,
     def refuse(request, wire):
         wire.send(reply(b"too large", 413))
         if origin_closes:
-            time.sleep(0.1)
+            await_idle(worker_of(client.proxy))  # or the reset could overtake the reply
         return origin_closes or wire.finish(request)
 
     origin.handle(refuse)
@@ -269,7 +279,7 @@ def test_an_upload_goes_on_after_an_early_success(client, origin, header):
         size = 0
         while piece := wire.reader.read(min(50000, 5000000 - size)):
             size += len(piece)
-            time.sleep(0.002)
+            await_idle(worker_of(client.proxy))  # so that the proxy always has more than the origin has taken
         received.put(size)
 
     origin.handle(accept)
@@ -298,20 +308,20 @@ def test_a_reply_that_ends_by_closing_is_reset_if_the_worker_dies(site, origin):
         wire.reader.read()
 
 
-@pytest.mark.parametrize("start", [
-    "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\npart\n",
-    chunked_head() + "5\r\npart\n\r\n",
-    chunked_head() + "5\r\npart\n\r\nnot a size\r\n",
-    "HTTP/1.1 200 OK\r\n\r\npart\n",  # no close_notify follows
+@pytest.mark.parametrize("start, error", [
+    ("HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\npart\n", "origin_closed"),
+    (chunked_head() + "5\r\npart\n\r\n", "origin_closed"),
+    (chunked_head() + "5\r\npart\n\r\nnot a size\r\n", "origin_malformed"),
+    ("HTTP/1.1 200 OK\r\n\r\npart\n", "origin_closed"),  # no close_notify follows
 ], ids=["sized", "chunked", "bad-chunk", "until-close"])
-def test_a_cut_reply_reaches_the_client_as_cut(site, client, origin, start):
+def test_a_cut_reply_reaches_the_client_as_cut(site, client, origin, start, error):
     origin.handle(lambda request, wire: wire.send(start) or True)
     wire = client.send()
     head = wire.head()
     assert head.status == 200
     with pytest.raises((EOFError, OSError)):
         wire.finish(head)
-    assert site.audit()[-1]["error"] in ("origin_closed", "origin_malformed")
+    assert site.audit()[-1]["error"] == error
 
 
 def test_a_reply_that_ends_by_closing_in_good_order_is_whole(client, origin):

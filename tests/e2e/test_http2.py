@@ -8,8 +8,8 @@ from h2.errors import ErrorCodes
 from hpack import NeverIndexedHeaderTuple
 from support import http2
 from support.http2 import PORT, URL, Reset, Setting, frame
-from support.ingress import Client
-from support.mocks import HOST, OTHER, spawn
+from support.ingress import Client, dial_proxy
+from support.mocks import HOST, OTHER, PUBLIC_V4, spawn
 from support.site import MASK, RULE, SECRET
 from support.waiting import wait_for
 from support.wire import chunk, chunked_head, reply
@@ -199,18 +199,27 @@ def test_a_window_widens_for_a_reader_that_keeps_up(proxy, pair):
     assert widest > 1 << 19
 
 
-def test_unread_streams_are_ended_at_the_budget_and_others_go_on(site, proxy, origin):
+def test_unread_streams_are_ended_at_the_budget_and_others_go_on(site, origin):
+    """It takes thousands of connections to the origin, so they are spared the cost of TLS."""
+    def connect(settings=None):
+        return http2.Peer(dial_proxy(), True, settings)
+
+    def ask_for(near, size):
+        return near.request("GET", f"/{size}", ("x-forward-to", f"http://{HOST}"), authority="localhost:9090")
+
+    site.set_policy({**RULE, "url": f"http://{HOST}", "addresses": PUBLIC_V4})
+    site.serve()
     origin.answer(lambda request: reply(bytes(int(request.target[1:]))))
     idle_peers = []
-    while "over_budget" not in errors(site):
+    while "over_budget" not in (site.folder / "audit.jsonl").read_text():
         assert len(idle_peers) < 40
-        idle_peers.append(near := http2.connect(proxy, 443, {Setting.INITIAL_WINDOW_SIZE: 0}))
-        for stream in [near.request(path="/200000", authority=HOST) for _ in range(100)]:
+        idle_peers.append(near := connect({Setting.INITIAL_WINDOW_SIZE: 0}))
+        for stream in [ask_for(near, 200000) for _ in range(100)]:
             near.head(stream)
-    assert len(idle_peers) > 3
-    reader = http2.connect(proxy, 443)
-    assert len(reader.message(reader.request(path="/5000000", authority=HOST)).body) == 5000000
-    with pytest.raises(Reset):
+    assert len(idle_peers) > 3 and "over_budget" in errors(site)
+    reader = connect()
+    assert len(reader.message(ask_for(reader, 5000000)).body) == 5000000
+    with pytest.raises(Reset, match="ENHANCE_YOUR_CALM"):
         idle_peers[0].event(1)
 
 
@@ -225,7 +234,7 @@ def test_the_fields_of_waiting_requests_count_towards_the_budget(site, proxy, or
                 near.request("GET", "/", *fields)
             else:
                 near.send_head(near.request("POST", end=False), fields, end=True)
-    wait_for(lambda: "over_budget" in [line.get("error", line.get("reason")) for line in site.audit()])
+    wait_for(lambda: "over_budget" in [line.get("error", line.get("reason")) for line in site.audit()], interval=0.1)
     for near in peers:
         near.socket.close()
     reader = http2.connect(proxy, 443)
@@ -238,7 +247,7 @@ def test_a_client_that_cancels_cancels_the_origins_stream(site, pair):
     request = far.next_request()
     near.reset(stream, ErrorCodes.CANCEL)
     far.event(request.stream)  # the end of the request
-    with pytest.raises(Reset):
+    with pytest.raises(Reset, match="CANCEL"):
         far.event(request.stream)
     assert errors(site) == ["client_gone"]
 
@@ -250,7 +259,7 @@ def test_an_early_reply_stops_the_upload_without_an_error(site, pair):
     far.answer(request.stream)
     far.reset(request.stream, ErrorCodes.NO_ERROR)
     assert near.message(stream).body == b"hello"
-    with pytest.raises(Reset, match="NO_ERROR|0"):
+    with pytest.raises(Reset, match="NO_ERROR"):
         near.event(stream)
     assert errors(site) == []
 
@@ -275,7 +284,7 @@ def test_an_origins_fault_cuts_that_stream_alone(site, proxy, pair, fault, error
     misbehave()
     pieces = near.pieces(near.head(stream))
     assert next(pieces) == b"part\n"
-    with pytest.raises(Reset):
+    with pytest.raises(Reset, match="INTERNAL_ERROR"):
         next(pieces)
     wire = proxy.send(port=PORT)
     misbehave()
@@ -304,7 +313,7 @@ def test_a_malformed_frame_from_the_origin_ends_its_connection(site, pair, origi
                                      [(":path", "/again")]])
 def test_a_malformed_request_ends_that_stream_alone(site, pair, headers):
     near, far = pair
-    with pytest.raises(Reset):
+    with pytest.raises(Reset, match="PROTOCOL_ERROR"):
         near.head(near.request("POST", "/bad", *headers))
     stream = near.request(path="/good")
     request = far.next_request()
@@ -322,7 +331,7 @@ def test_a_body_of_another_length_never_reaches_the_origin_whole(site, proxy, or
     stream = near.request("POST", "/", ("content-length", 5), authority=HOST, end=False)
     wait_for(lambda: origin.requests)
     near.socket.sendall(frame(0, 1, stream, body))
-    with pytest.raises(Reset):
+    with pytest.raises(Reset, match="PROTOCOL_ERROR"):
         near.head(stream)
     assert wait_for(lambda: errors(site)) == ["malformed"] and not finished
 

@@ -136,11 +136,13 @@ def test_a_resumed_session_is_judged_like_a_new_one(site, origin, version):
     assert wire.socket.session_reused
     wire.send(client.head() + client.head(host=OTHER))
     assert (wire.message().status, wire.message().status) == (200, 403)
-    try:
+    if version == ssl.TLSVersion.TLSv1_2:  # the session keeps its first name
         wire = Wire(resume(OTHER))
         wire.send(client.head(host=OTHER))
-        assert wire.message().status == 403
-    except ssl.SSLError:
+        assert wire.message().refusal == (403, "host_mismatch")
+    else:
+        with pytest.raises(ssl.SSLError, match="ACCESS_DENIED"):
+            resume(OTHER)
         assert site.decisions()[-1]["url"] == f"https://{OTHER}"
     assert len(origin.requests) == 2
 

@@ -17,7 +17,7 @@ def test_streams_arguments_and_exit_status_pass_through(any_site):
     result = any_site.netpolicy("run", "sh", "-c", 'cat; echo "$@"; echo err >&2; exit 7',
                                 "sh", "-c", "a  b", input="in\n")
     assert (result.returncode, result.stdout, result.stderr) == (7, "in\n-c a  b\n", "err\n")
-    assert any_site.shell("kill -SEGV $$").returncode == 128 + signal.SIGSEGV
+    any_site.shell("kill -SEGV $$", status=128 + signal.SIGSEGV)
     assert any_site.shell("yes | head -1").stderr == ""
     assert any_site.run("sh", "-c", "netpolicy run sh -c 'echo text > /dev/stdout' | cat").stdout == "text\n"
 
@@ -58,9 +58,9 @@ def test_the_policy_may_come_from_a_pipe(site):
 
 
 def test_a_command_that_cannot_run(any_site):
-    result = any_site.netpolicy("run", "--", "no-such-command")
-    assert result.returncode == 127 and "cannot run no-such-command" in result.stderr
-    assert any_site.netpolicy("run", "--", "/etc/passwd").returncode == 126
+    result = any_site.netpolicy("run", "--", "no-such-command", status=127)
+    assert "cannot run no-such-command" in result.stderr
+    any_site.netpolicy("run", "--", "/etc/passwd", status=126)
 
 
 def test_every_namespace_is_its_own(any_site):
@@ -92,20 +92,23 @@ def test_the_environment_is_made_from_nothing(any_site):
         "PASSED": "a b", "A": "1", "B": "x=y", "OWN": "dummy", "GIT_CONFIG_SYSTEM": "/etc/gitconfig"}
 
 
-@pytest.mark.parametrize("flag", ["API_KEY", "API_KEY=x", f"RENAMED=Bearer {SECRET}", "GH_TOKEN", "not a name"],
-                         ids=["passed", "set", "renamed", "placeholder", "invalid"])
-def test_a_secrets_variable_cannot_be_passed_in(site, flag):
+@pytest.mark.parametrize("flag, cause", [
+    ("API_KEY", "API_KEY is a secret's variable"), ("API_KEY=x", "API_KEY is a secret's variable"),
+    (f"RENAMED=Bearer {SECRET}", "RENAMED would carry the value of API_KEY"),
+    ("GH_TOKEN", "GH_TOKEN is a secret's variable"), ("not a name", "--env takes NAME or NAME=VALUE"),
+], ids=["passed", "set", "renamed", "placeholder", "invalid"])
+def test_a_secrets_variable_cannot_be_passed_in(site, flag, cause):
     site.set_policy({**RULE, "placeholder": "GH_TOKEN"}, secrets={"api": {"env": "API_KEY"}})
     site.environment.update(API_KEY=SECRET, GH_TOKEN="the real one")
-    result = site.shell("echo ran", "--env", flag)
-    assert (result.returncode, result.stdout) == (125, "")
+    assert site.shell("echo $OTHER", "--env", "OTHER=ran").stdout == "ran\n"
+    assert cause in site.refused_launch("--env", flag)
 
 
 def test_a_secret_that_the_callers_shell_expanded_stops_the_launch(site):
     site.environment["OPENAI_API_KEY"] = SECRET + "\n"
     assert site.run("netpolicy", "run", "echo", f"Bearer {SECRET}").returncode == 0
-    result = site.run("netpolicy", "run", "--preset", "openai", "echo", f"Bearer {SECRET}")
-    assert (result.returncode, result.stdout) == (125, "") and "the value of OPENAI_API_KEY" in result.stderr
+    result = site.run("netpolicy", "run", "--preset", "openai", "echo", f"Bearer {SECRET}", status=125)
+    assert result.stdout == "" and "the value of OPENAI_API_KEY" in result.stderr
 
 
 def test_no_other_descriptor_is_inherited(any_site):
@@ -114,7 +117,7 @@ def test_no_other_descriptor_is_inherited(any_site):
         assert str(secret.fileno()) in any_site.run("sh", "-c", listing, pass_fds=[secret.fileno()]).stdout.split()
         assert any_site.shell(listing, pass_fds=[secret.fileno()]).stdout.split() == ["0", "1", "2"]
     folder = os.open(any_site.folder, os.O_RDONLY)
-    assert any_site.shell("true", stdin=folder).returncode == 125
+    assert "a standard stream is a folder" in any_site.refused_launch(stdin=folder)
     os.close(folder)
 
 
@@ -155,7 +158,7 @@ def test_an_interrupt_that_ends_the_command_ends_the_launcher_likewise(site):
     launcher = start_waiting(site, "true")
     launcher.process.send_signal(signal.SIGINT)
     assert launcher.wait() == -signal.SIGINT
-    assert site.shell("exit 130").returncode == 130
+    site.shell("exit 130", status=130)
 
 
 def test_stopping_the_launcher_stops_the_sandbox(any_site):
@@ -180,9 +183,9 @@ def test_ctrl_c_on_a_terminal_reaches_the_command_and_spares_the_proxy(site):
 
 
 def test_signalling_its_group_does_not_reach_the_caller(site):
-    command = "trap 'echo hit' USR2; {} sh -c 'trap \"\" USR2; kill -USR2 0'; echo done"
-    assert site.run("setsid", "sh", "-c", command.format("")).stdout == "hit\ndone\n"
-    assert site.run("setsid", "sh", "-c", command.format("netpolicy run")).stdout == "done\n"
+    command = "trap 'echo hit' USR2; {} sh -c 'trap \"\" USR2; kill -USR2 0 && echo sent'; echo done"
+    assert site.run("setsid", "sh", "-c", command.format("")).stdout == "sent\nhit\ndone\n"
+    assert site.run("setsid", "sh", "-c", command.format("netpolicy run")).stdout == "sent\ndone\n"
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
@@ -215,8 +218,8 @@ def test_a_failed_step_of_set_up_runs_nothing(any_site):
         (["netpolicy", "run", "--no-such-flag"], "there is no flag --no-such-flag"),
         ([alone / "netpolicy", "run"], "cannot start"),
     ]:
-        result = any_site.run(*command, "--", "echo", "ran")
-        assert (result.returncode, result.stdout) == (125, "") and cause in result.stderr, command
+        result = any_site.run(*command, "--", "echo", "ran", status=125)
+        assert result.stdout == "" and cause in result.stderr, command
 
 
 @pytest.mark.parametrize("kind", ["user", "net"])
@@ -224,8 +227,8 @@ def test_without_namespaces_nothing_runs(site, kind):
     """The limit is that of a new user namespace, not the machine's."""
     script = f"echo $0 > /proc/sys/user/max_{kind}_namespaces; netpolicy run -c {site.policy} echo ran"
     assert site.run("unshare", "--map-root-user", "sh", "-c", script, "5").stdout == "ran\n"
-    result = site.run("unshare", "--map-root-user", "sh", "-c", script, "0")
-    assert (result.returncode, result.stdout) == (125, "") and "cannot make namespaces" in result.stderr
+    result = site.run("unshare", "--map-root-user", "sh", "-c", script, "0", status=125)
+    assert result.stdout == "" and "cannot make namespaces" in result.stderr
 
 
 def test_a_policy_in_the_working_directory_is_not_used(site):

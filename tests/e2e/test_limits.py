@@ -1,14 +1,14 @@
 """Limits, the JSON result, names, and what is left afterwards. Every load is small and bounded."""
 
 import json
+import os
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 from support.loads import FORKS, SPIN
 from support.mocks import HOST
-from support.processes import children, is_running
+from support.processes import KILLED, children, is_running
 from support.waiting import wait_for
 
 
@@ -17,7 +17,8 @@ def limits_hit(site):
 
 
 def cgroups_of(sandbox_id):
-    return list(Path("/sys/fs/cgroup").rglob(f"netpolicy-{sandbox_id}"))
+    """Other labs' groups come and go meanwhile, which os.walk allows."""
+    return [Path(path) for path, _, _ in os.walk("/sys/fs/cgroup") if path.endswith(f"/netpolicy-{sandbox_id}")]
 
 
 def test_the_json_result(any_site):
@@ -37,7 +38,7 @@ def test_the_json_result(any_site):
 
 
 def test_a_failed_set_up_is_json_too(site):
-    outcome = site.run_json("--ro", "absent", "true")
+    outcome = site.run_json("--ro", "absent", "true", status=125)
     assert (outcome["status"], outcome["exit_code"]) == ("error", 125) and "cannot mount" in outcome["stderr"]
 
 
@@ -52,12 +53,20 @@ def test_memory(root_site):
     program = ["python3", "-c", "b'x' * (100 << 20)"]
     outcome = root_site.run_json("--memory", "300MB", *program)
     assert outcome["status"] == "success" and outcome["memory_peak_bytes"] > 100 << 20
-    assert root_site.run_json("--memory", "64m", *program)["status"] == "resource_exceeded"
+    assert root_site.run_json("--memory", "64m", *program, status=KILLED)["status"] == "resource_exceeded"
     assert limits_hit(root_site) == ["memory"]
 
 
 def test_cpus(root_site):
-    assert root_site.run_json("--cpus", "0.1", "python3", "-c", SPIN)["cpu_ms"] < 350
+    """The kernel's own count of throttling tells the limit from a busy machine."""
+    def spin(cpus):
+        script = 'python3 -c "$0" && cat /sys/fs/cgroup/cpu.stat /sys/fs/cgroup/cpu/cpu.stat | grep nr_throttled'
+        outcome = root_site.run_json("--cpus", cpus, "sh", "-c", script, SPIN, status=0)
+        return int(outcome["stdout"].split()[1]), outcome["cpu_ms"]
+
+    assert spin("2")[0] == 0
+    times_throttled, cpu_ms = spin("0.1")
+    assert times_throttled > 0 and cpu_ms < 350
 
 
 def test_lscpu(any_site):
@@ -82,8 +91,8 @@ def test_pids(any_site):
 def test_a_limit_that_cannot_be_enforced_stops_the_launch(site, flag):
     hidden = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs none /sys/fs/cgroup; exec "$@"', "sh"]
     assert site.run(*hidden, "netpolicy", "run", "echo", "ran").stdout == "ran\n"
-    result = site.run(*hidden, "netpolicy", "run", flag, "echo", "ran")
-    assert (result.returncode, result.stdout) == (125, "") and "needs a cgroup" in result.stderr
+    result = site.run(*hidden, "netpolicy", "run", flag, "echo", "ran", status=125)
+    assert result.stdout == "" and "needs a cgroup" in result.stderr
 
 
 def test_with_no_flags_processes_memory_and_tmp_are_bounded(any_site):
@@ -133,14 +142,13 @@ def test_flags_override_a_private_policy_and_only_tighten_a_shared_one(site):
     site.serve()
     assert site.shell("ulimit -n", "--open-files", "30").stdout == "30\n"
     assert site.shell("ulimit -n", "--open-files", "10", "--proxy", site.control).stdout == "10\n"
-    assert "cannot loosen" in site.shell("true", "--open-files", "unlimited", "--proxy", site.control).stderr
+    assert "cannot loosen" in site.refused_launch("--open-files", "unlimited", "--proxy", site.control)
 
 
 @pytest.mark.parametrize("flag", ["--memory=lots", "--memory=512", "--cpus=0", "--pids=-1", "--timeout=0",
                                   "--runtime=vm"])
 def test_a_limit_that_makes_no_sense(site, flag):
-    result = site.shell("true", flag)
-    assert result.returncode == 125 and f"'{flag.split('=')[1]}' is not" in result.stderr
+    assert f"'{flag.split('=')[1]}' is not" in site.refused_launch(flag)
 
 
 def test_fail_on_deny(site):
@@ -168,7 +176,7 @@ def test_kill(any_site):
 
 def test_another_user_cannot_kill_it(root_site, site):
     start_named(root_site, "theirs")
-    assert site.run("netpolicy", "kill", "theirs").returncode == 1
+    assert "you have no running sandbox" in site.run("netpolicy", "kill", "theirs", status=1).stderr
     assert root_site.run("netpolicy", "kill", "theirs").returncode == 0
 
 
@@ -176,11 +184,13 @@ def test_a_killed_launcher_leaves_nothing_after_the_next_run(root_site):
     launcher = start_named(root_site, "job")
     sandbox = root_site.audit(events=True)[0]["sandbox"]
     processes = children(launcher.pid)
-    assert cgroups_of(sandbox)
+    groups = cgroups_of(sandbox)
+    assert groups
     launcher.process.kill()
     wait_for(lambda: not any(map(is_running, processes)))
     assert root_site.audit(events=True)[-1]["status"] == "lost"
     assert sandbox not in Path("/proc/net/unix").read_text()
-    time.sleep(0.05)
+    launcher.wait()
+    wait_for(lambda: not root_site.run("grep", "-rhs", "--include=cgroup.procs", "", *groups).stdout)
     root_site.shell("true")
     assert not cgroups_of(sandbox)

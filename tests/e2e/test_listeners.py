@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import time
 
 import pytest
 from support.ingress import Client, bearer, dial_proxy
@@ -110,7 +109,7 @@ def test_a_token_expires(guarded):
     proxy = guarded.serve()
     client = Client(guarded, "header", proxy, bearer(guarded.create_token("--ttl", "2s")))
     assert client.get().status == 200
-    time.sleep(2)
+    wait_for(lambda: client.get().status == 407, 2, interval=0.1)
     assert client.get().refusal == (407, "token_required")
     assert len(guarded.credproxy("token", "list").stdout.splitlines()) == 1
     assert guarded.credproxy("token", "create", "--ttl", "soon").returncode == 2

@@ -54,8 +54,7 @@ def test_a_port_that_cannot_be_published_stops_the_launch(site):
         for flags, problem in [(["--publish", "8000"], "Address already in use"), (["--publish", "web"], "not 'web'"),
                                (["--host-port", "0"], "not '0'"),
                                (["--publish", "8002", "--host-port", "8002"], "leads to the host")]:
-            result = site.shell("echo ran", *flags)
-            assert (result.returncode, result.stdout) == (125, "") and problem in result.stderr
+            assert problem in site.refused_launch(*flags)
 
 
 @pytest.mark.parametrize("host_address", ["127.0.0.1", "::1"])
@@ -76,8 +75,7 @@ def test_on_a_shared_proxy_the_policy_chooses_host_ports(site):
     site.set_policy("tcp://127.0.0.1:80", "tcp://127.0.0.1:9090")
     site.serve()
     assert site.shell("curl -sS localhost", "--proxy", site.control, "--host-port", "80").stdout == "hello"
-    result = site.shell("echo ran", "--proxy", site.control, "--host-port", "81")
-    assert result.returncode == 125 and "add `tcp://localhost:81`" in result.stderr
+    assert "add `tcp://localhost:81`" in site.refused_launch("--proxy", site.control, "--host-port", "81")
     assert "the proxy's own" in site.shell("curl localhost:9090", "--proxy", site.control).stderr
 
 

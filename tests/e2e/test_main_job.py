@@ -47,15 +47,16 @@ def test_the_secret_is_in_no_variable_file_or_process(any_site, origin, source):
 
 
 def test_nothing_else_can_be_reached(any_site, origin, pki):
-    attempts = [f"https://{OTHER}/", f"https://{PUBLIC_V4}/", f"http://{PUBLIC_V4}/", f"https://{HOST}:8443/",
-                f"http://{HOST}/", "http://127.0.0.1/"]
+    no_such_name, no_connection, http_error, tls_error = 6, 7, 22, 35  # curl's statuses
+    attempts = {f"https://{OTHER}/": no_such_name, f"https://{PUBLIC_V4}/": tls_error,
+                f"http://{PUBLIC_V4}/": http_error, f"https://{HOST}:8443/": tls_error, f"http://{HOST}/": http_error,
+                "http://127.0.0.1/": no_connection}
     for url in attempts:
         assert any_site.run("curl", "-fsS", "--cacert", pki.ca, url).stdout == "hello"
     origin.reset()
-    for url in attempts:
-        result = any_site.shell(f"curl -fsSk {url}")
-        assert result.returncode != 0 and result.stdout == ""
-    assert origin.connections == []
+    for url, status in attempts.items():
+        assert any_site.shell(f"curl -fsSk {url}", status=status).stdout == ""
+    assert origin.connections == [] and any_site.refusals() == ["not_allowed"] * 5
 
 
 def test_refusals_are_listed_once_each_with_the_rule_that_would_allow_them(site):
@@ -78,8 +79,7 @@ def test_a_shared_proxy_advises_the_policy_and_takes_no_rules_from_flags(site):
     result = site.shell(f"curl -s https://{OTHER}/", "--proxy", site.control)
     assert f"add under `allow`: https://{OTHER}" in result.stderr
     for flag in (["--allow", OTHER], ["--preset", "openai"]):
-        result = site.shell("echo ran", "--proxy", site.control, *flag)
-        assert (result.returncode, result.stdout) == (125, "") and "policy alone decides" in result.stderr
+        assert "policy alone decides" in site.refused_launch("--proxy", site.control, *flag)
 
 
 @pytest.mark.parametrize("preset, variable, looks, host, header, value", [
@@ -90,8 +90,8 @@ def test_a_shared_proxy_advises_the_policy_and_takes_no_rules_from_flags(site):
 def test_a_preset_needs_no_file(any_site, origin, pki, preset, variable, looks, host, header, value):
     command = ["netpolicy", "run", "--preset", preset, "--", "sh", "-c",
                f'echo ${variable}; curl -sS -H "Authorization: Bearer ${variable}" https://{host}/v1/x']
-    result = any_site.run(*command)
-    assert (result.returncode, result.stdout) == (125, "") and variable in result.stderr
+    result = any_site.run(*command, status=125)
+    assert result.stdout == "" and variable in result.stderr
 
     any_site.environment.update({variable: SECRET, "SSL_CERT_FILE": str(pki.ca)})
     placeholder, body = any_site.run(*command).stdout.splitlines()

@@ -5,14 +5,13 @@ import gzip
 import json
 import queue
 import re
-import time
 import urllib.parse
 import zlib
 
 import pytest
 from support.ingress import Client
 from support.mocks import HOST, OTHER
-from support.processes import kill_worker
+from support.processes import await_idle, kill_worker, worker_of
 from support.site import MASK, RULE, SECRET
 from support.waiting import wait_for
 from support.wire import chunk, chunked_head, reply
@@ -42,15 +41,16 @@ def test_a_secret_that_trickles_in_is_masked(client, origin, framing):
         wire.send(chunked_head() if framing == "chunked" else reply(TEXT)[:-len(TEXT)])
         for byte in TEXT:
             wire.send(chunk(bytes([byte])) if framing == "chunked" else bytes([byte]))
-            time.sleep(0.0005)
+            await_idle(worker_of(client.proxy))
         wire.send("0\r\n\r\n" if framing == "chunked" else "")
 
     origin.handle(trickle)
     assert client.get().body == MASKED
 
 
-@pytest.mark.parametrize("auth", ["bearer", {"type": "basic", "user": "u"}, {"type": "query", "name": "key"}])
-def test_each_form_that_was_sent_is_masked(site, origin, auth):
+@pytest.mark.parametrize("auth, left", [("bearer", "Bearer "), ({"type": "basic", "user": "u"}, "Basic "),
+                                        ({"type": "query", "name": "key"}, "/?key")])
+def test_each_form_that_was_sent_is_masked(site, origin, auth, left):
     secret = 'odd/"secret" +>>>???='
     site.write("api.key", secret)
     site.set_policy({**RULE, "auth": auth})
@@ -65,7 +65,7 @@ def test_each_form_that_was_sent_is_masked(site, origin, auth):
         "\n".join([*forms, request.header("Authorization") or request.target]).encode()))
     *masked, echoed = Client(site, "header").get().body.decode().split("\n")
     assert masked == ["*" * len(form) for form in forms]
-    assert echoed.replace("*", "").rstrip("=") in ("Bearer ", "Basic ", "/?key")
+    assert echoed.replace("*", "").rstrip("=") == left
 
 
 @pytest.mark.parametrize("coding, encode", [

@@ -3,6 +3,7 @@
 import base64
 import json
 import socket
+import threading
 import time
 from urllib.parse import parse_qsl
 
@@ -12,7 +13,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from support.ingress import Client, value_sent
 from support.mocks import HOST, OTHER, spawn
-from support.processes import children, is_running, kill_worker
+from support.processes import await_idle, children, is_running, kill_worker, worker_of
 from support.service import Service
 from support.site import RULE, SECRET
 from support.waiting import wait_for
@@ -85,22 +86,27 @@ def test_dead_addresses_of_an_endpoint_do_not_use_up_its_time(site, origin, reso
 
 
 def test_many_waiting_requests_cause_one_fetch(site, origin, endpoint):
-    endpoint.make_reply = lambda request: time.sleep(0.5) or endpoint.mint(request)
+    all_are_waiting = threading.Event()
+    endpoint.make_reply = lambda request: all_are_waiting.wait(20) and endpoint.mint(request)
     use(site, oauth2(endpoint), workers=2)
     client = Client(site, "header")
-    assert [wire.message().status for wire in [client.send() for _ in range(40)]] == [200] * 40
+    wires = [client.send() for _ in range(40)]
+    for pid in worker_of(client.proxy), client.proxy.pid:
+        await_idle(pid)
+    all_are_waiting.set()
+    assert [wire.message().status for wire in wires] == [200] * 40
     assert len(endpoint.requests) == 1
 
 
 def test_a_token_in_use_is_renewed_ahead_and_an_idle_one_is_not(site, origin, endpoint):
-    endpoint.lifetime = "2"
+    endpoint.lifetime = "3"
     use(site, oauth2(endpoint))
     client = Client(site, "header")
     assert value_sent(client, origin) == "minted-1"
-    time.sleep(0.4)
+    time.sleep(0.7)  # only a request well after the first eighth of its life counts as use
     assert value_sent(client, origin) == "minted-1"
-    wait_for(lambda: len(endpoint.requests) == 2, 1.5)
-    time.sleep(2)
+    wait_for(lambda: len(endpoint.requests) == 2, 2)
+    time.sleep(3)  # the whole life of the second, which a request would put to use
     assert len(endpoint.requests) == 2 and value_sent(client, origin) == "minted-3"
 
 
@@ -140,12 +146,12 @@ def test_a_new_worker_masks_the_previous_value_too(site, origin, endpoint):
 
 
 def test_in_an_outage_a_token_serves_until_just_before_it_expires(site, origin, endpoint):
-    endpoint.lifetime = 2
+    endpoint.lifetime = 4
     use(site, oauth2(endpoint))
     client = Client(site, "header")
     assert value_sent(client, origin) == "minted-1"
     endpoint.make_reply = lambda request: reply(status=503)
-    wait_for(lambda: client.get().status == 503, 2.5, interval=0.05)
+    wait_for(lambda: client.get().status == 503, 4, interval=0.05)
     assert "cannot be refreshed, and serves for" in client.proxy.log
 
 

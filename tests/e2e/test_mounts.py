@@ -103,13 +103,11 @@ def test_a_sandbox_cannot_choose_what_the_next_launch_mounts(any_site):
     flags = ["--rw", ".:/project", "--ro", "data:/data"]
     assert any_site.shell("rmdir data; ln -s inner data", *flags).returncode == 0
     assert any_site.shell(f"rm data; ln -s {private} data", *flags).returncode == 0
-    result = any_site.shell("echo ran", *flags)
-    assert (result.returncode, result.stdout) == (125, "") and f"leads out to {private}" in result.stderr
+    assert f"leads out to {private}" in any_site.refused_launch(*flags)
 
 
 def assert_refused(site, flag, path, what):
-    result = site.shell("echo ran", flag, path)
-    assert (result.returncode, result.stdout) == (125, "") and what in result.stderr, result.stderr
+    assert what in site.refused_launch(flag, path)
 
 
 @pytest.mark.parametrize("settings, what", [
@@ -127,8 +125,8 @@ def test_a_mount_that_holds_one_of_the_proxys_files_stops_the_launch(site, setti
     if proxy == "shared":
         site.serve()
         flags = ["--proxy", site.folder / settings.get("control", "control.sock")]
-    result = site.run("netpolicy", "run", *(flags or ["-c", site.policy]), "--ro", ".", "echo", "ran")
-    assert (result.returncode, result.stdout) == (125, "") and what in result.stderr
+    result = site.run("netpolicy", "run", *(flags or ["-c", site.policy]), "--ro", ".", "echo", "ran", status=125)
+    assert result.stdout == "" and what in result.stderr
 
 
 @pytest.mark.parametrize("secret, flag, verb", [({"file": "work/new.key"}, "--ro", "reach"),

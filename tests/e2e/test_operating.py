@@ -120,7 +120,7 @@ def test_a_removed_rule_ends_what_is_open(site, origin, what):
     origin.handle(hold)
     near = client.send("GET", "/", *(["Connection: Upgrade", "Upgrade: websocket"] if what == "websocket" else []),
                        port=80 if what == "tunnel" else 443)
-    assert near.head().status in (101, 200)
+    assert near.head().status == (101 if what == "websocket" else 200)
     site.set_policy(rule, OTHER)
     succeed(site, "reload")
     piece = b"\x81\2hi" if what == "websocket" else chunk(b"event\n\n")

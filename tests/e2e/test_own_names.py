@@ -35,6 +35,7 @@ def test_servers_on_low_ports_are_found_by_the_sandboxs_names(any_site):
     assert PORT_SETTING.read_text() == "1024\n"
 
 
+@pytest.mark.engine
 def test_the_same_under_gvisor(any_site):
     serve_and_call(prepare_for_gvisor(any_site), [22, 80, 443], *GVISOR)
 

@@ -10,10 +10,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
 from support.mocks import HOST
-from support.site import LAB, MASK, RULE, SECRET
+from support.site import LAB, MASK, RULE, SECRET, output_of
 from support.waiting import wait_for
 from support.wire import reply
+
+pytestmark = pytest.mark.engine
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
@@ -58,9 +61,7 @@ class System:
         return self.site.run(*self.enter, *command, **options)
 
     def run(self, *command, **options):
-        result = self.attempt(*command, **options)
-        assert result.returncode == 0, result.stdout + result.stderr
-        return result.stdout
+        return output_of(self.attempt(*command, **options))
 
     def add_user(self, name, *flags):
         self.run("useradd", "--create-home", "--home-dir", f"/var/{name}", *flags, name)
@@ -159,17 +160,19 @@ def test_the_package_from_installation_to_purge(root_site, origin, pki):
     edited = system.path(POLICY).read_text() + (
         f"secrets: {{api: {{file: api.key}}}}\nallow: [{json.dumps(RULE)}]\nupstream: {{ca: {pki.ca}}}\n")
     system.path(POLICY).write_text(edited + "mistake: 1\n")
-    assert "mistake" in (refused := service.run("ExecReload")).stderr and refused.returncode
+    assert "mistake" in (refused := service.run("ExecReload")).stderr and refused.returncode == 1
     system.path(POLICY).write_text(edited)
     assert service.run("ExecReload").returncode == 0
     assert system.run(*member, *launch) == f"Bearer {MASK}"
     assert origin.only_request.header("Authorization") == f"Bearer {SECRET}"
 
-    assert system.attempt(*outsider, *launch).returncode == 125
-    for command in (["credproxy", "reload", "--proxy", CONTROL], ["credproxy", "status", "--proxy", CONTROL],
-                    ["cat", "/etc/credproxy/api.key"], ["cat", "/var/lib/credproxy/ca.pem"], ["cat", LOG]):
-        assert system.attempt(*member, *command).returncode != 0
-        system.run(*command)
+    assert "none of the `groups`" in system.attempt(*outsider, *launch, status=125).stderr
+    for command in "reload", "status":
+        assert "may administer" in system.attempt(*member, "credproxy", command, "--proxy", CONTROL, status=1).stderr
+        system.run("credproxy", command, "--proxy", CONTROL)
+    for path in "/etc/credproxy/api.key", "/var/lib/credproxy/ca.pem", LOG:
+        assert "Permission denied" in system.attempt(*member, "cat", path, status=1).stderr
+        system.run("cat", path)
     # The service's policy does not get in the way of anyone's private proxy.
     assert system.run(*outsider, f"SSL_CERT_FILE={pki.ca}", "netpolicy", "run", "--allow", HOST, *CALL) == "no key"
 

@@ -1,8 +1,8 @@
 """A parent proxy: tinyproxy, and a mock for what it cannot do."""
 
 import base64
+import select
 import socket
-import ssl
 
 import pytest
 from support.ingress import Client, dial_proxy
@@ -50,11 +50,16 @@ def test_https_http_and_tcp_go_through_it(site, tinyproxy, origin):
     assert BASIC not in str(origin.requests)
 
 
-def test_a_wrong_password_is_the_operators_problem(site, tinyproxy):
+def test_a_wrong_password_is_the_operators_problem(site, tinyproxy, origin):
+    """tinyproxy answers it with 401. For plain HTTP, nothing tells that from an origin's own answer."""
     client = set_parent(site, RULE, f"http://{HOST}", user="stranger")
-    for port in (443, 80):
-        answer = client.get(port=port)
-        assert answer.status in (401, 502) and (port == 80 or "parent proxy" in answer.json["error"])
+    tunnelled, plain = client.get(), client.get(port=80)
+    assert tunnelled.refusal == (502, "origin_unreachable") and "it answered 401" in tunnelled.json["error"]
+    assert plain.status == 401 and plain.header("Server").startswith("tinyproxy")
+    assert tinyproxy() == [f"CONNECT {HOST}:443", f"GET http://{HOST}/"] and origin.connections == []
+    client.proxy.stop()
+    client = set_parent(site, RULE, f"http://{HOST}")
+    assert client.get().body == client.get(port=80).body == b"hello"
 
 
 def test_exceptions_go_directly(site, tinyproxy, resolver):
@@ -112,19 +117,12 @@ def test_a_parent_that_speaks_tls(site, mock_parent, origin):
     parent.send("HTTP/1.1 200 OK\r\n\r\n")
 
     def relay(onward):
-        for side in (parent.socket, onward):
-            side.settimeout(0.01)
-        for _ in range(3000):
-            for source, target in ((parent.socket, onward), (onward, parent.socket)):
-                try:
-                    data = source.recv(1 << 20)
-                except (TimeoutError, ssl.SSLWantReadError):
-                    continue
-                if not data:
-                    return
-                target.settimeout(10)
-                target.sendall(data)
-                target.settimeout(0.001)
+        """A read takes a whole TLS record, so nothing is left where select cannot see it."""
+        other_end = {parent.socket: onward, onward: parent.socket}
+        while ready := select.select(list(other_end), [], [], 10)[0]:
+            if not (data := ready[0].recv(1 << 20)):
+                return
+            other_end[ready[0]].sendall(data)
 
     spawn(relay, socket.create_connection((PUBLIC_V4, 443)))
     assert wire.message().body == body
@@ -144,5 +142,6 @@ def test_its_password_and_its_challenge_stay_out_of_the_sandbox(site, mock_paren
 
 def test_with_the_parent_down_nothing_goes_directly(site, origin):
     answer = set_parent(site, RULE).get()
+    assert answer.refusal == (502, "origin_unreachable")
     assert "parent proxy" in answer.json["error"] and "refused" in answer.json["error"]
     assert origin.connections == []

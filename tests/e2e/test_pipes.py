@@ -43,13 +43,14 @@ def test_the_systems_roots_may_not_be_a_pipe(site, pipe):
     assert site.shell(CALL).stdout == "hello"
     site.environment["SSL_CERT_FILE"] = str(pipe)
     site.set_policy(vault=VAULT, secrets=FROM_VAULT)
-    result = site.shell(CALL)
-    assert result.returncode == 125 and f"SSL_CERT_FILE: {pipe} is not a regular file" in result.stderr
+    result = site.shell(CALL, status=125)
+    assert f"SSL_CERT_FILE: {pipe} is not a regular file" in result.stderr
 
 
 def test_the_policy_may_come_through_a_pipe_that_has_a_writer(site, pipe):
-    result = site.run("netpolicy", "run", "-c", pipe, "true")
-    assert result.returncode == 125 and "pipe that nothing writes to" in result.stderr
+    result = site.run("netpolicy", "run", "-c", pipe, "true", status=125)
+    assert "pipe that nothing writes to" in result.stderr
+    # The second writer pauses for longer than the second in which a writer must appear.
     for script in [f"cat {site.policy} > {pipe} & netpolicy run -c {pipe} {CALL}",
                    f"(echo; sleep 1.2; cat {site.policy}) > {pipe} & netpolicy run -c {pipe} {CALL}"]:
         assert site.run("sh", "-c", script).stdout == "hello"
@@ -65,7 +66,8 @@ def test_the_audit_log_may_go_to_a_pipe_with_a_reader(site, pipe, path):
     site.set_policy(audit=path)
     result = site.run("sh", "-c", f"cat {pipe} & netpolicy run -c {site.policy} {CALL} 2> {pipe}; wait")
     assert '"decision":"allow"' in result.stdout and "hello" in result.stdout
-    assert "not a regular file" in site.credproxy("log").stderr or path != "pipe"
+    if path == "pipe":
+        assert "not a regular file" in site.credproxy("log", status=1).stderr
 
 
 def test_a_reader_that_stalls_stops_requests_and_not_the_proxy(site, origin, pipe):

@@ -103,7 +103,7 @@ def test_the_flag_takes_an_access_too(site):
     site.environment["GH_TOKEN"] = SECRET
     script = "for m in GET POST; do curl -so /dev/null -w '%{http_code} ' -X $m https://api.github.com/gists; done"
     assert site.shell(script, "--preset", "github:read").stdout == "200 403 "
-    assert "'all' is not one of read, write" in site.shell(script, "--preset", "github:all").stderr
+    assert "'all' is not one of read, write" in site.refused_launch("--preset", "github:all")
 
 
 def test_repos_narrow_github(site):
@@ -138,7 +138,7 @@ def test_presets_for_downloading_allow_no_publishing(site):
 ])
 def test_a_key_that_would_narrow_nothing_is_an_error(site, rule, problem):
     site.set_policy(rule)
-    assert problem in site.credproxy("check").stderr
+    assert problem in site.credproxy("check", status=1).stderr
 
 
 def test_git_has_the_callers_name_and_nothing_else_of_their_settings(site):
@@ -182,13 +182,13 @@ def test_only_the_last_registry_of_a_scope_is_allowed(site):
 def test_a_variable_within_a_registry_is_an_error(site):
     site.write(".npmrc", f"registry=https://{HOST}/${{TEAM}}/\n")
     site.set_policy({"preset": "npm"})
-    assert "`registry`, a ${VARIABLE} must be the whole value" in site.credproxy("check").stderr
+    assert "`registry`, a ${VARIABLE} must be the whole value" in site.credproxy("check", status=1).stderr
 
 
 def test_one_of_several_mirrors_gets_a_secret_from_a_rule_of_its_own(site):
     site.write(".npmrc", f"registry=https://{HOST}\n@a:registry=https://{OTHER}\n")
     site.set_policy({"preset": "npm", "secret": "api"})
-    assert "a rule of its own, above this one" in site.credproxy("check").stderr
+    assert "a rule of its own, above this one" in site.credproxy("check", status=1).stderr
     site.set_policy({"url": HOST, "methods": ["GET", "HEAD"], "secret": "api"}, {"preset": "npm"})
     assert verdicts(site, f"GET https://{HOST}/x", f"GET https://{OTHER}/x") == ["api", "none"]
 

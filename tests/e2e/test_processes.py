@@ -68,7 +68,7 @@ def test_the_control_socket_is_its_owners_alone(root_site, site):
     root_site.folder.chmod(0o755)
     proxy = root_site.serve()
     assert root_site.shell("echo ran", "--proxy", root_site.control).stdout == "ran\n"
-    assert "Permission denied" in site.shell("echo ran", "--proxy", root_site.control).stderr
+    assert "Permission denied" in site.refused_launch("--proxy", root_site.control)
     assert proxy.stop() == 0 and not root_site.control.exists()
 
 
@@ -90,8 +90,7 @@ def test_it_recovers_from_running_out_of_descriptors(site):
     crowd = [dial_proxy() for _ in range(100)]
     wait_for(lambda: "cannot accept connections" in client.proxy.log)
     assert site.credproxy("token", "create").returncode == 0
-    result = site.shell("echo ran", "--proxy", site.control)
-    assert result.returncode == 125 and "too many open files" in result.stderr
+    assert "too many open files" in site.refused_launch("--proxy", site.control)
     established.send(client.head())
     assert established.message().status == 200
     for connection in crowd:

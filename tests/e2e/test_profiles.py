@@ -11,6 +11,7 @@ from support.ingress import Client, bearer, dial_proxy
 from support.mocks import HOST, OTHER
 from support.networks import applied
 from support.site import RULE, SECRET
+from support.waiting import wait_for
 from support.wire import chunked_head, reply
 
 GROUP = 1600
@@ -41,14 +42,13 @@ def test_a_sandbox_has_its_profiles_rules_and_the_top_levels_deny(site, proxy):
     use(site)
     flags = ["--proxy", site.control] if proxy == "shared" and site.serve() else ["-c", site.policy]
 
-    def run(*profile):
-        return site.run("netpolicy", "run", *flags, *profile, "--", "sh", "-c", PROBE + "; echo $ROLE")
+    def run(*profile, **options):
+        return site.run("netpolicy", "run", *flags, *profile, "--", "sh", "-c", PROBE + "; echo $ROLE", **options)
 
     assert run().stdout == "200 403 403 \n"
     assert run("--profile", "reviewer").stdout == "403 200 403 reviewer\n"
     assert run("--profile", "empty").stdout == "403 403 403 \n"
-    result = run("--profile", "absent")
-    assert result.returncode == 125 and "no profile" in result.stderr
+    assert "no profile" in run("--profile", "absent", status=125).stderr
 
 
 def test_tokens_of_both_formats_keep_their_profiles_across_a_restart(site):
@@ -64,7 +64,7 @@ def test_tokens_of_both_formats_keep_their_profiles_across_a_restart(site):
 
     use(site, listen=None, profiles=None)
     assert site.credproxy("reload").returncode == 0
-    assert statuses(plain) == [200, 403, 403] and 200 not in statuses(reviewer)
+    assert statuses(plain) == [200, 403, 403] and statuses(reviewer) == [403] * 3
 
 
 def test_expiry_ends_open_streams(site, origin):
@@ -99,20 +99,17 @@ def test_members_of_a_group_may_launch_and_not_administer(root_site, site):
     proxy = root_site.serve()
     site.set_policy(control=root_site.control)
 
-    def launch(*flags):
-        return site.run("netpolicy", "run", "--proxy", root_site.control, *flags, "--", "sh", "-c", PROBE)
+    def launch(*flags, status=0):
+        return site.run("netpolicy", "run", "--proxy", root_site.control, *flags, "sh", "-c", PROBE, status=status)
 
-    result = launch("--profile", "reviewer")
-    assert result.returncode == 125 and "none of the `groups`" in result.stderr, result.stderr
+    assert "none of the `groups`" in launch("--profile", "reviewer", status=125).stderr
     site.become[-1] = f"--groups={GROUP}"
     assert launch("--profile", "reviewer").stdout == "403 200 403 "
     for flags in ([], ["--profile", "empty"]):
-        result = launch(*flags)
-        assert result.returncode == 125 and "none of the `groups`" in result.stderr
+        assert "none of the `groups`" in launch(*flags, status=125).stderr
     for command in (["reload"], ["status"], ["token", "create"]):
         assert root_site.credproxy(*command).returncode == 0
-        result = site.credproxy(*command)
-        assert result.returncode != 0 and "may administer" in result.stderr
+        assert "may administer" in site.credproxy(*command, status=1).stderr
 
     client = Client(root_site, "transparent", proxy)
     client.sandbox = site.sandbox("--proxy", root_site.control, "--profile", "reviewer")
@@ -121,6 +118,7 @@ def test_members_of_a_group_may_launch_and_not_administer(root_site, site):
     assert root_site.credproxy("reload").returncode == 0
     with pytest.raises((OSError, EOFError)):
         client.get(host=OTHER)
+    wait_for(lambda: "none of the `groups`" in client.sandbox.log)
 
 
 def use_tls(site, certificate, key):
@@ -172,9 +170,10 @@ def test_a_reload_takes_the_new_certificate_of_a_listen_address(site, pki):
 
 
 def test_an_address_that_is_not_loopback_needs_tls_or_consent(site):
-    for extra, status in (({"plaintext": True}, 0), ({}, 1)):
-        use(site, listen=[{"address": "10.9.0.20:9090", **extra}])
-        assert site.credproxy("check").returncode == status
+    use(site, listen=[{"address": "10.9.0.20:9090", "plaintext": True}])
+    site.credproxy("check", status=0)
+    use(site, listen=[{"address": "10.9.0.20:9090"}])
+    assert "plaintext" in site.credproxy("check", status=1).stderr
 
 
 IN_VAULT = {"api": {"vault": "a/b", "field": "c"}}
@@ -192,5 +191,4 @@ def test_a_mount_over_a_guarded_file_stops_the_launch(site, flag, settings, what
     site.write("work/file", "#!/bin/sh\n", 0o700)
     assert site.shell("echo ran", flag, ".").stdout == "ran\n"
     site.set_policy(RULE, **settings)
-    result = site.shell("echo ran", flag, ".")
-    assert (result.returncode, result.stdout) == (125, "") and what in result.stderr, result.stderr
+    assert what in site.refused_launch(flag, ".")

@@ -141,7 +141,7 @@ def test_a_file_of_settings_is_read_only_unless_it_is_named(any_site):
 def test_what_the_gate_holds_is_bounded(site):
     checkout = Checkout(site)
     checkout.outside("mkdir .vscode")
-    result = checkout.inside("head -c 16M /dev/zero > .git/hooks/a; ! echo >> .git/hooks/a; "
-                             "! truncate -s 1T .vscode/b; "
+    result = checkout.inside("head -c 16M /dev/zero > .git/hooks/a; echo >> .git/hooks/a && exit 1; "
+                             "truncate -s 1T .vscode/b && exit 1; "
                              "! python3 -c 'for n in range(5000): open(f\".git/hooks/{n}\", \"w\").close()'")
     assert "File too large" in result.stderr and "changed too many settings and hooks" in result.stderr

@@ -50,7 +50,7 @@ def test_a_client_that_obeys_retry_after_gets_through(site):
     wire.send(client.head() * 3)
     answers = [wire.message() for _ in range(2)]
     assert [answer.status for answer in answers] == [200, 429]
-    time.sleep(int(answers[1].header("Retry-After")))
+    time.sleep(int(answers[1].header("Retry-After")))  # the advice is what is tested
     assert client.get().status == 200
 
 
@@ -139,17 +139,15 @@ def test_no_kill_lets_a_request_past_the_rate(site, origin, where):
     assert 120 - 4 * 4 <= len(origin.requests) <= 120  # each kill can take four that were counted
 
 
-def test_a_reload_counts_no_request_twice(site):
+def test_a_reload_counts_no_request_twice(site, origin):
     limit_secret(site, "300/d")
     client = Client(site, "header")
     with ThreadPoolExecutor(1) as pool:
         statuses = pool.submit(burst, client, 310)
-        for _ in range(1000):
+        for count in range(0, 300, 5):
+            wait_for(lambda: len(origin.requests) > count or statuses.done(), interval=0.001)
             client.proxy.process.send_signal(signal.SIGHUP)
-            if statuses.done():
-                break
-            time.sleep(0.01)
-    assert statuses.result() == {200: 300, 429: 10}
+    assert statuses.result() == {200: 300, 429: 10} and "is reloaded" in client.proxy.log
 
 
 def test_the_count_goes_with_the_key_and_not_with_its_name(site):

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from support.checkout import PLANT, Checkout, end, find_guard, tell
-from support.processes import KILLED, children
+from support.checkout import PLANT, Checkout, await_covers, end, find_guard, mounts_inside, tell
+from support.processes import KILLED, await_idle, children
 from support.waiting import wait_for
 
 SAVES = {
@@ -19,15 +19,6 @@ SAVES = {
     "swap file": "echo new-key > $F.swp",
     "folder": "rm -r app; mkdir app; echo new-key > $F",
 }
-
-
-def mounts_inside(launcher):
-    return Path(f"/proc/{find_guard(launcher, 'watch')}/mountinfo").read_text()
-
-
-def await_covers(launcher, site):
-    names = [str(path) for path in site.work.rglob(".env*")]
-    wait_for(lambda: all(f" {name} " in mounts_inside(launcher) for name in names))
 
 
 @contextmanager
@@ -74,9 +65,10 @@ def test_it_is_found_out_even_if_the_sandbox_floods_the_events_or_ends_at_once(s
         with watcher_stopped(launcher):
             tell(launcher, before)
             checkout.outside("sed -i s/key/new-key/ .env")
+            init = find_guard(launcher, "init")
             launcher.process.stdin.write(b"cat .env > /dev/null\n")
             launcher.process.stdin.flush()
-            wait_for(lambda: not any("init" in Path(f"/proc/{pid}/comm").read_text() for pid in children(launcher.pid)))
+            wait_for(lambda: init not in children(launcher.pid))
         assert launcher.wait() == 1 and "this was replaced outside" in launcher.log
 
 
@@ -121,7 +113,9 @@ def test_the_sandbox_is_ended_if_it_puts_its_own_where_the_host_removed_one(site
     checkout = Checkout(site)
     checkout.outside("mkdir git; touch git/settings; git config include.path ../git/settings")
     launcher = checkout.start("true")
-    checkout.outside(f"{removal}; sleep 0.4")
+    checkout.outside(removal)
+    await_idle(find_guard(launcher, "watch"))
+    time.sleep(0.4)  # a file that is back within 250 ms counts as saved by an editor
     tell(launcher, f"mkdir -p git; git config -f git/settings core.fsmonitor '{PLANT}'")
     assert launcher.wait() == KILLED and "settings: the sandbox was ended, because git obeys this" in launcher.log
     assert (site.work / "git/settings.disabled").exists() and not checkout.runs_planted_code()
@@ -155,7 +149,7 @@ def test_the_guards_are_idle_while_nothing_happens(site):
 
     def is_idle():
         before = turns()
-        time.sleep(0.3)
+        time.sleep(0.3)  # longer than any timer of theirs, which would wake them
         return turns() == before
 
     wait_for(is_idle)

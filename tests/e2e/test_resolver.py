@@ -3,7 +3,6 @@
 import contextlib
 import socket
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -127,13 +126,12 @@ def test_new_settings_count_while_older_look_ups_wait(site, resolver, second):
     def ask_once_more():
         waiting.append(client.send(host=(name := f"n{len(waiting)}.example.test")))
         wait_for(lambda: name in second.queries + resolver.queries)
-        time.sleep(0.1)  # so that they stay few
         return resolver.queries
 
     assert not ask_once_more()
     replace("nsswitch.conf", "hosts: files dns\n")
     replace("resolv.conf", LAB_SERVER)
-    wait_for(ask_once_more)
+    wait_for(ask_once_more, interval=0.1)
     assert waiting[-1].message().status == 200
 
 

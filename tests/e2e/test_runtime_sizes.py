@@ -5,7 +5,7 @@ import os
 import pytest
 
 
-@pytest.mark.parametrize("runtime", ["native", "gvisor"])
+@pytest.mark.parametrize("runtime", ["native", pytest.param("gvisor", marks=pytest.mark.engine)])
 def test_heaps_and_processors(root_site, runtime):
     site = root_site
     site.use_release_build()

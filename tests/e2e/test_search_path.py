@@ -37,8 +37,8 @@ def lay_out(site, name):
 def test_following_the_advice_leads_to_the_callers_program(any_site, layout, command):
     lay_out(any_site, layout)
     flags = ["--ro", "."]
-    while (result := any_site.netpolicy("run", *flags, "--", *command)).returncode:
-        assert (result.returncode, result.stdout) == (127, "") and len(flags) < 6, result.stderr
+    while (result := any_site.netpolicy("run", *flags, "--", *command, status=(0, 127))).returncode:
+        assert result.stdout == "" and len(flags) < 6, result.stderr
         flags += shlex.split(re.search("add (--ro .*), or run /usr/bin/hostname", result.stderr)[1])
     assert result.stdout == "mine\n" and len(flags) > 2
 
@@ -47,13 +47,13 @@ def test_the_systems_program_can_be_asked_for(site):
     lay_out(site, "an unmounted installation")
     assert site.shell("/usr/bin/hostname").stdout == "sandbox\n"
     assert site.shell("hostname", "--env", "PATH=/usr/bin").stdout == "sandbox\n"
-    assert site.shell("hostname", "--env", "PATH").returncode == 127
+    site.shell("hostname", "--env", "PATH", status=127)
 
 
 def test_a_path_that_is_set_is_guarded_too(site):
     lay_out(site, "a link out of the mount")
     flags = ["--ro", ".:/project", "--env", "PATH=/project/venv/bin::/usr/bin:"]
-    assert site.shell("hostname", *flags).returncode == 127
+    site.shell("hostname", *flags, status=127)
     result = site.shell("hostname; echo $PATH", *flags, "--ro", "../tool")
     assert result.stdout == "mine\n/project/venv/bin::/usr/bin:\n"
 
@@ -70,7 +70,7 @@ def test_what_the_caller_cannot_run_either_is_passed_over(site):
     site.run("sh", "-c", "mkdir bin ~/bin; ln -s /absent bin/hostname; touch ~/bin/hostname; "
                          "cp /bin/true ~/bin/only-mine")
     site.environment["PATH"] = f"{site.work}/bin:{site.folder}/bin:{site.environment['PATH']}"
-    assert site.shell("hostname; command -v only-mine", "--ro", ".").stdout == "sandbox\n"
+    assert site.shell("hostname; command -v only-mine", "--ro", ".", status=127).stdout == "sandbox\n"
 
 
 def test_an_environment_can_be_made_anew_inside(site):
@@ -81,8 +81,8 @@ def test_an_environment_can_be_made_anew_inside(site):
 def test_an_allowed_command_that_is_not_mounted_stops_the_launch(site):
     lay_out(site, "an unmounted installation")
     site.set_policy(sandbox={"commands": ["hostname"]})
-    result = site.netpolicy("run", "hostname")
-    assert result.returncode == 125 and f"add --ro {site.folder}/nvm/v1" in result.stderr
+    result = site.netpolicy("run", "hostname", status=125)
+    assert f"add --ro {site.folder}/nvm/v1" in result.stderr
 
 
 def test_everyday_tools_that_conda_brings_give_way_to_the_systems(site):
@@ -90,14 +90,14 @@ def test_everyday_tools_that_conda_brings_give_way_to_the_systems(site):
     site.run("sh", "-ec", "mkdir -p ~/conda/bin; for name in sh env ls git curl gzip; do "
                           "cp ~/mine ~/conda/bin/$name; done")
     site.environment["PATH"] = f"{site.folder}/conda/bin:{site.environment['PATH']}"
-    result = site.shell("env ls -d /; git --version; curl -V; tar czf /tmp/x -T /dev/null && exit 127")
-    assert (result.returncode, result.stderr) == (127, "") and re.match("/\ngit version .*\ncurl ", result.stdout)
+    result = site.shell("env ls -d /; git --version; curl -V; tar czf /tmp/x -T /dev/null && exit 127", status=127)
+    assert result.stderr == "" and re.match("/\ngit version .*\ncurl ", result.stdout)
     assert site.netpolicy("run", "--ro", "../conda", "curl").stdout == "mine\n"
 
 
 def test_the_advice_leaves_out_what_is_copied(site):
     lay_out(site, "a link out of the mount")
-    result = site.netpolicy("run", "--copy", ".", "hostname")
+    result = site.netpolicy("run", "--copy", ".", "hostname", status=127)
     assert set(re.findall(r"--ro ([^ ,\n]+)", result.stderr)) == {f"{site.folder}/tool"}
 
 
@@ -108,5 +108,5 @@ def test_the_advice_for_rustup_has_its_toolchains(site, name, command):
     site.run("sh", "-ec", f"cd; mkdir -p .cargo/bin .rustup; mv mine .rustup; mv rustup .cargo/bin; "
                           f"ln -s rustup .cargo/bin/{name}")
     site.environment["PATH"] = f"{site.folder}/.cargo/bin:{site.environment['PATH']}"
-    advice = re.search("add (--ro [^,\n]*)", site.netpolicy("run", *command, name).stderr)[1]
+    advice = re.search("add (--ro [^,\n]*)", site.netpolicy("run", *command, name, status=127).stderr)[1]
     assert site.netpolicy("run", *shlex.split(advice), *command, name).stdout == "mine\n"

@@ -1,10 +1,9 @@
 """Secrets from files and variables."""
 
 import os
-import time
 
 import pytest
-from support.ingress import Client
+from support.ingress import Client, value_sent
 from support.mocks import OTHER
 from support.site import RULE, SECRET
 from support.waiting import wait_for
@@ -42,12 +41,9 @@ def test_changes_to_the_file_take_effect_within_two_seconds(site, origin):
     client = Client(site, "header")
     assert client.get().status == 200
     site.write("api.key", "rotated")
-    time.sleep(2)
-    client.get()
-    assert origin.requests[-1].header("Authorization") == "Bearer rotated"
+    wait_for(lambda: value_sent(client, origin) == "rotated", 2)
     site.secret_file.unlink()
-    time.sleep(2)
-    assert client.get().status == 503
+    wait_for(lambda: client.get().status == 503, 2)
     site.write("api.key", "restored")
     wait_for(lambda: client.get().status == 200)
     assert "available again" in client.proxy.log

@@ -4,6 +4,7 @@ import errno
 import platform
 import re
 import shutil
+import signal
 import socket
 import struct
 import termios
@@ -122,7 +123,9 @@ for call in {calls}:
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs x86-64")
 def test_a_32_bit_call_ends_the_program(site):
     site.write("work/a.c", 'int main(void) { int call = 20; __asm__ volatile("int $0x80" : "+a"(call)); }')
-    assert site.shell("gcc a.c && ./a.out", "--rw", ".").returncode in (128 + 31, 128 + 11)  # SEGV: the kernel has none
+    site.run("gcc", "a.c", status=0)
+    has_such_calls = site.run("./a.out", status=(0, -signal.SIGSEGV)).returncode == 0  # a kernel may be built without
+    site.netpolicy("run", "--ro", ".", "./a.out", status=128 + (signal.SIGSYS if has_such_calls else signal.SIGSEGV))
 
 
 TOOLCHAINS = {

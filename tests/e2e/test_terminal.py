@@ -3,7 +3,7 @@
 import termios
 
 import pytest
-from support.terminal import Keyboard
+from support.terminal import SHOW_NEW_SIZE, Keyboard
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def test_a_shell_has_job_control_and_follows_the_window(keyboard):
     keyboard.type("netpolicy run --env 'PS1=in''side> ' bash --norc --noediting\n", "inside> ")
     keyboard.type("stty size < /dev/tty; echo a''b > /dev/stdout\n", "30 100", "ab")
     keyboard.resize(40, 120)
-    keyboard.type("sh -c 'sleep 0.2; stty size; exec sleep 20'\n", "40 120")
+    keyboard.type(f"sh -c '{SHOW_NEW_SIZE}; exec sleep 20'\n", "40 120")
     keyboard.type("\x1a", "Stopped", "inside> ")
     keyboard.type("bg; kill -INT %1; wait %1; sh -c 'echo c''d; exec sleep 20'\n", "\ncd")
     keyboard.type("\x03", "inside> ")

@@ -1,8 +1,10 @@
 """At the time limit, processes are asked to end before they are killed."""
 
+import pytest
 from support.terminal import Keyboard
 
 # The outer shell dies at once, its child cleans up, and a third process has to be killed.
+# The cleaning takes a while, so that only a grace lets it finish.
 SCRIPT = """(trap '' TERM; sleep 60) &
             sh -c 'trap "sleep 0.1; echo cleaned; exit" TERM; sleep 60 & wait'; echo not reached"""
 
@@ -17,11 +19,13 @@ def test_every_process_may_clean_up(any_site):
     check_grace(any_site, "--timeout", "2s")
 
 
+@pytest.mark.engine
 def test_under_gvisor(root_site):
     root_site.use_release_build()
     check_grace(root_site, "--timeout", "5s", "--runtime", "gvisor")
 
 
+@pytest.mark.engine
 def test_under_gvisor_on_a_terminal(root_site):
     root_site.use_release_build()
     root_site.write("work/job", "trap 'echo cleaned; exit' TERM; sleep 60 & wait")

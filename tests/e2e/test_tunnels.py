@@ -95,7 +95,8 @@ def test_only_the_named_host_port_and_addresses(site, way, server, resolver):
         assert near.line() == "hi"
     for host, port in [(HOST, 23), (OTHER, 22), (PUBLIC_V4, 22), ("a.denied.test", 22), ("inner.test", 22)]:
         assert is_refused(client, host, port), host
-    assert reasons(site)[-2:] == ["deny_rule", "non_public_address"] and reasons(site).count("allowed") == 2
+    no_rule = "not_http" if way == "transparent" else "not_allowed"
+    assert reasons(site) == ["allowed"] * 2 + [no_rule] * 3 + ["deny_rule", "non_public_address"]
     assert set(resolver.queries) == {HOST, "listed.test", "inner.test"}
 
 
@@ -135,6 +136,9 @@ def test_a_client_that_pins_sees_the_origins_own_certificate(site, way, pki, ori
         with pytest.raises(OSError):
             pinned_get(client, pki, server_name)
     assert len(origin.connections) == 1
+    # With no CONNECT to disagree with, the second name has a rule, and it is the client that distrusts the proxy.
+    expected = ["client_tls", "not_allowed", "not_allowed"] if way == "transparent" else ["host_mismatch"] * 3
+    wait_for(lambda: sorted(site.refusals()[1:]) == expected)
 
 
 def test_a_deny_rule_for_the_host_refuses_the_whole_tunnel(site, pki, origin):
@@ -155,7 +159,7 @@ def test_a_token_that_is_revoked_between_connect_and_hello_opens_no_tunnel(site,
     wait_for(lambda: not open_tunnel(client, HOST, 443))
     with pytest.raises(OSError):
         ssl.create_default_context(cafile=pki.ca).wrap_socket(near.socket, server_hostname=HOST)
-    assert len(origin.connections) == 1
+    assert len(origin.connections) == 1 and set(site.refusals()) == {"token_required"}
 
 
 def test_half_a_hello_is_audited_and_sends_nothing(site, origin):

@@ -150,6 +150,7 @@ def test_an_idle_connection_is_moved_on_by_its_next_reply(site):
     wire = client.send()
     assert wire.message().header("Connection") is None
     site.serve()
+    # Past the second for which a proxy that drains waits for any new connection.
     pytest.raises(subprocess.TimeoutExpired, client.proxy.process.wait, 1.5)
     wire.send(client.head())
     answer = wire.message()
@@ -232,7 +233,7 @@ def test_streams_outlast_drain_but_not_their_rule_or_token_or_the_service(site, 
     kept, revoked = (Client(site, "header", first, bearer(token)) for token in tokens)
     lasting, of_rule, of_token = streams.open(kept), streams.open(kept, OTHER), streams.open(revoked)
     second, third = site.serve(), site.serve()
-    pytest.raises(subprocess.TimeoutExpired, first.process.wait, 1)
+    pytest.raises(subprocess.TimeoutExpired, first.process.wait, 1)  # well past `drain`
     assert flows(lasting) and flows(of_rule) and flows(of_token)
     site.credproxy("token", "revoke", tokens[1])
     assert of_token[0].is_closed() and flows(of_rule)

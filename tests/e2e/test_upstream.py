@@ -1,7 +1,6 @@
 """The address guard, verified TLS and pooling."""
 
 import subprocess
-import time
 
 import pytest
 from support.ingress import Client
@@ -126,7 +125,7 @@ def test_an_idle_connection_that_the_origin_closed_is_no_error(site, origin):
     client = Client(site, "header")
     for _ in range(3):
         assert client.request("POST", body=b"x").body == b"once"
-        time.sleep(0.2)
+        wait_for(lambda: not site.run("ss", "-Htn", "state", "established", "dport = 443").stdout)
 
 
 def test_a_sandboxs_connections_close_when_it_ends(site, origin):

@@ -41,7 +41,7 @@ def test_the_main_job(any_site, origin, token):
                                 curl -sS https://{HOST}/user; env; cat /proc/[0-9]*/environ""")
     assert result.stdout.startswith("hellohello") and token not in result.stdout and SECRET not in result.stdout
     assert [request.header("Authorization") for request in origin.requests] == [f"Bearer {SECRET}"] * 2
-    assert any_site.shell("true", "--env", "VAULT_TOKEN").returncode == 125
+    assert "VAULT_TOKEN is a secret's variable" in any_site.refused_launch("--env", "VAULT_TOKEN")
 
 
 @pytest.mark.parametrize("path, options", [
@@ -166,7 +166,7 @@ def test_a_value_that_is_withdrawn_stops_being_used(site, vault, how):
     client = Client(site, "header")
     assert client.get().status == 200
     call(f"secret/data/withdrawn/{how}" if how == "deleted" else f"sys/policies/acl/{how}", method="DELETE")
-    time.sleep(0.3)
+    wait_for(lambda: client.get().status == 503, 0.3)
     assert client.get().refusal == (503, "secret_unavailable")
 
 

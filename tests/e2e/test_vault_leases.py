@@ -1,7 +1,6 @@
 """Dynamic secrets. Vault's Consul engine makes them, in a mock Consul that knows which are alive."""
 
 import json
-import time
 import uuid
 
 import pytest
@@ -96,8 +95,9 @@ def test_it_is_renewed_and_then_replaced_before_its_maximum(site, origin, consul
     use(site, "brief")
     client = Client(site, "header")
     first = value_sent(client, origin)
-    time.sleep(2.5)
-    assert value_sent(client, origin) == first
+    never_renewed = call("consul/creds/brief", method="GET")["data"]["token"]
+    wait_for(lambda: never_renewed not in consul)
+    assert value_sent(client, origin) == first and first in consul
     origin.answer(lambda request: reply(status=200 if request.header("Authorization")[7:] in consul else 403))
     wait_for(lambda: value_sent(client, origin) != first, interval=0.1)
 

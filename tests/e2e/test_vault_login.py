@@ -9,7 +9,7 @@ from support.ingress import Client
 from support.mocks import HOST
 from support.service import Service
 from support.site import SECRET
-from support.vault import ADDRESS, call, grant, new_approle, new_token
+from support.vault import ADDRESS, call, grant, new_approle, new_token, succeeds
 from support.waiting import wait_for
 from support.wire import json_reply
 
@@ -38,35 +38,47 @@ def accessors():
     return set(call("auth/token/accessors", method="LIST")["data"]["keys"])
 
 
-def test_approle_logs_in_once_and_out_at_the_end(site, origin):
+def use_until_read_again(client, vault):
+    """Every request must succeed."""
+    def reads_after_a_request():
+        assert client.get().status == 200, client.proxy.log
+        return vault.count("secret/data/login")
+
+    before = vault.count("secret/data/login")
+    wait_for(lambda: reads_after_a_request() > before)
+    assert client.get().status == 200
+
+
+def test_approle_logs_in_once_and_out_at_the_end(site, origin, vault):
     use_approle(site, "plain")
     before = accessors()
     client = Client(site, "header")
     assert client.get().status == 200 and origin.only_request.header("Authorization") == f"Bearer {SECRET}"
-    time.sleep(0.2)
-    assert client.get().status == 200 and len(accessors() - before) == 1
+    use_until_read_again(client, vault)
+    assert len(accessors() - before) == 1
     assert client.proxy.stop() == 0 and not accessors() - before
 
 
 def test_the_token_is_renewed_and_replaced_at_its_maximum(site, vault):
     use_approle(site, "brief", token_ttl="2s", token_max_ttl="4s")
     logins, renewals = vault.count(LOGIN), vault.count(RENEWAL)
+    before = accessors()
     client = Client(site, "header")
-    for _ in range(25):
-        assert client.get().status == 200
-        time.sleep(0.2)
+    assert client.get().status == 200
+    [first] = accessors() - before
+    wait_for(lambda: use_until_read_again(client, vault) or first not in accessors())
+    use_until_read_again(client, vault)
     assert 2 <= vault.count(LOGIN) - logins <= 4 and vault.count(RENEWAL) > renewals
     assert "the secret 'api'" not in client.proxy.log
 
 
-def test_a_revoked_token_is_replaced_by_a_new_login(site):
+def test_a_revoked_token_is_replaced_by_a_new_login(site, vault):
     use_approle(site, "revoked")
     before = accessors()
     client = Client(site, "header")
     assert client.get().status == 200
     call("auth/token/revoke-accessor", {"accessor": (accessors() - before).pop()})
-    time.sleep(0.2)
-    assert client.get().status == 200
+    use_until_read_again(client, vault)
 
 
 def test_a_wrong_secret_id_never_locks_the_role_out(site, vault):
@@ -81,15 +93,14 @@ def test_a_wrong_secret_id_never_locks_the_role_out(site, vault):
     assert site.shell(f"curl -s https://{HOST}/").stdout == "hello"
 
 
-def test_a_token_file_that_an_agent_rewrites(site):
+def test_a_token_file_that_an_agent_rewrites(site, vault):
     first = new_token("login")
     use(site, token_file=site.write("vault.token", first))
     client = Client(site, "header")
     assert client.get().status == 200
     site.write("vault.token", new_token("login"))
     call("auth/token/revoke", {"token": first})
-    time.sleep(0.2)
-    assert client.get().status == 200
+    use_until_read_again(client, vault)
     client.proxy.stop()
     call("auth/token/lookup-self", method="GET", token=(site.folder / "vault.token").read_text())
 
@@ -98,7 +109,8 @@ def test_a_given_token_is_renewed_while_no_request_comes(site):
     use(site, token_file=site.write("vault.token", new_token("login", ttl="3s")))
     client = Client(site, "header")
     assert client.get().status == 200
-    time.sleep(3.5)
+    never_renewed = new_token("login", ttl="3s")
+    wait_for(lambda: not succeeds(call, "auth/token/lookup-self", method="GET", token=never_renewed), interval=0.1)
     assert client.get().status == 200
 
 

@@ -40,7 +40,7 @@ def test_the_run_that_was_learnt_passes_and_little_else(site, origin):
     script = f"""set -e; curl -fsS https://{HOST}/v1/items/12345; curl -fsS -d x https://{HOST}/v1/items/67890
                  curl -fsS http://{OTHER}/"""
     site.environment["SSL_CERT_FILE"] = str(site.pki.ca)
-    assert site.run("netpolicy", "run", "--", "sh", "-c", script).returncode != 0
+    assert f"refused dns:{HOST}" in site.run("netpolicy", "run", "--", "sh", "-c", script, status=6).stderr
     result = site.run("netpolicy", "run", "--learn", "learnt.yaml", "--", "sh", "-c", script)
     assert result.returncode == 0 and "OPEN" in result.stderr
     site.policy = site.work / "learnt.yaml"
@@ -71,9 +71,9 @@ def test_learning_keeps_deny_rules_the_address_guard_and_credentials(site, origi
 
 def test_learning_replaces_only_its_own_file(site):
     assert [site.shell("true", "--learn", "l").returncode for _ in range(2)] == [0, 0]
-    for path in site.policy, site.write("work/notes", "mine"):
+    for path, cause in (site.policy, "is the policy in use"), (site.write("work/notes", "mine"), "not written by"):
         before = path.read_text()
-        assert site.shell("true", "--learn", path).returncode == 125 and path.read_text() == before
+        assert cause in site.refused_launch("--learn", path) and path.read_text() == before
 
 
 def test_check_lists_every_error_with_a_suggestion(site):

@@ -1,5 +1,7 @@
 """The packaged unit, under systemd itself."""
 
+from support.waiting import wait_for
+
 SET_UP = """set -e
 useradd --system credproxy
 mkdir -p /etc/credproxy /srv/www
@@ -44,6 +46,6 @@ def test_a_restart_loses_no_request_and_a_stop_leaves_no_process(machine):
     machine.output_of(SET_UP, 300)
     assert machine.output_of(RESTART_UNDER_LOAD, 600) == "20000000\n"
     assert machine.output_of("systemctl reload credproxy; systemctl show -P NRestarts credproxy").endswith("0\n")
-    machine.output_of("""systemctl stop credproxy origin
-                         for try in $(seq 300); do pgrep -u credproxy || exit 0; sleep 0.2; done; exit 1""")
+    machine.output_of("systemctl stop credproxy origin")
+    wait_for(lambda: machine.run("pgrep -u credproxy").returncode == 1, 60, interval=0.2)
     assert machine.output_of("systemctl show -P Result credproxy") == "success\n"

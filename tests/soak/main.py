@@ -17,11 +17,12 @@ import traffic
 from support import http2, mocks
 from support.ingress import Client, bearer
 from support.mocks import HOST, OTHER
-from support.processes import children, process_status
+from support.processes import await_idle, children, process_status
 from support.site import LAB, RULE, SECRET, Site, check_output_of_ours
+from support.waiting import wait_for
 
 ROUND_SECONDS = 3
-PAUSE_SECONDS = 0.05
+PAUSE_SECONDS = 0.05  # between a client's exchanges, which sets the load
 MEMORY_SLACK_KIB = 1024
 DESCRIPTOR_SLACK = 4  # the pools of those who stay hold more or fewer idle connections
 Sample = namedtuple("Sample", "keeper_kib worker_kib keeper_descriptors worker_descriptors")
@@ -64,7 +65,7 @@ class Soak:
                   for way in ("header", "proxy", "base_url", "connect", "transparent")]
         end = time.monotonic() + ROUND_SECONDS
         loads = [pool.submit(keep_busy, client, end) for client in (resident, *guests)]
-        time.sleep(random.uniform(0, ROUND_SECONDS / 3))
+        time.sleep(random.uniform(0, ROUND_SECONDS / 3))  # so that the changes meet the traffic at any moment
         self.change_files()
         self.visit()
         self.command("reload")
@@ -79,10 +80,12 @@ class Soak:
         self.site.running.remove(sandbox)
 
     def measure(self):
-        time.sleep(0.2)  # for what has ended to be closed
+        wait_for(lambda: len(self.site.status()["sandboxes"]) == 1)
         assert children(self.proxy.pid) == [self.worker], "the worker was replaced"
         check_output_of_ours(self.proxy.log)
         processes = self.proxy.pid, self.worker
+        for pid in processes:
+            await_idle(pid)
         return Sample(*(int(process_status(pid)["RssAnon"][0]) for pid in processes),
                       *(len(os.listdir(f"/proc/{pid}/fd")) for pid in processes))
 

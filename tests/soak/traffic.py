@@ -67,7 +67,7 @@ class Origins:
             for _ in range(int(request.header("Events"))):
                 wire.send(chunk(echo[:20]))
                 wire.send(chunk(echo[20:] + b"\n\n"))
-                time.sleep(0.05)
+                time.sleep(0.05)  # a stream is to last, through reloads and new secrets
             wire.send(chunk(b""))
         else:
             wire.send(reply(echo + bytes(int(request.header("Padding") or 0))))

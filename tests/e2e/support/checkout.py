@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 from .processes import children, process_status
 from .site import output_of
@@ -25,9 +26,8 @@ class Checkout:
         return output_of(self.site.run("sh", "-ec", script))
 
     def inside(self, script, *flags):
-        result = self.site.shell("set -e\n" + script, self.flag, ".", *flags)
-        assert result.returncode == 0, result.stderr
-        return result
+        """The script must succeed. `set -e` overlooks a failing `! command` anywhere but at the end."""
+        return self.site.shell("set -e\n" + script, self.flag, ".", *flags, status=0)
 
     def notices(self, script, *flags):
         """Each as (kind, path in the checkout)."""
@@ -43,7 +43,8 @@ class Checkout:
         return launcher
 
     def runs_planted_code(self, where="."):
-        self.site.run("sh", "-c", f"cd {where}; git status; git commit --allow-empty -m host; git rebase --continue")
+        use_git = "git status; git commit --allow-empty -m host; git rebase --continue"
+        self.site.run("sh", "-c", f"cd {where} && {{ {use_git}; true; }}", status=0)
         return (self.site.folder / "planted").exists()
 
 
@@ -64,6 +65,16 @@ def end(launcher):
 
 
 def find_guard(launcher, role):
-    """The gate, sweep or watch."""
+    """The gate, sweep, watch or init."""
     return wait_for(lambda: [pid for pid in children(launcher.pid)
                              if process_status(pid)["Name"] == [f"netpolicy-{role}"]])[0]
+
+
+def mounts_inside(launcher):
+    return Path(f"/proc/{find_guard(launcher, 'watch')}/mountinfo").read_text()
+
+
+def await_covers(launcher, site):
+    """Until then, a program outside that opens a replaced .env file ends the sandbox."""
+    names = [str(path) for path in site.work.rglob(".env*")]
+    wait_for(lambda: all(f" {name} " in mounts_inside(launcher) for name in names))

@@ -36,8 +36,7 @@ class Copied(Checkout):
 
     def command(self, name, *arguments, status=0, **options):
         """All that it printed."""
-        result = self.site.run("netpolicy", name, self.name, *arguments, **options)
-        assert result.returncode == status, result.stdout + result.stderr
+        result = self.site.run("netpolicy", name, self.name, *arguments, status=status, **options)
         return result.stdout + result.stderr
 
     def accept(self, *paths, **options):

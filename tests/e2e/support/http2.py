@@ -1,5 +1,7 @@
 """HTTP/2 for both ends of a test, frame by frame, on the h2 library."""
 
+import functools
+import select
 import socket
 import ssl
 from collections import defaultdict, deque
@@ -18,7 +20,7 @@ Setting = h2.settings.SettingCodes
 
 
 class Reset(Exception):
-    pass
+    """Its text is the name of the error code."""
 
 
 class Peer:
@@ -33,6 +35,8 @@ class Peer:
             normalize_inbound_headers=False))
         self.h2.local_settings = h2.settings.Settings(is_client, settings or {})
         self.h2.decoder.max_header_list_size = 1 << 20
+        huffman = self.h2.encoder.huffman_coder
+        huffman.encode = functools.cache(huffman.encode)  # it is slow, and floods repeat their fields
         self.h2.initiate_connection()
         self.h2.increment_flow_control_window(1 << 30)
         self.events = defaultdict(deque)
@@ -60,7 +64,7 @@ class Peer:
             self.pump()
         event = self.events[stream].popleft()
         if isinstance(event, h2.events.StreamReset):
-            raise Reset(event.error_code)
+            raise Reset(event.error_code.name)
         return event
 
     def send_head(self, stream, headers, end=False):
@@ -151,14 +155,8 @@ class Origin:
         return Peer(connection, False, settings)
 
     def has_waiting_connection(self):
-        self.listener.settimeout(0.2)
-        try:
-            self.listener.accept()[0].close()
-            return True
-        except TimeoutError:
-            return False
-        finally:
-            self.listener.settimeout(20)
+        """Ask once the proxy has answered, since any connection for that request was made before."""
+        return bool(select.select([self.listener], [], [], 0)[0])
 
 
 def connect(client, port=PORT, settings=None):

@@ -1,12 +1,12 @@
 """Small, bounded Python programs that run into a sandbox's limits."""
 
 FORKS = """
-import os, sys, time
+import os, signal, sys
 for count in range(50):
     try:
         if not os.fork():
-            time.sleep(20)
-            os._exit(0)
+            signal.alarm(20)
+            signal.pause()
     except OSError:
         print(count)
         sys.exit(1)

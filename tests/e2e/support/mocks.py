@@ -168,7 +168,7 @@ class Resolver:
                 self.socket.sendto(answer, received[1])
 
     def send_late(self, delay, answer, client):
-        time.sleep(delay)
+        time.sleep(delay)  # the test is about the resolver's time-outs
         with contextlib.suppress(OSError):  # closed by now
             self.socket.sendto(answer, client)
 

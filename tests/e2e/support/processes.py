@@ -38,6 +38,16 @@ def kill(pid, number=signal.SIGKILL):
     wait_for(lambda: not is_running(pid))
 
 
-def kill_worker(proxy):
+def worker_of(proxy):
     [worker] = children(proxy.pid)
-    kill(worker)
+    return worker
+
+
+def kill_worker(proxy):
+    kill(worker_of(proxy))
+
+
+def await_idle(pid):
+    """Returns once every thread sleeps. A packet in the lab wakes its reader as it is sent, so all has been read."""
+    wait_for(lambda: all(process_status(thread)["State"][0] == "S" for thread in os.listdir(f"/proc/{pid}/task")),
+             interval=0.0002)

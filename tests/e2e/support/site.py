@@ -18,6 +18,7 @@ SECRET = "sk-test-" + secrets.token_hex(16)
 MASK = "*" * len(SECRET)
 RULE = {"url": f"https://{HOST}", "secret": "api"}
 ORDINARY_ID = 1500
+SET_UP_FAILED, CANNOT_RUN, NOT_FOUND = 125, 126, 127
 SHOW_WHAT_WAITS = "ps axf -o pid,stat,wchan:24,args; ss -tnp; ip netns exec internet ss -tnp"
 
 SOCKET_LENDER = """
@@ -32,6 +33,15 @@ while wish := channel.recv(2):
 def check_output_of_ours(text):
     assert "Sanitizer" not in text and "runtime error:" not in text, text
     assert SECRET not in text
+
+
+def check_status(result, expected):
+    """Unless a test expects it, a command that never ran or that a signal ended proves nothing."""
+    if expected is None:
+        is_right = 0 <= result.returncode < SET_UP_FAILED or result.returncode == 128  # git's `fatal`
+    else:
+        is_right = result.returncode in (expected if isinstance(expected, tuple) else [expected])
+    assert is_right, f"{result.args} ended with {result.returncode}:\n{result.stdout[-2000:]}{result.stderr}"
 
 
 def output_of(result):
@@ -139,7 +149,8 @@ class Site:
         self.policy = self.write("policy.yaml", json.dumps(
             {key: value for key, value in policy.items() if value is not None}, indent=1, default=str))
 
-    def run(self, *command, **options):
+    def run(self, *command, status=None, **options):
+        """`status` is the one that it must end with, or a tuple of those that it may."""
         options = {"env": self.environment, "cwd": self.work, "timeout": 60, **options}
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
@@ -150,16 +161,23 @@ class Site:
         finally:
             watchdog.cancel()
         check_output_of_ours(result.stderr)
+        check_status(result, status)
         return result
 
-    def credproxy(self, command, *arguments):
-        return self.run("credproxy", command, "-c", self.policy, *arguments)
+    def credproxy(self, command, *arguments, **options):
+        return self.run("credproxy", command, "-c", self.policy, *arguments, **options)
 
     def netpolicy(self, command, *arguments, **options):
         return self.run("netpolicy", command, "-c", self.policy, *arguments, **options)
 
     def shell(self, script, *flags, **options):
         return self.netpolicy("run", *flags, "--", "sh", "-c", script, **options)
+
+    def refused_launch(self, *flags, **options):
+        """What the launcher says as it fails to set up, without running its command."""
+        result = self.shell("echo ran", *flags, status=SET_UP_FAILED, **options)
+        assert result.stdout == ""
+        return result.stderr
 
     def run_json(self, *arguments, **options):
         result = self.netpolicy("run", "--json", *arguments, **options)
@@ -193,6 +211,10 @@ class Site:
 
     def decisions(self):
         return [line for line in self.audit() if "decision" in line and "repeats" not in line]
+
+    def refusals(self):
+        """The reason for each."""
+        return [line["reason"] for line in self.decisions() if line["decision"] == "deny"]
 
     def close(self):
         for process in reversed(self.running):

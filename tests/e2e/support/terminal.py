@@ -8,6 +8,9 @@ import select
 import struct
 import termios
 
+# A resize takes a moment to reach the terminal inside.
+SHOW_NEW_SIZE = "for try in $(seq 1000); do stty size | grep -v ^30 && break; done"
+
 
 class Keyboard:
     """The caller's own interactive shell."""

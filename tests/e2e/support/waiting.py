@@ -4,9 +4,14 @@ import time
 
 
 def wait_for(condition, seconds=10, interval=0.01):
-    """Returns the first true result. A condition that leaves a trace or is costly can be tried at a longer interval."""
+    """Returns the first true result, and fails if a try that began after the deadline gives none.
+
+    A condition that is costly or leaves a trace can be tried at a longer interval.
+    """
     deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition did not come true"
+    while True:
+        is_late = time.monotonic() >= deadline
+        if result := condition():
+            return result
+        assert not is_late, f"the condition did not come true within {seconds} s"
         time.sleep(interval)
-    return result
