@@ -27,7 +27,10 @@ class Checkout:
 
     def inside(self, script, *flags):
         """The script must succeed. `set -e` overlooks a failing `! command` anywhere but at the end."""
-        return self.site.shell("set -e\n" + script, self.flag, ".", *flags, status=0)
+        before = self.site.commands_started()
+        result = self.site.shell("set -e\n" + script, self.flag, ".", *flags, status=0)
+        assert self.site.commands_started() > before, "the script never ran"
+        return result
 
     def notices(self, script, *flags):
         """Each as (kind, path in the checkout)."""

@@ -209,6 +209,10 @@ class Site:
         assert SECRET not in text
         return [line for line in map(json.loads, text.splitlines()) if ("event" in line) == events]
 
+    def commands_started(self):
+        has_log = (self.folder / "audit.jsonl").exists()
+        return sum(line["event"] == "start" for line in self.audit(events=True)) if has_log else 0
+
     def decisions(self):
         return [line for line in self.audit() if "decision" in line and "repeats" not in line]
 
