@@ -42,8 +42,8 @@ registration_vector registry_list(struct arena *arena, const char *wanted) {
             columns[i] = slice_take_word(&line, " ");
         struct slice path = columns[7];
         uint64_t user = 0;
-        if (!slice_equals(columns[3], SLICE("00010000")) /* it listens */ ||
-            !slice_take_prefix_any_case(&path, SLICE("@" PREFIX)) || !slice_is_word(path, "/-_.") ||
+        if (!slice_equals(columns[3], SLICE("00010000")) /* the flags of a listening socket */ ||
+            !slice_take_prefix(&path, SLICE("@" PREFIX)) || !slice_is_word(path, "/-_.") ||
             !slice_to_number(slice_take_until(&path, '/'), UINT32_MAX, &user) ||
             (user != geteuid() && geteuid() != 0))
             continue;
@@ -52,10 +52,12 @@ registration_vector registry_list(struct arena *arena, const char *wanted) {
         if (!wanted || slice_equals(id, slice_of(wanted)) ||
             (name.length && slice_equals(name, slice_of(wanted))))
             vector_push(arena, &found,
-                        ((struct registration){arena_copy(arena, columns[7].data + 1, columns[7].length - 1),
-                                               arena_copy(arena, id.data, id.length),
-                                               arena_copy(arena, name.data, name.length), (uid_t)user,
-                                               path.length > 0}));
+                        ((struct registration){
+                            .address = arena_copy(arena, columns[7].data + 1, columns[7].length - 1),
+                            .id = arena_copy(arena, id.data, id.length),
+                            .name = arena_copy(arena, name.data, name.length),
+                            .user = (uid_t)user,
+                            .has_proxy = path.length > 0}));
     }
     return found;
 }

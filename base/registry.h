@@ -16,13 +16,15 @@ struct registration {
     const char *id;
     const char *name; /* may be "" */
     uid_t user;
-    bool has_proxy; /* a private one, which answers here */
+    bool has_proxy; /* it has a private proxy, which accepts connections at `address` */
 };
 typedef VECTOR(struct registration) registration_vector;
 
-/* A listening socket, or -1. */
+/* Returns a listening socket, or -1. The sandbox is registered for as long as that is open. */
 int registry_add(const char *id, const char *name, bool has_proxy, struct error *error);
-/* The caller's own; for root, everyone's. With `wanted`, only those with that name or id. */
+/* Lists the caller's own sandboxes or, for root, everyone's. With `wanted`, it lists only those with that
+ * name or id. */
 registration_vector registry_list(struct arena *arena, const char *wanted);
-/* A blocking control socket; -1 if it has gone, or another user only poses as it. */
+/* Returns a blocking control socket. Returns -1 if the sandbox has ended, or if the socket belongs to another
+ * user than its address says. */
 int registry_connect(const struct registration *entry, pid_t *launcher);

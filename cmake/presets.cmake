@@ -1,4 +1,4 @@
-# Turns conf/presets/*.yaml into the table that conf/presets/presets.h declares.
+# Turns conf/presets/*.yaml into the table that conf/presets/built_in.h declares.
 function(generate_presets output)
   file(GLOB files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/conf/presets/*.yaml")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
@@ -11,7 +11,7 @@ function(generate_presets output)
   endforeach()
   list(LENGTH files count)
   file(CONFIGURE OUTPUT "${output}" @ONLY CONTENT [[
-#include "conf/presets/presets.h"
+#include "conf/presets/built_in.h"
 
 const struct preset_file preset_files[] = {
 @rows@};

@@ -1,69 +1,32 @@
-/* The top level of the policy. */
 #include "conf/load.h"
 
 #include "base/sandbox_network.h"
 #include "base/system.h"
-#include "conf/judging/matcher.h"
+#include "conf/judging/matcher_index.h"
 #include "conf/loading/loader.h"
+#include "conf/loading/secrets.h"
 #include "conf/model/locations.h"
+#include "conf/profiles.h"
+#include "conf/top_level.h"
 
-#include <stddef.h>
 #include <stdlib.h>
 
 enum {
     DEFAULT_DRAIN_MS = 30 * SECONDS,
     DEFAULT_MEMORY = 1 << 30,
-    LEAST_MEMORY = 64 << 20,
 };
-
-bool variable_name_is_valid(struct slice name) {
-    return slice_is_word(name, "_") && !ascii_is_digit(name.data[0]);
-}
-
-static bool read_workers(struct loader *loader, const struct node *node, void *slot) {
-    return read_bounded(loader, node, WORKER_LIMIT, slot);
-}
-
-static bool read_memory(struct loader *loader, const struct node *node, void *slot) {
-    uint64_t *bytes = slot;
-    return expect_text(loader, node) &&
-           ((slice_to_bytes(slice_of(node->text), bytes) && *bytes >= LEAST_MEMORY) ||
-            reject(loader, node, "'%s' is not a size such as 512M or 2G, of at least 64M", node->text));
-}
-
-static const struct key policy_keys[] = {
-    {"secrets", read_secrets, 0, &secrets_shape},
-    {"allow", .shape = &allow_shape},
-    {"deny", .shape = &deny_shape},
-    {"sandbox", .shape = &sandbox_shape},
-    {"groups", .shape = &texts_shape},
-    {"profiles", .shape = &profiles_shape},
-    {"tests", read_tests, 0, &tests_shape},
-    {"vault", read_vault, offsetof(struct policy, vault), &vault_shape},
-    {"upstream", read_upstream, offsetof(struct policy, upstream), &upstream_shape},
-    {"audit", read_path, offsetof(struct policy, audit)},
-    {"memory", read_memory, offsetof(struct policy, memory)},
-    {"listen", read_listen, 0, &listen_shape},
-    {"metrics", read_endpoint, offsetof(struct policy, metrics)},
-    {"control", read_path, offsetof(struct policy, control)},
-    {"state", read_path, offsetof(struct policy, state)},
-    {"workers", read_workers, offsetof(struct policy, workers)},
-    {"drain", read_duration, offsetof(struct policy, drain_ms)},
-    {"networks", read_networks, offsetof(struct policy, networks), &networks_shape},
-    {0},
-};
-const struct shape policy_shape = {SHAPE_MAPPING, policy_keys};
 
 static struct policy *policy_with_defaults(void) {
     struct policy *policy = memory_new(sizeof *policy);
     struct arena *arena = &policy->arena;
     policy->echoes = matcher_new();
-    policy->nothing = (struct profile){"", .matcher = matcher_new()};
+    policy->nothing = (struct profile){.name = "", .matcher = matcher_new()};
     policy->vault.identity = "";
     policy->drain_ms = DEFAULT_DRAIN_MS;
     policy->memory = DEFAULT_MEMORY;
-    vector_push(arena, &policy->listen, ((struct listen_address){{loopback_v4, SANDBOX_PROXY_PORT}}));
-    vector_push(arena, &policy->networks, (struct network){"sandbox"});
+    vector_push(arena, &policy->listen,
+                ((struct listen_address){.endpoint = {loopback_v4, SANDBOX_PROXY_PORT}}));
+    vector_push(arena, &policy->networks, (struct network){.name = "sandbox"});
     return policy;
 }
 
@@ -87,8 +50,8 @@ static int compare_lines(const void *first, const void *second) {
     return a->line == b->line ? strverscmp(a->text, b->text) : a->line < b->line ? -1 : 1;
 }
 
-struct policy *policy_load_listing(const struct policy_source *source, struct arena *arena,
-                                   string_vector *problems) {
+struct policy *policy_load_with_problems(const struct policy_source *source, struct arena *arena,
+                                         string_vector *problems) {
     struct policy *policy = policy_with_defaults();
     struct loader loader = {
         .policy = policy, .arena = &policy->arena, .source = source, .error = &(struct error){""}};
@@ -100,15 +63,14 @@ struct policy *policy_load_listing(const struct policy_source *source, struct ar
     }
     vector_each (problem, &loader.problems)
         vector_push(arena, problems, arena_format(arena, "%s", problem->text));
-    table_free(&loader.seen);
-    arena_free(&loader.scratch);
+    loader_free(&loader);
     return policy;
 }
 
 struct policy *policy_load(const struct policy_source *source, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
     string_vector problems = {0};
-    struct policy *policy = policy_load_listing(source, &arena, &problems);
+    struct policy *policy = policy_load_with_problems(source, &arena, &problems);
     if (problems.count)
         error_set(error, "%s%s", problems.items[0],
                   problems.count > 1 ? " (`credproxy check` lists this and more)" : "");
@@ -147,8 +109,4 @@ void policy_free(struct policy *policy) {
 
 void policy_cleanup(struct policy **policy) {
     policy_free(*policy);
-}
-
-bool policy_require_path(const char *path, const char *key, struct error *error) {
-    return path || fail(error, "HOME is not set, so there is no default for `%s`; set either", key);
 }

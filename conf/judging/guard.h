@@ -11,5 +11,5 @@ enum reason guard_judge(const struct rule *rule, enum scheme scheme, const struc
 /* Whether a connection to one of this machine's own addresses would reach a `listen` address. */
 bool guard_is_listener(const struct policy *policy, const struct endpoint *own);
 
-/* The same for a name that only the parent proxy can resolve. */
+/* Like guard_judge(), for a name that only the parent proxy can resolve. */
 enum reason guard_judge_unresolved(const struct rule *rule, const struct origin *origin);

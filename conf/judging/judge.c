@@ -9,7 +9,7 @@ enum {
 struct override {
     char text[OVERRIDE_SIZE_LIMIT];
     size_t length;
-    bool is_doubtful; /* no method, or several that differ */
+    bool is_doubtful; /* an override is not a valid method, or two of them differ */
 };
 
 static void note_override(struct override *override, struct slice value) {
@@ -51,7 +51,7 @@ struct verdict judge_request(const struct matcher *matcher, struct slice method,
     return verdict;
 }
 
-struct verdict judge_on_paper(const struct matcher *matcher, struct slice method, const struct url *url) {
+struct verdict judge_offline(const struct matcher *matcher, struct slice method, const struct url *url) {
     struct verdict verdict = matcher_judge_tunnel(matcher, &url->origin);
     if (verdict.reason == REASON_NO_RULE && url->origin.scheme != SCHEME_TCP)
         verdict = judge_request(matcher, method, url, NULL, 0);

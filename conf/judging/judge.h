@@ -8,5 +8,5 @@
 struct verdict judge_request(const struct matcher *matcher, struct slice method, const struct url *url,
                              const struct slice *overrides, size_t override_count);
 
-/* What can be said of a request or a tunnel with nothing sent and no name resolved. */
-struct verdict judge_on_paper(const struct matcher *matcher, struct slice method, const struct url *url);
+/* Judges a request or a tunnel as far as that is possible without resolving a name or sending anything. */
+struct verdict judge_offline(const struct matcher *matcher, struct slice method, const struct url *url);

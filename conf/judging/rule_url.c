@@ -1,11 +1,11 @@
 #include "conf/judging/rule_url.h"
 
-#include "conf/judging/reading.h"
+#include "conf/judging/normalization.h"
 
 static const char *check_segments(struct slice path) {
     char scratch[URL_LIMIT];
-    struct slice segments = reading_apply(path, 0, scratch);
-    if (reading_has_dot_segment(segments))
+    struct slice segments = normalization_apply(path, 0, scratch);
+    if (segments_have_dot_segment(segments))
         return "a rule's path may not have a . or .. segment";
     for (size_t count = 0; segments.length; count++) {
         struct slice segment = slice_take_until(&segments, 0);

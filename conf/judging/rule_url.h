@@ -1,7 +1,8 @@
-/* Private to conf/: what a rule's URL may say, alone and beside the rule's other keys. */
+/* What a rule's URL may say, alone and beside the rule's other keys. */
 #pragma once
 
-#include "conf/judging/matcher.h"
+#include "base/url.h"
+#include "conf/model/rule.h"
 
 struct rule_url {
     struct url url; /* its path points into the arena; a wildcard host has "x" for its "*" */

@@ -1,5 +1,5 @@
-/* The made-up address of each host that has a tcp:// rule. It follows from the name, so it outlasts a
- * restart, and a client that remembers it still reaches the same host. */
+/* The made-up address of each host that has a tcp:// rule. The address is derived from the name, so a client
+ * that remembers it reaches the same host after the proxy restarts. */
 #pragma once
 
 #include "base/table.h"
@@ -9,7 +9,7 @@ enum {
     TCP_HOST_LIMIT = 50000
 };
 
-/* A zeroed one is empty. */
+/* A zeroed struct is empty. */
 struct tcp_hosts {
     struct table table;
     struct arena arena;

@@ -1,9 +1,9 @@
 #include "conf/judging/warnings.h"
 
+#include "base/spelling.h"
 #include "conf/judging/matcher.h"
-#include "conf/judging/reach.h"
+#include "conf/judging/overlap.h"
 #include "conf/judging/rule_url.h"
-#include "conf/loading/loader.h"
 
 #include <grp.h>
 #include <stdarg.h>
@@ -29,7 +29,8 @@ PRINTF_LIKE(3) static void warn(struct review *review, const struct place *place
     vector_push(review->arena, &review->warnings, arena_format(review->arena, "%s", line));
 }
 
-/* Asks about a request that stands for all of the rule's: only a wildcard matches what its wildcards become.
+/* Judges one request that stands for all that the rule matches. Each "*" becomes "_", which in practice only
+ * another wildcard matches.
  */
 static struct verdict judge_example(struct arena *arena, const struct profile *profile,
                                     const struct rule *rule, const char *method) {
@@ -70,32 +71,33 @@ static void review_methods(struct review *review, const struct rule *deny, const
     vector_each (method, &deny->methods)
         if (!method_is_known(*method) && !table_get(allowed, NULL, slice_of(*method)))
             warn(review, &deny->place, "'%s' is not a known method, and no allow rule names it%s", *method,
-                 suggest_in(review->arena, *method, known_methods));
+                 spelling_suggest(review->arena, *method, known_methods));
 }
 
 static void report_miss(struct review *review, const struct rule *deny, const struct rule_url *parsed,
-                        enum reach reach) {
+                        enum overlap overlap) {
     static const char *const misses[] = {
-        [REACH_NOTHING] = "no rule allows the host",
-        [REACH_HOST] = "no rule allows its scheme and port on",
-        [REACH_ORIGIN] = "no rule allows its path on",
-        [REACH_PATH] = "no rule for its path allows its methods on",
+        [OVERLAP_NOTHING] = "no rule allows the host",
+        [OVERLAP_HOST] = "no rule allows its scheme and port on",
+        [OVERLAP_ORIGIN] = "no rule allows its path on",
+        [OVERLAP_PATH] = "no rule for its path allows its methods on",
     };
-    /* To shut a whole host, a wildcard or a top folder also guards against flags and later rules. */
+    /* A deny rule for a whole host, a wildcard or a top folder gets no warning, since it is also a precaution
+     * against flags and later rules. */
     struct slice rest = parsed->url.path;
     size_t depth = 0;
     while (slice_take_word(&rest, "/").length)
         depth++;
-    if (reach == REACH_REQUEST || (reach == REACH_NOTHING && (parsed->is_wildcard || !depth)) ||
-        (reach == REACH_ORIGIN && depth == 1))
+    if (overlap == OVERLAP_REQUEST || (overlap == OVERLAP_NOTHING && (parsed->is_wildcard || !depth)) ||
+        (overlap == OVERLAP_ORIGIN && depth == 1))
         return;
-    warn(review, &deny->place, "this deny rule can never match: %s %s%s", misses[reach],
+    warn(review, &deny->place, "this deny rule can never match: %s %s%s", misses[overlap],
          parsed->is_wildcard ? "*" : "", parsed->url.origin.host.name + parsed->is_wildcard);
 }
 
-/* The top level's rules are in every profile, and need to match in one. So does one of several rules that
- * differ only in scheme and port. */
-static struct slice family_of(struct arena *arena, const struct rule *deny, struct rule_url *parsed) {
+/* Deny rules with the same key get no warning if any of them can match. That covers a top-level rule, which
+ * is in every profile, and rules that differ only in scheme and port. */
+static struct slice group_key(struct arena *arena, const struct rule *deny, struct rule_url *parsed) {
     rule_url_parse(arena, deny, RULE_DENY, parsed);
     const char *key = arena_format(arena, "%s%.*s", parsed->url.origin.host.name + parsed->is_wildcard,
                                    SLICE_ARGS(parsed->url.path));
@@ -108,28 +110,28 @@ static struct slice family_of(struct arena *arena, const struct rule *deny, stru
 static void review_deny_rules(struct review *review, const struct policy *policy) {
     AUTO_ARENA struct arena scratch = {0};
     AUTO_TABLE struct table methods = {0};
-    AUTO_TABLE struct table farthest = {0};
-    struct reach_index index = {&scratch};
+    AUTO_TABLE struct table best_by_group = {0};
+    struct overlap_index index = {&scratch};
     struct rule_url parsed;
     vector_each (profile, &policy->profiles) {
         for (size_t i = 0; (*profile)->deny.count && i < (*profile)->allow.count; i++) {
             const struct rule *allow = (*profile)->allow.items[i];
-            reach_add(&index, *profile, allow);
+            overlap_index_add(&index, *profile, allow);
             vector_each (method, &allow->methods)
                 table_add(&methods, NULL, slice_of(*method), &methods);
         }
         vector_each (rule, &(*profile)->deny) {
-            struct slice family = family_of(&scratch, *rule, &parsed);
-            table_add(&farthest, NULL, family, arena_new(&scratch, sizeof(enum reach)));
-            enum reach *best = table_get(&farthest, NULL, family);
-            enum reach reach = reach_of(&index, *profile, *rule);
-            *best = reach > *best ? reach : *best;
+            struct slice group = group_key(&scratch, *rule, &parsed);
+            table_add(&best_by_group, NULL, group, arena_new(&scratch, sizeof(enum overlap)));
+            enum overlap *best = table_get(&best_by_group, NULL, group);
+            enum overlap overlap = overlap_of(&index, *profile, *rule);
+            *best = overlap > *best ? overlap : *best;
         }
     }
     table_free(&index.table);
     vector_each (profile, &policy->profiles)
         vector_each (rule, &(*profile)->deny) {
-            const enum reach *best = table_get(&farthest, NULL, family_of(&scratch, *rule, &parsed));
+            const enum overlap *best = table_get(&best_by_group, NULL, group_key(&scratch, *rule, &parsed));
             review_methods(review, *rule, &methods);
             report_miss(review, *rule, &parsed, *best);
         }
@@ -140,7 +142,7 @@ static void review_file(struct review *review, const struct place *place, const 
     if (path && stat(path, &status) == 0 && (status.st_mode & S_IROTH))
         warn(review, place, "every user can read %s; run chmod o-r on it", path);
     else if (path && stat(path, &status) == 0 && (status.st_mode & S_IRGRP) &&
-             status.st_uid != 0) /* root's may be for the service's group */
+             status.st_uid != 0) /* root may share a file with the service's group on purpose */
         warn(review, place, "the whole group can read %s; run chmod 600 on it", path);
 }
 

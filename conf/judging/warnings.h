@@ -3,5 +3,5 @@
 
 #include "conf/model/policy.h"
 
-/* Each starts with its place. */
+/* Each warning starts with its file and line. */
 string_vector policy_warnings(const struct policy *policy, struct arena *arena);

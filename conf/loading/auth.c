@@ -1,7 +1,7 @@
-/* A rule's `auth` and `client_certificate`. */
-#include "conf/loading/draft.h"
+#include "conf/loading/auth.h"
 
-#include <stddef.h>
+#include "conf/loading/secret_names.h"
+#include "conf/loading/values.h"
 
 enum {
     AUTH_TEXT_LIMIT = 256
@@ -19,7 +19,7 @@ static bool read_auth_type(struct loader *loader, const struct node *node, void 
     return true;
 }
 
-/* It ends up in a request's head. It may be empty. */
+/* The text ends up in a request's head, so it may have no control character. It may be empty. */
 static bool read_auth_text(struct loader *loader, const struct node *node, void *slot) {
     if (node->kind != NODE_TEXT)
         return expect_text(loader, node);
@@ -126,7 +126,7 @@ static const struct key certificate_keys[] = {
 const struct shape certificate_shape = {SHAPE_TEXT_OR_MAPPING, certificate_keys};
 
 bool read_client_certificate(struct loader *loader, const struct node *node, void *slot) {
-    struct auth auth = {AUTH_CERTIFICATE};
+    struct auth auth = {.type = AUTH_CERTIFICATE};
     if (!(node->kind == NODE_TEXT
               ? read_secret_name(loader, node, auth.parts)
               : read_mapping(loader, node, "client_certificate", certificate_keys, &auth)))
@@ -143,34 +143,30 @@ static const char *or_empty(const char *text) {
 
 const struct credential *credential_intern(struct loader *loader, struct secret *secret,
                                            const struct auth *auth) {
-    struct auth slot = {auth->type,
-                        auth->name ? auth->name : "Authorization",
-                        or_empty(auth->prefix),
-                        or_empty(auth->user),
-                        auth->region,
-                        auth->service,
-                        {secret, auth->parts[PART_ACCESS_KEY], auth->parts[PART_SESSION_TOKEN]},
-                        auth->form_field,
-                        auth->masked_field,
-                        auth->limits};
-    AUTO_FREE char *key =
-        memory_format("%d\n%s\n%s\n%s\n%s\n%s\n%s\n%s\n%p %p %p", slot.type, slot.name, slot.prefix,
-                      slot.user, or_empty(slot.region), or_empty(slot.service), or_empty(slot.form_field),
-                      or_empty(slot.masked_field), (void *)slot.parts[PART_ACCESS_KEY],
-                      (void *)slot.parts[PART_SESSION_TOKEN], (const void *)slot.limits);
+    struct auth complete = *auth;
+    complete.name = auth->name ? auth->name : "Authorization";
+    complete.prefix = or_empty(auth->prefix);
+    complete.user = or_empty(auth->user);
+    complete.parts[PART_SECRET] = secret;
+    AUTO_FREE char *key = memory_format(
+        "%d\n%s\n%s\n%s\n%s\n%s\n%s\n%s\n%p %p %p", complete.type, complete.name, complete.prefix,
+        complete.user, or_empty(complete.region), or_empty(complete.service), or_empty(complete.form_field),
+        or_empty(complete.masked_field), (void *)complete.parts[PART_ACCESS_KEY],
+        (void *)complete.parts[PART_SESSION_TOKEN], (const void *)complete.limits);
     struct credential *credential = table_get(&loader->seen, secret, slice_of(key));
     if (credential)
         return credential;
     credential = arena_new(loader->arena, sizeof *credential);
-    *credential = (struct credential){loader->policy->credentials.count, secret, slot};
+    *credential =
+        (struct credential){.index = loader->policy->credentials.count, .secret = secret, .auth = complete};
     for (size_t i = 0; i < PART_COUNT; i++) {
-        struct secret *part = slot.parts[i];
+        struct secret *part = complete.parts[i];
         if (!part)
             continue;
         part->is_used = part->is_for_worker = true;
-        *(slot.type == AUTH_CERTIFICATE ? &part->is_document : &part->is_sent) = true;
+        *(complete.type == AUTH_CERTIFICATE ? &part->is_document : &part->is_sent) = true;
         part->goes_in_header |=
-            slot.type == AUTH_BEARER || slot.type == AUTH_HEADER || slot.type == AUTH_SIGV4;
+            complete.type == AUTH_BEARER || complete.type == AUTH_HEADER || complete.type == AUTH_SIGV4;
     }
     vector_push(loader->arena, &loader->policy->credentials, credential);
     table_put(&loader->seen, secret, slice_of(key), credential);

@@ -1,5 +1,6 @@
-/* A rule's `accounts` and `buckets`. */
-#include "conf/loading/draft.h"
+#include "conf/loading/aws_limits.h"
+
+#include "conf/loading/values.h"
 
 static bool read_account(struct loader *loader, const struct node *node, void *slot) {
     if (!read_texts(loader, node, slot))

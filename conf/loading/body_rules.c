@@ -1,9 +1,6 @@
-/* A rule's `git`, `graphql` and `mcp`. */
-#include "conf/model/body_rules.h"
+#include "conf/loading/body_rules.h"
 
-#include "conf/loading/draft.h"
-
-#include <stddef.h>
+#include "conf/loading/values.h"
 
 static bool read_pattern(struct loader *loader, const struct node *node, void *slot) {
     return read_text(loader, node, slot) &&
@@ -94,22 +91,23 @@ const struct shape graphql_shape = {SHAPE_MAPPING, graphql_keys};
 const struct shape mcp_shape = {SHAPE_MAPPING, mcp_keys};
 
 static bool read_kind(struct loader *loader, const struct node *node, enum body_kind kind, const char *what,
-                      const struct key *keys, struct draft *draft) {
+                      const struct key *keys, const struct body_rules **slot) {
     struct body_rules *rules = arena_new(loader->arena, sizeof *rules);
     *rules = (struct body_rules){
-        kind, arena_format(loader->arena, "%s %s", what, node_as_json(&loader->scratch, node))};
-    draft->bodies[kind] = rules;
+        .kind = kind,
+        .text = arena_format(loader->arena, "%s %s", what, node_as_json(&loader->scratch, node))};
+    *slot = rules;
     return read_mapping(loader, node, what, keys, rules);
 }
 
-bool read_git(struct loader *loader, const struct node *node, void *draft) {
-    return read_kind(loader, node, BODY_GIT, "git", git_keys, draft);
+bool read_git(struct loader *loader, const struct node *node, void *slot) {
+    return read_kind(loader, node, BODY_GIT, "git", git_keys, slot);
 }
 
-bool read_graphql(struct loader *loader, const struct node *node, void *draft) {
-    return read_kind(loader, node, BODY_GRAPHQL, "graphql", graphql_keys, draft);
+bool read_graphql(struct loader *loader, const struct node *node, void *slot) {
+    return read_kind(loader, node, BODY_GRAPHQL, "graphql", graphql_keys, slot);
 }
 
-bool read_mcp(struct loader *loader, const struct node *node, void *draft) {
-    return read_kind(loader, node, BODY_MCP, "mcp", mcp_keys, draft);
+bool read_mcp(struct loader *loader, const struct node *node, void *slot) {
+    return read_kind(loader, node, BODY_MCP, "mcp", mcp_keys, slot);
 }

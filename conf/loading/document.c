@@ -1,6 +1,6 @@
 #include "conf/loading/document.h"
 
-#include "base/buffer.h"
+#include "base/json_writer.h"
 #include "base/table.h"
 
 #include <yaml.h>
@@ -18,7 +18,7 @@ struct reader {
     struct table anchors;
     const char *file;
     struct slice text;
-    size_t weight_limit;
+    size_t size_limit;
     struct error *error;
 };
 
@@ -29,48 +29,41 @@ const struct node *mapping_find(const struct node *mapping, const char *key) {
     return NULL;
 }
 
-static void append_json(const struct node *node, struct buffer *out) {
-    if (node->kind == NODE_TEXT || node->kind == NODE_EMPTY) {
-        buffer_append_json_text(out, slice_of(node->kind == NODE_TEXT ? node->text : ""));
-        return;
+static void write_json(struct json_writer *json, const struct node *node) {
+    if (node->kind == NODE_LIST) {
+        json_begin_array(json);
+        vector_each (item, &node->children)
+            write_json(json, *item);
+        json_end_array(json);
+    } else if (node->kind == NODE_MAPPING) {
+        json_begin_object(json);
+        for (size_t i = 0; i < node->children.count; i += 2)
+            write_json(json_write_key(json, slice_of(node->children.items[i]->text)),
+                       node->children.items[i + 1]);
+        json_end_object(json);
+    } else {
+        json_write_string(json, node->kind == NODE_TEXT ? node->text : "");
     }
-    bool is_list = node->kind == NODE_LIST;
-    buffer_append_byte(out, is_list ? '[' : '{');
-    for (size_t i = 0; i < node->children.count; i++) {
-        if (i)
-            buffer_append_byte(out, is_list || i % 2 == 0 ? ',' : ':');
-        append_json(node->children.items[i], out);
-    }
-    buffer_append_byte(out, is_list ? ']' : '}');
 }
 
 const char *node_as_json(struct arena *arena, const struct node *node) {
     AUTO_BUFFER struct buffer text = {0};
-    append_json(node, &text);
+    write_json(&(struct json_writer){&text}, node);
     return arena_format(arena, "%s", buffer_string(&text));
 }
 
-const char *place_format(struct arena *arena, const struct place *place) {
-    return place->line ? arena_format(arena, "%s:%u:%u", place->file, place->line, place->column)
-                       : place->file;
-}
-
-void error_add_place(struct error *error, const struct place *place) {
-    AUTO_ARENA struct arena arena = {0};
-    error_add_context(error, "%s", place_format(&arena, place));
-    error->line = place->line;
-}
-
 static struct place place_of(const struct reader *reader, yaml_mark_t mark) {
-    return (struct place){reader->file, (unsigned)mark.line + 1, (unsigned)mark.column + 1};
+    return (struct place){
+        .file = reader->file, .line = (unsigned)mark.line + 1, .column = (unsigned)mark.column + 1};
 }
 
-/* Text pasted from a web page has these. YAML takes one for a letter, and stumbles there or a line later. */
-static unsigned line_with_odd_space(const struct reader *reader, unsigned stumbled_at) {
+/* Text pasted from a web page often has non-breaking spaces. YAML takes one for a letter, and reports an
+ * error on that line or the next. Returns 0 if neither line has one. */
+static unsigned line_with_odd_space(const struct reader *reader, unsigned error_line) {
     struct slice rest = reader->text;
-    for (unsigned number = 1; number <= stumbled_at && rest.length; number++) {
+    for (unsigned number = 1; number <= error_line && rest.length; number++) {
         struct slice line = slice_take_until(&rest, '\n');
-        if (number + 1 >= stumbled_at && memmem(line.data, line.length, "\u00a0", strlen("\u00a0")))
+        if (number + 1 >= error_line && memmem(line.data, line.length, "\u00a0", strlen("\u00a0")))
             return number;
     }
     return 0;
@@ -115,7 +108,7 @@ static bool read_scalar(struct reader *reader, struct node *node) {
         (!text.length || slice_equals(text, SLICE("~")) || slice_equals_any_case(text, SLICE("null")));
     node->kind = is_null ? NODE_EMPTY : NODE_TEXT;
     node->text = arena_copy(reader->arena, text.data, text.length);
-    node->weight += text.length;
+    node->expanded_size += text.length;
     return true;
 }
 
@@ -140,7 +133,7 @@ static bool merge(struct reader *reader, struct node *mapping, struct table *key
     return true;
 }
 
-static bool settle_keys(struct reader *reader, struct node *mapping) {
+static bool check_and_merge_keys(struct reader *reader, struct node *mapping) {
     AUTO_TABLE struct table keys = {0};
     const struct node *merged = NULL;
     size_t kept = 0;
@@ -173,13 +166,13 @@ static bool read_collection(struct reader *reader, unsigned depth, struct node *
     node->kind = reader->event.type == YAML_MAPPING_START_EVENT ? NODE_MAPPING : NODE_LIST;
     while (advance(reader)) {
         if (reader->event.type == YAML_MAPPING_END_EVENT || reader->event.type == YAML_SEQUENCE_END_EVENT)
-            return node->kind == NODE_LIST || settle_keys(reader, node);
+            return node->kind == NODE_LIST || check_and_merge_keys(reader, node);
         const struct node *child = NULL;
         if (!read_node(reader, depth + 1, &child))
             return false;
         vector_push(reader->arena, &node->children, child);
-        node->weight += child->weight;
-        if (node->weight > reader->weight_limit)
+        node->expanded_size += child->expanded_size;
+        if (node->expanded_size > reader->size_limit)
             return fail_at(reader->error, &node->place, "aliases make the file more than %d times its size",
                            EXPANSION_FACTOR);
     }
@@ -203,7 +196,7 @@ static bool read_node(struct reader *reader, unsigned depth, const struct node *
     struct slice anchor = slice_of(anchor_of(&reader->event));
     anchor.data = anchor.length ? arena_copy(reader->arena, anchor.data, anchor.length) : NULL;
     struct node *node = arena_new(reader->arena, sizeof *node);
-    *node = (struct node){.place = place, .weight = 1};
+    *node = (struct node){.place = place, .expanded_size = 1};
     *result = node;
     if (!(reader->event.type == YAML_SCALAR_EVENT ? read_scalar(reader, node)
                                                   : read_collection(reader, depth, node)))
@@ -215,7 +208,7 @@ static bool read_node(struct reader *reader, unsigned depth, const struct node *
     return true;
 }
 
-/* Empty documents, such as a closing "---" makes, do not count. */
+/* An empty document is ignored, since a "---" at the end of the file starts one. */
 static bool read_stream(struct reader *reader, const struct node **root) {
     while (advance(reader)) {
         if (reader->event.type == YAML_STREAM_END_EVENT)
@@ -237,16 +230,16 @@ static bool read_stream(struct reader *reader, const struct node **root) {
 
 const struct node *document_parse(struct arena *arena, const char *file, struct slice text,
                                   struct error *error) {
-    static const struct node nothing = {.kind = NODE_EMPTY};
+    static const struct node empty = {.kind = NODE_EMPTY};
     struct reader reader = {.arena = arena,
                             .file = file,
                             .text = text,
-                            .weight_limit = EXPANSION_FACTOR * text.length + EXPANSION_ALLOWANCE,
+                            .size_limit = EXPANSION_FACTOR * text.length + EXPANSION_ALLOWANCE,
                             .error = error};
     memory_require(yaml_parser_initialize(&reader.parser) ? &reader : NULL);
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)(text.length ? text.data : ""),
                                  text.length);
-    const struct node *root = &nothing;
+    const struct node *root = &empty;
     bool is_read = read_stream(&reader, &root);
     yaml_event_delete(&reader.event);
     yaml_parser_delete(&reader.parser);

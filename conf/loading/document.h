@@ -1,17 +1,11 @@
 /* A YAML document as a tree that remembers where each node was written. */
 #pragma once
 
-#include "base/error.h"
 #include "base/slice.h"
+#include "conf/model/place.h"
 
 enum {
     DOCUMENT_DEPTH_LIMIT = 32
-};
-
-struct place {
-    const char *file; /* or the flag that this came from, with a line of 0 */
-    unsigned line;
-    unsigned column;
 };
 
 enum node_kind {
@@ -26,17 +20,12 @@ struct node {
     struct place place;
     const char *text;
     VECTOR(const struct node *) children; /* for a mapping: key, value, key, value; keys are distinct text */
-    size_t weight;                        /* its size with every alias written out */
+    size_t expanded_size;                 /* its size with every alias written out */
 };
 
 /* Aliases and "<<" merges are resolved. The tree lives in the arena. NULL on error. */
 const struct node *document_parse(struct arena *arena, const char *file, struct slice text,
                                   struct error *error);
 
-const struct node *mapping_find(const struct node *mapping, const char *key); /* its value, or NULL */
+const struct node *mapping_find(const struct node *mapping, const char *key); /* the key's value, or NULL */
 const char *node_as_json(struct arena *arena, const struct node *node); /* every scalar becomes a string */
-const char *place_format(struct arena *arena, const struct place *place);
-/* Puts "file:line:column: " in front. */
-void error_add_place(struct error *error, const struct place *place);
-#define fail_at(error, place, ...) \
-    (error_set(error, __VA_ARGS__), error_add_place(error, place), error_result())

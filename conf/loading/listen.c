@@ -1,8 +1,9 @@
-/* The policy's `listen` and `networks`. */
-#include "conf/loading/loader.h"
+#include "conf/loading/listen.h"
+
+#include "conf/loading/profile_names.h"
+#include "conf/loading/values.h"
 
 #include <net/if.h>
-#include <stddef.h>
 
 static const struct key tls_keys[] = {
     {"certificate", read_path, offsetof(struct listen_address, certificate)},
@@ -52,13 +53,6 @@ static bool read_listen_address(struct loader *loader, const struct node *node, 
 bool read_listen(struct loader *loader, const struct node *node, void *unused) {
     loader->policy->listen.count = 0;
     return read_each(loader, node, read_listen_address, NULL);
-}
-
-const struct network *network_find(const network_vector *networks, struct slice name) {
-    vector_each (network, networks)
-        if (slice_equals(name, slice_of(network->name)))
-            return network;
-    return NULL;
 }
 
 static bool read_netns(struct loader *loader, const struct node *node, void *slot) {

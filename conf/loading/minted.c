@@ -1,6 +1,7 @@
 #include "conf/loading/minted.h"
 
-#include <stddef.h>
+#include "conf/loading/secret_names.h"
+#include "conf/loading/values.h"
 
 #define MINTING(member) offsetof(struct secret, minting.member)
 #define INPUT(which) offsetof(struct secret, inputs[which])
@@ -92,12 +93,12 @@ static bool read_installation(struct loader *loader, const struct node *node, vo
                                              reject(loader, node, "'%s' is not a number", node->text));
 }
 
-/* GitHub takes an empty list to mean all. */
+/* An empty list is an error, since GitHub takes it to mean all repositories. */
 static bool read_repositories(struct loader *loader, const struct node *node, void *slot) {
     string_vector *names = slot;
     if (!read_texts(loader, node, names))
         return false;
-    vector_each (name, names) /* it takes no owner, since the installation has one */
+    vector_each (name, names) /* GitHub wants the name without its owner, which the installation implies */
         *name = strchr(*name, '/') ? strchr(*name, '/') + 1 : *name;
     return names->count ||
            reject(loader, node, "repositories is empty; name some, or leave it out to mean all");

@@ -1,33 +1,21 @@
-/* The policy's `secrets`. */
+#include "conf/loading/secrets.h"
+
 #include "base/file.h"
 #include "base/system.h"
 #include "conf/loading/minted.h"
-
-#include <stddef.h>
-#include <stdlib.h>
+#include "conf/loading/secret_names.h"
+#include "conf/loading/values.h"
 
 enum {
     INPUT_DEPTH_LIMIT = 8,
-    COMMAND_TIMEOUT_LIMIT_MS = 25 * SECONDS, /* a request waits 30 */
+    COMMAND_TIMEOUT_LIMIT_MS = 25 * SECONDS, /* a request waits 30 s for its secret */
 };
-
-const struct secret *policy_secret(const struct policy *policy, struct slice name) {
-    return table_get(&policy->secrets_by_name, NULL, name);
-}
-
-struct secret *secret_add(struct loader *loader, const char *name) {
-    struct secret *secret = arena_new(loader->arena, sizeof *secret);
-    secret->name = secret->quota.key = arena_copy(loader->arena, name, strlen(name));
-    vector_push(loader->arena, &loader->policy->secrets, secret);
-    table_put(&loader->policy->secrets_by_name, NULL, slice_of(name), secret);
-    return secret;
-}
 
 static bool read_kv_version(struct loader *loader, const struct node *node, void *slot) {
     return read_bounded(loader, node, 2, slot);
 }
 
-/* Without slashes at either end, as Vault's own command reads it. */
+/* Drops slashes at either end, as Vault's own command does. */
 static bool read_vault_path(struct loader *loader, const struct node *node, void *slot) {
     if (!expect_text(loader, node))
         return false;
@@ -67,7 +55,7 @@ static bool read_command(struct loader *loader, const struct node *node, void *s
 }
 
 static const struct key secret_keys[] = {
-    /* One for each kind. */
+    /* One key for each kind, in the order of `kinds` in read_secret(). */
     {"file", read_path, offsetof(struct secret, file)},
     {"env", read_variables, offsetof(struct secret, variables), &texts_shape},
     {"vault", read_vault_path, offsetof(struct secret, vault_path)},
@@ -149,7 +137,8 @@ static bool read_secret(struct loader *loader, const struct node *node, struct s
 bool read_secrets(struct loader *loader, const struct node *node, void *unused) {
     if (node->kind != NODE_MAPPING && node->kind != NODE_EMPTY)
         return reject(loader, node, "secrets must be a mapping of `name: {file: PATH}`");
-    for (size_t i = 0; i < node->children.count; i += 2) /* first, since one may name a later one */
+    for (size_t i = 0; i < node->children.count;
+         i += 2) /* all are declared first, since a secret may name a later one */
         secret_add(loader, node->children.items[i]->text)->place = node->children.items[i]->place;
     bool is_read = true;
     for (size_t i = 0; i < node->children.count; i += 2) {
@@ -163,25 +152,10 @@ bool read_secrets(struct loader *loader, const struct node *node, void *unused) 
     return is_read;
 }
 
-bool read_secret_name(struct loader *loader, const struct node *node, void *slot) {
-    struct secret **secret = slot;
-    if (!expect_text(loader, node))
-        return false;
-    if ((*secret = table_get(&loader->policy->secrets_by_name, NULL, slice_of(node->text))))
-        return true;
-    const char **names = memory_new((loader->policy->secrets.count + 1) * sizeof *names);
-    for (size_t i = 0; i < loader->policy->secrets.count; i++)
-        names[i] = loader->policy->secrets.items[i]->name;
-    const char *advice = suggest(loader, node->text, names);
-    free(names);
-    /* Not quoted if it is long: it may be the secret itself, put here by mistake. */
-    return reject(loader, node, "there is no secret named '%s' under `secrets`%s",
-                  strlen(node->text) < 32 || advice[0] ? node->text : "...", advice);
-}
-
-/* A source's text comes to say all that its value depends on, so that a reload keeps only what is unchanged.
+/* Extends the secret's `source` to name all that its value depends on, so that a reload keeps a value only if
+ * none of that changed. Then links the secrets that have the same source.
  */
-static bool settle_source(struct loader *loader, struct secret *secret, unsigned depth) {
+static bool complete_source(struct loader *loader, struct secret *secret, unsigned depth) {
     const struct parent_settings *parent = loader->policy->upstream.parent;
     if (secret->first_of_source)
         return true;
@@ -201,7 +175,7 @@ static bool settle_source(struct loader *loader, struct secret *secret, unsigned
                                             secret->file ? secret->file : secret->variables.items[0]);
     for (size_t i = 0; i < INPUT_COUNT; i++) {
         struct secret *input = (struct secret *)secret->inputs[i];
-        if (input && !settle_source(loader, input, depth + 1))
+        if (input && !complete_source(loader, input, depth + 1))
             return false;
         source = input ? arena_format(&loader->scratch, "%s (%s %s)", source, input->source,
                                       input->field ? input->field : "")
@@ -222,7 +196,7 @@ static bool settle_source(struct loader *loader, struct secret *secret, unsigned
 
 bool secrets_finish(struct loader *loader) {
     vector_each (secret, &loader->policy->secrets)
-        if (!settle_source(loader, *secret, 0))
+        if (!complete_source(loader, *secret, 0))
             return false;
     return true;
 }

@@ -1,8 +1,7 @@
-/* The policy's `tests`, which `credproxy check` runs. */
-#include "conf/judging/matcher.h"
-#include "conf/loading/loader.h"
+#include "conf/loading/tests.h"
 
-#include <stddef.h>
+#include "conf/loading/profile_names.h"
+#include "conf/loading/values.h"
 
 static const char *const verdicts[] = {"allow", "deny", NULL};
 
@@ -42,7 +41,7 @@ static const struct key test_keys[] = {
 const struct shape tests_shape = {SHAPE_LIST, .item = MAPPING_OF(test_keys)};
 
 static bool read_test(struct loader *loader, const struct node *node, void *unused) {
-    struct policy_test test = {node->place};
+    struct policy_test test = {.place = node->place};
     if (!read_mapping(loader, node, "a test", test_keys, &test))
         return false;
     if (!test.url || !mapping_find(node, "expect"))

@@ -1,9 +1,12 @@
-/* The policy's `upstream`: extra roots, and a parent proxy. */
-#include "conf/loading/loader.h"
+#include "conf/loading/upstream.h"
+
+#include "conf/loading/auth.h"
+#include "conf/loading/secret_names.h"
+#include "conf/loading/values.h"
 
 static const char *const resolvers[] = {"local", "parent", NULL};
 
-struct parent_draft {
+struct written_parent {
     struct parent_settings settings;
     struct secret *secret;
     struct auth auth;
@@ -33,8 +36,7 @@ static bool add_exception(struct loader *loader, const struct node *node, struct
         return true;
     }
     struct slice name = text;
-    bool is_below =
-        slice_take_prefix_any_case(&name, SLICE("*.")) || slice_take_prefix_any_case(&name, SLICE("."));
+    bool is_below = slice_take_prefix(&name, SLICE("*.")) || slice_take_prefix(&name, SLICE("."));
     struct host host;
     if (host_parse(name, &host) || host.is_address)
         return reject(loader, node, "'%.*s' is not a host, *.domain or range of addresses", SLICE_ARGS(text));
@@ -43,7 +45,7 @@ static bool add_exception(struct loader *loader, const struct node *node, struct
     return true;
 }
 
-/* Commas too, as in a pasted no_proxy. */
+/* An item may list several with commas, so that the value of no_proxy can be pasted. */
 static bool read_exception(struct loader *loader, const struct node *node, void *slot) {
     if (!expect_text(loader, node))
         return false;
@@ -58,28 +60,28 @@ static bool read_exceptions(struct loader *loader, const struct node *node, void
 }
 
 static const struct key parent_keys[] = {
-    {"url", read_parent_url, offsetof(struct parent_draft, settings.origin)},
-    {"user", read_text, offsetof(struct parent_draft, auth.user)},
-    {"secret", read_secret_name, offsetof(struct parent_draft, secret)},
-    {"except", read_exceptions, offsetof(struct parent_draft, settings), &texts_shape},
+    {"url", read_parent_url, offsetof(struct written_parent, settings.origin)},
+    {"user", read_text, offsetof(struct written_parent, auth.user)},
+    {"secret", read_secret_name, offsetof(struct written_parent, secret)},
+    {"except", read_exceptions, offsetof(struct written_parent, settings), &texts_shape},
     {0},
 };
 
 static bool read_parent(struct loader *loader, const struct node *node, void *slot) {
-    struct parent_draft *draft = arena_new(loader->arena, sizeof *draft);
-    draft->auth = (struct auth){AUTH_BASIC, "Proxy-Authorization"};
-    if (!(node->kind == NODE_TEXT ? read_parent_url(loader, node, &draft->settings.origin)
-                                  : read_mapping(loader, node, "proxy", parent_keys, draft)))
+    struct written_parent *written = arena_new(loader->arena, sizeof *written);
+    written->auth = (struct auth){.type = AUTH_BASIC, .name = "Proxy-Authorization"};
+    if (!(node->kind == NODE_TEXT ? read_parent_url(loader, node, &written->settings.origin)
+                                  : read_mapping(loader, node, "proxy", parent_keys, written)))
         return false;
-    if (!draft->settings.origin.port)
+    if (!written->settings.origin.port)
         return reject(loader, node, "the proxy needs a `url`");
-    if (!draft->secret != !draft->auth.user)
+    if (!written->secret != !written->auth.user)
         return reject(loader, node, "`user` and `secret` go together; the secret is the password");
-    if (draft->auth.user && strchr(draft->auth.user, ':'))
+    if (written->auth.user && strchr(written->auth.user, ':'))
         return reject(loader, node, "a Basic user name may not have a colon");
-    if (draft->secret)
-        draft->settings.credential = credential_intern(loader, draft->secret, &draft->auth);
-    *(const struct parent_settings **)slot = &draft->settings;
+    if (written->secret)
+        written->settings.credential = credential_intern(loader, written->secret, &written->auth);
+    *(const struct parent_settings **)slot = &written->settings;
     return true;
 }
 
@@ -104,20 +106,4 @@ const struct shape upstream_shape = {SHAPE_MAPPING, upstream_keys};
 
 bool read_upstream(struct loader *loader, const struct node *node, void *slot) {
     return read_mapping(loader, node, "upstream", upstream_keys, slot);
-}
-
-static bool is_named(const char *pattern, const struct host *host) {
-    size_t length = strlen(pattern);
-    size_t skipped = pattern[0] == '.' && host->length > length ? host->length - length : 0;
-    return strcmp(host->name + skipped, pattern) == 0;
-}
-
-const struct parent_settings *policy_parent_for(const struct policy *policy, const struct origin *origin) {
-    const struct parent_settings *parent = policy->upstream.parent;
-    if (!parent)
-        return NULL;
-    vector_each (pattern, &parent->except_names)
-        if (is_named(*pattern, &origin->host))
-            return NULL;
-    return parent;
 }

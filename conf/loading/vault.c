@@ -1,7 +1,6 @@
-/* The policy's `vault`. */
-#include "conf/loading/loader.h"
+#include "conf/loading/vault.h"
 
-#include <stddef.h>
+#include "conf/loading/values.h"
 
 #define KUBERNETES_JWT "/var/run/secrets/kubernetes.io/serviceaccount/token"
 
@@ -34,16 +33,18 @@ static bool read_login(struct loader *loader, const struct node *node, struct va
 }
 
 static bool read_approle(struct loader *loader, const struct node *node, void *vault) {
-    return read_login(loader, node, (struct vault_login){LOGIN_APPROLE, "approle"}, vault);
+    return read_login(loader, node, (struct vault_login){.method = LOGIN_APPROLE, .mount = "approle"}, vault);
 }
 
 static bool read_kubernetes(struct loader *loader, const struct node *node, void *vault) {
-    return read_login(loader, node,
-                      (struct vault_login){LOGIN_JWT, "kubernetes", .proof_file = KUBERNETES_JWT}, vault);
+    return read_login(
+        loader, node,
+        (struct vault_login){.method = LOGIN_JWT, .mount = "kubernetes", .proof_file = KUBERNETES_JWT},
+        vault);
 }
 
 static bool read_jwt(struct loader *loader, const struct node *node, void *vault) {
-    return read_login(loader, node, (struct vault_login){LOGIN_JWT, "jwt"}, vault);
+    return read_login(loader, node, (struct vault_login){.method = LOGIN_JWT, .mount = "jwt"}, vault);
 }
 
 static const struct key vault_keys[] = {

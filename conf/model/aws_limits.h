@@ -1,4 +1,5 @@
-/* How far the `aws` preset's signatures reach beyond its defaults. proxy/worker/auth/aws_*.c enforce it. */
+/* What a policy allows under the `aws` preset, beyond that preset's defaults. The worker's aws_*.c enforce
+ * it. */
 #pragma once
 
 #include "base/memory.h"

@@ -1,6 +1,6 @@
 #include "conf/model/body_rules.h"
 
-/* Follows every place in the pattern at once, so no value can make it slow. */
+/* Tracks every position in the pattern at once and never backtracks, so no value can make it slow. */
 static bool matches(const char *pattern, struct slice text, bool is_star_narrow) {
     size_t length = strnlen(pattern, PATTERN_LIMIT);
     bool is_at[PATTERN_LIMIT + 1] = {true};

@@ -9,7 +9,7 @@ enum {
 };
 
 struct mcp_argument {
-    const char *name; /* "*" for all that are not named */
+    const char *name; /* "*" stands for each argument that no other entry names */
     string_vector patterns;
 };
 
@@ -25,20 +25,20 @@ struct body_rules {
         BODY_GRAPHQL,
         BODY_MCP
     } kind;
-    const char *text;      /* all of it, for comparing */
+    const char *text;      /* the rules as one text, to compare and to show */
     string_vector names;   /* patterns of the refs that may be pushed, or of mutations */
-    string_vector deletes; /* and of those that may be deleted */
+    string_vector deletes; /* patterns of the refs that may be deleted */
     VECTOR(struct mcp_tool) tools;
-    string_vector fields;   /* of GraphQL, which pass although a preset withholds them */
-    string_vector withheld; /* the rest of those that it withholds */
+    string_vector fields;   /* GraphQL fields that pass although a preset withholds them */
+    string_vector withheld; /* GraphQL fields that stay withheld */
 };
 
 bool body_rules_withhold(const struct body_rules *rules, struct slice field);
 
-/* "*" is any run of characters. */
+/* In a pattern for a name, "*" is any run of characters. */
 bool patterns_match_name(const string_vector *patterns, struct slice name);
 bool pattern_matches_name(const char *pattern, struct slice name);
-/* "*" is a run of letters, digits and . _ + -, so that it cannot take in a second address or leave a host's
- * name.
- * "**" is any run. Unless the pattern is just that, the value may have no ".." that the pattern has not. */
+/* In a pattern for a value, "*" is a run of letters, digits and . _ + -, so that it cannot take in a second
+ * address or leave a host's name.
+ * "**" is any run. A value with ".." matches only a pattern that has ".." too, or that is just "**". */
 bool pattern_matches_value(const char *pattern, struct slice value);

@@ -12,7 +12,7 @@ enum {
     ACCOUNT_SIZE = 4096
 };
 
-/* The XDG specification has relative values ignored. */
+/* The XDG specification says to ignore a relative path. */
 static const char *absolute_variable(const char *name) {
     const char *value = getenv(name);
     return value && value[0] == '/' ? value : NULL;
@@ -50,17 +50,19 @@ string_vector location_policies(struct arena *arena) {
 
 struct locations location_defaults(struct arena *arena) {
     if (privilege_is_root())
-        return (struct locations){"/var/log/credproxy/audit.jsonl", "/run/credproxy/control.sock",
-                                  "/var/lib/credproxy"};
+        return (struct locations){.audit = "/var/log/credproxy/audit.jsonl",
+                                  .control = "/run/credproxy/control.sock",
+                                  .state = "/var/lib/credproxy"};
     const char *state = user_folder(arena, "XDG_STATE_HOME", ".local/state");
     const char *runtime = user_folder(arena, "XDG_RUNTIME_DIR", NULL);
-    return (struct locations){file_in(arena, state, "audit.jsonl"),
-                              file_in(arena, runtime ? runtime : state, "control.sock"), state};
+    return (struct locations){.audit = file_in(arena, state, "audit.jsonl"),
+                              .control = file_in(arena, runtime ? runtime : state, "control.sock"),
+                              .state = state};
 }
 
 const char *location_launcher_state(struct arena *arena) {
-    const char *proxys = location_defaults(arena).state;
-    return proxys ? path_absolute(arena, path_parent(arena, proxys), "netpolicy") : NULL;
+    const char *proxy_state = location_defaults(arena).state;
+    return proxy_state ? path_absolute(arena, path_parent(arena, proxy_state), "netpolicy") : NULL;
 }
 
 bool location_make_launcher_folder(const char *path, struct error *error) {
@@ -83,7 +85,7 @@ static bool passes_through(const char *folder, const char *path) {
     return false;
 }
 
-/* The home folder and those above it are no project, whatever they hold. */
+/* The home folder and the folders above it never count as a project, even if they hold a .git. */
 static bool may_be_project(const char *folder) {
     const char *home = location_home(&path_arena);
     AUTO_FREE char *resolved = home ? realpath(home, NULL) : NULL;
@@ -94,7 +96,8 @@ static bool is_checkout(const char *folder) {
     return access(arena_format(&path_arena, "%s/.git", folder), F_OK) == 0 && may_be_project(folder);
 }
 
-/* The outermost checkout, since a sandbox can make one within it; or else the working directory. Or NULL. */
+/* Returns the outermost checkout around the working directory, since a sandbox could have made an inner one.
+ * Without a checkout it returns the working directory, or NULL if that cannot be a project. */
 static const char *find_project(void) {
     AUTO_FREE char *working = getcwd(NULL, 0);
     if (!working || working[0] != '/' || !may_be_project(working))
@@ -105,7 +108,8 @@ static const char *find_project(void) {
     return project;
 }
 
-/* These stay on PATH when the user leaves their project. Only what a sandbox cannot change tells them. */
+/* Such a folder stays on PATH after the user has left its project. It is recognised only by what a sandbox
+ * cannot change. */
 static bool has_tools_of_a_project(const char *folder) {
     const char *environment = absolute_variable("VIRTUAL_ENV");
     return slice_ends_with(slice_of(folder), SLICE("/node_modules/.bin")) ||

@@ -4,7 +4,8 @@
 #include "base/error.h"
 
 const char *location_home(struct arena *arena); /* NULL if unknown */
-/* In the order of search. Never the working directory, which may be an untrusted checkout. */
+/* The default policy files, in the order of search. None is in the working directory, which may be an
+ * untrusted checkout. */
 string_vector location_policies(struct arena *arena);
 
 /* Each may be NULL for a user without a home folder. */
@@ -19,14 +20,14 @@ struct locations location_defaults(struct arena *arena);
 /* Where netpolicy keeps copies and the records of runs; NULL for a user without a home folder. */
 const char *location_launcher_state(struct arena *arena);
 
-/* Makes a folder at or below that one. Root's can be passed through, since git runs in a copy as the copy's
- * owner. */
+/* Makes a folder at or below location_launcher_state(). Other users may traverse root's folders, since git
+ * runs in a copy as the copy's owner. */
 bool location_make_launcher_folder(const char *path, struct error *error);
 
 /* The absolute entries of PATH as they are spelt, whether they exist or not, and /usr/bin. Those that lead
  * into or through the working directory or the checkout around it, which may be untrusted, are left out. So
- * are a checkout's active virtual environment and any node_modules/.bin. That is decided once, so nothing
- * that a sandbox does later brings one back. */
+ * are a checkout's active virtual environment and any node_modules/.bin. The list is made once, so nothing
+ * that a sandbox does later can bring an entry back. */
 const string_vector *location_path_folders(void);
-/* Those that exist, as a value for PATH. */
+/* The folders of location_path_folders() that exist, as a value for PATH. */
 const char *location_trusted_path(struct arena *arena);

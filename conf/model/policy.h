@@ -1,45 +1,27 @@
-/* The policy as loaded. It never changes afterwards, so threads may share it, and it owns all it points to.
+/* A loaded policy. It never changes, so threads may share it, and it owns all that it points to.
  */
 #pragma once
 
 #include "base/address.h"
 #include "base/table.h"
 #include "base/url.h"
-#include "conf/model/body_rules.h"
+#include "conf/model/rule.h"
 #include "conf/model/sandbox_settings.h"
 #include "conf/model/secret.h"
 #include "conf/model/source.h"
+#include "conf/model/syntax.h"
 
 enum {
     WORKER_LIMIT = 64,
-    NETWORK_NAME_LIMIT = 64, /* for a profile's too */
+    NETWORK_NAME_LIMIT = 64, /* also the limit for a profile's name */
 };
 
-#define ANONYMOUS_NAME "anonymous" /* of whoever uses a `listen` address with no token */
+#define ANONYMOUS_NAME "anonymous" /* the name of a client of an anonymous `listen` address */
+/* A sandbox with grants has a profile of its own, named by this and the sandbox's id. No policy can use that
+ * name. */
+#define GRANTED_PROFILE_PREFIX "+"
 
-typedef VECTOR(struct range) range_vector;
-
-struct rule {
-    const char *url;
-    struct place place;
-    bool yields; /* it never ties: an earlier rule for the same URL decides */
-    bool is_from_preset;
-    bool has_usual_key;      /* its preset's, from the caller's variable */
-    bool has_slashes_in_ids; /* a withheld path, on a server that never takes %2F for a slash */
-    bool is_passthrough;
-    bool refuses_websocket;
-    const struct rule *covered_by; /* an earlier one that leaves it nothing to decide, or NULL */
-    string_vector methods;         /* upper case; none means any */
-    range_vector addresses;
-    /* Each may be NULL. */
-    const struct credential *credential;
-    const struct credential *certificate;
-    const struct body_rules *body;
-    const struct quota *quota;
-};
-typedef VECTOR(const struct rule *) rule_vector;
-
-/* One that is made inside each sandbox. Texts for the same path are joined. */
+/* A file that is made inside each sandbox. Texts for the same path are joined. */
 struct made_file {
     const char *path;
     const char *text;
@@ -53,11 +35,11 @@ struct profile {
     struct matcher *matcher;
     rule_vector allow;
     rule_vector deny;
-    const struct rule *open_rule; /* under --learn, what takes a request that no other does */
+    const struct rule *open_rule; /* under --learn, it allows what no other rule matches */
     string_vector placeholders;   /* NAME=VALUE */
-    port_vector host_ports;       /* those of a sandbox's localhost that lead to the proxy */
+    port_vector host_ports;       /* the ports of a sandbox's localhost that lead to the proxy */
     struct sandbox_settings sandbox;
-    struct sandbox_settings preset_sandbox; /* `sandbox` overrides it */
+    struct sandbox_settings preset_sandbox; /* what presets add; `sandbox` overrides it */
     made_file_vector files;
 };
 
@@ -65,8 +47,8 @@ struct listen_address {
     struct endpoint endpoint;
     bool is_anonymous;
     bool is_plaintext;
-    const char *profile;     /* for an anonymous one; NULL for the top level */
-    const char *certificate; /* files; NULL without TLS */
+    const char *profile;     /* of an anonymous address; NULL for the top level */
+    const char *certificate; /* this and `key` are paths, or NULL without TLS */
     const char *key;
 };
 
@@ -80,7 +62,7 @@ typedef VECTOR(struct network) network_vector;
 struct parent_settings {
     struct origin origin;
     const struct credential *credential; /* or NULL */
-    string_vector except_names;          /* one that starts with a dot is any name below */
+    string_vector except_names;          /* ".example.com" stands for any name below that domain */
     range_vector except_addresses;
 };
 
@@ -103,15 +85,15 @@ struct policy {
     struct arena arena;
     struct profile *main;
     VECTOR(struct profile *) profiles; /* `main`, the named ones, then one for each sandbox with a grant */
-    struct profile nothing;            /* it has no rules */
+    struct profile nothing;            /* has no rules; for a tenant whose profile is gone */
     struct table profiles_by_name;
-    struct matcher *echoes; /* every profile's credentials, by host */
+    struct matcher *echoes; /* every profile's credentials by host, to mask in its replies */
     VECTOR(struct secret *) secrets;
     struct table secrets_by_name;
     VECTOR(const struct credential *) credentials;
     VECTOR(struct policy_test) tests;
-    string_vector findings;
-    string_vector consulted; /* the tool settings that findings came from */
+    string_vector findings;  /* see struct policy_source */
+    string_vector consulted; /* the paths of the tools' settings that `findings` came from */
     struct vault_settings vault;
     struct upstream_settings upstream;
     VECTOR(struct listen_address) listen;
@@ -121,7 +103,8 @@ struct policy {
     uint64_t drain_ms;
     uint64_t memory;  /* bytes, for all tenants' traffic together */
     const char *path; /* of the policy file, or NULL */
-    /* NULL unless set, until policy_add_default_paths(); even then for a user without a home folder. */
+    /* Each is NULL if the policy does not set it. policy_add_default_paths() fills those in, unless the user
+     * has no home folder. */
     const char *audit;
     const char *control;
     const char *state;
@@ -133,10 +116,10 @@ const struct profile *policy_profile_with_grants(const struct policy *policy, st
                                                  struct slice sandbox);
 const struct secret *policy_secret(const struct policy *policy, struct slice name);
 const struct network *network_find(const network_vector *networks, struct slice name);
-/* By the name or the written address alone: NULL if there is no parent, or the host is an exception. */
+/* NULL if there is no parent proxy, or if the host's name is under `except`. The caller checks the host's
+ * addresses against `except_addresses`. */
 const struct parent_settings *policy_parent_for(const struct policy *policy, const struct origin *origin);
 
 /* Fails with advice if `path`, the policy's setting `key`, is NULL. */
 bool policy_require_path(const char *path, const char *key, struct error *error);
 bool policy_require_profile(const struct policy *policy, struct slice name, struct error *error);
-bool variable_name_is_valid(struct slice name);

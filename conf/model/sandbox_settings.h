@@ -12,13 +12,13 @@ enum setting_list {
     SETTING_WRITABLE,
     SETTING_VARIABLES, /* NAME[=VALUE] */
     SETTING_HIDDEN,
-    SETTING_HOME, /* the last counts */
+    SETTING_HOME, /* only the last item counts */
     SETTING_COMMANDS,
     SETTING_COPIED,
     SETTING_LIST_COUNT,
 };
 
-/* For each of these, less is stricter. */
+/* The settings that are one number. For each, a smaller number is stricter. */
 enum amount {
     AMOUNT_TIMEOUT, /* milliseconds */
     AMOUNT_MEMORY,
@@ -43,15 +43,15 @@ enum {
 
 struct sandbox_settings {
     string_vector lists[SETTING_LIST_COUNT];
-    uint64_t amounts[AMOUNT_COUNT]; /* 0 where nothing is said */
+    uint64_t amounts[AMOUNT_COUNT]; /* 0 for one that is not set */
 };
 
 struct amount_info {
-    const char *key;
+    const char *key; /* under `sandbox` in a policy */
     const char *flag;
     bool (*parse)(struct slice text, uint64_t *amount);
-    uint64_t least;
-    const char *expected;
+    uint64_t least;       /* the smallest value allowed */
+    const char *expected; /* describes a valid value, for errors */
 };
 
 extern const struct amount_info amount_infos[AMOUNT_COUNT];

@@ -1,8 +1,9 @@
-/* Where secrets come from, and the slots that they go into. */
+/* Where secrets come from, and where in a request they go. */
 #pragma once
 
-#include "conf/loading/document.h"
+#include "base/slice.h"
 #include "conf/model/aws_limits.h"
+#include "conf/model/place.h"
 
 enum secret_kind {
     SECRET_FILE,
@@ -15,7 +16,7 @@ enum secret_kind {
     SECRET_GITHUB_APP,
 };
 
-/* Other secrets that one is made from. */
+/* The other secrets that a minted secret is made from. */
 enum secret_input {
     INPUT_KEY, /* a client secret, or a private key */
     INPUT_REFRESH_TOKEN,
@@ -23,7 +24,7 @@ enum secret_input {
     INPUT_COUNT,
 };
 
-/* Limits on requests. Those with one key are counted together. */
+/* Limits on requests. Quotas with the same key share their counts. */
 struct quota {
     const char *key;
     uint64_t count; /* in any period; 0 for no limit */
@@ -31,14 +32,14 @@ struct quota {
     unsigned concurrent; /* 0 for no limit */
 };
 
-/* What a token endpoint is asked. */
+/* The request to a token endpoint that mints a secret. */
 struct minting {
     const char *url;
-    const char *client; /* its id */
+    const char *client; /* the client's or the GitHub app's id */
     const char *subject;
     const char *installation;
-    string_vector scopes;     /* or repositories */
-    string_vector parameters; /* or permissions: NAME=VALUE */
+    string_vector scopes;     /* for a GitHub app, repositories */
+    string_vector parameters; /* NAME=VALUE; for a GitHub app, permissions */
     bool sends_secret_in_body;
 };
 
@@ -47,10 +48,10 @@ struct secret {
     struct place place;
     enum secret_kind kind;
     bool is_used;
-    bool is_for_worker;  /* a credential has it */
-    bool is_sent;        /* in a request, so it must be one line */
-    bool goes_in_header; /* as it is, so it must be ASCII */
-    bool is_document;    /* PEM or JSON */
+    bool is_for_worker;  /* it is part of a credential, so the worker needs its value */
+    bool is_sent;        /* it goes into requests, so it must be one line */
+    bool goes_in_header; /* it goes there unencoded, so it must be ASCII */
+    bool is_document;    /* it is PEM or JSON */
     bool is_from_flag;   /* implied by --preset */
     struct quota quota;
 
@@ -61,7 +62,7 @@ struct secret {
     const char *mount;      /* with kv_version, in place of asking Vault */
     unsigned kv_version;
     string_vector command; /* with a NULL at the end */
-    const char *folder;    /* where it runs */
+    const char *folder;    /* where the command runs */
     struct minting minting;
     const char *field;
     uint64_t refresh_ms;
@@ -106,7 +107,7 @@ struct auth {
     const struct aws_limits *limits; /* under the aws preset; else NULL */
 };
 
-/* Secrets and the slot that they go into. Equal credentials are the same object. */
+/* Secrets, and where in a request they go. Equal credentials are the same object. */
 struct credential {
     size_t index;
     const struct secret *secret;
@@ -133,5 +134,5 @@ struct vault_settings {
     const char *client_key;
     const char *server_name;
     struct vault_login login;
-    const char *identity; /* all of these as one text */
+    const char *identity; /* all these settings as one text, to tell whether a reload changed them */
 };

@@ -69,7 +69,7 @@ bool policy_source_unpack(struct arena *arena, int descriptor, struct policy_sou
         return fail(error, "cannot read the policy that was passed on: %m");
     struct slice packed = buffer_slice(&content);
     *source = (struct policy_source){0};
-    while (packed.length && !slice_take_prefix_any_case(&packed, SLICE("t"))) {
+    while (packed.length && !slice_take_prefix(&packed, SLICE("t"))) {
         struct slice item = slice_take_until(&packed, 0);
         const char *tagged = arena_copy(arena, item.data, item.length);
         if (tagged[0] == 'f')

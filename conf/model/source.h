@@ -9,7 +9,7 @@ enum {
     POLICY_SIZE_LIMIT = 64 * 1024 * 1024
 };
 
-/* The strings live in the arena given below. */
+/* The strings live in the arena that was given to policy_source_read() or policy_source_unpack(). */
 struct policy_source {
     const char *path; /* absolute; NULL if there is no file */
     const char *name; /* the path as the user gave it, for messages */
@@ -17,13 +17,13 @@ struct policy_source {
     struct slice text;
     string_vector allow_flags;
     string_vector preset_flags;
-    const char *profile; /* the one that flags add to; NULL for the top level */
+    const char *profile; /* the profile that flags add to; NULL for the top level */
     bool is_learning;
     string_vector grants; /* from `credproxy allow`: "SANDBOX PROFILE URL" */
     /* What presets learnt of the caller's variables and tools. A process that cannot look, such as the
      * worker, is given these, so that it builds the same policy. */
     string_vector findings;
-    bool has_findings;
+    bool has_findings; /* use `findings`, and do not look again */
 };
 
 /* Reads `path`, or if that is NULL the first default file that exists. Unless `is_required`, it is no
@@ -31,8 +31,8 @@ struct policy_source {
 bool policy_source_read(struct arena *arena, const char *path, bool is_required, struct policy_source *source,
                         struct error *error);
 
-/* An anonymous file for another process to unpack; -1 on error. */
+/* Returns an anonymous file for another process to unpack, or -1. */
 int policy_source_pack(const struct policy_source *source, struct error *error);
-/* Leaves the descriptor and its position alone. */
+/* Neither closes the descriptor nor moves its position. */
 bool policy_source_unpack(struct arena *arena, int descriptor, struct policy_source *source,
                           struct error *error);

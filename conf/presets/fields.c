@@ -1,23 +1,25 @@
-/* A preset knows its service's `form_field` and `masked_field`. They hold as well for the policy's own rules
- * for that service, which would otherwise let a credential in or out. */
-#include "conf/judging/matcher.h"
-#include "conf/judging/rule_url.h"
-#include "conf/presets/file.h"
+#include "conf/presets/fields.h"
 
-void preset_note_fields(struct loader *loader, const struct draft *draft) {
-    if (draft->has_auth && !strpbrk(draft->url->text, "{*"))
-        vector_push(
-            &loader->scratch, &loader->service_fields,
-            ((struct service_fields){draft->url->text, draft->auth.form_field, draft->auth.masked_field}));
+#include "conf/judging/matcher_index.h"
+#include "conf/judging/rule_url.h"
+#include "conf/loading/auth.h"
+
+void service_fields_note(struct loader *loader, const struct written_rule *written,
+                         service_fields_vector *known) {
+    if (written->has_auth && !strpbrk(written->url->text, "{*"))
+        vector_push(&loader->scratch, known,
+                    ((struct service_fields){.url = written->url->text,
+                                             .form_field = written->auth.form_field,
+                                             .masked_field = written->auth.masked_field}));
 }
 
-/* Those of the longest URL that this one is under, or NULL. */
-static const struct service_fields *find_fields(const struct loader *loader, const struct url *url) {
+/* Returns the fields of the longest known URL that `url` is at or below, or NULL. */
+static const struct service_fields *find_fields(const service_fields_vector *known, const struct url *url) {
     if (url->origin.scheme != SCHEME_HTTPS || url->origin.port != 443)
         return NULL;
     AUTO_FREE char *text = memory_format("https://%s%.*s/", url->origin.host.name, SLICE_ARGS(url->path));
     const struct service_fields *found = NULL;
-    vector_each (fields, &loader->service_fields) {
+    vector_each (fields, known) {
         size_t length = strlen(fields->url);
         if (strncmp(text, fields->url, length) == 0 && text[length] == '/' &&
             (!found || length > strlen(found->url)))
@@ -26,13 +28,12 @@ static const struct service_fields *find_fields(const struct loader *loader, con
     return found;
 }
 
-void preset_lend_fields(struct loader *loader, struct rule *rule) {
+void service_fields_inherit(struct loader *loader, const service_fields_vector *known, struct rule *rule) {
     AUTO_ARENA struct arena scratch = {0};
     struct rule_url parsed;
-    if (!loader->service_fields.count || !rule->credential ||
-        rule_url_parse(&scratch, rule, RULE_ALLOW, &parsed))
+    if (!known->count || !rule->credential || rule_url_parse(&scratch, rule, RULE_ALLOW, &parsed))
         return;
-    const struct service_fields *fields = find_fields(loader, &parsed.url);
+    const struct service_fields *fields = find_fields(known, &parsed.url);
     if (!fields)
         return;
     struct auth auth = rule->credential->auth;

@@ -1,6 +1,6 @@
-/* The files of conf/presets/, which the build turns into this table. Their keys:
+/* Questions about the presets that need no policy. A preset is a YAML file in this folder, with these keys:
  *
- *   about     A few words for `credproxy init`.
+ *   about     A few words for `netpolicy presets` and `credproxy init`.
  *   keys      The kinds of key that the service takes: `variables`, a `placeholder`, and perhaps an `auth` in
  *             place of the rules' own. The first whose variable is set is used.
  *             `access_key` and `session_token`, each like a key, are the other parts of one for SigV4.
@@ -11,40 +11,22 @@
  *   passes    Variables of the caller's that the sandbox gets too.
  *   each      The values of {each} in a URL.
  *   allow     Rules, of which those with `auth` get the key. Under `access: read`, a rule that says
- *             `access: read` stays whole, one that says `write` goes, and any other keeps GET and HEAD.
+ *             `access: read` stays whole, one that says `write` is dropped, and any other keeps GET and HEAD.
  *             {repo} in a URL is each of the `repos`, or any. A rule that says `repos: all` is there only
  *             without them, and one that says `some` only with them. A rule that says `git: {}` or
- *             `graphql: {}` takes the policy's own; under `access: read` it stays whole if that gives it
- *             something to check.
- *   withholds What is refused unless the policy names it: groups, or the name of a preset that has them.
- *             Below each URL in `under`, a group has `paths` for any method, and `writes` for POST, PUT and
+ *             `graphql: {}` takes the policy's own; under `access: read` it stays whole if its bodies are
+ * then checked. withholds What is refused unless the policy names it: groups, or the name of a preset that
+ * has them. Below each URL in `under`, a group has `paths` for any method, and `writes` for POST, PUT and
  *             PATCH. A segment also matches in any letter case, and with a suffix after a dot or a colon.
  *             `access: read` and `mirror_has: TEXT` are conditions. `slashes_in_ids` says that the server
  *             never takes %2F for a slash, so that the project "acme%2Fhooks" is not the hooks of "acme".
- *   withheld_fields  The same for GraphQL: whole names, of mutations or of fields at any depth. */
+ *   withheld_fields  What is withheld in GraphQL: whole names of mutations, or of fields at any depth. */
 #pragma once
-
-#include <stddef.h>
 
 #include "base/memory.h"
 #include "base/slice.h"
+#include "conf/presets/built_in.h"
 
-struct preset_file {
-    const char *name;
-    const char *text;
-};
-
-extern const struct preset_file preset_files[];
-extern const size_t preset_file_count;
-
-struct preset_summary {
-    const char *name;
-    const char *about;
-    string_vector variables;
-};
-typedef VECTOR(struct preset_summary) preset_summary_vector;
-
-preset_summary_vector presets_summarize(struct arena *arena);
 /* Whether --preset takes the word, as NAME or NAME:ACCESS. */
 bool preset_is_named(struct slice word);
 /* The static name of the preset that best allows a host, given in lower case, over HTTPS; or NULL. Mirrors

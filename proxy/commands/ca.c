@@ -23,6 +23,11 @@ static int run(struct invocation *invocation) {
 }
 
 const struct command ca_command = {
-    "ca", "[-c FILE]", "Print the shared proxy's CA certificate, making the CA if there is none",
-    NULL, run,         2,
+    .name = "ca",
+    .usage = "[-c FILE]",
+    .summary = "Print the shared proxy's CA certificate, making the CA if there is none",
+    .examples = {{"Save the certificate, for a client that must trust the proxy",
+                  "credproxy ca > credproxy-ca.pem"}},
+    .run = run,
+    .usage_status = EXIT_USAGE,
 };

@@ -41,7 +41,7 @@ static int run_reload(struct invocation *invocation) {
                  : error_report(fail(&error, "no running proxy uses this policy"), &error, EXIT_FAILURE);
 }
 
-/* With no name there must be just one, since each may be another's task. */
+/* Exactly one sandbox must match, so that a grant never goes to a sandbox that it was not meant for. */
 static bool choose_sandbox(const struct proxy_search *search, int *socket, struct slice *id,
                            struct error *error) {
     size_t count = 0;
@@ -83,20 +83,23 @@ static int run_allow(struct invocation *invocation) {
 }
 
 const struct command reload_command = {
-    "reload",
-    "[-c FILE] [--sandbox ID] [--proxy SOCKET]",
-    "Make the running proxies that use the policy read it again",
-    PROXY_SEARCH_HELP "\nA policy with an error changes nothing.\n",
-    run_reload,
-    2,
+    .name = "reload",
+    .usage = "[-c FILE] [--sandbox ID] [--proxy SOCKET]",
+    .summary = "Make the running proxies that use the policy read it again",
+    .details = PROXY_SEARCH_HELP "\nA policy with an error changes nothing.\n",
+    .examples = {{"Put a change to the policy into effect", "credproxy check && credproxy reload"}},
+    .run = run_reload,
+    .usage_status = EXIT_USAGE,
 };
 const struct command allow_command = {
-    "allow",
-    "[-c FILE] [--sandbox ID] [--proxy SOCKET] URL",
-    "Let a running sandbox reach a URL, with no credential, until it ends",
-    PROXY_SEARCH_HELP,
-    run_allow,
-    2,
-    1,
-    1,
+    .name = "allow",
+    .usage = "[-c FILE] [--sandbox ID] [--proxy SOCKET] URL",
+    .summary = "Let a running sandbox reach a URL, with no credential, until it ends",
+    .details = PROXY_SEARCH_HELP,
+    .examples = {{"Let the running sandbox named job read the Python manual",
+                  "credproxy allow --sandbox job https://docs.python.org"}},
+    .run = run_allow,
+    .usage_status = EXIT_USAGE,
+    .fewest_operands = 1,
+    .most_operands = 1,
 };

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define TRIAL_TENANT "check"
+#define CHECK_TENANT "check"
 
 static const char *plural(size_t count) {
     return count == 1 ? "" : "s";
@@ -22,8 +22,8 @@ static const char *plural(size_t count) {
 static bool run_test(struct arena *arena, const struct policy *policy, const struct policy_test *test) {
     struct url url;
     url_parse_any(slice_of(test->url), &url);
-    struct verdict verdict = judge_on_paper(policy_profile(policy, slice_of(test->profile))->matcher,
-                                            slice_of(test->method), &url);
+    struct verdict verdict =
+        judge_offline(policy_profile(policy, slice_of(test->profile))->matcher, slice_of(test->method), &url);
     const char *secret =
         !verdict.reason && verdict.rule->credential ? verdict.rule->credential->secret->name : "none";
     if (test->expects_allow == !verdict.reason && (!test->secret || strcmp(test->secret, secret) == 0))
@@ -36,55 +36,57 @@ static bool run_test(struct arena *arena, const struct policy *policy, const str
     return false;
 }
 
-struct trial {
+/* An attempt to fetch one secret. */
+struct attempt {
     const struct secret *secret;
     bool is_answered;
-    bool is_personal;
+    bool is_personal; /* each sandbox gets a value of its own */
     bool has_value;
 };
 
 static void on_answer(void *context, const struct control_message *message) {
-    struct trial *trial = context;
+    struct attempt *attempt = context;
     if (message->type == CONTROL_SECRET_PERSONAL &&
-        slice_equals(message->fields[0], slice_of(trial->secret->name)))
-        trial->is_answered = trial->is_personal = true;
+        slice_equals(message->fields[0], slice_of(attempt->secret->name)))
+        attempt->is_answered = attempt->is_personal = true;
     for (struct slice pairs = message->fields[2]; pairs.length; slice_take_until(&pairs, 0))
-        trial->is_answered |= slice_equals(slice_take_until(&pairs, 0), slice_of(trial->secret->name));
+        attempt->is_answered |= slice_equals(slice_take_until(&pairs, 0), slice_of(attempt->secret->name));
 }
 
 static void on_report(const struct secret_report *report, void *context) {
-    struct trial *trial = context;
-    trial->has_value |= report->secret == trial->secret && report->has_value;
+    struct attempt *attempt = context;
+    attempt->has_value |= report->secret == attempt->secret && report->has_value;
 }
 
-static void fetch(struct event_base *base, struct secret_store *store, struct trial *trial) {
-    trial->is_answered = false;
-    secret_store_request(store, trial->secret, TRIAL_TENANT);
-    while (!trial->is_answered)
+static void fetch(struct event_base *base, struct secret_store *store, struct attempt *attempt) {
+    attempt->is_answered = false;
+    secret_store_request(store, attempt->secret, CHECK_TENANT);
+    while (!attempt->is_answered)
         event_base_loop(base, EVLOOP_ONCE);
 }
 
-/* Takes the policy. The store logs why a secret cannot be had, and revokes the leases. */
+/* Takes ownership of the policy. The store logs why a secret cannot be fetched, and revokes its leases when
+ * it is freed. */
 static bool fetch_secrets(struct policy *policy) {
     struct event_base *base = event_base_new_plain();
-    struct trial trial;
+    struct attempt attempt;
     struct error error;
     signal(SIGPIPE, SIG_IGN);
-    struct secret_store *store = secret_store_new(base, on_answer, &trial, &error);
+    struct secret_store *store = secret_store_new(base, on_answer, &attempt, &error);
     if (!store)
         return !error_report(false, &error, EXIT_FAILURE);
     secret_store_use_policy(store, policy);
     bool has_all = true;
     vector_each (secret, &policy->secrets) {
-        trial = (struct trial){*secret};
-        fetch(base, store, &trial);
-        if (trial.is_personal)
-            fetch(base, store, &trial);
-        secret_store_report(store, on_report, &trial);
-        print_line("secret %s: %s%s", (*secret)->name, trial.has_value ? "ok" : "FAILED",
-                   trial.is_personal ? " (leased to each sandbox)" : "");
+        attempt = (struct attempt){.secret = *secret};
+        fetch(base, store, &attempt);
+        if (attempt.is_personal)
+            fetch(base, store, &attempt);
+        secret_store_report(store, on_report, &attempt);
+        print_line("secret %s: %s%s", (*secret)->name, attempt.has_value ? "ok" : "FAILED",
+                   attempt.is_personal ? " (leased to each sandbox)" : "");
         fflush(stdout);
-        has_all &= trial.has_value;
+        has_all &= attempt.has_value;
     }
     if (secret_store_free(store))
         event_base_free(base);
@@ -118,7 +120,7 @@ static int run_check(struct invocation *invocation) {
     if (!policy_source_read(arena, invocation->policy_path, true, &source, &error))
         return error_report(false, &error, EXIT_FAILURE);
     string_vector problems = {0};
-    AUTO_POLICY struct policy *policy = policy_load_listing(&source, arena, &problems);
+    AUTO_POLICY struct policy *policy = policy_load_with_problems(&source, arena, &problems);
     vector_each (problem, &problems)
         log_line("%s", *problem);
     if (!policy)
@@ -153,13 +155,22 @@ static int run_schema(struct invocation *invocation) {
 }
 
 const struct command check_command = {
-    "check",
-    "[-c FILE] [--secrets] [--strict]",
-    "Check the policy and run its tests; exit 0 if all is well, else 1",
-    "      --secrets        also fetch each secret; no value is printed\n"
-    "      --strict         count a warning as a failure\n",
-    run_check,
-    EXIT_FAILURE,
+    .name = "check",
+    .usage = "[-c FILE] [--secrets] [--strict]",
+    .summary = "Check the policy and run its tests; exit 0 if all is well, else 1",
+    .details = "      --secrets        also fetch each secret; no value is printed\n"
+               "      --strict         count a warning as a failure\n",
+    .examples = {{"Check the default policy, and that each key can be fetched", "credproxy check --secrets"},
+                 {"Check a file in CI, where a warning should fail too",
+                  "credproxy check -c policy.yaml --strict"}},
+    .run = run_check,
+    .usage_status = EXIT_FAILURE,
 };
-const struct command schema_command = {"schema", "",         "Print the policy's JSON Schema, for editors",
-                                       NULL,     run_schema, 2};
+const struct command schema_command = {
+    .name = "schema",
+    .usage = "",
+    .summary = "Print the policy's JSON Schema, for editors",
+    .examples = {{"Save the schema for your editor", "credproxy schema > policy.schema.json"}},
+    .run = run_schema,
+    .usage_status = EXIT_USAGE,
+};

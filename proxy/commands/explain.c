@@ -102,7 +102,7 @@ static int run(struct invocation *invocation) {
         return EXIT_REFUSED;
     }
     struct verdict verdict =
-        judge_on_paper(policy_profile(policy, slice_of(profile))->matcher, slice_of(method), &url);
+        judge_offline(policy_profile(policy, slice_of(profile))->matcher, slice_of(method), &url);
     const struct host *host = &url.origin.host;
     bool is_own = false;
     if (!verdict.reason && host->is_address && own_address_check(&host->address, &is_own) && is_own &&
@@ -113,13 +113,15 @@ static int run(struct invocation *invocation) {
 }
 
 const struct command explain_command = {
-    "explain",
-    "[-c FILE] [--profile NAME] METHOD URL",
-    "Say which rule decides a request, and why, sending nothing",
-    "      --profile NAME   judge by that profile's rules\n"
-    "\nExits 0 if it is allowed, 1 if it is refused, 2 if the policy or the call is unusable.\n",
-    run,
-    EXIT_UNUSABLE,
-    2,
-    2,
+    .name = "explain",
+    .usage = "[-c FILE] [--profile NAME] METHOD URL",
+    .summary = "Say which rule decides a request, and why, sending nothing",
+    .details = "      --profile NAME   judge by that profile's rules\n"
+               "\nExits 0 if it is allowed, 1 if it is refused, 2 if the policy or the call is unusable.\n",
+    .examples = {{"See which rule and which key a call would get",
+                  "credproxy explain POST https://api.openai.com/v1/responses"}},
+    .run = run,
+    .usage_status = EXIT_UNUSABLE,
+    .fewest_operands = 2,
+    .most_operands = 2,
 };

@@ -1,7 +1,7 @@
 #include "base/file.h"
 #include "conf/model/locations.h"
 #include "conf/model/policy.h"
-#include "conf/presets/presets.h"
+#include "conf/presets/description.h"
 #include "proxy/commands/commands.h"
 
 #include <stdio.h>
@@ -37,10 +37,11 @@
     "# tests:\n"                                                                                      \
     "#   - { request: GET https://example.com/, expect: deny }\n"
 
-static const char *find_set_variable(const struct preset_summary *preset) {
-    vector_each (name, &preset->variables)
-        if (slice_of(getenv(*name)).length)
-            return *name;
+static const char *find_set_variable(const struct preset_description *preset) {
+    vector_each (key, &preset->keys)
+        vector_each (name, &key->variables)
+            if (slice_of(getenv(*name)).length)
+                return *name;
     return NULL;
 }
 
@@ -51,40 +52,41 @@ static bool is_named(const struct invocation *invocation, const char *name) {
     return false;
 }
 
-static void check_names(const struct invocation *invocation, const preset_summary_vector *presets) {
+static void check_names(const struct invocation *invocation) {
     AUTO_BUFFER struct buffer names = {0};
-    vector_each (preset, presets)
-        buffer_append_format(&names, " %s", preset->name);
+    for (size_t i = 0; i < preset_file_count; i++)
+        buffer_append_format(&names, " %s", preset_files[i].name);
     for (int i = 0; i < invocation->argument_count; i++) {
         bool is_known = false;
-        vector_each (preset, presets)
-            is_known |= strcmp(preset->name, invocation->arguments[i]) == 0;
+        for (size_t j = 0; j < preset_file_count; j++)
+            is_known |= strcmp(preset_files[j].name, invocation->arguments[i]) == 0;
         if (!is_known)
             invocation_reject(invocation, "there is no preset '%s'; there are%s", invocation->arguments[i],
                               buffer_string(&names));
     }
 }
 
-/* One for a whole agent has its service's variable too, and opens more hosts, so it must be named. */
+/* An agent's preset takes the same variable as its service's, and allows more hosts. So it is chosen only by
+ * name. */
 static bool is_for_an_agent(const char *name) {
     return strcmp(name, "claude-code") == 0 || strcmp(name, "codex") == 0;
 }
 
 static void compose(struct invocation *invocation, struct buffer *text, struct buffer *chosen) {
-    preset_summary_vector presets = presets_summarize(&invocation->arena);
     AUTO_BUFFER struct buffer others = {0};
-    check_names(invocation, &presets);
+    check_names(invocation);
     buffer_append(text, SLICE(HEAD));
-    vector_each (preset, &presets) {
-        const char *variable = find_set_variable(preset);
-        bool is_chosen = invocation->argument_count ? is_named(invocation, preset->name)
-                                                    : variable && !is_for_an_agent(preset->name);
-        variable = variable || !preset->variables.count ? variable : preset->variables.items[0];
+    for (size_t i = 0; i < preset_file_count; i++) {
+        struct preset_description preset = preset_describe(&invocation->arena, &preset_files[i]);
+        const char *variable = find_set_variable(&preset);
+        bool is_chosen = invocation->argument_count ? is_named(invocation, preset.name)
+                                                    : variable && !is_for_an_agent(preset.name);
+        variable = variable || !preset.keys.count ? variable : preset.keys.items[0].variables.items[0];
         buffer_append_format(is_chosen ? text : &others, "  %s- preset: %-*s # %s%s%s\n",
-                             is_chosen ? "" : "# ", is_chosen ? 14 : 12, preset->name, preset->about,
+                             is_chosen ? "" : "# ", is_chosen ? 14 : 12, preset.name, preset.about,
                              variable ? "; " : "", variable ? variable : "");
         if (is_chosen)
-            buffer_append_format(chosen, "%s%s", buffer_length(chosen) ? ", " : "", preset->name);
+            buffer_append_format(chosen, "%s%s", buffer_length(chosen) ? ", " : "", preset.name);
     }
     buffer_append(text, buffer_slice(&others));
     buffer_append(text, SLICE(TAIL));
@@ -118,12 +120,14 @@ static int run(struct invocation *invocation) {
 }
 
 const struct command first_policy_command = {
-    "init",
-    "[-c FILE] [--print] [PRESET...]",
-    "Write a first policy, for these presets or for the services whose variables are set",
-    "      --print          show it, and write no file\n",
-    run,
-    2,
-    0,
-    64,
+    .name = "init",
+    .usage = "[-c FILE] [--print] [PRESET...]",
+    .summary = "Write a first policy, for these presets or for the services whose variables are set",
+    .details = "      --print          show it, and write no file\n",
+    .examples = {{"Write your default policy, for OpenAI and PyPI", "credproxy init openai pypi"},
+                 {"See what it would write for the keys in your environment", "credproxy init --print"}},
+    .run = run,
+    .usage_status = EXIT_USAGE,
+    .fewest_operands = 0,
+    .most_operands = 64,
 };

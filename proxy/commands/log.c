@@ -19,7 +19,7 @@ enum {
     POLL_MS = 100,
 };
 
-/* A running sandbox's own proxy knows best. */
+/* A running proxy is asked first, since it may have been started with another policy than ours. */
 static const char *find_log(struct invocation *invocation, struct proxy_search *search, struct error *error) {
     if ((search->control || (search->sandbox && !invocation->policy_path)) &&
         proxies_find(invocation, search, error))
@@ -31,7 +31,7 @@ static const char *find_log(struct invocation *invocation, struct proxy_search *
                : NULL;
 }
 
-/* What is left in `pending` is the start of a line. */
+/* Reads to the end of the file. An unfinished last line stays in `pending`. */
 static bool read_lines(int file, struct buffer *pending, struct viewer *viewer) {
     ssize_t count = 0;
     while ((count = read(file, buffer_reserve(pending, READ_SIZE), READ_SIZE)) > 0) {
@@ -47,7 +47,8 @@ static bool read_lines(int file, struct buffer *pending, struct viewer *viewer) 
     return count == 0;
 }
 
-/* Returns only on error. After a rotation the old file is read on, since a proxy takes a moment to leave it.
+/* Returns only on error. After a rotation it keeps reading the old file too, since a proxy takes a moment to
+ * switch to the new one.
  */
 static bool follow(const char *path, int *file, struct buffer *pending, struct viewer *viewer) {
     AUTO_CLOSE int old = -1;
@@ -92,7 +93,8 @@ static int run(struct invocation *invocation) {
     AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
     AUTO_BUFFER struct buffer pending = {0};
     if (file >= 0 && follows && !search.sandbox)
-        lseek(file, -FOLLOWED_HISTORY, SEEK_END); /* in a shorter file, this stays at the start */
+        lseek(file, -FOLLOWED_HISTORY,
+              SEEK_END); /* in a shorter file this fails, and reading starts at the top */
     bool is_read =
         file >= 0 && (follows ? follow(path, &file, &pending, &viewer) : read_lines(file, &pending, &viewer));
     return error_report(is_read || fail(&error, "cannot read the audit log %s: %m", path), &error,
@@ -100,12 +102,14 @@ static int run(struct invocation *invocation) {
 }
 
 const struct command log_command = {
-    "log",
-    "[-c FILE] [--follow] [--denied] [--sandbox ID] [--proxy SOCKET] [--json]",
-    "Show the audit log",
-    "      --follow         show its end, then each new line\n"
-    "      --denied         only what was refused\n" PROXY_SEARCH_HELP
-    "      --json           print the lines as they are stored\n",
-    run,
-    2,
+    .name = "log",
+    .usage = "[-c FILE] [--follow] [--denied] [--sandbox ID] [--proxy SOCKET] [--json]",
+    .summary = "Show the audit log",
+    .details = "      --follow         show its end, then each new line\n"
+               "      --denied         only what was refused\n" PROXY_SEARCH_HELP
+               "      --json           print the lines as they are stored\n",
+    .examples = {{"See what was refused, and why", "credproxy log --denied"},
+                 {"Watch the requests of the sandbox named job", "credproxy log --follow --sandbox job"}},
+    .run = run,
+    .usage_status = EXIT_USAGE,
 };

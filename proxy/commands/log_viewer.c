@@ -8,7 +8,7 @@
 
 enum {
     OPEN_LIMIT = 100000,
-    SHOWN_LIMIT = 400, /* of one value, so that a long URL cannot push the verdict off its line */
+    SHOWN_LIMIT = 400, /* bytes of one value, so that a long URL cannot push the verdict off its line */
 };
 
 struct request {
@@ -21,7 +21,7 @@ static const char *text_in(const json_t *line, const char *key) {
     return text ? text : "";
 }
 
-/* ASCII alone, since Unicode has marks that reorder a line. */
+/* Escapes all but printable ASCII, since Unicode has marks that reorder a line. */
 static void append_shown(struct buffer *out, struct slice text) {
     buffer_append_percent_encoded(out, slice_first(text, SHOWN_LIMIT), " !\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~");
     buffer_append(out, text.length > SHOWN_LIMIT ? SLICE("...") : SLICE(""));
@@ -89,7 +89,7 @@ void viewer_show_open(struct viewer *viewer) {
 }
 
 static void remember(struct viewer *viewer, json_t *decision) {
-    if (viewer->by_id.count == OPEN_LIMIT) { /* their ends were lost with a proxy */
+    if (viewer->by_id.count == OPEN_LIMIT) { /* a proxy that died never logs its requests' outcomes */
         viewer_show_open(viewer);
         forget(viewer, CONTAINER_OF(list_first(&viewer->shown), struct request, link));
     }
@@ -111,8 +111,9 @@ static bool is_wanted(struct viewer *viewer, const json_t *line) {
 }
 
 void viewer_take_line(struct viewer *viewer, struct slice text) {
-    AUTO_JSON json_t *line =
-        json_read(text, JSON_ALLOW_NUL); /* one that was cut short is in the log again, whole */
+    /* A line that was cut short does not parse. It is skipped, since the proxy writes it again whole. */
+    AUTO_JSON json_t *line = json_read(text, JSON_ALLOW_NUL);
+
     struct request *request = table_get(&viewer->by_id, NULL, slice_of(text_in(line, "id")));
     bool is_event = json_object_get(line, "event") != NULL;
     if (is_event || json_object_get(line, "decision") ? !is_wanted(viewer, line) : !request)

@@ -29,7 +29,8 @@ static json_t *ask_status(int socket, struct error *error) {
     return json_read(buffer_slice(&text), 0);
 }
 
-static bool consider(struct arena *arena, struct proxy_search *search, int connection, struct error *error) {
+static bool add_if_wanted(struct arena *arena, struct proxy_search *search, int connection,
+                          struct error *error) {
     AUTO_CLOSE int socket = connection;
     AUTO_JSON json_t *status = ask_status(socket, error);
     const json_t *sandboxes = json_object_get(status, "sandboxes");
@@ -47,8 +48,9 @@ static void find_private(struct arena *arena, struct proxy_search *search) {
     vector_each (sandbox, &sandboxes) {
         struct error error;
         int socket = sandbox->has_proxy ? registry_connect(sandbox, &(pid_t){0}) : -1;
-        /* One that does not refuse us has just ended. */
-        if (socket >= 0 && !consider(arena, search, socket, &error) && errno == EPROTO)
+        /* EPROTO is a refusal or a version mismatch. Any other failure means that the sandbox has just ended.
+         */
+        if (socket >= 0 && !add_if_wanted(arena, search, socket, &error) && errno == EPROTO)
             log_line("the sandbox %s: %s", sandbox->id, error.text);
     }
 }
@@ -69,7 +71,7 @@ bool proxies_find(struct invocation *invocation, struct proxy_search *search, st
         control = policy->control;
     }
     int socket = control ? control_connect(control, error) : -1;
-    if (socket >= 0 ? !consider(arena, search, socket, error)
+    if (socket >= 0 ? !add_if_wanted(arena, search, socket, error)
                     : control && errno != ENOENT && errno != ECONNREFUSED && !search->found.count)
         return false;
     if (search->sandbox && !search->found.count)

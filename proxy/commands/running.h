@@ -15,7 +15,7 @@ struct proxy_search {
     const char *sandbox; /* --sandbox, or NULL */
 
     const char *policy_path;            /* absolute, or NULL */
-    VECTOR(struct running_proxy) found; /* with `sandbox`, only those that have it */
+    VECTOR(struct running_proxy) found; /* with `sandbox`, only the proxies that serve it */
 };
 
 #define PROXY_SEARCH_FLAGS(search)            \
@@ -26,7 +26,7 @@ struct proxy_search {
     "      --sandbox ID     the sandbox with this id or name, and its proxy\n" \
     "      --proxy SOCKET   the shared proxy at this control socket\n"
 
-/* It is an error to find none. */
+/* Fails if it finds no proxy. */
 bool proxies_find(struct invocation *invocation, struct proxy_search *search, struct error *error);
 void proxies_close(struct proxy_search *search);
 #define AUTO_SEARCH __attribute__((cleanup(proxies_close)))

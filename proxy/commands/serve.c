@@ -15,7 +15,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* A rule that takes a GET as it is written, with a credential if there is such a one. */
+/* The URL of a rule that allows a GET and has no wildcard. A rule with a credential is preferred. */
 static const char *example_url(const struct policy *policy) {
     const char *url = NULL;
     vector_each (rule, &policy->main->allow) {
@@ -81,7 +81,8 @@ static int run_serve(struct invocation *invocation) {
     return error_report(is_served, &error, EXIT_FAILURE);
 }
 
-/* It inherits the launcher's socket, the policy, and the sandbox's registration. */
+/* The process inherits three descriptors: the launcher's socket, the policy and the sandbox's registration.
+ */
 static int run_private(struct invocation *invocation) {
     invocation_parse(invocation, NULL);
     struct policy_source source;
@@ -114,7 +115,7 @@ static int run_worker(struct invocation *invocation) {
         return error_report(false, &error, EXIT_FAILURE);
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         budgets_set_socket_limit(files.rlim_cur);
-#ifdef __SANITIZE_ADDRESS__ /* its search for leaks, at exit, needs a thread that is free */
+#ifdef __SANITIZE_ADDRESS__ /* its search for leaks, at exit, needs a thread that is not confined */
     pthread_t thread;
     void *failure = &error;
     if (pthread_create(&thread, NULL, confine_and_work, &loop_count) == 0)
@@ -126,16 +127,33 @@ static int run_worker(struct invocation *invocation) {
 }
 
 const struct command serve_command = {
-    "serve",
-    "[-c FILE] [--service]",
-    "Run the shared proxy in the foreground",
-    "      --service        serve in a child, and exit on SIGUSR2, so that systemd's restart need not wait\n"
-    "\nIf a proxy is running with the same policy file, this one takes over from it, and no request is "
-    "lost.\n"
-    "SIGHUP reloads the policy. SIGTERM waits 3 s for a successor, and then lets open requests end, for as\n"
-    "long as the policy's `drain` says. SIGINT, or a second SIGTERM, stops at once.\n",
-    run_serve,
-    2,
+    .name = "serve",
+    .usage = "[-c FILE] [--service]",
+    .summary = "Run the shared proxy in the foreground",
+    .details =
+        "      --service        serve in a child, and exit on SIGUSR2, so that systemd's restart need not "
+        "wait\n"
+        "\nIf a proxy is running with the same policy file, this one takes over from it, and no request is "
+        "lost.\n"
+        "SIGHUP reloads the policy. SIGTERM waits 3 s for a successor, and then lets open requests end, for "
+        "as\n"
+        "long as the policy's `drain` says. SIGINT, or a second SIGTERM, stops at once.\n",
+    .examples = {{"Serve the default policy", "credproxy serve"},
+                 {"Serve another file", "credproxy serve -c policy.yaml"}},
+    .run = run_serve,
+    .usage_status = EXIT_USAGE,
 };
-const struct command private_command = {"private", "", .run = run_private, .usage_status = 2};
-const struct command worker_command = {"worker", "LOOPS", .run = run_worker, 2, 1, 1};
+const struct command private_command = {
+    .name = "private",
+    .usage = "",
+    .run = run_private,
+    .usage_status = EXIT_USAGE,
+};
+const struct command worker_command = {
+    .name = "worker",
+    .usage = "LOOPS",
+    .run = run_worker,
+    .usage_status = EXIT_USAGE,
+    .fewest_operands = 1,
+    .most_operands = 1,
+};

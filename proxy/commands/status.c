@@ -1,12 +1,9 @@
+#include "base/units.h"
 #include "proxy/commands/commands.h"
 #include "proxy/commands/running.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-
-struct short_text {
-    char text[32];
-};
 
 static const char *text_in(const json_t *object, const char *key) {
     const char *text = json_string_value(json_object_get(object, key));
@@ -17,19 +14,9 @@ static long long number_in(const json_t *object, const char *key) {
     return json_integer_value(json_object_get(object, key));
 }
 
-static struct short_text age_in(const json_t *object, const char *key) {
-    static const struct {
-        long long seconds;
-        char letter;
-    } units[] = {{86400, 'd'}, {3600, 'h'}, {60, 'm'}, {1, 's'}};
-    struct short_text age = {"-"};
-    size_t unit = 0;
-    while (units[unit].seconds > 1 && number_in(object, key) < 2 * units[unit].seconds)
-        unit++;
-    if (json_is_integer(json_object_get(object, key)))
-        snprintf(age.text, sizeof age.text, "%lld%c", number_in(object, key) / units[unit].seconds,
-                 units[unit].letter);
-    return age;
+static struct units_text age_in(const json_t *object, const char *key) {
+    return json_is_integer(json_object_get(object, key)) ? units_format_age((uint64_t)number_in(object, key))
+                                                         : (struct units_text){"-"};
 }
 
 static void print_tenants(const struct proxy_search *search, const json_t *tenants, const char *title) {
@@ -108,10 +95,14 @@ static int run(struct invocation *invocation) {
 }
 
 const struct command proxy_status_command = {
-    "status",
-    "[-c FILE] [--sandbox ID] [--proxy SOCKET] [--json]",
-    "Show the running proxies: their sandboxes, connections and secrets",
-    PROXY_SEARCH_HELP "      --json           print one JSON object\n\nExits 1 if no proxy is running.\n",
-    run,
-    2,
+    .name = "status",
+    .usage = "[-c FILE] [--sandbox ID] [--proxy SOCKET] [--json]",
+    .summary = "Show the running proxies: their sandboxes, connections and secrets",
+    .details =
+        PROXY_SEARCH_HELP "      --json           print one JSON object\n\nExits 1 if no proxy is running.\n",
+    .examples = {{"Show every proxy that you can reach", "credproxy status"},
+                 {"Get the counts of the sandbox named job, for a script",
+                  "credproxy status --sandbox job --json"}},
+    .run = run,
+    .usage_status = EXIT_USAGE,
 };

@@ -24,8 +24,10 @@ static bool create(const struct policy *policy, const char *profile, uint64_t li
                    struct error *error) {
     struct token token = token_generate();
     time_t now = time(NULL);
-    struct stored_token stored = {token_digest(slice_of(token.text)), now,
-                                  now + (time_t)((lifetime_ms + 999) / 1000), profile};
+    struct stored_token stored = {.digest = token_digest(slice_of(token.text)),
+                                  .created = now,
+                                  .expires = now + (time_t)((lifetime_ms + 999) / 1000),
+                                  .profile = profile};
     if (!policy_require_profile(policy, slice_of(profile), error) ||
         !token_store_add(policy->state, &stored, error))
         return false;
@@ -65,7 +67,7 @@ static bool revoke_token(const struct policy *policy, struct arena *arena, struc
     if (!token_store_list(policy->state, arena, &tokens, error))
         return false;
     name = slice_trim(name);
-    slice_take_prefix_any_case(&name, SLICE("token:")); /* as the audit log has it */
+    slice_take_prefix_any_case(&name, SLICE("token:")); /* the audit log puts this before a token's id */
     struct digest_text digest = token_digest(name);
     vector_each (token, &tokens) {
         if (strcmp(token->digest.hex, digest.hex) != 0 &&
@@ -107,14 +109,17 @@ static int run(struct invocation *invocation) {
 }
 
 const struct command token_command = {
-    "token",
-    "create [--profile NAME] [--ttl DURATION] | list | revoke TOKEN-OR-ID",
-    "Manage the tokens that `listen` addresses ask for",
-    "      --profile NAME   give it that profile's rules, in place of the top level's\n"
-    "      --ttl DURATION   how long a new token lasts; " DEFAULT_LIFETIME " by default\n\n"
-    "`create` prints the token alone. Only its digest is stored, so it cannot be shown again.\n",
-    run,
-    2,
-    1,
-    2,
+    .name = "token",
+    .usage = "create [--profile NAME] [--ttl DURATION] | list | revoke TOKEN-OR-ID",
+    .summary = "Manage the tokens that `listen` addresses ask for",
+    .details = "      --profile NAME   give it that profile's rules, in place of the top level's\n"
+               "      --ttl DURATION   how long a new token lasts; " DEFAULT_LIFETIME " by default\n\n"
+               "`create` prints the token alone. Only its digest is stored, so it cannot be shown again.\n",
+    .examples = {{"Make a token that lasts for 12 hours", "TOKEN=$(credproxy token create --ttl 12h)"},
+                 {"Show the ids of all tokens", "credproxy token list"},
+                 {"End that token at once", "credproxy token revoke \"$TOKEN\""}},
+    .run = run,
+    .usage_status = EXIT_USAGE,
+    .fewest_operands = 1,
+    .most_operands = 2,
 };

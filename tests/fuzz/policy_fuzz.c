@@ -1,12 +1,13 @@
-/* A policy is refused with a cause, or the worker builds the same one from what the keeper passes on; and in
- * it, what a deny rule names is refused. */
+/* A policy is either refused with a cause, or the worker builds the same policy from what the keeper passes
+ * on. A policy that loads refuses what its deny rules name. */
 #include "conf/judging/judge.h"
 #include "conf/load.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct policy *pass_on(struct arena *arena, struct slice text) {
     struct error error;
-    struct policy_source source = {"/absent/p.yaml", "p.yaml", "/absent", text, .has_findings = true};
+    struct policy_source source = {
+        .path = "/absent/p.yaml", .name = "p.yaml", .home = "/absent", .text = text, .has_findings = true};
     AUTO_CLOSE int packed = policy_source_pack(&source, &error);
     assert(packed >= 0 && policy_source_unpack(arena, packed, &source, &error));
     return policy_load(&source, &error);
@@ -17,7 +18,7 @@ static enum reason judge(const struct profile *profile, const struct rule *rule)
     if (url_parse_any(slice_of(rule->url), &url))
         return REASON_MALFORMED;
     struct slice method = slice_of(rule->methods.count ? rule->methods.items[0] : "GET");
-    return judge_on_paper(profile->matcher, method, &url).reason;
+    return judge_offline(profile->matcher, method, &url).reason;
 }
 
 static void check_profile(const struct profile *profile, const struct profile *copy) {

@@ -28,7 +28,7 @@ static void check_query(struct slice query) {
     assert(slice_equals(buffer_slice(&joined), query));
 }
 
-/* As a lenient server routes: decoded, in any letter case, and with empty segments dropped. */
+/* Compares as a lenient server would route: decoded, in any letter case, and with empty segments dropped. */
 static void check_allowed(const struct url *url) {
     assert(url->origin.scheme == SCHEME_HTTPS && url->origin.port == 443);
     assert(strcmp(url->origin.host.name, "a.test") == 0);
@@ -51,7 +51,7 @@ void fuzz(struct slice input) {
         return;
     fuzz_assert_canonical(&url.origin.host);
     assert(url.origin.port);
-    /* What we take for a name, no resolver takes for an address. */
+    /* A host that we parse as a name must not be an address to a resolver. */
     assert(url.origin.host.is_address || !inet_aton(url.origin.host.name, &(struct in_addr){0}));
     check_round_trip(&url);
     check_query(url.query);

@@ -1,10 +1,11 @@
-/* apt's sources, in both of their formats (sources.list(5)). */
-#include "conf/presets/mirrors/mirrors.h"
+#include "conf/presets/mirrors/apt.h"
+
+#include "conf/presets/mirrors/tool_settings.h"
 
 #include <glob.h>
 
 /* Nothing can be installed into a read-only /usr, but lists and packages can be fetched. Look-ups of SRV
- * records would be reported as refusals. */
+ * records are turned off, since they would be reported as refusals. */
 static const char inside_settings[] = "Dir::State \"/run\";\n"
                                       "Dir::State::lists \"apt-lists\";\n"
                                       "Dir::State::status \"/dev/null\";\n"
@@ -47,7 +48,7 @@ static struct slice take_paragraph(struct slice *text) {
     return slice_first(all, all.length - text->length);
 }
 
-/* Comments go, since old sources with their passwords end up there. */
+/* Drops comments, since people comment out old sources with their passwords still in them. */
 static bool copy_paragraph(struct loader *loader, struct slice paragraph, struct buffer *copy,
                            string_vector *found) {
     while (paragraph.length) {

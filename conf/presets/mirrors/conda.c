@@ -1,15 +1,16 @@
-/* conda's channels, from the user's condarc if that gives them in full; else as the tool resolves them. */
-#include "conf/presets/mirrors/mirrors.h"
+#include "conf/presets/mirrors/conda.h"
 
 #include "base/file.h"
+#include "base/json_writer.h"
+#include "conf/presets/mirrors/tool_settings.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 static const struct node *value_of(const struct node *mapping, const char *key) {
-    static const struct node nothing = {NODE_EMPTY};
+    static const struct node empty = {NODE_EMPTY};
     const struct node *value = mapping->kind == NODE_MAPPING ? mapping_find(mapping, key) : NULL;
-    return value ? value : &nothing;
+    return value ? value : &empty;
 }
 
 /* A token in a channel's path, as /t/TOKEN, must reach neither the sandbox nor the log. */
@@ -48,7 +49,8 @@ static bool add_from_file(struct loader *loader, const struct node *root, string
     return found->count > 0;
 }
 
-/* It lists each channel once for each platform, and always for noarch. */
+/* The tool lists each channel once for each platform. Every channel has noarch, so only those entries are
+ * taken. */
 static bool add_from_tool(struct loader *loader, string_vector *found) {
     static const char *const tools[] = {"micromamba", "mamba", "conda"};
     struct slice answer;
@@ -76,14 +78,14 @@ static void write_settings(struct loader *loader, const string_vector *channels)
     AUTO_TABLE struct table seen = {0};
     vector_each (url, channels) {
         const char *slash = strrchr(strstr(*url, "://") + 3, '/');
-        buffer_append_json(&list, slice_of(*url));
+        json_write_bytes(&(struct json_writer){&list}, slice_of(*url));
         buffer_append(&list, SLICE(", "));
         if (!slash || table_get(&seen, NULL, slice_of(slash)))
             continue;
         table_put(&seen, NULL, slice_of(slash), loader);
-        buffer_append_json(&names, slice_of(slash + 1));
+        json_write_bytes(&(struct json_writer){&names}, slice_of(slash + 1));
         buffer_append(&names, SLICE(": "));
-        buffer_append_json(&names, (struct slice){*url, (size_t)(slash - *url)});
+        json_write_bytes(&(struct json_writer){&names}, (struct slice){*url, (size_t)(slash - *url)});
         buffer_append(&names, SLICE(", "));
     }
     mirror_make_file(

@@ -1,8 +1,8 @@
-/* npm's registries and their tokens, from the user's npmrc; failing that, npm's own default. */
-#include "conf/presets/mirrors/mirrors.h"
+#include "conf/presets/mirrors/npm.h"
 
 #include "base/file.h"
 #include "conf/presets/mirrors/npmrc.h"
+#include "conf/presets/mirrors/tool_settings.h"
 
 #include <stdlib.h>
 
@@ -11,16 +11,16 @@
 struct settings {
     const char *path;
     struct slice text;
-    struct buffer inside;
+    struct buffer inside; /* the npmrc that the sandbox gets */
 };
 
 static const char *variable(const char *lower, const char *upper) {
     return slice_of(getenv(lower)).length ? getenv(lower) : getenv(upper);
 }
 
-/* NAME, if the whole value is ${NAME} or ${NAME?}. */
+/* Returns NAME if the whole value is ${NAME} or ${NAME?}, and else NULL. */
 static const char *variable_in(struct loader *loader, struct slice value) {
-    if (!slice_take_prefix_any_case(&value, SLICE("${")))
+    if (!slice_take_prefix(&value, SLICE("${")))
         return NULL;
     struct slice name = slice_take_until(&value, '}');
     name = slice_take_until(&name, '?');
@@ -56,7 +56,7 @@ static bool add_registry(struct loader *loader, struct settings *settings, struc
                     SLICE_ARGS(key));
     vector_push(loader->arena, found, find_token(loader, settings, url));
     buffer_append_format(&settings->inside, "%.*s=%s/\n", SLICE_ARGS(key), url);
-    if (key.data[0] != '@') /* yarn, pnpm and bun read this one too */
+    if (key.data[0] != '@') /* yarn, pnpm and bun take the default registry from this variable */
         vector_push(loader->arena, &loader->profile->preset_sandbox.lists[SETTING_VARIABLES],
                     arena_format(loader->arena, "npm_config_registry=%s/", url));
     return true;
@@ -74,8 +74,8 @@ static bool add_registries(struct loader *loader, struct settings *settings, str
     for (struct slice key, value; npmrc_next(&rest, &key, &value);) {
         struct slice setting = key;
         struct slice scope = slice_take_until(&setting, ':');
-        if (slice_take_prefix_any_case(&scope, SLICE("@")) && slice_equals(setting, SLICE("registry")) &&
-            npmrc_get(settings->text, key).data == value.data && /* the last one counts */
+        if (slice_take_prefix(&scope, SLICE("@")) && slice_equals(setting, SLICE("registry")) &&
+            npmrc_get(settings->text, key).data == value.data && /* only a key's last value counts */
             !add_registry(loader, settings, key, value, found))
             return false;
     }
@@ -85,8 +85,8 @@ static bool add_registries(struct loader *loader, struct settings *settings, str
 bool npm_find_mirrors(struct loader *loader, const void *unused, string_vector *found) {
     const char *chosen = variable("npm_config_userconfig", "NPM_CONFIG_USERCONFIG");
     const char *home = loader->source->home ? loader->source->home : "/";
-    struct settings settings = {chosen && *chosen ? path_absolute(&loader->scratch, NULL, chosen)
-                                                  : path_absolute(&loader->scratch, home, ".npmrc")};
+    struct settings settings = {.path = chosen && *chosen ? path_absolute(&loader->scratch, NULL, chosen)
+                                                          : path_absolute(&loader->scratch, home, ".npmrc")};
     bool is_found = mirror_read_settings(loader, settings.path, &settings.text) &&
                     add_registries(loader, &settings, found);
     mirror_make_file(loader, INSIDE_NPMRC, buffer_slice(&settings.inside));

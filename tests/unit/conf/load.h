@@ -5,7 +5,10 @@
 #include "tests/unit/support.h"
 
 static inline struct policy *try_load(const char *text, struct error *error) {
-    return policy_load(&(struct policy_source){"/etc/cp/p.yaml", "p.yaml", "/home/u", slice_of(text)}, error);
+    return policy_load(
+        &(struct policy_source){
+            .path = "/etc/cp/p.yaml", .name = "p.yaml", .home = "/home/u", .text = slice_of(text)},
+        error);
 }
 
 static inline struct policy *load(const char *text) {

@@ -57,7 +57,7 @@ static void random_segments(uint64_t *seed, const char *alphabet, char segments[
         segments[count - 1] = alphabet[random_below(seed, strlen(alphabet))];
 }
 
-/* 0 if it does not match; else higher for the more specific. */
+/* Returns 0 if the rule does not match. A more specific rule gets a higher number. */
 static size_t model_rank(const struct model_rule *rule, const struct model_rule *request) {
     const char *suffix = strstr(request->host, rule->host + 1);
     if ((rule->host[0] == '*' ? !suffix || strcmp(suffix, rule->host + 1) != 0

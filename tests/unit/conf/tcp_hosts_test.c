@@ -23,7 +23,7 @@ Test(tcp_hosts, an_address_follows_from_the_name) {
     tcp_hosts_free(&hosts);
 }
 
-/* Most of the range is then taken, so many names collide. */
+/* With this many hosts most addresses are taken, so many names collide. */
 Test(tcp_hosts, up_to_the_limit_each_host_has_an_address_of_its_own) {
     struct tcp_hosts hosts = {0};
     for (size_t number = 0; number <= TCP_HOST_LIMIT; number++) {

@@ -1,10 +1,14 @@
-/* The policy's `profiles`. The top level is read as one too, and so is a sandbox with grants. */
-#include "conf/judging/matcher.h"
-#include "conf/loading/loader.h"
+#include "conf/profiles.h"
+
+#include "conf/judging/matcher_index.h"
+#include "conf/loading/profile_names.h"
+#include "conf/loading/sandbox.h"
+#include "conf/loading/values.h"
+#include "conf/loading/written_rule.h"
+#include "conf/presets/expand.h"
+#include "conf/rules.h"
 
 #include <stddef.h>
-
-#define GRANTED "+" /* before the sandbox's name; no profile's starts so */
 
 static const struct key profile_keys[] = {
     {"groups", read_texts, offsetof(struct profile, groups), &texts_shape},
@@ -15,42 +19,8 @@ static const struct key profile_keys[] = {
 };
 const struct shape profiles_shape = {SHAPE_NAMED, .item = MAPPING_OF(profile_keys)};
 
-const struct profile *policy_profile(const struct policy *policy, struct slice name) {
-    return slice_has(name, GRANTED[0]) ? NULL : table_get(&policy->profiles_by_name, NULL, name);
-}
-
-const struct profile *policy_profile_with_grants(const struct policy *policy, struct slice name,
-                                                 struct slice sandbox) {
-    AUTO_FREE char *key = memory_format(GRANTED "%.*s", SLICE_ARGS(sandbox));
-    const struct profile *granted = table_get(&policy->profiles_by_name, NULL, slice_of(key));
-    return granted ? granted : policy_profile(policy, name);
-}
-
-bool policy_require_profile(const struct policy *policy, struct slice name, struct error *error) {
-    return policy_profile(policy, name) || fail(error, "the policy has no profile '%.*s'", SLICE_ARGS(name));
-}
-
-static const struct node *named_profiles(const struct loader *loader) {
-    static const struct node none = {NODE_EMPTY};
-    const struct node *profiles = mapping_find(loader->root, "profiles");
-    return profiles && profiles->kind == NODE_MAPPING ? profiles : &none;
-}
-
-bool read_profile_name(struct loader *loader, const struct node *node, void *slot) {
-    const struct node *profiles = named_profiles(loader);
-    if (!read_text(loader, node, slot))
-        return false;
-    if (mapping_find(profiles, node->text))
-        return true;
-    string_vector names = {0};
-    for (size_t i = 0; i <= profiles->children.count; i += 2)
-        vector_push(&loader->scratch, &names,
-                    i < profiles->children.count ? profiles->children.items[i]->text : NULL);
-    return reject(loader, node, "there is no profile named '%s' under `profiles`%s", node->text,
-                  suggest(loader, node->text, names.items));
-}
-
-/* The top level's restrictions hold unless the profile has its own. What it gives is not passed on. */
+/* A profile keeps the top level's hidden paths, and its limits and `commands` unless it sets its own. It does
+ * not inherit what the top level gives a sandbox, such as mounts and variables. */
 static void inherit_restrictions(struct loader *loader, struct sandbox_settings *own,
                                  const struct sandbox_settings *top) {
     for (size_t i = 0; i < AMOUNT_COUNT; i++)
@@ -80,18 +50,18 @@ static bool read_own_keys(struct loader *loader, const struct node *node) {
 
 static void open_for_learning(struct loader *loader) {
     struct rule *rule = arena_new(loader->arena, sizeof *rule);
-    *rule = (struct rule){"--learn", {"--learn"}};
-    matcher_open(loader->profile->matcher, loader->profile->open_rule = rule);
+    *rule = (struct rule){.url = "--learn", .place = {.file = "--learn"}};
+    matcher_set_open_rule(loader->profile->matcher, loader->profile->open_rule = rule);
 }
 
 static bool read_profile(struct loader *loader, const char *name, const char *base, const struct node *node) {
     struct policy *policy = loader->policy;
     struct profile *profile = loader->profile = arena_new(loader->arena, sizeof *profile);
-    *profile = (struct profile){arena_format(loader->arena, "%s", name), .matcher = matcher_new()};
+    *profile = (struct profile){.name = arena_format(loader->arena, "%s", name), .matcher = matcher_new()};
     vector_push(loader->arena, &policy->profiles, profile);
     table_put(&policy->profiles_by_name, NULL, slice_of(name), profile);
     policy->main = policy->profiles.items[0];
-    loader->git_hosts.count = loader->service_fields.count = 0;
+    presets_begin(loader);
     bool is_read = keep_going(loader, read_own_keys(loader, node));
     if (slice_equals(slice_of(base), slice_of(loader->source->profile))) {
         is_read &= keep_going(loader, read_flag_rules(loader));
@@ -103,13 +73,13 @@ static bool read_profile(struct loader *loader, const char *name, const char *ba
 }
 
 static bool read_grant(struct loader *loader, struct slice grant) {
-    const char *name =
-        arena_format(&loader->scratch, GRANTED "%.*s", (int)strcspn(grant.data, " "), grant.data);
+    const char *name = arena_format(&loader->scratch, GRANTED_PROFILE_PREFIX "%.*s",
+                                    (int)strcspn(grant.data, " "), grant.data);
     slice_take_until(&grant, ' ');
     struct slice base_name = slice_take_until(&grant, ' ');
     const char *base = arena_copy(&loader->scratch, base_name.data, base_name.length);
     const struct node *node = base[0] ? mapping_find(named_profiles(loader), base) : loader->root;
-    if (!node) /* its profile is gone, and it has no access at all */
+    if (!node) /* the sandbox's profile is gone, so it gets no access at all */
         return true;
     loader->profile = table_get(&loader->policy->profiles_by_name, NULL, slice_of(name));
     return (loader->profile || read_profile(loader, name, base, node)) &&
@@ -133,6 +103,6 @@ bool read_all_profiles(struct loader *loader, const struct node *root) {
     vector_each (grant, &loader->source->grants)
         is_read = is_read && read_grant(loader, slice_of(*grant));
     const char *chosen = loader->source->profile;
-    struct node flag = {NODE_TEXT, {"--profile"}, chosen};
+    struct node flag = {.kind = NODE_TEXT, .place = {.file = "--profile"}, .text = chosen};
     return (!chosen || read_profile_name(loader, &flag, &chosen)) && is_read;
 }

@@ -1,13 +1,9 @@
-/* Questions about the presets that need no policy. */
-#include "conf/presets/file.h"
 #include "conf/presets/presets.h"
 
+#include "conf/presets/file.h"
+
 bool preset_is_named(struct slice word) {
-    word = slice_take_until(&word, ':');
-    for (size_t i = 0; i < preset_file_count; i++)
-        if (slice_equals_any_case(word, slice_of(preset_files[i].name)))
-            return true;
-    return false;
+    return preset_file_find(slice_take_until(&word, ':')) != NULL;
 }
 
 static bool has_label(struct slice host, const char *label) {
@@ -17,19 +13,21 @@ static bool has_label(struct slice host, const char *label) {
     return false;
 }
 
-/* 0 if no rule has the host. The service's own domain counts most, and then a rule without a wildcard. */
+/* How well the preset fits the host; 0 if none of its rules has it. A host with the preset's name in it ranks
+ * highest, and a rule without a wildcard next. */
 static unsigned rank(struct arena *arena, const struct preset *preset, struct slice host) {
     bool is_own = has_label(host, preset->name);
     unsigned best = 0;
     vector_each (rule, &preset->allow->children)
         for (size_t i = 0; i < preset->each.count || i == 0; i++) {
             const char *url = mapping_find(*rule, "url")->text;
-            struct slice rest =
-                slice_of(preset->each.count ? preset_fill(arena, url, "{each}", preset->each.items[i]) : url);
-            slice_take_prefix_any_case(&rest, SLICE("https://"));
+            struct slice rest = slice_of(
+                preset->each.count ? preset_substitute(arena, url, "{each}", preset->each.items[i]) : url);
+            slice_take_prefix(&rest, SLICE("https://"));
             struct slice name = slice_take_until(&rest, '/');
-            bool is_wildcard = slice_take_prefix_any_case(&name, SLICE("*"));
-            bool is_shared = rest.length && !is_own; /* it has one folder on a host that many use */
+            bool is_wildcard = slice_take_prefix(&name, SLICE("*"));
+            bool is_shared =
+                rest.length && !is_own; /* the preset has only one path on a host that many use */
             if (!is_shared && (is_wildcard ? slice_ends_with(host, name) : slice_equals(host, name))) {
                 unsigned found = is_own ? 3 : 2 - is_wildcard;
                 best = found > best ? found : best;
@@ -56,25 +54,6 @@ const char *preset_for_host(struct slice host) {
         name = found > best ? file->name : name;
         best = found > best ? found : best;
     }
-    table_free(&loader.seen);
-    arena_free(&loader.scratch);
+    loader_free(&loader);
     return name;
-}
-
-preset_summary_vector presets_summarize(struct arena *arena) {
-    struct loader loader = {.arena = arena, .error = &(struct error){""}};
-    preset_summary_vector summaries = {0};
-    for (const struct preset_file *file = preset_files; file < preset_files + preset_file_count; file++) {
-        struct preset *preset = NULL;
-        if (!preset_load(&loader, file, &preset))
-            continue;
-        struct preset_summary summary = {file->name, preset->about};
-        vector_each (key, &preset->keys)
-            vector_each (variable, &key->variables)
-                vector_push(arena, &summary.variables, *variable);
-        vector_push(arena, &summaries, summary);
-    }
-    table_free(&loader.seen);
-    arena_free(&loader.scratch);
-    return summaries;
 }

@@ -1,9 +1,9 @@
-#include "conf/presets/findings.h"
+#include "conf/loading/findings.h"
 
 bool findings_get(struct loader *loader, const char *topic, finder *find, const void *context,
                   string_vector *found) {
     string_vector *recorded = &loader->policy->findings;
-    /* For each profile, since a finder also gives it files and variables. */
+    /* Each profile has topics of its own, since a finder also adds files and variables to the profile. */
     topic = arena_format(&loader->scratch, "%s %s", loader->profile->name, topic);
     const char *prefix = arena_format(&loader->scratch, "%s\n", topic);
     if (!loader->source->has_findings && !table_get(&loader->seen, recorded, slice_of(topic))) {

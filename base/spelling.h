@@ -1,0 +1,8 @@
+/* Suggestions for a mistyped word. */
+#pragma once
+
+#include "base/memory.h"
+
+/* Returns "; did you mean 'X'?" if one of the words is close to `word`, and else "". `words` ends with NULL.
+ */
+const char *spelling_suggest(struct arena *arena, const char *word, const char *const *words);

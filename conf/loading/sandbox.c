@@ -1,0 +1,75 @@
+#include "conf/loading/sandbox.h"
+
+#include "conf/loading/values.h"
+
+static bool read_listed_path(struct loader *loader, const struct node *node, void *slot) {
+    const char *path = NULL;
+    if (!read_path(loader, node, &path))
+        return false;
+    vector_push(loader->arena, (string_vector *)slot, path);
+    return true;
+}
+
+static bool read_paths(struct loader *loader, const struct node *node, void *slot) {
+    return read_each(loader, node, read_listed_path, slot);
+}
+
+static bool read_command(struct loader *loader, const struct node *node, void *slot) {
+    return expect_text(loader, node) &&
+           (node->text[0] == '/' || !strchr(node->text, '/') ||
+            reject(loader, node, "a command is a bare name, or its whole path inside the sandbox")) &&
+           read_texts(loader, node, slot);
+}
+
+static bool read_commands(struct loader *loader, const struct node *node, void *slot) {
+    return read_each(loader, node, read_command, slot) &&
+           (((string_vector *)slot)->count ||
+            reject(loader, node, "commands is empty; name some, or leave it out to mean all"));
+}
+
+struct written_settings {
+    string_vector lists[SETTING_LIST_COUNT];
+    const struct node *amounts[AMOUNT_COUNT];
+};
+
+#define LIST(which) offsetof(struct written_settings, lists[which])
+#define AMOUNT(which) keep_node, offsetof(struct written_settings, amounts[which])
+
+static const struct key sandbox_keys[] = {
+    {"ro", read_paths, LIST(SETTING_READ_ONLY), &texts_shape},
+    {"rw", read_paths, LIST(SETTING_WRITABLE), &texts_shape},
+    {"copy", read_paths, LIST(SETTING_COPIED), &texts_shape},
+    {"env", read_environment, LIST(SETTING_VARIABLES), &named_texts_shape},
+    {"hide", read_paths, LIST(SETTING_HIDDEN), &texts_shape},
+    {"home", read_listed_path, LIST(SETTING_HOME)},
+    {"commands", read_commands, LIST(SETTING_COMMANDS), &texts_shape},
+    {"timeout", AMOUNT(AMOUNT_TIMEOUT)},
+    {"memory", AMOUNT(AMOUNT_MEMORY)},
+    {"cpus", AMOUNT(AMOUNT_CPUS)},
+    {"pids", AMOUNT(AMOUNT_PIDS)},
+    {"open_files", AMOUNT(AMOUNT_OPEN_FILES)},
+    {"tmp_size", AMOUNT(AMOUNT_TMP_SIZE)},
+    {"max_output", AMOUNT(AMOUNT_MAX_OUTPUT)},
+    {"noexec", AMOUNT(AMOUNT_NOEXEC)},
+    {"runtime", AMOUNT(AMOUNT_RUNTIME)},
+    {0},
+};
+
+const struct shape sandbox_shape = {SHAPE_MAPPING, sandbox_keys};
+
+bool read_sandbox(struct loader *loader, const struct node *node, void *slot) {
+    struct sandbox_settings *settings = slot;
+    struct written_settings written = {0};
+    bool is_read = read_mapping(loader, node, "sandbox", sandbox_keys, &written);
+    memcpy(settings->lists, written.lists, sizeof written.lists);
+    for (enum amount which = 0; which < AMOUNT_COUNT; which++) {
+        const struct node *value = written.amounts[which];
+        struct error problem;
+        is_read &=
+            !value ||
+            keep_going(loader, expect_text(loader, value) &&
+                                   (amount_parse(which, value->text, &settings->amounts[which], &problem) ||
+                                    reject(loader, value, "%s", problem.text)));
+    }
+    return is_read;
+}

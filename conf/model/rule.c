@@ -1,0 +1,37 @@
+#include "conf/model/rule.h"
+
+bool method_is_valid(struct slice method) {
+    for (size_t i = 0; i < method.length; i++)
+        if ((method.data[i] < 'A' || method.data[i] > 'Z') && method.data[i] != '-' && method.data[i] != '_')
+            return false;
+    return method.length > 0 && method.length <= METHOD_LIMIT;
+}
+
+bool rule_has_method(const struct rule *rule, struct slice method) {
+    vector_each (listed, &rule->methods)
+        if (slice_equals(method, slice_of(*listed)))
+            return true;
+    return rule->methods.count == 0;
+}
+
+bool rules_treat_alike(const struct rule *a, const struct rule *b) {
+    return a->credential == b->credential && a->certificate == b->certificate && a->quota == b->quota &&
+           (a->body == b->body || (a->body && b->body && strcmp(a->body->text, b->body->text) == 0));
+}
+
+bool rule_only_allows(const struct rule *rule) {
+    return rules_treat_alike(rule, &(struct rule){0});
+}
+
+/* A later release may give a preset a rule that a policy has too, and that policy must still load. So a
+ * policy's rule that only allows gives way to the preset's, and one that says more wins. The exception is a
+ * rule with limits and no secret where the preset's rule has a key: neither wins, and the tie is reported,
+ * since the limits were most likely meant for the preset. */
+bool rule_outranks(const struct rule *rule, const struct rule *other) {
+    if (rule->is_from_preset == other->is_from_preset || rule->defers_to_earlier)
+        return false;
+    const struct rule *own = rule->is_from_preset ? other : rule;
+    if (rule_only_allows(own) && !own->addresses.count)
+        return rule != own;
+    return rule == own && (own->credential || own->certificate || !other->credential);
+}

@@ -1,0 +1,50 @@
+/* One rule of a policy, and how two rules compare. */
+#pragma once
+
+#include "base/address.h"
+#include "conf/model/body_rules.h"
+#include "conf/model/secret.h"
+
+enum {
+    RULE_SEGMENT_LIMIT = 64, /* segments in a rule's path */
+    METHOD_LIMIT = 32,       /* bytes in a method */
+};
+
+enum rule_effect {
+    RULE_ALLOW,
+    RULE_DENY,
+    RULE_WITHHOLD, /* a preset's refusal, which a policy lifts with an allow rule for that path */
+};
+
+typedef VECTOR(struct range) range_vector;
+
+struct rule {
+    const char *url;
+    struct place place;
+    bool defers_to_earlier; /* an earlier rule for the same URL decides, and a difference between the two is
+                               no error */
+    bool is_from_preset;
+    bool has_key_from_variable; /* its key comes from the variable that its preset names */
+    bool has_slashes_in_ids;    /* it withholds a path on a server that never takes %2F for a slash */
+    bool is_passthrough;
+    bool refuses_websocket;        /* set by a preset's `access: read` */
+    const struct rule *covered_by; /* an earlier rule that takes all of this one's requests, or NULL */
+    string_vector methods;         /* upper case; none means any */
+    range_vector addresses;
+    /* Each may be NULL. */
+    const struct credential *credential;
+    const struct credential *certificate;
+    const struct body_rules *body;
+    const struct quota *quota;
+};
+typedef VECTOR(const struct rule *) rule_vector;
+
+/* Upper case only, since servers differ on whether "delete" is DELETE. */
+bool method_is_valid(struct slice method);
+bool rule_has_method(const struct rule *rule, struct slice method);
+/* Whether a request gets the same credentials and checks under both rules. */
+bool rules_treat_alike(const struct rule *a, const struct rule *b);
+/* Whether the rule adds no credential, quota or check of the body. */
+bool rule_only_allows(const struct rule *rule);
+/* Decides between a policy's own rule and a preset's for the same URL. False for any other pair. */
+bool rule_outranks(const struct rule *rule, const struct rule *other);
