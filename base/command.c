@@ -21,22 +21,23 @@ static void print_examples(FILE *out, const struct example *examples) {
                 examples[i].command_line);
 }
 
-static void list_commands(FILE *out, const char *about, const struct command *const *commands, size_t count) {
-    fprintf(out, "%s\n\nUsage: %s COMMAND [-c FILE] [--help] ...\n\n", about, program_invocation_short_name);
-    for (size_t i = 0; i < count; i++)
-        if (commands[i]->summary)
-            fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
+static void list_commands(FILE *out, const struct program *program) {
+    fprintf(out, "%s\n\nUsage: %s COMMAND [-c FILE] [--help] ...\n\n", program->summary,
+            program_invocation_short_name);
+    for (const struct command *const *command = program->commands; *command; command++)
+        if ((*command)->summary)
+            fprintf(out, "  %-9s%s\n", (*command)->name, (*command)->summary);
+    print_examples(out, program->examples);
 }
 
-static int run_named(const char *about, const struct command *const *commands, size_t count, int argc,
-                     char **argv) {
+static int run_named(const struct program *program, int argc, char **argv) {
     const char *name = argc > 1 ? argv[1] : "";
-    for (size_t i = 0; i < count; i++) {
-        if (strcmp(name, commands[i]->name) != 0)
+    for (const struct command *const *command = program->commands; *command; command++) {
+        if (strcmp(name, (*command)->name) != 0)
             continue;
         struct invocation invocation = {
-            .command = commands[i], .arguments = argv + 1, .argument_count = argc - 1};
-        int status = commands[i]->run(&invocation);
+            .command = *command, .arguments = argv + 1, .argument_count = argc - 1};
+        int status = (*command)->run(&invocation);
         arena_free(&invocation.arena);
         return status;
     }
@@ -47,15 +48,14 @@ static int run_named(const char *about, const struct command *const *commands, s
     bool wants_help = strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0;
     if (!wants_help && *name)
         log_line("there is no command '%s'", name);
-    list_commands(wants_help ? stdout : stderr, about, commands, count);
+    list_commands(wants_help ? stdout : stderr, program);
     return wants_help ? EXIT_SUCCESS : EXIT_USAGE;
 }
 
-int command_dispatch(const char *about, const struct command *const *commands, size_t count, int argc,
-                     char **argv) {
+int command_dispatch(const struct program *program, int argc, char **argv) {
     process_forbid_dumps(); /* the caller's environment may hold secrets */
     process_fill_standard_streams();
-    int status = run_named(about, commands, count, argc, argv);
+    int status = run_named(program, argc, argv);
     if (fflush(stdout) == 0 && !ferror(stdout))
         return status;
     log_line("cannot write to standard output: %m");
@@ -102,10 +102,12 @@ static void set_flag(struct invocation *invocation, const struct flag *flag) {
 static const struct option *describe_flags(struct arena *arena, const struct flag *flags) {
     VECTOR(struct option) options = {0};
     for (int i = 0; flags && flags[i].name; i++)
-        vector_push(arena, &options,
-                    ((struct option){flags[i].name, !flags[i].is_set, NULL, FIRST_FLAG + i}));
-    vector_push(arena, &options, ((struct option){"config", required_argument, NULL, 'c'}));
-    vector_push(arena, &options, ((struct option){"help", no_argument, NULL, 'h'}));
+        vector_push(
+            arena, &options,
+            ((struct option){.name = flags[i].name, .has_arg = !flags[i].is_set, .val = FIRST_FLAG + i}));
+    vector_push(arena, &options,
+                ((struct option){.name = "config", .has_arg = required_argument, .val = 'c'}));
+    vector_push(arena, &options, ((struct option){.name = "help", .has_arg = no_argument, .val = 'h'}));
     vector_push(arena, &options, (struct option){0});
     return options.items;
 }

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-/* Set one of the three targets. Every command also takes -c FILE and --help. */
+/* Set exactly one of `is_set`, `value` and `values`. Every command also takes -c FILE and --help. */
 struct flag {
     const char *name;
     bool *is_set;
@@ -34,12 +34,12 @@ struct example {
 struct command {
     const char *name;
     const char *usage;   /* what follows the name */
-    const char *summary; /* NULL for one that only we ourselves start */
+    const char *summary; /* NULL for a hidden command, which only our own programs start */
     const char *details;
     int (*run)(struct invocation *invocation);
     int usage_status; /* the exit status for a wrong call */
     int fewest_operands;
-    int most_operands; /* OPERANDS_ARE_A_COMMAND: any number, and flags end at the first */
+    int most_operands; /* or OPERANDS_ARE_A_COMMAND: any number, and flags end at the first operand */
     struct example examples[EXAMPLE_LIMIT];
 };
 
@@ -48,9 +48,14 @@ enum {
     EXIT_USAGE = 2,
 };
 
+struct program {
+    const char *summary;
+    const struct command *const *commands; /* ends with NULL */
+    struct example examples[EXAMPLE_LIMIT];
+};
+
 /* Runs the command that argv names, and returns its exit status. */
-int command_dispatch(const char *about, const struct command *const *commands, size_t count, int argc,
-                     char **argv);
-/* Reads the flags, whose list ends with a zeroed one and may be NULL. Exits on --help or a wrong call. */
+int command_dispatch(const struct program *program, int argc, char **argv);
+/* `flags` ends with a zeroed flag, and may be NULL. Exits on --help or a wrong call. */
 void invocation_parse(struct invocation *invocation, const struct flag *flags);
 _Noreturn void invocation_reject(const struct invocation *invocation, const char *format, ...) PRINTF_LIKE(2);

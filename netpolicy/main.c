@@ -2,10 +2,20 @@
 
 int main(int argc, char **argv) {
     static const struct command *const commands[] = {
-        &run_command,  &diff_command,    &accept_command, &discard_command, &restore_command, &verify_command,
-        &list_command, &kill_command,    &probe_command,  &apply_command,   &status_command,  &remove_command,
-        &init_command, &publish_command, &hold_command,   &guard_command,
+        &run_command,    &presets_command, &diff_command,
+        &accept_command, &discard_command, &restore_command,
+        &verify_command, &list_command,    &kill_command,
+        &probe_command,  &apply_command,   &status_command,
+        &remove_command, &init_command,    &publish_command,
+        &hold_command,   &guard_command,   NULL,
     };
-    return command_dispatch("Runs commands in a sandbox whose only way out is credproxy.", commands,
-                            COUNT_OF(commands), argc, argv);
+    static const struct program program = {
+        .summary = "Runs commands in a sandbox whose only way out is credproxy.",
+        .commands = commands,
+        .examples = {{"Run a command that may reach one site and nothing else",
+                      "netpolicy run --allow https://example.com -- curl https://example.com"},
+                     {"See the services that are built in", "netpolicy presets"},
+                     {"Check that sandboxes hold on this machine", "netpolicy verify"}},
+    };
+    return command_dispatch(&program, argc, argv);
 }

@@ -10,11 +10,16 @@ _credproxy() {
     done
 
     if ((COMP_CWORD == 1)); then
-        words="$("$program" --help | awk '/^  / { print $1 }') --help --version"
+        words="$("$program" --help | awk '/^  [a-z]/ { print $1 }') --help --version"
     else
         help=$("$program" "${COMP_WORDS[1]}" --help 2> /dev/null) || return 0
         if [[ $current == -* ]]; then
-            words="$(grep '^ ' <<< "$help" | grep -oE -- '--[a-z-]+') --help"
+            words="$(grep '^ *-' <<< "$help" | grep -oE -- '--[a-z-]+') --help"
+        elif [[ $previous == -c || $previous == --config ]]; then
+            return 0
+        elif [[ $previous == --preset || ${COMP_WORDS[1]} == @(presets|init) ]]; then
+            # The two programs are installed in one folder.
+            words=$("${program/%credproxy/netpolicy}" presets | awk 'NR > 1 && /^[a-z]/ { print $1 }')
         elif [[ $previous == -* ]]; then
             words=$(sed -nE "s/^ +--${previous//[^a-z]/} ([a-z]+\|[a-z|]+).*/\1/p" <<< "$help" | tr '|' ' ')
         elif ((COMP_CWORD == 2)); then

@@ -7,12 +7,19 @@ int main(int argc, char **argv) {
     static const struct command *const commands[] = {
         &first_policy_command, &check_command,   &explain_command, &serve_command, &proxy_status_command,
         &log_command,          &reload_command,  &allow_command,   &token_command, &ca_command,
-        &schema_command,       &private_command, &worker_command,
+        &schema_command,       &private_command, &worker_command,  NULL,
+    };
+    static const struct program program = {
+        .summary =
+            "Checks each request against a policy, and adds the credential that the client never sees.",
+        .commands = commands,
+        .examples = {{"Write a first policy", "credproxy init openai pypi"},
+                     {"Ask what the policy would do with a request",
+                      "credproxy explain GET https://pypi.org/simple/"},
+                     {"See what your sandboxes were refused", "credproxy log --denied"}},
     };
     library_memory_serve_openssl();
     /* OpenSSL's clean-up at exit takes time, and would race a fetch that is still running. */
     OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
-    return command_dispatch(
-        "Checks each request against a policy, and adds the credential that the client never sees.", commands,
-        COUNT_OF(commands), argc, argv);
+    return command_dispatch(&program, argc, argv);
 }

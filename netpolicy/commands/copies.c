@@ -4,12 +4,13 @@
 #include "netpolicy/copy/describe.h"
 #include "netpolicy/copy/escape.h"
 #include "netpolicy/copy/kept.h"
+#include "netpolicy/copy/listing.h"
 #include "netpolicy/copy/patch.h"
 
 #include <limits.h>
 #include <stdlib.h>
 
-/* Errors can quote the copy's names. */
+/* Like error_report(), but escapes the text, which can quote file names that the sandbox chose. */
 static int report(bool has_succeeded, const struct error *error) {
     if (!has_succeeded)
         escape_print_line(stderr, "netpolicy: %s", error->text);
@@ -56,11 +57,13 @@ static bool show(const struct review *review, bool is_stat, bool is_json, struct
         return true;
     }
     AUTO_BUFFER struct buffer out = {0};
-    buffer_append_format(&out, "{\"name\":\"%s\",", review->copy->name);
-    describe_append_json(review, &out);
-    buffer_append(&out, SLICE(",\"patch\":"));
-    buffer_append_json_text(&out, buffer_slice(&patch));
-    printf("%s}\n", buffer_string(&out));
+    struct json_writer json = {&out};
+    json_begin_object(&json);
+    json_write_string(JSON_KEY(&json, "name"), review->copy->name);
+    listing_write_changes(&json, review);
+    json_write_text(JSON_KEY(&json, "patch"), buffer_slice(&patch));
+    json_end_object(&json);
+    puts(buffer_string(&out));
     return true;
 }
 
@@ -96,25 +99,41 @@ static int run_discard(struct invocation *invocation) {
     return report(kept_discard(invocation->arguments[0], &error), &error);
 }
 
-const struct command diff_command = {"diff",
-                                     "NAME [--stat] [--json]",
-                                     "Show what a sandbox changed in its copy: commits, then a patch",
-                                     "      --stat           only a line for each commit and each file\n"
-                                     "      --json           one JSON object\n",
-                                     run_diff,
-                                     2,
-                                     1,
-                                     1};
+const struct command diff_command = {
+    .name = "diff",
+    .usage = "NAME [--stat] [--json]",
+    .summary = "Show what a sandbox changed in its copy: commits, then a patch",
+    .details = "      --stat           only a line for each commit and each file\n"
+               "      --json           one JSON object\n",
+    .examples = {{"Review what `netpolicy run --name job --copy . -- COMMAND` did", "netpolicy diff job"},
+                 {"See only which files changed", "netpolicy diff job --stat"}},
+    .run = run_diff,
+    .usage_status = EXIT_USAGE,
+    .fewest_operands = 1,
+    .most_operands = 1,
+};
 const struct command accept_command = {
-    "accept",
-    "NAME [PATH...]",
-    "Bring a copy's commits and changed files across, whole or not at all",
-    "\nWith paths, only those come, and commits only if their whole checkout is among them.\n"
-    "Ignored files come only when they are named.\n"
-    "Files that your tools run by themselves need a yes on a terminal, or their path.\n"
-    "Exits with 1 on a conflict, and has then changed nothing.\n",
-    run_accept,
-    2,
-    1,
-    INT_MAX};
-const struct command discard_command = {"discard", "NAME", "Delete a kept copy", NULL, run_discard, 2, 1, 1};
+    .name = "accept",
+    .usage = "NAME [PATH...]",
+    .summary = "Bring a copy's commits and changed files across, whole or not at all",
+    .details = "\nWith paths, only those come, and commits only if their whole checkout is among them.\n"
+               "Ignored files come only when they are named.\n"
+               "Files that your tools run by themselves need a yes on a terminal, or their path.\n"
+               "Exits with 1 on a conflict, and has then changed nothing.\n",
+    .examples = {{"Take all that the sandbox named job changed", "netpolicy accept job"},
+                 {"Take one file", "netpolicy accept job notes.txt"}},
+    .run = run_accept,
+    .usage_status = EXIT_USAGE,
+    .fewest_operands = 1,
+    .most_operands = INT_MAX,
+};
+const struct command discard_command = {
+    .name = "discard",
+    .usage = "NAME",
+    .summary = "Delete a kept copy",
+    .examples = {{"Throw away what the sandbox named job changed", "netpolicy discard job"}},
+    .run = run_discard,
+    .usage_status = EXIT_USAGE,
+    .fewest_operands = 1,
+    .most_operands = 1,
+};

@@ -1,6 +1,7 @@
 #include "netpolicy/commands/learn.h"
 
 #include "base/file.h"
+#include "base/json_writer.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -21,7 +22,7 @@ static bool may_replace(const char *path, const char *policy, struct error *erro
     struct slice content = S_ISREG(status.st_mode) && file_read(path, POLICY_SIZE_LIMIT, &text, error)
                                ? buffer_slice(&text)
                                : SLICE("?");
-    return !content.length || slice_take_prefix_any_case(&content, SLICE(MARK)) ||
+    return !content.length || slice_take_prefix(&content, SLICE(MARK)) ||
            fail(error, "%s exists, and was not written by --learn; name another file", path);
 }
 
@@ -30,7 +31,7 @@ int learn_begin(const struct request *request, struct error *error) {
     const char *path = request->learned_path;
     if (!may_replace(path, request->source.path, error))
         return -1;
-    /* By descriptor, since the sandbox may be able to put a link in the folder's place. */
+    /* The folder is opened before the run, since the sandbox may be able to put a link in its place. */
     AUTO_CLOSE int folder =
         open(path_parent(arena, path_absolute(arena, NULL, path)), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0 || faccessat(folder, ".", W_OK, AT_EACCESS) < 0) {
@@ -50,7 +51,7 @@ static void append_flags(const struct policy_source *source, struct buffer *out)
     }
     vector_each (flag, &source->allow_flags) {
         buffer_append(out, SLICE("  - "));
-        buffer_append_json_text(out, slice_of(*flag));
+        json_write_string(&(struct json_writer){out}, *flag);
         buffer_append_byte(out, '\n');
     }
 }

@@ -44,12 +44,10 @@ static void print_rules(struct ruleset set) {
 
 static void describe_changes(struct arena *arena, const struct policy *policy) {
     network_vector applied = applied_list(arena);
-
     vector_each (network, &applied)
         if (!contains(&policy->networks, network))
             printf("# would remove the network %s\n", network->name);
     vector_each (network, &policy->networks) {
-
         if (!network->is_interface) {
             printf("# would %s the network %s at %s/%s, for the proxy at %s\n",
                    contains(&applied, network) ? "refresh" : "make", network->name, NAMESPACE_FOLDER,
@@ -115,7 +113,7 @@ static void show_proxy(const char *name, const char *control) {
         printf("  proxy:    down, so nothing gets out: %s\n", error.text);
 }
 
-/* False if `apply` has something to mend. */
+/* Returns false if `apply` has something to repair. */
 static bool show_network(struct arena *arena, const struct network *network, const struct policy *policy) {
     const char *name = network->name;
     const struct network *wanted = network_find(&policy->networks, slice_of(name));
@@ -190,21 +188,37 @@ static int run_hold(struct invocation *invocation) {
 }
 
 const struct command apply_command = {
-    "apply",
-    "[-c FILE] [--dry-run]",
-    "Make the host's sandbox networks match the policy's `networks` (root)",
-    "      --dry-run        show what would change and the rules, and change nothing\n",
-    run_apply,
-    2,
+    .name = "apply",
+    .usage = "[-c FILE] [--dry-run]",
+    .summary = "Make the host's sandbox networks match the policy's `networks` (root)",
+    .details = "      --dry-run        show what would change and the rules, and change nothing\n",
+    .examples = {{"See the rules that it would make", "netpolicy apply --dry-run"},
+                 {"Make the networks of the default policy", "sudo netpolicy apply"}},
+    .run = run_apply,
+    .usage_status = EXIT_USAGE,
 };
 const struct command status_command = {
-    "status",
-    "[-c FILE]",
-    "Show the applied networks (root)",
-    "\nExits 0 if they match the policy, and 1 if `apply` has something to do.\n",
-    run_status,
-    2,
+    .name = "status",
+    .usage = "[-c FILE]",
+    .summary = "Show the applied networks (root)",
+    .details = "\nExits 0 if they match the policy, and 1 if `apply` has something to do.\n",
+    .examples = {{"Check that the networks still match the policy", "sudo netpolicy status"}},
+    .run = run_status,
+    .usage_status = EXIT_USAGE,
 };
-const struct command remove_command = {"remove", "",         "Undo `apply` for every network (root)",
-                                       NULL,     run_remove, 2};
-const struct command hold_command = {"hold", "NAME SOCKET", .run = run_hold, 2, 2, 2};
+const struct command remove_command = {
+    .name = "remove",
+    .usage = "",
+    .summary = "Undo `apply` for every network (root)",
+    .examples = {{"Remove every network and its rules", "sudo netpolicy remove"}},
+    .run = run_remove,
+    .usage_status = EXIT_USAGE,
+};
+const struct command hold_command = {
+    .name = "hold",
+    .usage = "NAME SOCKET",
+    .run = run_hold,
+    .usage_status = EXIT_USAGE,
+    .fewest_operands = 2,
+    .most_operands = 2,
+};

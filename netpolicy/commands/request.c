@@ -4,6 +4,7 @@
 #include "base/process.h"
 #include "base/registry.h"
 #include "base/system.h"
+#include "netpolicy/commands/launch_details.h"
 #include "netpolicy/commands/learn.h"
 #include "netpolicy/network/applied.h"
 
@@ -32,7 +33,7 @@ static void take_host_ports(struct invocation *invocation, const string_vector *
 
 void request_parse(struct invocation *invocation, struct request *request) {
     struct launch *launch = &request->launch;
-    *request = (struct request){{&invocation->arena}};
+    *request = (struct request){.launch = {.arena = &invocation->arena}};
     string_vector *lists = launch->flags.lists;
     string_vector host_ports = {0};
     const char *amounts[AMOUNT_COUNT] = {0};
@@ -93,7 +94,7 @@ void request_parse(struct invocation *invocation, struct request *request) {
     take_host_ports(invocation, &host_ports, request);
 }
 
-/* The credproxy beside this program: one found on PATH could be anyone's. */
+/* Takes the credproxy that is beside this program, since one found on PATH could be anyone's. */
 static bool find_programs(struct launch *launch, struct error *error) {
     AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
     if (!self)
@@ -134,12 +135,13 @@ static bool find_shared_proxy(struct launch *launch, struct error *error) {
 
 bool request_run(struct request *request, struct result *result, struct error *error) {
     struct launch *launch = &request->launch;
-    signal(SIGCHLD, SIG_DFL); /* were it ignored, no exit status would reach us */
+    signal(SIGCHLD, SIG_DFL); /* if our parent left it ignored, no child's exit status would reach us */
     random_hex(result->id, sizeof result->id - 1);
     AUTO_CLOSE int registration = launch->registration =
         registry_add(result->id, launch->name, !launch->control && !launch->network, error);
     if (registration < 0 || !find_programs(launch, error))
         return false;
+    launch_details_publish(result->id, launch->command);
     if (launch->control || launch->network)
         return find_shared_proxy(launch, error) && launcher_run(launch, result, error);
     AUTO_CLOSE int folder = -1;

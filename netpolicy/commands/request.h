@@ -8,7 +8,7 @@ struct request {
     struct launch launch;
     struct policy_source source;
     const char *policy_path;
-    const char *learned_path; /* or NULL */
+    const char *learned_path; /* the file of --learn, or NULL */
     bool fails_on_deny;
 };
 
@@ -35,7 +35,7 @@ struct request {
     "      --json           print the result and the command's output as one JSON object\n"            \
     "      --fail-on-deny   exit with 123 if the command succeeded but was refused something\n\n"
 
-/* Exits on a wrong call. */
+/* Exits if the flags are wrong. */
 void request_parse(struct invocation *invocation, struct request *request);
 /* False if set-up failed. The caller frees the result either way. */
 bool request_run(struct request *request, struct result *result, struct error *error);

@@ -35,9 +35,17 @@ const struct command restore_command = {
     .details = "\nWhat was at PATH is in PATH.disabled, such as lib/.git.disabled for lib/.git. Read it "
                "first: it could run\n"
                "code as you. A file that it replaces is kept as NAME.replaced.\n",
+    .examples = {{"Put back the repository that a sandbox made in lib", "netpolicy restore lib/.git"}},
     .run = run_restore,
-    .usage_status = 2,
+    .usage_status = EXIT_USAGE,
     .fewest_operands = 1,
     .most_operands = INT_MAX,
 };
-const struct command guard_command = {"guard", "ROLE MOUNT", .run = run_guard, 2, 2, 2};
+const struct command guard_command = {
+    .name = "guard",
+    .usage = "ROLE MOUNT",
+    .run = run_guard,
+    .usage_status = EXIT_USAGE,
+    .fewest_operands = 2,
+    .most_operands = 2,
+};

@@ -1,7 +1,11 @@
-/* The kept copies, for `netpolicy list`. */
+/* The kept copies, as `netpolicy list` shows them. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/json_writer.h"
+#include "netpolicy/copy/review.h"
 
-void listing_print(void);                     /* nothing if there are none */
-void listing_append_json(struct buffer *out); /* an array, which also names each one's changes */
+void listing_print(void);
+/* Writes an array with an object for each copy. */
+void listing_write_json(struct json_writer *json);
+/* Writes a copy's commits, refs, files and problems as members of the open object. */
+void listing_write_changes(struct json_writer *json, const struct review *review);

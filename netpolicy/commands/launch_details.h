@@ -1,0 +1,25 @@
+/* What `netpolicy list` shows of a running sandbox besides its registration.
+ *
+ * A command line may hold a secret, so it goes neither to disk nor into the registration, whose address every
+ * user can read. The launcher keeps it in a System V shared memory segment. Only the launcher's user and root
+ * can read that, even while the launcher is stopped, and the kernel frees it when the launcher ends. A
+ * sandbox cannot see it from its own IPC namespace. */
+#pragma once
+
+#include "base/registry.h"
+#include "base/table.h"
+
+struct launch_details {
+    uint64_t age_seconds;
+    const char *folder; /* the launcher's working directory; NULL if that had been deleted */
+    string_vector command;
+};
+
+/* Lasts until this process ends. A failure, such as a lack of segments, only leaves `list` without the
+ * details. */
+void launch_details_publish(const char *id, char *const *command);
+
+/* Reads all that the caller may. The details live in the arena, and the caller frees the table. */
+struct table launch_details_read_all(struct arena *arena);
+/* NULL if the launcher published none, as those of earlier releases do not. */
+const struct launch_details *launch_details_find(const struct table *all, const struct registration *sandbox);
