@@ -387,7 +387,7 @@ def test_processes_killed_under_load_lose_no_record_token_or_ca(site, origin):
 
     def load(client):
         for _ in range(20000):
-            if done.wait(0.002):
+            if done.wait(0.002):  # the pause sets the load
                 break
             outcome(client)
 
@@ -434,7 +434,7 @@ def test_a_ca_is_made_whole_or_not_at_all(site):
     site.use_release_build()
     for printed in kill_at_moments(site, ["credproxy", "ca", "-c", site.policy], 40):
         after = site.credproxy("ca")
-        assert after.returncode == 0 and printed in ("", after.stdout)
+        assert after.returncode == 0 and printed in ("", after.stdout)  # it was killed before it printed, or after
         (site.folder / "state/ca.pem").unlink()
 
 

@@ -140,6 +140,7 @@ def test_a_listen_address_with_tls(site, origin, pki):
     assert "token_required" in site.run("curl", "-s", "--cacert", pki.ca, f"https://127.0.0.1:9090/{HOST}/").stdout
     with pytest.raises((OSError, EOFError)):
         plain.get()
+    wait_for(lambda: site.refusals()[-1] == "client_tls")
 
 
 def test_large_bodies_through_tls_inside_tls(site, origin, pki):

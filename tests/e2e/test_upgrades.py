@@ -89,7 +89,7 @@ def load(*steps):
     counts = [0] * len(steps)
 
     def repeat(index):
-        while not done.wait(0.002) and counts[index] < 20000:
+        while not done.wait(0.002) and counts[index] < 20000:  # the pause sets the load
             steps[index]()
             counts[index] += 1
 
