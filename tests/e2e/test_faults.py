@@ -153,8 +153,7 @@ def test_a_stall_before_the_request_is_given_up_and_delays_nobody(site, origin, 
             assert outcome(client) == "whole"
             for wire in wires:
                 wire.socket.settimeout(20)
-            assert [wire.message().refusal for wire in wires] == [(504, "origin_timeout")] * 2 + [
-                (502, "origin_failed")]
+            assert [wire.message().refusal for wire in wires] == [(504, "origin_timeout")] * 3
             silent.result().close()
     assert sum("error" in line for line in endings(site, len(ports) + 1)) == len(ports)
 

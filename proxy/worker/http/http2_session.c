@@ -258,6 +258,7 @@ void http2_session_end(struct http2_session *session) {
         stream->problem = stream->problem ? stream->problem : session->problem;
         stream->close_code = NGHTTP2_CANCEL;
         stream->is_connection_evicted = session->connection->share.is_evicted;
+        stream->is_connection_timed_out = session->connection->is_timed_out;
         http2_stream_detach(stream);
     }
     /* A terminated session sends its GOAWAY and nothing else. After an error, nghttp2 may only be deleted. */

@@ -42,6 +42,7 @@ struct http2_stream {
     uint64_t mark; /* where its request starts in the connection's output */
     bool is_reset_by_peer;
     bool is_connection_evicted;
+    bool is_connection_timed_out;
     uint32_t close_code;
     const char *problem; /* static; the peer broke the protocol */
 };

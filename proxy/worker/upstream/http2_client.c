@@ -72,7 +72,9 @@ static void on_closed(struct http2_stream *stream) {
     base->needs_http1 = stream->close_code == NGHTTP2_HTTP_1_1_REQUIRED;
     base->is_unprocessed |= !stream->id || stream->close_code == NGHTTP2_REFUSED_STREAM || base->needs_http1;
     if (stream->problem && !base->is_unprocessed)
-        stream_on_failure(base, REASON_ORIGIN_MALFORMED, stream->problem);
+        stream_on_failure(base,
+                          stream->is_connection_timed_out ? REASON_ORIGIN_TIMEOUT : REASON_ORIGIN_MALFORMED,
+                          stream->problem);
     else
         stream_on_failure(base, REASON_ORIGIN_CLOSED,
                           stream->is_reset_by_peer ? nghttp2_http2_strerror(stream->close_code) : NULL);
