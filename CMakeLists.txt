@@ -1,5 +1,12 @@
 cmake_minimum_required(VERSION 3.22)
-project(credproxy VERSION 0.2.0 LANGUAGES C)
+
+# The version is that of the changelog's first numbered heading.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS CHANGELOG.md)
+file(STRINGS CHANGELOG.md heading REGEX "^## [0-9]+\\.[0-9]+\\.[0-9]+( |$)" LIMIT_COUNT 1)
+if(NOT heading MATCHES "^## ([0-9.]+)")
+  message(FATAL_ERROR "CHANGELOG.md has no heading of the form `## X.Y.Z`, from which the version comes")
+endif()
+project(credproxy VERSION ${CMAKE_MATCH_1} LANGUAGES C)
 
 option(BUILD_TESTING "Build the unit tests, which need Criterion" ON)
 option(CREDPROXY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
