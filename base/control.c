@@ -82,7 +82,7 @@ bool control_receive(int socket, struct buffer *storage, struct control_message 
     buffer_clear(storage);
     struct iovec data = {buffer_reserve(storage, CONTROL_SIZE_LIMIT), CONTROL_SIZE_LIMIT};
     struct descriptor_space space;
-    /* The exact length, since the padding of CMSG_SPACE would admit one descriptor too many. */
+    /* This is CMSG_LEN because the padding of CMSG_SPACE would admit one descriptor too many. */
     struct msghdr packet = {.msg_iov = &data,
                             .msg_iovlen = 1,
                             .msg_control = space.bytes,
@@ -107,7 +107,7 @@ void control_close_descriptors(struct control_message *message) {
 }
 
 bool control_tell(int socket, const char *peer, const struct control_message *message, struct error *error) {
-    /* A peer that has hung up may have said why, which the next control_hear() finds. */
+    /* A peer that has hung up may have sent its reason first, which the next control_hear() reports. */
     return control_send(socket, message) || errno == EPIPE || errno == ECONNRESET ||
            fail(error, "cannot write to %s: %m", peer);
 }
@@ -139,7 +139,8 @@ static bool check_answer(struct control_message *message, struct error *error) {
 
 bool control_hear(int socket, const char *peer, struct buffer *storage, struct control_message *message,
                   struct error *error) {
-    /* When a peer hangs up with our message unread, the kernel reports that once, before its last words. */
+    /* When a peer hangs up with our message unread, the kernel reports ECONNRESET once, and only then
+     * delivers the messages that the peer had sent. */
     if (control_receive(socket, storage, message) ||
         (errno == ECONNRESET && control_receive(socket, storage, message)))
         return check_answer(message, error);
@@ -184,7 +185,7 @@ int control_connect_to(const struct sockaddr_un *address, socklen_t length) {
     limit_waiting(descriptor);
     if (connect(descriptor, (const struct sockaddr *)address, length) < 0)
         return -1;
-    /* If the peer has hung up, the next call finds out why. */
+    /* A failure is ignored here, since the caller's next message meets it too and reports it. */
     control_send(descriptor, &(struct control_message){CONTROL_HELLO, .version = 1});
     return descriptor_take(&descriptor);
 }

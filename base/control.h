@@ -1,6 +1,6 @@
 /* The control protocol: messages between our own processes, over SOCK_SEQPACKET unix sockets.
  * A message is a version byte, a type byte, and fields that each have a 32-bit length in front.
- * Numbers are decimal text. Descriptors travel beside it.
+ * Numbers in fields are decimal text. Descriptors travel beside the message, as SCM_RIGHTS.
  *
  * A proxy, a launcher and a command may be of different releases. So what passes between them is pinned to
  * CONTROL_VERSION by control_test.c, and CONTROL_FAILED keeps its number and form in every version. */
@@ -17,24 +17,24 @@ enum {
     CONTROL_SIZE_LIMIT = 64 * 1024,
     CONTROL_FIELD_LIMIT = 4,
     CONTROL_DESCRIPTOR_LIMIT = 3,
-    /* Where a process that we start finds its first socket. */
+    /* A process that we start finds its first inherited descriptor at this number. */
     CONTROL_INHERITED_DESCRIPTOR = 3,
 };
 
-/* Fields are in parentheses and descriptors in brackets. */
+/* The comments list a message's fields in parentheses, and its descriptors in brackets. */
 enum control_type {
     /* Answers. */
     CONTROL_DONE,
     CONTROL_FAILED, /* (why) */
 
-    /* To the keeper, from a launcher or a holder. */
+    /* To the keeper, from a launcher or from the holder of a named network. */
     CONTROL_GET_SPEC, /* (profile, network): answered by CONTROL_SPEC_*, CONTROL_DONE, then CONTROL_TRUST */
     CONTROL_ATTACH_SANDBOX, /* (id, profile) [tcp, udp] */
     CONTROL_ATTACH_NETWORK, /* (name) [tcp, udp] */
-    CONTROL_WATCH,          /* (name): hear of an attached network's refusals */
+    CONTROL_WATCH,          /* (name): asks to be told of the refusals in that named network */
     CONTROL_STARTED,        /* (name, command): not answered */
     CONTROL_LIMIT_HIT,      /* (limit): not answered */
-    CONTROL_FINISH, /* (status, exit code): answered once every refusal and audit line so far is out */
+    CONTROL_FINISH, /* (status, exit code): answered once every refusal and audit line so far has been sent */
 
     /* To the keeper, from a command. */
     CONTROL_TOKENS_CHANGED,
@@ -47,15 +47,15 @@ enum control_type {
     CONTROL_SPEC_AMOUNT,          /* (index of an amount in them, number) */
     CONTROL_SPEC_PLACEHOLDER,     /* (NAME=VALUE) */
     CONTROL_SPEC_SECRET_VARIABLE, /* (NAME) */
-    CONTROL_SPEC_HIDDEN_PATH,     /* (path, what it is): no mount may show it */
-    CONTROL_SPEC_FIXED_PATH,      /* (path, what it is): no mount may make it writable */
+    CONTROL_SPEC_HIDDEN_PATH,     /* (path, what it is): no mount may show the path */
+    CONTROL_SPEC_FIXED_PATH,      /* (path, what it is): no mount may make the path writable */
     CONTROL_SPEC_FILE,            /* (path inside, text to add to it) */
     CONTROL_SPEC_HOST_PORT,       /* (port) */
     CONTROL_TRUST,                /* (CA certificate, its subject hash) [Java trust store] */
 
     /* From the worker to the keeper, and on to a launcher. */
     CONTROL_REFUSED, /* (sandbox, what, why, the rule that would allow it) */
-    CONTROL_LEARNED, /* (sandbox, method, URL): it passed only because of --learn */
+    CONTROL_LEARNED, /* (sandbox, method, URL): a request that passed only because of --learn */
 
     /* Between a shared proxy and its successor; takeover.h has their order. */
     CONTROL_SUCCEED,       /* (the successor's policy file) */
@@ -64,12 +64,12 @@ enum control_type {
     CONTROL_SESSION,       /* (sandbox, profile, name, "flags time-attached") [connection, tcp, udp] */
     CONTROL_SANDBOX_ENDED, /* (sandbox) */
     CONTROL_MASKED,        /* (source, expiry or 0, pairs as in CONTROL_SECRETS, a lease's record) */
-    CONTROL_UNSENT,        /* the message after this one is owed to the next session's peer */
+    CONTROL_UNSENT, /* the following message is still to be sent to the peer of the next CONTROL_SESSION */
 
-    /* The rest pass only between processes of one executable. */
+    /* The rest pass only between processes of one build, so their numbers may change. */
 
     /* From a sandbox's init to its launcher. */
-    CONTROL_STOPPED, /* the command has, by Ctrl-Z */
+    CONTROL_STOPPED, /* the command was stopped from its terminal, as by Ctrl-Z */
     CONTROL_TIMED_OUT,
 
     /* From the keeper to the worker. */
@@ -84,12 +84,13 @@ enum control_type {
     CONTROL_TOKENS,         /* (lines of "digest expiry profile"); an empty one ends the list */
     CONTROL_SECRETS, /* (tenant or nothing, milliseconds to keep them, each name and value with a NUL behind
                         it, the serial under which they are masked) */
-    CONTROL_SECRET_PERSONAL, /* (name): each sandbox and token has a value of its own */
+    CONTROL_SECRET_PERSONAL, /* (name): each sandbox and token has its own value of this secret */
     CONTROL_LEAF,            /* (host, certificate or nothing, key) */
-    CONTROL_RATE, /* (how many may go, milliseconds until more may); nothing if they cannot be counted */
+    CONTROL_RATE, /* (how many requests may be sent, milliseconds until more may); no fields if the keeper
+                     cannot count them */
     CONTROL_GET_COUNTS, /* (serial): answered by a CONTROL_COUNTS for each tenant */
     CONTROL_SYNC,       /* (serial): echoed once all earlier messages have had their effect */
-    CONTROL_STOPPING,   /* clients should leave after their reply, and /health fails */
+    CONTROL_STOPPING,   /* the worker asks clients to close after their reply, and fails /health */
     CONTROL_DRAIN,      /* (milliseconds to wait for idle clients): echoed once no request is open */
 
     /* From the worker to the keeper. */
@@ -99,7 +100,7 @@ enum control_type {
     CONTROL_WANT_RATE,    /* ("policy-serial requests", tenant, the rule's rate or nothing, secrets' names) */
     CONTROL_LAST_REPLY,   /* (secret, status, time) */
     CONTROL_COUNTS,       /* (serial, tenant, "connections open allowed denied") */
-    CONTROL_SANDBOX_LOST, /* (name): its sockets did not arrive */
+    CONTROL_SANDBOX_LOST, /* (name): the sockets of a CONTROL_ADD_SANDBOX did not arrive */
 
     /* From a guard of the mounts to its launcher. */
     CONTROL_NOTICE, /* (kind, path, text) */
@@ -110,10 +111,11 @@ enum control_type {
     CONTROL_RECORD,    /* (path, text, kind): a fact */
     CONTROL_SET_ASIDE, /* (path, the folder that it is set aside with, mode) [content] */
 
-    /* It opens each connection, and says version 1, since a proxy of that version hangs up on all else
-     * without a word. Later ones ignore it. */
+    /* A client sends this first on each connection, marked as version 1. A proxy of version 1 hangs up with
+     * no answer on a message of any other version; this message gets an answer from it, which tells the
+     * client that the proxy is older. Later proxies ignore it. */
     CONTROL_HELLO = 255,
-    CONTROL_FOREIGN, /* what any other message of another version is received as; it has only `version` */
+    CONTROL_FOREIGN, /* any other message of another version is received as this, with only `version` set */
 };
 
 /* Fields that were not sent are empty. */
@@ -122,14 +124,14 @@ struct control_message {
     struct slice fields[CONTROL_FIELD_LIMIT];
     int descriptors[CONTROL_DESCRIPTOR_LIMIT];
     size_t descriptor_count;
-    uint8_t version; /* 0 for ours */
+    uint8_t version; /* 0 stands for CONTROL_VERSION */
 };
 
 /* Both return false with errno set: EAGAIN if they would block or timed out, ECONNRESET at the end of the
  * stream, EPROTO for a malformed message. */
 bool control_send(int socket, const struct control_message *message);
-/* The fields point into `storage`. The receiver owns the descriptors, and gets none if it has no room for
- * all. */
+/* The fields point into `storage`. The receiver owns the descriptors. If it is too near its limit on open
+ * files to take all of them, it gets none. */
 bool control_receive(int socket, struct buffer *storage, struct control_message *message);
 void control_close_descriptors(struct control_message *message);
 
@@ -139,12 +141,13 @@ bool control_tell(int socket, const char *peer, const struct control_message *me
 bool control_hear(int socket, const char *peer, struct buffer *storage, struct control_message *message,
                   struct error *error);
 bool control_ask(int socket, const char *peer, const struct control_message *request, struct error *error);
+/* Sends CONTROL_FAILED, or logs the error if that cannot be sent. */
 void control_tell_failure(int socket, const struct error *error);
-/* Says which side is older, and what to do. */
+/* Sets an error that says which side is of the older release, and what to do. */
 void control_explain_mismatch(struct error *error, unsigned proxy_version, unsigned client_version);
 
 bool control_address(const char *path, struct sockaddr_un *address, struct error *error);
-/* A blocking socket with a time limit, or -1 with errno kept. */
+/* A blocking socket with a time limit, or -1 with errno set. */
 int control_connect(const char *path, struct error *error);
 int control_connect_to(const struct sockaddr_un *address, socklen_t length);
 bool control_pair(int sockets[2], struct error *error);

@@ -12,17 +12,18 @@ enum landlock_access {
 };
 
 enum {
-    LANDLOCK_LEAST_ABI = 2, /* the first forbids renaming from one folder to another */
+    LANDLOCK_LEAST_ABI = 2, /* ABI 1 forbids every rename from one folder to another */
     LANDLOCK_SOCKETS_ABI = 9,
 };
 
-/* The ABI that is used: 0 if the kernel has none that will do. */
+/* The kernel's ABI, or 0 if it has no Landlock or one below LANDLOCK_LEAST_ABI. */
 int landlock_abi(void);
-/* It refuses every access to files that is not then allowed and, where the kernel can, signals and unix
- * sockets that lead outside. -1 on error. */
+/* Makes a ruleset that refuses every access to files that is not added to it and, where the kernel can,
+ * signals and unix sockets that lead outside. Returns -1 on error. */
 int landlock_new(struct error *error);
-/* For a file, or all below a folder. What does not exist, or has no path, is passed over. */
+/* Allows access to a file, or to all below a folder. A path that does not exist is skipped, and so is one to
+ * a pipe or socket that is in no file system. */
 bool landlock_allow(int rules, const char *path, unsigned access, struct error *error);
-/* The same for what is open; `path` is for the error. */
+/* The same for an open descriptor; `path` only names it in the error. */
 bool landlock_allow_open(int rules, int place, const char *path, unsigned access, struct error *error);
 bool landlock_enforce(int rules, struct error *error);

@@ -22,7 +22,8 @@ enum {
 };
 
 static void arrange_descriptors(posix_spawn_file_actions_t *actions, const int *descriptors, int count) {
-    /* Park them above every source and target first, so that none is overwritten on the way. */
+    /* The descriptors are first copied above every source and target, so that none is overwritten on the way.
+     */
     int parking = FIRST_FREE_DESCRIPTOR + count;
     for (int i = 0; i < count; i++)
         parking = descriptors[i] >= parking ? descriptors[i] + 1 : parking;
@@ -95,12 +96,15 @@ void process_allow_most_files(void) {
 
 static struct rlimit original_core_limit;
 
-/* An exec resets the flag and keeps the limit. A handler such as apport gets a dump even at a limit of 0, but
- * the kernel starts none at 1, which is also too little for a file. */
+/* An exec makes a process dumpable again, but keeps its limit on core files. That limit is 1 and not 0: the
+ * kernel pipes a dump to a handler such as apport even at 0, starts no handler at 1, and writes no file that
+ * small. */
 void process_forbid_dumps(void) {
     prctl(PR_SET_DUMPABLE, 0);
     getrlimit(RLIMIT_CORE, &original_core_limit);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){1, original_core_limit.rlim_max}); /* a hard limit of 0 stays */
+    setrlimit(
+        RLIMIT_CORE,
+        &(struct rlimit){1, original_core_limit.rlim_max}); /* this fails harmlessly if the hard limit is 0 */
 }
 
 uint64_t process_original_core_limit(void) {
@@ -153,7 +157,8 @@ bool privilege_set_effective(uint64_t effective, uint64_t permitted) {
 }
 
 bool privilege_drop(uint64_t kept, struct error *error) {
-    /* Without CAP_SETPCAP the bounding set cannot change; no_new_privs makes it moot. */
+    /* Without CAP_SETPCAP this drops nothing. That is safe, since with no_new_privs an exec gains no
+     * capability. */
     for (int capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0; capability++)
         continue;
     struct __user_cap_data_struct left[2] = {0};

@@ -6,7 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* What our processes run as when root starts them. Debian and systemd allocate none of these ids. */
+/* The user and group ids of our processes when root starts them. Debian and systemd allocate none of these
+ * ids. */
 enum {
     GVISOR_KERNEL_ID = 65527,
     GVISOR_FILES_ID = 65528,
@@ -28,7 +29,7 @@ struct identity {
  * error, the given descriptors as 3, 4 and so on, and no others. Returns its pid, or -1. */
 pid_t process_spawn(const char *path, const char *const *arguments, char *const *environment,
                     const int *descriptors, size_t descriptor_count, struct error *error);
-/* The wait status. */
+/* Waits for a child to end, and returns its wait status. */
 int process_wait(pid_t pid);
 /* A descriptor that becomes readable when the process has ended; or -1. */
 int process_open(pid_t pid);
@@ -40,7 +41,7 @@ void process_allow_most_files(void);
 /* Keeps this process's memory from core files and from tracers. The programs that it starts leave no core
  * file either. */
 void process_forbid_dumps(void);
-uint64_t process_original_core_limit(void); /* the soft one, from before that */
+uint64_t process_original_core_limit(void); /* the soft limit from before process_forbid_dumps() */
 /* Opens /dev/null on any closed standard stream, so that no other file lands there. */
 void process_fill_standard_streams(void);
 
@@ -50,6 +51,6 @@ bool privilege_is_root(void);
 bool privilege_become(uid_t id, struct error *error);
 bool privilege_become_user(struct identity identity, struct error *error);
 /* Gives up every capability but those in the mask `kept`, which stay permitted and not effective, and
- * the means to gain more. Then checks that this is so. */
+ * sets no_new_privs so that no exec brings any back. Then checks that they are gone. */
 bool privilege_drop(uint64_t kept, struct error *error);
 bool privilege_set_effective(uint64_t effective, uint64_t permitted);

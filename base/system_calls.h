@@ -1,5 +1,5 @@
-/* Loads a system call filter. The build compiles them from filters/, since that takes longer than a launch.
- */
+/* Loads a system call filter. The build compiles the filters from filters/, since compiling them takes longer
+ * than a whole launch. */
 #pragma once
 
 #include "base/error.h"
@@ -8,7 +8,8 @@
 
 enum filter {
     FILTER_SANDBOX,
-    FILTER_SANDBOX_ARGUMENTS, /* beside the first, which cannot refuse one value of an argument */
+    FILTER_SANDBOX_ARGUMENTS, /* added to FILTER_SANDBOX, whose list of allowed calls cannot refuse one value
+                                 of an argument */
     FILTER_NO_SETUID_FILES,
     FILTER_NO_MEMORY_FILES,
     FILTER_HOLDER,
@@ -16,15 +17,15 @@ enum filter {
     FILTER_WORKER,
     FILTER_GATE,
     FILTER_WATCHER,
-    FILTER_SWEEPER,     /* beside the sandbox's, since it runs git */
-    FILTER_COPY_READER, /* the same */
+    FILTER_SWEEPER,     /* added to FILTER_SANDBOX, all of which the sweeper needs to run git */
+    FILTER_COPY_READER, /* also added to FILTER_SANDBOX */
     FILTER_REMOVALS,
     FILTER_COUNT,
 };
 
 extern const struct sock_fprog filter_programs[FILTER_COUNT];
 
-/* For this thread and all that it starts. Filters add up. */
+/* Applies to this thread and all that it starts. A call must pass every filter that has been loaded. */
 bool system_calls_restrict(enum filter filter, struct error *error);
 /* For a filter that hands calls to another process: returns the descriptor that receives them, or -1. */
 int system_calls_listen(enum filter filter);

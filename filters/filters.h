@@ -1,4 +1,4 @@
-/* The system call filters, as data. A name that an architecture lacks is passed over there. */
+/* The system call filters, as data. A call that an architecture lacks is left out of its filter. */
 #pragma once
 
 #include "base/system_calls.h"
@@ -8,9 +8,9 @@
 
 #define INT_BITS 0xffffffffU /* the kernel ignores the rest of an int argument, so a filter must too */
 
-#define ASK_LISTENER (-1) /* in place of an error */
+#define ASK_LISTENER (-1) /* as a rule's `error`, this hands the call to a listening process */
 
-/* Holds if (argument & mask) == value. One with no mask is not there. */
+/* Holds if (argument & mask) == value. A condition whose mask is 0 is unused. */
 struct condition {
     unsigned argument;
     uint64_t mask;

@@ -90,7 +90,7 @@ int main(int argc, char **argv) {
     FILE *out = argc == 2 ? fopen(argv[1], "w") : NULL;
     require(out, "the output cannot be opened");
     require(seccomp_api_set(LEVEL_WITH_LISTENERS) == 0,
-            "libseccomp is too old"); /* whatever kernel builds them */
+            "libseccomp is too old"); /* so that the building machine's kernel does not matter */
     fprintf(out, "#include \"base/system_calls.h\"\nconst struct sock_fprog filter_programs[] = {\n");
     for (size_t i = 0; i < sizeof architectures / sizeof *architectures; i++) {
         fprintf(out, "#%s defined(%s)\n", i ? "elif" : "if", architectures[i].macro);

@@ -14,8 +14,9 @@
     (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | \
      CLONE_NEWCGROUP)
 
-/* The rest get ENOSYS, which programs take for an older kernel. Among them are io_uring, which works unseen
- * by this filter; the keyrings, which are the caller's; and clone3, which hides its flags. */
+/* Calls that are not listed get ENOSYS, which programs take for an older kernel. Among them are io_uring,
+ * which works unseen by this filter; the keyrings, which are the caller's; and clone3, whose flags are in
+ * memory that a filter cannot read. */
 const struct filter_table sandbox_filter = {
     ENOSYS,
     (const struct call_rule[]){
@@ -51,7 +52,7 @@ const struct filter_table sandbox_filter = {
          "vfork wait4 waitid"},
         {"clone", 0, {{0, NEW_NAMESPACES, 0}}},
         {"personality", 0, {{0, INT_BITS & ~(PER_LINUX32 | UNAME26), 0}}},
-        {"personality", 0, {{0, INT_BITS, INT_BITS}}}, /* only asks */
+        {"personality", 0, {{0, INT_BITS, INT_BITS}}}, /* this value only reads the personality */
         /* Signals. */
         {"kill pidfd_send_signal restart_syscall rt_sigaction rt_sigpending rt_sigprocmask rt_sigqueueinfo "
          "rt_sigreturn rt_sigsuspend rt_sigtimedwait rt_tgsigqueueinfo sigaltstack signalfd signalfd4 "
@@ -67,7 +68,7 @@ const struct filter_table sandbox_filter = {
         {"socket", 0, {{0, INT_BITS, AF_INET6}}},
         {"socket", 0, {{0, INT_BITS, AF_NETLINK}, {2, INT_BITS, NETLINK_ROUTE}}},
         {"socket", 0, {{0, INT_BITS, AF_NETLINK}, {2, INT_BITS, NETLINK_SOCK_DIAG}}},
-        /* Programs expect to be refused these for want of privilege. */
+        /* These get EPERM, which is what programs expect when they lack privilege. */
         {"chroot mount setns sethostname umount2 unshare", EPERM},
         {0},
     }};
@@ -95,15 +96,16 @@ const struct filter_table sandbox_arguments_filter = {
     {"openat", EPERM, {{2, O_TMPFILE, O_TMPFILE}, {3, bit, bit}}}
 /* clang-format on */
 
-/* On an idmapped mount, a setuid file would be its owner's on the host. */
-const struct filter_table no_setuid_files_filter = {0, (const struct call_rule[]){
-                                                           REFUSE_MODE_BIT(S_ISUID),
-                                                           REFUSE_MODE_BIT(S_ISGID),
-                                                           {"openat2", ENOSYS}, /* it hides its mode */
-                                                           {0},
-                                                       }};
+/* A setuid file that the sandbox makes on an idmapped mount would, on the host, run as the mount's owner. */
+const struct filter_table no_setuid_files_filter = {
+    0, (const struct call_rule[]){
+           REFUSE_MODE_BIT(S_ISUID),
+           REFUSE_MODE_BIT(S_ISGID),
+           {"openat2", ENOSYS}, /* a filter cannot read its mode */
+           {0},
+       }};
 
-/* Landlock has no say over running a file that has no path. */
+/* Landlock cannot stop the exec of a file that has no path, which would get round sandbox.commands. */
 const struct filter_table no_memory_files_filter = {
     0, (const struct call_rule[]){{"memfd_create", ENOSYS}, {0}}};
 

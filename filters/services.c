@@ -19,7 +19,7 @@ const struct filter_table holder_filter = {
                {0},
            }};
 
-/* With no seek, it can only add to the audit log. */
+/* The worker may not seek, so it can only add to the audit log. */
 const struct filter_table worker_filter = {
     EPERM, (const struct call_rule[]){
                {"accept4 brk clock_gettime clock_nanosleep close connect dup epoll_create1 epoll_ctl "
@@ -44,7 +44,7 @@ const struct filter_table worker_filter = {
                {"ioctl", 0, {{1, INT_BITS, SIOCGIFINDEX}}}, /* for a name server at fe80::1%eth0 */
                {"clone", 0, {{0, CLONE_THREAD, CLONE_THREAD}}},
                {"lseek", ESPIPE},
-               {"clone3", ENOSYS}, /* it hides its flags; libc then uses clone */
+               {"clone3", ENOSYS}, /* a filter cannot read its flags; libc falls back on clone */
                {0},
            }};
 
@@ -53,7 +53,8 @@ const struct filter_table worker_filter = {
     "newfstatat "                                                                                   \
     "poll ppoll read recvmsg restart_syscall rt_sigprocmask sendmsg sigaltstack statx sysinfo write"
 
-/* It changes a mode or a time only through a descriptor, since Landlock has no say over those. */
+/* The gate may change a mode or a time only through a descriptor, since Landlock does not check such changes
+ * by path. */
 const struct filter_table gate_filter = {
     EPERM, (const struct call_rule[]){
                {BASIC_CALLS},
@@ -95,7 +96,8 @@ const struct filter_table publisher_filter = {
 const struct filter_table sweeper_filter = {
     0, (const struct call_rule[]){{"socket ptrace process_vm_readv process_vm_writev ioctl", EPERM}, {0}}};
 
-/* What a sandbox may do because of its namespaces, and Landlock does not stop on every kernel. */
+/* These calls are safe in a sandbox only because of its namespaces. The reader of a copy runs without those,
+ * and Landlock does not stop the calls on every kernel. */
 const struct filter_table copy_reader_filter = {
     0, (const struct call_rule[]){
            {"chmod fchmodat kill lsetxattr setxattr shmat shmget socket socketpair truncate", EPERM}, {0}}};
