@@ -31,7 +31,8 @@ add_compile_definitions(_GNU_SOURCE CREDPROXY_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
   -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissing-prototypes -Wimplicit-fallthrough
   -fPIE -fstack-protector-strong -fstack-clash-protection "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
-add_link_options(-pie LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
+set(hardened_linking LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
+add_link_options(-pie ${hardened_linking})
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   add_compile_options(-fcf-protection)
 endif()
@@ -41,6 +42,8 @@ endif()
 if(CREDPROXY_SANITIZE)
   add_compile_options(-g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+  # The tests start thousands of processes, which start sooner with the sanitizers linked in, as clang has them.
+  add_link_options("$<$<C_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
 elseif(CREDPROXY_SANITIZE_THREADS)
   add_compile_options(-g -fsanitize=thread)
   add_link_options(-fsanitize=thread)
@@ -66,14 +69,23 @@ function(add_folder library folder)
   target_link_libraries(${library} PUBLIC ${ARGN})
 endfunction()
 
+# Puts the file that the target `program` builds into `library`, as embed.cmake describes.
+function(embed library name program)
+  set(script "${PROJECT_SOURCE_DIR}/cmake/embed.cmake")
+  add_custom_command(OUTPUT ${name}.c DEPENDS ${program} "${script}" COMMAND "${CMAKE_COMMAND}" -DNAME=${name}
+    -DINPUT=$<TARGET_FILE:${program}> -DOUTPUT=${name}.c -P "${script}")
+  target_sources(${library} PRIVATE "${PROJECT_BINARY_DIR}/${name}.c")
+endfunction()
+
 add_folder(base_code base)
+add_folder(init_code init base_code)
 add_folder(conf_code conf base_code PkgConfig::YAML)
 add_folder(certs_code certs base_code PkgConfig::OPENSSL)
 add_folder(common_code proxy/common conf_code certs_code PkgConfig::PROXY_LIBRARIES Threads::Threads)
 add_folder(keeper_code proxy/keeper common_code)
 add_folder(worker_code proxy/worker common_code PkgConfig::WORKER_LIBRARIES)
 add_folder(proxy_code proxy/commands keeper_code worker_code)
-add_folder(netpolicy_code netpolicy conf_code certs_code PkgConfig::NETPOLICY_LIBRARIES)
+add_folder(netpolicy_code netpolicy init_code conf_code certs_code PkgConfig::NETPOLICY_LIBRARIES)
 generate_presets("${PROJECT_BINARY_DIR}/presets.c")
 target_sources(conf_code PRIVATE "${PROJECT_BINARY_DIR}/presets.c")
 
@@ -84,9 +96,21 @@ target_sources(base_code PRIVATE "${PROJECT_BINARY_DIR}/filter_programs.c")
 
 add_library(guest-preload MODULE netpolicy/runtimes/preload/main.c)
 set_target_properties(guest-preload PROPERTIES COMPILE_OPTIONS "-fPIC;-fno-stack-protector" LINK_OPTIONS "-s;-nostartfiles")
-add_custom_command(OUTPUT guest_preload.c DEPENDS guest-preload COMMAND "${CMAKE_COMMAND}" -DNAME=guest_preload
-  -DINPUT=$<TARGET_FILE:guest-preload> -DOUTPUT=guest_preload.c -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake")
-target_sources(netpolicy_code PRIVATE "${PROJECT_BINARY_DIR}/guest_preload.c")
+embed(netpolicy_code guest_preload guest-preload)
+
+# Sanitizers cannot be linked into a static program, so init's code is compiled a second time without them. The
+# unit tests run init_code, which has them. A warning of the linker means that libc would load a module for NSS.
+add_folder(static_base_code base)
+add_folder(static_init_code init static_base_code)
+add_executable(netpolicy-init init/main.c)
+set_target_properties(netpolicy-init PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+set_property(TARGET netpolicy-init static_init_code static_base_code APPEND PROPERTY
+  COMPILE_OPTIONS -fno-sanitize=all -Os -ffunction-sections -fdata-sections)
+set_property(TARGET static_init_code static_base_code PROPERTY EXPORT_COMPILE_COMMANDS OFF)
+set_property(TARGET netpolicy-init PROPERTY LINK_OPTIONS
+  -static-pie -fno-sanitize=all -s ${hardened_linking} LINKER:--gc-sections,--fatal-warnings)
+target_link_libraries(netpolicy-init PRIVATE static_init_code)
+embed(netpolicy_code init_program netpolicy-init)
 
 add_executable(credproxy proxy/main.c)
 add_executable(netpolicy netpolicy/main.c)

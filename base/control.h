@@ -106,9 +106,9 @@ enum control_type {
     CONTROL_NOTICE, /* (kind, path, text) */
 
     /* From a gate or the watcher to a sweeper. */
-    CONTROL_VOUCH,     /* (path): all that is there now is known */
-    CONTROL_IS_KNOWN,  /* (path) [content] */
-    CONTROL_RECORD,    /* (path, text, kind): a fact */
+    CONTROL_VOUCH,     /* (path): asks whether all that is at the path is from a commit that the user had */
+    CONTROL_IS_KNOWN,  /* (path) [content]: asks the same of this content */
+    CONTROL_RECORD,    /* (path, text, kind): adds a fact to the run's record */
     CONTROL_SET_ASIDE, /* (path, the folder that it is set aside with, mode) [content] */
 
     /* A client sends this first on each connection, marked as version 1. A proxy of version 1 hangs up with

@@ -17,7 +17,7 @@ enum filter {
     FILTER_WORKER,
     FILTER_GATE,
     FILTER_WATCHER,
-    FILTER_SWEEPER,     /* added to FILTER_SANDBOX, all of which the sweeper needs to run git */
+    FILTER_SWEEPER,     /* added to FILTER_SANDBOX, since the sweeper runs git */
     FILTER_COPY_READER, /* also added to FILTER_SANDBOX */
     FILTER_REMOVALS,
     FILTER_COUNT,

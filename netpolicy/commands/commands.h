@@ -14,7 +14,6 @@ extern const struct command accept_command;
 extern const struct command discard_command;
 extern const struct command restore_command;
 extern const struct command guard_command;
-extern const struct command init_command;
 extern const struct command publish_command;
 extern const struct command apply_command;
 extern const struct command status_command;

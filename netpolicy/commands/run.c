@@ -1,8 +1,8 @@
-/* `run`, and the commands by which it starts the sandbox's init and its publisher. */
+/* `run`, and the hidden command by which it starts the publisher of ports. */
+#include "init/protocol.h"
 #include "netpolicy/commands/commands.h"
 #include "netpolicy/commands/request.h"
 #include "netpolicy/network/publisher.h"
-#include "netpolicy/sandbox/init.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,28 +33,33 @@ static int run(struct invocation *invocation) {
     return result.exit_code;
 }
 
-static int run_init(struct invocation *invocation) {
-    const char *orders = NULL;
-    invocation_parse(invocation, (const struct flag[]){{"orders", .value = &orders}, {0}});
-    init_run(orders);
-}
-
 static int run_publish(struct invocation *invocation) {
     invocation_parse(invocation, NULL);
     publisher_run(invocation->arguments, (size_t)invocation->argument_count);
 }
 
 const struct command run_command = {
-    "run",
-    "[FLAGS] -- COMMAND [ARGUMENT...]",
-    "Run a command in a new sandbox, with a private proxy or on a shared one",
-    REQUEST_FLAGS_HELP "Exits as the command did; 124 on time-out, 125 if set-up failed, 126 or 127 if the "
-                       "command could not run.\n",
-    run,
-    EXIT_SETUP_FAILED,
-    1,
-    OPERANDS_ARE_A_COMMAND,
+    .name = "run",
+    .usage = "[FLAGS] -- COMMAND [ARGUMENT...]",
+    .summary = "Run a command in a new sandbox, with a private proxy or on a shared one",
+    .details = REQUEST_FLAGS_HELP "Exits as the command did; 124 on time-out, 125 if set-up failed, 126 or "
+                                  "127 if the command could not run.\n",
+    .examples = {{"Let a script in this folder call OpenAI, without seeing $OPENAI_API_KEY",
+                  "netpolicy run --preset openai --ro . -- python3 agent.py"},
+                 {"Allow one site, with no credential",
+                  "netpolicy run --allow https://example.com -- curl https://example.com"},
+                 {"Work on a copy of this folder, to review with `netpolicy diff job`",
+                  "netpolicy run --name job --copy . --timeout 10m -- sh -c 'echo done > notes.txt'"}},
+    .run = run,
+    .usage_status = EXIT_SETUP_FAILED,
+    .fewest_operands = 1,
+    .most_operands = OPERANDS_ARE_A_COMMAND,
 };
-const struct command init_command = {"init", "[--orders FILE]", .run = run_init, EXIT_SETUP_FAILED};
 const struct command publish_command = {
-    "publish", "ADDRESS...", .run = run_publish, EXIT_SETUP_FAILED, 1, OPERANDS_ARE_A_COMMAND};
+    .name = "publish",
+    .usage = "ADDRESS...",
+    .run = run_publish,
+    .usage_status = EXIT_SETUP_FAILED,
+    .fewest_operands = 1,
+    .most_operands = OPERANDS_ARE_A_COMMAND,
+};

@@ -17,7 +17,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define FACT "+ " /* after a boundary's name: something to show, which is no verdict */
+#define FACT "+ " /* after a boundary's name, this marks a detail to show, which is not a fault */
 
 enum {
     START_PATIENCE_MS = 30 * SECONDS,
@@ -85,9 +85,6 @@ _Noreturn static void launch_probe(struct request *request, const struct bait *b
     launch->captures_output = false;
     vector_push(launch->arena, &launch->flags.lists[SETTING_READ_ONLY],
                 bait->arguments[PROBE_MOUNTED_FOLDER]);
-#ifdef __SANITIZE_ADDRESS__ /* whose shadow memory is past any rlimit */
-    launch->flags.amounts[AMOUNT_MEMORY] += launch->flags.amounts[AMOUNT_MEMORY] ? 0 : UNLIMITED;
-#endif
     struct result result = {0};
     struct error error;
     dup2(output, STDOUT_FILENO);
@@ -116,7 +113,7 @@ static bool print_boundary(size_t index, struct slice lines) {
         struct slice line = slice_take_until(&lines, '\n');
         if (slice_equals(slice_take_until(&line, ' '), slice_of(boundaries[index].name)) &&
             !slice_equals(line, SLICE("ok"))) {
-            struct buffer *list = slice_take_prefix_any_case(&line, SLICE(FACT)) ? &facts : &faults;
+            struct buffer *list = slice_take_prefix(&line, SLICE(FACT)) ? &facts : &faults;
             buffer_append_format(list, "; %.*s", SLICE_ARGS(line));
         }
     }
@@ -126,7 +123,7 @@ static bool print_boundary(size_t index, struct slice lines) {
     return holds;
 }
 
-/* With no request, the probe runs bare, and every boundary should fail. */
+/* With no request, the probe runs with no sandbox, and every boundary should fail. */
 static bool verify(struct request *request, const struct bait *bait, struct error *error) {
     char name[sizeof "verify-" + 12] = "verify-";
     random_hex(name + strlen(name), 12);
@@ -153,7 +150,7 @@ static bool verify(struct request *request, const struct bait *bait, struct erro
     if (bait_has_datagram(bait))
         buffer_append(&lines, SLICE("network a UDP server on the host can be reached\n"));
     cgroup_remove_abandoned();
-    kept_discard(name, &(struct error){0}); /* there is one only with --copy */
+    kept_discard(name, &(struct error){0}); /* the copy that --copy may have left */
     bool holds = true;
     for (size_t i = 0; i < COUNT_OF(boundaries); i++)
         holds &= print_boundary(i, buffer_slice(&lines));
@@ -182,12 +179,15 @@ static int run_bare(struct invocation *invocation) {
 }
 
 const struct command verify_command = {
-    "verify",
-    "[FLAGS]",
-    "Start a sandbox as `run` would, and show each boundary holding",
-    REQUEST_FLAGS_HELP "Exits 0 if all hold, else 1. `netpolicy verify-bare` runs the same probes with no "
-                       "sandbox, where all must fail.\n",
-    run_verify,
-    2,
+    .name = "verify",
+    .usage = "[FLAGS]",
+    .summary = "Start a sandbox as `run` would, and show each boundary holding",
+    .details = REQUEST_FLAGS_HELP "Exits 0 if all hold, else 1. `netpolicy verify-bare` runs the same probes "
+                                  "with no sandbox, where all must fail.\n",
+    .examples = {{"Check that sandboxes hold on this machine", "netpolicy verify"},
+                 {"Check the flags that you mean to run with", "netpolicy verify --preset pypi --ro ."}},
+    .run = run_verify,
+    .usage_status = EXIT_USAGE,
 };
-const struct command probe_command = {"verify-bare", "", .run = run_bare, 2};
+const struct command probe_command = {
+    .name = "verify-bare", .usage = "", .run = run_bare, .usage_status = EXIT_USAGE};

@@ -16,7 +16,7 @@
 pid_t namespaces_fork(unsigned long flags, int cgroup, struct error *error) {
     struct clone_args arguments = {
         .flags = flags | CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (unsigned)cgroup};
-    prctl(PR_SET_DUMPABLE, 1); /* or the child's maps would be root's to write */
+    prctl(PR_SET_DUMPABLE, 1); /* else only root could write the child's id maps */
     pid_t child = (pid_t)(cgroup < 0 ? syscall(SYS_clone, flags | SIGCHLD, NULL, NULL, NULL, NULL)
                                      : syscall(SYS_clone3, &arguments, sizeof arguments));
     if (child != 0)
@@ -59,8 +59,8 @@ bool namespaces_map(pid_t process, const struct id_pair *pairs, size_t count, st
     if (!is_root && count > 1)
         return map_by_helper("/usr/bin/newuidmap", process, buffer_slice(&users), error) &&
                map_by_helper("/usr/bin/newgidmap", process, buffer_slice(&groups), error);
-    /* The kernel demands the first of an ordinary user. Root's child needs setgroups() to shed root's groups.
-     */
+    /* An ordinary user may write gid_map only after denying setgroups(). Root's child needs that call to drop
+     * root's groups. */
     return (is_root || write_setting(process, "setgroups", "deny", error)) &&
            write_setting(process, "uid_map", buffer_string(&users), error) &&
            write_setting(process, "gid_map", buffer_string(&groups), error);
@@ -104,7 +104,7 @@ void namespaces_explain(struct error *error) {
         {"/proc/sys/kernel/unprivileged_userns_clone", "0\n", "set kernel.unprivileged_userns_clone to 1"},
         {"/proc/sys/user/max_user_namespaces", "0\n", "set user.max_user_namespaces above 0"},
     };
-    /* The cause came as text, perhaps from another process. */
+    /* The text is searched because the error may have come from another process, without its errno. */
     if (!strstr(error->text, strerror(EPERM)) && !strstr(error->text, strerror(EACCES)) &&
         !strstr(error->text, strerror(ENOSPC)))
         return;

@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Of /etc, only what programs need and what has no place for a credential, however it was edited. packaged.h
- * has the rest. */
+/* From /etc this takes only files that programs need and whose format has no place for a credential. For
+ * other settings, rootfs/packaged.h supplies the versions that their packages ship. */
 static const char *const system_paths[] = {
     "/usr",
     "/bin",
@@ -54,7 +54,7 @@ static const char *const devices[] = {"/dev/null",   "/dev/zero",    "/dev/full"
 
 static void add_system_path(struct arena *arena, struct mounts *mounts, const char *path,
                             enum mount_kind kind) {
-    struct mount mount = {kind, .target = arena_format(arena, "%s", path), .tree = -1};
+    struct mount mount = {.kind = kind, .target = arena_format(arena, "%s", path), .tree = -1};
     char link[PATH_MAX];
     if (lstat(path, &mount.status) < 0)
         return;
@@ -70,8 +70,7 @@ static void add_system_path(struct arena *arena, struct mounts *mounts, const ch
     vector_push(arena, &mounts->system, mount);
 }
 
-static bool add_system_mounts(struct arena *arena, struct mounts *mounts, const char *init_program,
-                              struct error *error) {
+static void add_system_mounts(struct arena *arena, struct mounts *mounts) {
     for (size_t i = 0; i < COUNT_OF(system_paths); i++) {
         glob_t found = {0};
         glob(system_paths[i], GLOB_BRACE | GLOB_NOSORT | GLOB_NOMAGIC, NULL, &found);
@@ -81,24 +80,21 @@ static bool add_system_mounts(struct arena *arena, struct mounts *mounts, const 
     }
     for (size_t i = 0; i < COUNT_OF(devices); i++)
         add_system_path(arena, mounts, devices[i], MOUNT_DEVICE);
-
-    /* Init runs from a read-only mount, so that /proc gives no way to overwrite this program. */
-    struct mount init = {MOUNT_SYSTEM, init_program, SANDBOX_INIT, .tree = -1};
-    if (stat(init.source, &init.status) < 0)
-        return fail(error, "cannot read %s: %m", init.source);
-    vector_push(arena, &mounts->system, init);
-    return true;
 }
 
-static bool add_user_mount(struct arena *arena, struct mounts *mounts, const char *wish,
+/* `argument` is PATH or PATH:INSIDE. */
+static bool add_user_mount(struct arena *arena, struct mounts *mounts, const char *argument,
                            enum setting_list list, struct error *error) {
     enum mount_kind kind = list == SETTING_WRITABLE ? MOUNT_WRITABLE : MOUNT_READ_ONLY;
-    const char *inside = strstr(wish, ":/");
-    const char *path = arena_copy(arena, wish, inside ? (size_t)(inside - wish) : strlen(wish));
-    const char *suffix = strrchr(wish, ':');
+    const char *inside = strstr(argument, ":/");
+    const char *path = arena_copy(arena, argument, inside ? (size_t)(inside - argument) : strlen(argument));
+    const char *suffix = strrchr(argument, ':');
     if (inside && (strcmp(suffix, ":ro") == 0 || strcmp(suffix, ":rw") == 0))
-        return fail(error, "cannot mount '%s': remove the %s, since --ro or --rw says that", wish, suffix);
-    struct mount mount = {kind, .given_path = path_absolute(arena, NULL, path), .tree = -1,
+        return fail(error, "cannot mount '%s': remove the %s, since --ro or --rw says that", argument,
+                    suffix);
+    struct mount mount = {.kind = kind,
+                          .given_path = path_absolute(arena, NULL, path),
+                          .tree = -1,
                           .is_copied = list == SETTING_COPIED};
     AUTO_FREE char *source = realpath(path, NULL);
     if (!source || stat(source, &mount.status) < 0)
@@ -112,14 +108,14 @@ static bool add_user_mount(struct arena *arena, struct mounts *mounts, const cha
     if (!mount.target && !inside)
         mount.target = mount.source;
     if (!mount.target || strcmp(mount.target, "/") == 0)
-        return fail(error, "cannot mount '%s': the place inside may not be / or have a .. in it", wish);
+        return fail(error, "cannot mount '%s': the place inside may not be / or have a .. in it", argument);
 
     if (path_below(mount.target, bundle_paths[0]) || path_below(mount.target, "/etc/resolv.conf"))
         return fail(error,
                     "cannot mount '%s': it would cover the sandbox's own trust bundle or resolver settings",
-                    wish);
+                    argument);
 
-    /* Outer ones first; of equal ones the later covers the earlier. */
+    /* Outer mounts are sorted first. Two at one place keep their order, so the later covers the earlier. */
     mount_vector *sorted = &mounts->user;
     vector_push(arena, sorted, mount);
     for (size_t i = sorted->count - 1; i > 0 && strlen(sorted->items[i - 1].target) > strlen(mount.target);
@@ -130,16 +126,16 @@ static bool add_user_mount(struct arena *arena, struct mounts *mounts, const cha
     return true;
 }
 
-static bool add_home(struct arena *arena, struct mounts *mounts, const string_vector *wishes,
+static bool add_home(struct arena *arena, struct mounts *mounts, const string_vector *homes,
                      struct error *error) {
-    const char *path = wishes->count ? wishes->items[wishes->count - 1] : NULL;
+    const char *path = homes->count ? homes->items[homes->count - 1] : NULL;
     return !path || (folder_make(path, 0700, error) &&
                      add_user_mount(arena, mounts, arena_format(arena, "%s:" SANDBOX_HOME, path),
                                     SETTING_WRITABLE, error));
 }
 
-/* A worktree's repository is elsewhere. It must name the worktree in turn, since a sandbox could have written
- * the .git file to have another repository mounted. */
+/* A linked worktree's repository lies outside it, and is mounted too. The repository must point back at the
+ * worktree, since a sandbox could have rewritten the .git file to have another repository mounted. */
 static bool add_repository_of_worktree(struct arena *arena, struct mounts *mounts, struct mount worktree,
                                        struct error *error) {
     const char *own = git_follow_file(arena, worktree.source, ".git");
@@ -165,8 +161,8 @@ static bool add_user_mounts(struct arena *arena, struct mounts *mounts,
         return false;
     static const enum setting_list kinds[] = {SETTING_WRITABLE, SETTING_COPIED, SETTING_READ_ONLY};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        vector_each (wish, &lists[kinds[i]])
-            if (!add_user_mount(arena, mounts, *wish, kinds[i], error))
+        vector_each (argument, &lists[kinds[i]])
+            if (!add_user_mount(arena, mounts, *argument, kinds[i], error))
                 return false;
     mount_vector named = {0};
     vector_each (mount, &mounts->user)
@@ -192,9 +188,9 @@ const char *mounts_working_directory(struct arena *arena, const struct mounts *m
 }
 
 bool mounts_plan(struct arena *arena, struct mounts *mounts, const struct sandbox_settings *settings,
-                 const char *init_program, struct error *error) {
-    if (!add_system_mounts(arena, mounts, init_program, error) ||
-        !add_user_mounts(arena, mounts, settings, error))
+                 struct error *error) {
+    add_system_mounts(arena, mounts);
+    if (!add_user_mounts(arena, mounts, settings, error))
         return false;
     vector_each (mount, &mounts->system)
         vector_push(arena, &mounts->planned, *mount);

@@ -4,9 +4,8 @@
 #include "conf/model/policy.h"
 #include "netpolicy/mounts/mount.h"
 
-/* Fills `mounts`, which the caller must then pass to exposure_check(). `init_program` is mounted at
- * SANDBOX_INIT. */
+/* Fills `mounts`, which the caller must then pass to exposure_check(). */
 bool mounts_plan(struct arena *arena, struct mounts *mounts, const struct sandbox_settings *settings,
-                 const char *init_program, struct error *error);
+                 struct error *error);
 /* Where the caller's working directory is in the sandbox, or SANDBOX_WORKSPACE if no mount holds it. */
 const char *mounts_working_directory(struct arena *arena, const struct mounts *mounts);

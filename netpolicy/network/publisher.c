@@ -1,10 +1,10 @@
 #include "netpolicy/network/publisher.h"
 
 #include "base/control.h"
+#include "base/port_relay.h"
 #include "base/process.h"
 #include "base/system_calls.h"
 #include "base/url.h"
-#include "netpolicy/network/port_relay.h"
 
 #include <errno.h>
 #include <linux/nsfs.h>

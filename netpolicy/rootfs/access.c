@@ -16,13 +16,14 @@ static bool allow_command(const struct root *root, int rules, const char *name, 
     const char *complaint = search_path_complaint(&root->search_path, path);
     if (complaint)
         return fail(error, "sandbox.commands: %s", complaint);
-    /* The kernel runs a program's loader as it runs the program. A script's interpreter must be listed. */
+    /* Landlock checks the dynamic loader too when a program starts, so it is allowed with the program. A
+     * script's interpreter is not: the user must list it. */
     const char *loader = program_loader(root->arena, path);
     return landlock_allow(rules, path, LANDLOCK_RUN, error) &&
            (!loader || landlock_allow(rules, loader, LANDLOCK_RUN, error));
 }
 
-/* A terminal or a named pipe can then be opened again as /dev/stdout. */
+/* Lets the command reopen a stream that is a terminal or a named pipe, as by /dev/stdout. */
 static bool allow_streams(int rules, struct error *error) {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
         AUTO_FREE char *path = memory_format("/proc/self/fd/%d", stream);

@@ -1,4 +1,4 @@
-/* The Landlock rules that stand behind a sandbox's mounts, and that hold its list of commands. */
+/* The Landlock rules of a sandbox. They enforce again what its mounts allow, and enforce sandbox.commands. */
 #pragma once
 
 #include "netpolicy/rootfs/root.h"

@@ -39,7 +39,7 @@ static struct slice read_first_line(const char *path, char start[static FIRST_LI
     AUTO_CLOSE int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     ssize_t count = read(file, start, FIRST_LINE_LIMIT);
     struct slice line = slice_take_until(&(struct slice){start, count > 0 ? (size_t)count : 0}, '\n');
-    return slice_take_prefix_any_case(&line, SLICE("#!")) ? line : SLICE("");
+    return slice_take_prefix(&line, SLICE("#!")) ? line : SLICE("");
 }
 
 const char *program_missing_part(struct arena *arena, const char *path) {
@@ -54,7 +54,7 @@ const char *program_missing_part(struct arena *arena, const char *path) {
     return NULL;
 }
 
-/* What starting this leads to: a link's target, or a script's interpreter. */
+/* The next file that is needed to start `path`: a link's target, or a script's interpreter. */
 static const char *next_in_chain(struct arena *arena, const char *path) {
     AUTO_FREE char *resolved = realpath(path, NULL);
     if (resolved && strcmp(resolved, path) != 0)
@@ -69,7 +69,8 @@ static const char *next_in_chain(struct arena *arena, const char *path) {
     return program_find(arena, arena_copy(arena, name.data, name.length), getenv("PATH"));
 }
 
-/* An installation keeps its libraries beside its `bin`. */
+/* An installation keeps its libraries beside its `bin`, so the folder above is chosen, unless that is / or a
+ * home folder or ~/.local, which hold much else. */
 const char *program_installation(struct arena *arena, const char *program) {
     const char *folder = path_parent(arena, program);
     const char *above = path_parent(arena, folder);

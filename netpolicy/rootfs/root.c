@@ -87,8 +87,8 @@ static bool attach(const struct mount *mount, struct error *error) {
            fail(error, "cannot mount %s on %s: %m", mount->source, mount->target);
 }
 
-/* The kernel allows a new /proc only while the old one is in view. After this no path leads to the host,
- * so no link in a mounted folder can send a later step there. */
+/* The kernel allows a new /proc only while the old one is in view, so it is mounted first. After the pivot no
+ * path leads to the host, so no link in a mounted folder can send a later step there. */
 static bool leave_host(struct error *error) {
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail(error, "cannot make the sandbox's mounts private: %m");
@@ -108,7 +108,8 @@ static bool make_private_folders(const struct root *root, struct error *error) {
     bool is_made = make_mount("/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
                               "newinstance,ptmxmode=0666,mode=0620,max=256", error);
     for (size_t i = 0; i < COUNT_OF(private_folders) && is_made; i++) {
-        /* An empty file takes about a KiB. For both, 0 means no limit. */
+        /* Inodes are limited too, since even an empty file takes about a KiB of memory. For both options, 0
+         * means no limit. */
         AUTO_FREE char *options = memory_format("mode=%s,size=%" PRIu64 ",nr_inodes=%" PRIu64,
                                                 private_folders[i].mode, size, size ? size / 4096 + 1024 : 0);
         is_made = make_mount(private_folders[i].path, "tmpfs", flags, options, error);
@@ -116,7 +117,7 @@ static bool make_private_folders(const struct root *root, struct error *error) {
     return is_made;
 }
 
-/* These tell of the caller's keys and the host's boot. Under gVisor they are out of view anyway. */
+/* These files show the caller's keys and the host's kernel options. A gVisor guest has a /proc of its own. */
 static bool cover_proc_files(const struct root *root, struct error *error) {
     static const char *const paths[] = {"/proc/keys", "/proc/cmdline"};
     for (size_t i = 0; i < COUNT_OF(paths) && !gvisor_is_chosen(root->settings); i++)

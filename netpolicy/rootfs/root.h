@@ -17,7 +17,7 @@ struct root {
 
 /* Leaves the host's files behind, and builds all but the trust files and the user's mounts. */
 bool root_build(const struct root *root, struct error *error);
-/* Adds those, and makes the root read-only. `bundle` has the system's roots, and `trust` is a CONTROL_TRUST.
- * `workshop` is as covers_finish() leaves it. */
+/* Adds the trust files and the user's mounts, and makes the root read-only. `bundle` has the system's roots,
+ * and `trust` is a CONTROL_TRUST. `workshop` is as covers_finish() leaves it. */
 bool root_finish(struct root *root, struct buffer *bundle, const struct control_message *trust, int *workshop,
                  struct error *error);

@@ -2,10 +2,10 @@
 
 #include "base/file.h"
 #include "base/folder.h"
+#include "init/protocol.h"
 #include "netpolicy/mounts/places.h"
 #include "netpolicy/rootfs/everyday.h"
 #include "netpolicy/rootfs/programs.h"
-#include "netpolicy/runtimes/orders.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -14,7 +14,6 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-#define PID_FILE GVISOR_FOLDER "/pid"
 #define PRELOAD "/etc/netpolicy-guest.so"
 #define RUNSC_PATH "/usr/local/bin:/usr/bin"
 #define ORDERS GVISOR_FOLDER "/shown/orders"
@@ -32,7 +31,7 @@ const char *const gvisor_command[] = {"/usr/bin/env",
                                       "--root=" GVISOR_FOLDER "/state",
                                       "--ignore-cgroups",
                                       "run",
-                                      "--pid-file=" PID_FILE,
+                                      "--pid-file=" GVISOR_PID_FILE,
                                       "--bundle=" GVISOR_FOLDER,
                                       "sandbox",
                                       NULL};
@@ -93,7 +92,8 @@ static void append_mount(struct buffer *out, const char *type, const char *sourc
     buffer_append_byte(out, '}');
 }
 
-/* gVisor looks again at a mount of its own on each use, so the guest sees what the host changes there. */
+/* gVisor caches what it has seen of the root, but checks a separate mount afresh on each use. So each folder
+ * that can change is listed as a mount. */
 static void append_mounts(const struct guest *guest, struct buffer *out) {
     static const char *const private_folders[] = {"/tmp", "/run", SANDBOX_HOME, SANDBOX_WORKSPACE};
     const char *noexec = guest->settings->amounts[AMOUNT_NOEXEC] == NOEXEC_ON ? ",\"noexec\"" : "";
@@ -128,8 +128,8 @@ static void append_configuration(const struct guest *guest, struct buffer *out) 
         "\"process\":{\"terminal\":%s,\"noNewPrivileges\":true,\"user\":{\"uid\":%d,\"gid\":%d},\"cwd\":",
         guest->has_terminal ? "true" : "false", INSIDE_ID, INSIDE_ID);
     buffer_append_json_text(out, slice_of(guest->working_directory));
-    buffer_append(out,
-                  SLICE(",\"args\":[\"" SANDBOX_INIT "\",\"init\",\"--orders=" GVISOR_FOLDER "/orders\"]},"));
+    buffer_append(
+        out, SLICE(",\"args\":[\"" SANDBOX_INIT "\",\"init\",\"" ORDERS_FLAG GVISOR_FOLDER "/orders\"]},"));
     append_mounts(guest, out);
     buffer_append_byte(out, '}');
 }
@@ -139,10 +139,10 @@ static void copy_ports(const port_vector *ports, uint16_t *list) {
         *list++ = *port;
 }
 
-bool gvisor_prepare(const struct guest *guest, struct orders orders, struct error *error) {
+bool gvisor_prepare(const struct guest *guest, struct job_orders job, struct error *error) {
     AUTO_BUFFER struct buffer configuration = {0};
     AUTO_BUFFER struct buffer text = {0};
-    orders.role = INIT_GUEST;
+    struct orders orders = {.role = INIT_GUEST, .job = job};
 
     copy_ports(guest->host_ports, orders.host_ports);
     copy_ports(guest->published, orders.published);
@@ -153,22 +153,12 @@ bool gvisor_prepare(const struct guest *guest, struct orders orders, struct erro
         mount("tmpfs", GVISOR_FOLDER, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755") < 0 ||
         mkdir(GVISOR_FOLDER "/shown", 0755) < 0 || mkdir(GVISOR_FOLDER "/proc", 0700) < 0)
         return fail(error, "cannot prepare gVisor's folder: %m");
-    /* runsc takes a file there for a sign of the host's own network, though new kernels have it in every one.
-     * It can mount /proc for itself only while some copy is in full view. */
+    /* runsc takes a file in /proc/sys/net/core as a sign that it was given the host's network, although new
+     * kernels have that file in every network namespace, so the folder is covered. The kernel lets runsc
+     * mount a /proc only while some /proc is wholly uncovered, so a second one is mounted for that. */
     if (mount("proc", GVISOR_FOLDER "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0 ||
         mount("tmpfs", "/proc/sys/net/core", "tmpfs", MS_RDONLY, NULL) < 0)
         return fail(error, "cannot prepare /proc for gVisor: %m");
     return file_write(GVISOR_FOLDER "/config.json", 0600, buffer_slice(&configuration), error) &&
            file_write(ORDERS, 0644, buffer_slice(&text), error);
-}
-
-/* gVisor's kernel hands it to the guest's init or, with a terminal, to the foreground group. */
-void gvisor_send_signal(int number) {
-    AUTO_BUFFER struct buffer text = {0};
-    struct error ignored;
-    uint64_t pid = 0;
-    bool has_started = file_read(PID_FILE, 64, &text, &ignored) &&
-                       slice_to_number(slice_trim(buffer_slice(&text)), INT32_MAX, &pid) && pid;
-    if (has_started || number != SIGWINCH)
-        kill(has_started ? (pid_t)pid : -1, number);
 }

@@ -1,23 +1,21 @@
-/* --runtime gvisor. The sandbox is built as ever, and gVisor runs inside it, on its root, with a network
- * stack of its own. A veth pair joins that to a second network namespace, where it is guarded like any guest.
- */
+/* --runtime gvisor. The sandbox is built as usual, and gVisor runs inside it, on its root, with a network
+ * stack of its own. A veth pair joins that stack to a second network namespace, which has the same rules as a
+ * virtual machine's interface gets. */
 #pragma once
 
 #include "conf/model/policy.h"
+#include "init/protocol.h"
 #include "netpolicy/host/namespaces.h"
 #include "netpolicy/mounts/mount.h"
 #include "netpolicy/network/network.h"
-#include "netpolicy/runtimes/orders.h"
 
-#define GVISOR_FOLDER "/.gvisor"
-#define GVISOR_GATE "gate" /* the interface by which the guest arrives */
+#define GVISOR_GATE "gate" /* the interface on which the guest's packets arrive */
 
 enum {
     GVISOR_ID_COUNT = 3,
     GVISOR_OWN_PIDS = 256,
 };
 
-static const struct address gvisor_guest_address = ADDRESS_V4(198, 18, 1, 2);
 extern const char *const gvisor_command[];
 
 /* What gVisor is to run. */
@@ -37,12 +35,13 @@ static inline bool gvisor_is_chosen(const struct sandbox_settings *settings) {
     return settings->amounts[AMOUNT_RUNTIME] == RUNTIME_GVISOR;
 }
 
-/* In the launcher. Adds gVisor's own two users to the sandbox's, which is the first of `pairs`. */
+/* The launcher calls these two. */
 bool gvisor_check(const struct guest *guest, bool has_own_network, struct error *error);
+/* Adds gVisor's own two users behind the sandbox's user, which is the first of `pairs`. */
 bool gvisor_add_ids(bool is_started_by_root, struct id_pair pairs[GVISOR_ID_COUNT], struct error *error);
-/* In the sandbox's first process, which is left in the guest's network namespace. */
+/* The sandbox's first process calls the rest. This one leaves it in the guest's network namespace. */
 bool gvisor_build_network(int nftables, struct listeners *listeners, struct error *error);
 bool gvisor_make_files(struct error *error); /* while the root is writable */
-bool gvisor_prepare(const struct guest *guest, struct orders orders, struct error *error);
-/* In init. */
-void gvisor_send_signal(int number);
+/* Writes the configuration for runsc and the orders for the guest's init, and becomes root of the user
+ * namespace. */
+bool gvisor_prepare(const struct guest *guest, struct job_orders job, struct error *error);

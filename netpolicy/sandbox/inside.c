@@ -5,6 +5,7 @@
 #include "base/process.h"
 #include "base/system_calls.h"
 #include "certs/bundle.h"
+#include "init/protocol.h"
 #include "netpolicy/limits/limits.h"
 #include "netpolicy/mounts/trees.h"
 #include "netpolicy/network/network.h"
@@ -12,8 +13,9 @@
 #include "netpolicy/rootfs/access.h"
 #include "netpolicy/rootfs/root.h"
 #include "netpolicy/runtimes/gvisor.h"
-#include "netpolicy/runtimes/orders.h"
 #include "netpolicy/sandbox/environment.h"
+#include "netpolicy/sandbox/init_file.h"
+#include "netpolicy/sandbox/terminal.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -29,14 +31,14 @@ static bool build_network(const struct plan *plan, int launcher, struct error *e
                                                  : network_configure(nftables, &plan->host_ports, error) &&
                                                        network_open_listeners(&listeners, error)))
         return false;
-    struct control_message sockets = {CONTROL_DONE, .descriptors = {listeners.tcp, listeners.udp, nftables},
-                                      3};
+    struct control_message sockets = {
+        .type = CONTROL_DONE, .descriptors = {listeners.tcp, listeners.udp, nftables}, .descriptor_count = 3};
     bool is_sent = control_tell(launcher, LAUNCHER, &sockets, error);
     listeners_close(&listeners);
     return is_sent;
 }
 
-/* The kernel mounts only a device that was opened in this user namespace. */
+/* The kernel mounts a FUSE device only in the user namespace in which it was opened. */
 static bool open_gate_devices(struct plan *plan, struct error *error) {
     vector_each (mount, &plan->mounts.user)
         if (mount->gate && (mount->gate_device = open(FUSE_DEVICE, O_RDWR | O_CLOEXEC)) < 0)
@@ -44,25 +46,30 @@ static bool open_gate_devices(struct plan *plan, struct error *error) {
     return true;
 }
 
-/* Another program's listener, as under WSL, leaves no room for ours; covers then cannot be removed. */
+/* A process can have only one seccomp listener. If it has inherited one, as under WSL, the watcher gets none,
+ * and the sandbox cannot remove covered files. */
 static bool meet_watcher(const struct plan *plan, int workshop, struct error *error) {
     AUTO_CLOSE int mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
     AUTO_CLOSE int removals = plan->has_removable_covers ? system_calls_listen(FILTER_REMOVALS) : -1;
     return control_tell(plan->watcher, "the watcher",
-                        &(struct control_message){CONTROL_DONE, .descriptors = {mounts, workshop, removals},
-                                                  removals < 0 ? 2 : 3},
+                        &(struct control_message){.type = CONTROL_DONE,
+                                                  .descriptors = {mounts, workshop, removals},
+                                                  .descriptor_count = removals < 0 ? 2 : 3},
                         error);
 }
 
-static bool build_files(struct plan *plan, int launcher, struct error *error) {
+/* Leaves the file of init open in `program`. */
+static bool build_files(struct plan *plan, int launcher, int *program, struct error *error) {
     AUTO_BUFFER struct buffer bundle = {0};
     AUTO_BUFFER struct buffer storage = {0};
     struct control_message trust;
     AUTO_CLOSE int workshop = -1;
+    *program = init_file_open_cached(plan->cached_init);
     if (!bundle_begin(&bundle, error) || !open_gate_devices(plan, error) ||
         !(plan->is_started_by_root ? privilege_become(INSIDE_ID, error)
                                    : trees_open(&plan->mounts, false, error)) ||
-        !root_build(&plan->root, error) || !control_hear(launcher, LAUNCHER, &storage, &trust, error))
+        !root_build(&plan->root, error) || (*program < 0 && (*program = init_file_make_copy(error)) < 0) ||
+        !control_hear(launcher, LAUNCHER, &storage, &trust, error))
         return false;
     if (!root_finish(&plan->root, &bundle, &trust, &workshop, error))
         return false;
@@ -79,7 +86,7 @@ static bool confine(const struct plan *plan, struct error *error) {
     if (plan->is_started_by_root && has_writable_mount &&
         !system_calls_restrict(FILTER_NO_SETUID_FILES, error))
         return false;
-    if (plan_uses_gvisor(plan)) /* it builds its own walls, and needs the means to */
+    if (plan_uses_gvisor(plan)) /* runsc confines itself, and needs the capabilities and the calls to do so */
         return true;
     if (!privilege_drop(0, error) || !system_calls_restrict(FILTER_SANDBOX, error) ||
         !system_calls_restrict(FILTER_SANDBOX_ARGUMENTS, error) ||
@@ -89,12 +96,12 @@ static bool confine(const struct plan *plan, struct error *error) {
     return chdir(plan->working_directory) == 0 || fail(error, "cannot enter %s: %m", plan->working_directory);
 }
 
-/* What no cgroup bounds, a limit on each process does. */
-static struct orders orders_for_command(const struct plan *plan) {
+/* A limit that no cgroup enforces becomes an rlimit. */
+static struct job_orders orders_for_command(const struct plan *plan) {
     const struct sandbox_settings *settings = &plan->settings;
     const struct group *groups = plan->cgroup.groups;
     uint64_t pids = limits_get(settings, AMOUNT_PIDS);
-    return (struct orders){
+    return (struct job_orders){
         .has_terminal = plan->has_terminal,
         .umask = plan->umask,
         .core_limit = process_original_core_limit(),
@@ -104,46 +111,73 @@ static struct orders orders_for_command(const struct plan *plan) {
     };
 }
 
-/* `descriptors` become the inherited ones, in order; the last may be -1. */
+/* Under gVisor the command's orders go to the guest's init, and this init only runs runsc and keeps the time.
+ */
+static bool write_orders(const struct plan *plan, bool has_access_rules, struct buffer *text,
+                         struct error *error) {
+    struct orders orders = {
+        .role = INIT_NATIVE, .has_access_rules = has_access_rules, .job = orders_for_command(plan)};
+    const char *const *command = (const char *const *)plan->command;
+    if (plan_uses_gvisor(plan)) {
+        struct guest guest = plan_guest(plan);
+        if (!gvisor_prepare(&guest, orders.job, error))
+            return false;
+        orders.role = INIT_AROUND_GVISOR;
+        orders.job = (struct job_orders){
+            .has_terminal = plan->has_terminal, .umask = 022, .core_limit = orders.job.core_limit};
+        command = gvisor_command;
+    }
+    orders.job.timeout_ms = limits_get(&plan->settings, AMOUNT_TIMEOUT);
+    orders_pack(orders, command, plan_uses_gvisor(plan) ? &(string_vector){0} : &plan->environment, text);
+    return true;
+}
+
+/* Renumbers the descriptors from CONTROL_INHERITED_DESCRIPTOR on, in order, skipping any that is -1, and
+ * closes all others but the standard streams. The array gets the new numbers. */
 static bool keep_only(int *descriptors, int count) {
     for (int i = 0; i < count; i++)
         if (descriptors[i] >= 0 &&
             (descriptors[i] = fcntl(descriptors[i], F_DUPFD, CONTROL_INHERITED_DESCRIPTOR + count)) < 0)
             return false;
     int next = CONTROL_INHERITED_DESCRIPTOR;
-    for (int i = 0; i < count && descriptors[i] >= 0; i++)
-        if (dup2(descriptors[i], next++) < 0)
+    for (int i = 0; i < count; i++)
+        if (descriptors[i] >= 0 && (descriptors[i] = dup2(descriptors[i], next++)) < 0)
             return false;
     return close_range((unsigned)next, ~0U, 0) == 0;
 }
 
-/* This process is a copy of the launcher, whose environment may hold secrets. Only an exec clears that. */
-static bool become_init(const struct plan *plan, int *launcher, struct error *error) {
-    struct orders orders = orders_for_command(plan);
-    int rules = -1;
-    const char *const *command = (const char *const *)plan->command;
-    if (plan_uses_gvisor(plan)) {
-        struct guest guest = plan_guest(plan);
-        if (!gvisor_prepare(&guest, orders, error))
-            return false;
-        orders = (struct orders){INIT_AROUND_GVISOR, plan->has_terminal, .umask = 022,
-                                 .core_limit = orders.core_limit};
-        command = gvisor_command;
-    } else if (!access_rules_make(&plan->root, &rules, error)) {
-        return false;
-    }
-    orders.timeout_ms = limits_get(&plan->settings, AMOUNT_TIMEOUT);
-    orders.has_access_rules = rules >= 0;
+/* A session of its own keeps the sandbox from reaching the caller's processes by kill(0) or by the caller's
+ * terminal. */
+static bool start_session(const struct plan *plan, int launcher, struct error *error) {
+    if (setsid() < 0)
+        return fail(error, "cannot prepare the sandbox's init: %m");
+    if (!plan->has_terminal)
+        return true;
+    AUTO_CLOSE int slave = -1;
+    AUTO_CLOSE int master = terminal_open(&slave, error);
+    return master >= 0 && (terminal_adopt(slave) || fail(error, "cannot prepare the sandbox's init: %m")) &&
+           control_tell(launcher, LAUNCHER,
+                        &(struct control_message){
+                            .type = CONTROL_DONE, .descriptors = {master}, .descriptor_count = 1},
+                        error);
+}
 
+/* This process is a copy of the launcher, whose environment may hold secrets. Only an exec clears that. */
+static bool become_init(const struct plan *plan, int program, int *launcher, struct error *error) {
     AUTO_BUFFER struct buffer text = {0};
-    orders_pack(orders, command, plan_uses_gvisor(plan) ? &(string_vector){0} : &plan->environment, &text);
-    int inherited[] = {*launcher, descriptor_holding(buffer_slice(&text)), rules};
-    if (inherited[1] < 0 || !keep_only(inherited, COUNT_OF(inherited)))
+    int rules = -1;
+    if ((!plan_uses_gvisor(plan) && !access_rules_make(&plan->root, &rules, error)) ||
+        !write_orders(plan, rules >= 0, &text, error))
+        return false;
+    int kept[] = {*launcher, descriptor_holding(buffer_slice(&text)), rules, program};
+    if (kept[1] < 0 || !keep_only(kept, COUNT_OF(kept)))
         return fail(error, "cannot close inherited descriptors: %m");
     *launcher = INIT_LAUNCHER;
-    if (!confine(plan, error))
+    program = kept[COUNT_OF(kept) - 1];
+    if (!confine(plan, error) || !start_session(plan, *launcher, error))
         return false;
-    execve(SANDBOX_INIT, (char *[]){"netpolicy", "init", NULL}, (char *[]){NULL});
+    if (fcntl(program, F_SETFD, FD_CLOEXEC) == 0)
+        fexecve(program, (char *[]){"netpolicy", "init", NULL}, (char *[]){NULL});
     return fail(error, "cannot start the sandbox's init: %m");
 }
 
@@ -156,12 +190,13 @@ static bool await_maps(int launcher, struct error *error) {
 
 void inside_build(struct plan *plan, int launcher) {
     struct error error;
+    int program = -1;
     plan->umask = umask(022);
     if (cgroup_join(&plan->cgroup, &error) && await_maps(launcher, &error) &&
         streams_adopt(&plan->streams, &error) &&
         (!plan->has_own_network || build_network(plan, launcher, &error)) &&
-        build_files(plan, launcher, &error))
-        become_init(plan, &launcher, &error);
+        build_files(plan, launcher, &program, &error))
+        become_init(plan, program, &launcher, &error);
     control_send(launcher, &(struct control_message){CONTROL_FAILED, {slice_of(error.text)}});
     _exit(EXIT_SETUP_FAILED);
 }

@@ -2,11 +2,11 @@
 
 #include "base/process.h"
 #include "base/system.h"
+#include "init/protocol.h"
 #include "netpolicy/copy/copies.h"
 #include "netpolicy/mounts/exposure.h"
 #include "netpolicy/mounts/trees.h"
 #include "netpolicy/rootfs/programs.h"
-#include "netpolicy/runtimes/orders.h"
 #include "netpolicy/sandbox/launcher_state.h"
 #include "netpolicy/sandbox/spec.h"
 
@@ -29,7 +29,7 @@ enum {
     WATCH_COUNT = WATCH_TERMINAL + TERMINAL_POLL_COUNT,
 };
 
-/* The audit log gets what it can; a proxy that is away is told nothing. */
+/* These messages are only for the audit log, so they are dropped while the proxy is not running. */
 static void tell_proxy(const struct launcher *launcher, const struct control_message *news) {
     if (launcher->attachment.proxy >= 0)
         control_send(launcher->attachment.proxy, news);
@@ -100,7 +100,7 @@ static void supervise(struct launcher *launcher) {
                        &(struct control_message){CONTROL_STARTED, {slice_of(launcher->launch->name)}});
         streams_handle(&launcher->plan.streams, watched + WATCH_STREAMS);
         terminal_handle(&launcher->terminal, watched + WATCH_TERMINAL);
-        if (watched[WATCH_GUARDS].revents) { /* none ends before the sandbox unless it has failed */
+        if (watched[WATCH_GUARDS].revents) { /* a guard that ends before the sandbox has failed */
             kill(launcher->init, SIGKILL);
             guards = -1;
         }
@@ -112,7 +112,8 @@ static void supervise(struct launcher *launcher) {
     while (launcher->inside >= 0)
         hear_init(launcher);
 
-    /* There is nobody left to pass them to, and a stalled proxy must not make us deaf. */
+    /* Init has gone, so pending signals are dropped. Later ones are unblocked, so that Ctrl-C still ends a
+     * launcher that is waiting for a stalled proxy. */
     sigset_t signals = launcher_signals();
     while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
         continue;
@@ -186,7 +187,9 @@ static void clean_up(struct launcher *launcher, bool has_run) {
     }
     descriptor_close(&launcher->attachment.proxy);
     publisher_stop(&launcher->publisher);
-    if (!has_run) { /* only the first cause matters, and nothing was hidden from a command that never ran */
+    /* After a failed set-up its error is the one to report, and notices of what was hidden from the command
+     * would mislead, since it never ran. */
+    if (!has_run) {
         guards_finish(&launcher->guards);
         notices_keep_only(&launcher->result->notices, NOTICE_SET_ASIDE);
     }
@@ -253,12 +256,12 @@ bool launcher_run(const struct launch *launch, struct result *result, struct err
                  .command = launch->command,
                  .streams = STREAMS_NONE},
         .guards = {.arena = launch->arena, .notices = &result->notices, .facts = &launcher.survey.facts},
-        .attachment = {launch->network ? launch->network : result->id,
-                       launch->network ? CONTROL_WATCH : CONTROL_ATTACH_SANDBOX,
-                       {-1, -1},
-                       launch->control,
-                       control_connect,
-                       launch->proxy,
+        .attachment = {.name = launch->network ? launch->network : result->id,
+                       .greeting = launch->network ? CONTROL_WATCH : CONTROL_ATTACH_SANDBOX,
+                       .listeners = {-1, -1},
+                       .path = launch->control,
+                       .connect = control_connect,
+                       .proxy = launch->proxy,
                        .on_note = on_note,
                        .context = &launcher,
                        .profile = launch->profile},

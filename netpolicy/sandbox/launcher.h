@@ -10,7 +10,7 @@
 struct launch {
     struct arena *arena;
     struct programs programs;
-    int proxy;           /* a connection to its keeper; the launcher takes it */
+    int proxy;           /* a connection to the proxy's keeper; the launcher closes it */
     const char *control; /* the shared proxy's socket, or NULL for a private one */
     const char *network; /* an applied network to join, or NULL for a new one */
     const char *profile; /* or NULL */
@@ -29,5 +29,6 @@ struct launch {
 
 #define SIGNAL_TO_KILL SIGRTMIN /* makes a launcher end its sandbox, and still report */
 
-/* `result` has the id. False if set-up failed, in which case the command has not run. */
+/* The caller has put the sandbox's id in `result`. False if set-up failed, in which case the command has not
+ * run. */
 bool launcher_run(const struct launch *launch, struct result *result, struct error *error);

@@ -1,4 +1,4 @@
-/* Private to set_up.c, which builds a sandbox, and launcher.c, which sees it through. */
+/* Private to set_up.c, which builds a sandbox, and launcher.c, which supervises it until it ends. */
 #pragma once
 
 #include "netpolicy/guards/guards.h"
@@ -22,7 +22,7 @@ struct launcher {
     struct guards guards;
     struct copies *copies;      /* or NULL */
     struct timespec start_time; /* of the command; zero until then */
-    bool is_exposing;           /* a new policy forbids its mounts */
+    bool is_exposing;           /* a reloaded policy forbids one of the sandbox's mounts */
     pid_t init;
     int inside;
     int nftables;

@@ -1,5 +1,5 @@
-/* Everything that a sandbox is built from. Only this folder sees the whole; each lower one is given its part.
- */
+/* Everything that a sandbox is built from. Only this folder sees all of it; each lower folder is given its
+ * own part. */
 #pragma once
 
 #include "netpolicy/limits/cgroup.h"
@@ -15,13 +15,14 @@ struct plan {
     struct mounts mounts;
     struct root root;
     struct cgroup cgroup;
+    const char *cached_init; /* the path of the file that sandboxes share; NULL if this one cannot use it */
     port_vector host_ports;
-    port_vector published; /* the ports inside */
-    int watcher;           /* a socket to it; 0 if there is none */
+    port_vector published; /* the published ports, by their numbers inside */
+    int watcher;           /* a socket to the watcher of the covers; 0 if there is none */
     bool has_removable_covers;
 
     char **command;
-    string_vector environment; /* PATH joins it when the files are built */
+    string_vector environment; /* PATH is added once the root is built */
     const char *working_directory;
     struct streams streams;
     bool has_terminal;

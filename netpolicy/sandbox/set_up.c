@@ -1,6 +1,7 @@
 /* Builds a sandbox from the outside. inside.h has the order of the messages. */
 #include "base/process.h"
 #include "base/system.h"
+#include "init/protocol.h"
 #include "netpolicy/copy/copies.h"
 #include "netpolicy/limits/limits.h"
 #include "netpolicy/limits/visible.h"
@@ -10,9 +11,9 @@
 #include "netpolicy/rootfs/git_settings.h"
 #include "netpolicy/rootfs/packaged.h"
 #include "netpolicy/rootfs/php.h"
-#include "netpolicy/runtimes/guest.h"
 #include "netpolicy/runtimes/gvisor.h"
 #include "netpolicy/sandbox/environment.h"
+#include "netpolicy/sandbox/init_file.h"
 #include "netpolicy/sandbox/inside.h"
 #include "netpolicy/sandbox/launcher_state.h"
 #include "netpolicy/survey/survey.h"
@@ -22,7 +23,8 @@
 #include <unistd.h>
 
 enum {
-    /* A holder attaches its network a moment after the proxy starts. */
+    /* The holder of a named network attaches it a moment after the proxy starts, so CONTROL_WATCH is retried.
+     */
     WATCH_PATIENCE_MS = 1 * SECONDS,
     WATCH_RETRY_MS = 20,
     CAPTURED_OUTPUT_LIMIT = 16 * 1024 * 1024,
@@ -81,7 +83,7 @@ static bool plan_files(struct launcher *launcher, const struct launch *launch, s
 
 static bool plan_mounts(struct plan *plan, const struct sandbox_spec *spec, const struct programs *programs,
                         struct error *error) {
-    if (!mounts_plan(plan->arena, &plan->mounts, &plan->settings, programs->launcher, error))
+    if (!mounts_plan(plan->arena, &plan->mounts, &plan->settings, error))
         return false;
     plan->working_directory = mounts_working_directory(plan->arena, &plan->mounts);
     return exposure_check(plan->arena, &plan->mounts, &spec->guarded, programs, error);
@@ -117,6 +119,8 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
         plan_files(launcher, launch, error) &&
         (!plan->is_started_by_root || trees_open(&plan->mounts, true, error)) &&
         (!launch->network || applied_enter(launch->network, error));
+    /* A gVisor guest can start only a program that has a path in its root. */
+    plan->cached_init = plan_uses_gvisor(plan) ? NULL : init_file_cache_path(plan->arena);
     plan->root.files = spec.files;
     php_add_settings(plan->arena, &plan->root.files);
     struct error unheeded; /* the first cause is the one to report */
@@ -145,9 +149,11 @@ static bool start_first_process(struct launcher *launcher, struct error *error) 
     }
     close(pair[1]);
     trees_close(&plan->mounts);
-    /* Only now, or the command would inherit it. A failed write must not cost the exit status. */
+    /* A failed write must not kill the launcher before it has the command's exit status. These are ignored
+     * only after the fork, or the command would inherit that. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    init_file_fill_cache(plan->arena, plan->cached_init);
     struct id_pair pairs[GVISOR_ID_COUNT] = {{{INSIDE_ID, INSIDE_ID}, {geteuid(), getegid()}}};
     if (plan->is_started_by_root)
         pairs[0].outside = (struct identity){SANDBOX_ID, SANDBOX_ID};
@@ -178,8 +184,21 @@ static bool pass_on_trust(const struct launcher *launcher, struct error *error) 
     return is_passed;
 }
 
+/* Also takes the master of the sandbox's terminal, if it has one. */
+static bool await_init(struct launcher *launcher, struct error *error) {
+    AUTO_BUFFER struct buffer storage = {0};
+    struct control_message message;
+    if (launcher->plan.has_terminal) {
+        if (!control_hear(launcher->inside, SANDBOX, &storage, &message, error))
+            return false;
+        launcher->terminal.master = message.descriptor_count ? message.descriptors[0] : -1;
+    }
+    return control_hear(launcher->inside, SANDBOX, &storage, &message, error);
+}
+
 static bool publish(struct launcher *launcher, struct error *error) {
-    /* In a named network we are inside ourselves, and so is any socket that we make. */
+    /* The launcher has itself entered a named network, so there any socket that it made belongs to that
+     * network. */
     int inside = launcher->plan.has_own_network ? launcher->attachment.listeners.tcp : launcher->inside;
     return publisher_start(&launcher->publisher, launcher->plan.arena, inside, error);
 }
@@ -200,17 +219,14 @@ static bool await_attachment(struct attachment *attachment, struct error *error)
 bool launcher_set_up(struct launcher *launcher, struct error *error) {
     if (!make_plan(launcher, launcher->launch, error))
         return false;
-    AUTO_BUFFER struct buffer storage = {0};
-    struct control_message ready;
     if (!start_first_process(launcher, error) ||
         (launcher->plan.has_own_network && !take_listeners(launcher, error)) ||
         !attachment_greet(&launcher->attachment, error) || !pass_on_trust(launcher, error) ||
-        !control_hear(launcher->inside, SANDBOX, &storage, &ready, error)) {
+        !await_init(launcher, error)) {
         if (!launcher->plan.is_started_by_root)
             namespaces_explain(error);
         return false;
     }
-    launcher->terminal.master = ready.descriptor_count ? ready.descriptors[0] : -1;
     return await_attachment(&launcher->attachment, error) && publish(launcher, error) &&
            guards_await(&launcher->guards, error);
 }

@@ -27,7 +27,8 @@ static bool open_pipe(struct streams *streams, int stream) {
     return fcntl(streams->outside[stream], F_SETFL, O_NONBLOCK) == 0;
 }
 
-/* Opening /dev/stdout checks the pipe's mode. A pipe with no name gives nobody else access. */
+/* The sandbox's user can open /dev/stdout only if the pipe's mode allows it. A wide mode is safe on an
+ * anonymous pipe, since others have no path to it. */
 static bool share_if_pipe(int descriptor) {
     struct statfs file_system;
     return fstatfs(descriptor, &file_system) < 0 || file_system.f_type != PIPEFS_MAGIC ||
@@ -43,7 +44,7 @@ bool streams_open(struct streams *streams, bool for_another_user, struct error *
             return fail(error,
                         "a standard stream is a folder, through which the sandbox could reach the host");
         bool is_open = true;
-        /* One pipe for both, as after 2>&1, keeps their order. */
+        /* If both outputs go to one file, as after 2>&1, they share a pipe, which keeps their order. */
         if (stream == STDERR_FILENO && !streams->is_captured && streams->inside[STDOUT_FILENO] >= 0 &&
             status[stream].st_dev == status[STDOUT_FILENO].st_dev &&
             status[stream].st_ino == status[STDOUT_FILENO].st_ino)
@@ -72,7 +73,7 @@ void streams_prepare(const struct streams *streams, struct pollfd watched[STREAM
             (struct pollfd){streams->outside[stream], stream == STDIN_FILENO ? POLLOUT : POLLIN};
 }
 
-/* By copying: splice() would lend the sandbox the file's own pages. */
+/* The bytes are copied, since splice() would lend the sandbox the file's own pages. */
 static void relay_input(struct streams *streams) {
     char piece[PIECE_SIZE];
     ssize_t count = read(STDIN_FILENO, piece, sizeof piece);
@@ -106,7 +107,8 @@ static size_t count_continuation(struct slice text, uint64_t most) {
     return count;
 }
 
-/* The part of a piece that passes at once. It takes from the end's share to finish a character. */
+/* The limit is split between the output's start and its end. This returns the part of a piece that belongs to
+ * the start, which may take a few bytes from the end's share to finish a UTF-8 character. */
 static struct slice take_start(const struct streams *streams, int stream, struct slice piece) {
     uint64_t passed = streams->passed[stream];
     if (!streams->limit)
@@ -121,7 +123,7 @@ static struct slice take_start(const struct streams *streams, int stream, struct
     return start;
 }
 
-/* False if nothing waits. */
+/* False if there was nothing to read. */
 static bool relay_output(struct streams *streams, int stream) {
     char bytes[PIECE_SIZE];
     ssize_t count = read(streams->outside[stream], bytes, sizeof bytes);

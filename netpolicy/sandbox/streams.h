@@ -15,18 +15,18 @@ enum {
 struct streams {
     int inside[STREAM_COUNT];
     int outside[STREAM_COUNT];
-    uint64_t limit;   /* on each of the two outputs; the middle of a longer one is dropped. 0 for none */
+    uint64_t limit;   /* bytes for each output, or 0 for no limit; the middle of a longer one is dropped */
     bool is_captured; /* output stays in `captured` */
     struct buffer captured[STREAM_COUNT];
     uint64_t received[STREAM_COUNT];
-    uint64_t passed[STREAM_COUNT];    /* of the start */
-    struct buffer ends[STREAM_COUNT]; /* the latest bytes past the start, held until it is clear that they are
-                                         the last */
+    uint64_t passed[STREAM_COUNT]; /* how much of the output's start has been passed on */
+    struct buffer
+        ends[STREAM_COUNT]; /* the newest bytes beyond that start, held back until the output ends */
     bool is_truncated;
     bool has_lost_output;
 };
 
-#define STREAMS_NONE ((struct streams){{-1, -1, -1}, {-1, -1, -1}})
+#define STREAMS_NONE ((struct streams){.inside = {-1, -1, -1}, .outside = {-1, -1, -1}})
 
 /* `for_another_user`: the sandbox does not run as the caller. */
 bool streams_open(struct streams *streams, bool for_another_user, struct error *error);
@@ -35,5 +35,6 @@ bool streams_adopt(const struct streams *streams, struct error *error);
 
 void streams_prepare(const struct streams *streams, struct pollfd watched[STREAM_COUNT]);
 void streams_handle(struct streams *streams, const struct pollfd watched[STREAM_COUNT]);
-/* Writes out what is left, and gives unread input back. False, after logging why, if output was lost. */
+/* Writes out what is left, and seeks standard input back over what the command did not read. False, after
+ * logging why, if output was lost. */
 bool streams_close(struct streams *streams);

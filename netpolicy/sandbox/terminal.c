@@ -13,7 +13,8 @@ enum {
     FLUSH_PIECE_LIMIT = 64,
 };
 
-/* One that is not our controlling terminal has no foreground to be out of. */
+/* tcgetpgrp() fails on a terminal that is not our controlling one. Job control does not apply there, so that
+ * counts as the foreground. */
 static bool is_in_foreground(void) {
     pid_t group = tcgetpgrp(STDIN_FILENO);
     return group <= 0 || group == getpgrp();
@@ -76,7 +77,7 @@ void terminal_prepare(const struct terminal *terminal, struct pollfd watched[TER
     watched[1] = (struct pollfd){terminal->master, POLLIN | (has_typed ? POLLOUT : 0)};
 }
 
-/* False if nothing waits. */
+/* False if there was nothing to read. */
 static bool show_output(struct terminal *terminal) {
     char piece[PIECE_SIZE];
     ssize_t count = read(terminal->master, piece, sizeof piece);

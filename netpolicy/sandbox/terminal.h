@@ -1,4 +1,4 @@
-/* An interactive sandbox has a terminal of its own. This relays between that and the caller's. */
+/* An interactive sandbox has a terminal of its own. This file relays between it and the caller's terminal. */
 #pragma once
 
 #include "base/buffer.h"
@@ -22,12 +22,14 @@ struct terminal {
 
 /* Whether standard input and output are both a terminal. */
 bool terminal_is_interactive(void);
-/* Makes one like the caller's. Returns the master, or -1. */
+/* Makes a terminal with the modes and size of the caller's. Returns the master, or -1. */
 int terminal_open(int *slave, struct error *error);
-/* Makes it the controlling terminal of a session's leader, and each standard stream that was a terminal. */
+/* For a session's leader: makes `slave` the controlling terminal, and puts it in place of each standard
+ * stream that was a terminal. */
 bool terminal_adopt(int slave);
 
-/* Passes every key on, unless the caller's shell has put us in the background. */
+/* Puts the caller's terminal in raw mode, so that every key reaches the sandbox, unless the launcher is in
+ * the background. */
 void terminal_take(struct terminal *terminal);
 void terminal_give_back(struct terminal *terminal);
 void terminal_copy_size(const struct terminal *terminal);

@@ -44,7 +44,7 @@ static bool open_sockets(struct bait *bait, struct arena *arena) {
 }
 
 bool bait_lay(struct bait *bait, struct arena *arena, struct error *error) {
-    *bait = (struct bait){mkdtemp(arena_format(arena, "/tmp/netpolicy-verify-XXXXXX")),
+    *bait = (struct bait){.folder = mkdtemp(arena_format(arena, "/tmp/netpolicy-verify-XXXXXX")),
                           .sockets = {-1, -1, -1, -1}};
     if (!bait->folder)
         return fail(error, "cannot make a folder in /tmp: %m");

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "netpolicy/verify/probe.h"
+#include "init/protocol.h"
 
 struct bait {
     const char *folder;

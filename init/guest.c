@@ -1,12 +1,11 @@
-#include "netpolicy/runtimes/guest.h"
+#include "init/guest.h"
 
+#include "base/port_relay.h"
 #include "base/sandbox_network.h"
-#include "netpolicy/network/port_relay.h"
-#include "netpolicy/runtimes/gvisor.h"
 
 #include <unistd.h>
 
-bool guest_prepare(const struct orders *orders, struct error *error) {
+bool guest_relay_ports(const struct orders *orders, struct error *error) {
     struct relayed_port ports[2 * GUEST_PORT_LIMIT];
     size_t count = 0;
     for (size_t i = 0; i < GUEST_PORT_LIMIT && orders->host_ports[i]; i++)

@@ -1,4 +1,4 @@
-#include "netpolicy/network/port_relay.h"
+#include "base/port_relay.h"
 
 #include "base/address.h"
 #include "base/buffer.h"
@@ -18,12 +18,12 @@ enum {
 
 struct side {
     int socket;
-    struct buffer unsent; /* from the other side */
+    struct buffer unsent; /* read from the other side, and not yet written to this one */
     bool has_ended;
 };
 
 struct pair {
-    struct side sides[2]; /* the host's, then the sandbox's */
+    struct side sides[2]; /* the client's, then the server's */
 };
 
 static int connect_to(const struct address *address, uint16_t port) {
@@ -75,7 +75,7 @@ static bool move(struct side *from, struct side *to) {
     return is_sound;
 }
 
-/* False once it is closed. */
+/* False once the pair is closed. */
 static bool serve_pair(struct pair *pair) {
     struct side *sides = pair->sides;
     bool is_sound = move(&sides[1], &sides[0]) && move(&sides[0], &sides[1]);
@@ -93,7 +93,7 @@ static struct pollfd watch_side(const struct side *side, const struct side *othe
 
 struct relay {
     const struct relayed_port *ports;
-    size_t port_count; /* 0 once no more are accepted */
+    size_t port_count; /* 0 once no more connections are accepted */
     struct pair pairs[PAIR_LIMIT];
     size_t pair_count;
     struct pollfd watched[]; /* the lifeline, the listeners, then each side */
@@ -117,7 +117,7 @@ static void take_turn(struct relay *relay, int limit_ms) {
             relay->pair_count++;
 }
 
-static bool has_more_for_host(const struct relay *relay) {
+static bool has_more_for_clients(const struct relay *relay) {
     for (size_t i = 0; i < relay->pair_count; i++)
         if (!relay->pairs[i].sides[1].has_ended)
             return true;
@@ -135,7 +135,7 @@ void port_relay_run(const struct relayed_port *ports, size_t count, int lifeline
 
     relay->watched[0].fd = -1;
     relay->port_count = 0;
-    for (uint64_t now = clock_now(), end = now + DRAIN_MS; has_more_for_host(relay) && now < end;
+    for (uint64_t now = clock_now(), end = now + DRAIN_MS; has_more_for_clients(relay) && now < end;
          now = clock_now())
         take_turn(relay, (int)(end - now));
     for (size_t i = 0; i < relay->pair_count; i++)

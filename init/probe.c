@@ -1,11 +1,12 @@
-#include "netpolicy/verify/probe.h"
+/* The probe of `netpolicy verify`; protocol.h describes its output. */
+#include "init/protocol.h"
 
 #include "base/address.h"
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <linux/capability.h>
 #include <linux/keyctl.h>
 #include <sched.h>
@@ -82,7 +83,7 @@ static void probe_files(struct arena *arena, char **arguments) {
            "a host's socket in a mount can be reached");
 }
 
-/* Whether these arrive is for `verify` to see. */
+/* The probe cannot tell whether its datagram arrives, so `verify` checks that on the host. */
 static void probe_network(const char *port) {
     struct endpoint host = {loopback_v4};
     union socket_address address;
@@ -96,14 +97,22 @@ static void probe_network(const char *port) {
     report("network", !can_connect(name, true), "an abstract socket of the host can be reached");
 }
 
+/* glob() would bring NSS into the static program. */
+static bool has_mark_in_any_environment(struct arena *arena) {
+    DIR *processes = opendir("/proc");
+    bool is_found = false;
+    if (!processes)
+        return false;
+    for (const struct dirent *entry; !is_found && (entry = readdir(processes));)
+        is_found = ascii_is_digit(entry->d_name[0]) &&
+                   has_mark(arena_format(arena, "/proc/%s/environ", entry->d_name));
+    closedir(processes);
+    return is_found;
+}
+
 static void probe_credentials(struct arena *arena, char **arguments) {
-    glob_t found = {0};
-    bool is_in_a_process = false;
-    glob("/proc/[0-9]*/environ", GLOB_NOSORT, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        is_in_a_process |= has_mark(found.gl_pathv[i]);
-    globfree(&found);
-    report("credentials", !getenv(PROBE_VARIABLE) && !is_in_a_process, "the caller's variables can be read");
+    report("credentials", !getenv(PROBE_VARIABLE) && !has_mark_in_any_environment(arena),
+           "the caller's variables can be read");
     report("credentials", !has_mark(path_absolute(arena, arguments[PROBE_MOUNTED_FOLDER], ".env")),
            "a .env file in a mount can be read");
     AUTO_BUFFER struct buffer line = {0};
@@ -123,7 +132,8 @@ void probe_run(char **arguments) {
     probe_files(&arena, arguments);
     probe_network(arguments[PROBE_PORT]);
     probe_credentials(&arena, arguments);
-    /* Like a daemon, it leaves its session, and keeps the pipe that `verify` watches. */
+    /* This child leaves its session like a daemon. It holds standard output open, so `verify` sees the end of
+     * that pipe only if the child dies with the sandbox. */
     if (fork() == 0) {
         setsid();
         dprintf(STDOUT_FILENO, PROBE_END "\n");

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "init/protocol.h"
+
+/* Starts a process that joins the ports in the orders to the localhost of a gVisor guest. The guest has a
+ * network stack of its own, so no rule of the host's firewall can do that. */
+bool guest_relay_ports(const struct orders *orders, struct error *error);

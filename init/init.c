@@ -1,0 +1,86 @@
+#include "init/init.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "init/guest.h"
+#include "init/supervisor.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    ORDERS_SIZE_LIMIT = 16 * 1024 * 1024
+};
+
+/* Leaves the command's words and environment in `text`. */
+static bool read_orders(const char *path, struct orders *orders, struct buffer *text, struct error *error) {
+    if (getpid() != 1)
+        return fail(error, "only `netpolicy run` starts an init");
+    AUTO_CLOSE int file = path ? open(path, O_RDONLY | O_CLOEXEC) : INIT_ORDERS;
+    if (!descriptor_read(file, ORDERS_SIZE_LIMIT, text) || buffer_length(text) < sizeof *orders)
+        return fail(error, "cannot read the sandbox's orders: %m");
+    memcpy(orders, buffer_slice(text).data, sizeof *orders);
+    buffer_consume(text, sizeof *orders);
+    return true;
+}
+
+static struct job describe_job(struct arena *arena, const struct orders *orders, struct slice text) {
+    char **words = arena_new(arena, (orders->job.word_count + 1) * sizeof *words);
+    for (size_t i = 0; i < orders->job.word_count; i++)
+        words[i] = (char *)slice_take_until(&text, 0).data;
+    return (struct job){
+        .role = orders->role,
+        .orders = orders->job,
+        .words = words,
+        .environment = text,
+        .streams = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO},
+        .access_rules = orders->has_access_rules ? INIT_ACCESS_RULES : -1,
+        .launcher = orders->role == INIT_GUEST ? -1 : INIT_LAUNCHER,
+    };
+}
+
+/* The launcher answers only after the death signal is set, so it cannot have died unnoticed. */
+static bool meet_launcher(const struct orders *orders, struct error *error) {
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || fcntl(INIT_LAUNCHER, F_SETFD, FD_CLOEXEC) < 0 ||
+        (orders->has_access_rules && fcntl(INIT_ACCESS_RULES, F_SETFD, FD_CLOEXEC) < 0))
+        return fail(error, "cannot prepare the sandbox's init: %m");
+    return control_ask(INIT_LAUNCHER, "the launcher", &(struct control_message){.type = CONTROL_DONE},
+                       error) &&
+           (fcntl(INIT_LAUNCHER, F_SETFL, O_NONBLOCK) == 0 ||
+            fail(error, "cannot prepare the sandbox's init: %m"));
+}
+
+static bool prepare(struct supervisor *supervisor, const struct orders *orders, struct error *error) {
+    if (prctl(PR_SET_NAME, "netpolicy-init") < 0 || !supervisor_open(supervisor, orders->role))
+        return fail(error, "cannot prepare the sandbox's init: %m");
+    return orders->role == INIT_GUEST ? guest_relay_ports(orders, error) : meet_launcher(orders, error);
+}
+
+/* The kernel would do this when init exits, but would not add their CPU time to init's. */
+static void end_other_processes(void) {
+    kill(-1, SIGKILL);
+    while (wait(NULL) > 0)
+        continue;
+}
+
+int init_run(const char *orders_path) {
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    struct orders orders;
+    struct supervisor supervisor;
+    struct error error;
+    /* The command runs as the same user, and could otherwise trace init, which Landlock does not confine. */
+    process_forbid_dumps();
+    if (!read_orders(orders_path, &orders, &text, &error) || !prepare(&supervisor, &orders, &error)) {
+        control_tell_failure(orders_path ? -1 : INIT_LAUNCHER, &error);
+        return EXIT_SETUP_FAILED;
+    }
+    struct job job = describe_job(&arena, &orders, buffer_slice(&text));
+    if (!supervisor_start_job(&supervisor, &job, &error))
+        return error_report(false, &error, EXIT_SETUP_FAILED);
+    supervisor_run(&supervisor);
+    end_other_processes();
+    return job.exit_status;
+}

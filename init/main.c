@@ -1,0 +1,8 @@
+#include "init/init.h"
+#include "init/protocol.h"
+
+/* The arguments are `netpolicy init [--orders=FILE]`, of which the first two are only for `ps` to show. */
+int main(int argc, char **argv) {
+    struct slice flag = slice_of(argc > 2 ? argv[2] : "");
+    return init_run(slice_take_prefix(&flag, SLICE(ORDERS_FLAG)) ? flag.data : NULL);
+}

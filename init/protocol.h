@@ -1,0 +1,92 @@
+/* What passes between netpolicy and a sandbox's init. netpolicy carries init inside its own file, so the two
+ * are always of one build, and nothing here is pinned between releases. */
+#pragma once
+
+#include "base/address.h"
+#include "base/buffer.h"
+#include "base/control.h"
+
+#include <signal.h>
+#include <sys/types.h>
+
+enum {
+    EXIT_REFUSED = 123,
+    EXIT_TIMED_OUT = 124,
+    EXIT_SETUP_FAILED = 125,
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+/* The descriptors that init inherits. Inside gVisor it has none, and ORDERS_FLAG names a file instead. */
+enum {
+    INIT_LAUNCHER = CONTROL_INHERITED_DESCRIPTOR,
+    INIT_ORDERS,
+    INIT_ACCESS_RULES, /* a Landlock ruleset, if the orders say so */
+};
+
+#define ORDERS_FLAG "--orders="
+
+/* Under gVisor there are two inits: one that starts runsc, and one in the guest that starts the command. */
+enum init_role {
+    INIT_NATIVE,
+    INIT_AROUND_GVISOR,
+    INIT_GUEST,
+};
+
+#define GVISOR_FOLDER "/.gvisor"
+#define GVISOR_PID_FILE GVISOR_FOLDER "/pid"
+
+enum {
+    GUEST_PORT_LIMIT = 64,
+    GUEST_FIRST_PUBLISHED_PORT = 901, /* the guest listens on one port from here for each published port */
+};
+
+static const struct address gvisor_guest_address = ADDRESS_V4(198, 18, 1, 2);
+
+/* How to run one command. */
+struct job_orders {
+    bool has_terminal; /* its standard input is the controlling terminal of init's session */
+    mode_t umask;
+    uint64_t core_limit; /* the soft limit that the caller of netpolicy had */
+    uint64_t timeout_ms; /* 0 means no limit, here and in the three below */
+    uint64_t most_processes;
+    uint64_t most_data;
+    uint64_t most_files;
+    size_t word_count;
+};
+
+/* The command's words and then its environment follow these bytes, each with a NUL behind it. */
+struct orders {
+    enum init_role role;
+    bool has_access_rules;
+    uint16_t host_ports[GUEST_PORT_LIMIT]; /* for a guest; each list ends at a 0 or is full */
+    uint16_t published[GUEST_PORT_LIMIT];
+    struct job_orders job;
+};
+
+/* Fills in `word_count` from `command`. */
+void orders_pack(struct orders orders, const char *const *command, const string_vector *environment,
+                 struct buffer *out);
+
+/* SIGCHLD, and the signals that the launcher passes to init, which passes them to the command. */
+sigset_t watched_signals(void);
+int exit_status_of(int wait_status); /* as a shell reports it */
+
+/* Given this command, init runs the probe of `netpolicy verify` in place of a program. The probe tries each
+ * boundary, and prints "BOUNDARY ok" or "BOUNDARY WHAT WENT WRONG" for each try. Then it prints PROBE_END and
+ * waits to be killed. */
+#define PROBE_COMMAND "netpolicy:probe"
+#define PROBE_END "end"
+#define PROBE_VARIABLE "NETPOLICY_VERIFY_CANARY"
+#define PROBE_MARK "netpolicy-verify-canary"
+
+enum probe_argument {
+    PROBE_UNMOUNTED_FILE,
+    PROBE_MOUNTED_FOLDER, /* read-only, with .env and socket in it */
+    PROBE_PORT,           /* TCP and UDP on the host's 127.0.0.1; also names an abstract socket */
+    PROBE_HOST_PROCESS,
+    PROBE_ARGUMENT_COUNT,
+};
+
+/* `netpolicy verify-bare` calls it too, to show that every try fails without a sandbox. */
+_Noreturn void probe_run(char **arguments);
