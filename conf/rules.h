@@ -1,5 +1,4 @@
-/* Adds the policy's `allow` and `deny`, and the rules of flags and grants, to the profile that is being read.
- */
+/* Adds the policy's `allow` and `deny`, and the rules of flags and grants, to the loader's profile. */
 #pragma once
 
 #include "conf/loading/loader.h"

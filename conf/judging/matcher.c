@@ -95,8 +95,7 @@ static bool lifts(const struct search *allow, const struct search *withheld) {
 }
 
 /* `lifting` remembers, from one normalization to the next, a policy's rule that lifts a refusal and adds
- * nothing itself. A request that it matches gets the credential and limits of the preset's rule.
- */
+ * nothing itself. A request that it matches gets the credential and limits of the preset's rule. */
 static struct verdict judge_normalized(const struct matcher *matcher, const struct patterns *patterns,
                                        struct slice method, const struct url *url, unsigned steps,
                                        const struct rule **lifting, char *scratch) {

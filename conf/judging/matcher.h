@@ -19,8 +19,7 @@ struct verdict matcher_judge_host(const struct matcher *matcher, const struct ho
 bool matcher_uses_port(const struct matcher *matcher, uint16_t port); /* for HTTP or TLS */
 
 /* For tcp://, or for https:// under `tls: passthrough`. REASON_NO_RULE if the origin has no such rule. Any
- * deny rule for the host and port refuses the tunnel, since the proxy could not enforce that rule inside it.
- */
+ * deny rule for the host and port refuses the tunnel, since the proxy could not enforce it in there. */
 struct verdict matcher_judge_tunnel(const struct matcher *matcher, const struct origin *origin);
 bool matcher_has_passthrough(const struct matcher *matcher);
 bool matcher_has_tunnels(const struct matcher *matcher); /* tcp:// or passthrough */

@@ -39,10 +39,7 @@ static const unsigned normalizations[] = {0, NORMALIZE_SPLIT_ENCODED_SLASH | NOR
 
 static struct slice segments_of(struct arena *arena, struct slice path, unsigned steps) {
     char *text = arena_new(arena, path.length + 1);
-    struct slice segments = normalization_apply(path, steps, text);
-    for (size_t i = 0; i < segments.length; i++)
-        text[i] = ascii_lower(text[i]);
-    return segments;
+    return segments_to_lower(normalization_apply(path, steps, text), text);
 }
 
 static struct path_node *add_node(struct overlap_index *index, const void *scope, struct slice key,

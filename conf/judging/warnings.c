@@ -30,8 +30,7 @@ PRINTF_LIKE(3) static void warn(struct review *review, const struct place *place
 }
 
 /* Judges one request that stands for all that the rule matches. Each "*" becomes "_", which in practice only
- * another wildcard matches.
- */
+ * another wildcard matches. */
 static struct verdict judge_example(struct arena *arena, const struct profile *profile,
                                     const struct rule *rule, const char *method) {
     char *text = arena_format(arena, "%s", rule->url);

@@ -17,7 +17,7 @@ struct loader {
         const char *text;
     })
     problems;
-    struct presets_in_use *presets; /* by `profile`; only conf/presets/ looks inside */
+    struct presets_in_use *presets; /* those of `profile`; opaque outside conf/presets/ */
     struct table seen;              /* what has been met already, with a scope for each kind of thing */
     struct error *error;
 };

@@ -153,8 +153,7 @@ bool read_secrets(struct loader *loader, const struct node *node, void *unused) 
 }
 
 /* Extends the secret's `source` to name all that its value depends on, so that a reload keeps a value only if
- * none of that changed. Then links the secrets that have the same source.
- */
+ * none of that changed. Then links the secrets that have the same source. */
 static bool complete_source(struct loader *loader, struct secret *secret, unsigned depth) {
     const struct parent_settings *parent = loader->policy->upstream.parent;
     if (secret->first_of_source)

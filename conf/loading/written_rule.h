@@ -1,5 +1,4 @@
-/* A rule as it is written in a policy or a preset. It becomes one `struct rule` or, with `preset`, several.
- */
+/* A rule as written in a policy or a preset. It becomes one `struct rule` or, with `preset`, several. */
 #pragma once
 
 #include "conf/loading/loader.h"

@@ -1,5 +1,4 @@
-/* A loaded policy. It never changes, so threads may share it, and it owns all that it points to.
- */
+/* A loaded policy. It never changes, so threads may share it, and it owns all that it points to. */
 #pragma once
 
 #include "base/address.h"
@@ -17,6 +16,7 @@ enum {
 };
 
 #define ANONYMOUS_NAME "anonymous" /* the name of a client of an anonymous `listen` address */
+
 /* A sandbox with grants has a profile of its own, named by this and the sandbox's id. No policy can use that
  * name. */
 #define GRANTED_PROFILE_PREFIX "+"
@@ -87,7 +87,7 @@ struct policy {
     VECTOR(struct profile *) profiles; /* `main`, the named ones, then one for each sandbox with a grant */
     struct profile nothing;            /* has no rules; for a tenant whose profile is gone */
     struct table profiles_by_name;
-    struct matcher *echoes; /* every profile's credentials by host, to mask in its replies */
+    struct matcher *echoes; /* all profiles' credentials by host, to mask in that host's replies */
     VECTOR(struct secret *) secrets;
     struct table secrets_by_name;
     VECTOR(const struct credential *) credentials;

@@ -21,8 +21,7 @@ typedef VECTOR(struct range) range_vector;
 struct rule {
     const char *url;
     struct place place;
-    bool defers_to_earlier; /* an earlier rule for the same URL decides, and a difference between the two is
-                               no error */
+    bool defers_to_earlier; /* an earlier rule for the same URL decides, even if the two differ */
     bool is_from_preset;
     bool has_key_from_variable; /* its key comes from the variable that its preset names */
     bool has_slashes_in_ids;    /* it withholds a path on a server that never takes %2F for a slash */

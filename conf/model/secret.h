@@ -102,8 +102,7 @@ struct auth {
     const char *service;
     struct secret *parts[PART_COUNT];
     const char *form_field;   /* where the service also reads a credential, in a form or the query; or NULL */
-    const char *masked_field; /* where its JSON replies have other credentials, with spaces between the names;
-                                 or NULL */
+    const char *masked_field; /* fields of JSON replies that hold credentials, joined by spaces; or NULL */
     const struct aws_limits *limits; /* under the aws preset; else NULL */
 };
 

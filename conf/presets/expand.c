@@ -5,7 +5,6 @@
 #include "conf/loading/aws_limits.h"
 #include "conf/loading/values.h"
 #include "conf/presets/fields.h"
-#include "conf/presets/file.h"
 #include "conf/presets/keys.h"
 #include "conf/presets/mirrors/mirrors.h"
 #include "conf/presets/withholds.h"

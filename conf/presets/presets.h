@@ -30,6 +30,6 @@
 /* Whether --preset takes the word, as NAME or NAME:ACCESS. */
 bool preset_is_named(struct slice word);
 /* The static name of the preset that best allows a host, given in lower case, over HTTPS; or NULL. Mirrors
- * are not known. Any thread may ask. It parses the presets that mention the domain, so it is for advice only.
- */
+ * are not known. Any thread may ask. It is slow, since it parses each preset that mentions the domain, so use
+ * it only to give advice. */
 const char *preset_for_host(struct slice host);

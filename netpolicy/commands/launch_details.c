@@ -15,8 +15,7 @@
 #define MARK "netpolicy launch 1\0"
 
 enum {
-    /* The execute bit means nothing to the kernel. With it, a reader can pass over other programs' segments.
-     */
+    /* The execute bit means nothing to the kernel. It lets a reader skip other programs' segments. */
     SEGMENT_MODE = 0700,
     SEGMENT_LIMIT = 8 * 1024 * 1024, /* above the most that execve() takes */
 };
@@ -45,8 +44,7 @@ void launch_details_publish(const char *id, char *const *command) {
     memcpy(memory, buffer_slice(&text).data, buffer_length(&text));
 }
 
-/* Returns the text after the mark, or an empty one. It is a copy, since the owner could change the original.
- */
+/* Returns the text after the mark, or "". It is a copy, since the owner could change the original. */
 static struct slice copy_segment(struct arena *arena, int segment, size_t size) {
     const char *memory = shmat(segment, NULL, SHM_RDONLY);
     if (!is_attached(memory))

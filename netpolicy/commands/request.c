@@ -137,11 +137,11 @@ bool request_run(struct request *request, struct result *result, struct error *e
     struct launch *launch = &request->launch;
     signal(SIGCHLD, SIG_DFL); /* if our parent left it ignored, no child's exit status would reach us */
     random_hex(result->id, sizeof result->id - 1);
+    launch_details_publish(result->id, launch->command); /* first, so that a registered sandbox has them */
     AUTO_CLOSE int registration = launch->registration =
         registry_add(result->id, launch->name, !launch->control && !launch->network, error);
     if (registration < 0 || !find_programs(launch, error))
         return false;
-    launch_details_publish(result->id, launch->command);
     if (launch->control || launch->network)
         return find_shared_proxy(launch, error) && launcher_run(launch, result, error);
     AUTO_CLOSE int folder = -1;

@@ -48,8 +48,7 @@ static bool read_lines(int file, struct buffer *pending, struct viewer *viewer) 
 }
 
 /* Returns only on error. After a rotation it keeps reading the old file too, since a proxy takes a moment to
- * switch to the new one.
- */
+ * switch to the new one. */
 static bool follow(const char *path, int *file, struct buffer *pending, struct viewer *viewer) {
     AUTO_CLOSE int old = -1;
     AUTO_BUFFER struct buffer old_pending = {0};

@@ -113,7 +113,6 @@ static bool is_wanted(struct viewer *viewer, const json_t *line) {
 void viewer_take_line(struct viewer *viewer, struct slice text) {
     /* A line that was cut short does not parse. It is skipped, since the proxy writes it again whole. */
     AUTO_JSON json_t *line = json_read(text, JSON_ALLOW_NUL);
-
     struct request *request = table_get(&viewer->by_id, NULL, slice_of(text_in(line, "id")));
     bool is_event = json_object_get(line, "event") != NULL;
     if (is_event || json_object_get(line, "decision") ? !is_wanted(viewer, line) : !request)

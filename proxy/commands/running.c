@@ -48,8 +48,7 @@ static void find_private(struct arena *arena, struct proxy_search *search) {
     vector_each (sandbox, &sandboxes) {
         struct error error;
         int socket = sandbox->has_proxy ? registry_connect(sandbox, &(pid_t){0}) : -1;
-        /* EPROTO is a refusal or a version mismatch. Any other failure means that the sandbox has just ended.
-         */
+        /* EPROTO is a refusal or a version mismatch. Other failures mean that the sandbox just ended. */
         if (socket >= 0 && !add_if_wanted(arena, search, socket, &error) && errno == EPROTO)
             log_line("the sandbox %s: %s", sandbox->id, error.text);
     }

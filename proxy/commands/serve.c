@@ -81,8 +81,7 @@ static int run_serve(struct invocation *invocation) {
     return error_report(is_served, &error, EXIT_FAILURE);
 }
 
-/* The process inherits three descriptors: the launcher's socket, the policy and the sandbox's registration.
- */
+/* It inherits three descriptors: the launcher's socket, the policy and the sandbox's registration. */
 static int run_private(struct invocation *invocation) {
     invocation_parse(invocation, NULL);
     struct policy_source source;
