@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/system.h"
+#include "base/walk.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-    REMOVAL_DEPTH_LIMIT = 64
+    LIFTING_PATH_LENGTH = PATH_MAX / 2
 };
 
 int folder_open(int parent, const char *name) {
@@ -67,6 +68,11 @@ bool folder_read(struct arena *arena, int folder, entry_vector *entries) {
     return size == 0 || errno == ENOENT; /* it was removed meanwhile */
 }
 
+bool folder_read_path(struct arena *arena, const char *path, entry_vector *entries) {
+    AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return folder >= 0 && folder_read(arena, folder, entries);
+}
+
 entry_vector folder_list(struct arena *arena, int folder) {
     entry_vector entries = {0};
     folder_read(arena, folder, &entries);
@@ -80,73 +86,48 @@ struct entry *entries_find(const entry_vector *entries, const char *name) {
     return NULL;
 }
 
-/* Returns the mode to restore, or -1 if it was not changed. */
-static int unlock(int folder) {
-    struct stat status;
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", folder);
-    return fstat(folder, &status) == 0 && (status.st_mode & 0500) != 0500 &&
-                   chmod(path, (status.st_mode & 07777) | 0500) == 0
-               ? (int)(status.st_mode & 07777)
-               : -1;
+struct removal {
+    int top;
+    bool has_lifted;
+};
+
+/* Moves a folder that lies too deep for one walk up into the top folder, where the next walk finds it. */
+static bool lift(int parent, const char *name, int top) {
+    char lifted[33] = {0};
+    random_hex(lifted, sizeof lifted - 1);
+    return fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW) == 0 && renameat(parent, name, top, lifted) == 0;
 }
 
-/* It can be listed and searched. */
-static int open_unlocked(int parent, const char *name, int *mode) {
-    AUTO_CLOSE int place = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    *mode = place < 0 ? -1 : unlock(place);
-    return place < 0 ? -1 : folder_open(place, ".");
+static void remove_subfolders(struct folder *folder, void *context) {
+    vector_each (entry, &folder->entries)
+        if (!entry->is_skipped)
+            unlinkat(folder->descriptor, entry->name, AT_REMOVEDIR);
 }
 
-/* What lies too deep for the stack and the descriptors moves up into `top`. True if something did. */
-static bool remove_or_lift(int top, int parent, const char *name, unsigned depth) {
-    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
-        return false;
-    int mode = 0;
-    AUTO_CLOSE int folder = open_unlocked(parent, name, &mode);
-    if (folder < 0 || fchmod(folder, 0700) < 0)
-        return false;
-    if (depth == REMOVAL_DEPTH_LIMIT) {
-        char lifted[33] = {0};
-        random_hex(lifted, sizeof lifted - 1);
-        return renameat(parent, name, top, lifted) == 0;
+static void remove_files(struct folder *folder, void *context) {
+    struct removal *removal = context;
+    if (!folder->path[0])
+        removal->top = folder->descriptor;
+    if (fchmod(folder->descriptor, 0700) < 0) /* it is another user's */
+        folder->entries.count = 0;
+    vector_each (entry, &folder->entries) {
+        entry->is_skipped = unlinkat(folder->descriptor, entry->name, 0) == 0 || errno == ENOENT;
+        entry->type = DT_DIR; /* it may have become one since it was listed */
+        if (!entry->is_skipped && strlen(folder->path) > LIFTING_PATH_LENGTH) {
+            removal->has_lifted |= lift(folder->descriptor, entry->name, removal->top);
+            entry->is_skipped = true;
+        }
     }
-    AUTO_ARENA struct arena arena = {0};
-    entry_vector entries = folder_list(&arena, folder);
-    bool has_lifted = false;
-    vector_each (entry, &entries)
-        has_lifted |= remove_or_lift(depth ? top : folder, folder, entry->name, depth + 1);
-    unlinkat(parent, name, AT_REMOVEDIR);
-    return has_lifted;
+    folder->leave = remove_subfolders;
 }
 
 void folder_remove(int parent, const char *name) {
-    while (remove_or_lift(-1, parent, name, 0))
-        continue;
-}
-
-static bool walk(int parent, const char *name, struct folder folder, folder_visitor *visit, void *context) {
-    AUTO_ARENA struct arena arena = {0};
-    int mode = 0;
-    AUTO_CLOSE int descriptor = folder.descriptor = open_unlocked(parent, name, &mode);
-    if (descriptor < 0)
-        return errno == ENOENT || errno == ENOTDIR || errno == EACCES; /* gone, or another user's */
-    folder.arena = &arena;
-    bool is_whole = folder_read(&arena, descriptor, &folder.entries);
-    visit(&folder, context);
-    vector_each (entry, &folder.entries) {
-        if (entry->type != DT_DIR || entry->is_skipped)
-            continue;
-        AUTO_FREE char *path = memory_format("%s/%s", folder.path, entry->name);
-        is_whole &= strlen(path) < PATH_MAX &&
-                    walk(descriptor, entry->name,
-                         (struct folder){.path = path, .inherited = folder.inherited}, visit, context);
-    }
-    if (mode >= 0)
-        fchmod(descriptor, (mode_t)mode);
-    return is_whole;
-}
-
-bool folder_walk(int parent, const char *name, folder_visitor *visit, void *context) {
-    return walk(parent, name, (struct folder){.path = ""}, visit, context);
+    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
+        return;
+    struct removal removal = {0};
+    do {
+        removal.has_lifted = false;
+        folder_walk(parent, name, remove_files, &removal);
+    } while (removal.has_lifted);
+    unlinkat(parent, name, AT_REMOVEDIR);
 }

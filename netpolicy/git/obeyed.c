@@ -56,8 +56,9 @@ static const char *add_from_checkout(struct reading *reading, enum obeyed_kind k
 
 static void add_hooks(struct reading *reading, const char *name) {
     const char *path = add_from_checkout(reading, OBEYED_HOOKS, name);
-    AUTO_CLOSE int folder = path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    entry_vector entries = folder_list(reading->arena, folder);
+    entry_vector entries = {0};
+    if (path)
+        folder_read_path(reading->arena, path, &entries); /* the folder need not exist */
     vector_each (entry, &entries)
         if (entry->type == DT_LNK)
             add(reading, OBEYED_PROGRAM, path_absolute(reading->arena, path, entry->name), NULL);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/system.h"
+#include "base/walk.h"
 #include "netpolicy/git/layout.h"
 #include "netpolicy/host/names.h"
 
@@ -119,26 +120,59 @@ static void enable_head(struct folder *folder, void *context) {
         renameat2(folder->descriptor, "HEAD" ASIDE_ENDING, folder->descriptor, "HEAD", RENAME_NOREPLACE);
 }
 
-/* `path` names the target for the user, who may not know all that earlier runs left there. */
-static bool merge(int source, const char *from, int target, const char *path) {
-    AUTO_ARENA struct arena arena = {0};
+static bool can_enter(int parent, const char *name) {
+    AUTO_CLOSE int folder = folder_open(parent, name);
+    return folder >= 0;
+}
+
+/* `path` is where `from` goes. It is logged, since the user may not know all that earlier runs set aside. */
+static bool move_back(int source, const char *from, int target, const char *path) {
     const char *to = strrchr(path, '/') + 1;
-    AUTO_CLOSE int inner_source = folder_open(source, from);
-    AUTO_CLOSE int inner_target = folder_open(target, to);
-    entry_vector entries = {0};
-    if (inner_source < 0 || inner_target < 0) {
-        bool replaces = folder_has(target, to);
-        if ((replaces && !rename_with_ending(target, to, ".replaced")) ||
-            renameat(source, from, target, to) < 0)
-            return false;
-        log_line("restored %s%s", path, replaces ? "; the one before is beside it, as .replaced" : "");
-        return true;
+    bool replaces = folder_has(target, to);
+    if ((replaces && !rename_with_ending(target, to, ".replaced")) || renameat(source, from, target, to) < 0)
+        return false;
+    log_line("restored %s%s", path, replaces ? "; the one before is beside it, as .replaced" : "");
+    return true;
+}
+
+struct merge {
+    int target;
+    const char *path; /* of the target */
+    int problem;      /* the first errno, after which nothing more is moved; or 0 */
+};
+
+static void remove_merged(struct folder *folder, void *context) {
+    struct merge *merge = context;
+    vector_each (entry, &folder->entries)
+        if (!merge->problem && !entry->is_skipped &&
+            unlinkat(folder->descriptor, entry->name, AT_REMOVEDIR) < 0)
+            merge->problem = errno;
+}
+
+/* Goes into each folder that both sides have, and moves everything else back whole. */
+static void merge_folder(struct folder *folder, void *context) {
+    struct merge *merge = context;
+    AUTO_CLOSE int target = folder_open_below(merge->target, folder->path, O_PATH | O_DIRECTORY, 0);
+    if (target < 0 && !merge->problem)
+        merge->problem = errno;
+    vector_each (entry, &folder->entries) {
+        const char *path = arena_format(folder->arena, "%s%s/%s", merge->path, folder->path, entry->name);
+        entry->is_skipped =
+            merge->problem || !can_enter(folder->descriptor, entry->name) || !can_enter(target, entry->name);
+        if (entry->is_skipped && !merge->problem && !move_back(folder->descriptor, entry->name, target, path))
+            merge->problem = errno;
     }
-    bool is_merged = folder_read(&arena, inner_source, &entries);
-    vector_each (entry, &entries)
-        is_merged = is_merged && merge(inner_source, entry->name, inner_target,
-                                       arena_format(&arena, "%s/%s", path, entry->name));
-    return is_merged && unlinkat(source, from, AT_REMOVEDIR) == 0;
+    folder->leave = remove_merged;
+}
+
+static bool put_back(int parent, const char *aside, const char *path) {
+    AUTO_CLOSE int target = folder_open(parent, strrchr(path, '/') + 1);
+    if (target < 0 || !can_enter(parent, aside))
+        return move_back(parent, aside, parent, path);
+    struct merge merge = {.target = target, .path = path};
+    folder_walk(parent, aside, merge_folder, &merge); /* what it misses makes a removal fail */
+    errno = merge.problem;
+    return !merge.problem && unlinkat(parent, aside, AT_REMOVEDIR) == 0;
 }
 
 bool aside_restore(const char *path, struct error *error) {
@@ -161,5 +195,5 @@ bool aside_restore(const char *path, struct error *error) {
         unlinkat(folder, ".gitignore", 0);
     if (is_repository)
         folder_walk(parent, aside, enable_head, NULL);
-    return merge(parent, aside, parent, path) || fail(error, "cannot restore %s: %m", path);
+    return put_back(parent, aside, path) || fail(error, "cannot restore %s: %m", path);
 }

@@ -1,6 +1,7 @@
 #include "netpolicy/guards/hazards.h"
 
 #include "base/file.h"
+#include "base/walk.h"
 #include "netpolicy/git/index.h"
 #include "netpolicy/git/layout.h"
 #include "netpolicy/git/setting_kinds.h"

@@ -154,8 +154,8 @@ const char *hierarchy_delegated_group(struct arena *arena, const char *id, const
 }
 
 static bool has_sandboxes(struct arena *arena, const char *group) {
-    AUTO_CLOSE int folder = open(group, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    entry_vector entries = folder_list(arena, folder);
+    entry_vector entries = {0};
+    folder_read_path(arena, group, &entries); /* a group that is gone has none */
     vector_each (entry, &entries)
         if (strncmp(entry->name, GROUP_PREFIX, strlen(GROUP_PREFIX)) == 0)
             return true;

@@ -1,13 +1,13 @@
 #include "netpolicy/mounts/exposure.h"
 
 #include "base/file.h"
+#include "base/walk.h"
 #include "conf/model/locations.h"
 #include "netpolicy/host/aliases.h"
 #include "netpolicy/host/trace.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <fts.h>
 
 static const struct timespec not_started;
 
@@ -39,14 +39,27 @@ static const char *check_path(struct walk *walk, const char *path) {
     return trace.end;
 }
 
+struct link_search {
+    const struct stat *file;
+    bool is_found;
+};
+
+static void look_for_link(struct folder *folder, void *context) {
+    struct link_search *search = context;
+    struct stat status;
+    vector_each (entry, &folder->entries) {
+        if (!search->is_found && entry->type != DT_DIR)
+            search->is_found = fstatat(folder->descriptor, entry->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                               file_is_same(&status, search->file);
+        entry->is_skipped = search->is_found;
+    }
+}
+
+/* A tree that cannot be walked to its end is left for the survey to refuse. */
 static bool holds_file(const char *folder, const struct stat *file) {
-    FTS *search = fts_open((char *[]){(char *)folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
-    const FTSENT *entry = NULL;
-    while ((entry = fts_read(memory_require(search))) &&
-           (entry->fts_info != FTS_F || !file_is_same(entry->fts_statp, file)))
-        continue;
-    fts_close(search);
-    return entry != NULL;
+    struct link_search search = {.file = file};
+    folder_walk(AT_FDCWD, folder, look_for_link, &search);
+    return search.is_found;
 }
 
 /* Only a search finds the other names of a file, but few files have any. */

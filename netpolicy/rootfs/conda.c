@@ -26,8 +26,8 @@ static bool replace_bundle(struct arena *arena, const char *prefix, struct error
 
 static bool replace_in_installation(struct arena *arena, const char *top, struct error *error) {
     const char *environments = path_absolute(arena, top, "envs");
-    AUTO_CLOSE int folder = open(environments, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    entry_vector entries = folder >= 0 ? folder_list(arena, folder) : (entry_vector){0};
+    entry_vector entries = {0};
+    folder_read_path(arena, environments, &entries); /* most mounts have no such folder */
     vector_each (entry, &entries)
         if (!replace_bundle(arena, path_absolute(arena, environments, entry->name), error))
             return false;

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/folder.h"
+#include "base/walk.h"
 #include "conf/model/locations.h"
 #include "netpolicy/host/stamps.h"
 #include "netpolicy/rootfs/md5.h"
@@ -185,27 +186,33 @@ int packaged_add_mount(struct arena *arena, struct mounts *mounts) {
     return held;
 }
 
-/* It keeps to the sandbox's own root, and out of what is mounted there. */
-static bool link_missing(struct arena *arena, const char *source, const char *target, dev_t root) {
-    AUTO_CLOSE int place = folder_open(AT_FDCWD, target);
+struct linking {
+    struct arena *arena;
+    dev_t root;
+    int problem; /* an errno, or 0 */
+};
+
+/* Links each copy into the folder of /etc that corresponds to this one, and goes deeper only where /etc has
+ * the name already. It writes only in the sandbox's own root, and not in what is mounted there. */
+static void link_missing(struct folder *copies, void *context) {
+    struct linking *linking = context;
+    AUTO_CLOSE int place = folder_open(AT_FDCWD, arena_format(linking->arena, "/etc%s", copies->path));
     struct stat status;
-    if (place < 0 || fstat(place, &status) < 0 || status.st_dev != root)
-        return true;
-    AUTO_CLOSE int copies = folder_open(AT_FDCWD, source);
-    entry_vector entries = folder_list(arena, copies);
-    vector_each (entry, &entries) {
-        const char *copy = path_absolute(arena, source, entry->name);
-        if (symlinkat(copy, place, entry->name) < 0 &&
-            (errno != EEXIST ||
-             (entry->type == DT_DIR &&
-              !link_missing(arena, copy, path_absolute(arena, target, entry->name), root))))
-            return false;
+    if (place < 0 || fstat(place, &status) < 0 || status.st_dev != linking->root)
+        copies->entries.count = 0;
+    vector_each (entry, &copies->entries) {
+        const char *copy = arena_format(linking->arena, COPIES_INSIDE "%s/%s", copies->path, entry->name);
+        entry->is_skipped = symlinkat(copy, place, entry->name) == 0;
+        if (!entry->is_skipped && errno != EEXIST)
+            linking->problem = errno;
     }
-    return true;
 }
 
 bool packaged_make_links(struct arena *arena, struct error *error) {
-    struct stat root;
-    return (stat("/", &root) == 0 && link_missing(arena, COPIES_INSIDE, "/etc", root.st_dev)) ||
-           fail(error, "cannot link the packages' settings into /etc: %m");
+    struct stat root = {0};
+    struct linking linking = {.arena = arena, .problem = stat("/", &root) < 0 ? errno : 0};
+    linking.root = root.st_dev;
+    folder_walk(AT_FDCWD, COPIES_INSIDE, link_missing, &linking);
+    errno = linking.problem;
+    return !linking.problem || fail(error, "cannot link the packages' settings into /etc: %m");
 }

@@ -82,8 +82,8 @@ static path_folder_vector list_later(struct arena *arena, const struct search_pa
 
 static void find_namesakes(struct search_path *search, struct path_folder *folder) {
     AUTO_ARENA struct arena arena = {0};
-    AUTO_CLOSE int listed = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    entry_vector entries = listed >= 0 ? folder_list(&arena, listed) : (entry_vector){0};
+    entry_vector entries = {0};
+    folder_read_path(&arena, folder->path, &entries); /* a PATH often names folders that do not exist */
     if (!entries.count)
         return;
     path_folder_vector later = list_later(&arena, search, folder);

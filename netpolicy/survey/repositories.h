@@ -1,7 +1,7 @@
 /* Plans the covers for the repositories that the survey finds. */
 #pragma once
 
-#include "base/folder.h"
+#include "base/walk.h"
 #include "netpolicy/survey/findings.h"
 
 /* During the walk. The first is for a git folder, also one that was set aside, and the second for a folder

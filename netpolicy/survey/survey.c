@@ -1,6 +1,7 @@
 #include "netpolicy/survey/survey.h"
 
 #include "base/file.h"
+#include "base/walk.h"
 #include "netpolicy/git/layout.h"
 #include "netpolicy/guards/aside.h"
 #include "netpolicy/guards/env_marks.h"

@@ -1,6 +1,7 @@
 #include "netpolicy/survey/unrestored.h"
 
 #include "base/file.h"
+#include "base/walk.h"
 #include "netpolicy/guards/aside.h"
 #include "netpolicy/host/names.h"
 

@@ -2,7 +2,7 @@
  * commit -a` inside would take that difference for an edit, and undo the commit. */
 #pragma once
 
-#include "base/folder.h"
+#include "base/walk.h"
 #include "netpolicy/survey/findings.h"
 
 /* If the entry is settings that were set aside, has git in the sandbox pass over the files that they stand

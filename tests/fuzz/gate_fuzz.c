@@ -3,6 +3,7 @@
  * which
  * "|" stands for a line's end. */
 #include "base/file.h"
+#include "base/walk.h"
 #include "netpolicy/gate/changes.h"
 #include "netpolicy/gate/files.h"
 #include "netpolicy/git/checksum.h"
