@@ -3,10 +3,10 @@
 #include "base/file.h"
 #include "base/folder.h"
 #include "base/system.h"
+#include "netpolicy/host/owner.h"
 
 #include <fcntl.h>
 #include <grp.h>
-#include <sys/fsuid.h>
 #include <unistd.h>
 
 void copy_init(struct copy *copy) {
@@ -32,15 +32,12 @@ void copy_act_as_owner(const struct copy *copy) {
     if (!copy->is_root)
         return;
     setgroups(0, NULL);
-    setfsgid(copy->owner.group);
-    setfsuid(copy->owner.user);
+    owner_act_as(copy->owner);
 }
 
 void copy_act_as_caller(const struct copy *copy) {
-    if (!copy->is_root)
-        return;
-    setfsuid(0);
-    setfsgid(getegid());
+    if (copy->is_root)
+        owner_act_as_root();
 }
 
 bool copy_unlock_folders(struct copy *copy, struct error *error) {

@@ -2,18 +2,15 @@
 
 #include "base/file.h"
 #include "netpolicy/copy/git.h"
+#include "netpolicy/git/checksum.h"
+#include "netpolicy/git/index.h"
 
 #include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-/* gitformat-index(5). */
-enum {
-    HEADER_SIZE = 12,
-    FLAG_EXTENDED = 0x40,
-};
-
+/* The status fields with which an entry of the index starts (gitformat-index(5)). */
 enum word {
     CHANGED,
     CHANGED_NANOSECONDS,
@@ -46,14 +43,15 @@ static bool is_left_out(const struct copy *copy, char *path) {
     return node && node->is_hidden && !node->stamp.mode;
 }
 
-static void restamp_entry(struct restamping *restamping, char *entry, const char *name) {
+static void restamp_entry(const struct index_entry *entry, void *context) {
+    struct restamping *restamping = context;
     uint32_t words[WORD_COUNT];
-    memcpy(words, entry, sizeof words);
-    AUTO_FREE char *path = memory_format("%s/%s", restamping->repository->path, name);
+    memcpy(words, entry->stored.data, sizeof words);
+    AUTO_FREE char *path = memory_format("%s/%.*s", restamping->repository->path, SLICE_ARGS(entry->path));
     const struct tree_node *node = tree_find(&restamping->copy->manifest, path);
     if (!node || node->is_hidden) {
         if (is_left_out(restamping->copy, path) && !S_ISDIR(be32toh(words[MODE])))
-            buffer_append(&restamping->hidden, (struct slice){name, strlen(name) + 1});
+            buffer_append_format(&restamping->hidden, "%.*s%c", SLICE_ARGS(entry->path), 0);
         return;
     }
     /* A file as new as the index may have changed since git looked at it. */
@@ -66,31 +64,17 @@ static void restamp_entry(struct restamping *restamping, char *entry, const char
     words[CHANGED_NANOSECONDS] = htobe32((uint32_t)(node->stamp.changed % NANOSECONDS));
     words[INODE] = htobe32((uint32_t)node->stamp.inode);
     words[USER] = words[GROUP] = htobe32(INSIDE_ID);
-    memcpy(entry, words, sizeof words);
-}
-
-/* Of version 2 or 3. */
-static void restamp_entries(struct restamping *restamping, char *index, size_t size) {
-    uint32_t count = 0;
-    memcpy(&count, index + HEADER_SIZE - sizeof count, sizeof count);
-    size_t flags = WORD_COUNT * sizeof(uint32_t) + (restamping->repository->is_sha256 ? 32 : 20);
-    size_t at = HEADER_SIZE;
-    for (count = be32toh(count); count && at + flags + 4 < size; count--) {
-        size_t name = flags + (index[at + flags] & FLAG_EXTENDED ? 4 : 2);
-        size_t length = strnlen(index + at + name, size - at - name);
-        if (at + name + length == size)
-            return;
-        restamp_entry(restamping, index + at, index + at + name);
-        at += (name + length + 8) & ~(size_t)7;
-    }
+    memcpy((char *)entry->stored.data, words, sizeof words); /* in the buffer of restamp_file() */
 }
 
 static bool restamp_file(struct restamping *restamping, const char *path, struct error *error) {
     AUTO_BUFFER struct buffer index = {0};
     if (!file_read(path, INT32_MAX, &index, error))
         return false;
-    if (buffer_length(&index) > HEADER_SIZE)
-        restamp_entries(restamping, index.memory, buffer_length(&index));
+    /* The result does not matter: an index that the gate would refuse, such as a sparse one, is fine in a
+     * copy. */
+    git_index_read(buffer_slice(&index), restamping->repository->is_sha256 ? SHA256_SIZE : SHA1_SIZE,
+                   restamp_entry, restamping);
     return file_write(path, 0666, buffer_slice(&index), error);
 }
 

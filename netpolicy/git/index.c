@@ -27,7 +27,7 @@ static size_t number_at(struct slice bytes, size_t offset, size_t width) {
 
 /* Git checks this when it adds a path, and not when it checks one out. */
 static bool is_ordinary_path(struct slice path) {
-    bool is_ordinary = path.length > 0;
+    bool is_ordinary = path.length > 0 && path.length < NAME_LENGTH_MASK;
     while (path.length && is_ordinary) {
         struct slice name = slice_take_until(&path, '/');
         is_ordinary = name.length && !slice_equals(name, SLICE(".")) && !slice_equals(name, SLICE("..")) &&
@@ -75,7 +75,11 @@ static bool take_entry(struct slice *rest, size_t version, size_t hash_size, str
     if (version < 4)
         *rest = slice_skip(whole, slice_first(whole, (fixed + entry->path.length + 8) & ~(size_t)7).length);
     entry->stored = slice_first(whole, whole.length - rest->length);
-    return entry->path.length == (flags & NAME_LENGTH_MASK) && entry->path.length < NAME_LENGTH_MASK;
+    /* A name that is too long for its length field ends at its NUL. In version 4 each later name could repeat
+     * it at no cost in size, so reading stops there. */
+    if (entry->path.length >= NAME_LENGTH_MASK)
+        return version < 4 && (flags & NAME_LENGTH_MASK) == NAME_LENGTH_MASK;
+    return entry->path.length == (flags & NAME_LENGTH_MASK);
 }
 
 static bool has_only_plain_extensions(struct slice rest, size_t hash_size) {

@@ -5,6 +5,7 @@
 #include "netpolicy/git/layout.h"
 #include "netpolicy/guards/aside.h"
 #include "netpolicy/guards/env_marks.h"
+#include "netpolicy/host/owner.h"
 #include "netpolicy/host/stamps.h"
 #include "netpolicy/mounts/covers.h"
 #include "netpolicy/mounts/hidden.h"
@@ -14,14 +15,17 @@
 #include "netpolicy/survey/unrestored.h"
 
 #include <fcntl.h>
-#include <sys/fsuid.h>
 #include <unistd.h>
 
-void survey_act_as_owner(const struct survey *survey, const struct mount *mount) {
-    if (!survey->is_started_by_root)
-        return;
-    setfsgid(mount ? mount->status.st_gid : getegid());
-    setfsuid(mount ? mount->status.st_uid : 0);
+/* In a mount, root may do only what the mount's owner may, since those are the rights of the sandbox. */
+static void act_as_owner(const struct survey *survey, const struct mount *mount) {
+    if (survey->is_started_by_root)
+        owner_act_as((struct identity){mount->status.st_uid, mount->status.st_gid});
+}
+
+static void act_as_caller(const struct survey *survey) {
+    if (survey->is_started_by_root)
+        owner_act_as_root();
 }
 
 struct search {
@@ -119,9 +123,9 @@ static bool survey_mount(struct findings *findings, struct error *error) {
         findings_add_fact(findings, (struct fact){FACT_OWNER, .text = slice_of(owner)});
     }
     struct search search = {findings, mount->is_home ? NULL : repositories_note_enclosing(findings)};
-    survey_act_as_owner(survey, mount);
+    act_as_owner(survey, mount);
     bool is_whole = folder_walk(top, ".", visit, &search);
-    survey_act_as_owner(survey, NULL);
+    act_as_caller(survey);
     if (!is_whole)
         return fail(error, "cannot look through %s: a folder in it cannot be read, or they nest too deep",
                     mount->source);
@@ -159,9 +163,9 @@ bool survey_mounts(struct survey *survey, struct error *error) {
         repositories_guard(findings);
     bool is_planned = hidden_paths_cover(survey->arena, survey->mounts, survey->hidden, error);
     vector_each (findings, &all) {
-        survey_act_as_owner(survey, findings->mount);
+        act_as_owner(survey, findings->mount);
         is_planned = is_planned && cover_plan_settle(findings, error);
-        survey_act_as_owner(survey, NULL);
+        act_as_caller(survey);
     }
     return is_planned;
 }

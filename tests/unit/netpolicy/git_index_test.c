@@ -26,7 +26,8 @@ static void make_index(struct buffer *out, size_t version, const char *const pat
         append_zeros(out, 24);
         append_number(out, i ? 0160000 : 0100644, 4);
         append_zeros(out, 12 + HASH_SIZE);
-        append_number(out, strlen(paths[i]) | (version == 3 ? 0x4000 : 0), 2);
+        append_number(out,
+                      (strlen(paths[i]) < 0xfff ? strlen(paths[i]) : 0xfff) | (version == 3 ? 0x4000 : 0), 2);
         append_zeros(out, version == 3 ? 2 : 0);
         size_t shared = 0;
         while (version == 4 && i && paths[0][shared] && paths[0][shared] == paths[1][shared])
@@ -83,6 +84,17 @@ Test(git_index, reads_each_version_and_survives_damage) {
             if (read_index((struct slice){damaged, whole.length}, &list))
                 cr_assert_null(strstr(buffer_string(&list), "/.git/"));
         }
+    }
+}
+
+Test(git_index, refuses_a_very_long_name_but_visits_what_follows) {
+    for (int length = 0xffe; length <= 0x1000; length++) {
+        AUTO_BUFFER struct buffer index = {0};
+        AUTO_BUFFER struct buffer list = {0};
+        AUTO_FREE char *name = memory_format("%0*d", length, 0);
+        make_index(&index, 2, (const char *[]){name, "lib"}, "TREE");
+        cr_assert_eq(read_index(buffer_slice(&index), &list), length < 0xfff);
+        cr_assert(slice_ends_with(buffer_slice(&list), SLICE("0 lib@ ")));
     }
 }
 
