@@ -2,7 +2,8 @@
  * operation to the real folder, and judges it by the file's name. What git or an editor would obey is first
  * written to a draft in memory, so that the host never sees content that was not judged.
  *
- * Nothing here knows of FUSE but server.c and nodes.c. Functions that return int give 0 or an errno. */
+ * Only server, kernel, nodes, range_locks and the two files of requests know of FUSE. Functions that return
+ * int give 0 or an errno. */
 #pragma once
 
 #include "base/list.h"
