@@ -69,7 +69,9 @@ static bool draft_manifest(const struct acceptance *acceptance, struct error *er
         table_add(&replaced, NULL, slice_of(change->path), change);
         if (!change->after)
             continue;
-        struct tree_node node = {change->path, change->after->stamp, outcome->on_host,
+        struct tree_node node = {.path = change->path,
+                                 .stamp = change->after->stamp,
+                                 .source = outcome->on_host,
                                  .is_ignored = change->ignored};
         if (!save_base(copy, &node, error))
             return false;
@@ -159,8 +161,10 @@ bool accept_changes(struct review *review, char *const *operands, struct error *
                     "emptied that never were; read `netpolicy diff %s`, and name the paths to bring",
                     copy->name);
     struct acceptance acceptance = {
-        copy, review, arena_new(&copy->arena, review->changes.count * sizeof(struct outcome)),
-        arena_new(&copy->arena, review->histories.count * sizeof(struct arrival))};
+        .copy = copy,
+        .review = review,
+        .outcomes = arena_new(&copy->arena, review->changes.count * sizeof(struct outcome)),
+        .arrivals = arena_new(&copy->arena, review->histories.count * sizeof(struct arrival))};
     if (!selection_make(&acceptance, operands, error))
         return fail_within(error, "nothing was changed");
     bool is_done = carry_out(&acceptance, error);

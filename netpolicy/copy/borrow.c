@@ -65,8 +65,10 @@ static bool lend_all(struct loan *loan, bool wants_packs, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
     loan->wants_packs = wants_packs;
     loan->nodes = (node_vector){0};
-    return tree_read(&arena, &(struct tree_reading){&loan->from, 1, .judge = judge, loan}, &loan->nodes,
-                     error) &&
+    return tree_read(
+               &arena,
+               &(struct tree_reading){.tops = &loan->from, .top_count = 1, .judge = judge, .context = loan},
+               &loan->nodes, error) &&
            parallel_run(loan->nodes.count / OBJECTS_IN_A_JOB + 1, lend_some, loan, error);
 }
 
@@ -80,7 +82,7 @@ static bool borrow_folder(const char *source, const char *target, struct error *
         return false;
     AUTO_CLOSE int to = folder_open(AT_FDCWD, target);
     for (int pass = 0; pass < PASS_LIMIT; pass++) {
-        struct loan loan = {from, to};
+        struct loan loan = {.from = from, .to = to};
         if (!lend_all(&loan, false, error) || !lend_all(&loan, true, error))
             return fail_within(error, "cannot borrow from %s", source);
         if (!loan.has_missed)

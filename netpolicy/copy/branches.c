@@ -44,9 +44,11 @@ static bool is_free(const struct placing *placing, const char *name) {
 
 static void add_update(struct placing *placing, const char *name, const char *old, const char *new) {
     struct arena *arena = &placing->copy->arena;
-    vector_push(arena, &placing->acceptance->journal.updates,
-                ((struct ref_update){placing->history->repository->git_folder, name, old, new}));
-    vector_push(arena, &placing->host.tips, ((struct tip){name, new, ""}));
+    vector_push(
+        arena, &placing->acceptance->journal.updates,
+        ((struct ref_update){
+            .git_folder = placing->history->repository->git_folder, .name = name, .old = old, .new = new}));
+    vector_push(arena, &placing->host.tips, ((struct tip){.name = name, .object = new, .target = ""}));
 }
 
 static void tell(const struct placing *placing, const char *text) {
@@ -177,7 +179,7 @@ bool branches_plan(struct acceptance *acceptance, struct history *history, struc
     struct arrival *arrival = acceptance_arrival(acceptance, history);
     if (!arrival->is_wanted || !history->incoming)
         return true;
-    struct placing placing = {acceptance, acceptance->copy, history};
+    struct placing placing = {.acceptance = acceptance, .copy = acceptance->copy, .history = history};
     /* From here on, git outside cannot commit or switch branches in this checkout. */
     if (!journal_lock_index(placing.copy, history->repository, error) ||
         !refs_read(placing.copy, history->repository, NULL, &placing.host, error) ||

@@ -58,7 +58,7 @@ static bool is_its_own(struct copy *copy, const struct repository *repository, c
 
 bool clone_find(struct copy *copy, const char *path, struct error *error) {
     struct arena *arena = &copy->arena;
-    struct repository repository = {path, copy_host_path(copy, path)};
+    struct repository repository = {.path = path, .checkout = copy_host_path(copy, path)};
     AUTO_FREE char *resolved = realpath(path_absolute(arena, repository.checkout, ".git"), NULL);
     const char *named = git_follow_file(arena, repository.checkout, ".git");
     if (!named && !resolved)
@@ -79,16 +79,21 @@ bool clone_find_above(struct copy *copy, const char *path) {
     const char *source = copy_host_path(copy, path);
     AUTO_BUFFER struct buffer output = {0};
     struct error ignored; /* it is then a plain folder, as it is if the checkout ignores all of it */
-    if (!copy_git(copy, GIT_ON_HOST,
-                  (struct git_call){source, GIT_WORDS("rev-parse", "--show-toplevel", "--absolute-git-dir")},
-                  &output, &ignored) ||
-        copy_git(copy, GIT_ON_HOST, (struct git_call){source, GIT_WORDS("check-ignore", "-q", source)}, NULL,
-                 &ignored))
+    if (!copy_git(
+            copy, GIT_ON_HOST,
+            (struct git_call){.folder = source,
+                              .arguments = GIT_WORDS("rev-parse", "--show-toplevel", "--absolute-git-dir")},
+            &output, &ignored) ||
+        copy_git(copy, GIT_ON_HOST,
+                 (struct git_call){.folder = source, .arguments = GIT_WORDS("check-ignore", "-q", source)},
+                 NULL, &ignored))
         return false;
     struct slice rest = buffer_slice(&output);
     struct slice top = slice_take_until(&rest, '\n');
-    struct repository repository = {path, arena_copy(&copy->arena, top.data, top.length),
-                                    arena_copy(&copy->arena, rest.data, slice_trim(rest).length),
+    struct repository repository = {.path = path,
+                                    .checkout = arena_copy(&copy->arena, top.data, top.length),
+                                    .git_folder =
+                                        arena_copy(&copy->arena, rest.data, slice_trim(rest).length),
                                     .is_above = true};
     if (!path_below(repository.checkout, source))
         return false;
@@ -132,8 +137,10 @@ static bool transfer_files(struct transfer transfer, const char *source, struct 
     AUTO_ARENA struct arena arena = {0};
     AUTO_CLOSE int from = transfer.from = folder_open(AT_FDCWD, source);
     node_vector nodes = {0};
-    return tree_read(&arena, &(struct tree_reading){&from, 1, .judge = transfer_node, &transfer}, &nodes,
-                     error) ||
+    return tree_read(&arena,
+                     &(struct tree_reading){
+                         .tops = &from, .top_count = 1, .judge = transfer_node, .context = &transfer},
+                     &nodes, error) ||
            fail_within(error, "cannot copy from %s", source);
 }
 
@@ -168,7 +175,8 @@ static bool note_staged(struct copy *copy, struct repository *repository, const 
     AUTO_BUFFER struct buffer staged = {0};
     struct git_call call = {.arguments = GIT_WORDS("diff-index", "--cached", "-z", "--ignore-submodules=none",
                                                    copy_git_tree(repository, repository->known.head), "--"),
-                            GIT_WORDS(arena_format(&copy->arena, "GIT_INDEX_FILE=%s/index", git))};
+                            .variables =
+                                GIT_WORDS(arena_format(&copy->arena, "GIT_INDEX_FILE=%s/index", git))};
     if (!copy_git_in(copy, repository, call, &staged, error))
         return false;
     repository->staged = (struct slice){
@@ -200,9 +208,12 @@ bool clone_begin(struct copy *copy, struct repository *repository, const struct 
     const char *path = arena_format(arena, "%s/.git", repository->path);
     const char *shallow = path_absolute(arena, copy_borrowed_path(copy, repository), "shallow");
     AUTO_BUFFER struct buffer boundary = {0};
-    return transfer_files((struct transfer){common_files, path, hidden, .to = to}, common, error) &&
-           transfer_files((struct transfer){worktree_files, path, hidden, .to = to}, repository->git_folder,
-                          error) &&
+    return transfer_files(
+               (struct transfer){.patterns = common_files, .path = path, .hidden = hidden, .to = to}, common,
+               error) &&
+           transfer_files(
+               (struct transfer){.patterns = worktree_files, .path = path, .hidden = hidden, .to = to},
+               repository->git_folder, error) &&
            borrow_objects(copy, repository, common, is_users_own(copy, repository), error) &&
            (!folder_read_file(to, "shallow", INT32_MAX, &boundary) ||
             file_write(shallow, 0644, buffer_slice(&boundary), error)) &&

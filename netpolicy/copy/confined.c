@@ -109,7 +109,7 @@ bool confined_git(struct copy *copy, bool reads_copy, const struct git_call *cal
     int ends[2];
     if (input < 0 || errors < 0 || pipe2(ends, O_CLOEXEC) < 0)
         return fail(error, "cannot run git: %m");
-    struct capture capture = {"git", fork(), ends[0]};
+    struct capture capture = {.name = "git", .pid = fork(), .output = ends[0]};
     if (capture.pid == 0)
         become_git(copy, program, call, rules,
                    (int[]){call->input_file ? call->input_file : input,

@@ -19,13 +19,15 @@ static int open_link(const int *tops, const char *path, struct content *content)
     ssize_t length = link < 0 ? -1 : readlinkat(link, "", text, sizeof text);
     if (length < 0)
         return -1;
-    *content = (struct content){descriptor_holding((struct slice){text, (size_t)length}), 0, (uint64_t)length,
-                                S_IFLNK | 0777};
+    *content = (struct content){.file = descriptor_holding((struct slice){text, (size_t)length}),
+                                .offset = 0,
+                                .size = (uint64_t)length,
+                                .mode = S_IFLNK | 0777};
     return content->file;
 }
 
 int content_open(const int *tops, const char *path, struct content *content) {
-    *content = (struct content){-1};
+    *content = (struct content){.file = -1};
     AUTO_CLOSE int file = tree_open(tops, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
     struct stat status;
     if (file < 0)
@@ -33,7 +35,8 @@ int content_open(const int *tops, const char *path, struct content *content) {
     errno = EINVAL;
     if (fstat(file, &status) < 0 || !S_ISREG(status.st_mode))
         return -1;
-    *content = (struct content){file, 0, (uint64_t)status.st_size, status.st_mode};
+    *content =
+        (struct content){.file = file, .offset = 0, .size = (uint64_t)status.st_size, .mode = status.st_mode};
     return descriptor_take(&file);
 }
 

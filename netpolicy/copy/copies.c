@@ -125,7 +125,11 @@ static bool swap_in(struct arena *arena, mount_vector *mounts, struct copies *co
             return fail(error, "%s has changed its owner", mount->source);
     }
     const char *path = path_absolute(arena, copy->data_path, "borrowed");
-    struct mount borrowed = {MOUNT_READ_ONLY,  path, COPY_BORROWED_INSIDE, path, .tree = -1,
+    struct mount borrowed = {.kind = MOUNT_READ_ONLY,
+                             .source = path,
+                             .target = COPY_BORROWED_INSIDE,
+                             .given_path = path,
+                             .tree = -1,
                              .is_copied = true};
     AUTO_CLOSE int folder = folder_open(copy->data, "borrowed");
     if (folder < 0 || fstat(folder, &borrowed.status) < 0)

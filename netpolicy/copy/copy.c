@@ -112,7 +112,9 @@ const char *copy_borrowed_path(struct copy *copy, const struct repository *repos
 
 struct content copy_base(const struct copy *copy, const struct tree_node *node) {
     if (!node || !node->stamp.mode)
-        return (struct content){-1};
-    return (struct content){node->has_base ? copy->bases : -1, node->base, node->stamp.size,
-                            node->stamp.mode};
+        return (struct content){.file = -1};
+    return (struct content){.file = node->has_base ? copy->bases : -1,
+                            .offset = node->base,
+                            .size = node->stamp.size,
+                            .mode = node->stamp.mode};
 }

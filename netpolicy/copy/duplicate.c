@@ -33,7 +33,7 @@ struct job {
 bool duplicate_leave_out(struct tree_node *node) {
     if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP && errno != EACCES)
         return false;
-    *node = (struct tree_node){node->path, .is_hidden = errno == EACCES};
+    *node = (struct tree_node){.path = node->path, .is_hidden = errno == EACCES};
     return true;
 }
 
@@ -57,11 +57,12 @@ static bool duplicate_link(struct job *job, struct tree_node *node, const char *
 
 /* The source may be written meanwhile, so the base is always what went into the copy. */
 static bool write_content(struct job *job, struct tree_node *node, int from, int to) {
-    struct content content = {from, 0, node->source.size, S_IFREG};
+    struct content content = {.file = from, .offset = 0, .size = node->source.size, .mode = S_IFREG};
     node->has_base = !node->is_ignored && content.size <= CONTENT_TEXT_LIMIT;
     if (content.size > SMALL_FILE_SIZE)
         return content_write(&content, to) &&
-               (!node->has_base || content_read(&(struct content){to, 0, content.size}, &job->bases));
+               (!node->has_base ||
+                content_read(&(struct content){.file = to, .offset = 0, .size = content.size}, &job->bases));
     char *bytes = buffer_reserve(&job->bases, content.size);
     ssize_t size = read(from, bytes, content.size);
     if (size > 0 && node->has_base)
@@ -117,7 +118,7 @@ static bool duplicate_some(void *context, size_t index, struct error *error) {
     size_t left = nodes->count - index * NODES_IN_A_JOB;
     struct tree_node *node = nodes->items + index * NODES_IN_A_JOB;
     struct tree_node *end = node + (left < NODES_IN_A_JOB ? left : NODES_IN_A_JOB);
-    struct job job = {duplication, .from = -1, .to = -1, .first_unsaved = node};
+    struct job job = {.duplication = duplication, .from = -1, .to = -1, .first_unsaved = node};
     bool is_done = true;
     for (; node < end && is_done; node++)
         is_done =
@@ -134,7 +135,7 @@ bool duplicate_files(struct copy *copy, struct error *error) {
     vector_each (node, &copy->manifest)
         if (S_ISDIR(node->stamp.mode) && mkdirat(copy->data, node->path, 0700) < 0 && errno != EEXIST)
             return fail(error, "cannot copy .%s: %m", node->path + 1);
-    struct duplication duplication = {copy};
+    struct duplication duplication = {.copy = copy};
     mode_t mask = umask(0);
     bool is_done = parallel_run((copy->manifest.count + NODES_IN_A_JOB - 1) / NODES_IN_A_JOB, duplicate_some,
                                 &duplication, error);

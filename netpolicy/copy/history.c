@@ -16,8 +16,10 @@ enum {
 
 bool history_git(struct copy *copy, const struct history *history, const char *const *arguments,
                  const char *input, struct buffer *output, struct error *error) {
-    return copy_git(copy, GIT_IN_SCRATCH,
-                    (struct git_call){history->incoming, arguments, .input = slice_of(input)}, output, error);
+    return copy_git(
+        copy, GIT_IN_SCRATCH,
+        (struct git_call){.folder = history->incoming, .arguments = arguments, .input = slice_of(input)},
+        output, error);
 }
 
 static const char *scratch_name(struct copy *copy, const struct history *history, const char *name) {
@@ -89,10 +91,14 @@ static bool import_objects(struct copy *copy, struct history *history, const cha
                     buffer_slice(&alternate), error))
         return false;
     AUTO_CLOSE int pack = open_scratch_file(copy, history, "pack", error);
-    struct git_call packing = {view, GIT_WORDS("pack-objects", "--revs", "--stdout", "--quiet", "--window=0"),
-                               GIT_WORDS(copy_git_alternate(copy, borrowed)), slice_of(history->revisions),
+    struct git_call packing = {.folder = view,
+                               .arguments =
+                                   GIT_WORDS("pack-objects", "--revs", "--stdout", "--quiet", "--window=0"),
+                               .variables = GIT_WORDS(copy_git_alternate(copy, borrowed)),
+                               .input = slice_of(history->revisions),
                                .output_file = pack};
-    struct git_call checking = {incoming, GIT_WORDS("index-pack", "--stdin", "--fsck-objects"),
+    struct git_call checking = {.folder = incoming,
+                                .arguments = GIT_WORDS("index-pack", "--stdin", "--fsck-objects"),
                                 .input_file = pack};
     return pack >= 0 && copy_git(copy, GIT_IN_COPY, packing, NULL, error) && lseek(pack, 0, SEEK_SET) == 0 &&
            copy_git(copy, GIT_IN_SCRATCH, checking, NULL, error);
@@ -147,9 +153,9 @@ static bool list_edits(struct copy *copy, struct history *history, struct error 
         struct slice words[4]; /* both modes, and both objects */
         for (size_t i = 0; i < COUNT_OF(words); i++)
             words[i] = slice_take_until(&line, ' ');
-        struct edit edit = {tree_path(copy, history, slice_take_until(&rest, 0)),
-                            arena_copy(&copy->arena, words[3].data, words[3].length),
-                            {-1}};
+        struct edit edit = {.path = tree_path(copy, history, slice_take_until(&rest, 0)),
+                            .object = arena_copy(&copy->arena, words[3].data, words[3].length),
+                            .content = {-1}};
         edit.content.mode = strtoul(arena_copy(&copy->arena, words[1].data, words[1].length), NULL, 8);
         edit.content.mode |= S_ISLNK(edit.content.mode) ? 0777 : 0;
         vector_push(&copy->arena, &history->edits, edit);
@@ -187,7 +193,7 @@ static bool read_git_folder(struct copy *copy, struct history *history, struct e
 }
 
 struct history history_read(struct copy *copy, struct repository *repository) {
-    const struct history empty = {repository, .now = {.branch = "", .head = ""}, .blobs = -1};
+    const struct history empty = {.repository = repository, .now = {.branch = "", .head = ""}, .blobs = -1};
     struct history history = empty;
     struct error error;
     if (!read_git_folder(copy, &history, &error)) {
@@ -226,8 +232,10 @@ bool history_compare_files(struct review *review, struct history *history, struc
     if (buffer_length(&objects) &&
         ((history->blobs = open_scratch_file(copy, history, "blobs", error)) < 0 ||
          !copy_git(copy, GIT_IN_SCRATCH,
-                   (struct git_call){history->incoming, GIT_WORDS("cat-file", "--batch", "--buffer"),
-                                     .input = buffer_slice(&objects), .output_file = history->blobs},
+                   (struct git_call){.folder = history->incoming,
+                                     .arguments = GIT_WORDS("cat-file", "--batch", "--buffer"),
+                                     .input = buffer_slice(&objects),
+                                     .output_file = history->blobs},
                    NULL, error)))
         return false;
     uint64_t offset = 0;
@@ -237,7 +245,7 @@ bool history_compare_files(struct review *review, struct history *history, struc
         if (has_blob(change, history) && !locate_blob(history->blobs, &offset, &change->edit->content))
             return fail(error, "a commit in the copy lacks the content of %s",
                         copy_shown_path(copy, change->path));
-        struct content now = {-1};
+        struct content now = {.file = -1};
         AUTO_CLOSE int file = change->after ? content_open(copy->trees, change->path, &now) : -1;
         change->is_committed = (file >= 0 || !change->after) && content_matches(&change->edit->content, &now);
     }

@@ -78,8 +78,10 @@ static bool ask_git(struct review *review, struct rules *rules, struct error *er
         buffer_append(&paths, (struct slice){path, strlen(path) + 1});
     }
     AUTO_BUFFER struct buffer output = {0};
-    struct git_call call = {rules->top, GIT_WORDS("check-ignore", "--no-index", "-z", "--stdin"),
-                            GIT_WORDS("GIT_FLUSH=0"), buffer_slice(&paths)};
+    struct git_call call = {.folder = rules->top,
+                            .arguments = GIT_WORDS("check-ignore", "--no-index", "-z", "--stdin"),
+                            .variables = GIT_WORDS("GIT_FLUSH=0"),
+                            .input = buffer_slice(&paths)};
     if (asked.count && !copy_git_in(copy, rules->repository, call, &output, error) &&
         copy->git_status != W_EXITCODE(1, 0))
         return fail_within(error, "cannot tell what git ignores in %s", rules->repository->checkout);
@@ -126,7 +128,7 @@ bool ignored_mark(struct review *review, struct error *error) {
             change->ignored = strlen(change->path);
     vector_each (repository, &copy->repositories) {
         const char *prefix = path_below(repository->checkout, copy_host_path(copy, repository->path));
-        struct rules rules = {copy, repository, .prefix = prefix ? prefix : ""};
+        struct rules rules = {.copy = copy, .repository = repository, .prefix = prefix ? prefix : ""};
         bool is_asked = !folder_has(AT_FDCWD, repository->git_folder) || ask_git(review, &rules, error);
         table_free(&rules.seen);
         if (!is_asked)

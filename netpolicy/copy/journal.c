@@ -54,14 +54,14 @@ static bool read_journal(struct journal *journal, const char *name, struct error
     for (uint64_t left = encoding_take_number(&decoder); left && !decoder.is_damaged; left--)
         vector_push(&copy->arena, &journal->git_folders, encoding_take_text(&decoder));
     for (uint64_t left = encoding_take_number(&decoder); left && !decoder.is_damaged; left--) {
-        struct ref_update update = {encoding_take_text(&decoder)};
+        struct ref_update update = {.git_folder = encoding_take_text(&decoder)};
         update.name = encoding_take_text(&decoder);
         update.old = encoding_take_text(&decoder);
         update.new = encoding_take_text(&decoder);
         vector_push(&copy->arena, &journal->updates, update);
     }
     while (decoder.rest.length && !decoder.is_damaged) {
-        struct step step = {manifest_take_path(copy, &decoder)};
+        struct step step = {.path = manifest_take_path(copy, &decoder)};
         step.staged = manifest_take_stamp(&decoder);
         vector_push(&copy->arena, &journal->steps, step);
     }
@@ -69,7 +69,7 @@ static bool read_journal(struct journal *journal, const char *name, struct error
 }
 
 bool journal_begin(struct journal *journal, struct copy *copy, struct error *error) {
-    *journal = (struct journal){copy, .guardian = -1, .lifeline = -1};
+    *journal = (struct journal){.copy = copy, .guardian = -1, .lifeline = -1};
     vector_each (repository, &copy->repositories)
         vector_push(&copy->arena, &journal->git_folders, repository->git_folder);
     int ends[2];
@@ -173,7 +173,7 @@ static bool update_refs(struct copy *copy, const char *git_folder, struct buffer
 
 bool journal_stage(struct journal *journal, const char *path, const struct stamp *old,
                    const struct content *content, struct error *error) {
-    struct step step = {path, *old};
+    struct step step = {.path = path, .old = *old};
     if (!stage_put(journal->copy, &step, journal->steps.count, content, error))
         return false;
     vector_push(&journal->copy->arena, &journal->steps, step);
@@ -251,7 +251,7 @@ bool journal_is_open(const struct copy *copy) {
 }
 
 enum settlement journal_settle(struct copy *copy, struct error *error) {
-    struct journal journal = {copy};
+    struct journal journal = {.copy = copy};
     bool is_done = folder_has(copy->data, DONE);
     if (!journal_is_open(copy))
         return SETTLED_NOTHING;

@@ -21,7 +21,11 @@ struct stamp manifest_take_stamp(struct decoder *decoder) {
     uint64_t numbers[5];
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         numbers[i] = encoding_take_number(decoder);
-    return (struct stamp){numbers[0], numbers[1], numbers[2], numbers[3], numbers[4]};
+    return (struct stamp){.mode = numbers[0],
+                          .inode = numbers[1],
+                          .size = numbers[2],
+                          .modified = numbers[3],
+                          .changed = numbers[4]};
 }
 
 const char *manifest_take_path(const struct copy *copy, struct decoder *decoder) {
@@ -47,7 +51,7 @@ static void put_repository(struct buffer *out, const struct repository *reposito
 }
 
 static void take_repository(struct copy *copy, struct decoder *decoder) {
-    struct repository repository = {manifest_take_path(copy, decoder)};
+    struct repository repository = {.path = manifest_take_path(copy, decoder)};
     repository.checkout = encoding_take_text(decoder);
     repository.git_folder = encoding_take_text(decoder);
     repository.is_above = encoding_take_number(decoder);
@@ -56,7 +60,7 @@ static void take_repository(struct copy *copy, struct decoder *decoder) {
     repository.settings = encoding_take_text(decoder);
     repository.known.head = encoding_take_text(decoder);
     for (uint64_t left = encoding_take_number(decoder); left && !decoder->is_damaged; left--) {
-        struct tip tip = {encoding_take_text(decoder)};
+        struct tip tip = {.name = encoding_take_text(decoder)};
         tip.object = encoding_take_text(decoder);
         vector_push(&copy->arena, &repository.known.tips, tip);
     }

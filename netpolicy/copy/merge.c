@@ -36,13 +36,14 @@ static bool bring(const struct merge *merge, const struct change *change, const 
     struct journal *journal = &merge->acceptance->journal;
     if (!journal_stage(journal, change->path, old, content, merge->error))
         return false;
-    *acceptance_outcome(merge->acceptance, change) =
-        (struct outcome){FATE_BROUGHT, journal->steps.items[journal->steps.count - 1].staged};
+    *acceptance_outcome(merge->acceptance, change) = (struct outcome){
+        .fate = FATE_BROUGHT, .on_host = journal->steps.items[journal->steps.count - 1].staged};
     return true;
 }
 
 static bool leave_as_is(const struct merge *merge, const struct change *change, const struct stamp *on_host) {
-    *acceptance_outcome(merge->acceptance, change) = (struct outcome){FATE_BROUGHT, *on_host};
+    *acceptance_outcome(merge->acceptance, change) =
+        (struct outcome){.fate = FATE_BROUGHT, .on_host = *on_host};
     return true;
 }
 
@@ -71,7 +72,7 @@ static bool make_folder(struct merge *merge, struct slice folder) {
     if (on_host.mode)
         return S_ISDIR(on_host.mode) || conflict(merge, path, "it is a folder in the copy, and not here");
     return journal_stage(&merge->acceptance->journal, path, &on_host,
-                         &(struct content){-1, .mode = node->stamp.mode | 0700}, merge->error);
+                         &(struct content){.file = -1, .mode = node->stamp.mode | 0700}, merge->error);
 }
 
 static bool remove_from_host(struct merge *merge, const struct change *change, const struct stamp *on_host) {
@@ -101,8 +102,10 @@ static bool remove_folder(struct merge *merge, const struct change *change) {
 static bool write_version(const char *folder, const char *name, const struct content *content) {
     AUTO_FREE char *path = memory_format("%s/%s", folder, name);
     unlink(path);
-    return content_create(&(struct content){content->file, content->offset, content->size, S_IFREG | 0600},
-                          AT_FDCWD, path);
+    return content_create(
+        &(struct content){
+            .file = content->file, .offset = content->offset, .size = content->size, .mode = S_IFREG | 0600},
+        AT_FDCWD, path);
 }
 
 static bool can_merge(const struct content *content) {
@@ -121,14 +124,17 @@ static bool merge_lines(struct merge *merge, const struct change *change, const 
         !write_version(folder, "theirs", &versions->theirs))
         return fail(merge->error, "cannot write in %s: %m", folder);
     AUTO_BUFFER struct buffer merged = {0};
-    struct git_call call = {folder, GIT_WORDS("merge-file", "--stdout", "--quiet", "ours", "base", "theirs")};
+    struct git_call call = {.folder = folder,
+                            .arguments =
+                                GIT_WORDS("merge-file", "--stdout", "--quiet", "ours", "base", "theirs")};
     if (!copy_git(merge->copy, GIT_IN_SCRATCH, call, &merged, merge->error))
         return conflict(merge, change->path,
                         buffer_length(&merged)
                             ? "both you and the sandbox changed the same lines"
                             : "both you and the sandbox changed it, and git cannot merge it");
     AUTO_CLOSE int file = descriptor_holding(buffer_slice(&merged));
-    return bring(merge, change, &versions->on_host, &(struct content){file, 0, buffer_length(&merged), mode});
+    return bring(merge, change, &versions->on_host,
+                 &(struct content){.file = file, .offset = 0, .size = buffer_length(&merged), .mode = mode});
 }
 
 /* The user's mode stays, but for whether it can be run, if the sandbox changed that. */
@@ -235,7 +241,7 @@ static bool merge_change(struct merge *merge, const struct change *change) {
 
 /* Removals come first, from the inside out, and so make room for the rest. */
 bool merge_plan(struct acceptance *acceptance, struct error *error) {
-    struct merge merge = {acceptance, acceptance->copy, .error = error};
+    struct merge merge = {.acceptance = acceptance, .copy = acceptance->copy, .error = error};
     const struct review *review = acceptance->review;
     bool is_planned = true;
     for (size_t i = review->changes.count; i-- > 0 && is_planned;) {

@@ -28,7 +28,7 @@ static void *take_jobs(void *context) {
 }
 
 bool parallel_run(size_t count, parallel_job *job, void *context, struct error *error) {
-    struct work work = {count, job, context, error};
+    struct work work = {.count = count, .job = job, .context = context, .error = error};
     cpu_set_t processors;
     size_t wanted = sched_getaffinity(0, sizeof processors, &processors) == 0 ? CPU_COUNT(&processors) : 1;
     pthread_t threads[THREAD_LIMIT - 1];

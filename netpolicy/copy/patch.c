@@ -99,13 +99,15 @@ bool patch_append_files(const struct review *review, bool is_stat, struct buffer
         open(path_absolute(&copy->arena, git, "stream"), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (stream < 0)
         return fail(error, "cannot write in %s: %m", git);
-    struct git_call importing = {git,
-                                 GIT_WORDS("-c", "fastimport.unpackLimit=0", "-c", "core.protectNTFS=false",
-                                           "-c", "core.protectHFS=false", "-c", "pack.compression=0",
-                                           "fast-import", "--quiet", "--depth=0"),
+    struct git_call importing = {.folder = git,
+                                 .arguments =
+                                     GIT_WORDS("-c", "fastimport.unpackLimit=0", "-c",
+                                               "core.protectNTFS=false", "-c", "core.protectHFS=false", "-c",
+                                               "pack.compression=0", "fast-import", "--quiet", "--depth=0"),
                                  .input_file = stream};
     struct git_call comparing = {
-        git, GIT_WORDS("diff-tree", "-r", "-M", is_stat ? "--stat" : "-p", "before", "after", "--")};
+        .folder = git,
+        .arguments = GIT_WORDS("diff-tree", "-r", "-M", is_stat ? "--stat" : "-p", "before", "after", "--")};
     return write_side(review, false, stream, error) && write_side(review, true, stream, error) &&
            lseek(stream, 0, SEEK_SET) == 0 && copy_git(copy, GIT_IN_SCRATCH, importing, NULL, error) &&
            copy_git(copy, GIT_IN_SCRATCH, comparing, out, error);

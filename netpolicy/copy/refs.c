@@ -25,7 +25,10 @@ static bool ask(struct reading *reading, const char *const *arguments, struct er
                            &reading->output, error);
     const char *borrowed = copy_git_alternate(copy, copy_borrowed_path(copy, reading->repository));
     return copy_git(copy, GIT_IN_COPY,
-                    (struct git_call){reading->view, arguments, GIT_WORDS(borrowed), .limit_ms = PATIENCE_MS},
+                    (struct git_call){.folder = reading->view,
+                                      .arguments = arguments,
+                                      .variables = GIT_WORDS(borrowed),
+                                      .limit_ms = PATIENCE_MS},
                     &reading->output, error);
 }
 
@@ -48,7 +51,7 @@ static bool add_tip(struct arena *arena, bool is_sha256, struct refs *refs, stru
 static bool add_unnamed(struct reading *reading, const char *name, struct slice object, struct error *error) {
     struct arena *arena = &reading->copy->arena;
     return add_tip(arena, reading->repository->is_sha256, reading->refs,
-                   (struct tip){name, keep(arena, object), ""}, error);
+                   (struct tip){.name = name, .object = keep(arena, object), .target = ""}, error);
 }
 
 bool refs_parse(struct arena *arena, struct slice listing, bool is_sha256, struct refs *refs,
@@ -124,7 +127,7 @@ static bool read_detached_worktrees(struct reading *reading, struct error *error
 bool refs_read(struct copy *copy, const struct repository *repository, const char *view, struct refs *refs,
                struct error *error) {
     *refs = (struct refs){0};
-    struct reading reading = {copy, repository, view, refs};
+    struct reading reading = {.copy = copy, .repository = repository, .view = view, .refs = refs};
     bool has_worktrees = view && access(path_absolute(&copy->arena, view, "worktrees"), F_OK) == 0;
     bool is_read = read_named(&reading, error) && (refs->head || read_head(&reading, error)) &&
                    (!refs_find(refs, REFS_STASH) || read_older_stashes(&reading, error)) &&

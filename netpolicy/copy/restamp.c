@@ -87,8 +87,10 @@ static bool update(const struct restamping *restamping, const char *git_folder, 
     const char *const *variables =
         GIT_WORDS(copy_git_alternate(copy, borrowed), "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_NOSYSTEM=1");
     return copy_git_in(copy, &own,
-                       (struct git_call){NULL, arguments, variables, buffer_slice(&restamping->hidden)}, NULL,
-                       error);
+                       (struct git_call){.arguments = arguments,
+                                         .variables = variables,
+                                         .input = buffer_slice(&restamping->hidden)},
+                       NULL, error);
 }
 
 bool restamp_index(struct copy *copy, const struct repository *repository, const char *git_folder,
@@ -97,7 +99,8 @@ bool restamp_index(struct copy *copy, const struct repository *repository, const
     struct stat status;
     if (stat(path, &status) < 0)
         return errno == ENOENT || fail(error, "cannot read %s: %m", path);
-    struct restamping restamping = {copy, repository, stamp_from_status(&status).modified};
+    struct restamping restamping = {
+        .copy = copy, .repository = repository, .written = stamp_from_status(&status).modified};
     /* The first run gives the index its plainest form, and the second its checksum. */
     bool is_done =
         update(&restamping, git_folder,

@@ -32,7 +32,7 @@ static bool is_only_touched(const struct copy *copy, const struct tree_node *bef
 static void add_change(struct review *review, const struct tree_node *before, const struct tree_node *after) {
     struct arena *arena = &review->copy->arena;
     const struct tree_node *node = after ? after : before;
-    struct change change = {node->path, before, .is_folder = S_ISDIR(node->stamp.mode)};
+    struct change change = {.path = node->path, .before = before, .is_folder = S_ISDIR(node->stamp.mode)};
     if (after)
         change.after = memcpy(arena_new(arena, sizeof *after), after, sizeof *after);
     vector_push(arena, &review->changes, change);
@@ -148,8 +148,9 @@ static void add_taken_back(struct review *review, const struct history *history)
             copy_find_repository(review->copy, edit->path) != history->repository)
             continue;
         table_put(&changed, NULL, slice_of(edit->path), edit);
-        vector_push(&review->copy->arena, &review->changes,
-                    ((struct change){edit->path, node, node, .is_taken_back = true}));
+        vector_push(
+            &review->copy->arena, &review->changes,
+            ((struct change){.path = edit->path, .before = node, .after = node, .is_taken_back = true}));
     }
 }
 
@@ -185,15 +186,20 @@ static void describe_changes(struct review *review) {
 }
 
 bool review_make(struct review *review, struct copy *copy, struct error *error) {
-    *review = (struct review){copy};
+    *review = (struct review){.copy = copy};
     if (!copy_unlock_folders(copy, error))
         return false;
     /* The commits come first, since starting git costs more once we hold a long list. */
     vector_each (repository, &copy->repositories)
         if (!repository->is_above)
             vector_push(&copy->arena, &review->histories, history_read(copy, repository));
-    struct scan scan = {review};
-    struct tree_reading reading = {copy->trees, copy->folders.count, true, true, judge, &scan};
+    struct scan scan = {.review = review};
+    struct tree_reading reading = {.tops = copy->trees,
+                                   .top_count = copy->folders.count,
+                                   .wants_stamps = true,
+                                   .unlocks = true,
+                                   .judge = judge,
+                                   .context = &scan};
     if (!tree_read(&copy->arena, &reading, &review->nodes, error))
         return fail_within(error, "cannot look through the copy in %s", copy->data_path);
     advance_to(&scan, NULL);

@@ -42,7 +42,7 @@ static bool read_operands(struct selection *selection, char *const *operands, st
             path = locate(copy, copy->folders.items[0].source, *operands);
         if (!path)
             return fail(error, "%s is not in a folder that '%s' is a copy of", *operands, copy->name);
-        vector_push(&copy->arena, &selection->operands, ((struct operand){*operands, path}));
+        vector_push(&copy->arena, &selection->operands, ((struct operand){.given = *operands, .path = path}));
     }
     return true;
 }
@@ -123,7 +123,7 @@ static bool ask(const struct selection *selection) {
 }
 
 bool selection_make(struct acceptance *acceptance, char *const *operands, struct error *error) {
-    struct selection selection = {acceptance};
+    struct selection selection = {.acceptance = acceptance};
     struct copy *copy = acceptance->copy;
     if (!read_operands(&selection, operands, error))
         return false;

@@ -22,9 +22,10 @@ static bool note_ignored(struct snapshot *snapshot, const struct repository *rep
     struct copy *copy = snapshot->copy;
     AUTO_BUFFER struct buffer output = {0};
     struct git_call call = {
-        copy_host_path(copy, repository->path),
-        GIT_WORDS("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"),
-        GIT_WORDS(arena_format(&copy->arena, "GIT_WORK_TREE=%s", repository->checkout))};
+        .folder = copy_host_path(copy, repository->path),
+        .arguments =
+            GIT_WORDS("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"),
+        .variables = GIT_WORDS(arena_format(&copy->arena, "GIT_WORK_TREE=%s", repository->checkout))};
     if (!copy_git_in(copy, repository, call, &output, error))
         return false;
     for (struct slice rest = buffer_slice(&output); rest.length;) {
@@ -72,7 +73,7 @@ static enum tree_verdict enter_folder(struct snapshot *snapshot, struct tree_nod
         return TREE_FAIL;
     }
     if (file_is_same(&status, &snapshot->store)) {
-        *node = (struct tree_node){node->path, .is_hidden = true};
+        *node = (struct tree_node){.path = node->path, .is_hidden = true};
         return TREE_PRUNE;
     }
     node->source = stamp_from_status(&status);
@@ -111,7 +112,8 @@ static bool finish_node(struct snapshot *snapshot, struct tree_node *node, struc
 
 static bool fill(struct snapshot *snapshot, struct error *error) {
     struct copy *copy = snapshot->copy;
-    struct tree_reading reading = {copy->sources, copy->folders.count, .judge = judge, snapshot};
+    struct tree_reading reading = {
+        .tops = copy->sources, .top_count = copy->folders.count, .judge = judge, .context = snapshot};
     if (!tree_read(&copy->arena, &reading, &copy->manifest, error) || !duplicate_files(copy, error))
         return false;
     vector_each (node, &copy->manifest)
@@ -125,7 +127,7 @@ static bool fill(struct snapshot *snapshot, struct error *error) {
 
 bool snapshot_take(struct copy *copy, struct mount *const *mounts, struct notices *notices,
                    struct error *error) {
-    struct snapshot snapshot = {copy, notices};
+    struct snapshot snapshot = {.copy = copy, .notices = notices};
     if (stat(path_parent(&copy->arena, copy->path), &snapshot.store) < 0)
         return fail(error, "cannot read the folder above %s: %m", copy->path);
     for (size_t i = 0; i < copy->folders.count; i++) {

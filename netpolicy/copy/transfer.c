@@ -16,7 +16,7 @@ static bool transfer_large_files(struct copy *copy, const struct repository *rep
     if (folder < 0)
         return errno == ENOENT || fail(error, "cannot open %s: %m", copy_shown_path(copy, path));
     node_vector nodes = {0};
-    if (!tree_read(&copy->arena, &(struct tree_reading){&folder, 1}, &nodes, error))
+    if (!tree_read(&copy->arena, &(struct tree_reading){.tops = &folder, .top_count = 1}, &nodes, error))
         return false;
     const char *common = git_common_folder(&copy->arena, repository->git_folder);
     vector_each (node, &nodes) {
@@ -48,9 +48,10 @@ bool transfer_objects(struct acceptance *acceptance, const struct history *histo
         buffer_append_format(&revisions, "^%s\n", tip->object);
     const char *common = git_common_folder(&copy->arena, repository->git_folder);
     const char *pack = path_absolute(&copy->arena, common, "objects/pack/pack");
-    struct git_call call = {
-        NULL, GIT_WORDS("pack-objects", "--revs", "--quiet", "--non-empty", "--missing=allow-promisor", pack),
-        GIT_WORDS(copy_git_alternate(copy, history->incoming)), buffer_slice(&revisions)};
+    struct git_call call = {.arguments = GIT_WORDS("pack-objects", "--revs", "--quiet", "--non-empty",
+                                                   "--missing=allow-promisor", pack),
+                            .variables = GIT_WORDS(copy_git_alternate(copy, history->incoming)),
+                            .input = buffer_slice(&revisions)};
     return (copy_git_in(copy, repository, call, NULL, error) ||
             fail_within(error, "cannot bring the commits")) &&
            transfer_large_files(copy, repository, error) &&
@@ -97,9 +98,9 @@ bool transfer_index(struct acceptance *acceptance, const struct history *history
     AUTO_BUFFER struct buffer staged = {0};
     AUTO_BUFFER struct buffer orders = {0};
     struct git_call call = {
-        repository->checkout,
-        GIT_WORDS("diff-index", "--cached", "-z", "--ignore-submodules=none", start, "--"),
-        GIT_WORDS(arena_format(&copy->arena, "GIT_INDEX_FILE=%s", index))};
+        .folder = repository->checkout,
+        .arguments = GIT_WORDS("diff-index", "--cached", "-z", "--ignore-submodules=none", start, "--"),
+        .variables = GIT_WORDS(arena_format(&copy->arena, "GIT_INDEX_FILE=%s", index))};
     if (repository->staged.length && !copy_git_in(copy, repository, call, &staged, error))
         return false;
     unstage_inherited(acceptance->review, history, buffer_slice(&staged), &orders);

@@ -21,9 +21,12 @@ struct listing {
 };
 
 struct stamp stamp_from_status(const struct stat *status) {
-    return (struct stamp){status->st_mode, status->st_ino, (uint64_t)status->st_size,
-                          (uint64_t)status->st_mtim.tv_sec * NANOSECONDS + (uint64_t)status->st_mtim.tv_nsec,
-                          (uint64_t)status->st_ctim.tv_sec * NANOSECONDS + (uint64_t)status->st_ctim.tv_nsec};
+    return (struct stamp){
+        .mode = status->st_mode,
+        .inode = status->st_ino,
+        .size = (uint64_t)status->st_size,
+        .modified = (uint64_t)status->st_mtim.tv_sec * NANOSECONDS + (uint64_t)status->st_mtim.tv_nsec,
+        .changed = (uint64_t)status->st_ctim.tv_sec * NANOSECONDS + (uint64_t)status->st_ctim.tv_nsec};
 }
 
 bool stamp_matches(const struct stamp *recorded, const struct stamp *now) {
@@ -84,7 +87,7 @@ void tree_sort(node_vector *nodes) {
 }
 
 struct tree_node *tree_find(const node_vector *nodes, const char *path) {
-    struct tree_node wanted = {path};
+    struct tree_node wanted = {.path = path};
     return nodes->count ? bsearch(&wanted, nodes->items, nodes->count, sizeof wanted, compare_nodes) : NULL;
 }
 
@@ -154,7 +157,8 @@ static bool add_listing(struct walk *walk, const struct listing *listing, struct
                         listing->path + 1);
         char *path = arena_new(walk->arena, size);
         stpcpy(stpcpy(stpcpy(path, listing->path), "/"), name);
-        if (listing->stamps[i].mode && !add_node(walk, (struct tree_node){path, listing->stamps[i]}, error))
+        if (listing->stamps[i].mode &&
+            !add_node(walk, (struct tree_node){.path = path, .stamp = listing->stamps[i]}, error))
             return false;
     }
     return true;
@@ -162,15 +166,16 @@ static bool add_listing(struct walk *walk, const struct listing *listing, struct
 
 bool tree_read(struct arena *arena, const struct tree_reading *reading, node_vector *nodes,
                struct error *error) {
-    struct walk walk = {arena, reading, nodes};
+    struct walk walk = {.arena = arena, .reading = reading, .nodes = nodes};
     bool is_read = true;
     for (size_t i = 0; i < reading->top_count && is_read; i++)
-        is_read = add_node(&walk, (struct tree_node){arena_format(arena, "%zu", i), {S_IFDIR}}, error);
+        is_read = add_node(
+            &walk, (struct tree_node){.path = arena_format(arena, "%zu", i), .stamp = {S_IFDIR}}, error);
     for (size_t next = 0; next < walk.folders.count && is_read;) {
         struct listing listings[FOLDERS_AT_ONCE];
         size_t count = 0;
         while (count < FOLDERS_AT_ONCE && next < walk.folders.count)
-            listings[count++] = (struct listing){reading, walk.folders.items[next++]};
+            listings[count++] = (struct listing){.reading = reading, .path = walk.folders.items[next++]};
         is_read = parallel_run(count, list_folder, listings, error);
         for (size_t i = 0; i < count; i++) {
             is_read = is_read && add_listing(&walk, &listings[i], error);

@@ -13,9 +13,10 @@ bool gate_open(struct gate *gate, const struct fact *source, int top, struct err
     vector_each (fact, &gate->facts) {
         if (fact->mount != mount || (fact->kind != FACT_GATED_GIT && fact->kind != FACT_GATED_SETTINGS))
             continue;
-        struct gated_folder folder = {
-            folder_open_below(top, path_below(source->path, fact->path), O_PATH | O_DIRECTORY, 0), fact->path,
-            fact->kind == FACT_GATED_GIT};
+        struct gated_folder folder = {.descriptor = folder_open_below(
+                                          top, path_below(source->path, fact->path), O_PATH | O_DIRECTORY, 0),
+                                      .path = fact->path,
+                                      .is_git = fact->kind == FACT_GATED_GIT};
         if (folder.descriptor < 0)
             return fail(error, "cannot guard %s: %m", fact->path);
         vector_each (other, &gate->facts)

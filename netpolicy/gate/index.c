@@ -85,10 +85,12 @@ bool index_needs_view(const struct gate_place *place) {
 }
 
 void index_make_view(const struct gate_place *place, struct buffer *index) {
-    struct covered covered = {place};
+    struct covered covered = {.place = place};
     find_covered(&covered);
-    git_index_translate(index, hash_size_of(place),
-                        &(struct index_translation){place->gate->owner, inside, mark_covered, &covered});
+    git_index_translate(
+        index, hash_size_of(place),
+        &(struct index_translation){
+            .from = place->gate->owner, .to = inside, .skips_worktree = mark_covered, .context = &covered});
     table_free(&covered.paths);
 }
 
@@ -123,7 +125,7 @@ static void excuse_submodule(const struct index_entry *entry, void *context) {
 
 /* The host's `git status` runs in each submodule that the index names, and obeys the settings there. */
 static int check_entries(const struct gate_place *place, struct slice index, size_t hash_size) {
-    struct submodules submodules = {place, checkout_of(place)};
+    struct submodules submodules = {.place = place, .checkout = checkout_of(place)};
     bool is_plain = git_index_read(index, hash_size, note_submodule, &submodules);
     AUTO_BUFFER struct buffer real = {0};
     if (submodules.unguarded.count &&
@@ -146,10 +148,12 @@ int index_judge(const struct gate_place *place, struct buffer *index, bool *is_v
     int problem = check_entries(place, buffer_slice(index), hash_size);
     if (problem)
         return problem;
-    struct covered covered = {place};
+    struct covered covered = {.place = place};
     find_covered(&covered);
-    git_index_translate(index, hash_size,
-                        &(struct index_translation){inside, place->gate->owner, unmark_covered, &covered});
+    git_index_translate(
+        index, hash_size,
+        &(struct index_translation){
+            .from = inside, .to = place->gate->owner, .skips_worktree = unmark_covered, .context = &covered});
     table_free(&covered.paths);
     *is_view = !covered.lacks_mark;
     return 0;

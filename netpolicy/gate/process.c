@@ -9,16 +9,19 @@
 #include <unistd.h>
 
 static bool is_known(const char *path, int file) {
-    return guard_ask(GUARD_PEER, &(struct control_message){CONTROL_IS_KNOWN, {slice_of(path)}, {file}, 1});
+    return guard_ask(GUARD_PEER, &(struct control_message){.type = CONTROL_IS_KNOWN,
+                                                           .fields = {slice_of(path)},
+                                                           .descriptors = {file},
+                                                           .descriptor_count = 1});
 }
 
 static void set_aside(const char *folder, const char *path, int file, mode_t mode) {
     struct control_number number;
-    guard_ask(GUARD_PEER, &(struct control_message){
-                              CONTROL_SET_ASIDE,
-                              {slice_of(path), slice_of(folder), control_format_number(&number, mode)},
-                              {file},
-                              1});
+    guard_ask(GUARD_PEER, &(struct control_message){.type = CONTROL_SET_ASIDE,
+                                                    .fields = {slice_of(path), slice_of(folder),
+                                                               control_format_number(&number, mode)},
+                                                    .descriptors = {file},
+                                                    .descriptor_count = 1});
 }
 
 static void record(enum fact_kind kind, const char *git_folder, const char *text) {

@@ -121,8 +121,9 @@ static bool may_add(const struct merge *merge, const struct git_setting *setting
         return false;
     if (kind != SETTING_REMOTE)
         return (kind == SETTING_PLAIN && only_tracks(setting) &&
-                make_shown(merge->arena,
-                           &(struct git_setting){setting->section, setting->subsection, setting->key})) ||
+                make_shown(merge->arena, &(struct git_setting){.section = setting->section,
+                                                               .subsection = setting->subsection,
+                                                               .key = setting->key})) ||
                turns_sparse_index_off(setting);
     return git_address_is_on_network(setting->value) ||
            (!is_address(setting) &&
@@ -135,10 +136,11 @@ static const char *copy_text(struct arena *arena, const char *text) {
 
 static void keep_private(struct merge *merge, git_config *list, const struct git_setting *setting) {
     struct arena *arena = &merge->private->arena;
-    vector_push(
-        arena, list,
-        ((struct git_setting){copy_text(arena, setting->section), copy_text(arena, setting->subsection),
-                              copy_text(arena, setting->key), copy_text(arena, setting->value)}));
+    vector_push(arena, list,
+                ((struct git_setting){.section = copy_text(arena, setting->section),
+                                      .subsection = copy_text(arena, setting->subsection),
+                                      .key = copy_text(arena, setting->key),
+                                      .value = copy_text(arena, setting->value)}));
 }
 
 /* A renamed remote keeps the password that the sandbox was not shown. */
@@ -236,8 +238,9 @@ static bool is_dropped(struct merge *merge, const struct git_setting *real) {
 }
 
 static struct slice section_of(struct arena *arena, const struct git_setting *setting) {
-    return slice_of(
-        git_setting_name(arena, &(struct git_setting){setting->section, setting->subsection, ""}));
+    return slice_of(git_setting_name(
+        arena,
+        &(struct git_setting){.section = setting->section, .subsection = setting->subsection, .key = ""}));
 }
 
 /* Copies the text up to `part`, and moves it past that. */
@@ -290,7 +293,7 @@ static void edit(struct merge *merge, struct slice text, const git_config *added
 int settings_merge(const struct gate_place *place, struct slice text, struct buffer *merged) {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer real_text = {0};
-    struct merge merge = {place, &arena};
+    struct merge merge = {.place = place, .arena = &arena};
     git_config written = {0};
     size_t file_count = 0;
     struct private_settings *earlier = find_private(place, &file_count);

@@ -177,7 +177,7 @@ static void copy_extensions(struct slice rest, size_t hash_size, struct buffer *
 void git_index_translate(struct buffer *index, size_t hash_size,
                          const struct index_translation *translation) {
     struct slice whole = buffer_slice(index);
-    struct translating translating = {translation, number_at(whole, 4, 4)};
+    struct translating translating = {.translation = translation, .version = number_at(whole, 4, 4)};
     struct buffer *out = &translating.out;
     buffer_reserve(out, whole.length + 4096);
     buffer_append(out, slice_first(whole, HEADER_SIZE));

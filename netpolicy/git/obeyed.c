@@ -42,7 +42,8 @@ static bool add(struct reading *reading, enum obeyed_kind kind, const char *path
     vector_each (known, &reading->paths)
         if (known->kind == kind && strcmp(known->path, path) == 0)
             return false;
-    vector_push(reading->arena, &reading->paths, ((struct obeyed_path){kind, path, relative}));
+    vector_push(reading->arena, &reading->paths,
+                ((struct obeyed_path){.kind = kind, .path = path, .relative = relative}));
     return true;
 }
 
@@ -133,7 +134,7 @@ static void read_named(struct reading *reading, const char *folder, const char *
 }
 
 obeyed_vector git_obeyed_paths(struct arena *arena, const char *git_folder, const char *checkout) {
-    struct reading reading = {arena, checkout ? checkout : git_folder};
+    struct reading reading = {.arena = arena, .checkout = checkout ? checkout : git_folder};
     read_named(&reading, "/etc", "/gitconfig");
     read_named(&reading, git_prefix(arena), "/etc/gitconfig");
     read_named(&reading, getenv("GIT_CONFIG_SYSTEM"), "");

@@ -71,7 +71,7 @@ static enum outcome hear_out(struct guard *guard, const struct guards *guards) {
 
 static enum outcome sweep_late(const struct guards *guards, const struct fact *mount, int record) {
     const char *path = mount->path;
-    struct guard sweeper = {LATE_SWEEPER, mount};
+    struct guard sweeper = {.role = LATE_SWEEPER, .mount = mount};
     struct error error;
     enum outcome outcome =
         spawn(&sweeper, guards, record, NULL, 0, &error) ? hear_out(&sweeper, guards) : OUTCOME_DIED;
@@ -123,9 +123,10 @@ static bool guard_mount(struct guards *guards, struct mount *mount, const struct
     AUTO_CLOSE int sweepers_end = pair[1];
     bool has_gate = facts_find_in(guards->facts, FACT_GATED_GIT, fact->mount) ||
                     facts_find_in(guards->facts, FACT_GATED_SETTINGS, fact->mount);
-    return (!has_gate ||
-            (mount->gate = add_guard(guards, (struct guard){GATE, fact}, &gates_end, 1, error)) >= 0) &&
-           add_guard(guards, (struct guard){SWEEPER, fact}, (int[]){sweepers_end, watcher}, 2, error) >= 0;
+    return (!has_gate || (mount->gate = add_guard(guards, (struct guard){.role = GATE, .mount = fact},
+                                                  &gates_end, 1, error)) >= 0) &&
+           add_guard(guards, (struct guard){.role = SWEEPER, .mount = fact}, (int[]){sweepers_end, watcher},
+                     2, error) >= 0;
 }
 
 static bool start_all(struct guards *guards, const mount_vector *mounts, bool has_covers,
@@ -140,7 +141,7 @@ static bool start_all(struct guards *guards, const mount_vector *mounts, bool ha
         vector_push(guards->arena, &ends[1], pair[1]);
     }
     if (has_started && has_covers)
-        has_started = (guards->watcher = add_guard(guards, (struct guard){WATCHER}, ends[0].items,
+        has_started = (guards->watcher = add_guard(guards, (struct guard){.role = WATCHER}, ends[0].items,
                                                    ends[0].count, error)) >= 0;
     const int *next = ends[1].items;
     vector_each (fact, guards->facts)
@@ -157,9 +158,10 @@ bool guards_start(struct guards *guards, const char *id, const mount_vector *mou
     if (!has_covers && !facts_find(guards->facts, FACT_MOUNT, NULL))
         return true;
     if (git_program())
-        facts_add(
-            guards->arena, guards->facts,
-            (struct fact){FACT_GIT, .path = git_program(), .text = slice_of(location_home(guards->arena))});
+        facts_add(guards->arena, guards->facts,
+                  (struct fact){.kind = FACT_GIT,
+                                .path = git_program(),
+                                .text = slice_of(location_home(guards->arena))});
     if (!record_make(&guards->record, guards->arena, id, guards->facts, error))
         return false;
     if ((guards->hang_ups = epoll_create1(EPOLL_CLOEXEC)) < 0)
@@ -171,7 +173,9 @@ bool guards_show_sandbox(const struct guards *guards, pid_t init, struct error *
     AUTO_CLOSE int process = guards->all.count ? process_open(init) : -1;
     vector_each (guard, &guards->all)
         if (!control_tell(guard->socket, guard->role,
-                          &(struct control_message){CONTROL_DONE, .descriptors = {process}, 1}, error))
+                          &(struct control_message){
+                              .type = CONTROL_DONE, .descriptors = {process}, .descriptor_count = 1},
+                          error))
             return false;
     return true;
 }
@@ -184,7 +188,7 @@ bool guards_await(const struct guards *guards, struct error *error) {
         if (!control_hear(guard->socket, name, &storage, &ready, error))
             return false;
     }
-    return !guards->all.count || facts_write(guards->record.file, &(struct fact){FACT_COMPLETE}, 1) ||
+    return !guards->all.count || facts_write(guards->record.file, &(struct fact){.kind = FACT_COMPLETE}, 1) ||
            fail(error, "cannot record what is in the mounts: %m");
 }
 

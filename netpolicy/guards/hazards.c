@@ -113,7 +113,7 @@ static void visit(struct folder *folder, void *context) {
 }
 
 string_vector hazards_find(struct arena *arena, int git_folder, const char *path, const char *top) {
-    struct search search = {arena, path, top};
+    struct search search = {.arena = arena, .path = path, .top = top};
     if (!folder_walk(git_folder, ".", visit, &search))
         vector_push(arena, &search.stamps, "unreadable");
     return search.stamps;

@@ -16,7 +16,8 @@ placeholder_vector placeholders_hold(struct arena *arena, const fact_vector *fac
         const char *below = path_below(mount->path, fact->path);
         int held = folder_open_below(top, below, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0);
         flock(held, LOCK_SH | LOCK_NB);
-        vector_push(arena, &placeholders, ((struct placeholder){below, held, fact->number}));
+        vector_push(arena, &placeholders,
+                    ((struct placeholder){.below = below, .held = held, .is_ours = fact->number}));
     }
     return placeholders;
 }

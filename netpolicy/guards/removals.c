@@ -43,7 +43,7 @@ bool removal_find_folder(const struct removal *removal, int processes, struct st
                                 : memory_format("%d/fd/%d", removal->caller, removal->folder);
     AUTO_FREE char *above = memory_format("%.*s.", (int)(removal->name - removal->path), removal->path);
     AUTO_CLOSE int base = openat(processes, start, O_PATH | O_CLOEXEC);
-    struct open_how how = {O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_MAGICLINKS};
     AUTO_CLOSE int folder = (int)syscall(SYS_openat2, base, above, &how, sizeof how);
     return folder >= 0 && fstat(folder, status) == 0;
 }

@@ -102,7 +102,7 @@ static void judge_files(struct folder *folder, void *context) {
 static void sweep_settings(struct walk *walk, int parent, const char *path, const char *checkout) {
     AUTO_ARENA struct arena arena = {0};
     const char *name = strrchr(path, '/') + 1;
-    struct settings settings = {walk, &arena, checkout, path};
+    struct settings settings = {.walk = walk, .arena = &arena, .checkout = checkout, .path = path};
     struct stat status;
     if (fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
         return;
@@ -295,7 +295,7 @@ static void visit(struct folder *folder, void *context) {
 }
 
 bool sweep_vouches_for(const struct sweep *sweep, const char *path) {
-    struct walk walk = {sweep, .only_looks = true};
+    struct walk walk = {.sweep = sweep, .only_looks = true};
     sweep_path(&walk, sweep->top, sweep->mount->path, path_below(sweep->mount->path, path), NULL);
     return !walk.has_found;
 }
@@ -311,7 +311,7 @@ static void check_committed_env_file(const struct sweep *sweep, const struct fac
 }
 
 void sweep_mount(const struct sweep *sweep) {
-    struct walk walk = {sweep};
+    struct walk walk = {.sweep = sweep};
     const char *source = sweep->mount->path;
     vector_each (fact, sweep->facts)
         if (fact->kind == FACT_STAMP && !was_there(&walk, fact->text.data))

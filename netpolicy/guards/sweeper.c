@@ -59,7 +59,10 @@ static bool record(const struct sweep *sweep, const char *path, const struct con
     return slice_to_number(request->fields[2], FACT_KIND_COUNT, &kind) &&
            (kind == FACT_LATER_TIP || kind == FACT_OWN_REMOTES) &&
            facts_write(GUARD_RECORD,
-                       &(struct fact){(enum fact_kind)kind, sweep->mount->mount, path, request->fields[1]},
+                       &(struct fact){.kind = (enum fact_kind)kind,
+                                      .mount = sweep->mount->mount,
+                                      .path = path,
+                                      .text = request->fields[1]},
                        1);
 }
 
@@ -119,7 +122,11 @@ void sweeper_run(unsigned mount, bool is_late) {
     struct error error;
     if (!guard_begin("netpolicy-sweep", &arena, &facts, &error))
         guard_give_up(&error);
-    struct sweep sweep = {&facts, facts_find_in(&facts, FACT_MOUNT, mount), -1, &notices, is_late};
+    struct sweep sweep = {.facts = &facts,
+                          .mount = facts_find_in(&facts, FACT_MOUNT, mount),
+                          .top = -1,
+                          .notices = &notices,
+                          .is_late = is_late};
     if ((sweep.top = guard_open_mount(sweep.mount, &error)) < 0 || !confine(&sweep, &error))
         guard_give_up(&error);
     placeholder_vector placeholders = placeholders_hold(&arena, &facts, sweep.mount, sweep.top);
@@ -136,6 +143,6 @@ void sweeper_run(unsigned mount, bool is_late) {
         sweep_mount(&sweep);
         ref_changes_note(&latest, sweep.mount->path, &notices);
     }
-    facts_write(GUARD_RECORD, &(struct fact){FACT_SWEPT, mount}, 1);
+    facts_write(GUARD_RECORD, &(struct fact){.kind = FACT_SWEPT, .mount = mount}, 1);
     guard_end(&notices, !notices.counts[NOTICE_FAILED]);
 }

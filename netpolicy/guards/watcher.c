@@ -105,9 +105,9 @@ void watcher_run(void) {
     struct error error;
     if (!guard_begin("netpolicy-watch", &arena, &facts, &error))
         guard_give_up(&error);
-    struct watcher watcher = {{.record = GUARD_RECORD, .notices = &notices, .is_known = is_known},
-                              &facts,
-                              guard_hear_descriptor(),
+    struct watcher watcher = {.watches = {.record = GUARD_RECORD, .notices = &notices, .is_known = is_known},
+                              .facts = &facts,
+                              .sandbox = guard_hear_descriptor(),
                               .outer = -1};
     if (!guard_hear(GUARD_LAUNCHER, &storage, &built) ||
         built.descriptor_count < 2) /* from the sandbox's first process */

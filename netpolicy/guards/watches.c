@@ -63,8 +63,11 @@ static bool hides_secret(const struct spot *spot) {
 
 static void note_uncovered(const struct watches *watches, const struct fact *cover) {
     if (!(cover->number & COVERS_SECRET) || cover->number & COVERS_OBEYED)
-        facts_write(watches->record,
-                    &(struct fact){FACT_UNCOVERED, cover->mount, cover->path, .number = cover->number}, 1);
+        facts_write(
+            watches->record,
+            &(struct fact){
+                .kind = FACT_UNCOVERED, .mount = cover->mount, .path = cover->path, .number = cover->number},
+            1);
 }
 
 static void raise_alarm(const struct watches *watches, const struct fact *cover, const char *why) {

@@ -50,7 +50,7 @@ static bool make_group(struct group *group, struct arena *arena, const char *par
     for (int tries = 0; tries < 10 && (mkdir(path, 0755) == 0 || errno == EEXIST); tries++) {
         AUTO_CLOSE int lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (flock(lock, LOCK_EX) == 0 && access(path, F_OK) == 0) {
-            *group = (struct group){path, descriptor_take(&lock), -1};
+            *group = (struct group){.path = path, .lock = descriptor_take(&lock), .tasks = -1};
             return true;
         }
     }
@@ -123,7 +123,8 @@ static bool make_version_2(struct cgroup *cgroup, struct arena *arena, const cha
         is_made = !amounts[i] || set_limit(2, group.path, i, amounts[i]);
     for (enum controller i = 0; i < CONTROLLER_COUNT && is_made; i++)
         if (amounts[i])
-            cgroup->groups[i] = (struct group){group.path, fcntl(group.lock, F_DUPFD_CLOEXEC, 0), -1};
+            cgroup->groups[i] = (struct group){
+                .path = group.path, .lock = fcntl(group.lock, F_DUPFD_CLOEXEC, 0), .tasks = -1};
     if (is_made)
         close(group.lock);
     else
@@ -187,9 +188,11 @@ static uint64_t read_number(const struct group *group, const char *file, const c
 struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup) {
     const struct group *memory = &cgroup->groups[CONTROLLER_MEMORY];
     return (struct cgroup_usage){
-        read_number(memory, cgroup->version == 1 ? "memory.max_usage_in_bytes" : "memory.peak", ""),
-        read_number(memory, cgroup->version == 1 ? "memory.oom_control" : "memory.events", "oom_kill ") > 0,
-        read_number(&cgroup->groups[CONTROLLER_PIDS], "pids.events", "max ") > 0,
+        .memory_peak =
+            read_number(memory, cgroup->version == 1 ? "memory.max_usage_in_bytes" : "memory.peak", ""),
+        .has_hit_memory = read_number(memory, cgroup->version == 1 ? "memory.oom_control" : "memory.events",
+                                      "oom_kill ") > 0,
+        .has_hit_pids = read_number(&cgroup->groups[CONTROLLER_PIDS], "pids.events", "max ") > 0,
     };
 }
 

@@ -8,7 +8,7 @@
 
 static bool add_group(struct arena *arena, struct mounts *mounts, const struct group *group,
                       const char *target, struct error *error) {
-    struct mount mount = {MOUNT_SYSTEM, group->path, target, .tree = -1};
+    struct mount mount = {.kind = MOUNT_SYSTEM, .source = group->path, .target = target, .tree = -1};
     if (fchmod(group->lock, 0755) < 0 || fstat(group->lock, &mount.status) < 0) /* whatever the umask was */
         return fail(error, "cannot show the cgroup %s: %m", group->path);
     vector_push(arena, &mounts->system, mount);

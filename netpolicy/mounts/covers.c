@@ -24,7 +24,7 @@ void covers_add_resolved(struct arena *arena, struct mount *mount, const char *p
     AUTO_FREE char *resolved = realpath(path, NULL);
     const char *below = resolved ? path_below(mount->source, resolved) : NULL;
     if (below && below[0] && (kind == COVER_STAND_IN || mount->kind == MOUNT_WRITABLE))
-        covers_add(arena, mount, (struct cover){kind, below});
+        covers_add(arena, mount, (struct cover){.kind = kind, .path = below});
 }
 
 static int open_below(const char *top, const char *path) {
@@ -109,7 +109,9 @@ static bool mount_gate(const struct mount *user_mount, const char *place, struct
     if (mkdir(place, 0700) < 0 || mount("netpolicy", place, "fuse", MS_NOSUID | MS_NODEV, options) < 0)
         return fail(error, "cannot mount the gate for %s: %m; --copy needs none", user_mount->source);
     return control_tell(user_mount->gate, "the gate",
-                        &(struct control_message){CONTROL_DONE, .descriptors = {user_mount->gate_device}, 1},
+                        &(struct control_message){.type = CONTROL_DONE,
+                                                  .descriptors = {user_mount->gate_device},
+                                                  .descriptor_count = 1},
                         error);
 }
 

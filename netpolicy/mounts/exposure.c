@@ -135,9 +135,12 @@ static bool check_for_planted_link(struct arena *arena, const struct mounts *mou
 /* The next launch would run or obey whatever a sandbox put in their place, with the secrets in reach. */
 static bool check_programs(struct arena *arena, const struct mounts *mounts, const struct programs *programs,
                            const mount_table *table, struct error *error) {
-    struct guarded_path launcher = {programs->launcher, "netpolicy itself", true};
-    struct guarded_path proxy = {programs->proxy, "credproxy itself", true};
-    struct guarded_path state = {location_launcher_state(arena), "netpolicy's copies and records", true};
+    struct guarded_path launcher = {
+        .path = programs->launcher, .what = "netpolicy itself", .may_be_read = true};
+    struct guarded_path proxy = {.path = programs->proxy, .what = "credproxy itself", .may_be_read = true};
+    struct guarded_path state = {.path = location_launcher_state(arena),
+                                 .what = "netpolicy's copies and records",
+                                 .may_be_read = true};
     return check_one(mounts, &not_started, table, &launcher, error) &&
            check_one(mounts, &not_started, table, &proxy, error) &&
            (!state.path || check_one(mounts, &not_started, table, &state, error));

@@ -15,10 +15,10 @@ enum {
 };
 
 bool attachment_greet(struct attachment *attachment, struct error *error) {
-    struct control_message greeting = {attachment->greeting,
-                                       {slice_of(attachment->name), slice_of(attachment->profile)},
-                                       {attachment->listeners.tcp, attachment->listeners.udp},
-                                       attachment->greeting == CONTROL_WATCH ? 0 : 2};
+    struct control_message greeting = {.type = attachment->greeting,
+                                       .fields = {slice_of(attachment->name), slice_of(attachment->profile)},
+                                       .descriptors = {attachment->listeners.tcp, attachment->listeners.udp},
+                                       .descriptor_count = attachment->greeting == CONTROL_WATCH ? 0 : 2};
     return control_tell(attachment->proxy, "the proxy", &greeting, error);
 }
 

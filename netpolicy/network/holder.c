@@ -64,8 +64,11 @@ void holder_run(const char *name, const char *control) {
         control_tell_failure(STARTER, &error);
         return;
     }
-    struct attachment attachment = {
-        name, CONTROL_ATTACH_NETWORK, {TCP_LISTENER, UDP_LISTENER}, control, connect_to_proxy};
+    struct attachment attachment = {.name = name,
+                                    .greeting = CONTROL_ATTACH_NETWORK,
+                                    .listeners = {TCP_LISTENER, UDP_LISTENER},
+                                    .path = control,
+                                    .connect = connect_to_proxy};
     attachment_attach(&attachment, &error);
     control_send(STARTER, &(struct control_message){CONTROL_DONE});
     close(STARTER);

@@ -55,8 +55,8 @@ static int note_link(const struct nlmsghdr *message, void *link) {
     const struct nlattr *kind =
         info ? find_attribute(mnl_attr_get_payload(info), mnl_attr_get_payload_len(info), IFLA_INFO_KIND)
              : NULL;
-    *(struct link *)link = (struct link){kind && strcmp(mnl_attr_get_str(kind), "bridge") == 0,
-                                         master ? mnl_attr_get_u32(master) : 0};
+    *(struct link *)link = (struct link){.is_bridge = kind && strcmp(mnl_attr_get_str(kind), "bridge") == 0,
+                                         .master = master ? mnl_attr_get_u32(master) : 0};
     return MNL_CB_OK;
 }
 
@@ -193,7 +193,7 @@ static int note_rule(const struct nlmsghdr *message, void *context) {
 bool links_is_diverted(const char *interface) {
     struct netlink_batch batch = {0};
     struct nlmsghdr *message = NULL;
-    struct rule_search search = {interface};
+    struct rule_search search = {.interface = interface};
     *(struct fib_rule_hdr *)begin(&batch, &message, RTM_GETRULE, NLM_F_DUMP, sizeof(struct fib_rule_hdr)) =
         (struct fib_rule_hdr){.family = AF_INET};
     return ask(&batch, message, note_rule, &search) && search.has_divert && search.has_prohibit;

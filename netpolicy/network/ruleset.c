@@ -34,12 +34,13 @@ static void accept_local_traffic(struct arena *arena, struct ruleset *set, enum 
     own[0] = (struct range){sandbox_own_address, 128};
     own[1] = (struct range)RANGE_V4(127, 0, 0, 0, 8);
     own[2] = (struct range)RANGE_V6(128, [15] = 1);
-    add_for_each(arena, set, (struct filter_rule){chain, ACTION_ACCEPT}, own, 3);
+    add_for_each(arena, set, (struct filter_rule){.chain = chain, .action = ACTION_ACCEPT}, own, 3);
     vector_push(arena, &set->rules,
-                ((struct filter_rule){chain, ACTION_ACCEPT, .protocol = IPPROTO_UDP, .port = DNS_PORT}));
+                ((struct filter_rule){
+                    .chain = chain, .action = ACTION_ACCEPT, .protocol = IPPROTO_UDP, .port = DNS_PORT}));
 }
 
-#define ADD(set, ...) vector_push(arena, &(set)->rules, ((struct filter_rule){__VA_ARGS__}))
+#define ADD(set, ...) vector_push(arena, &(set)->rules, ((struct filter_rule){.chain = __VA_ARGS__}))
 
 static void add_refusing(struct arena *arena, struct ruleset *set) {
     ADD(set, CHAIN_REFUSE, ACTION_RESET, .protocol = IPPROTO_TCP);
@@ -47,13 +48,14 @@ static void add_refusing(struct arena *arena, struct ruleset *set) {
 }
 
 static void refuse_metadata(struct arena *arena, struct ruleset *set, enum chain_id chain) {
-    struct filter_rule metadata = {chain, ACTION_REFUSE, .counter = COUNTER_METADATA};
+    struct filter_rule metadata = {.chain = chain, .action = ACTION_REFUSE, .counter = COUNTER_METADATA};
     add_for_each(arena, set, metadata, metadata_ranges, metadata_range_count);
     add_for_each(arena, set, metadata, link_local, COUNT_OF(link_local));
 }
 
 struct ruleset ruleset_for_namespace(struct arena *arena, const port_vector *host_ports) {
-    struct ruleset made = {TABLE_NAME, NFPROTO_INET,
+    struct ruleset made = {.table = TABLE_NAME,
+                           .family = NFPROTO_INET,
                            .chains = 1 << CHAIN_REFUSE | 1 << CHAIN_OUTPUT | 1 << CHAIN_CAPTURE |
                                      1 << CHAIN_FORWARD};
     struct ruleset *set = &made;
@@ -69,7 +71,8 @@ struct ruleset ruleset_for_namespace(struct arena *arena, const port_vector *hos
     vector_each (port, host_ports)
         add_for_each(
             arena, set,
-            (struct filter_rule){CHAIN_CAPTURE, ACTION_CAPTURE, .protocol = IPPROTO_TCP, .port = *port},
+            (struct filter_rule){
+                .chain = CHAIN_CAPTURE, .action = ACTION_CAPTURE, .protocol = IPPROTO_TCP, .port = *port},
             localhost, COUNT_OF(localhost));
     accept_local_traffic(arena, set, CHAIN_CAPTURE);
     ADD(set, CHAIN_CAPTURE, ACTION_CAPTURE, .protocol = IPPROTO_TCP);
@@ -80,8 +83,11 @@ struct ruleset ruleset_for_namespace(struct arena *arena, const port_vector *hos
 struct ruleset ruleset_for_interface(struct arena *arena, const char *interface,
                                      const struct endpoint *listener) {
     static const struct range any_v6 = RANGE_V6(0, 0);
-    struct ruleset made = {arena_format(arena, TABLE_NAME "-%s", interface), NFPROTO_INET, interface,
-                           *listener, (1 << CHAIN_COUNT) - 1 - (1 << CHAIN_OUTPUT)};
+    struct ruleset made = {.table = arena_format(arena, TABLE_NAME "-%s", interface),
+                           .family = NFPROTO_INET,
+                           .interface = interface,
+                           .listener = *listener,
+                           .chains = (1 << CHAIN_COUNT) - 1 - (1 << CHAIN_OUTPUT)};
     struct ruleset *set = &made;
     struct range *own = arena_new(arena, sizeof *own);
     *own = (struct range){listener->address, 128};
@@ -110,7 +116,9 @@ struct ruleset ruleset_for_interface(struct arena *arena, const char *interface,
 }
 
 struct ruleset ruleset_for_bridge(struct arena *arena, const char *interface) {
-    struct ruleset made = {arena_format(arena, TABLE_NAME "-%s", interface), NFPROTO_BRIDGE, interface,
+    struct ruleset made = {.table = arena_format(arena, TABLE_NAME "-%s", interface),
+                           .family = NFPROTO_BRIDGE,
+                           .interface = interface,
                            .chains = 1 << CHAIN_FORWARD};
     ADD(&made, CHAIN_FORWARD, ACTION_DROP, PASSAGE_ACROSS);
     return made;

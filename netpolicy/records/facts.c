@@ -49,9 +49,12 @@ bool facts_write(int record, const struct fact *facts, size_t count) {
     AUTO_BUFFER struct buffer out = {0};
     for (size_t i = 0; i < count; i++) {
         struct slice path = slice_of(facts[i].path);
-        struct stored_fact stored = {FACTS_VERSION,         (uint16_t)facts[i].kind,
-                                     facts[i].mount,        facts[i].number,
-                                     (uint32_t)path.length, (uint32_t)facts[i].text.length};
+        struct stored_fact stored = {.version = FACTS_VERSION,
+                                     .kind = (uint16_t)facts[i].kind,
+                                     .mount = facts[i].mount,
+                                     .number = facts[i].number,
+                                     .path_length = (uint32_t)path.length,
+                                     .text_length = (uint32_t)facts[i].text.length};
         buffer_append(&out, (struct slice){(const char *)&stored, sizeof stored});
         buffer_append(&out, path);
         buffer_append(&out, facts[i].text);
@@ -75,12 +78,12 @@ bool facts_read(struct arena *arena, int record, fact_vector *facts) {
         if (!stored.version || stored.kind >= FACT_KIND_COUNT ||
             (size_t)stored.path_length + stored.text_length > rest.length)
             break;
-        struct fact fact = {
-            stored.kind,
-            stored.mount,
-            arena_copy(arena, rest.data, stored.path_length),
-            {arena_copy(arena, rest.data + stored.path_length, stored.text_length), stored.text_length},
-            stored.number};
+        struct fact fact = {.kind = stored.kind,
+                            .mount = stored.mount,
+                            .path = arena_copy(arena, rest.data, stored.path_length),
+                            .text = {arena_copy(arena, rest.data + stored.path_length, stored.text_length),
+                                     stored.text_length},
+                            .number = stored.number};
         vector_push(arena, facts, fact);
         rest = slice_skip(rest, (size_t)stored.path_length + stored.text_length);
     }

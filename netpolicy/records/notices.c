@@ -27,7 +27,8 @@ void notices_add(struct notices *notices, enum notice_kind kind, const char *pat
     if (table_get(&notices->seen, NULL, slice_of(key)) || notices->counts[kind]++ > KIND_LIMIT)
         return;
     table_put(&notices->seen, NULL, slice_of(key), notices);
-    struct notice notice = {kind, arena_format(arena, "%s", path), arena_format(arena, "%s", text)};
+    struct notice notice = {
+        .kind = kind, .path = arena_format(arena, "%s", path), .text = arena_format(arena, "%s", text)};
     if (notices->counts[kind] > KIND_LIMIT)
         notice.text = arena_format(
             arena, "from here on, there were too many notices of the kind '%s' to list", kind_names[kind]);

@@ -24,7 +24,7 @@ static bool make_on_disk(struct record *record, struct arena *arena, const char 
     int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
     if (file < 0)
         return false;
-    *record = (struct record){file, path};
+    *record = (struct record){.file = file, .path = path};
     if (flock(file, LOCK_EX) == 0 && facts_write(file, facts->items, facts->count))
         return true;
     record_close(record, true);
@@ -39,7 +39,7 @@ bool record_make(struct record *record, struct arena *arena, const char *id, con
     AUTO_CLOSE int file = memfd_create("record", MFD_CLOEXEC);
     if (file < 0 || fcntl(file, F_SETFL, O_APPEND) < 0 || !facts_write(file, facts->items, facts->count))
         return fail(error, "cannot record what is in the mounts: %m");
-    *record = (struct record){descriptor_take(&file)};
+    *record = (struct record){.file = descriptor_take(&file)};
     return true;
 }
 
@@ -60,6 +60,8 @@ void records_visit_abandoned(struct arena *arena, record_visitor *visit, void *c
         struct stat status;
         if (file >= 0 && flock(file, LOCK_EX | LOCK_NB) == 0 && fstat(file, &status) == 0 &&
             status.st_nlink && status.st_size)
-            visit(&(struct record){descriptor_take(&file), path_absolute(arena, path, entry->name)}, context);
+            visit(&(struct record){.file = descriptor_take(&file),
+                                   .path = path_absolute(arena, path, entry->name)},
+                  context);
     }
 }

@@ -175,7 +175,8 @@ static void drop_needless_mounts(struct mounts *mounts, int held, const struct s
 }
 
 int packaged_add_mount(struct arena *arena, struct mounts *mounts) {
-    struct mount mount = {MOUNT_SYSTEM, path_of_copies(arena), COPIES_INSIDE, .tree = -1};
+    struct mount mount = {
+        .kind = MOUNT_SYSTEM, .source = path_of_copies(arena), .target = COPIES_INSIDE, .tree = -1};
     int held = -1;
     if (mount.source && (held = hold_copies(mount.source, &mount.status)) < 0)
         held = renew_copies(arena, mount.source, &mount.status);

@@ -32,7 +32,8 @@ static void add_callers_folder(struct search_path *search, struct slice name) {
         if (place && folder->place && strcmp(folder->place, place) == 0)
             return;
     vector_push(search->arena, &search->folders,
-                ((struct path_folder){tidy ? tidy : path, place && !strchr(place, ':') ? place : NULL}));
+                ((struct path_folder){.path = tidy ? tidy : path,
+                                      .place = place && !strchr(place, ':') ? place : NULL}));
 }
 
 static void add_callers_folders(struct search_path *search) {
@@ -48,9 +49,9 @@ static void add_wished_folders(struct search_path *search, const char *wish) {
         const char *place = arena_copy(search->arena, name.data, name.length);
         const char *absolute = path_absolute(search->arena, search->working_directory, place);
         vector_push(search->arena, &search->folders,
-                    ((struct path_folder){place_outside(search->arena, search->mounts,
-                                                        path_tidy(search->arena, absolute, true)),
-                                          place}));
+                    ((struct path_folder){.path = place_outside(search->arena, search->mounts,
+                                                                path_tidy(search->arena, absolute, true)),
+                                          .place = place}));
     }
 }
 
@@ -93,8 +94,8 @@ static void find_namesakes(struct search_path *search, struct path_folder *folde
             next++;
         if (next < later.count && has_program(folder, entry->name))
             vector_push(search->arena, &folder->namesakes,
-                        ((struct namesake){arena_format(search->arena, "%s", entry->name),
-                                           later.items[next]->place}));
+                        ((struct namesake){.name = arena_format(search->arena, "%s", entry->name),
+                                           .next_place = later.items[next]->place}));
     }
     if (folder->namesakes.count)
         folder->toolchains = program_toolchains(search->arena, search->mounts, folder->path);

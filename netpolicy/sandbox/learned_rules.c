@@ -68,7 +68,7 @@ static struct group *find_group(struct arena *arena, struct learned_site *site, 
     if (site->is_scattered)
         return &site->whole;
     vector_push(arena, &site->groups,
-                ((struct group){{arena_copy(arena, path.data, path.length), path.length}}));
+                ((struct group){.path = {arena_copy(arena, path.data, path.length), path.length}}));
     return &site->groups.items[site->groups.count - 1];
 }
 

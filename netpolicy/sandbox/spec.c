@@ -26,9 +26,9 @@ bool spec_read_guarded_path(struct arena *arena, const struct control_message *t
                             struct guarded_path *guarded) {
     if (term->type != CONTROL_SPEC_HIDDEN_PATH && term->type != CONTROL_SPEC_FIXED_PATH)
         return false;
-    *guarded = (struct guarded_path){arena_copy(arena, term->fields[0].data, term->fields[0].length),
-                                     arena_copy(arena, term->fields[1].data, term->fields[1].length),
-                                     term->type == CONTROL_SPEC_FIXED_PATH};
+    *guarded = (struct guarded_path){.path = arena_copy(arena, term->fields[0].data, term->fields[0].length),
+                                     .what = arena_copy(arena, term->fields[1].data, term->fields[1].length),
+                                     .may_be_read = term->type == CONTROL_SPEC_FIXED_PATH};
     return true;
 }
 

@@ -26,7 +26,8 @@ void summary_add(struct summary *summary, const struct control_message *refusal)
     const char *texts[CONTROL_FIELD_LIMIT];
     for (size_t i = 0; i < CONTROL_FIELD_LIMIT; i++)
         texts[i] = arena_copy(&summary->arena, fields[i].data, fields[i].length);
-    struct refusal item = {texts[1], texts[2], texts[3], find_preset(fields[3])};
+    struct refusal item = {
+        .what = texts[1], .why = texts[2], .rule = texts[3], .preset = find_preset(fields[3])};
     if (item.preset)
         item.why =
             arena_format(&summary->arena, "%s, but the preset %s has this host", item.why, item.preset);
@@ -36,9 +37,10 @@ void summary_add(struct summary *summary, const struct control_message *refusal)
 static void add_packets(struct summary *summary, uint64_t count, const char *kind) {
     if (count)
         vector_push(&summary->arena, &summary->items,
-                    ((struct refusal){arena_format(&summary->arena, "%" PRIu64 " packet%s %s", count,
-                                                   count == 1 ? "" : "s", kind),
-                                      "no rule can allow that", ""}));
+                    ((struct refusal){.what = arena_format(&summary->arena, "%" PRIu64 " packet%s %s", count,
+                                                           count == 1 ? "" : "s", kind),
+                                      .why = "no rule can allow that",
+                                      .rule = ""}));
 }
 
 void summary_add_packets(struct summary *summary, const struct nftables_state *firewall) {

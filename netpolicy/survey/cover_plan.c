@@ -68,14 +68,14 @@ static void leave_to_gate(const struct findings *findings, struct cover *gate, c
     gate->is_obeyed |= cover->is_obeyed && gate->kind == COVER_GATE_SETTINGS;
     if (cover->kind == COVER_STAND_IN) {
         tell_hidden(findings, cover);
-        findings_add_fact(findings, (struct fact){FACT_FROZEN, .path = path});
+        findings_add_fact(findings, (struct fact){.kind = FACT_FROZEN, .path = path});
     }
     if (cover->is_git_settings && gate->kind == COVER_GATE_GIT)
-        findings_add_fact(findings, (struct fact){FACT_INCLUDED, .path = path});
+        findings_add_fact(findings, (struct fact){.kind = FACT_INCLUDED, .path = path});
     else if (cover->kind == COVER_STAND_IN)
-        findings_add_fact(findings, (struct fact){FACT_HIDDEN, .path = path, .text = cover->content});
+        findings_add_fact(findings, (struct fact){.kind = FACT_HIDDEN, .path = path, .text = cover->content});
     else if (cover->is_obeyed && strcmp(cover->path, gate->path) != 0)
-        findings_add_fact(findings, (struct fact){FACT_HOOKS, .path = path});
+        findings_add_fact(findings, (struct fact){.kind = FACT_HOOKS, .path = path});
 }
 
 /* Whether the cover needs no mount of its own behind this one. */
@@ -115,15 +115,15 @@ static void describe(const struct findings *findings, struct cover *cover, unsig
     struct survey *survey = findings->survey;
     const char *path = host_path(findings, cover);
     if (cover->kind == COVER_STAND_IN || cover->kind == COVER_READ_ONLY)
-        findings_add_fact(findings, (struct fact){FACT_FROZEN, .path = path});
+        findings_add_fact(findings, (struct fact){.kind = FACT_FROZEN, .path = path});
     if (cover->kind == COVER_STAND_IN) {
         tell_hidden(findings, cover);
-        findings_add_fact(findings, (struct fact){FACT_HIDDEN, .path = path});
+        findings_add_fact(findings, (struct fact){.kind = FACT_HIDDEN, .path = path});
     } else if (cover_is_gate(cover)) {
         cover->gate_number = (*gate_count)++;
-        findings_add_fact(findings,
-                          (struct fact){cover->kind == COVER_GATE_GIT ? FACT_GATED_GIT : FACT_GATED_SETTINGS,
-                                        .path = path});
+        findings_add_fact(findings, (struct fact){.kind = cover->kind == COVER_GATE_GIT ? FACT_GATED_GIT
+                                                                                        : FACT_GATED_SETTINGS,
+                                                  .path = path});
     } else if (cover->kind == COVER_READ_ONLY && !slice_ends_with(slice_of(path), SLICE("/.git"))) {
         notices_add(survey->notices, NOTICE_READ_ONLY, path,
                     "read-only in the sandbox, also for git, since programs outside obey what is there");
@@ -140,8 +140,9 @@ static void describe(const struct findings *findings, struct cover *cover, unsig
                      (cover->may_remove && findings->mount->kind == MOUNT_WRITABLE ? COVERS_REMOVABLE : 0) |
                      (survey->are_covers_final ? COVERS_FOR_GOOD : 0);
     survey->has_removable_covers |= (flags & COVERS_REMOVABLE) != 0;
-    findings_add_fact(findings,
-                      (struct fact){FACT_COVER, .path = path, .text = buffer_slice(&text), .number = flags});
+    findings_add_fact(
+        findings,
+        (struct fact){.kind = FACT_COVER, .path = path, .text = buffer_slice(&text), .number = flags});
 }
 
 /* A file that is mounted by name, in a mount that shows it anyway, only lifts its cover. Without a mount of

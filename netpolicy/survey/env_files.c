@@ -17,12 +17,16 @@ void env_file_cover(const struct findings *findings, const struct finding *file)
     if (file->type == DT_LNK)
         covers_add_resolved(arena, mount, file->path, COVER_STAND_IN);
     else if (is_as_committed(file) && (mount->kind == MOUNT_WRITABLE || mount->is_copied))
-        findings_add_fact(findings, (struct fact){FACT_COMMITTED_ENV_FILE, .path = file->path,
+        findings_add_fact(findings, (struct fact){.kind = FACT_COMMITTED_ENV_FILE,
+                                                  .path = file->path,
                                                   .text = slice_of(stamp_take(arena, AT_FDCWD, file->path,
                                                                               STAMP_WRITTEN))});
     else
         covers_add(arena, mount,
-                   (struct cover){COVER_STAND_IN, path_below(mount->source, file->path),
-                                  .content = file->committed, .is_tracked = file->is_tracked,
-                                  .may_move = true, .may_remove = file->is_in_ignored_folder});
+                   (struct cover){.kind = COVER_STAND_IN,
+                                  .path = path_below(mount->source, file->path),
+                                  .content = file->committed,
+                                  .is_tracked = file->is_tracked,
+                                  .may_move = true,
+                                  .may_remove = file->is_in_ignored_folder});
 }

@@ -10,7 +10,7 @@
 
 static void note(const struct findings *findings, struct slice below, bool is_ours) {
     AUTO_FREE char *path = memory_format("%s%.*s", findings->mount->source, SLICE_ARGS(below));
-    findings_add_fact(findings, (struct fact){FACT_PLACEHOLDER, .path = path, .number = is_ours});
+    findings_add_fact(findings, (struct fact){.kind = FACT_PLACEHOLDER, .path = path, .number = is_ours});
 }
 
 static void keep_from_git(const struct findings *findings, const char *below) {

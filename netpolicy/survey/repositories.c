@@ -32,9 +32,11 @@ static void hide_credentials(struct survey *survey, const char *path) {
         const char *below = path_below(mount->source, path);
         if (below && below[0] && !mount->is_home && buffer_length(&before) != buffer_length(&after))
             covers_add(arena, mount,
-                       (struct cover){COVER_STAND_IN, below,
+                       (struct cover){.kind = COVER_STAND_IN,
+                                      .path = below,
                                       .content = slice_of(arena_format(arena, "%s", buffer_string(&after))),
-                                      .is_git_settings = true, .may_move = true,
+                                      .is_git_settings = true,
+                                      .may_move = true,
                                       .may_remove = path_is_in_dependencies(below)});
     }
 }
@@ -80,13 +82,13 @@ void repositories_note_git_folder(struct findings *findings, const struct folder
         (folder->inherited && !is_checkouts)) {
         string_vector hazards = hazards_find(arena, folder->descriptor, path, mount->source);
         vector_each (stamp, &hazards)
-            findings_add_fact(findings, (struct fact){FACT_STAMP, .text = slice_of(*stamp)});
+            findings_add_fact(findings, (struct fact){.kind = FACT_STAMP, .text = slice_of(*stamp)});
         return;
     }
-    covers_add(arena, mount, (struct cover){COVER_GATE_GIT, folder->path});
+    covers_add(arena, mount, (struct cover){.kind = COVER_GATE_GIT, .path = folder->path});
     findings_add_fact(
         findings,
-        (struct fact){FACT_STAMP, .text = slice_of(hazards_excuse_gated(arena, folder->descriptor))});
+        (struct fact){.kind = FACT_STAMP, .text = slice_of(hazards_excuse_gated(arena, folder->descriptor))});
     if (!is_checkouts)
         vector_push(arena, &findings->bare_repositories, path);
 }
@@ -113,13 +115,15 @@ struct checkout *repositories_note_checkout(struct findings *findings, const str
     checkout->is_guarded = is_guarded(findings->mount, folder) && checkout->git_folder;
     if (entries_find(&folder->entries, ".git")->type == DT_DIR)
         return checkout;
-    findings_add_fact(findings, (struct fact){FACT_STAMP, .text = slice_of(hazards_excuse_pointer(
-                                                              arena, folder->descriptor, checkout->path))});
+    findings_add_fact(
+        findings,
+        (struct fact){.kind = FACT_STAMP,
+                      .text = slice_of(hazards_excuse_pointer(arena, folder->descriptor, checkout->path))});
     if (checkout->is_guarded) {
         bool is_link = entries_find(&folder->entries, ".git")->type == DT_LNK;
         covers_add(arena, findings->mount,
-                   (struct cover){is_link ? COVER_PIN : COVER_READ_ONLY,
-                                  arena_format(arena, "%s/.git", folder->path)});
+                   (struct cover){.kind = is_link ? COVER_PIN : COVER_READ_ONLY,
+                                  .path = arena_format(arena, "%s/.git", folder->path)});
     }
     return checkout;
 }
@@ -146,11 +150,13 @@ static void protect(struct survey *survey, const char *path, struct cover cover)
         vector_each (folder, &trace.left)
             if (path_below(mount->source, *folder))
                 covers_add(survey->arena, mount,
-                           (struct cover){COVER_PIN, path_below(mount->source, *folder)});
+                           (struct cover){.kind = COVER_PIN, .path = path_below(mount->source, *folder)});
         vector_each (link, &trace.links)
             if (path_below(mount->source, *link))
                 covers_add(survey->arena, mount,
-                           (struct cover){COVER_PIN, path_below(mount->source, *link), .is_obeyed = true});
+                           (struct cover){.kind = COVER_PIN,
+                                          .path = path_below(mount->source, *link),
+                                          .is_obeyed = true});
         if ((cover.path = path_below(mount->source, trace.end)) && cover.path[0])
             covers_add(survey->arena, mount, cover);
     }
@@ -161,8 +167,9 @@ static void protect_obeyed(struct survey *survey, const struct obeyed_path *obey
     if (resolved)
         hide_credentials(survey, resolved);
     protect(survey, obeyed->path,
-            (struct cover){obeyed->kind == OBEYED_HOOKS ? COVER_GATE_SETTINGS : COVER_READ_ONLY,
-                           .is_obeyed = true, .is_git_settings = obeyed->kind == OBEYED_SETTINGS,
+            (struct cover){.kind = obeyed->kind == OBEYED_HOOKS ? COVER_GATE_SETTINGS : COVER_READ_ONLY,
+                           .is_obeyed = true,
+                           .is_git_settings = obeyed->kind == OBEYED_SETTINGS,
                            .needs_place = true});
 }
 
@@ -171,7 +178,7 @@ void repositories_guard_global_settings(struct survey *survey) {
     vector_each (obeyed, &paths) {
         if (obeyed->relative) {
             facts_add(survey->arena, &survey->facts,
-                      (struct fact){FACT_RELATIVE, .path = obeyed->relative, .number = 1});
+                      (struct fact){.kind = FACT_RELATIVE, .path = obeyed->relative, .number = 1});
         } else {
             protect_obeyed(survey, obeyed);
             vector_push(survey->arena, &survey->global_git_paths, obeyed->path);
@@ -194,17 +201,18 @@ static void guard_obeyed(const struct findings *findings, const char *git_folder
             continue;
         protect_obeyed(survey, obeyed);
         if (obeyed->kind == OBEYED_SETTINGS)
-            findings_add_fact(findings, (struct fact){FACT_READABLE, .path = obeyed->path});
+            findings_add_fact(findings, (struct fact){.kind = FACT_READABLE, .path = obeyed->path});
         if (obeyed->relative && !facts_find(&survey->facts, FACT_RELATIVE, obeyed->relative))
-            findings_add_fact(findings, (struct fact){FACT_RELATIVE, .path = obeyed->relative});
+            findings_add_fact(findings, (struct fact){.kind = FACT_RELATIVE, .path = obeyed->relative});
     }
 }
 
 static void note_submodule_place(const struct findings *findings, const char *path, const char *name) {
     struct arena *arena = findings->survey->arena;
     const char *stamp = stamp_take(arena, AT_FDCWD, path_absolute(arena, path, name), STAMP_IDENTITY);
-    findings_add_fact(findings, (struct fact){FACT_SUBMODULE, .path = path, .text = slice_of(stamp),
-                                              .number = name[1] != 0});
+    findings_add_fact(
+        findings,
+        (struct fact){.kind = FACT_SUBMODULE, .path = path, .text = slice_of(stamp), .number = name[1] != 0});
 }
 
 struct submodule_search {
@@ -223,7 +231,7 @@ static void guard_submodule(const struct index_entry *entry, void *context) {
     vector_each (other, &search->findings->checkouts)
         if ((*other)->is_guarded && strcmp((*other)->path, path) == 0)
             return;
-    protect(survey, path, (struct cover){COVER_READ_ONLY, .needs_place = true});
+    protect(survey, path, (struct cover){.kind = COVER_READ_ONLY, .needs_place = true});
     note_submodule_place(search->findings, path, ".");
 }
 
@@ -249,7 +257,7 @@ static void note_object_stores(const struct findings *findings, const char *obje
     AUTO_BUFFER struct buffer list = {0};
     if (depth == ALTERNATE_DEPTH_LIMIT || facts_find(&findings->survey->facts, FACT_READABLE, objects))
         return;
-    findings_add_fact(findings, (struct fact){FACT_READABLE, .path = objects});
+    findings_add_fact(findings, (struct fact){.kind = FACT_READABLE, .path = objects});
     folder_read_file(AT_FDCWD, path_absolute(arena, objects, "info/alternates"), PATH_MAX, &list);
     for (struct slice rest = buffer_slice(&list), line; (line = slice_take_word(&rest, "\n")).length;)
         note_object_stores(findings, path_absolute(arena, objects, arena_copy(arena, line.data, line.length)),
@@ -266,10 +274,11 @@ static void note_tips(const struct findings *findings, const struct checkout *re
     for (size_t i = 0; i < count; i++) {
         AUTO_BUFFER struct buffer tips = {0};
         const char *common = git_common_folder(findings->survey->arena, repositories[i].git_folder);
-        findings_add_fact(findings, (struct fact){FACT_READABLE, .path = common});
+        findings_add_fact(findings, (struct fact){.kind = FACT_READABLE, .path = common});
         note_object_stores(findings, path_absolute(findings->survey->arena, common, "objects"), 0);
         if (runs[i].capture.pid && git_finish(&runs[i], &tips, &unheeded))
-            findings_add_fact(findings, (struct fact){FACT_TIPS, .path = repositories[i].git_folder,
+            findings_add_fact(findings, (struct fact){.kind = FACT_TIPS,
+                                                      .path = repositories[i].git_folder,
                                                       .text = buffer_slice(&tips),
                                                       .number = common != repositories[i].git_folder});
     }
@@ -287,7 +296,8 @@ void repositories_guard(const struct findings *findings) {
         }
         if (!checkout->is_guarded)
             continue;
-        findings_add_fact(findings, (struct fact){FACT_CHECKOUT, .path = checkout->path,
+        findings_add_fact(findings, (struct fact){.kind = FACT_CHECKOUT,
+                                                  .path = checkout->path,
                                                   .text = slice_of(checkout->git_folder)});
         note_submodule_place(findings, checkout->path, ".git");
         guard_submodules(findings, checkout, git_common_folder(arena, checkout->git_folder));

@@ -35,7 +35,7 @@ struct search {
 
 static void note_stamp(const struct findings *findings, const char *stamp) {
     if (findings->mount->kind == MOUNT_WRITABLE)
-        findings_add_fact(findings, (struct fact){FACT_STAMP, .text = slice_of(stamp)});
+        findings_add_fact(findings, (struct fact){.kind = FACT_STAMP, .text = slice_of(stamp)});
 }
 
 static void survey_entry(const struct search *search, const struct folder *folder,
@@ -80,16 +80,17 @@ static void cover_settings(const struct findings *findings, const struct finding
     struct arena *arena = findings->survey->arena;
     struct mount *mount = findings->mount;
     if (settings->type == DT_LNK)
-        covers_add(arena, mount, (struct cover){COVER_PIN, path_below(mount->source, settings->path)});
+        covers_add(arena, mount,
+                   (struct cover){.kind = COVER_PIN, .path = path_below(mount->source, settings->path)});
     covers_add_resolved(arena, mount, settings->path, COVER_GATE_SETTINGS);
     if (settings->type == DT_DIR && slice_ends_with(slice_of(settings->path), SLICE("/.claude")))
-        covers_add(
-            arena, mount,
-            (struct cover){COVER_OPENING,
-                           arena_format(arena, "%s/worktrees", path_below(mount->source, settings->path)),
-                           .needs_place = true});
+        covers_add(arena, mount,
+                   (struct cover){
+                       .kind = COVER_OPENING,
+                       .path = arena_format(arena, "%s/worktrees", path_below(mount->source, settings->path)),
+                       .needs_place = true});
     if (settings->type != DT_DIR)
-        findings_add_fact(findings, (struct fact){FACT_READ_ONLY, .path = settings->path});
+        findings_add_fact(findings, (struct fact){.kind = FACT_READ_ONLY, .path = settings->path});
 }
 
 static void cover_findings(const struct findings *findings) {
@@ -99,8 +100,10 @@ static void cover_findings(const struct findings *findings) {
             env_file_cover(findings, finding);
         else if (finding->kind == FOUND_SOCKET)
             covers_add(findings->survey->arena, mount,
-                       (struct cover){COVER_STAND_IN, path_below(mount->source, finding->path),
-                                      .may_move = true, .may_remove = finding->is_in_ignored_folder});
+                       (struct cover){.kind = COVER_STAND_IN,
+                                      .path = path_below(mount->source, finding->path),
+                                      .may_move = true,
+                                      .may_remove = finding->is_in_ignored_folder});
         else if (!finding->is_in_ignored_folder)
             cover_settings(findings, finding);
     }
@@ -118,11 +121,14 @@ static bool survey_mount(struct findings *findings, struct error *error) {
             arena_format(survey->arena, "%u %u", survey->is_started_by_root ? opened.st_uid : geteuid(),
                          survey->is_started_by_root ? opened.st_gid : getegid());
         findings_add_fact(
-            findings, (struct fact){FACT_MOUNT, .path = mount->source, .number = mount->is_home,
+            findings, (struct fact){.kind = FACT_MOUNT,
+                                    .path = mount->source,
+                                    .number = mount->is_home,
                                     .text = slice_of(stamp_take(survey->arena, top, "", STAMP_IDENTITY))});
-        findings_add_fact(findings, (struct fact){FACT_OWNER, .text = slice_of(owner)});
+        findings_add_fact(findings, (struct fact){.kind = FACT_OWNER, .text = slice_of(owner)});
     }
-    struct search search = {findings, mount->is_home ? NULL : repositories_note_enclosing(findings)};
+    struct search search = {.findings = findings,
+                            .enclosing = mount->is_home ? NULL : repositories_note_enclosing(findings)};
     act_as_owner(survey, mount);
     bool is_whole = folder_walk(top, ".", visit, &search);
     act_as_caller(survey);
@@ -149,7 +155,7 @@ bool survey_mounts(struct survey *survey, struct error *error) {
     choose_git(survey);
     vector_each (mount, &survey->mounts->user)
         if (S_ISDIR(mount->status.st_mode))
-            vector_push(survey->arena, &all, ((struct findings){survey, mount}));
+            vector_push(survey->arena, &all, ((struct findings){.survey = survey, .mount = mount}));
     vector_each (findings, &all)
         if (!survey_mount(findings, error))
             return false;

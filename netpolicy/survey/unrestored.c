@@ -21,7 +21,7 @@ static void freeze_files(struct folder *folder, void *context) {
         if (entry->type == DT_DIR || unrestored->count++ >= FILE_LIMIT)
             continue;
         AUTO_FREE char *path = memory_format("%s%s/%s", unrestored->path, folder->path, entry->name);
-        findings_add_fact(unrestored->findings, (struct fact){FACT_FROZEN, .path = path});
+        findings_add_fact(unrestored->findings, (struct fact){.kind = FACT_FROZEN, .path = path});
     }
 }
 
@@ -42,10 +42,10 @@ void unrestored_note(const struct findings *findings, const struct folder *folde
                                          (int)(strlen(entry->name) - strlen(ASIDE_ENDING)), entry->name);
     if (!name_is_project_settings(strrchr(path, '/') + 1) || is_mounted_by_name(findings->survey, path))
         return;
-    struct unrestored unrestored = {findings, path};
+    struct unrestored unrestored = {.findings = findings, .path = path};
     if (entry->type != DT_DIR || !folder_walk(folder->descriptor, entry->name, freeze_files, &unrestored) ||
         unrestored.count > FILE_LIMIT)
-        findings_add_fact(findings, (struct fact){FACT_FROZEN, .path = path});
+        findings_add_fact(findings, (struct fact){.kind = FACT_FROZEN, .path = path});
     notices_add(findings->survey->notices, NOTICE_READ_ONLY, path,
                 "git in the sandbox passed over the files that wait in %s; restore or remove that",
                 entry->name);
