@@ -218,7 +218,7 @@ static bool locate_blob(int blobs, uint64_t *offset, struct content *content) {
     content->offset = *offset + line.length + 1;
     slice_take_until(&line, ' ');
     bool is_blob =
-        slice_take_prefix_any_case(&line, SLICE("blob ")) && slice_to_number(line, INT64_MAX, &content->size);
+        slice_take_prefix(&line, SLICE("blob ")) && slice_to_number(line, INT64_MAX, &content->size);
     *offset = content->offset + content->size + 1;
     return is_blob;
 }

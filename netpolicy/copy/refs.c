@@ -114,7 +114,7 @@ static bool read_detached_worktrees(struct reading *reading, struct error *error
     struct slice head = SLICE("");
     for (struct slice rest = buffer_slice(&reading->output); rest.length;) {
         struct slice line = slice_take_until(&rest, '\n');
-        if (slice_take_prefix_any_case(&line, SLICE("HEAD ")))
+        if (slice_take_prefix(&line, SLICE("HEAD ")))
             head = line;
         else if (slice_equals(line, SLICE("detached")) &&
                  !slice_equals(head, slice_of(reading->refs->head)) &&

@@ -64,7 +64,7 @@ int gate_remove_folder(const struct gate_place *place) {
 /* A ref's log goes under the ref's own lock. */
 static bool holds_lock_of_ref(const struct gate_place *place) {
     struct slice name = slice_of(place->path + place->git_length);
-    slice_take_prefix_any_case(&name, SLICE("/logs"));
+    slice_take_prefix_any_case(&name, SLICE("/logs")); /* the file system may ignore case */
     AUTO_FREE char *below = memory_format(
         "%.*s%s.lock", (int)(place->path + place->git_length - place->below), place->below, name.data);
     struct gate_place lock;

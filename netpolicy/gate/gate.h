@@ -32,10 +32,10 @@ struct gate {
     void (*record)(enum fact_kind kind, const char *git_folder, const char *text);
 
     struct table seen_tips;
-    struct table own_paths; /* the worktrees, remotes and other tools' files that the sandbox made */
-    VECTOR(int) claims;     /* descriptors that lock the folders of those worktrees */
-    struct table users_skips;
-    struct table formers_by_path;
+    struct table own_paths;       /* the worktrees, remotes and other tools' files that the sandbox made */
+    VECTOR(int) claims;           /* descriptors that lock the folders of those worktrees */
+    struct table users_skips;     /* the covered files that the user had marked skip-worktree */
+    struct table formers_by_path; /* what held files contained before the gate replaced them */
     struct list formers;
     struct table drafts_by_path;
     struct list drafts;

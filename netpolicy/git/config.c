@@ -5,7 +5,7 @@
 
 static char take(struct slice *text) {
     char byte = '\n';
-    if (!slice_take_prefix_any_case(text, SLICE("\r\n")) && text->length) {
+    if (!slice_take_prefix(text, SLICE("\r\n")) && text->length) {
         byte = text->data[0];
         *text = slice_skip(*text, 1);
     }
@@ -13,7 +13,7 @@ static char take(struct slice *text) {
 }
 
 static void skip_blanks(struct slice *text) {
-    while (slice_take_prefix_any_case(text, SLICE(" ")) || slice_take_prefix_any_case(text, SLICE("\t")))
+    while (slice_take_prefix(text, SLICE(" ")) || slice_take_prefix(text, SLICE("\t")))
         continue;
 }
 
@@ -33,7 +33,7 @@ static bool take_section(struct arena *arena, struct slice *text, struct git_set
     setting->section = strsep(&name, ".");
     setting->subsection = name;
     skip_blanks(text);
-    if (!name && slice_take_prefix_any_case(text, SLICE("\""))) {
+    if (!name && slice_take_prefix(text, SLICE("\""))) {
         AUTO_BUFFER struct buffer subsection = {0};
         for (char byte = 0; (byte = take(text)) != '"'; buffer_append_byte(&subsection, byte))
             if ((byte = (char)(byte == '\\' ? take(text) : byte)) == '\n')
@@ -84,7 +84,7 @@ static bool take_setting(struct arena *arena, struct slice *text, struct git_set
 
 bool git_config_parse(struct arena *arena, struct slice text, git_config *config) {
     struct git_setting setting = {0};
-    slice_take_prefix_any_case(&text, SLICE("\xef\xbb\xbf"));
+    slice_take_prefix(&text, SLICE("\xef\xbb\xbf"));
     while (text.length) {
         const char *line = text.data;
         skip_blanks(&text);
@@ -92,10 +92,10 @@ bool git_config_parse(struct arena *arena, struct slice text, git_config *config
             take(&text);
         } else if (text.data[0] == '#' || text.data[0] == ';') {
             slice_take_until(&text, '\n');
-        } else if (slice_take_prefix_any_case(&text, SLICE("["))) {
+        } else if (slice_take_prefix(&text, SLICE("["))) {
             if (!take_section(arena, &text, &setting))
                 return false;
-            slice_take_prefix_any_case(&text, SLICE("\n"));
+            slice_take_prefix(&text, SLICE("\n"));
             setting.header = (struct slice){line, (size_t)(text.data - line)};
         } else if (take_setting(arena, &text, &setting)) {
             setting.text = (struct slice){line, (size_t)(text.data - line)};
@@ -147,7 +147,7 @@ void git_config_write(const git_config *config, struct buffer *out) {
 bool git_setting_is(const struct git_setting *setting, const char *name) {
     struct slice rest = slice_of(name);
     return slice_equals(slice_take_until(&rest, '.'), slice_of(setting->section)) &&
-           slice_take_prefix_any_case(&rest, SLICE("*.")) == (setting->subsection != NULL) &&
+           slice_take_prefix(&rest, SLICE("*.")) == (setting->subsection != NULL) &&
            slice_equals(rest, slice_of(setting->key));
 }
 

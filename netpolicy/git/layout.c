@@ -30,7 +30,7 @@ const char *git_read_pointer(struct arena *arena, const char *folder, const char
     struct slice text = buffer_slice(&content);
     while (slice_ends_with(text, SLICE("\n")) || slice_ends_with(text, SLICE("\r")))
         text.length--;
-    slice_take_prefix_any_case(&text, SLICE("gitdir: "));
+    slice_take_prefix(&text, SLICE("gitdir: "));
     return path_absolute(arena, folder, arena_copy(arena, text.data, text.length));
 }
 

@@ -27,9 +27,9 @@ static const char *git_prefix(struct arena *arena) {
 /* git-config(1), on values of the type "pathname". */
 static const char *expand(struct arena *arena, const char *path) {
     struct slice rest = slice_of(path);
-    if (slice_take_prefix_any_case(&rest, SLICE("%(prefix)/")))
+    if (slice_take_prefix(&rest, SLICE("%(prefix)/")))
         return path_absolute(arena, git_prefix(arena), rest.data);
-    if (!slice_take_prefix_any_case(&rest, SLICE("~")) && !slice_take_prefix_any_case(&rest, SLICE("$HOME")))
+    if (!slice_take_prefix(&rest, SLICE("~")) && !slice_take_prefix(&rest, SLICE("$HOME")))
         return path;
     struct slice user = slice_take_until(&rest, '/');
     const struct passwd *account = user.length ? getpwnam(arena_copy(arena, user.data, user.length)) : NULL;

@@ -103,7 +103,7 @@ static void list_new_commits(const struct refs *refs, struct slice listing, bool
         struct slice commit = slice_take_until(&name, ' ');
         const struct ref *ref = table_get(&refs->by_name, NULL, name);
         if ((!ref || !slice_equals(commit, slice_of(ref->earlier.items[0]))) &&
-            !(trusts_remotes && slice_take_prefix_any_case(&name, SLICE("refs/remotes/"))))
+            !(trusts_remotes && slice_take_prefix(&name, SLICE("refs/remotes/"))))
             buffer_append_format(range, "%.*s\n", SLICE_ARGS(commit));
     }
     if (!buffer_length(range))

@@ -41,9 +41,9 @@ struct spot {
     struct list unsettled;
     uint64_t bare_until;    /* the events up to this byte of the queue are from before it was covered again */
     uint64_t awaited_until; /* it was taken away */
-    uint64_t checked_at;
-    bool is_doubtful; /* git obeys it, and the sandbox has had the chance to put its own here */
-    bool awaits_maker;
+    uint64_t checked_at;    /* when check() is due, or 0 */
+    bool is_doubtful;       /* git obeys it, and the sandbox has had the chance to put its own here */
+    bool awaits_maker;      /* the next opening is that of the program that made the file */
     unsigned arrivals;
     unsigned opens;
     unsigned reads;

@@ -33,19 +33,19 @@ static bool listen_at(struct publisher *publisher, struct arena *arena, struct e
     return true;
 }
 
-bool publisher_listen(struct publisher *publisher, struct arena *arena, const string_vector *wishes,
+bool publisher_listen(struct publisher *publisher, struct arena *arena, const string_vector *mappings,
                       const port_vector *host_ports, const struct endpoint *guest, struct error *error) {
     for (int i = 0; i < FIRST_LISTENER; i++)
         vector_push(arena, &publisher->sockets, -1);
     vector_push(arena, &publisher->arguments, "netpolicy");
     vector_push(arena, &publisher->arguments, "publish");
-    vector_each (wish, wishes) {
-        const char *colon = strchr(*wish, ':');
+    vector_each (mapping, mappings) {
+        const char *colon = strchr(*mapping, ':');
         uint16_t outside = 0;
         uint16_t inside = 0;
-        if (!port_parse((struct slice){*wish, strcspn(*wish, ":")}, &outside) ||
-            !port_parse(slice_of(colon ? colon + 1 : *wish), &inside))
-            return fail(error, "--publish takes PORT or HOST_PORT:PORT, not '%s'", *wish);
+        if (!port_parse((struct slice){*mapping, strcspn(*mapping, ":")}, &outside) ||
+            !port_parse(slice_of(colon ? colon + 1 : *mapping), &inside))
+            return fail(error, "--publish takes PORT or HOST_PORT:PORT, not '%s'", *mapping);
         if (port_is_listed(host_ports, inside))
             return fail(error, "cannot publish port %u: inside the sandbox it leads to the host", inside);
         struct endpoint target = {loopback_v4, inside};

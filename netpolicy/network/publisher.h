@@ -15,9 +15,9 @@ struct publisher {
     int lifeline;
 };
 
-/* Reads PORT or HOST_PORT:PORT for each wish, and listens on the host. `guest` is NULL for the native
+/* Reads PORT or HOST_PORT:PORT for each mapping, and listens on the host. `guest` is NULL for the native
  * runtime. A guest takes the published ports at that address, on consecutive ports from that one. */
-bool publisher_listen(struct publisher *publisher, struct arena *arena, const string_vector *wishes,
+bool publisher_listen(struct publisher *publisher, struct arena *arena, const string_vector *mappings,
                       const port_vector *host_ports, const struct endpoint *guest, struct error *error);
 /* `socket_inside` is any socket of the sandbox's network. */
 bool publisher_start(struct publisher *publisher, struct arena *arena, int socket_inside,

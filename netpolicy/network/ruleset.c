@@ -6,13 +6,38 @@
 #include <linux/netfilter.h>
 
 const struct chain chains[CHAIN_COUNT] = {
-    [CHAIN_REFUSE] = {"refuse"},
-    [CHAIN_OUTPUT] = {"output", "output", NF_INET_LOCAL_OUT, 0, "filter", "filter"},
-    [CHAIN_CAPTURE] = {"capture", "prerouting", NF_INET_PRE_ROUTING, -150, "mangle", "filter"},
-    [CHAIN_TRANSLATE] = {"translate", "prerouting", NF_INET_PRE_ROUTING, -110, "dstnat - 10",
-                         "nat"}, /* before Docker's */
-    [CHAIN_INPUT] = {"input", "input", NF_INET_LOCAL_IN, 0, "filter", "filter"},
-    [CHAIN_FORWARD] = {"forward", "forward", NF_INET_FORWARD, 0, "filter", "filter"},
+    [CHAIN_REFUSE] = {.name = "refuse"},
+    [CHAIN_OUTPUT] = {.name = "output",
+                      .hook_name = "output",
+                      .hook = NF_INET_LOCAL_OUT,
+                      .priority = 0,
+                      .priority_name = "filter",
+                      .type = "filter"},
+    [CHAIN_CAPTURE] = {.name = "capture",
+                       .hook_name = "prerouting",
+                       .hook = NF_INET_PRE_ROUTING,
+                       .priority = -150,
+                       .priority_name = "mangle",
+                       .type = "filter"},
+    /* It comes before Docker's rules. */
+    [CHAIN_TRANSLATE] = {.name = "translate",
+                         .hook_name = "prerouting",
+                         .hook = NF_INET_PRE_ROUTING,
+                         .priority = -110,
+                         .priority_name = "dstnat - 10",
+                         .type = "nat"},
+    [CHAIN_INPUT] = {.name = "input",
+                     .hook_name = "input",
+                     .hook = NF_INET_LOCAL_IN,
+                     .priority = 0,
+                     .priority_name = "filter",
+                     .type = "filter"},
+    [CHAIN_FORWARD] = {.name = "forward",
+                       .hook_name = "forward",
+                       .hook = NF_INET_FORWARD,
+                       .priority = 0,
+                       .priority_name = "filter",
+                       .type = "filter"},
 };
 
 /* Smaller clouds put their metadata elsewhere in these. */

@@ -15,7 +15,7 @@ static bool is_harmless(struct slice name, struct slice value) {
         return slice_is_word(value, "\"/._-");
     if (slice_equals_any_case(value, SLICE("on")) || slice_equals_any_case(value, SLICE("off")))
         return true;
-    slice_take_prefix_any_case(&value, SLICE("-"));
+    slice_take_prefix(&value, SLICE("-"));
     return value.length <= NUMBER_LENGTH_LIMIT && slice_to_bytes(value, &number);
 }
 

@@ -43,8 +43,8 @@ static void add_callers_folders(struct search_path *search) {
         add_callers_folder(search, slice_take_until(&rest, ':'));
 }
 
-static void add_wished_folders(struct search_path *search, const char *wish) {
-    for (struct slice rest = slice_of(arena_format(search->arena, "%s:", wish)); rest.length;) {
+static void add_given_folders(struct search_path *search, const char *given) {
+    for (struct slice rest = slice_of(arena_format(search->arena, "%s:", given)); rest.length;) {
         struct slice name = slice_take_until(&rest, ':');
         const char *place = arena_copy(search->arena, name.data, name.length);
         const char *absolute = path_absolute(search->arena, search->working_directory, place);
@@ -112,9 +112,9 @@ static void join_folders(struct search_path *search) {
     search->text = arena_format(search->arena, "%s", buffer_string(&joined) + 1);
 }
 
-void search_path_plan(struct search_path *search, const char *wish) {
-    if (wish)
-        add_wished_folders(search, wish);
+void search_path_plan(struct search_path *search, const char *given) {
+    if (given)
+        add_given_folders(search, given);
     else
         add_callers_folders(search);
     vector_each (folder, &search->folders)

@@ -29,8 +29,8 @@ struct search_path {
     const char *text; /* the value of PATH */
 };
 
-/* In the launcher. `wish` is the PATH that the user set, or NULL for the caller's. */
-void search_path_plan(struct search_path *search, const char *wish);
+/* In the launcher. `given` is the PATH that the user set, or NULL for the caller's. */
+void search_path_plan(struct search_path *search, const char *given);
 /* In the sandbox's first process, once all is mounted. Both set `text`. */
 bool search_path_make_stubs(struct search_path *search, struct error *error);
 /* What the program at this path says, if it is a stub; or NULL. */

@@ -94,18 +94,18 @@ static bool check_command(const struct plan *plan, const struct sandbox_spec *sp
     return true;
 }
 
-static bool add_wish(struct plan *plan, const struct sandbox_spec *spec, const char *wish,
-                     struct error *error) {
-    struct slice name = name_of(wish);
-    bool has_value = wish[name.length] == '=';
+static bool add_requested(struct plan *plan, const struct sandbox_spec *spec, const char *requested,
+                          struct error *error) {
+    struct slice name = name_of(requested);
+    bool has_value = requested[name.length] == '=';
     if (!variable_name_is_valid(name))
         return fail(error, "--env takes NAME or NAME=VALUE, with a name of letters, digits and _");
     if (find(&spec->secret_variables, name) || (!has_value && find(&spec->placeholders, name)))
         return fail(error,
                     "%.*s is a secret's variable, and cannot go into the sandbox; the proxy adds the secret",
                     SLICE_ARGS(name));
-    const char *assignment = has_value ? wish : from_caller(plan, wish);
-    if (!assignment || strcmp(wish, "PATH") == 0) /* the caller's PATH is the default */
+    const char *assignment = has_value ? requested : from_caller(plan, requested);
+    if (!assignment || strcmp(requested, "PATH") == 0) /* the caller's PATH is the default */
         return true;
     const char *variable = find_secret_in(spec, assignment + name.length);
     if (variable)
@@ -167,13 +167,13 @@ bool environment_plan(struct plan *plan, const struct sandbox_spec *spec, struct
     set(plan, arena_format(plan->arena, "PWD=%s", plan->working_directory));
     vector_each (placeholder, &spec->placeholders)
         set(plan, *placeholder);
-    vector_each (wish, &plan->settings.lists[SETTING_VARIABLES])
-        if (!add_wish(plan, spec, *wish, error))
+    vector_each (requested, &plan->settings.lists[SETTING_VARIABLES])
+        if (!add_requested(plan, spec, *requested, error))
             return false;
-    const char **wished_path = find(&plan->environment, SLICE("PATH"));
+    const char **given_path = find(&plan->environment, SLICE("PATH"));
     plan->root.search_path = (struct search_path){
         .arena = plan->arena, .mounts = &plan->mounts, .working_directory = plan->working_directory};
-    search_path_plan(&plan->root.search_path, wished_path ? *wished_path + strlen("PATH=") : NULL);
+    search_path_plan(&plan->root.search_path, given_path ? *given_path + strlen("PATH=") : NULL);
     return check_command(plan, spec, error);
 }
 

@@ -68,8 +68,8 @@ bool spec_merge_flags(struct arena *arena, const struct sandbox_spec *spec,
                       struct error *error) {
     *merged = spec->settings;
     for (size_t i = 0; i < SETTING_LIST_COUNT; i++)
-        vector_each (wish, &flags->lists[i])
-            vector_push(arena, &merged->lists[i], *wish);
+        vector_each (item, &flags->lists[i])
+            vector_push(arena, &merged->lists[i], *item);
     for (size_t i = 0; i < AMOUNT_COUNT; i++) {
         uint64_t *amount = &merged->amounts[i];
         if (is_shared && *amount && flags->amounts[i] > *amount)

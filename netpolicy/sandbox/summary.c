@@ -10,9 +10,8 @@ enum {
 
 /* A rule with a port or a path is for a host whose preset is in use, or would not help. */
 static const char *find_preset(struct slice rule) {
-    return slice_take_prefix_any_case(&rule, SLICE("https://")) && slice_is_word(rule, ".-_")
-               ? preset_for_host(rule)
-               : NULL;
+    return slice_take_prefix(&rule, SLICE("https://")) && slice_is_word(rule, ".-_") ? preset_for_host(rule)
+                                                                                     : NULL;
 }
 
 void summary_add(struct summary *summary, const struct control_message *refusal) {

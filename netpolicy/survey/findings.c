@@ -56,7 +56,7 @@ static void mark_ignored_in(struct findings *findings, const struct checkout *ch
     git_run(&call, &output, &unheeded);
     for (struct slice rest = buffer_slice(&output); rest.length;) {
         struct slice folder = slice_take_until(&rest, 0);
-        if (slice_take_prefix_any_case(&folder, SLICE("./")) && !table_get(&ignored, NULL, folder))
+        if (slice_take_prefix(&folder, SLICE("./")) && !table_get(&ignored, NULL, folder))
             table_put(&ignored, NULL, folder, findings);
     }
     vector_each (finding, &findings->items)
