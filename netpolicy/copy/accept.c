@@ -57,7 +57,8 @@ static void advance_history(const struct acceptance *acceptance, const struct hi
         known->head = history->now.head;
 }
 
-/* What has come across is what later changes are measured from. */
+/* Drafts a manifest in which the accepted changes are the starting point, so that they do not count as
+ * changes again. */
 static bool draft_manifest(const struct acceptance *acceptance, struct error *error) {
     struct copy *copy = acceptance->copy;
     node_vector nodes = {0};

@@ -3,5 +3,6 @@
 
 #include "netpolicy/copy/review.h"
 
-/* `operands` ends with NULL; without any, all is meant. The copy must be locked. */
+/* `operands` names the paths to bring, and ends with NULL. If it is empty, everything is brought. The copy
+ * must be locked. */
 bool accept_changes(struct review *review, char *const *operands, struct error *error);

@@ -7,7 +7,7 @@
 enum fate {
     FATE_WANTED,
     FATE_BROUGHT,
-    FATE_IN_COMMITS, /* the commits say all that there is to say of it */
+    FATE_IN_COMMITS, /* the commits bring it, so the file itself is not written */
     /* The rest stay in the copy. */
     FATE_NOT_NAMED,
     FATE_IGNORED,
@@ -21,13 +21,13 @@ enum fate {
 enum landing {
     LANDING_NONE, /* its commits do not come, or say nothing about the files */
     LANDING_FORWARD,
-    LANDING_MERGED, /* the checkout has it already */
+    LANDING_MERGED, /* the checkout has that commit already */
     LANDING_ASIDE,
 };
 
 struct outcome {
     enum fate fate;
-    struct stamp on_host; /* once it is brought */
+    struct stamp on_host; /* the user's file, once the change is brought */
 };
 
 struct arrival {
@@ -41,15 +41,15 @@ struct acceptance {
     struct outcome *outcomes; /* one for each change */
     struct arrival *arrivals; /* one for each history */
     struct journal journal;
-    string_vector conflicts; /* each a line */
-    string_vector news;      /* the same, of refs */
+    string_vector conflicts; /* one line of text for each */
+    string_vector news;      /* one line of text for each ref that was made or moved */
 };
 
-/* selection.c: decides what is wanted. May ask on the terminal. */
+/* selection.c: decides which changes and commits are wanted. It may ask on the terminal. */
 bool selection_make(struct acceptance *acceptance, char *const *operands, struct error *error);
 /* branches.c: adds the ref updates, and prepares the index. */
 bool branches_plan(struct acceptance *acceptance, struct history *history, struct error *error);
-/* transfer.c: gives the user's repository the objects that those need. */
+/* transfer.c: gives the user's repository the objects that the ref updates need. */
 bool transfer_objects(struct acceptance *acceptance, const struct history *history,
                       const struct refs *on_host, struct error *error);
 /* transfer.c: moves the index on to the copy's commit, and keeps what the user has staged meanwhile. */

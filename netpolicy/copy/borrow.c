@@ -25,7 +25,7 @@ struct loan {
     atomic_bool has_missed;
 };
 
-/* Only objects and packs. The other files are caches, or are being written. */
+/* Only objects and packs are lent. The other files are caches, or are still being written. */
 static enum tree_verdict judge(void *context, struct tree_node *node, struct error *error) {
     struct loan *loan = context;
     if (!node->path[1])

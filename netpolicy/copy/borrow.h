@@ -3,9 +3,9 @@
 
 #include "netpolicy/copy/copy.h"
 
-/* Git's and git-lfs's, from the common git folder. */
+/* Lends the objects of git and of git-lfs that are in `common`, the repository's common git folder. */
 bool borrow_objects(struct copy *copy, const struct repository *repository, const char *common,
                     bool follows_alternates, struct error *error);
-/* Git's alone, from a git folder of ours. */
+/* Lends only git's own objects, from a git folder that we made. */
 bool borrow_more(struct copy *copy, const struct repository *repository, const char *git_folder,
                  struct error *error);

@@ -13,7 +13,7 @@ struct placing {
     const struct history *history;
     struct refs host; /* with the refs that we add */
     bool is_busy;     /* the user is in the middle of a merge or the like */
-    bool can_forward; /* the checkout */
+    bool can_forward; /* the user's checkout can be fast-forwarded */
     size_t renamed;
 };
 
@@ -30,7 +30,7 @@ static bool is_busy(struct copy *copy, const struct repository *repository) {
     return false;
 }
 
-/* Nor may it shadow a ref, as a tag "main" or a branch "origin/main" would. */
+/* A name is free if no ref has it and it shadows no ref, as a tag "main" or a branch "origin/main" would. */
 static bool is_free(const struct placing *placing, const char *name) {
     const char *short_name = refs_short_name(name);
     vector_each (tip, &placing->host.tips)

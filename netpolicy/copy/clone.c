@@ -12,7 +12,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Reflogs stay behind, since they can quote a URL with its password. So do the files of other tools. */
+/* Reflogs other than the stash's are not copied, since they can quote a URL with its password. Nor are the
+ * files of other tools. */
 static const char *const common_files[] = {"hooks",     "hooks/*",         "info",       "info/*",
                                            "shallow",   "rr-cache",        "rr-cache/*", "logs",
                                            "logs/refs", "logs/refs/stash", NULL};
@@ -40,8 +41,8 @@ static bool leads_to(struct arena *arena, const char *base, const char *path, co
     return resolved && strcmp(resolved, wanted) == 0;
 }
 
-/* An earlier sandbox could have written a .git file to have some other repository copied. So one that lies
- * elsewhere must name this checkout in turn, as that of a worktree or a submodule does. */
+/* An earlier sandbox could have written a .git file to have some other repository copied. So a git folder
+ * outside the copied folder must point back to this checkout, as that of a worktree or a submodule does. */
 static bool is_its_own(struct copy *copy, const struct repository *repository, const char *common) {
     struct arena *arena = &copy->arena;
     const char *source = copy->folders.items[repository->path[0] - '0'].source;
@@ -124,7 +125,8 @@ static enum tree_verdict transfer_node(void *context, struct tree_node *node, st
         pattern++;
     AUTO_FREE char *path = memory_format("%s%s", transfer->path, node->path + 1);
     if (!*pattern || table_get(transfer->hidden, NULL, slice_of(path)) ||
-        (S_ISLNK(node->stamp.mode) && !path_below("0/hooks", node->path))) /* we write in the others */
+        /* We write to the other paths, and would follow a link. */
+        (S_ISLNK(node->stamp.mode) && !path_below("0/hooks", node->path)))
         return TREE_DROP;
     if (S_ISDIR(node->stamp.mode) ? mkdirat(transfer->to, node->path + 2, 0777) == 0 || errno == EEXIST
                                   : transfer_file(transfer, node->path))
@@ -169,7 +171,7 @@ static bool write_refs(struct arena *arena, const char *git, const struct refs *
            folder_make(path_absolute(arena, git, "objects/pack"), 0777, error);
 }
 
-/* With the copy's index, since the host's may have moved on. */
+/* This uses the copy's index, since the host's may have changed after it was copied. */
 static bool note_staged(struct copy *copy, struct repository *repository, const char *git,
                         struct error *error) {
     AUTO_BUFFER struct buffer staged = {0};
@@ -184,7 +186,8 @@ static bool note_staged(struct copy *copy, struct repository *repository, const 
     return true;
 }
 
-/* The user chose the top checkout. A sandbox may have made one that lies deeper. */
+/* Only the top checkout and its submodules are surely the user's. An earlier sandbox may have made a nested
+ * one. */
 static bool is_users_own(const struct copy *copy, const struct repository *repository) {
     vector_each (top, &copy->repositories)
         if (!top->path[1] && !top->is_above && path_below(top->git_folder, repository->git_folder))

@@ -82,7 +82,8 @@ _Noreturn static void become_git(struct copy *copy, const char *program, const s
     _exit(EXIT_FAILURE);
 }
 
-/* Git names the borrowed objects' path inside as missing, which is no news. */
+/* Reports git's first complaint. It passes over those about the borrowed objects' path, which exists only in
+ * the sandbox. */
 static void explain(int errors, struct error *error) {
     char said[2048];
     ssize_t length = pread(errors, said, sizeof said, 0);

@@ -41,7 +41,7 @@ int content_open(const int *tops, const char *path, struct content *content) {
 }
 
 static bool read_piece(const struct content *content, uint64_t at, char *piece, size_t size) {
-    errno = ENODATA; /* if it has shrunk */
+    errno = ENODATA; /* for a short read, since the file has shrunk */
     return pread(content->file, piece, size, (off_t)(content->offset + at)) == (ssize_t)size;
 }
 

@@ -15,16 +15,16 @@ struct content {
     uint64_t mode; /* 0 if there is no such file */
 };
 
-/* Only a regular file or a link. The caller closes the descriptor that is returned; -1 on error. */
+/* Opens a regular file or a link. It returns a descriptor for the caller to close, or -1 on error. */
 int content_open(const int *tops, const char *path, struct content *content);
 bool content_read(const struct content *content, struct buffer *out);
-/* Of one type, with the same bytes. False too if either cannot be read. */
+/* Whether both are of one type and have the same bytes. It is false if either cannot be read. */
 bool content_equals(const struct content *a, const struct content *b);
-/* The same, and alike in whether they can be run, which is all that counts of a mode. */
+/* Like content_equals(), but the executable bit must agree too. No other permission counts. */
 bool content_matches(const struct content *a, const struct content *b);
-/* Into an empty file. It shares the blocks where the file system can, and keeps holes. */
+/* Writes into an empty file. It shares the blocks where the file system can, and keeps holes. */
 bool content_write(const struct content *content, int file);
 /* Makes a file or a link that is not there yet, with this mode less the umask. */
 bool content_create(const struct content *content, int folder, const char *name);
-/* The same from another file, whose times it gets too. */
+/* Like content_create(), with the content and the times of the file at `path`. */
 bool content_duplicate(const int *tops, const char *path, int folder, const char *name);

@@ -50,7 +50,8 @@ static bool make_copy(struct copies *copies, struct error *error) {
     struct copy *copy = &copies->copy;
     copies->is_new = true;
     char *id = arena_new(&copy->arena, ID_DIGITS + 1);
-    random_hex(id, ID_DIGITS); /* it names our files beside the user's, so the sandbox must not know it */
+    /* The id names our files beside the user's, so the sandbox must not know it. */
+    random_hex(id, ID_DIGITS);
     copy->id = id;
     for (size_t i = 0; i < copies->count; i++) {
         const struct mount *mount = copies->mounts[i];
@@ -172,7 +173,7 @@ static void describe(const struct review *review, struct copy_report *report) {
     say(report, arena_format(&copy->arena, "the copy is kept, with %s", describe_briefly(review)));
 }
 
-/* A copy that cannot be judged is kept. */
+/* A copy is removed only if a review shows that it has no changes. */
 static void keep_or_remove(struct copy *copy, struct notices *notices, struct copy_report *report) {
     AUTO_REVIEW struct review review = {0};
     struct error error;
@@ -205,7 +206,7 @@ static void keep_or_remove(struct copy *copy, struct notices *notices, struct co
 void copies_close(struct copies *copies, bool has_run, struct copy_report *report) {
     if (!copies)
         return;
-    struct error ignored; /* the next command clears it away */
+    struct error ignored; /* if the removal fails, the next command tries again */
     if (has_run)
         keep_or_remove(&copies->copy, copies->notices, report);
     else if (copies->is_new)

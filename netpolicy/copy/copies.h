@@ -1,4 +1,4 @@
-/* The copies that a launch makes or goes on in. */
+/* Makes the copy for a launch with --copy, or opens a kept one to go on working in it. */
 #pragma once
 
 #include "netpolicy/copy/report.h"
@@ -7,9 +7,10 @@
 
 struct copies;
 
-/* After the survey. Turns each mount that `is_copied` into a writable one of the copy. `*opened` stays NULL
- * if there is no such mount. Otherwise it needs copies_close(), even after a failure. */
+/* Call this after the survey. It turns each mount that `is_copied` into a writable mount of the copy.
+ * `*opened` stays NULL if there is no such mount. Otherwise it needs copies_close(), even after a failure. */
 bool copies_open(struct copies **opened, struct arena *arena, mount_vector *mounts, struct notices *notices,
                  const char *name, struct error *error);
-/* Once nothing runs in the sandbox, and also if the launch failed. */
+/* Keeps the copy if it has changes, and otherwise removes it. Call this once nothing runs in the sandbox, and
+ * also if the launch failed. */
 void copies_close(struct copies *copies, bool has_run, struct copy_report *report);

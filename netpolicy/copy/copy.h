@@ -1,4 +1,5 @@
-/* A kept copy: up to ten of the user's folders, as one sandbox left them. docs/copies.md has the format. */
+/* A kept copy: up to ten of the user's folders, as one sandbox left them. docs/reference/copies.md has the
+ * format. */
 #pragma once
 
 #include "base/process.h"
@@ -7,7 +8,7 @@
 #define COPY_BORROWED_INSIDE "/.borrowed"
 
 struct tip {
-    const char *name; /* a full ref name; "HEAD" for a detached one. That and "refs/stash" can repeat. */
+    const char *name; /* a full ref name, or "HEAD" if detached; "HEAD" and "refs/stash" can repeat */
     const char *object;
     const char *target; /* of a symbolic ref; else empty */
     bool is_checked_out;
@@ -26,8 +27,7 @@ struct repository {
     const char *git_folder; /* on the host */
     bool is_above;          /* the copied folder is only a part of the checkout, and has no git folder */
     bool is_sha256;
-    struct refs
-        known; /* as at the start, with what has been accepted since; `head` is what the bases stem from */
+    struct refs known;    /* as at the start, plus what has been accepted; the bases stem from `head` */
     struct slice staged;  /* what `git diff-index --cached` said at the start */
     const char *settings; /* the config file that the copy was given */
 };
@@ -41,14 +41,14 @@ struct copy {
     struct arena arena;
     const char *name;
     const char *path;      /* its folder in the store */
-    const char *data_path; /* the part of that which belongs to the owner */
-    int lock;              /* the former, opened */
+    const char *data_path; /* the subfolder of `path` that belongs to the owner */
+    int lock;              /* `path`, opened */
     int data;
     int bases;
     bool is_locked;
-    bool is_root; /* we are, and so act as the owner */
+    bool is_root; /* root runs us, so we must act as the owner */
 
-    /* The record. */
+    /* These are stored in the copy's record. */
     const char *id;
     const char *boot;
     uint64_t created; /* seconds since 1970 */
@@ -59,30 +59,30 @@ struct copy {
     int trees[TREE_TOP_LIMIT];
     node_vector manifest;
     VECTOR(struct repository) repositories; /* outer ones first */
-    const char *scratch;                    /* once it is made */
+    const char *scratch;                    /* NULL until copy_make_scratch() */
     int git_status;                         /* the wait status of the last git on the host */
 };
 
 void copy_init(struct copy *copy);
-void copy_free(struct copy *copy); /* and acts as the caller again */
+void copy_free(struct copy *copy); /* It also goes back to acting as the caller. */
 #define AUTO_COPY __attribute__((cleanup(copy_free)))
 
 /* Root reads and writes the files of a copy and of its source only with their owner's rights. */
 void copy_act_as_owner(const struct copy *copy);
 void copy_act_as_caller(const struct copy *copy);
 
-/* A sandbox can take away its owner's leave to read the top of a copy. */
+/* Makes the top folders of the copy readable again, since a sandbox can take that permission away. */
 bool copy_unlock_folders(struct copy *copy, struct error *error);
 /* Opens the copied folders, and those on the host that are still there. */
 bool copy_open_folders(struct copy *copy, struct error *error);
-/* A folder that lasts until copy_free(), with `name` below it; or NULL. */
+/* Makes the folder `name` in a scratch folder that lasts until copy_free(). It returns the path, or NULL. */
 const char *copy_make_scratch(struct copy *copy, const char *name, struct error *error);
 void copy_remove_scratch(struct copy *copy);
 
 const char *copy_host_path(struct copy *copy, const char *path);
-/* For people: relative to the copied folder, if there is only one. */
+/* The path as users see it, which is relative to the copied folder if there is only one. */
 const char *copy_shown_path(struct copy *copy, const char *path);
-/* The innermost that holds the path, or NULL. */
+/* The innermost repository that holds the path, or NULL. */
 struct repository *copy_find_repository(const struct copy *copy, const char *path);
 const char *copy_borrowed_path(struct copy *copy, const struct repository *repository);
 /* What the file held when it was copied. `node` may be NULL. */

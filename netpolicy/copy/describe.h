@@ -10,11 +10,11 @@ const char *describe_briefly(const struct review *review);
 /* The members "commits", "refs", "files" and "problems", without braces. */
 void describe_append_json(const struct review *review, struct buffer *out);
 const char *describe_count(struct arena *arena, size_t count, const char *noun);
-/* What keeps a part of a repository from coming, or NULL. */
+/* Why a part of a repository cannot be accepted, or NULL. */
 const char *describe_problem(struct copy *copy, const struct history *history);
 /* The path of the repository's .git folder, in the tree. */
 const char *describe_git_folder(struct copy *copy, const struct history *history);
-/* Prints a line for each thing in a git folder that does not come. */
+/* Prints a line for each thing in a git folder that `accept` does not bring. */
 void describe_print_notes(const struct review *review);
 /* Prints the names, up to a limit and each once, after the heading; or nothing if there are none. */
 void describe_print_paths(struct copy *copy, FILE *stream, const char *heading, const string_vector *paths);

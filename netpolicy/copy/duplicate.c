@@ -55,7 +55,8 @@ static bool duplicate_link(struct job *job, struct tree_node *node, const char *
     return true;
 }
 
-/* The source may be written meanwhile, so the base is always what went into the copy. */
+/* The source may be written meanwhile, so the base is taken from what went into the copy, and not read from
+ * the source again. */
 static bool write_content(struct job *job, struct tree_node *node, int from, int to) {
     struct content content = {.file = from, .offset = 0, .size = node->source.size, .mode = S_IFREG};
     node->has_base = !node->is_ignored && content.size <= CONTENT_TEXT_LIMIT;

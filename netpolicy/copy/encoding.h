@@ -6,14 +6,15 @@
 
 struct decoder {
     struct slice rest;
-    bool is_damaged; /* from then on, each number is 0 and each text is empty */
+    bool is_damaged; /* once this is set, each number is 0 and each text is empty */
 };
 
 void encoding_put_number(struct buffer *out, uint64_t number);
 void encoding_put_bytes(struct buffer *out, struct slice bytes);
 void encoding_put_text(struct buffer *out, const char *text);
 
-/* What is taken lives as long as the arena. False with errno set. */
+/* Reads a file for decoding, or returns false with errno set. The decoded values live as long as the arena.
+ */
 bool encoding_load(struct arena *arena, int folder, const char *name, struct decoder *decoder);
 uint64_t encoding_take_number(struct decoder *decoder);
 struct slice encoding_take_bytes(struct decoder *decoder);

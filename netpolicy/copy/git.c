@@ -12,7 +12,7 @@ bool copy_git(struct copy *copy, enum git_place place, struct git_call call, str
     struct git_run run;
     bool has_succeeded = git_start(&run, &call, error) && git_finish(&run, output, error);
     copy->git_status = run.capture.status;
-    copy_act_as_owner(copy); /* starting it as the owner has made us root again */
+    copy_act_as_owner(copy); /* starting git as the owner has reset our file system ids to root's */
     return has_succeeded;
 }
 

@@ -29,7 +29,8 @@ static void add_obeyed(struct review *review, const char *on_host) {
         vector_push(&review->copy->arena, &review->obeyed, path);
 }
 
-/* Where the path leads on the host, though nothing may be there yet, and each link on the way. */
+/* Notes as obeyed each link on the path and the place where it ends on the host, even if nothing is there
+ * yet. */
 static void follow(struct review *review, const char *path) {
     struct trace trace = trace_path(&review->copy->arena, path);
     vector_each (link, &trace.links)
@@ -96,7 +97,7 @@ size_t guarded_length(const struct review *review, const char *path, bool is_fol
     vector_each (obeyed, &review->obeyed) {
         if (!length && starts_with(path, *obeyed))
             length = strlen(*obeyed);
-        if (!length && !is_folder && starts_with(*obeyed, path)) /* a link there would lead git on */
+        if (!length && !is_folder && starts_with(*obeyed, path)) /* a link there would redirect git */
             length = strlen(path);
     }
     return length;

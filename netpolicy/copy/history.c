@@ -32,7 +32,8 @@ static bool link_into(struct copy *copy, const char *folder, const char *from, c
            fail(error, "cannot write in %s: %m", folder);
 }
 
-/* A git folder of ours with the copy's refs and objects. Links out of the copy end at Landlock. */
+/* Makes a git folder of ours that links to the copy's refs and objects. Landlock keeps git from following a
+ * link out of the copy. */
 static const char *make_view(struct copy *copy, const struct history *history, int git, struct error *error) {
     static const char *const names[] = {"objects", "refs", "packed-refs", "logs", "worktrees"};
     const struct repository *repository = history->repository;
@@ -133,7 +134,8 @@ static bool list_commits(struct copy *copy, struct history *history, struct erro
     return true;
 }
 
-/* A history that was begun anew says nothing about the user's files. */
+/* If the copy's HEAD has no ancestor in common with the starting commit, their difference is not an edit of
+ * the user's files, so none is listed. */
 static bool list_edits(struct copy *copy, struct history *history, struct error *error) {
     const char *start = history->repository->known.head;
     const char *end = history->now.head;

@@ -1,5 +1,5 @@
-/* Takes the new commits out of a copy's git folder. A confined git reads it, without its settings, and hands
- * over ref names and a pack. A second one, which cannot see the copy, checks the pack. */
+/* Takes the new commits out of a copy's git folder. A confined git reads that folder without its settings,
+ * and hands over ref names and a pack. A second git, which cannot see the copy, checks the pack. */
 #pragma once
 
 #include "netpolicy/copy/git.h"

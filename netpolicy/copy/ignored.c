@@ -99,12 +99,13 @@ static bool was_ignored(const struct copy *copy, struct slice path) {
     return node && node->is_ignored;
 }
 
-/* Each is known by the outermost ignored folder that holds it. */
+/* Points each ignored change at the outermost ignored folder that holds it, by which it is listed and named.
+ */
 static void find_outermost(struct review *review) {
     AUTO_TABLE struct table new_folders = {0};
     vector_each (change, &review->changes) {
         if (change->edit)
-            change->ignored = 0; /* a commit has it */
+            change->ignored = 0; /* a committed file is not ignored */
         if (!change->ignored)
             continue;
         struct slice parent = tree_parent(change->path);

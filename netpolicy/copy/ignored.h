@@ -1,5 +1,5 @@
-/* Finds the changes that git ignores: by the rules at the start for a file that was there, and by the copy's
- * own for a new one. */
+/* Finds the changes that git ignores. A file that was copied is judged by the ignore rules at the start, and
+ * a new file by the rules that the copy has now. */
 #pragma once
 
 #include "netpolicy/copy/review.h"

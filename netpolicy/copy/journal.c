@@ -77,7 +77,8 @@ bool journal_begin(struct journal *journal, struct copy *copy, struct error *err
         return fail(error, "cannot make a pipe: %m");
     int kept[3 + TREE_TOP_LIMIT] = {ends[0], copy->lock, copy->data};
     memcpy(kept + 3, copy->sources, sizeof copy->sources);
-    /* The guardian sees to it that Ctrl-C or a kill leaves nothing half done until the next command. */
+    /* The guardian settles the journal if we die, so that Ctrl-C or a kill leaves nothing half done until the
+     * next command. */
     if ((journal->guardian = store_detach(kept, COUNT_OF(kept))) == 0) {
         poll(&(struct pollfd){ends[0], POLLIN}, 1, -1);
         journal_settle(copy, error);
@@ -102,7 +103,8 @@ static const char *own_name(struct copy *copy, const char *suffix) {
     return arena_format(&copy->arena, "netpolicy-accept-%s.%s", copy->id, suffix);
 }
 
-/* The lock appears with the copy's id in it, so that we never remove another's. */
+/* The lock file is renamed into place with the copy's id in it, so that we can tell it from another program's
+ * lock. */
 bool journal_lock_index(struct copy *copy, const struct repository *repository, struct error *error) {
     const char *token = path_absolute(&copy->arena, repository->git_folder, own_name(copy, "token"));
     if (!file_replace(token, slice_of(copy->id), error))
@@ -120,7 +122,7 @@ bool journal_lock_index(struct copy *copy, const struct repository *repository, 
 const char *journal_draft_index(struct copy *copy, const struct repository *repository, struct error *error) {
     AUTO_CLOSE int git = folder_open(AT_FDCWD, repository->git_folder);
     const char *name = own_name(copy, "index");
-    /* Git compares its time with that of each file. */
+    /* The draft keeps the index's time, since git compares that with the time of each file. */
     if (content_duplicate(&git, "0/index", git, name) || errno == ENOENT)
         return path_absolute(&copy->arena, repository->git_folder, name);
     error_set(error, "cannot copy %s/index: %m", repository->git_folder);
@@ -199,7 +201,7 @@ bool journal_commit(struct journal *journal, struct error *error) {
     }
     if (renameat(copy->data, JOURNAL, copy->data, DONE) < 0)
         return fail(error, "cannot write in %s: %m", copy->data_path);
-    fsync(copy->data); /* it has happened, whatever this says */
+    fsync(copy->data); /* the rename has committed the journal, even if this fails */
     return true;
 }
 

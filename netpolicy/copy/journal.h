@@ -1,9 +1,9 @@
-/* Changes the host's files, refs and indexes as one.
+/* Changes the host's files, refs and indexes in one transaction.
  *
  * New files wait in a stage folder beside the user's, and old ones move there, so every step is a rename that
- * can be taken back on a full disk. Renaming the journal to "done" is the moment at which it has all
- * happened. Whoever finds a journal undoes it, and whoever finds it done finishes it: we, a process that
- * waits for our death, or the next command. */
+ * can be taken back on a full disk. The transaction commits when the journal is renamed to "done". Whoever
+ * finds a journal undoes its steps, and whoever finds "done" cleans up. That is this process, a guardian
+ * process that waits for its death, or the next command. */
 #pragma once
 
 #include "netpolicy/copy/git.h"
@@ -26,19 +26,20 @@ struct journal {
     string_vector git_folders;
     VECTOR(struct step) steps;
     VECTOR(struct ref_update) updates; /* those of one repository are together */
-    bool is_whole;                     /* the copy is then removed; else its manifest's draft takes effect */
+    /* All is accepted, so the copy is removed; otherwise the manifest's draft takes effect. */
+    bool is_whole;
     pid_t guardian;
     int lifeline;
 };
 
 /* journal_end() must follow, even if this fails. */
 bool journal_begin(struct journal *journal, struct copy *copy, struct error *error);
-/* Takes git's own lock. */
+/* Takes index.lock, as git itself would. */
 bool journal_lock_index(struct copy *copy, const struct repository *repository, struct error *error);
-/* The path of a copy of the locked index, which replaces it in the end; or NULL. */
+/* Copies the locked index. It returns the path of the copy, which replaces the index on commit, or NULL. */
 const char *journal_draft_index(struct copy *copy, const struct repository *repository, struct error *error);
-/* Runs git on the host such that no undoing starts while it runs, even if we are killed. It must print
- * nothing. */
+/* Runs git on the host with a lock as its standard output, so that no undoing starts while it runs, even if
+ * we are killed. The command must print nothing. */
 bool journal_git(struct copy *copy, const char *git_folder, struct git_call call, struct error *error);
 /* Adds a step. `content` is NULL if nothing moves in, and has only a mode for a folder. */
 bool journal_stage(struct journal *journal, const char *path, const struct stamp *old,

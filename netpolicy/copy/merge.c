@@ -12,8 +12,8 @@ struct merge {
     struct copy *copy;
     struct table removed; /* paths */
     struct table counts;  /* for each folder, how many of its entries are removed */
-    struct table folders; /* those that will be there */
-    struct table added;   /* the changes that add one */
+    struct table folders; /* the folders that will exist on the host */
+    struct table added;   /* the changes that add a folder */
     struct error *error;
 };
 
@@ -47,7 +47,7 @@ static bool leave_as_is(const struct merge *merge, const struct change *change, 
     return true;
 }
 
-/* As it will be once the removals are made. */
+/* The host's file as it will be once the planned removals are made. */
 static bool look_at_host(const struct merge *merge, const char *path, struct stamp *stamp) {
     *stamp = (struct stamp){0};
     return table_get(&merge->removed, NULL, slice_of(path)) ||
@@ -85,7 +85,7 @@ static bool remove_from_host(struct merge *merge, const struct change *change, c
     return bring(merge, change, on_host, NULL);
 }
 
-/* One that still holds something of the user's stays. */
+/* A folder stays if it still holds something of the user's. */
 static bool remove_folder(struct merge *merge, const struct change *change) {
     struct stamp on_host;
     if (!look_at_host(merge, change->path, &on_host))
@@ -137,7 +137,7 @@ static bool merge_lines(struct merge *merge, const struct change *change, const 
                  &(struct content){.file = file, .offset = 0, .size = buffer_length(&merged), .mode = mode});
 }
 
-/* The user's mode stays, but for whether it can be run, if the sandbox changed that. */
+/* The user's mode stays, except for the executable bit if the sandbox changed that. */
 static uint64_t merge_modes(const struct versions *versions) {
     uint64_t ours = versions->ours.mode;
     uint64_t theirs = versions->theirs.mode;
@@ -176,7 +176,8 @@ static bool merge_versions(struct merge *merge, const struct change *change, str
     return merge_lines(merge, change, versions, mode);
 }
 
-/* Line endings and filters such as LFS make a file differ from its blob. The user's own rules decide. */
+/* Line endings and filters such as LFS make a file differ from its blob, so the user's git hashes the file
+ * with the user's settings. */
 static bool is_as_committed(struct copy *copy, const int *tops, const struct change *change) {
     const struct edit *edit = change->edit;
     const struct repository *repository = change->history->repository;

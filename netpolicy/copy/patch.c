@@ -39,7 +39,8 @@ bool patch_append_commits(const struct review *review, bool is_stat, struct buff
     return true;
 }
 
-/* Git has no place in a tree for a .git folder or a linked .gitmodules, and the user must see them. */
+/* Git refuses a .git folder or a linked .gitmodules in a tree. The user must still see them, so their names
+ * are put in parentheses. */
 static void append_path(struct copy *copy, struct buffer *stream, const char *path, bool is_link) {
     AUTO_BUFFER struct buffer shown = {0};
     for (struct slice rest = slice_of(copy_shown_path(copy, path)), part;

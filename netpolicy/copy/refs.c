@@ -36,7 +36,7 @@ static const char *keep(struct arena *arena, struct slice text) {
     return arena_format(arena, "%.*s", SLICE_ARGS(text));
 }
 
-/* These go into commands for other gits, so nothing is taken on trust. */
+/* A tip's name and object are later passed to other git commands, so both are checked. */
 static bool add_tip(struct arena *arena, bool is_sha256, struct refs *refs, struct tip tip,
                     struct error *error) {
     size_t digits = is_sha256 ? 64 : 40;

@@ -6,7 +6,8 @@
 #define REFS_DETACHED "HEAD"
 #define REFS_STASH "refs/stash"
 
-/* On the host; or with `view`, in the copy through that git folder of ours. */
+/* If `view` is NULL, this reads the repository on the host. Otherwise it reads the copy's, through `view`, a
+ * git folder of ours that links to it. */
 bool refs_read(struct copy *copy, const struct repository *repository, const char *view, struct refs *refs,
                struct error *error);
 /* Adds what git listed. A line has an object, a name, a symbolic ref's target, a word if it is checked out,

@@ -28,7 +28,7 @@ enum word {
 struct restamping {
     struct copy *copy;
     const struct repository *repository;
-    uint64_t written; /* when the host's index was */
+    uint64_t written; /* when the host's index was written */
     struct buffer hidden;
 };
 
@@ -101,7 +101,8 @@ bool restamp_index(struct copy *copy, const struct repository *repository, const
         return errno == ENOENT || fail(error, "cannot read %s: %m", path);
     struct restamping restamping = {
         .copy = copy, .repository = repository, .written = stamp_from_status(&status).modified};
-    /* The first run gives the index its plainest form, and the second its checksum. */
+    /* The first run of git rewrites the index in its plainest form. The second renews the checksum after our
+     * changes. */
     bool is_done =
         update(&restamping, git_folder,
                GIT_WORDS("update-index", "--no-split-index", "--index-version=2", "--no-untracked-cache",

@@ -3,7 +3,7 @@
 
 #include "netpolicy/copy/copy.h"
 
-/* Also marks the hidden files as not checked out, lest they look deleted. `git_folder` is the copy's, while
- * it still has none of the repository's settings. */
+/* It also marks the hidden files as skip-worktree, so that they do not look deleted. `git_folder` is the
+ * copy's, and must not have the repository's settings yet. */
 bool restamp_index(struct copy *copy, const struct repository *repository, const char *git_folder,
                    struct error *error);

@@ -40,7 +40,8 @@ static void add_change(struct review *review, const struct tree_node *before, co
 
 static void compare(struct review *review, const struct tree_node *before, const struct tree_node *after) {
     if (!before->stamp.mode) {
-        /* An empty one is only the place where the user mounted the hidden file after all. */
+        /* An empty file in place of a hidden one is only the mount point that was made when the user mounted
+         * that file by name. */
         if (!before->is_hidden || after->stamp.size)
             add_change(review, NULL, after);
     } else if (S_ISDIR(before->stamp.mode) != S_ISDIR(after->stamp.mode)) {
@@ -52,7 +53,8 @@ static void compare(struct review *review, const struct tree_node *before, const
     }
 }
 
-/* The manifest's entry for the path, or NULL. Those before it, or all if there is no path, were deleted. */
+/* Returns the manifest's node for the path, or NULL. The nodes that it passes on the way were deleted. With
+ * no path, it passes all that remain. */
 static const struct tree_node *advance_to(struct scan *scan, const char *path) {
     const node_vector *manifest = &scan->review->copy->manifest;
     for (int order = 0; scan->next < manifest->count &&
@@ -66,7 +68,8 @@ static const struct tree_node *advance_to(struct scan *scan, const char *path) {
     return NULL;
 }
 
-/* One that was moved, or cloned from one of ours, borrows objects from a path that the host does not have. */
+/* A repository that the sandbox moved, or cloned from one of ours, borrows objects from a path that the host
+ * does not have. */
 static bool note_if_borrowing(struct review *review, const char *git) {
     struct copy *copy = review->copy;
     AUTO_FREE char *path = memory_format("%s/objects/info", git);
@@ -154,7 +157,8 @@ static void add_taken_back(struct review *review, const struct history *history)
     }
 }
 
-/* The others are changes of the user's own, which the sandbox committed as they were. */
+/* Drops a candidate that matches its commit. That was an uncommitted change of the user's, which the sandbox
+ * committed as it was. */
 static void keep_only_taken_back(struct review *review) {
     size_t count = 0;
     vector_each (change, &review->changes)
@@ -189,7 +193,7 @@ bool review_make(struct review *review, struct copy *copy, struct error *error) 
     *review = (struct review){.copy = copy};
     if (!copy_unlock_folders(copy, error))
         return false;
-    /* The commits come first, since starting git costs more once we hold a long list. */
+    /* The commits are read first, since a fork costs more once we hold the long list of files. */
     vector_each (repository, &copy->repositories)
         if (!repository->is_above)
             vector_push(&copy->arena, &review->histories, history_read(copy, repository));

@@ -8,7 +8,7 @@
 struct edit {
     const char *path;
     const char *object;
-    struct content content; /* its mode at once; the rest only if the file has changed too */
+    struct content content; /* only the mode is set, unless the file in the copy has changed too */
 };
 
 struct commit {
@@ -19,16 +19,17 @@ struct commit {
 struct history {
     struct repository *repository;
     const char *problem; /* why its commits cannot be read; the rest is then empty */
-    const char *remark;  /* what else in its git folder cannot be brought */
-    const char *loss; /* the same, but no reason to keep the copy; it reads on from the git folder's path */
+    const char *remark;  /* what else in its git folder cannot be accepted */
+    /* Like `remark`, but no reason to keep the copy; it is printed after the git folder's path. */
+    const char *loss;
     struct refs now;
     tip_vector tips;       /* those that are new or have moved */
     const char *incoming;  /* a repository of ours with the new objects, checked */
     const char *revisions; /* the new commits, as `git log --stdin` takes them */
     VECTOR(struct commit) commits;
     string_vector touched; /* the paths that they change */
-    bool descends;         /* the commit that it is on follows from the one that it started from */
-    bool is_rewound;       /* the reverse */
+    bool descends;         /* the copy's HEAD descends from the commit that it started from */
+    bool is_rewound;       /* the copy's HEAD is an ancestor of that commit */
     VECTOR(struct edit) edits;
     int blobs;
 };
@@ -40,14 +41,15 @@ struct change {
     const struct tree_node *after;  /* NULL if it was deleted */
     bool is_folder;
     bool is_implied; /* a folder that comes or goes with what is in it */
-    bool is_hidden;  /* on the host, a file that the sandbox was not shown is there */
+    bool is_hidden;  /* the host has a file at this path that was hidden from the sandbox */
     /* If not 0, the length of the path up to the part that git ignores, or that tools run by themselves. */
     size_t ignored;
     size_t guarded;
     struct history *history; /* or NULL */
     struct edit *edit;       /* or NULL */
-    bool is_committed;       /* the file is as the edit has it */
-    bool is_taken_back; /* it has an edit, and is again as it was at first; it may be there at neither time */
+    bool is_committed;       /* the file has the content of its edit */
+    /* A commit changed the file, but it is again as it was at the start, or again missing. */
+    bool is_taken_back;
 };
 
 struct review {
@@ -58,7 +60,7 @@ struct review {
     VECTOR(struct history) histories;
     struct table edits;
     struct table hidden;  /* the manifest's nodes for what the sandbox was not shown */
-    const char *home;     /* the user's, if it is in the tree */
+    const char *home;     /* the user's home folder, if it is in the tree */
     string_vector obeyed; /* paths in the tree that the host's git or a linked setting leads to */
 };
 

@@ -16,7 +16,7 @@ struct operand {
 struct selection {
     struct acceptance *acceptance;
     VECTOR(struct operand) operands;
-    string_vector in_files; /* what needs a yes */
+    string_vector in_files; /* the guarded paths that the user must confirm */
     string_vector in_commits;
     string_vector over_hidden; /* committed where the user has a hidden file */
 };
@@ -33,7 +33,8 @@ static const char *locate(struct copy *copy, const char *base, const char *given
     return found;
 }
 
-/* Outside the copied folder, a path counts from its top, as `diff` shows it. */
+/* If an operand does not lead into a copied folder, it is taken from that folder's top, as `diff` shows
+ * paths. */
 static bool read_operands(struct selection *selection, char *const *operands, struct error *error) {
     struct copy *copy = selection->acceptance->copy;
     for (; *operands; operands++) {
@@ -84,8 +85,9 @@ static void check_committed(struct selection *selection, const char *path) {
     }
 }
 
-/* Once git tracks it, `git commit -a` would publish the user's file, and `git merge` would replace it if it
- * is ignored. One with a stand-in is tracked already. */
+/* A commit must not add a path at which the user has a hidden file. Once git tracks the path, `git commit -a`
+ * would publish the user's file, and `git merge` would replace it if it is ignored. A file with a stand-in is
+ * tracked already. */
 static void check_hidden(struct selection *selection, const char *path) {
     const struct tree_node *hidden = review_find_hidden(selection->acceptance->review, path);
     if (hidden && !hidden->stamp.mode && named_length(selection, path) < strlen(hidden->path))

@@ -12,7 +12,7 @@
 struct snapshot {
     struct copy *copy;
     struct notices *notices;
-    struct table hidden; /* of covers */
+    struct table hidden; /* the cover for each hidden path */
     struct table ignored;
     struct stat store;
 };

@@ -34,7 +34,8 @@ static int open_stage(const struct copy *copy, const char *path, bool makes) {
     int stage = folder_open(top, name);
     if (stage >= 0 || !makes || mkdirat(top, name, 0700) < 0 || (stage = folder_open(top, name)) < 0)
         return stage;
-    /* A `git add` outside must not take it. If this fails, so will the next write. */
+    /* The ignore file keeps `git add` outside from taking the stage folder. If this write fails, the next one
+     * will too, and is reported. */
     AUTO_CLOSE int rules = openat(stage, ".gitignore", O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     descriptor_write(rules, SLICE("*\n"));
     return stage;
@@ -43,7 +44,7 @@ static int open_stage(const struct copy *copy, const char *path, bool makes) {
 bool stage_move(int from, const char *old_name, int to, const char *new_name) {
     if (renameat2(from, old_name, to, new_name, RENAME_NOREPLACE) == 0)
         return true;
-    if (errno != EINVAL) /* which is what NFS says */
+    if (errno != EINVAL) /* NFS gives EINVAL, since it lacks RENAME_NOREPLACE */
         return false;
     bool is_taken = folder_has(to, new_name);
     errno = EEXIST;
@@ -112,7 +113,8 @@ bool stage_apply(struct copy *copy, const struct step *step, size_t index, struc
     struct names names = names_of(index);
     if (stage < 0 || parent < 0)
         return fail(error, "cannot write %s: %m", copy_host_path(copy, step->path));
-    /* It is checked again once it has moved, when no editor can save over it unseen. */
+    /* The old file is checked again after it has moved to the stage, where no editor can save over it
+     * unnoticed. */
     bool is_unchanged = !step->old.mode || is_as_planned(parent, name, step->old, false);
     if (step->old.mode && is_unchanged) {
         if (!stage_move(parent, name, stage, names.old))
@@ -131,14 +133,14 @@ bool stage_undo(struct copy *copy, const struct step *step, size_t index, struct
     const char *name = tree_name(step->path);
     struct names names = names_of(index);
     if (stage < 0)
-        return true; /* it is removed last */
+        return true; /* the stage is removed last, so without one there is nothing to undo */
     if (step->staged.mode && !folder_has(stage, names.new) &&
         is_as_planned(parent, name, step->staged, true) &&
         unlinkat(parent, name, S_ISDIR(step->staged.mode) ? AT_REMOVEDIR : 0) < 0)
         return fail(error, "cannot remove %s: %m", copy_host_path(copy, step->path));
     if (!folder_has(stage, names.old) || stage_move(stage, names.old, parent, name))
         return true;
-    /* The user has worked there since we were killed. Both versions are theirs. */
+    /* The user has put a file there since we were killed. Both versions are the user's, so both are kept. */
     const char *aside = arena_format(&copy->arena, "%c/%.200s.before-accept-%zu", step->path[0], name, index);
     if ((parent >= 0 && errno != EEXIST) ||
         !stage_move(stage, names.old, copy->sources[aside[0] - '0'], aside + 2))

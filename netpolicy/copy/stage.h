@@ -6,10 +6,10 @@
 /* Makes the step's new file, and notes its stamp. */
 bool stage_put(struct copy *copy, struct step *step, size_t index, const struct content *content,
                struct error *error);
-/* Has the new files written to disk; or with `has_moved`, the folders that they are now in. */
+/* Syncs the new files to disk. With `has_moved` it syncs the folders that they were moved into. */
 bool stage_flush(const struct journal *journal, bool has_moved, struct error *error);
 bool stage_apply(struct copy *copy, const struct step *step, size_t index, struct error *error);
-/* Whether or not the step was taken, and as often as need be. */
+/* It is safe to call this for a step that was not applied, and to call it again. */
 bool stage_undo(struct copy *copy, const struct step *step, size_t index, struct error *error);
 void stage_remove(struct copy *copy);
 

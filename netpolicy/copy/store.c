@@ -97,7 +97,7 @@ static bool take_lock(struct copy *copy, enum store_access access, struct error 
         if (access != STORE_CREATE && (copy->lock < 0 || lacks_record(copy->lock)))
             return fail(error, "there is no kept copy named '%s'; see `netpolicy list`", copy->name);
         struct stat opened;
-        struct stat named; /* its last holder may have removed it */
+        struct stat named; /* the process that last had the lock may have removed the folder */
         copy->is_locked = flock(copy->lock, LOCK_EX | LOCK_NB) == 0 && fstat(copy->lock, &opened) == 0 &&
                           stat(copy->path, &named) == 0 && file_is_same(&opened, &named);
         if (copy->is_locked || access < STORE_WRITE)
@@ -182,7 +182,7 @@ bool store_remove(struct copy *copy, struct error *error) {
     char id[13];
     random_hex(id, sizeof id - 1);
     const char *aside = arena_format(&copy->arena, "%s/.%s", path_parent(&copy->arena, copy->path), id);
-    bool is_aside = rename(copy->path, aside) == 0; /* on a full disk, it may not be */
+    bool is_aside = rename(copy->path, aside) == 0; /* this can fail on a full disk */
     pid_t remover =
         is_aside && copy->manifest.count > FILES_REMOVED_AT_ONCE ? store_detach(&copy->lock, 1) : -1;
     if (remover <= 0)

@@ -35,8 +35,8 @@ static bool transfer_large_files(struct copy *copy, const struct repository *rep
     return true;
 }
 
-/* Packing them anew proves that nothing is missing, and restores what `git gc` has dropped since the copy was
- * made. */
+/* Packing the objects anew proves that none is missing, and restores those that `git gc` has dropped since
+ * the copy was made. */
 bool transfer_objects(struct acceptance *acceptance, const struct history *history,
                       const struct refs *on_host, struct error *error) {
     struct copy *copy = acceptance->copy;
@@ -65,7 +65,8 @@ static struct slice take_entry(struct slice *rest) {
     return slice_first(entry, entry.length - rest->length);
 }
 
-/* What was staged at the start was the sandbox's to commit or to change, so it does not stand in the way. */
+/* Unstages what was staged when the copy was made and has since been committed in it, since that would
+ * otherwise make read-tree refuse. */
 static void unstage_inherited(const struct review *review, const struct history *history, struct slice staged,
                               struct buffer *orders) {
     AUTO_TABLE struct table inherited = {0};

@@ -1,4 +1,5 @@
-/* Lists of all that is below a few folders, read by descriptor and never through a link.
+/* Lists everything below a few folders, by descriptor and never through a link. Unlike folder_walk(), it
+ * reads the folders of each level in parallel, and gives the order in which a manifest is stored.
  *
  * A path starts with a digit, which is the index of its top folder: "0" or "0/src/main.c". */
 #pragma once
@@ -46,14 +47,15 @@ enum tree_verdict {
 struct tree_reading {
     const int *tops;
     size_t top_count;
-    bool wants_stamps; /* else they hold only the type */
-    bool unlocks;      /* gives the owner leave to read what a sandbox has locked */
-    /* May be NULL. It is called in order and in our own thread, for a folder before that is read. */
+    bool wants_stamps; /* without this, a stamp holds only the file's type */
+    bool unlocks;      /* makes readable what a sandbox has made unreadable */
+    /* This may be NULL. It is called for each node in order, in the caller's thread, and before a folder's
+     * content is read. */
     enum tree_verdict (*judge)(void *context, struct tree_node *node, struct error *error);
     void *context;
 };
 
-/* Adds the tops too. What is removed meanwhile is passed over. */
+/* The top folders become nodes too. A file that is removed meanwhile is passed over. */
 bool tree_read(struct arena *arena, const struct tree_reading *reading, node_vector *nodes,
                struct error *error);
 /* Shallow paths first, so a folder comes before what is in it. */

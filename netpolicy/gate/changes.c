@@ -61,7 +61,7 @@ int gate_remove_folder(const struct gate_place *place) {
     return problem == ENOTEMPTY && role_is_held(place->role) ? held_hide(place) : problem;
 }
 
-/* A ref's log goes under the ref's own lock. */
+/* Git changes a ref's log while it holds the lock of the ref itself. */
 static bool holds_lock_of_ref(const struct gate_place *place) {
     struct slice name = slice_of(place->path + place->git_length);
     slice_take_prefix_any_case(&name, SLICE("/logs")); /* the file system may ignore case */
@@ -77,7 +77,7 @@ static bool is_listed_table(const struct gate_place *place) {
     return strcasestr(buffer_string(&list), place->name) != NULL;
 }
 
-/* Git itself follows these rules, and `rm -r` does not. */
+/* Refuses a removal that git itself would never make, as `rm -r` would. */
 static int check_removal(const struct gate_place *place) {
     int problem = gate_check_writing(place);
     if (problem)
@@ -107,8 +107,8 @@ int gate_remove(const struct gate_place *place) {
     int problem = gate_status(place, &status);
     if (problem || S_ISDIR(status.st_mode))
         return problem ? problem : EISDIR;
-    /* Even one that the sandbox packed itself may by now be the only copy. Git does not mind one that stays.
-     */
+    /* An object is never removed, since even one that the sandbox has packed may by now be the only copy.
+     * Success is reported, since git does not mind if the file stays. */
     if (place->role == ROLE_OBJECT) {
         AUTO_FREE char *git = memory_format("%.*s", (int)place->git_length, place->path);
         notices_add(
@@ -144,7 +144,8 @@ static struct draft *copy_to_draft(const struct gate_place *from, const struct g
     return draft;
 }
 
-/* No descriptor that is still open can change the content once it is judged. */
+/* The source is sealed, so that a descriptor that is still open cannot change the content after it is judged.
+ */
 static int rename_to_draft(const struct gate_place *from, const struct gate_place *to,
                            const struct stat *status) {
     bool commits = is_lock_of(from, to);
@@ -171,7 +172,7 @@ static int rename_real(const struct gate_place *from, const struct gate_place *t
     if (source < 0 || target < 0)
         return errno;
     bool is_object = to->role == ROLE_OBJECT;
-    /* The name of an object says what is in it, so the one that is there will do. */
+    /* An object is named by its content, so the one that is already there is kept. */
     if (is_object && place_status(to, &existing) == 0)
         return remove_checked(from);
     if (name_may_mean(to->name, "shallow") && to->role == ROLE_REF && place_status(to, &existing) == ENOENT)

@@ -127,7 +127,8 @@ struct draft *draft_find(const struct gate_place *place) {
     draft->is_superseded |= !status_is_unchanged(&draft->real, &now);
     if (draft->differs && !draft->is_superseded)
         return draft;
-    if (!draft->differs || !role_is_held(place->role)) /* else it is still to be set aside */
+    /* A held draft that differs stays, to be set aside at the end. */
+    if (!draft->differs || !role_is_held(place->role))
         draft_withdraw(draft);
     return NULL;
 }

@@ -16,11 +16,11 @@ struct draft {
     size_t size_limit;
     mode_t mode;
 
-    /* While the sandbox sees it at a path. */
+    /* These are set while the sandbox sees the draft at a path. */
     struct list link;
     const struct gated_folder *folder;
     char *path;
-    struct stat real; /* of the file that it stands before, or zeros */
+    struct stat real; /* of the real file at that path, or zeros */
     unsigned writers;
     bool is_unjudged;
     bool is_synced;
@@ -28,19 +28,19 @@ struct draft {
     bool is_superseded; /* the host has changed the real file since */
 };
 
-/* NULL with errno set, past the limits. */
+/* These two return NULL with errno set if a limit is reached. */
 struct draft *draft_new(const struct gate_place *place, struct slice content, mode_t mode);
 struct draft *draft_new_removal(const struct gate_place *place);
 struct draft *draft_share(struct draft *draft);
-void draft_release(struct draft **draft); /* which may be NULL, and is afterwards */
+void draft_release(struct draft **draft); /* takes NULL too, and leaves NULL */
 #define AUTO_DRAFT __attribute__((cleanup(draft_release)))
 
 int draft_resize(struct draft *draft, uint64_t size);
 int draft_status(const struct draft *draft, struct stat *status);
 
-/* In place of any that is there, before the real file as it is now. */
+/* Shows the draft at this place instead of any earlier one, and notes the real file's present status. */
 void draft_show(struct draft *draft, const struct gate_place *place);
-void draft_withdraw(struct draft *draft); /* which may be NULL */
-/* The one that the sandbox sees there, or NULL. */
+void draft_withdraw(struct draft *draft); /* takes NULL too */
+/* The draft that the sandbox sees at this place, or NULL. */
 struct draft *draft_find(const struct gate_place *place);
 bool status_is_unchanged(const struct stat *before, const struct stat *now);

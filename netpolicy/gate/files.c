@@ -12,7 +12,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* The owner keeps the means to read it, and nothing runs as another user. */
+/* Keeps the owner's permission to read, and drops the bits that would run a file as another user or group. */
 mode_t gate_safe_mode(mode_t mode, bool is_folder) {
     return is_folder ? (mode & (ACCESSPERMS | S_ISGID)) | S_IRWXU : (mode & ACCESSPERMS) | S_IRUSR;
 }
@@ -87,7 +87,7 @@ static int make_view(const struct gate_place *place, struct slice content, const
     return 0;
 }
 
-/* The latest is kept, since each command of git's reads it. */
+/* The latest view of the index is cached, since each git command reads it. */
 static int open_index(const struct gate_place *place, int real, const struct stat *status,
                       struct open_file *file) {
     struct draft **latest = &place->gate->index_view;
@@ -199,8 +199,8 @@ static int open_lock(const struct gate_place *place, int flags, mode_t mode, str
     return file->real < 0 ? errno : 0;
 }
 
-/* The kernel has checked the caller's right. gVisor opens a read-only file that it has just made once more,
- * as root. */
+/* Opens a read-only file for writing. gVisor does that, as root, to a file that it has just made. The kernel
+ * has already checked the caller's permission. */
 static int open_read_only_file(const struct gate_place *place, int flags) {
     AUTO_CLOSE int file = place_open(place, O_RDONLY, 0);
     struct stat status;
@@ -322,7 +322,7 @@ int open_file_flush(struct open_file *file) {
 }
 
 void open_file_close(struct open_file *file) {
-    open_file_flush(file); /* after writes through a mapping; nobody waits for its answer */
+    open_file_flush(file); /* for writes through a mapping; nobody is left to hear of a refusal */
     if (file->draft && list_is_linked(&file->writing))
         file->draft->writers--;
     list_remove(&file->writing);

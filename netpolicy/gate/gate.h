@@ -21,14 +21,15 @@ struct gate {
     struct arena arena;
     fact_vector facts;
     VECTOR(struct gated_folder) folders;
-    struct identity owner; /* on the host, of what the sandbox makes */
+    struct identity owner; /* who owns the sandbox's files on the host */
     struct notices notices;
 
     /* Whether a commit that the user had at launch has the file's content at this path. */
     bool (*is_known)(const char *path, int file);
-    /* For what stayed in the sandbox's view, once it has ended. `folder` is at or above `path`. */
+    /* Saves a file that stayed in the sandbox's view, once the sandbox has ended. `folder` is at or above
+     * `path`. */
     void (*set_aside)(const char *folder, const char *path, int file, mode_t mode);
-    /* For a FACT_LATER_TIP or a FACT_OWN_REMOTES. */
+    /* Adds a FACT_LATER_TIP or a FACT_OWN_REMOTES to the run's record. */
     void (*record)(enum fact_kind kind, const char *git_folder, const char *text);
 
     struct table seen_tips;
@@ -48,8 +49,10 @@ struct gate {
     struct list writers;
 };
 
-/* With `facts`, `owner` and the callbacks set. Opens the mount's folders, in the order of their facts. */
+/* Opens the mount's gated folders, in the order of their facts. The caller has set `facts`, `owner` and the
+ * callbacks. */
 bool gate_open(struct gate *gate, const struct fact *source, int top, struct error *error);
-/* Once every file is closed. Removes the locks that the sandbox left, and adds the last notices. */
+/* Call this once every file is closed. It removes the locks that the sandbox left, and adds the last notices.
+ */
 void gate_finish(struct gate *gate);
 void gate_free(struct gate *gate);

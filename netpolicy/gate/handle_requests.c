@@ -24,8 +24,8 @@ static void free_handle(struct handle *handle) {
     free(handle);
 }
 
-/* The kernel may drop a node as soon as it has sent the release, so an open one has a reference of its own.
- */
+/* Counts an opening of the node. The kernel may forget a node as soon as it has sent the release, so each
+ * opening holds a reference of its own. */
 static int hold(struct node *node, struct open_file *file, struct fuse_file_info *info) {
     int problem = node->open_count ? 0 : open_file_share(file, &node->file);
     node->open_count += !problem;
@@ -40,7 +40,8 @@ static bool looks_the_same(const struct stat *a, const struct stat *b) {
            a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
 }
 
-/* Saves the reader a request. Nobody has the node open, so none of its pages is locked. */
+/* Puts a small file's content into the kernel's cache, which saves the reader a request. This cannot
+ * deadlock, since nobody has the node open and so none of its pages is locked. */
 static bool send_content_ahead(const struct node *node, const struct open_file *file, size_t size) {
     char content[SENT_AHEAD_LIMIT];
     struct fuse_bufvec vector = FUSE_BUFVEC_INIT(size);
@@ -55,7 +56,8 @@ static int open_node(struct node *node, struct fuse_file_info *info, struct open
     struct stat status;
     bool writes = info->flags & (O_ACCMODE | O_TRUNC);
     if (node->open_count && !writes && node->file.is_readable) {
-        info->keep_cache = !node->file.is_shared && !(node->status.st_mode & S_IWUSR); /* as packs are */
+        /* A read-only file, such as a pack, does not change. */
+        info->keep_cache = !node->file.is_shared && !(node->status.st_mode & S_IWUSR);
         return open_file_share(&node->file, file);
     }
     int problem = nodes_find_place(&kernel.nodes, node, NULL, &place);
@@ -143,8 +145,9 @@ static void on_release(fuse_req_t request, fuse_ino_t number, struct fuse_file_i
     fuse_reply_err(request, 0);
 }
 
-/* Descriptors of the content may be shared with other handles, and a lock must not be. A file that the host
- * does not have needs no lock against it. False once it has replied with an error. */
+/* Opens the real file once more for locking, since the content's descriptor may be shared with other handles
+ * and a lock must not be. A file that the host does not have needs no lock. It returns false after it has
+ * replied with an error. */
 static bool open_to_lock(fuse_req_t request, fuse_ino_t number, struct handle *handle) {
     struct gate_place place;
     if (handle->locked >= 0 || kernel_find_place(number, NULL, &place) != 0)

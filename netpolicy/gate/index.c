@@ -56,7 +56,8 @@ static bool is_covered(const struct covered *covered, const struct index_entry *
     return false;
 }
 
-/* The user's own marks are noted, so that they are kept on the way back. */
+/* Marks each covered file as skip-worktree. It notes which ones the user had marked, so that unmark_covered()
+ * keeps those marks. */
 static bool mark_covered(const struct index_entry *entry, void *context) {
     const struct covered *covered = context;
     if (!is_covered(covered, entry))
@@ -100,7 +101,7 @@ struct submodules {
     struct table unguarded;
 };
 
-/* Unless the host has replaced it since the launch. */
+/* A submodule that was guarded at launch stays so, unless the host has replaced it since. */
 static bool is_guarded_submodule(const struct gate *gate, const char *path) {
     AUTO_ARENA struct arena arena = {0};
     const struct fact *fact = facts_find(&gate->facts, FACT_SUBMODULE, path);

@@ -13,7 +13,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Without a valid one, git looks for another repository, and the sandbox could have made that. */
+/* Without a valid HEAD, git looks for another repository, and the sandbox could have made that one. */
 static bool is_valid_head(struct slice text) {
     struct slice line = slice_take_until(&text, '\n');
     size_t digits = 0;
@@ -23,7 +23,7 @@ static bool is_valid_head(struct slice text) {
                             (digits == line.length && (digits == 40 || digits == 64)));
 }
 
-/* Git removes the tables that it has merged. */
+/* Git removes the files on this list once it has merged them, so the list must name no file elsewhere. */
 static bool names_only_tables(struct slice text) {
     for (struct slice line; (line = slice_take_word(&text, "\n")).length;)
         if (!slice_is_word(line, "-.") || line.data[0] == '.')
@@ -99,20 +99,21 @@ static int filter(const struct gate_place *place, struct buffer *content, bool *
     }
 }
 
-/* Git compares the time of an index with that of each file, so the draft's is kept. */
+/* The file gets the draft's time, since git compares the time of an index with that of each file. */
 static bool fill(int file, const struct gate_place *place, const struct draft *draft, struct slice content) {
     struct stat status;
     bool keeps_mode = place_status(place, &status) == 0;
     mode_t mode = (keeps_mode && place->role != ROLE_SETTINGS ? status.st_mode : draft->mode) & ACCESSPERMS;
     if (keeps_mode && place->role == ROLE_SETTINGS)
-        mode &= status.st_mode | S_IXUSR; /* it may have credentials */
+        /* Settings may hold credentials, so their mode is never widened. */
+        mode &= status.st_mode | S_IXUSR;
     return ftruncate(file, 0) == 0 && lseek(file, 0, SEEK_SET) == 0 && descriptor_write(file, content) &&
            fchmod(file, mode | S_IRUSR) == 0 && fstat(draft->file, &status) == 0 &&
            futimens(file, (struct timespec[]){status.st_atim, status.st_mtim}) == 0 &&
            (!draft->is_synced || fsync(file) == 0);
 }
 
-/* What the sandbox wrote is what it reads next, so it need not be translated back. */
+/* Caches the index that the sandbox wrote as its next view, which saves translating the real one back. */
 static void keep_as_view(struct gate *gate, struct draft *index, int real) {
     draft_release(&gate->index_view);
     if (fstat(real, &index->real) == 0)

@@ -54,7 +54,7 @@ int lock_file(const struct gate_place *place) {
     return -1;
 }
 
-/* They would stop the host's git until someone removed them by hand. */
+/* Locks that the sandbox left would stop the host's git until someone removed them by hand. */
 void locks_remove_all(struct gate *gate) {
     list_each (link, &gate->locks) {
         const struct lock *lock = CONTAINER_OF(link, struct lock, link);

@@ -1,5 +1,6 @@
-/* Git's lock files. The sandbox takes the real one, so the two sides exclude each other. It can write, rename
- * or remove only one that it took itself: the host's git puts its own in place unseen. */
+/* Git's lock files. The sandbox takes the real lock file, so git inside and git outside exclude each other.
+ * It can write, rename or remove only a lock that it took itself, since git outside renames its own lock into
+ * place without the gate judging the content. */
 #pragma once
 
 #include "netpolicy/gate/place.h"
@@ -7,6 +8,6 @@
 int lock_take(const struct gate_place *place, mode_t mode);
 /* The real file, open for reading and writing; -1 unless the sandbox holds the lock. */
 int lock_file(const struct gate_place *place);
-/* After the file was renamed or removed. */
+/* Call this after the lock file was renamed or removed. */
 void lock_forget(const struct gate_place *place);
 void locks_remove_all(struct gate *gate);

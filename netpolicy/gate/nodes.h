@@ -26,7 +26,7 @@ struct nodes {
 /* `name` is that of a child of the node, or NULL for the node itself. */
 int nodes_find_place(struct nodes *nodes, const struct node *node, const char *name,
                      struct gate_place *place);
-/* With one more reference; NULL past the limit. */
+/* Returns the node with one more reference, or NULL if there are too many nodes. */
 struct node *nodes_look_up(struct nodes *nodes, struct node *parent, const char *name,
                            const struct stat *status);
 void nodes_forget(struct nodes *nodes, struct node *node, uint64_t count);

@@ -119,7 +119,8 @@ static void on_symlink(fuse_req_t request, const char *target, fuse_ino_t parent
     reply_entry(request, problem ? problem : gate_make_link(&place, target), parent, name, &place);
 }
 
-/* A second name would be judged by other rules than the first. Git renames where it cannot link. */
+/* Hard links are refused, since a second name could be judged by other rules than the first. Git renames a
+ * file where it cannot link it. */
 static void on_link(fuse_req_t request, fuse_ino_t number, fuse_ino_t parent, const char *name) {
     fuse_reply_err(request, EPERM);
 }

@@ -154,7 +154,8 @@ static void find_role(struct gate_place *place, struct names names) {
         refuse_writes(place, "some file systems take that name for another");
 }
 
-/* Another's worktree may be out of the sandbox's view, and git would then prune it. */
+/* The checkout of a worktree that the sandbox did not make may be out of its view, and git would then prune
+ * the worktree. So it is shown as locked. */
 static void guard_worktree(struct gate_place *place, struct names names) {
     if (names.count == 1 && name_may_mean(names.items[0], "gitdir"))
         refuse_writes(place, REDIRECTS);
@@ -169,7 +170,7 @@ static void descend(struct gate_place *place, struct names *names) {
     names->count--;
 }
 
-/* What is at the first `length` bytes of the path, and then `ending`. */
+/* Opens the path that consists of the first `length` bytes of the place's path and then `ending`. */
 static int open_part(const struct gate_place *place, size_t length, const char *ending, int flags) {
     AUTO_FREE char *below =
         memory_format("%.*s%s", (int)(place->path + length - place->below), place->below, ending);
@@ -181,7 +182,8 @@ static bool has_head(const struct gate_place *place) {
     return file >= 0;
 }
 
-/* A submodule's name may have slashes in it. False if the path is in none. */
+/* Moves down to a submodule's git folder, whose name may have slashes in it. It returns false if the path is
+ * in no submodule. */
 static bool enter_submodule(struct gate_place *place, struct names *names) {
     descend(place, names);
     while (names->count) {
@@ -200,7 +202,8 @@ static bool is_claimed(const struct gate_place *place) {
     return flock(folder, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
 }
 
-/* Git outside would prune it too. It may be from an earlier sandbox's /tmp. */
+/* A worktree whose checkout is gone counts as the sandbox's own, since git outside would prune it too. The
+ * checkout may have been in an earlier sandbox's /tmp. */
 static bool adopt_if_orphaned(const struct gate_place *place) {
     AUTO_BUFFER struct buffer text = {0};
     AUTO_ARENA struct arena arena = {0};
@@ -247,11 +250,11 @@ static void find_in_git_folder(struct gate_place *place, struct names names) {
         place->is_kept = false;
     else if (place->git_length != place->common_length)
         guard_worktree(place, names);
-    /* A worktree's folder comes and goes. */
+    /* A worktree's git folder can be removed, so nothing in it is stable. */
     place->is_stable &= place->git_length == place->common_length;
 }
 
-/* Like path_below(), for every spelling. */
+/* Like path_below(), but it accepts every spelling that a file system may take for the same name. */
 static const char *find_rest(const char *folder, const char *path) {
     char outer[NAME_MAX + 1];
     char inner[NAME_MAX + 1];

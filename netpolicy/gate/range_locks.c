@@ -15,7 +15,7 @@ struct attempt {
     struct list link;
     fuse_req_t request;
     int file;
-    int operation; /* flock()'s, or 0 */
+    int operation; /* the operation for flock(), or 0 for a lock on `range` */
     struct flock range;
 };
 

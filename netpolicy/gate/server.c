@@ -13,7 +13,8 @@ enum {
     LINGER_NS = 100 * 1000
 };
 
-/* Git touches a pack whenever it needs an object from it, which must not empty the kernel's cache. */
+/* Git updates a pack's time whenever it would write an object that is in it. That must not empty the kernel's
+ * cache. */
 static void on_init(void *context, struct fuse_conn_info *connection) {
     connection->want &= ~(FUSE_CAP_AUTO_INVAL_DATA | FUSE_CAP_SPLICE_READ);
 }
@@ -24,7 +25,8 @@ static int64_t nanoseconds(void) {
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* Git's requests come in runs, and waking up for each takes longer than answering it. */
+/* After an answer this spins briefly before it sleeps. Git's requests come in bursts, and waking up for each
+ * takes longer than answering it. */
 static bool serve(int device, int sandbox, struct error *error) {
     struct fuse_buf request = {0};
     struct pollfd watched[] = {{device, POLLIN}, {sandbox, POLLIN}};

@@ -4,5 +4,6 @@
 #include "base/error.h"
 #include "netpolicy/gate/gate.h"
 
-/* Until `sandbox`, a descriptor of its first process, says that it has ended. Takes the mounted device. */
+/* Serves until the sandbox ends. `sandbox` is a descriptor of its first process. This takes over `device`,
+ * the mounted FUSE device. */
 bool server_run(struct gate *gate, int device, int sandbox, struct error *error);

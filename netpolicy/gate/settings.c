@@ -10,7 +10,7 @@ enum {
     PRIVATE_FILE_LIMIT = 64
 };
 
-/* How the sandbox's view of one file differs from it. */
+/* How the sandbox's view of one settings file differs from the real file. */
 struct private_settings {
     struct list link;
     struct arena arena;
@@ -26,7 +26,7 @@ struct merge {
     struct table shown;   /* the real settings, by what the sandbox sees of them */
     struct table written; /* the sandbox's, by name and value */
     struct table written_names;
-    struct table remotes; /* the names of those that will have an address */
+    struct table remotes; /* the names of the remotes that will have an address */
     struct table real_remotes;
     struct table private_names;
     struct private_settings *private;
@@ -41,8 +41,9 @@ static bool turns_sparse_index_off(const struct git_setting *setting) {
     return git_setting_is(setting, "index.sparse") && !git_setting_is_true(setting);
 }
 
-/* With the others that are left out, git would write an index that cannot be checked whole, or repack after
- * each commit. */
+/* Removes a setting's credentials, and returns false if the sandbox is not to see it at all. Besides
+ * credentials, that is true of settings that would make git write an index that the gate cannot check whole,
+ * or repack after each commit. */
 static bool make_shown(struct arena *arena, struct git_setting *setting) {
     return git_setting_drop_credentials(arena, setting) && !git_setting_is(setting, "core.splitindex") &&
            !git_setting_is(setting, "gc.auto") && !git_setting_is(setting, "maintenance.auto") &&
@@ -108,13 +109,15 @@ static bool is_address(const struct git_setting *setting) {
     return slice_ends_with(slice_of(setting->key), SLICE("url"));
 }
 
-/* Any other refspec lets the user's next fetch move or prune their own branches. */
+/* A fetch refspec must write below refs/remotes. Any other would let the user's next fetch move or prune
+ * their own branches. */
 static bool only_tracks(const struct git_setting *setting) {
     const char *target = setting->value ? strchr(setting->value, ':') : NULL;
     return !git_setting_is(setting, "remote.*.fetch") || !target || path_below("refs/remotes", target + 1);
 }
 
-/* A path could lead to a repository that the sandbox made, and git takes an unknown remote for a path. */
+/* A remote must be on the network or be one that is configured. A path could lead to a repository that the
+ * sandbox made, and git takes an unknown remote's name for a path. */
 static bool may_add(const struct merge *merge, const struct git_setting *setting) {
     enum setting_kind kind = git_setting_kind(setting);
     if (has_credentials(merge->arena, setting))
@@ -170,7 +173,7 @@ static bool is_of_remote(const struct git_setting *setting) {
     return strcmp(setting->section, "remote") == 0 && setting->subsection;
 }
 
-/* Git sets upstreams and the like all the time, and nobody wants to read of that. */
+/* Git sets upstream branches and the like all the time, so those changes get no notice. */
 static bool is_worth_telling(const struct git_setting *setting) {
     return !setting->subsection && !strstr(setting->key, "sparse") && strcmp(setting->section, "lfs") != 0 &&
            strcmp(setting->section, "extensions") != 0;
@@ -215,7 +218,8 @@ static git_config choose_additions(struct merge *merge, const git_config *writte
     return added;
 }
 
-/* Once a remote of the user's was gone, their `git push origin` would go to a folder of that name. */
+/* The sandbox cannot remove a remote of the user's. If it were gone, the user's `git push origin` would go to
+ * a folder of that name. */
 static bool must_stay(const struct merge *merge, const struct git_setting *setting) {
     return is_of_remote(setting) && !table_get(&merge->remotes, NULL, slice_of(setting->subsection)) &&
            !table_get(&merge->place->gate->own_paths, NULL, remote_key(merge, setting));
@@ -243,7 +247,7 @@ static struct slice section_of(struct arena *arena, const struct git_setting *se
         &(struct git_setting){.section = setting->section, .subsection = setting->subsection, .key = ""}));
 }
 
-/* Copies the text up to `part`, and moves it past that. */
+/* Copies `text` up to the start of `part`, and advances `text` to the end of `part`. */
 static void copy_up_to(struct buffer *out, struct slice *text, struct slice part) {
     size_t before = (size_t)(part.data - text->data);
     buffer_append(out, slice_first(*text, before));

@@ -7,5 +7,5 @@
 int settings_show(const struct gate_place *place, struct buffer *shown);
 /* What the real file becomes when the sandbox writes `written`. The caller holds the lock. */
 int settings_merge(const struct gate_place *place, struct slice written, struct buffer *merged);
-/* Names those that stayed inside. */
+/* Adds a notice that names the changes that stayed in the sandbox's view. */
 void settings_finish(struct gate *gate);

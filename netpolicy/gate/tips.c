@@ -7,7 +7,8 @@ enum {
     REF_SIZE_LIMIT = 80,
 };
 
-/* False if it is no ref of the user's own, or has had this value before. */
+/* Remembers the ref's present value. It returns false if the place is no local ref, or if the value was seen
+ * before. */
 static bool note_value(const struct gate_place *place, struct buffer *line) {
     struct table *tips = &place->gate->seen_tips;
     const char *name = place->path + place->git_length;

@@ -4,9 +4,9 @@
 
 #include "netpolicy/gate/place.h"
 
-/* Both pass over any place but a branch. */
+/* These two do nothing unless the place is a local ref. */
 void tips_before_change(const struct gate_place *place);
 void tips_after_change(const struct gate_place *place);
-/* What the user fetches during the run counts as theirs, until the sandbox writes where those refs are kept.
- */
+/* Commits that the user fetches during the run count as the user's, until the sandbox writes to where
+ * remote-tracking branches are kept. This records that it has. */
 void tips_note_writing(const struct gate_place *place);

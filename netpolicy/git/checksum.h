@@ -1,5 +1,5 @@
-/* The SHA-1 or SHA-256 that ends git's index. It protects nothing, and loading libcrypto would slow every
- * launch. */
+/* The SHA-1 or SHA-256 that ends git's index and names its objects. It is computed here because loading
+ * libcrypto would slow every launch. */
 #pragma once
 
 #include "base/slice.h"
@@ -9,7 +9,7 @@ enum {
     SHA256_SIZE = 32,
 };
 
-/* `size` chooses the function. */
+/* `size` is SHA1_SIZE or SHA256_SIZE, and chooses the function. */
 void checksum_compute(struct slice content, size_t size, char *checksum);
 
 /* Pads the content as MD5, SHA-1 and SHA-256 all do. `bits` is its length, in the digest's byte order. */

@@ -169,7 +169,8 @@ bool git_setting_is_true(const struct git_setting *setting) {
     return !setting->value || !name_is_listed(falsehoods, setting->value);
 }
 
-/* Over HTTP a token often stands in the user's place. Elsewhere a user alone is no secret. */
+/* Removes the user and password from an address. Over HTTP a token often stands in the user's place, so a
+ * user alone is removed too. With other schemes a user alone is no secret. */
 static const char *without_user(struct arena *arena, const char *text, bool may_lack_scheme) {
     const char *scheme_end = text ? strstr(text, "://") : NULL;
     const char *host = scheme_end ? scheme_end + strlen("://") : may_lack_scheme ? text : NULL;

@@ -25,7 +25,7 @@ static size_t number_at(struct slice bytes, size_t offset, size_t width) {
     return number;
 }
 
-/* Git checks this when it adds a path, and not when it checks one out. */
+/* Git checks a path when it adds it to the index, but not when it checks the file out, so we must. */
 static bool is_ordinary_path(struct slice path) {
     bool is_ordinary = path.length > 0 && path.length < NAME_LENGTH_MASK;
     while (path.length && is_ordinary) {
@@ -83,13 +83,15 @@ static bool take_entry(struct slice *rest, size_t version, size_t hash_size, str
 }
 
 static bool has_only_plain_extensions(struct slice rest, size_t hash_size) {
-    /* Git looks for this one at a fixed distance from the end. */
+    /* Git looks for the EOIE extension at a fixed distance from the end, and it says where other extensions
+     * start. */
     size_t distance = 12 + 2 * hash_size;
     if (rest.length >= distance && memcmp(rest.data + rest.length - distance, "EOIE", 4) == 0)
         return false;
     while (rest.length >= 8 + hash_size) {
         size_t size = 8 + number_at(rest, 4, 4);
-        if (size > rest.length || rest.data[0] < 'A' || rest.data[0] > 'Z') /* only these are optional */
+        /* Only an extension that starts with a capital is optional. */
+        if (size > rest.length || rest.data[0] < 'A' || rest.data[0] > 'Z')
             return false;
         rest = slice_skip(rest, size);
     }
@@ -164,7 +166,8 @@ static void translate_entry(const struct index_entry *entry, void *context) {
     translating->count++;
 }
 
-/* Two of them hold the offsets of entries, and git does without. */
+/* The extensions EOIE and IEOT hold offsets of entries, which have changed. They are dropped, since git can
+ * do without them. */
 static void copy_extensions(struct slice rest, size_t hash_size, struct buffer *out) {
     while (rest.length >= 8 + hash_size) {
         struct slice extension = slice_first(rest, 8 + number_at(rest, 4, 4));

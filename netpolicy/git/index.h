@@ -11,7 +11,7 @@ enum {
 struct index_entry {
     struct slice path; /* valid during the visit */
     struct slice object;
-    struct slice stored; /* all of it */
+    struct slice stored; /* the entry's bytes in the index */
     bool is_submodule;
     bool skips_worktree;
     bool is_folder; /* in a sparse index, it stands for all that is below */
@@ -26,9 +26,10 @@ bool git_index_read(struct slice index, size_t hash_size, index_visitor *visit, 
 struct index_translation {
     struct identity from; /* the owner of the files */
     struct identity to;
-    bool (*skips_worktree)(const struct index_entry *entry, void *context); /* what it is to be */
+    bool (*skips_worktree)(const struct index_entry *entry, void *context); /* gives an entry's new mark */
     void *context;
 };
 
-/* Leaves an index alone in which nothing changes, or whose entries cannot be read. */
+/* Changes the owner and the skip-worktree marks of the entries. The index stays as it is if nothing changes,
+ * or if its entries cannot be read. */
 void git_index_translate(struct buffer *index, size_t hash_size, const struct index_translation *translation);

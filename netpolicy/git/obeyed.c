@@ -37,7 +37,7 @@ static const char *expand(struct arena *arena, const char *path) {
     return home ? arena_format(arena, "%s/%.*s", home, SLICE_ARGS(rest)) : path;
 }
 
-/* False if it is known already. */
+/* Returns false if the path is already on the list. */
 static bool add(struct reading *reading, enum obeyed_kind kind, const char *path, const char *relative) {
     vector_each (known, &reading->paths)
         if (known->kind == kind && strcmp(known->path, path) == 0)
@@ -72,7 +72,8 @@ static bool is_file(const struct reading *reading, const char *name) {
            S_ISREG(status.st_mode);
 }
 
-/* The program if it is named by a path, and else the first script that it is given, as in `sh check`. */
+/* Adds the command's program if it is named by a path. Unless that path is relative, it also adds the first
+ * script among the arguments, as in `sh check`. */
 static void add_command(struct reading *reading, const char *command) {
     struct slice rest = slice_of(command);
     static const char *const interpreters[] = {"sh",   "bash", "python3", "python",

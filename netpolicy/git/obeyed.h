@@ -16,6 +16,6 @@ struct obeyed_path {
 };
 typedef VECTOR(struct obeyed_path) obeyed_vector;
 
-/* For the system's and the user's settings, and those of the repository with this git folder. `git_folder`
- * is NULL for none, and `checkout` for a bare one. */
+/* Lists the paths for the system's and the user's settings, and for those of the repository with this git
+ * folder. `git_folder` is NULL for no repository, and `checkout` is NULL for a bare one. */
 obeyed_vector git_obeyed_paths(struct arena *arena, const char *git_folder, const char *checkout);

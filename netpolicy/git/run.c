@@ -72,7 +72,8 @@ static char *const *make_environment(struct arena *arena, const struct git_call 
     return (char *const *)variables.items;
 }
 
-/* posix_spawn() cannot name a user, but it can make the real one the effective one. */
+/* posix_spawn() cannot choose a user, but it can make the real user the effective one. So our real ids are
+ * the owner's while git is started. */
 static bool lend_real_ids(struct identity identity) {
     return setgroups(0, NULL) == 0 && setresgid(identity.group, (gid_t)-1, (gid_t)-1) == 0 &&
            setresuid(identity.user, (uid_t)-1, (uid_t)-1) == 0;

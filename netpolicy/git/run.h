@@ -25,7 +25,7 @@ struct git_run {
 
 #define GIT_WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* The first on the caller's PATH that is not below the working directory; NULL if there is none. */
+/* The first git on the caller's PATH that is not below the working directory, or NULL if there is none. */
 const char *git_program(void);
 void git_program_set(const char *path);
 
@@ -34,6 +34,7 @@ bool git_allow_running(int rules, struct error *error);
 
 /* False unless it exits with 0; the error then has what git said. `output` may be NULL. */
 bool git_run(const struct git_call *call, struct buffer *output, struct error *error);
-/* The same in two steps, so that several run at once. Afterwards `capture.status` is its wait status. */
+/* git_run() in two steps, so that several gits can run at once. Afterwards `capture.status` is the wait
+ * status. */
 bool git_start(struct git_run *run, const struct git_call *call, struct error *error);
 bool git_finish(struct git_run *run, struct buffer *output, struct error *error);

@@ -1,6 +1,6 @@
 #include "netpolicy/git/setting_kinds.h"
 
-/* Names have spaces between them. One that ends in a dot stands for all that start so. */
+/* The names are separated by spaces. A name that ends in a dot stands for every setting with that prefix. */
 static const struct {
     enum setting_kind kind;
     const char *names;
@@ -55,7 +55,8 @@ static bool is_among(struct slice names, struct slice name) {
     return false;
 }
 
-/* "helper::address" and "scheme://" name a program, and git hands a leading "-" to others as an option. */
+/* "helper::address" and an unknown "scheme://" make git run a helper program. An address that starts with "-"
+ * could reach another program as an option. */
 static bool names_helper(const char *address) {
     const char *scheme_end = strstr(address, "://");
     struct slice scheme = {address, scheme_end ? (size_t)(scheme_end - address) : 0};

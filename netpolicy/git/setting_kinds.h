@@ -1,4 +1,4 @@
-/* What each of git's settings can do. One that is not known may run a program. */
+/* What each of git's settings can do. A setting that is not listed is assumed to be able to run a program. */
 #pragma once
 
 #include "netpolicy/git/config.h"

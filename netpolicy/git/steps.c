@@ -21,7 +21,7 @@ static bool has_plain_steps(struct slice content) {
     return true;
 }
 
-/* Any other is a program. */
+/* Git runs any other merge strategy as a program. */
 static bool is_built_in_strategy(struct slice content) {
     struct slice name = slice_trim(content);
     return !name.length || slice_equals(name, SLICE("ort")) || slice_equals(name, SLICE("recursive")) ||

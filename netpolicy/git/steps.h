@@ -3,7 +3,7 @@
 
 #include "base/slice.h"
 
-/* A line of a list of steps. */
+/* Whether this line of a todo list runs no command. */
 bool git_step_runs_nothing(struct slice line);
 /* Whether the file with this name could make git run a program, or write outside the checkout. */
 bool git_state_file_matters(const char *name);

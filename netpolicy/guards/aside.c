@@ -11,11 +11,13 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Git prints the path that it cannot find, and nothing can ever be below /dev/null. */
+/* Git prints the path that it cannot find, and so shows this message. No such path can ever exist below
+ * /dev/null. */
 #define SIGNPOST "gitdir: /dev/null/netpolicy set this repository aside; see netpolicy restore --help\n"
 #define IGNORE_ALL "# netpolicy set this folder aside.\n*\n"
 
-/* A sandbox could lock a folder to keep something in it. */
+/* Gives the owner full access to the folder, since a sandbox could make it read-only to keep something from
+ * being moved. */
 static int writable(int folder) {
     struct stat status;
     AUTO_FREE char *path = memory_format("/proc/self/fd/%d", folder);
@@ -29,7 +31,7 @@ static bool write_new(int folder, const char *name, struct slice content, mode_t
     return file >= 0 && descriptor_write(file, content);
 }
 
-/* Nothing that is there is lost. */
+/* Frees the name by renaming whatever has it, so that nothing is lost. */
 static bool make_room(int folder, const char *name) {
     char ending[9];
     random_hex(ending, sizeof ending - 1);
@@ -62,7 +64,8 @@ static void disable_head(struct folder *folder, void *has_failed) {
             !aside_move(folder->descriptor, entries_find_any_case(&folder->entries, "HEAD")->name);
 }
 
-/* With their HEADs, the git folders in it would still open from a shell, or through a .git file. */
+/* Each HEAD in the moved folder is set aside too. Otherwise git would still open the repository from a shell
+ * inside it, or through a .git file. */
 bool aside_move_repository(int parent, const char *name) {
     AUTO_FREE char *moved = memory_format("%s" ASIDE_ENDING, name);
     bool has_failed = false;
@@ -79,7 +82,8 @@ static int enter(int parent, const char *name) {
     return make_room(parent, name) && mkdirat(parent, name, 0777) == 0 ? folder_open(parent, name) : -1;
 }
 
-/* Makes the folders on the way, and leaves in `last` the name that is to go in the one that it returns. */
+/* Opens the folder below NAME.disabled in which the file belongs, and makes it if need be. `*last` becomes
+ * the file's name there. */
 static int open_place(struct arena *arena, int parent, const char *name, const char *below,
                       const char **last) {
     int folder = fcntl(parent, F_DUPFD_CLOEXEC, 0);

@@ -13,10 +13,10 @@ bool aside_move(int parent, const char *name);
 /* `name` is a checkout's .git, or the HEAD of another git folder. Leaves a .git file behind that makes git
  * fail there, where it would otherwise go on in the repository around it. */
 bool aside_move_repository(int parent, const char *name);
-bool aside_is_signpost(int folder); /* whether its .git is that file */
+bool aside_is_signpost(int folder); /* whether the folder's .git is that file */
 
-/* For one file, at `below` ("/a/b", or "" for itself) in the folder `name`. The first moves it; the second
- * writes it. */
+/* These two set aside one file, which is at `below` in the folder `name`: "/a/b", or "" for `name` itself.
+ * The first moves the file. The second writes the given content. */
 bool aside_move_part(int parent, const char *name, const char *below);
 bool aside_write_part(int parent, const char *name, const char *below, struct slice content, mode_t mode);
 

@@ -6,7 +6,8 @@
 #include <fcntl.h>
 #include <sys/xattr.h>
 
-/* Its value is the file's stamp, so it lapses when the file is edited, copied or replaced. */
+/* The value of this extended attribute is the file's stamp, so the mark lapses when the file is edited,
+ * copied or replaced. */
 #define MARK "user.netpolicy.made"
 
 static int open_file(int folder, const char *name) {

@@ -1,6 +1,6 @@
-/* Files like .env, which usually hold keys. One that appears while a sandbox runs is that sandbox's to read
- * in any case, and most often its own work. It is marked when the sandbox ends, and stays in view until it
- * changes. */
+/* Files like .env usually hold keys, and are hidden. But a sandbox can read one that appears while it runs,
+ * and has most often written it. Such a file is marked when the sandbox ends, and later sandboxes see it
+ * until it changes. */
 #pragma once
 
 #include "base/memory.h"
@@ -8,5 +8,6 @@
 
 bool env_file_is_marked(int folder, const char *name);
 bool env_file_mark(int folder, const char *name);
-/* What keeps a file of the user's from being marked: its identity, and its place. */
+/* A stamp for the file's folder and name. A file with the place or the identity of one that the user had at
+ * launch is never marked. */
 const char *env_file_place(struct arena *arena, int folder, const char *name);

@@ -16,7 +16,7 @@ enum {
 };
 
 static bool limit_memory(void) {
-#ifndef __SANITIZE_ADDRESS__ /* whose shadow memory is past any limit */
+#ifndef __SANITIZE_ADDRESS__ /* the sanitizer's shadow memory is past any limit */
     struct rlimit limit;
     if (getrlimit(RLIMIT_DATA, &limit) < 0)
         return false;
@@ -27,7 +27,8 @@ static bool limit_memory(void) {
 #endif
 }
 
-/* No signal but SIGKILL keeps one from finishing, which it does as soon as the sandbox has ended. */
+/* All signals are blocked, so that a guard finishes its work. It exits by itself once the sandbox has ended.
+ */
 bool guard_begin(const char *name, struct arena *arena, fact_vector *facts, struct error *error) {
     sigset_t all;
     sigfillset(&all);
@@ -77,7 +78,8 @@ void guard_give_up(const struct error *error) {
     _exit(EXIT_FAILURE);
 }
 
-/* The kernel takes a while to free what a watcher holds, and the caller must not wait for that. */
+/* The streams are closed before the exit. The kernel takes a while to free what a watcher holds, and whoever
+ * reads our output must not wait for that. */
 void guard_end(const struct notices *notices, bool has_succeeded) {
     bool is_heard = true;
     struct control_number kind;

@@ -38,11 +38,12 @@ static bool spawn(struct guard *guard, const struct guards *guards, int record, 
 
 enum outcome {
     OUTCOME_DONE,
-    OUTCOME_FAILED, /* and it has said why */
+    OUTCOME_FAILED, /* the guard has said why */
     OUTCOME_DIED,
 };
 
-/* Nobody waits for the watcher's exit, which takes the kernel some time. */
+/* Collects a guard's notices and its outcome. It does not wait for the watcher to exit, which takes the
+ * kernel some time. */
 static enum outcome hear_out(struct guard *guard, const struct guards *guards) {
     AUTO_BUFFER struct buffer storage = {0};
     enum outcome outcome = OUTCOME_DIED;
@@ -101,7 +102,7 @@ void guards_recover(struct guards *guards) {
     records_visit_abandoned(guards->arena, recover, guards);
 }
 
-/* Returns its socket, or -1. */
+/* Starts a guard, and returns the socket to it, or -1. */
 static int add_guard(struct guards *guards, struct guard guard, const int *peers, size_t count,
                      struct error *error) {
     if (!spawn(&guard, guards, guards->record.file, peers, count, error))
@@ -131,7 +132,8 @@ static bool guard_mount(struct guards *guards, struct mount *mount, const struct
 
 static bool start_all(struct guards *guards, const mount_vector *mounts, bool has_covers,
                       struct error *error) {
-    descriptor_vector ends[2] = {0}; /* of a pair for each sweeper: the watcher's, and its own */
+    /* A socket pair for each sweeper: the watcher's ends, and the sweepers'. */
+    descriptor_vector ends[2] = {0};
     bool has_started = true;
     vector_each (fact, guards->facts) {
         int pair[2];
@@ -192,7 +194,7 @@ bool guards_await(const struct guards *guards, struct error *error) {
            fail(error, "cannot record what is in the mounts: %m");
 }
 
-/* After a launch that failed before their sweeper was started. */
+/* A sweeper removes its mount's placeholders. This does so for the mounts whose sweeper was never started. */
 static void remove_placeholders(const struct guards *guards) {
     vector_each (fact, guards->facts) {
         bool has_sweeper = fact->kind != FACT_MOUNT;
@@ -206,7 +208,8 @@ static void remove_placeholders(const struct guards *guards) {
     }
 }
 
-/* A sweeper waits for the watcher and for its gate, so those come before it. */
+/* The guards are heard in the order in which they started, since a sweeper ends only after the watcher and
+ * its gate. */
 bool guards_finish(struct guards *guards) {
     bool has_succeeded = true;
     bool is_swept = true;

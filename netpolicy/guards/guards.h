@@ -8,7 +8,7 @@
 
 struct guard {
     const char *role;
-    const struct fact *mount; /* NULL for the watcher */
+    const struct fact *mount; /* NULL for the watcher, which serves all mounts */
     pid_t pid;
     int socket;
 };
@@ -20,14 +20,16 @@ struct guards {
     fact_vector *facts; /* those of the survey */
     VECTOR(struct guard) all;
     struct record record;
-    int watcher;  /* a socket to it; 0 if there is none */
-    int hang_ups; /* becomes readable if one ends; 0 if there are none */
+    int watcher;  /* a socket to the watcher; 0 if there is none */
+    int hang_ups; /* becomes readable if a guard ends; 0 if there are none */
 };
 
-/* In this order. The first sweeps after runs that ended in a crash, and comes before the survey. */
+/* Call these in this order. guards_recover() sweeps the mounts of runs that crashed, and comes before the
+ * survey. */
 void guards_recover(struct guards *guards);
 bool guards_start(struct guards *guards, const char *id, const mount_vector *mounts, struct error *error);
 bool guards_show_sandbox(const struct guards *guards, pid_t init, struct error *error);
 bool guards_await(const struct guards *guards, struct error *error);
-/* Once the sandbox has ended, or the launch has failed. False if one of them could not do its work. */
+/* Call this once the sandbox has ended or the launch has failed. It returns false if a guard could not do its
+ * work. */
 bool guards_finish(struct guards *guards);

@@ -20,14 +20,16 @@ struct search {
     string_vector stamps;
 };
 
-/* The name counts too, since a file that was harmless under one may not be under another. */
+/* The file's name is part of its stamp, since content that was harmless under one name may not be under
+ * another. */
 static void note(struct search *search, const struct folder *folder, const char *name) {
     vector_push(search->arena, &search->stamps,
                 arena_format(search->arena, "%s/%s",
                              stamp_take(search->arena, folder->descriptor, name, STAMP_CHANGED), name));
 }
 
-/* A submodule's git folder names its checkout. */
+/* core.worktree is harmless if it names the repository's own checkout in the mount, as it does in a
+ * submodule. */
 static bool is_own_checkout(const struct search *search, const struct folder *folder,
                             const struct git_setting *setting) {
     if (!git_setting_is(setting, "core.worktree") || !setting->value || setting->value[0] != '.')
@@ -68,8 +70,8 @@ static bool has_plain_index(const struct folder *folder, bool is_worktree) {
     return git_index_read(buffer_slice(&index), git_hash_size(&config), ignore_entry, NULL);
 }
 
-/* Git takes settings and hooks from a common folder that has no HEAD, which the sweep takes for an ordinary
- * one. */
+/* A worktree's commondir must lead to a real git folder. Git would also take settings and hooks from a folder
+ * with no HEAD, which the sweep does not check. */
 static bool is_worktree_in_its_place(const struct folder *folder) {
     AUTO_BUFFER struct buffer text = {0};
     return folder_read_file(folder->descriptor, "commondir", PATH_MAX, &text) &&

@@ -77,7 +77,7 @@ bool history_has(const fact_vector *facts, const char *checkout, const char *pat
             known = fact;
     const char *git_folder = checkout ? git_follow_file(&arena, checkout, ".git") : NULL;
     const struct fact *tips = git_folder ? find_tips(facts, git_folder) : NULL;
-    if (!tips && known) /* a clone of it has the same commits */
+    if (!tips && known) /* a new clone of that checkout has the same commits */
         tips = find_tips(facts, known->text.data);
     const char *relative = checkout ? path_below(checkout, path)
                            : known  ? path_below(known->path, path)

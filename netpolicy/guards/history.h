@@ -1,4 +1,4 @@
-/* What the repositories held at launch, asked of git. */
+/* Asks git what the repositories held at launch. */
 #pragma once
 
 #include "netpolicy/records/facts.h"

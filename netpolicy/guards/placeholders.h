@@ -12,7 +12,7 @@ struct placeholder {
 };
 typedef VECTOR(struct placeholder) placeholder_vector;
 
-/* `top` is the mount's folder. Whatever the user has put in one meanwhile stays. */
+/* `top` is the mount's folder. A placeholder is not removed if the user has put something in it meanwhile. */
 placeholder_vector placeholders_hold(struct arena *arena, const fact_vector *facts, const struct fact *mount,
                                      int top);
 void placeholders_remove(const placeholder_vector *placeholders, int top);

@@ -62,7 +62,8 @@ static bool is_still_stashed(const char *git_folder, const char *commit) {
     return strstr(buffer_string(&stashes), commit) != NULL;
 }
 
-/* Git itself moves and removes the other refs as a matter of course. */
+/* Only branches, tags, the stash and notes are reported. Git moves and removes other refs as a matter of
+ * course. */
 static void note_loss(struct arena *arena, const char *git_folder, const struct ref *ref,
                       struct notices *notices) {
     const char *branch = path_below("refs/heads", ref->name);
@@ -82,7 +83,7 @@ static void note_loss(struct arena *arena, const char *git_folder, const struct 
                 ref->now ? change : "deleted", old);
 }
 
-/* The gate refuses these, but cannot see them among packed refs. */
+/* The gate refuses new refs below refs/replace, but does not see those that are written into packed-refs. */
 static void note_replacements(const struct refs *refs, const char *git_folder, struct slice listing,
                               struct notices *notices) {
     while (listing.length) {
@@ -95,7 +96,7 @@ static void note_replacements(const struct refs *refs, const char *git_folder, s
     }
 }
 
-/* For `git log --stdin`; empty if no ref has moved. */
+/* Lists the range of new commits for `git log --stdin`. The range is empty if no ref has moved. */
 static void list_new_commits(const struct refs *refs, struct slice listing, bool trusts_remotes,
                              struct buffer *range) {
     while (listing.length) {
@@ -113,7 +114,8 @@ static void list_new_commits(const struct refs *refs, struct slice listing, bool
             buffer_append_format(range, "^%s\n", *commit);
 }
 
-/* As paths in the repository: the usual ones at its top, and each other that was behind a gate. */
+/* Lists the settings as paths in the repository: the usual names at its top, and any other path that was
+ * behind a gate. */
 static string_vector find_settings(struct arena *arena, const fact_vector *facts, const char *git_folder) {
     string_vector paths = {0};
     const char *checkout = NULL;
@@ -138,7 +140,8 @@ static bool has_path_below(struct slice paths, const char *folder) {
     return false;
 }
 
-/* The gate kept these from the checkout, but a later run takes every commit for the user's. */
+/* The gate kept changed settings out of the checkout, but not out of commits. The user is told, since a later
+ * run trusts every commit that is there at its launch. */
 static void note_committed_settings(const fact_vector *facts, struct refs *refs, const char *git_folder,
                                     struct slice listing, struct notices *notices) {
     AUTO_BUFFER struct buffer input = {0};

@@ -4,6 +4,6 @@
 #include "netpolicy/records/facts.h"
 #include "netpolicy/records/notices.h"
 
-/* For the repositories in one mount: each ref that has lost commits, and the settings that new commits
- * change. */
+/* Adds notices for the repositories in one mount: one for each ref that has lost commits, and one for each
+ * settings path that new commits change. */
 void ref_changes_note(const fact_vector *facts, const char *source, struct notices *notices);

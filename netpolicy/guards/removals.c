@@ -36,7 +36,8 @@ bool removal_receive(int listener, struct removal *removal) {
     return true;
 }
 
-/* The caller can change its path meanwhile, and gains by that no more than it could ask for. */
+/* The caller can change the path in its memory meanwhile. That is harmless, since it could have asked for the
+ * other path directly. */
 bool removal_find_folder(const struct removal *removal, int processes, struct stat *status) {
     AUTO_FREE char *start = removal->folder == AT_FDCWD || removal->path[0] == '/'
                                 ? memory_format("%d/cwd", removal->caller)

@@ -18,7 +18,7 @@ struct removal {
 };
 
 enum {
-    REMOVAL_GOES_ON = -1 /* the kernel then does as it would have */
+    REMOVAL_GOES_ON = -1 /* the kernel carries out the call as usual */
 };
 
 void removals_prepare(int listener);
@@ -26,5 +26,5 @@ void removals_prepare(int listener);
 bool removal_receive(int listener, struct removal *removal);
 /* `processes` is the /proc in which the caller has its id. */
 bool removal_find_folder(const struct removal *removal, int processes, struct stat *status);
-/* With 0, an errno, or REMOVAL_GOES_ON. */
+/* `outcome` is 0, an errno, or REMOVAL_GOES_ON. */
 void removal_answer(int listener, const struct removal *removal, int outcome);

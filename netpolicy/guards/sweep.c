@@ -49,7 +49,7 @@ bool sweep_report(struct notices *notices, bool is_done, const char *path, const
     return is_done;
 }
 
-/* Another sandbox's sweep may have been quicker. */
+/* A path that is already gone is no failure, since another sandbox's sweep may have been quicker. */
 static void report(struct walk *walk, bool is_done, const char *path) {
     if (is_done || errno != ENOENT)
         sweep_report(walk->sweep->notices, is_done, path, IS_NEW);
@@ -58,9 +58,9 @@ static void report(struct walk *walk, bool is_done, const char *path) {
 struct settings {
     struct walk *walk;
     struct arena *arena;
-    const char *checkout; /* if it is new; else NULL */
+    const char *checkout; /* the checkout's top if the checkout is new; else NULL */
     const char *path;
-    string_vector unknown; /* below it */
+    string_vector unknown; /* the paths below `path` whose content no commit has */
     size_t known_count;
 };
 
@@ -98,7 +98,7 @@ static void judge_files(struct folder *folder, void *context) {
                        arena_format(settings->arena, "%s/%s", folder->path, entry->name));
 }
 
-/* What a commit of the user's has stays where it is. */
+/* Sets aside the settings at `path`, except for the files whose content is in a commit of the user's. */
 static void sweep_settings(struct walk *walk, int parent, const char *path, const char *checkout) {
     AUTO_ARENA struct arena arena = {0};
     const char *name = strrchr(path, '/') + 1;
@@ -122,7 +122,8 @@ static void sweep_settings(struct walk *walk, int parent, const char *path, cons
     report(walk, is_parted || aside_move(parent, name), path);
 }
 
-/* A link on the way could lead anywhere, so it is judged in the file's place. */
+/* Sweeps the settings at a relative path. A link on the way could lead anywhere, so the link is judged in
+ * place of the file. */
 static void sweep_path(struct walk *walk, int top, const char *top_path, const char *relative,
                        const char *checkout) {
     AUTO_ARENA struct arena arena = {0};
@@ -147,7 +148,8 @@ static bool is_excused(const struct walk *walk, const char *path, const char *id
            (was_there(walk, identity) || facts_find(facts, FACT_READ_ONLY, path));
 }
 
-/* The file system says which names it takes for these. */
+/* Each name is looked up, and not searched for in the listing, so that the file system decides which
+ * spellings match. */
 static void sweep_project_settings(struct walk *walk, const struct folder *folder, const char *path,
                                    const char *checkout) {
     AUTO_ARENA struct arena arena = {0};
@@ -184,7 +186,7 @@ static void find_git_folder(struct folder *folder, void *is_found) {
         entry->is_skipped = true;
 }
 
-/* A .git file is as safe as what it leads to, and that is swept if it is in a mount. */
+/* A .git file is safe if it leads into a mount, since the git folder there is swept too. */
 static bool is_unsafe_checkout(const struct walk *walk, const struct folder *folder, const char *path,
                                unsigned char type) {
     AUTO_ARENA struct arena arena = {0};
@@ -220,7 +222,8 @@ static void sweep_checkout(struct walk *walk, const struct folder *folder, const
             sweep_path(walk, folder->descriptor, path, fact->path, path);
 }
 
-/* Behind the gate, git's own places for worktrees and submodules were guarded too. */
+/* Whether the gate guarded this git folder. That includes those of the worktrees and submodules in a gated
+ * one. */
 static bool was_gated(const struct walk *walk, struct folder *folder) {
     AUTO_ARENA struct arena arena = {0};
     const char *rest = folder->inherited ? path_below(folder->inherited, folder->path) : NULL;
@@ -234,7 +237,8 @@ static bool was_gated(const struct walk *walk, struct folder *folder) {
     return is_gated;
 }
 
-/* Or is a copy of a hidden file, which only the user can have made. */
+/* Whether the file was hidden, or has the content of a hidden file. Only the user can have made such a copy.
+ */
 static bool was_hidden(const struct walk *walk, const char *path) {
     AUTO_BUFFER struct buffer content = {0};
     folder_read_file(AT_FDCWD, path, JUDGED_SIZE_LIMIT, &content);
@@ -300,7 +304,8 @@ bool sweep_vouches_for(const struct sweep *sweep, const char *path) {
     return !walk.has_found;
 }
 
-/* It could have no cover, since the sandbox may edit it and switch it with branches. */
+/* A committed .env file has no cover, since the sandbox may edit it and switch it with branches. So the user
+ * is told if it has changed. */
 static void check_committed_env_file(const struct sweep *sweep, const struct fact *file) {
     AUTO_ARENA struct arena arena = {0};
     const char *stamp = stamp_take(&arena, AT_FDCWD, file->path, STAMP_WRITTEN);

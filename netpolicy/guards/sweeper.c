@@ -93,7 +93,8 @@ static bool answer(struct sweep sweep, const struct control_message *request) {
            write_aside(&sweep, path, folder, buffer_slice(&content), (mode_t)mode);
 }
 
-/* Both peers hang up once they have nothing more to add. */
+/* Answers the gate and the watcher until both have hung up, which they do once they have nothing more to
+ * record. Then it waits for the sandbox to end. */
 static void await_end(const struct sweep *sweep) {
     AUTO_BUFFER struct buffer storage = {0};
     AUTO_CLOSE int sandbox = guard_hear_descriptor();

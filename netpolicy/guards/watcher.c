@@ -22,7 +22,7 @@ struct watcher {
     int sandbox;
     int processes; /* the host's /proc */
     int inner;     /* the sandbox's mount namespace */
-    int outer;     /* one in which nothing is covered, or -1 */
+    int outer;     /* a mount namespace in which nothing is covered, or -1 */
     int removals;  /* or -1 */
 };
 

@@ -31,7 +31,7 @@ struct watched_folder {
 /* A name in a folder, on the way to a cover or the covered name itself. */
 struct spot {
     struct list link;
-    struct spot *next; /* with the same name */
+    struct spot *next; /* the next spot with the same name in this folder */
     struct watched_folder *folder;
     const struct fact *cover;
     char *name;
@@ -39,17 +39,19 @@ struct spot {
     bool is_editors_copy;
 
     struct list unsettled;
-    uint64_t bare_until;    /* the events up to this byte of the queue are from before it was covered again */
-    uint64_t awaited_until; /* it was taken away */
+    /* The inotify events up to this byte count happened while the file had no cover. */
+    uint64_t bare_until;
+    uint64_t awaited_until; /* the file was removed, and is expected back by this time */
     uint64_t checked_at;    /* when check() is due, or 0 */
-    bool is_doubtful;       /* git obeys it, and the sandbox has had the chance to put its own here */
+    bool is_doubtful;       /* git obeys the file, and the sandbox has had the chance to put its own here */
     bool awaits_maker;      /* the next opening is that of the program that made the file */
     unsigned arrivals;
     unsigned opens;
     unsigned reads;
 };
 
-/* A cover's text is the mount's path in the sandbox, its own below that, and the stand-in's content. */
+/* A cover's text has three parts: the mount's path in the sandbox, the cover's path below that, and the
+ * stand-in's content. */
 static struct slice cover_text(const struct fact *cover, unsigned index) {
     struct slice text = cover->text;
     for (; index; index--)
@@ -105,7 +107,7 @@ static struct slice number_key(const int *number) {
     return (struct slice){(const char *)number, sizeof *number};
 }
 
-/* Our descriptor keeps a removed folder, and its watch, alive. */
+/* Drops the folders that were removed. Our descriptor would otherwise keep each one, and its watch, alive. */
 static void prune(struct watches *watches) {
     list_each (link, &watches->folders) {
         struct watched_folder *folder = CONTAINER_OF(link, struct watched_folder, link);
@@ -185,7 +187,7 @@ static void doubt(const struct watches *watches, struct spot *spot) {
     spot->is_doubtful = spot->cover->number & COVERS_OBEYED;
 }
 
-/* Whoever is writing it gets the time to finish. */
+/* The check is delayed, so that whoever is writing the file can finish. */
 static void check_soon(struct watches *watches, struct spot *spot) {
     if (!spot->checked_at)
         spot->checked_at = clock_now() + SAVING_MS;
@@ -243,7 +245,8 @@ static void on_arrival(struct watches *watches, struct spot *spot, uint32_t mask
         enter(watches, spot);
     if ((spot->is_doubtful && !hides_secret(spot)) || spot->rest[0])
         return;
-    bool was_bare = cover_again(watches, spot) != WAS_COVERED; /* if it is gone already, the events say how */
+    /* If the file is gone again, later events tell how. */
+    bool was_bare = cover_again(watches, spot) != WAS_COVERED;
     int queued = 0;
     spot->awaited_until = 0;
     if (spot->is_editors_copy || !(was_bare || spot->bare_until))
@@ -285,7 +288,8 @@ static void on_event(struct watches *watches, struct spot *spot, uint32_t mask, 
         spot->opens++;
 }
 
-/* Inotify does not say who opened a file, so any program but the one that made it counts. */
+/* Ends the sandbox if the file was used while it had no cover. Inotify does not say who opened a file, so
+ * every opening counts except the one that made it. */
 static void judge(const struct watches *watches, struct spot *spot) {
     if (hides_secret(spot) && (spot->opens || spot->reads))
         raise_alarm(watches, spot->cover,
@@ -330,7 +334,7 @@ static int settle(struct watches *watches) {
     return wait;
 }
 
-/* Events were lost, so one that is found bare may have been so for long. */
+/* Events were lost, so a file that is found without its cover may have been uncovered for a long time. */
 static void check_all(struct watches *watches) {
     list_each (link, &watches->folders)
         list_each (inner, &CONTAINER_OF(link, struct watched_folder, link)->spots) {

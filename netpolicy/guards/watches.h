@@ -12,7 +12,7 @@ struct watches {
     int inotify;
     int workshop;
     int record;
-    struct notices *notices; /* one of the kind NOTICE_FAILED means that the sandbox must end */
+    struct notices *notices; /* a NOTICE_FAILED among them means that the sandbox must end */
     /* Whether all that is now at the cover's path is from a commit of the user's. */
     bool (*is_known)(const struct watches *watches, const struct fact *cover);
     bool has_started; /* the command may be running */

@@ -27,7 +27,7 @@ bool mount_table_read(struct arena *arena, mount_table *table, struct error *err
         return false;
     for (struct slice rest = buffer_slice(&text); rest.length;) {
         struct slice line = slice_take_until(&rest, '\n');
-        slice_take_until(&line, ' '); /* its id and its parent's */
+        slice_take_until(&line, ' '); /* skips the mount's id and its parent's */
         slice_take_until(&line, ' ');
         struct mount_point point;
         point.device = take_field(arena, &line);

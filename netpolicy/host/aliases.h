@@ -12,5 +12,6 @@ struct mount_point {
 typedef VECTOR(struct mount_point) mount_table;
 
 bool mount_table_read(struct arena *arena, mount_table *table, struct error *error);
-/* For a canonical path, which need not exist. For a folder it includes mounts of what is inside. */
+/* `path` is canonical, and need not exist. For a folder, the result includes the mounts of anything inside
+ * it. */
 string_vector mount_table_aliases(const mount_table *table, struct arena *arena, const char *path);

@@ -4,15 +4,15 @@
 #include "base/folder.h"
 #include "base/slice.h"
 
-#define AGENT_WORKTREES "/.claude/worktrees" /* no settings, though it is among them */
+#define AGENT_WORKTREES "/.claude/worktrees" /* it holds checkouts, not settings */
 
-/* Editors, agents and git hook managers run what these say. */
+/* Editors, agents and git hook managers run commands that these files and folders name. */
 extern const char *const project_settings[];
 
-/* Whether some file system takes `name` for `plain`, which is ASCII. They ignore letter case, dots and spaces
- * at the end, and invisible characters, and fold a few other letters to ASCII ones. */
+/* Whether some file system takes `name` for `plain`, which is ASCII. File systems may ignore letter case,
+ * dots and spaces at the end, and invisible characters, and may fold a few other letters to ASCII ones. */
 bool name_may_mean(const char *name, const char *plain);
-/* The same for each of a list. */
+/* Whether name_may_mean() holds for any name on the list. */
 bool name_is_listed(const char *const *names, const char *name);
 bool name_is_project_settings(const char *name);
 /* A backup or a swap file. */
@@ -21,5 +21,5 @@ bool name_is_editors_copy(const char *name);
 bool name_is_env_file(const char *name);
 /* Whether a folder on this path is one that a package manager or a build fills, such as node_modules. */
 bool path_is_in_dependencies(const char *path);
-/* As a file system that ignores letter case would find it. One with the very name comes first. */
+/* Finds an entry by name_may_mean(), or returns NULL. An entry with exactly this name is preferred. */
 struct entry *entries_find_any_case(const entry_vector *entries, const char *name);

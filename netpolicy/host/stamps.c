@@ -3,7 +3,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-/* Inode numbers are used again, hence the time of birth. Device numbers change with a reboot. */
+/* The identity includes the time of birth, since inode numbers are reused. It leaves out the device number,
+ * which can change with a reboot. */
 const char *stamp_take(struct arena *arena, int folder, const char *name, enum stamp_depth depth) {
     struct statx status = {0};
     if (statx(folder, name, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &status) <

@@ -44,7 +44,7 @@ void cgroup_remove_abandoned(void) {
     hierarchy_move_back();
 }
 
-/* Until it is locked, another launcher can take it for abandoned; it is then made again. */
+/* Until the new group is locked, another launcher can remove it as abandoned. It is then made again. */
 static bool make_group(struct group *group, struct arena *arena, const char *parent, const char *id) {
     const char *path = arena_format(arena, "%s/" GROUP_PREFIX "%s", parent, id);
     for (int tries = 0; tries < 10 && (mkdir(path, 0755) == 0 || errno == EEXIST); tries++) {
@@ -103,7 +103,7 @@ static bool use_version_1(struct group *group, struct arena *arena, const char *
     return false;
 }
 
-/* A limit on processes can be kept without a cgroup. */
+/* A limit on processes needs no cgroup, since a resource limit can enforce it. */
 static bool is_required(const struct sandbox_settings *settings, enum controller controller) {
     return limits_was_asked(settings, controllers[controller].amount) && controller != CONTROLLER_PIDS;
 }
@@ -168,7 +168,7 @@ int cgroup_for_fork(const struct cgroup *cgroup) {
     return -1;
 }
 
-/* A thread that moves itself spares the kernel a lock that takes milliseconds. */
+/* Writing 0 moves only the calling thread, which spares the kernel a global lock that takes milliseconds. */
 bool cgroup_join(const struct cgroup *cgroup, struct error *error) {
     for (size_t i = 0; i < CONTROLLER_COUNT && cgroup->version == 1; i++)
         if (cgroup->groups[i].path && !descriptor_write(cgroup->groups[i].tasks, SLICE("0")))

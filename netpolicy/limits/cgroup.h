@@ -10,7 +10,7 @@ enum controller {
     CONTROLLER_COUNT,
 };
 
-/* A zeroed one limits nothing. */
+/* A zeroed struct limits nothing. */
 struct cgroup {
     int version;
     struct group {
@@ -26,14 +26,14 @@ struct cgroup_usage {
     bool has_hit_pids;
 };
 
-/* Fails only if a limit that was asked for needs a cgroup, and none can be had. `extra_pids` is room for our
- * own. */
+/* This fails only if a limit that was asked for needs a cgroup, and none can be made. `extra_pids` raises the
+ * limit on processes to make room for our own. */
 bool cgroup_make(struct cgroup *cgroup, struct arena *arena, const char *id,
                  const struct sandbox_settings *settings, unsigned extra_pids, struct error *error);
 int cgroup_for_fork(const struct cgroup *cgroup); /* see namespaces_fork() */
-/* In the sandbox's first process. */
+/* The sandbox's first process calls this. */
 bool cgroup_join(const struct cgroup *cgroup, struct error *error);
 struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup);
 void cgroup_remove(struct cgroup *cgroup);
-/* Those of launchers that were killed. */
+/* Removes the groups of launchers that were killed. */
 void cgroup_remove_abandoned(void);

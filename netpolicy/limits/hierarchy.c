@@ -63,7 +63,7 @@ bool group_write(const char *group, const char *file, const char *text) {
 
 static string_vector read_pids(struct arena *arena, const char *path) {
     AUTO_BUFFER struct buffer text = {0};
-    struct error ignored; /* it has gone, and so lists none */
+    struct error ignored; /* a file that is gone lists no process */
     string_vector pids = {0};
     file_read(path, LIST_SIZE_LIMIT, &text, &ignored);
     for (struct slice rest = buffer_slice(&text), pid; (pid = slice_take_word(&rest, " \n")).length;)
@@ -88,7 +88,7 @@ static bool is_or_descends_from(struct arena *arena, const char *pid, const char
 
 static pid_t first_process_of_ours;
 
-/* The launcher of `verify` is a child of that command. */
+/* The pid is noted at the program's start, since `verify` runs its launcher in a child process. */
 __attribute__((constructor)) static void note_first_process(void) {
     first_process_of_ours = getpid();
 }
@@ -105,7 +105,7 @@ static bool holds_only_ours(struct arena *arena, const char *group) {
 static void move_members(struct arena *arena, const char *from, const char *to) {
     string_vector members = members_of(arena, from);
     vector_each (pid, &members)
-        group_write(to, "cgroup.procs", *pid); /* one that stays makes the caller's next step fail */
+        group_write(to, "cgroup.procs", *pid); /* if a process stays, the caller's next step fails */
 }
 
 static bool move_aside_and_enable(struct arena *arena, const char *group, const char *controllers) {
@@ -121,8 +121,8 @@ static bool move_aside_and_enable(struct arena *arena, const char *group, const 
     return false;
 }
 
-/* Under systemd, a group that it has not handed over is its own to manage, even for root. And below the top,
- * a group that holds processes can give no controllers to its children, so they move to a leaf. */
+/* Under systemd, a group that was not delegated is systemd's to manage, even for root. Except at the top, a
+ * group that holds processes can give no controllers to its children, so the processes move to a leaf. */
 static bool enable_in_own(struct arena *arena, const char *group, const char *controllers) {
     if (access(path_absolute(arena, group, "cgroup.type"), F_OK) < 0)
         return !systemd_is_running() && group_write(group, "cgroup.subtree_control", controllers);

@@ -20,7 +20,7 @@ bool systemd_is_running(void) {
     return access("/run/systemd/system", F_OK) == 0;
 }
 
-/* `words` are parted by spaces, and follow the choice of a bus. */
+/* Runs busctl. `words` are its arguments after the choice of a bus, separated by spaces. */
 static bool ask(struct arena *arena, const char *words, struct buffer *answer) {
     string_vector arguments = {0};
     vector_push(arena, &arguments, BUSCTL);

@@ -15,7 +15,7 @@ static bool add_group(struct arena *arena, struct mounts *mounts, const struct g
     return true;
 }
 
-/* Only the sandbox's own groups: the launcher's would show other sandboxes. */
+/* Only the sandbox's own groups are mounted, since the launcher's would show other sandboxes. */
 bool visible_add_cgroups(struct arena *arena, struct mounts *mounts, const struct cgroup *cgroup,
                          const struct sandbox_settings *settings, struct error *error) {
     const struct group *memory = &cgroup->groups[CONTROLLER_MEMORY];

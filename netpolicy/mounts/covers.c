@@ -13,7 +13,7 @@
 #include <sys/mount.h>
 #include <unistd.h>
 
-#define WORKSHOP "/.covers" /* what covers are made from; itself covered at the end */
+#define WORKSHOP "/.covers" /* holds the sources of covers; it is itself covered at the end */
 
 void covers_add(struct arena *arena, struct mount *mount, struct cover cover) {
     cover.path = arena_format(arena, "%s", cover.path);
@@ -50,7 +50,8 @@ bool cover_read_only(int target) {
     return cover_with(target, target);
 }
 
-/* Of the same type and mode, so that `git status` says the same. */
+/* The stand-in has the type and the executable bits of the real file, so that `git status` shows no change of
+ * mode. */
 bool cover_with_stand_in(int workshop, int target, struct slice content) {
     char name[17];
     struct stat status;
@@ -84,8 +85,8 @@ static bool attach(const struct mount *mount, int workshop, const char *view, co
     return source >= 0 && bind_mount(source, target, false);
 }
 
-/* What is a mount point anywhere in the namespace cannot be renamed or removed. Making it one in a view that
- * nobody sees leaves it an ordinary folder, across which files can be renamed. */
+/* A mount point anywhere in the namespace cannot be renamed or removed. The mount is made in a second view
+ * that nobody sees, so the sandbox still has an ordinary folder, into which files can be renamed. */
 static bool pin(const char *view, const struct cover *cover, struct table *pinned) {
     for (size_t end = 1; end <= strlen(cover->path); end++) {
         struct slice part = {cover->path, end};
@@ -101,7 +102,7 @@ static bool pin(const char *view, const struct cover *cover, struct table *pinne
     return true;
 }
 
-/* gVisor's file server is another user of this namespace, and must be let in. */
+/* The mount has allow_other, since gVisor's file server runs as another user of this namespace. */
 static bool mount_gate(const struct mount *user_mount, const char *place, struct error *error) {
     AUTO_FREE char *options =
         memory_format("fd=%d,rootmode=40000,user_id=%d,group_id=%d,allow_other,default_permissions",

@@ -1,4 +1,4 @@
-/* Mounts over parts of a user's mount. */
+/* A cover is a mount over a part of a user's mount, which hides that part or keeps it from change. */
 #pragma once
 
 #include "netpolicy/mounts/mount.h"
@@ -7,8 +7,8 @@ void covers_add(struct arena *arena, struct mount *mount, struct cover cover);
 /* Covers what a path of the host leads to, if that is in the mount but is not all of it. */
 void covers_add_resolved(struct arena *arena, struct mount *mount, const char *path, enum cover_kind kind);
 
-/* In the sandbox's first process: after each mount is attached, and then once at the end. The last returns
- * the folder in which covers are made, or -1 if there are none. */
+/* The sandbox's first process calls covers_attach() after it attaches each mount, and covers_finish() once at
+ * the end. `*workshop` becomes the folder in which stand-ins are made, or -1 if there are no covers. */
 bool covers_attach(const struct mount *mount, struct error *error);
 bool covers_finish(int *workshop, struct error *error);
 

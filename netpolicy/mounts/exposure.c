@@ -12,7 +12,7 @@
 static const struct timespec not_started;
 
 struct walk {
-    mount_vector mounts; /* those that must not show it */
+    mount_vector mounts; /* the mounts that must not show the path */
     struct arena arena;
     const struct mount *culprit;
 };
@@ -62,7 +62,8 @@ static bool holds_file(const char *folder, const struct stat *file) {
     return search.is_found;
 }
 
-/* Only a search finds the other names of a file, but few files have any. */
+/* Only a search of the mounts finds a file's other hard links. It is rarely needed, since few files have any.
+ */
 static void check_hard_links(struct walk *walk, const char *path) {
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink == 1)
@@ -116,7 +117,8 @@ static bool check_one(const struct mounts *mounts, const struct timespec *start,
     return !walk.culprit;
 }
 
-/* An earlier run with the same flags could have put the link there, to choose what this one mounts. */
+/* Refuses a mount whose path leads out of a writable mount through a link. An earlier run with the same flags
+ * could have put the link there, to choose what this run mounts. */
 static bool check_for_planted_link(struct arena *arena, const struct mounts *mounts,
                                    const struct mount *mount, struct error *error) {
     struct trace trace = trace_path(arena, mount->given_path);
@@ -132,7 +134,8 @@ static bool check_for_planted_link(struct arena *arena, const struct mounts *mou
     return is_safe;
 }
 
-/* The next launch would run or obey whatever a sandbox put in their place, with the secrets in reach. */
+/* The programs and the launcher's state must not be writable. The next launch would run or obey whatever a
+ * sandbox put in their place, with the secrets in reach. */
 static bool check_programs(struct arena *arena, const struct mounts *mounts, const struct programs *programs,
                            const mount_table *table, struct error *error) {
     struct guarded_path launcher = {

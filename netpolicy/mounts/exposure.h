@@ -20,7 +20,7 @@ typedef VECTOR(struct guarded_path) guarded_path_vector;
 
 bool exposure_check(struct arena *arena, const struct mounts *mounts, const guarded_path_vector *paths,
                     const struct programs *programs, struct error *error);
-/* For a path that a new policy names while the sandbox runs. `start` is when its command started, or zero if
- * it has not. */
+/* Checks a path that a new policy names while the sandbox runs. `start` is when the command started, or zero
+ * if it has not. */
 bool exposure_check_path(const struct mounts *mounts, const struct timespec *start,
                          const struct guarded_path *guarded, struct error *error);

@@ -7,7 +7,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* In a home folder: the first hold credentials, and shells and git run what the second say. */
+/* Both lists are relative to the home folder. The first paths hold credentials. Shells, git and the desktop
+ * run commands from the second. */
 static const char *const credential_paths[] = {".ssh",
                                                ".gnupg",
                                                ".aws",
@@ -64,7 +65,7 @@ bool hidden_paths_cover(struct arena *arena, const struct mounts *mounts, const 
                         struct error *error) {
     cover_in_home(arena, mounts, startup_paths, COVER_READ_ONLY);
     cover_in_home(arena, mounts, credential_paths, COVER_STAND_IN);
-    const char *state = location_launcher_state(arena); /* it has copies of other projects */
+    const char *state = location_launcher_state(arena); /* it holds copies of other projects */
     vector_each (mount, &mounts->user)
         if (state)
             covers_add_resolved(arena, mount, state, COVER_STAND_IN);

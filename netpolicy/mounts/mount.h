@@ -18,14 +18,14 @@ enum mount_kind {
     MOUNT_WRITABLE,
 };
 
-/* Of two at one path, the earlier kind counts. */
+/* If two covers have the same path, the kind that comes first here wins. */
 enum cover_kind {
-    COVER_STAND_IN, /* of the same type; empty, or with `content` */
+    COVER_STAND_IN, /* a file of the same type, empty or with `content` */
     COVER_GATE_GIT,
     COVER_GATE_SETTINGS,
     COVER_READ_ONLY,
     COVER_OPENING, /* the real folder, in front of the gate around it */
-    COVER_PIN,     /* it only cannot be renamed or removed */
+    COVER_PIN,     /* the file stays as it is, but cannot be renamed or removed */
 };
 
 /* Paths are below the mount: "" or "/a/b". */
@@ -38,7 +38,8 @@ struct cover {
     bool is_git_settings;
     bool is_obeyed;   /* git on the host runs or obeys what is there */
     bool needs_place; /* if it is missing, a placeholder is made */
-    bool may_move;    /* else the folders above it are pinned, lest they be renamed and made anew */
+    /* Without this, the folders above it are pinned so that they cannot be renamed and made anew. */
+    bool may_move;
     bool may_remove;
 };
 
@@ -53,8 +54,8 @@ struct mount {
     const char *given_path; /* for the user's mounts: absolute, with its links unresolved */
     struct stat status;
     int tree;        /* a detached copy of the source, once it is opened; else -1 */
-    int gate;        /* a socket to its gate; 0 if it has none */
-    int gate_device; /* in the sandbox's first process */
+    int gate;        /* a socket to the mount's gate; 0 if it has none */
+    int gate_device; /* the FUSE device, open only in the sandbox's first process */
     bool is_implied; /* the mount around it shows the same file, so it is not attached */
     bool is_home;
     bool is_copied; /* it is planned and surveyed as read-only, and then copies_open() swaps in the copy */

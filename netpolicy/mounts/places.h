@@ -1,5 +1,5 @@
-/* A path of the host and its place in the sandbox, by the text of the plan's mounts. NULL if there is none.
- */
+/* Translates a path of the host to its place in the sandbox, and back. Only the text of the paths is
+ * compared. Both return NULL if no mount holds the path. */
 #pragma once
 
 #include "netpolicy/mounts/mount.h"

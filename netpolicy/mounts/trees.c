@@ -10,7 +10,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* A user namespace that maps the file's owner to the sandbox's user. One can only be made with a process. */
+/* Opens a user namespace that maps the file's owner to the sandbox's user. A namespace can be made only with
+ * a process in it, hence the helper. */
 static int open_owner_map(const struct stat *status, struct error *error) {
     pid_t parent = getpid();
     pid_t helper = namespaces_fork(CLONE_NEWUSER, -1, error);
@@ -23,7 +24,8 @@ static int open_owner_map(const struct stat *status, struct error *error) {
         return -1;
     AUTO_FREE char *path = memory_format("/proc/%d/ns/user", helper);
     int map = -1;
-    /* gVisor makes a file as itself, and then gives it to the guest. */
+    /* gVisor's file server makes a file as its own user and then gives it to the guest, so that user is
+     * mapped too. */
     const struct id_pair pairs[] = {{{status->st_uid, status->st_gid}, {SANDBOX_ID, SANDBOX_ID}},
                                     {{GVISOR_FILES_ID, GVISOR_FILES_ID}, {GVISOR_FILES_ID, GVISOR_FILES_ID}}};
     if (namespaces_map(helper, pairs, COUNT_OF(pairs), error) && (map = open(path, O_RDONLY | O_CLOEXEC)) < 0)
@@ -45,7 +47,8 @@ static bool map_owner(const struct mount *mount, struct error *error) {
     if (set_attributes(mount->tree,
                        (struct mount_attr){.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)map}))
         return true;
-    /* Unmapped, what is readable by everyone can still be read. */
+    /* A read-only mount can do without the mapping, since the sandbox can still read what everyone may read.
+     */
     return mount->kind == MOUNT_READ_ONLY || fail(error,
                                                   "cannot mount %s writable for root's sandbox: its file "
                                                   "system, or one below it, has no idmapped "

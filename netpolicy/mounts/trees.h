@@ -3,7 +3,7 @@
 
 #include "netpolicy/mounts/mount.h"
 
-/* Root calls this before the sandbox exists, while it can still reach every path and map owners. For an
- * ordinary user it is the sandbox's first process that may copy mounts. */
+/* Root calls this before the sandbox exists, while it can still reach every path and map owners. An ordinary
+ * user may copy mounts only in a namespace of their own, so the sandbox's first process calls it instead. */
 bool trees_open(struct mounts *mounts, bool is_started_by_root, struct error *error);
 void trees_close(struct mounts *mounts);

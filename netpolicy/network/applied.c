@@ -79,7 +79,7 @@ const char *applied_control(struct arena *arena, const char *name) {
     return read_record(arena, name, &(bool){false});
 }
 
-/* A lock, unlike a stored pid, cannot go stale. */
+/* The holder is found by its lock on the record, which unlike a stored pid cannot go stale. */
 pid_t applied_holder(const char *name) {
     AUTO_FREE char *path = path_in(RECORD_FOLDER, name);
     AUTO_CLOSE int record = open(path, O_RDONLY | O_CLOEXEC);
@@ -115,7 +115,8 @@ bool applied_enter(const char *name, struct error *error) {
     return setns(namespace, CLONE_NEWNET) == 0 || fail(error, "cannot enter the network '%s': %m", name);
 }
 
-/* For a variable that holds our own network namespace: returns there at the end of the scope. */
+/* The cleanup function for a descriptor of our own network namespace. It returns to that namespace at the end
+ * of the scope. */
 static void go_back(int *home) {
     if (*home >= 0 && setns(*home, CLONE_NEWNET) < 0)
         abort();
@@ -155,7 +156,7 @@ static bool name_current_namespace(const char *name, struct error *error) {
     return mount(OWN_NAMESPACE, path, NULL, MS_BIND, NULL) == 0 || fail(error, "cannot mount %s: %m", path);
 }
 
-/* The proxy lets go of a dead holder's sockets a moment after it dies. */
+/* This retries, since the proxy closes a dead holder's sockets only a moment after the holder dies. */
 static bool open_listeners_patiently(const struct network *network, struct listeners *listeners,
                                      struct error *error) {
     for (uint64_t deadline = clock_now() + LISTEN_PATIENCE_MS;
@@ -253,7 +254,8 @@ bool applied_ensure(const struct network *network, const struct policy *policy, 
         return false;
     AUTO_BUFFER struct buffer record = {0};
     format_record(network, control, &record);
-    /* Also before the holder is replaced: after a flush, its tables are all that guards the interface. */
+    /* The rules are also rebuilt before the holder is replaced, since after a flush the holder's tables are
+     * all that guards the interface. */
     if ((namespace >= 0 || was_interface) && applied_holder(name)) {
         if (!build(network, policy, true, NULL, error))
             return false;

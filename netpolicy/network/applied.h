@@ -11,10 +11,10 @@
 
 #define NAMESPACE_FOLDER "/run/netns"
 
-/* Held while networks change. -1 on error. */
+/* Takes the lock that is held while networks change. It returns the descriptor, or -1 on error. */
 int applied_lock(struct error *error);
 network_vector applied_list(struct arena *arena);
-/* NULL if the network is not applied. */
+/* The path of the control socket of the network's proxy, or NULL if the network is not applied. */
 const char *applied_control(struct arena *arena, const char *name);
 pid_t applied_holder(const char *name); /* 0 if none runs */
 

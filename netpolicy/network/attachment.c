@@ -68,7 +68,7 @@ static void reset_connection(int listener) {
         socket_reset_on_close(client, true);
 }
 
-/* Returning the query with two header bytes changed is an answer, and needs no parser. */
+/* Answers SERVFAIL. The query with two header bytes changed is a valid answer, so no parser is needed. */
 static void fail_query(int listener) {
     struct datagram query;
     if (!datagram_receive(listener, &query) || query.length < DNS_HEADER_SIZE ||
@@ -80,7 +80,7 @@ static void fail_query(int listener) {
 }
 
 void attachment_handle(struct attachment *attachment, const struct pollfd watched[ATTACHMENT_POLL_COUNT]) {
-    struct error ignored; /* a proxy that is away is a state to be in, not an error */
+    struct error ignored; /* a proxy that is away is normal, and is tried again */
     if (attachment->proxy >= 0) {
         enum control_type type = CONTROL_DONE;
         if (watched[0].revents && !hear(attachment, &type, &ignored))

@@ -1,5 +1,6 @@
-/* Keeps a sandbox's listeners attached to its proxy. While the proxy is away it turns clients back at once,
- * and when the proxy returns it attaches them again. If the proxy keeps refusing, it says why. */
+/* Keeps a sandbox's listeners attached to its proxy. While the proxy is away, clients are refused at once.
+ * When the proxy returns, the listeners are attached again. If the proxy keeps refusing them, its reason is
+ * logged. */
 #pragma once
 
 #include "base/control.h"
@@ -19,7 +20,8 @@ struct attachment {
     int (*connect)(const char *path, struct error *error);
     int proxy; /* -1 while it is away */
     uint64_t next_attempt;
-    void (*on_note)(void *context, const struct control_message *note); /* all but answers; may be NULL */
+    /* Gets every message that is not an answer; may be NULL. */
+    void (*on_note)(void *context, const struct control_message *note);
     void *context;
     const char *profile; /* or NULL */
     unsigned refusals;   /* in a row */

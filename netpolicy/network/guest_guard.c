@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    LISTENER_PORT = 9, /* once for a service that discards, and long unused */
+    LISTENER_PORT = 9, /* the port of the discard service, which is long out of use */
     RELEASE_PATIENCE_MS = 5 * SECONDS,
     RELEASE_RETRY_MS = 10,
 };
@@ -44,7 +44,8 @@ static bool is_on(const char *path) {
     return file_read(path, 64, &value, &ignored) && buffer_string(&value)[0] == '1';
 }
 
-/* A port's packets arrive in the name of its bridge, so rules in its own name would see none. */
+/* Packets from a bridge's port arrive under the name of the bridge, so rules for the port's own name would
+ * match none. */
 static bool is_no_port(const char *interface, struct error *error) {
     struct link link;
     char master[IF_NAMESIZE];
@@ -52,8 +53,8 @@ static bool is_no_port(const char *interface, struct error *error) {
            fail(error, "%s is a port of %s; guard that instead", interface, master);
 }
 
-/* Only a bridge joins guests, but what is not there yet may turn out to be one. br_netfilter shows our other
- * table the IP packets that cross it. */
+/* Only a bridge lets guests reach each other, but an interface that does not exist yet may turn out to be
+ * one. With br_netfilter, our main table sees the IP packets that cross a bridge. */
 static bool is_separate_without_bridge_rules(const char *interface) {
     struct link link;
     return (links_describe(interface, &link) && !link.is_bridge) ||
@@ -76,7 +77,7 @@ bool guest_guard_separate(int nftables, const char *interface, struct error *err
     return is_no_port(interface, error) && install_bridge_rules(nftables, &rules, error);
 }
 
-/* The kernel lets go of a dead holder's tables a moment after its lock. */
+/* The kernel releases a dead holder's tables a moment after it releases the holder's lock. */
 static bool await_release(int nftables, const struct ruleset *held, struct error *error) {
     for (uint64_t deadline = clock_now() + RELEASE_PATIENCE_MS; nftables_is_owned(nftables, held);) {
         if (clock_now() > deadline)

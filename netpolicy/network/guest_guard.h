@@ -11,11 +11,12 @@
 
 struct endpoint guest_guard_place(const char *interface);
 bool guest_guard_install(int nftables, const char *interface, struct error *error);
-/* Keeps a bridge's guests from each other, and refuses one of its ports. */
+/* Keeps a bridge's guests from reaching each other. It fails if the interface is a port of a bridge. */
 bool guest_guard_separate(int nftables, const char *interface, struct error *error);
 /* Installs the held tables, and returns the socket that owns them; -1 on error. */
 int guest_guard_hold(const char *interface, struct error *error);
-/* Differs when a release has other rules, since held tables cannot be changed in place. */
+/* A hash of the rules. It shows when a release has other rules and the holder must be replaced, since held
+ * tables cannot be changed in place. */
 uint16_t guest_guard_fingerprint(const char *interface);
 /* Whether all that the guard needs besides its plain main table is in place. */
 bool guest_guard_check(const char *interface, struct error *error);

@@ -16,11 +16,12 @@ enum {
     TCP_LISTENER,
     UDP_LISTENER,
     RECORD,
-    TABLES, /* never used: without CAP_NET_ADMIN the kernel takes no request on it */
+    TABLES, /* only kept open; without CAP_NET_ADMIN the kernel takes no request on it */
 };
 
-/* The control socket belongs to whichever user runs the proxy, who may not be known yet. This reaches it
- * in any case, and the system call filter leaves it no other use: the holder cannot open a file. */
+/* The control socket belongs to whichever user runs the proxy, who may not be known yet. This capability lets
+ * the holder connect in any case. It has no other use, since the system call filter keeps the holder from
+ * opening files. */
 static const uint64_t reach_any_socket = 1 << CAP_DAC_OVERRIDE;
 
 bool holder_start(const char *name, const char *control, const struct listeners *listeners, int record,
@@ -50,7 +51,7 @@ static int connect_to_proxy(const char *path, struct error *error) {
 static bool settle(struct error *error) {
     prctl(PR_SET_NAME, "netpolicy-hold");
     AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    /* Whoever reads the output of `apply` waits for these to close. */
+    /* The streams go to /dev/null, since whoever reads the output of `apply` waits for them to close. */
     if (chdir("/") < 0 || dup2(null, STDOUT_FILENO) < 0 || dup2(null, STDERR_FILENO) < 0 ||
         fcntl(RECORD, F_SETLK, &(struct flock){.l_type = F_RDLCK}) < 0)
         return fail(error, "cannot start the holder: %m");

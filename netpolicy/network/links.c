@@ -133,7 +133,8 @@ bool links_route_all_to_loopback(const struct address *source) {
     return commit(&batch, message);
 }
 
-/* With a listener it leads to our table, and without one it forbids. */
+/* With a listener, the rule sends packets for that address to our routing table. Without one, it prohibits
+ * all packets from the interface. */
 static bool change_rule(uint8_t family, const char *interface, const struct address *listener,
                         bool is_wanted) {
     struct netlink_batch batch = {0};

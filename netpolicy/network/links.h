@@ -11,11 +11,12 @@ struct link {
 bool links_describe(const char *name, struct link *link);
 /* A veth pair, whose peer is in another network namespace. */
 bool links_add_pair(const char *name, const char *peer, int peer_namespace);
-/* Brings it up. The address and the default gateway may be NULL. */
+/* Brings the interface up. The address and the default gateway may be NULL. */
 bool links_configure(const char *name, const struct address *address, unsigned prefix_length,
                      const struct address *gateway);
 /* Makes every address of the family of `source` this host's own. */
 bool links_route_all_to_loopback(const struct address *source);
-/* Of what arrives by the interface, takes in what is for `listener`, and forwards nothing. Or undoes that. */
+/* Adds routing rules by which packets from the interface are delivered locally if they are for `listener`,
+ * and are never forwarded. If `is_wanted` is false, it removes those rules. */
 bool links_divert(const char *interface, const struct address *listener, bool is_wanted);
 bool links_is_diverted(const char *interface);

@@ -17,9 +17,11 @@ struct listeners {
 
 /* Installs the rules, then the routes; repeating it is harmless. `nftables` is from nftables_open(). */
 bool network_configure(int nftables, const port_vector *host_ports, struct error *error);
-/* Takes port 53, and lets any user's servers have the others. On failure these keep errno. */
+/* Listens on port 53, and lets any user's servers listen on the other low ports. On failure these functions
+ * keep errno. */
 bool network_open_listeners(struct listeners *listeners, struct error *error);
-/* For a network that outlives its listeners: ports up to 53 stay root's, so no sandbox takes their place. */
+/* For a network that outlives its listeners. Ports up to 53 stay reserved for root, so that no sandbox can
+ * take the listeners' place. */
 bool network_open_lasting_listeners(struct listeners *listeners, struct error *error);
 bool listeners_open(struct listeners *listeners, struct endpoint place, struct error *error);
 void listeners_close(struct listeners *listeners);

@@ -269,7 +269,8 @@ bool nftables_remove(int socket, const struct ruleset *set, struct error *error)
 static bool replace_table(int socket, const struct ruleset *set, uint32_t flags) {
     struct netlink_batch batch = {0};
     netlink_add(&batch, nftnl_batch_begin(netlink_room(&batch), 0));
-    /* Only if it is there: a deletion makes the kernel wait for a grace period, which a launch would feel. */
+    /* The table is deleted only if it exists, since a deletion makes the kernel wait for a grace period,
+     * which would slow a launch. */
     if (has_table(socket, set))
         put_table(&batch, set, NFT_MSG_DELTABLE);
     put_new_table(&batch, set, flags);

@@ -40,7 +40,7 @@ const struct chain chains[CHAIN_COUNT] = {
                        .type = "filter"},
 };
 
-/* Smaller clouds put their metadata elsewhere in these. */
+/* Smaller clouds have their metadata service at other link-local addresses. */
 static const struct range link_local[] = {RANGE_V4(169, 254, 0, 0, 16), RANGE_V6(10, 0xfe, 0x80)};
 
 static const struct range localhost[] = {RANGE_V4(127, 0, 0, 1, 32), RANGE_V6(128, [15] = 1)};
@@ -118,11 +118,12 @@ struct ruleset ruleset_for_interface(struct arena *arena, const char *interface,
     *own = (struct range){listener->address, 128};
     add_refusing(arena, set);
     ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, PASSAGE_NOT_FROM);
-    /* An answer, or a refusal that quotes the packet, would leave the host for that address. */
+    /* A packet with a false source is dropped, since an answer or a refusal that quotes it would leave the
+     * host for that address. */
     ADD(set, CHAIN_CAPTURE, ACTION_DROP, .has_false_source = true);
     ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, .is_reply = true);
     ADD(set, CHAIN_CAPTURE, ACTION_REFUSE,
-        .destination = &any_v6); /* not counted: every guest chatters in it */
+        .destination = &any_v6); /* not counted, since every guest sends IPv6 unasked */
     refuse_metadata(arena, set, CHAIN_CAPTURE);
     ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, .protocol = IPPROTO_TCP);
     ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, .protocol = IPPROTO_UDP, .port = DNS_PORT);
@@ -131,7 +132,7 @@ struct ruleset ruleset_for_interface(struct arena *arena, const char *interface,
     ADD(set, CHAIN_TRANSLATE, ACTION_TRANSLATE, PASSAGE_FROM, .protocol = IPPROTO_TCP);
     ADD(set, CHAIN_TRANSLATE, ACTION_TRANSLATE, PASSAGE_FROM, .protocol = IPPROTO_UDP);
 
-    /* For connections that are older than these rules. */
+    /* The input rules catch connections that were open before these rules, and so are not translated. */
     ADD(set, CHAIN_INPUT, ACTION_ACCEPT, PASSAGE_FROM, .destination = own);
     ADD(set, CHAIN_INPUT, ACTION_ACCEPT, PASSAGE_FROM, .is_reply = true);
     ADD(set, CHAIN_INPUT, ACTION_REFUSE, PASSAGE_FROM);

@@ -34,7 +34,7 @@ enum action {
     ACTION_RESET,
     ACTION_REJECT,
     ACTION_CAPTURE,   /* tproxy to the proxy's listener */
-    ACTION_TRANSLATE, /* DNAT to it */
+    ACTION_TRANSLATE, /* DNAT to the proxy's listener */
 };
 
 /* A condition on the rule set's interface. */
@@ -44,15 +44,16 @@ enum passage {
     PASSAGE_NOT_FROM,
     PASSAGE_FROM,
     PASSAGE_TO,
-    PASSAGE_ACROSS, /* a bridge */
+    PASSAGE_ACROSS, /* between two ports of the bridge */
 };
 
 struct filter_rule {
     enum chain_id chain;
     enum action action;
     enum passage passage;
-    bool is_reply;                   /* in a connection that the host made */
-    bool has_false_source;           /* one that is not routed by the interface that it came from */
+    bool is_reply; /* in a connection that the host made */
+    /* The source address is not routed by the interface that the packet came from. */
+    bool has_false_source;
     const struct range *destination; /* or NULL */
     uint8_t protocol;                /* or 0 */
     uint16_t port;                   /* or 0 */

@@ -9,7 +9,7 @@ enum {
     FACTS_VERSION = 1
 };
 
-/* The path and the text follow it. */
+/* In the record, the fact's path and text follow this header. */
 struct stored_fact {
     uint16_t version;
     uint16_t kind;
@@ -62,7 +62,7 @@ bool facts_write(int record, const struct fact *facts, size_t count) {
     return descriptor_write(record, buffer_slice(&out));
 }
 
-/* A crash can leave the last one cut short. */
+/* A last fact that is cut short is ignored, since a crash can leave one. */
 bool facts_read(struct arena *arena, int record, fact_vector *facts) {
     AUTO_BUFFER struct buffer content = {0};
     if (!descriptor_read_whole(record, &content))

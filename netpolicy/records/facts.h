@@ -9,13 +9,13 @@
 enum fact_kind {
     FACT_MOUNT,    /* a writable folder; text: its identity; number: 1 for the sandbox's home */
     FACT_OWNER,    /* of that folder; text: "USER GROUP" */
-    FACT_GIT,      /* the program */
+    FACT_GIT,      /* the git program; text: the caller's home folder */
     FACT_READABLE, /* what git needs beside the mounts */
     FACT_GATED_GIT,
     FACT_GATED_SETTINGS,
     FACT_HIDDEN,    /* text: what is shown in its place */
     FACT_HOOKS,     /* git runs what is here, though the name does not say so */
-    FACT_INCLUDED,  /* the same, for settings */
+    FACT_INCLUDED,  /* git reads settings from here, though the name does not say so */
     FACT_CHECKOUT,  /* text: its git folder */
     FACT_SUBMODULE, /* no other repository can be put here; text: its identity, or if number is 1 its .git's
                      */
@@ -31,7 +31,7 @@ enum fact_kind {
     FACT_UNCOVERED,   /* from the watcher: the sandbox could have put something here */
     FACT_SWEPT,       /* from the sweeper */
     FACT_LATER_TIP,   /* like FACT_TIPS, for a branch that was moved outside before the sandbox moved it */
-    FACT_FROZEN,      /* the sandbox cannot change it, and may not see what it is now */
+    FACT_FROZEN,      /* the sandbox cannot change this file, and may not see its real content */
     FACT_OWN_REMOTES, /* the sandbox may have moved the remote-tracking branches of this git folder */
     FACT_COMMITTED_ENV_FILE, /* it has no cover; text: its stamp */
     FACT_KIND_COUNT,
@@ -41,7 +41,7 @@ enum cover_flags {
     COVERS_SECRET = 1 << 0,
     COVERS_OBEYED = 1 << 1,
     COVERS_REMOVABLE = 1 << 2,
-    COVERS_FOR_GOOD = 1 << 3, /* it cannot be put back */
+    COVERS_FOR_GOOD = 1 << 3, /* a lost cover cannot be put back */
 };
 
 struct fact {
@@ -55,9 +55,9 @@ typedef VECTOR(struct fact) fact_vector;
 
 /* It copies the path and the text. */
 void facts_add(struct arena *arena, fact_vector *facts, struct fact fact);
-/* The first of this kind with this path, or with any if that is NULL; else NULL. */
+/* The first fact of this kind with this path, or NULL. A NULL path matches any. */
 const struct fact *facts_find(const fact_vector *facts, enum fact_kind kind, const char *path);
-/* The same among those of one mount. */
+/* The first fact of this kind for one mount, or NULL. */
 const struct fact *facts_find_in(const fact_vector *facts, enum fact_kind kind, unsigned mount);
 struct identity facts_owner(const fact_vector *facts, unsigned mount);
 

@@ -17,7 +17,7 @@ enum notice_kind {
 struct notice {
     enum notice_kind kind;
     const char *path; /* on the host */
-    const char *text; /* reads on from the path and a colon */
+    const char *text; /* it is printed after the path and a colon */
 };
 
 /* A zeroed list is empty. */
@@ -32,7 +32,7 @@ struct notices {
 void notices_add(struct notices *notices, enum notice_kind kind, const char *path, const char *format, ...)
     PRINTF_LIKE(4);
 void notices_keep_only(struct notices *notices, enum notice_kind kind);
-/* Those that differ only in their path share a line. */
+/* Notices that differ only in their path share a line. */
 void notices_print(const struct notices *notices);
 void notices_append_json(const struct notices *notices, struct buffer *out);
 void notices_free(struct notices *notices);

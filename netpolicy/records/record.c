@@ -31,7 +31,8 @@ static bool make_on_disk(struct record *record, struct arena *arena, const char 
     return false;
 }
 
-/* With no room on disk, one in memory still serves for all but a crash of every process. */
+/* If the record cannot be made on disk, it is kept in memory. That fails only if every process of the run
+ * crashes. */
 bool record_make(struct record *record, struct arena *arena, const char *id, const fact_vector *facts,
                  struct error *error) {
     if (facts_find(facts, FACT_MOUNT, NULL) && make_on_disk(record, arena, id, facts))

@@ -12,9 +12,9 @@ struct record {
 
 bool record_make(struct record *record, struct arena *arena, const char *id, const fact_vector *facts,
                  struct error *error);
-/* It stays on disk unless `is_done`. */
+/* The record stays on disk unless `is_done`. */
 void record_close(struct record *record, bool is_done);
 
 typedef void record_visitor(struct record *record, void *context);
-/* Those that nobody holds. The visitor closes each. */
+/* Visits each record that no process has locked. The visitor closes it. */
 void records_visit_abandoned(struct arena *arena, record_visitor *visit, void *context);

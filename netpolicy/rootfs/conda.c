@@ -9,7 +9,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-/* Not in a writable prefix, where a mount would keep conda from updating or removing the file. */
+/* A writable prefix is left alone, since a mount there would keep conda from updating or removing the file.
+ */
 static bool replace_bundle(struct arena *arena, const char *prefix, struct error *error) {
     if (access(path_absolute(arena, prefix, "conda-meta"), F_OK) < 0)
         return true;

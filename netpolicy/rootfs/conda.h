@@ -3,6 +3,7 @@
 
 #include "netpolicy/rootfs/search_path.h"
 
-/* In the sandbox's first process, once all is mounted: shows the sandbox's bundle in place of that one. */
+/* Covers conda's bundles with the sandbox's. The sandbox's first process calls this once everything is
+ * mounted. */
 bool conda_replace_bundles(struct arena *arena, const struct mounts *mounts, const struct search_path *search,
                            struct error *error);

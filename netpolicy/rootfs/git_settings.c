@@ -13,8 +13,8 @@
 #define ATTRIBUTES_FILE "/etc/git/attributes"
 #define TEMPLATE_FILE "/etc/git/template"
 
-/* The gate takes only an index that it can check whole. It deletes no object, so an automatic gc would never
- * be done. */
+/* Split and sparse indexes are off, since the gate accepts only an index that it can check whole. Automatic
+ * gc is off, since the gate deletes no object and gc would run again and again. */
 #define SANDBOX_SETTINGS                                                            \
     "[core]\n\texcludesFile = " IGNORE_FILE "\n\tattributesFile = " ATTRIBUTES_FILE \
     "\n\tsplitIndex = false\n"                                                      \
@@ -24,7 +24,8 @@
     "[filter \"lfs\"]\n\tclean = git-lfs clean -- %f\n\tsmudge = git-lfs smudge -- %f\n\tprocess = git-lfs " \
     "filter-process\n\trequired = true\n"
 
-/* Git shows the name of a signing program that it cannot run, but only some versions show what one prints. */
+/* The message is given as the name of the signing program. Git shows the name of a program that it cannot
+ * run, but only some versions show what a program prints. */
 #define NO_SIGNING                                                                                         \
     "[gpg]\n\tprogram = \"/netpolicy: your git settings ask for a signature, but your key is outside the " \
     "sandbox (--no-gpg-sign goes without)\"\n"
@@ -74,7 +75,8 @@ static struct git_setting parse_listed(struct arena *arena, struct slice text) {
     return setting;
 }
 
-/* These run programs, but only inside. Without a filter, git would commit what it is there to change. */
+/* These settings run programs, but only in the sandbox. Filters must be passed on, or git would commit files
+ * unfiltered. */
 static bool works_inside(const struct git_setting *setting) {
     return strcmp(setting->section, "alias") == 0 || strcmp(setting->section, "filter") == 0 ||
            git_setting_is(setting, "merge.*.driver") || git_setting_is(setting, "protocol.*.allow");
@@ -132,7 +134,8 @@ static bool pass_file(const struct survey *survey, made_file_vector *files, cons
     return true;
 }
 
-/* Else `git add -A` would commit the empty file that stands in for a secret, or a placeholder. */
+/* Without these ignore rules, `git add -A` would commit the empty file that stands in for a secret, or a
+ * placeholder. */
 static void ignore_stand_ins(const struct survey *survey, made_file_vector *files) {
     AUTO_BUFFER struct buffer text = {0};
     vector_each (path, &survey->unaddable) {

@@ -5,9 +5,10 @@
 #include "netpolicy/rootfs/made_files.h"
 #include "netpolicy/survey/findings.h"
 
-/* Git is asked, since includes can make the answer depend on the folder. It answers while the launch goes on.
- */
+/* Starts git to list the caller's settings, while the launch goes on. Git itself is asked because includes
+ * can make the answer depend on the folder. */
 void git_settings_ask(struct git_run *question);
-/* After the survey, and also if that failed. False if git cannot read the caller's settings. */
+/* Adds the settings files to `files`. Call this after the survey, even if that failed. It returns false if
+ * git cannot read the caller's settings. */
 bool git_settings_add(struct git_run *question, const struct survey *survey, made_file_vector *files,
                       struct error *error);

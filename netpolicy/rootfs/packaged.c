@@ -41,7 +41,7 @@ static const char *const left_out[] = {
     "ssh",
     "ssl",
     "uv",
-    /* These run the machine, and each would cost a launch a link. */
+    /* These configure the machine's own services, and each link would add to the time of a launch. */
     "apparmor*",
     "cron*",
     "dbus-1",
@@ -127,7 +127,7 @@ static void remove_unused(struct arena *arena, int store) {
     }
 }
 
-/* The lock keeps them from being removed under a sandbox. */
+/* The shared lock keeps the copies from being removed while a sandbox uses them. */
 static int hold_copies(const char *path, struct stat *status) {
     AUTO_CLOSE int copies = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     return copies >= 0 && flock(copies, LOCK_SH) == 0 && fstat(copies, status) == 0 && status->st_nlink
@@ -144,7 +144,7 @@ static int renew_copies(struct arena *arena, const char *path, struct stat *stat
                                : -1;
     if (store < 0 || flock(store, LOCK_EX) < 0)
         return -1;
-    if (access(path, F_OK) < 0) { /* else another launcher has made them meanwhile */
+    if (access(path, F_OK) < 0) { /* if it exists, another launcher has made the copies meanwhile */
         remove_unused(arena, store);
         if (!make_copies(draft, &ignored) || rename(draft, path) < 0)
             folder_remove(store, "draft");

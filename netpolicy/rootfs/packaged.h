@@ -5,8 +5,9 @@
 
 #include "netpolicy/mounts/mount.h"
 
-/* In the launcher. Without dpkg, or a place for the copies, the sandbox goes without them. Returns a
- * descriptor that keeps the copies from being removed, or -1. */
+/* The launcher calls this. Without dpkg, or a place for the copies, the sandbox goes without them. It returns
+ * a descriptor that keeps the copies from being removed, or -1. */
 int packaged_add_mount(struct arena *arena, struct mounts *mounts);
-/* In the sandbox's first process, once all is mounted: links to each one that /etc lacks. */
+/* Links each copy that /etc lacks into it. The sandbox's first process calls this once everything is mounted.
+ */
 bool packaged_make_links(struct arena *arena, struct error *error);

@@ -63,7 +63,8 @@ static bool has_program(const struct path_folder *folder, const char *name) {
 
 typedef VECTOR(const struct path_folder *) path_folder_vector;
 
-/* Each costs a look-up for every program, so missing folders and second names such as /bin are left out. */
+/* Lists the folders after this one. Each costs a look-up for every program, so missing folders and second
+ * names such as /bin are left out. */
 static path_folder_vector list_later(struct arena *arena, const struct search_path *search,
                                      const struct path_folder *folder) {
     path_folder_vector later = {0};
@@ -123,7 +124,7 @@ void search_path_plan(struct search_path *search, const char *given) {
     join_folders(search);
 }
 
-/* NULL if the program starts. */
+/* Returns why the program cannot start in the sandbox, or NULL if it can. */
 static const char *complain(const struct search_path *search, const struct path_folder *folder,
                             const struct namesake *namesake) {
     struct arena *arena = search->arena;

@@ -28,7 +28,7 @@ static const char *const fixed[] = {
 static const char *const inherited[] = {
     "TERM", "COLORTERM", "NO_COLOR", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "GIT_AUTHOR_NAME",
     "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL",
-    /* By these a shim chooses the program. */
+    /* Version managers choose the program to run by these. */
     "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "RUSTUP_TOOLCHAIN"};
 
 /* For clients that bring their own roots, or look for the system's elsewhere. */
@@ -126,12 +126,12 @@ static void tell_memory_limit(struct plan *plan) {
     uint64_t memory = limits_get(&plan->settings, AMOUNT_MEMORY);
     add_java_option(plan, "ErgoHeapSizeLimit", memory / 2);
     set(plan, arena_format(plan->arena, "GOMEMLIMIT=%" PRIu64, memory / 4 * 3));
-    if (plan_uses_gvisor(plan)) /* where Node finds no cgroup */
+    if (plan_uses_gvisor(plan)) /* under gVisor, Node finds no cgroup */
         set(plan, arena_format(plan->arena, "NODE_OPTIONS=--max-old-space-size=%" PRIu64, memory >> 21));
 }
 
-/* Few programs read a quota. Affinity would tell them all, but could tie busy sandboxes to one processor
- * while others idle. `nproc` reads OpenMP's variable. */
+/* Few programs read a CPU quota, so variables tell them the count. Setting the affinity would tell them all,
+ * but could tie busy sandboxes to one processor while others idle. `nproc` reads OpenMP's variable. */
 static void tell_processors(struct plan *plan) {
     static const char *const names[] = {"OMP_NUM_THREADS", "GOMAXPROCS", "PYTHON_CPU_COUNT"};
     uint64_t count = visible_processors(&plan->settings);
@@ -142,7 +142,7 @@ static void tell_processors(struct plan *plan) {
         set(plan, arena_format(plan->arena, "%s=%" PRIu64, names[i], count));
 }
 
-/* rustup would look below HOME, which is another inside. */
+/* rustup looks for its toolchains below HOME, which is a different folder in the sandbox. */
 static void tell_rustup_home(struct plan *plan) {
     const char *home = program_rustup_home(plan->arena);
     const char *place = home ? place_inside(plan->arena, &plan->mounts, home) : NULL;

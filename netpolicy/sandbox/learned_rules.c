@@ -35,7 +35,8 @@ static bool is_lasting(struct slice segment) {
            digits < segment.length;
 }
 
-/* The leading segments that last and, unless `other` is NULL, that it has too. */
+/* The leading segments of `path` that are likely to stay the same and, unless `other` is NULL, that `other`
+ * has too. */
 static struct slice common_start(struct slice path, const struct slice *other) {
     struct slice rest = slice_skip(path, path.length > 0);
     struct slice other_rest = other ? slice_skip(*other, other->length > 0) : rest;

@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "base/table.h"
 
-/* A zeroed one is empty. */
+/* A zeroed struct is empty. */
 struct learned_rules {
     struct arena arena;
     struct table by_name;
@@ -12,6 +12,6 @@ struct learned_rules {
 };
 
 void learned_rules_add(struct learned_rules *learned, struct slice method, struct slice url);
-/* Appends them as items of `allow`, and returns their number. */
+/* Appends the rules as items of `allow`, and returns their number. */
 size_t learned_rules_write(struct learned_rules *learned, struct buffer *out);
 void learned_rules_free(struct learned_rules *learned);

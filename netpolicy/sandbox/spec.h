@@ -17,7 +17,7 @@ struct sandbox_spec {
 /* Asks the proxy, and reads up to the end of the spec. Its CONTROL_TRUST follows later. */
 bool spec_receive(int proxy, const char *profile, const char *network, struct arena *arena,
                   struct sandbox_spec *spec, struct error *error);
-/* False if the term is of another kind. */
+/* Returns false if the message is of another kind. */
 bool spec_read_guarded_path(struct arena *arena, const struct control_message *term,
                             struct guarded_path *guarded);
 /* Joins the spec's settings and the caller's flags in `merged`. On a shared proxy, flags can only make them

@@ -8,7 +8,8 @@ enum {
     ITEM_LIMIT = 100
 };
 
-/* A rule with a port or a path is for a host whose preset is in use, or would not help. */
+/* A preset is suggested only for a whole host. If the rule has a port or a path, the host's preset is already
+ * in use or would not help. */
 static const char *find_preset(struct slice rule) {
     return slice_take_prefix(&rule, SLICE("https://")) && slice_is_word(rule, ".-_") ? preset_for_host(rule)
                                                                                      : NULL;

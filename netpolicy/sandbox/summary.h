@@ -8,8 +8,8 @@
 struct refusal {
     const char *what;
     const char *why;
-    const char *rule;   /* that would allow it, or "" */
-    const char *preset; /* that has its host, or NULL */
+    const char *rule;   /* the rule that would allow it, or "" */
+    const char *preset; /* a preset that has its host, or NULL */
 };
 
 /* A zeroed summary is empty. */

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Outer ones first, and of those with one path the strongest. */
+/* Sorts outer covers first, and the strongest first among those with one path. */
 static int compare_covers(const void *first, const void *second) {
     const struct cover *a = first;
     const struct cover *b = second;
@@ -19,7 +19,8 @@ static const char *host_path(const struct findings *findings, const struct cover
     return arena_format(findings->survey->arena, "%s%s", findings->mount->source, cover->path);
 }
 
-/* Where another mount shows a part of this one at the same place; else NULL. */
+/* If `inner` shows a part of `outer` at that part's own place, returns its path below `outer`. Otherwise it
+ * returns NULL. */
 static const char *place_of_inner(const struct mount *outer, const struct mount *inner) {
     const char *below = inner > outer && !outer->is_copied ? path_below(outer->target, inner->target) : NULL;
     return below && slice_equals(slice_of(path_below(outer->source, inner->source)), slice_of(below)) &&
@@ -37,7 +38,7 @@ static bool is_lifted(const struct findings *findings, const struct cover *cover
     return false;
 }
 
-/* The cover that the path is behind, or NULL. */
+/* The nearest cover at or above the path, or NULL if there is none or it is an opening. */
 static struct cover *find_above(const struct table *walls, const char *path) {
     for (size_t end = strlen(path) + 1; end--;) {
         struct cover *wall =
@@ -62,7 +63,8 @@ static void tell_hidden(const struct findings *findings, const struct cover *cov
         vector_push(survey->arena, &survey->unaddable, path_below(nearest->path, path));
 }
 
-/* A mount on a file behind the gate would be lost unseen, so the gate does the cover's work itself. */
+/* The watcher would not notice if a mount on a file behind the gate were lost, so the gate does the cover's
+ * work itself. */
 static void leave_to_gate(const struct findings *findings, struct cover *gate, const struct cover *cover) {
     const char *path = host_path(findings, cover);
     gate->is_obeyed |= cover->is_obeyed && gate->kind == COVER_GATE_SETTINGS;
@@ -78,7 +80,8 @@ static void leave_to_gate(const struct findings *findings, struct cover *gate, c
         findings_add_fact(findings, (struct fact){.kind = FACT_HOOKS, .path = path});
 }
 
-/* Whether the cover needs no mount of its own behind this one. */
+/* Whether `wall`, the cover above it, already does this cover's work, so that it needs no mount of its own.
+ */
 static bool is_served_by(const struct findings *findings, struct cover *wall, const struct cover *cover) {
     if (cover->kind == COVER_OPENING ? wall->kind != COVER_STAND_IN && wall->kind != COVER_GATE_GIT
                                      : cover->kind == COVER_STAND_IN && wall->kind == COVER_READ_ONLY)
@@ -99,7 +102,7 @@ static void do_without_gate(const struct findings *findings, struct cover *cover
     cover->kind = COVER_READ_ONLY;
 }
 
-/* False on error. A cover that nothing is left of gets no path. */
+/* Returns false on error. If the cover turns out not to be needed, its path becomes NULL. */
 static bool make_attachable(const struct findings *findings, struct cover *cover, struct error *error) {
     struct stat status;
     if (cover->needs_place && !placeholder_make(findings, cover, error))
@@ -128,7 +131,8 @@ static void describe(const struct findings *findings, struct cover *cover, unsig
         notices_add(survey->notices, NOTICE_READ_ONLY, path,
                     "read-only in the sandbox, also for git, since programs outside obey what is there");
     }
-    /* A settings folder that the host removes is like one that was never there. */
+    /* The rest is for the watcher. It need not watch a settings folder that git does not obey: if the host
+     * removes one, a new one is swept like any other. */
     if (findings->mount->is_copied || !cover->path[0] || cover->kind >= COVER_OPENING ||
         (cover->kind == COVER_GATE_SETTINGS && !cover->is_obeyed))
         return;
@@ -145,8 +149,8 @@ static void describe(const struct findings *findings, struct cover *cover, unsig
         (struct fact){.kind = FACT_COVER, .path = path, .text = buffer_slice(&text), .number = flags});
 }
 
-/* A file that is mounted by name, in a mount that shows it anyway, only lifts its cover. Without a mount of
- * its own, git can replace it. */
+/* A file that is mounted by name, in a mount that shows it anyway, only has its cover lifted. It gets no
+ * mount of its own, so git can still replace it. */
 static void imply_inner_files(const struct findings *findings, const struct table *walls) {
     struct mount *mount = findings->mount;
     vector_each (inner, &findings->survey->mounts->user) {

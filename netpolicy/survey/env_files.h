@@ -3,5 +3,6 @@
 
 #include "netpolicy/survey/findings.h"
 
-/* Where the sandbox can write, a file whose very content git has is left alone. */
+/* Covers the file, unless the sandbox can write to the mount and the file has exactly its committed content.
+ */
 void env_file_cover(const struct findings *findings, const struct finding *file);

@@ -52,7 +52,7 @@ static void mark_ignored_in(struct findings *findings, const struct checkout *ch
     call.input = buffer_slice(&folders);
     AUTO_BUFFER struct buffer output = {0};
     AUTO_TABLE struct table ignored = {0};
-    struct error unheeded; /* it fails if none is ignored, and covers that stay are the safe choice */
+    struct error unheeded; /* git fails if nothing is ignored, and covers that stay are the safe choice */
     git_run(&call, &output, &unheeded);
     for (struct slice rest = buffer_slice(&output); rest.length;) {
         struct slice folder = slice_take_until(&rest, 0);
@@ -139,7 +139,8 @@ static bool mark_tracked_in(struct findings *findings, const struct checkout *ch
     return !files.count || take_committed(findings, checkout, &files, error);
 }
 
-/* Only where the sandbox can commit would it do harm to show a tracked file empty. */
+/* A failure matters only where the sandbox can commit, since only there could it commit the empty stand-in
+ * for a tracked file. */
 bool findings_mark_tracked(struct findings *findings, struct error *error) {
     bool can_commit = findings->mount->kind == MOUNT_WRITABLE || findings->mount->is_copied;
     vector_each (checkout, &findings->checkouts)

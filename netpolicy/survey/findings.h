@@ -17,7 +17,7 @@ struct survey {
 
     /* The survey sets these. */
     fact_vector facts;
-    string_vector global_git_paths; /* those that git obeys in every repository */
+    string_vector global_git_paths; /* the paths that git obeys in every repository */
     string_vector unaddable;        /* paths below a checkout that git in the sandbox is to ignore */
     bool has_fuse;
     bool has_repository;
@@ -56,9 +56,9 @@ struct findings {
 };
 
 void findings_add_fact(const struct findings *findings, struct fact fact);
-/* For git in the checkout, as the mount's owner. */
+/* A call that runs git in the checkout, as the mount's owner. */
 struct git_call findings_call_git(const struct findings *findings, const struct checkout *checkout,
                                   const char *const *arguments);
-/* Each asks git once for each checkout that it concerns. */
+/* These two run git only for the checkouts that have findings of the kind in question. */
 void findings_mark_ignored(struct findings *findings);
 bool findings_mark_tracked(struct findings *findings, struct error *error);

@@ -21,7 +21,8 @@ static void keep_from_git(const struct findings *findings, const char *below) {
             vector_push(survey->arena, &survey->unaddable, path_below((*checkout)->path, path));
 }
 
-/* Git passes over an empty folder, so that serves wherever it can. It refuses one in place of settings. */
+/* A placeholder is an empty folder where possible, since git passes over those. In place of a settings file
+ * git would refuse a folder, so that gets a file. */
 static bool make(int parent, const char *name, bool is_file) {
     if (!is_file)
         return mkdirat(parent, name, 0777) == 0;

@@ -4,5 +4,6 @@
 
 #include "netpolicy/survey/findings.h"
 
-/* May change the cover to one of what stands in the way, or take its path if it is not needed. */
+/* Makes what is missing of the cover's path. If a file stands in the way, the cover moves to that file. On a
+ * read-only file system the cover is not needed, and its path becomes NULL. */
 bool placeholder_make(const struct findings *findings, struct cover *cover, struct error *error);

@@ -77,7 +77,8 @@ void repositories_note_git_folder(struct findings *findings, const struct folder
     if (mount->kind != MOUNT_WRITABLE || !git_is_folder(&folder->entries) ||
         is_in_gated_folder(mount, folder))
         return;
-    /* A folder in a checkout that only looks like a git folder is some test's data. */
+    /* A folder in a checkout that only looks like a git folder is most likely test data, so it gets no gate
+     * and is only swept. */
     if (!is_guarded(mount, folder) || entries_find(&folder->entries, ".git") ||
         (folder->inherited && !is_checkouts)) {
         string_vector hazards = hazards_find(arena, folder->descriptor, path, mount->source);
@@ -220,7 +221,8 @@ struct submodule_search {
     const struct checkout *checkout;
 };
 
-/* The host's `git status` would run in a repository that the sandbox put there. */
+/* An empty submodule's place is made read-only, since the host's `git status` would run in a repository that
+ * the sandbox put there. */
 static void guard_submodule(const struct index_entry *entry, void *context) {
     const struct submodule_search *search = context;
     struct survey *survey = search->findings->survey;
@@ -289,7 +291,8 @@ void repositories_guard(const struct findings *findings) {
     VECTOR(struct checkout) repositories = {0};
     vector_each (item, &findings->checkouts) {
         const struct checkout *checkout = *item;
-        if (findings->mount->kind != MOUNT_WRITABLE) { /* what its settings include may have credentials */
+        /* The files that its settings include may hold credentials. */
+        if (findings->mount->kind != MOUNT_WRITABLE) {
             if (checkout->git_folder)
                 guard_obeyed(findings, checkout->git_folder, checkout->path);
             continue;

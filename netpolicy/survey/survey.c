@@ -61,8 +61,8 @@ static void survey_entry(const struct search *search, const struct folder *folde
         note_stamp(findings, env_file_place(arena, folder->descriptor, entry->name));
 }
 
-/* The walk goes on in a git folder, since an earlier sandbox could have moved a folder with keys into one.
- * What is in the sandbox's own home is its to read. */
+/* The walk also goes through git folders, since an earlier sandbox could have moved a folder with keys into
+ * one. Files in the sandbox's own home are not hidden from it. */
 static void visit(struct folder *folder, void *context) {
     const struct search *search = context;
     if (git_is_folder(&folder->entries) || entries_find(&folder->entries, "HEAD" ASIDE_ENDING))
@@ -143,7 +143,7 @@ static bool survey_mount(struct findings *findings, struct error *error) {
     return true;
 }
 
-/* The sandbox could replace a git that is in a writable mount. */
+/* A git program in a writable mount is not used, since the sandbox could replace it. */
 static void choose_git(struct survey *survey) {
     vector_each (mount, &survey->mounts->user)
         if (mount->kind == MOUNT_WRITABLE && git_program() && path_below(mount->source, git_program()))

@@ -6,7 +6,7 @@
 #include "netpolicy/host/names.h"
 
 enum {
-    FILE_LIMIT = 1000 /* past it, git passes over the whole folder */
+    FILE_LIMIT = 1000 /* with more files than this, git passes over the whole folder */
 };
 
 struct unrestored {
