@@ -18,15 +18,15 @@ static char place[] = "/tmp/walk-test-XXXXXX";
 
 /* Permissions mean nothing to root, so the tests run as another user. */
 static void enter_place(void) {
+    cr_assert(mkdtemp(place) && chdir(place) == 0);
     if (geteuid() == 0)
-        cr_assert_eq(seteuid(NOBODY), 0);
-    cr_assert(mkdtemp(place) && chdir(place) == 0 && mkdir("top", 0700) == 0 && mkdir("outside", 0700) == 0 &&
-              mkdir("outside/secret", 0700) == 0);
+        cr_assert(chown(".", NOBODY, NOBODY) == 0 && seteuid(NOBODY) == 0);
+    cr_assert(mkdir("top", 0700) == 0 && mkdir("outside", 0700) == 0 && mkdir("outside/secret", 0700) == 0);
 }
 
 static void leave_place(void) {
-    folder_remove(AT_FDCWD, place);
     cr_expect_eq(seteuid(getuid()), 0);
+    folder_remove(AT_FDCWD, place);
 }
 
 TestSuite(walk, .init = enter_place, .fini = leave_place);
