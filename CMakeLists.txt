@@ -99,7 +99,7 @@ set_target_properties(guest-preload PROPERTIES COMPILE_OPTIONS "-fPIC;-fno-stack
 embed(netpolicy_code guest_preload guest-preload)
 
 # Sanitizers cannot be linked into a static program, so init's code is compiled a second time without them. The
-# unit tests run init_code, which has them. A warning of the linker means that libc would load a module for NSS.
+# unit tests run init_code, which has them.
 add_folder(static_base_code base)
 add_folder(static_init_code init static_base_code)
 add_executable(netpolicy-init init/main.c)
@@ -108,7 +108,10 @@ set_property(TARGET netpolicy-init static_init_code static_base_code APPEND PROP
   COMPILE_OPTIONS -fno-sanitize=all -Os -ffunction-sections -fdata-sections)
 set_property(TARGET static_init_code static_base_code PROPERTY EXPORT_COMPILE_COMMANDS OFF)
 set_property(TARGET netpolicy-init PROPERTY LINK_OPTIONS
-  -static-pie -fno-sanitize=all -s ${hardened_linking} LINKER:--gc-sections,--fatal-warnings)
+  -static-pie -fno-sanitize=all -s ${hardened_linking} LINKER:--gc-sections)
+if(CREDPROXY_WERROR) # the linker warns of each function of libc that would load an NSS module
+  target_link_options(netpolicy-init PRIVATE LINKER:--fatal-warnings)
+endif()
 target_link_libraries(netpolicy-init PRIVATE static_init_code)
 embed(netpolicy_code init_program netpolicy-init)
 
