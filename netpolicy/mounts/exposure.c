@@ -11,31 +11,32 @@
 
 static const struct timespec not_started;
 
-struct walk {
+struct check {
     mount_vector mounts; /* the mounts that must not show the path */
     struct arena arena;
     const struct mount *culprit;
+    bool is_unsearchable; /* the culprit could not be searched to its end for hard links */
 };
 
-static void check_place(struct walk *walk, const char *path) {
+static void check_place(struct check *check, const char *path) {
     struct stat status;
     if (stat(path, &status) < 0)
         return;
-    vector_each (mount, &walk->mounts)
-        if (!walk->culprit && file_is_same(&mount->status, &status))
-            walk->culprit = mount;
+    vector_each (mount, &check->mounts)
+        if (!check->culprit && file_is_same(&mount->status, &status))
+            check->culprit = mount;
 }
 
 /* A link on the way counts too: a sandbox that could repoint it would choose what the proxy reads. Returns
  * where the path leads. */
-static const char *check_path(struct walk *walk, const char *path) {
-    struct trace trace = trace_path(&walk->arena, path);
+static const char *check_path(struct check *check, const char *path) {
+    struct trace trace = trace_path(&check->arena, path);
     vector_each (folder, &trace.searched)
-        check_place(walk, *folder);
-    check_place(walk, trace.end);
-    vector_each (mount, &walk->mounts)
-        if (!walk->culprit && path_below(trace.end, mount->source))
-            walk->culprit = mount;
+        check_place(check, *folder);
+    check_place(check, trace.end);
+    vector_each (mount, &check->mounts)
+        if (!check->culprit && path_below(trace.end, mount->source))
+            check->culprit = mount;
     return trace.end;
 }
 
@@ -55,22 +56,21 @@ static void look_for_link(struct folder *folder, void *context) {
     }
 }
 
-/* A tree that cannot be walked to its end is left for the survey to refuse. */
-static bool holds_file(const char *folder, const struct stat *file) {
-    struct link_search search = {.file = file};
-    folder_walk(AT_FDCWD, folder, look_for_link, &search);
-    return search.is_found;
-}
-
 /* Only a search of the mounts finds a file's other hard links. It is rarely needed, since few files have any.
  */
-static void check_hard_links(struct walk *walk, const char *path) {
+static void check_hard_links(struct check *check, const char *path) {
     struct stat status;
     if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_nlink == 1)
         return;
-    vector_each (mount, &walk->mounts)
-        if (!walk->culprit && mount->kind != MOUNT_SYSTEM && holds_file(mount->source, &status))
-            walk->culprit = mount;
+    vector_each (mount, &check->mounts) {
+        if (check->culprit || mount->kind == MOUNT_SYSTEM)
+            continue;
+        struct link_search search = {.file = &status};
+        check->is_unsearchable =
+            !folder_walk(AT_FDCWD, mount->source, look_for_link, &search) && !search.is_found;
+        if (search.is_found || check->is_unsearchable)
+            check->culprit = mount;
+    }
 }
 
 /* A copy holds nothing that was made after the sandbox started. */
@@ -95,26 +95,29 @@ static bool could_expose(const struct timespec *start, const struct mount *mount
 
 static bool check_one(const struct mounts *mounts, const struct timespec *start, const mount_table *table,
                       const struct guarded_path *guarded, struct error *error) {
-    struct walk walk = {0};
+    struct check check = {0};
     vector_each (mount, &mounts->planned)
         if (could_expose(start, mount, guarded))
-            vector_push(&walk.arena, &walk.mounts, *mount);
-    if (!walk.mounts.count)
+            vector_push(&check.arena, &check.mounts, *mount);
+    if (!check.mounts.count)
         return true;
-    string_vector aliases = mount_table_aliases(table, &walk.arena, check_path(&walk, guarded->path));
+    string_vector aliases = mount_table_aliases(table, &check.arena, check_path(&check, guarded->path));
     vector_each (alias, &aliases)
-        check_path(&walk, *alias);
-    check_hard_links(&walk, guarded->path);
+        check_path(&check, *alias);
+    check_hard_links(&check, guarded->path);
 
-    if (walk.culprit && walk.culprit->kind == MOUNT_SYSTEM)
+    if (check.culprit && check.culprit->kind == MOUNT_SYSTEM)
         error_set(error, "%s (%s) is in %s, which every sandbox can read; move it elsewhere", guarded->what,
-                  guarded->path, walk.culprit->source);
-    else if (walk.culprit)
+                  guarded->path, check.culprit->source);
+    else if (check.is_unsearchable)
+        error_set(error, "%s (%s) has other hard links, and %s is too deep or damaged to search for them",
+                  guarded->what, guarded->path, check.culprit->source);
+    else if (check.culprit)
         error_set(
             error, "mounting %s would let the sandbox %s %s (%s); move that, or mount a narrower folder",
-            walk.culprit->source, guarded->may_be_read ? "change" : "reach", guarded->what, guarded->path);
-    arena_free(&walk.arena);
-    return !walk.culprit;
+            check.culprit->source, guarded->may_be_read ? "change" : "reach", guarded->what, guarded->path);
+    arena_free(&check.arena);
+    return !check.culprit;
 }
 
 /* Refuses a mount whose path leads out of a writable mount through a link. An earlier run with the same flags
