@@ -6,7 +6,7 @@
 #include "certs/openssl.h"
 #include "conf/load.h"
 #include "proxy/common/certified_key.h"
-#include "proxy/keeper/secrets/backend.h"
+#include "proxy/keeper/secrets/fetch/value.h"
 
 #include <stdlib.h>
 #include <string.h>

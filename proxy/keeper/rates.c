@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "proxy/common/worker_protocol.h"
 #include "proxy/keeper/ledger.h"
-#include "proxy/keeper/secrets/backend.h"
+#include "proxy/keeper/secrets/fetch/value.h"
 #include "proxy/keeper/secrets/vault/client.h"
 #include "proxy/keeper/session.h"
 

@@ -6,7 +6,7 @@
 #include "conf/model/locations.h"
 #include "proxy/keeper/ca/authority.h"
 #include "proxy/keeper/ca/java_store.h"
-#include "proxy/keeper/secrets/command_files.h"
+#include "proxy/keeper/secrets/local/command_files.h"
 #include "proxy/keeper/secrets/vault/client.h"
 
 #include <stdio.h>

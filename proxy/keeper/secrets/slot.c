@@ -2,7 +2,11 @@
 
 #include "base/system.h"
 #include "proxy/common/event/loop.h"
+#include "proxy/keeper/secrets/fetch/value.h"
+#include "proxy/keeper/secrets/local/backends.h"
 #include "proxy/keeper/secrets/masked.h"
+#include "proxy/keeper/secrets/minted/backends.h"
+#include "proxy/keeper/secrets/vault/backend.h"
 
 #include <stdlib.h>
 

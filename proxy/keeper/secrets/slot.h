@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "proxy/keeper/secrets/backend.h"
+#include "proxy/keeper/secrets/fetch/backend.h"
 #include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/secrets/vault/upkeep.h"
 

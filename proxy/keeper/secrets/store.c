@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "conf/load.h"
 #include "proxy/common/json.h"
+#include "proxy/keeper/secrets/fetch/value.h"
 #include "proxy/keeper/secrets/masked.h"
 
 #include <stdlib.h>

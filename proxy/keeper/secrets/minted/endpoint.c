@@ -3,7 +3,8 @@
 #include "base/file.h"
 #include "base/system.h"
 #include "certs/openssl.h"
-#include "proxy/keeper/secrets/blocking_http.h"
+#include "proxy/keeper/secrets/fetch/blocking_http.h"
+#include "proxy/keeper/secrets/fetch/value.h"
 
 #include <openssl/pem.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proxy/common/json.h"
-#include "proxy/keeper/secrets/backend.h"
+#include "proxy/keeper/secrets/fetch/backend.h"
 
 #define FORM_HEADERS "Content-Type: application/x-www-form-urlencoded\r\nAccept: application/json\r\n"
 

@@ -1,5 +1,6 @@
 /* A token for one installation of a GitHub App. */
 #include "base/system.h"
+#include "proxy/keeper/secrets/minted/backends.h"
 #include "proxy/keeper/secrets/minted/endpoint.h"
 
 #include <time.h>

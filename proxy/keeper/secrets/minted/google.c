@@ -1,5 +1,6 @@
 /* An access token for a Google service account (RFC 7523). */
 #include "base/system.h"
+#include "proxy/keeper/secrets/minted/backends.h"
 #include "proxy/keeper/secrets/minted/endpoint.h"
 
 #include <time.h>

@@ -1,6 +1,7 @@
 /* An OAuth2 access token, by client credentials or by a refresh token (RFC 6749, 4.4 and 6). */
 #include "base/system.h"
 #include "proxy/common/http/basic.h"
+#include "proxy/keeper/secrets/minted/backends.h"
 #include "proxy/keeper/secrets/minted/endpoint.h"
 #include "proxy/keeper/secrets/minted/refresh_token.h"
 

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "proxy/common/json.h"
 #include "proxy/common/token.h"
+#include "proxy/keeper/secrets/fetch/value.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,7 +3,7 @@
  * a new one from the operator starts afresh. */
 #pragma once
 
-#include "proxy/keeper/secrets/backend.h"
+#include "proxy/keeper/secrets/fetch/backend.h"
 
 struct refresh_token {
     struct buffer text;

@@ -1,6 +1,7 @@
-/* Vault's KV engine, versions 1 and 2, and any other engine, whose values each tenant gets for itself. */
-#include "proxy/keeper/secrets/backend.h"
+#include "proxy/keeper/secrets/vault/backend.h"
+
 #include "base/system.h"
+#include "proxy/keeper/secrets/fetch/value.h"
 #include "proxy/keeper/secrets/vault/lease.h"
 
 struct visit {

@@ -4,8 +4,8 @@
 #include "base/system.h"
 #include "certs/openssl.h"
 #include "conf/model/locations.h"
-#include "proxy/keeper/secrets/backend.h"
-#include "proxy/keeper/secrets/blocking_http.h"
+#include "proxy/keeper/secrets/fetch/blocking_http.h"
+#include "proxy/keeper/secrets/fetch/value.h"
 
 #include <glob.h>
 #include <openssl/err.h>

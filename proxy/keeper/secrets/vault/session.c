@@ -1,7 +1,7 @@
 #include "proxy/keeper/secrets/vault/session.h"
 
 #include "base/system.h"
-#include "proxy/keeper/secrets/backend.h"
+#include "proxy/keeper/secrets/fetch/value.h"
 #include "proxy/keeper/secrets/vault/lockout.h"
 
 #include <pthread.h>

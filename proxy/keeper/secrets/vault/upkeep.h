@@ -1,7 +1,7 @@
 /* The keeper's work for Vault that no request waits for: revoking leases, and keeping the token alive. */
 #pragma once
 
-#include "proxy/keeper/secrets/jobs.h"
+#include "proxy/keeper/secrets/fetch/jobs.h"
 #include "proxy/keeper/secrets/vault/lease.h"
 
 struct upkeep *upkeep_new(struct event_base *base, struct jobs *jobs);

@@ -1,4 +1,4 @@
-#include "proxy/keeper/secrets/jobs.h"
+#include "proxy/keeper/secrets/fetch/jobs.h"
 
 #include "base/system.h"
 #include "conf/load.h"

@@ -1,7 +1,26 @@
-#include "proxy/common/json.h"
-#include "proxy/keeper/secrets/backend.h"
+#include "proxy/keeper/secrets/fetch/value.h"
 
+#include "base/file.h"
+#include "proxy/common/json.h"
+
+#include <stdlib.h>
 #include <time.h>
+
+bool secret_file_read(const char *path, struct buffer *value, struct error *error) {
+    return file_require_regular(path, error) && file_read(path, SECRET_SIZE_LIMIT, value, error);
+}
+
+const char *secret_from_environment(const struct secret *secret, struct error *error) {
+    AUTO_BUFFER struct buffer names = {0};
+    vector_each (name, &secret->variables) {
+        const char *value = getenv(*name);
+        if (value && *value)
+            return value;
+        buffer_append_format(&names, "%s%s", buffer_length(&names) ? " or " : "", *name);
+    }
+    error_set(error, "the variable %s is empty or not set", buffer_string(&names));
+    return NULL;
+}
 
 bool secret_clean(struct slice *value, bool needs_ascii, struct error *error) {
     slice_take_prefix_any_case(value, SLICE("\xef\xbb\xbf"));

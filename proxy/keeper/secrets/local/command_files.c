@@ -1,4 +1,4 @@
-#include "proxy/keeper/secrets/command_files.h"
+#include "proxy/keeper/secrets/local/command_files.h"
 
 #include "base/file.h"
 #include "conf/model/locations.h"

@@ -1,4 +1,4 @@
-#include "proxy/keeper/secrets/blocking_http.h"
+#include "proxy/keeper/secrets/fetch/blocking_http.h"
 
 #include "base/file.h"
 #include "base/system.h"

@@ -6,10 +6,6 @@
 
 #include <stdatomic.h>
 
-enum {
-    SECRET_SIZE_LIMIT = 16 * 1024
-};
-
 struct fetch {
     const struct policy *policy;
     const struct secret *secret;
@@ -34,24 +30,3 @@ struct backend {
     uint64_t max_stale_ms; /* how much longer that serves in an outage, unless the secret says */
     bool is_local;         /* so it needs no back-off */
 };
-
-extern const struct backend file_backend;
-extern const struct backend env_backend;
-extern const struct backend npmrc_backend;
-extern const struct backend command_backend;
-extern const struct backend vault_backend;
-extern const struct backend oauth2_backend;
-extern const struct backend google_backend;
-extern const struct backend github_app_backend;
-
-/* For files that hold one secret. Refuses a pipe or a device, which could block for ever. */
-bool secret_file_read(const char *path, struct buffer *value, struct error *error);
-/* Takes off what editors and `echo` add, and checks that the rest can go in a request. */
-bool secret_clean(struct slice *value, bool needs_ascii, struct error *error);
-/* One secret's value, out of what its source gave. */
-bool secret_extract(const struct secret *secret, struct slice stored, struct buffer *value,
-                    struct error *error);
-/* The first of the secret's variables that is set and not empty, or NULL. */
-const char *secret_from_environment(const struct secret *secret, struct error *error);
-/* From now until a time in RFC 3339's form; 0 if it is not one, and 1 if it has passed. */
-uint64_t milliseconds_until(const char *time);

@@ -4,7 +4,8 @@
 #include "base/system.h"
 #include "conf/model/locations.h"
 #include "proxy/common/json.h"
-#include "proxy/keeper/secrets/backend.h"
+#include "proxy/keeper/secrets/fetch/value.h"
+#include "proxy/keeper/secrets/local/backends.h"
 
 enum {
     DEFAULT_TIMEOUT_MS = 20 * SECONDS,

@@ -1,10 +1,10 @@
 /* A registry's token, where `npm login` put it. */
-#include "proxy/keeper/secrets/backend.h"
 
+#include "conf/presets/mirrors/npmrc.h"
 #include "base/file.h"
 #include "base/system.h"
 #include "conf/presets/mirrors/mirrors.h"
-#include "conf/presets/mirrors/npmrc.h"
+#include "proxy/keeper/secrets/local/backends.h"
 
 static bool fetch(struct fetch *fetch) {
     AUTO_BUFFER struct buffer text = {.is_secret = true};
