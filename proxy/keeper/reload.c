@@ -8,8 +8,8 @@
 #include "proxy/keeper/listen_sockets.h"
 #include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/sessions.h"
-#include "proxy/keeper/supervisor.h"
 #include "proxy/keeper/takeover.h"
+#include "proxy/keeper/worker_setup.h"
 
 #include <malloc.h>
 #include <string.h>
@@ -29,7 +29,7 @@ static bool follow_audit_path(struct keeper *keeper, const char *path, struct er
         return false;
     descriptor_close(&keeper->audit);
     keeper->audit = log;
-    supervisor_send_audit_file(keeper);
+    worker_setup_send_audit_file(keeper);
     return true;
 }
 
@@ -85,7 +85,7 @@ static bool load(struct keeper *keeper, const struct policy_source *source, stru
     keeper->policy = config.policy;
     keeper->config_serial++;
     secret_store_use_policy(keeper->secrets, config.policy);
-    supervisor_send_policy(keeper);
+    worker_setup_send_policy(keeper);
     if (!keeper->is_private)
         malloc_trim(0);
     return true;

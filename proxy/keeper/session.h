@@ -2,10 +2,13 @@
 #pragma once
 
 #include "proxy/common/event/channel.h"
+#include "proxy/keeper/audit_event.h"
 #include "proxy/keeper/caller.h"
 #include "proxy/keeper/keeper.h"
 
 #include <jansson.h>
+
+#define SESSION_NO_ROOM "the proxy cannot take another sandbox: it has too many open files"
 
 struct session {
     struct list link;
@@ -46,19 +49,48 @@ static inline bool session_has_started(const struct session *session) {
     return session->status[0];
 }
 
-struct session *session_find(struct keeper *keeper, struct slice sandbox); /* an attached one, or NULL */
+/* In session.c. */
 
-/* Only a session's own channel frees it, unless it has none. So what it asks for can end it, and any other.
- */
-struct session *session_new(struct keeper *keeper, int socket);
-void session_end(struct session *session);
-/* Hangs up on it, and keeps its sandbox for the requests that are open. Not from its own handler. */
-void session_let_go(struct session *session);
-/* Whether the policy lets it have the sandbox that it has. */
-bool session_is_permitted(const struct session *session);
+/* Returns the session that has attached this sandbox, or NULL. */
+struct session *session_find(struct keeper *keeper, struct slice sandbox);
+/* Gives the worker the session's sandbox and its sockets. */
 void session_announce(const struct session *session);
-/* The launcher of a started sandbox hears them, unless its spec is that of this policy. */
+/* Sends the guarded paths to the launcher of a started sandbox, unless its spec came from the current config.
+ */
 void session_update_guarded_paths(const struct session *session);
+/* Takes the sandbox away from the worker, and ends its leases and grants. The connection stays open. */
+void session_detach(struct session *session);
+/* Writes an event about the session's sandbox in the audit log. Either detail may be zeroed. */
+void session_audit(const struct session *session, const char *event, struct event_detail first,
+                   struct event_detail second);
+/* Writes the sandbox's "end" event, if it has started and that is not yet written. */
+void session_audit_end(struct session *session);
+/* Detaches the sandbox and shuts the connection down. The session is freed when its channel reports that, or
+ * at once if it has no channel. So a session's handler may safely end any session, even its own. */
+void session_end(struct session *session);
+/* Closes the connection, but keeps the sandbox attached for the requests that are open. A session with no
+ * sandbox is freed. The session's own handler must not call this. */
+void session_let_go(struct session *session);
+void session_free(struct session *session);
 
-/* A command's request. It is answered once the worker has acted on it. */
+/* In session_access.c. */
+
+/* Returns why the caller may not stay connected, or NULL if it may. */
+const char *session_objection(const struct session *session);
+/* Returns the wanted profile or, if a network is named, the profile that the policy gives that network.
+ * Returns NULL if there is no such profile or the caller may not use it. */
+const struct profile *session_choose_profile(const struct session *session, struct slice wanted,
+                                             struct slice network_name, struct error *error);
+/* Whether the current policy still allows the caller its connection, and its sandbox with the same profile.
+ */
+bool session_is_permitted(const struct session *session);
+
+/* In session_requests.c. */
+
+/* Takes the socket, and answers the requests that arrive on it. */
+struct session *session_new(struct keeper *keeper, int socket);
+
+/* In administer.c. */
+
+/* Acts on a request from a command such as `credproxy reload`. The caller sends the answer. */
 bool session_administer(struct session *session, const struct control_message *message, struct error *error);

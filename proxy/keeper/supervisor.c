@@ -3,19 +3,13 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "certs/bundle.h"
-#include "conf/judging/matcher.h"
 #include "proxy/common/event/channel.h"
 #include "proxy/common/event/loop.h"
 #include "proxy/common/worker_protocol.h"
-#include "proxy/keeper/ca/authority.h"
-#include "proxy/keeper/rates.h"
-#include "proxy/keeper/secret_status.h"
-#include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/sessions.h"
-#include "proxy/keeper/status.h"
 #include "proxy/keeper/stopping.h"
-#include "proxy/keeper/token_store.h"
-#include "proxy/keeper/tokens.h"
+#include "proxy/keeper/worker_requests.h"
+#include "proxy/keeper/worker_setup.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -54,34 +48,6 @@ void supervisor_broadcast(void *keeper, const struct control_message *message) {
     for (unsigned i = 0; supervisor && i < supervisor->loop_count; i++)
         if (supervisor->loops[i].channel)
             channel_send(supervisor->loops[i].channel, message);
-}
-
-static void send_certificates(struct keeper *keeper) {
-    for (size_t i = 0; i < keeper->config.listener_count; i++) {
-        const struct listener_files *files = &keeper->config.listeners[i];
-        struct control_number index;
-        if (buffer_length(&files->key))
-            supervisor_broadcast(keeper, &(struct control_message){CONTROL_LISTENER_TLS,
-                                                                   {control_format_number(&index, i),
-                                                                    buffer_slice(&files->certificate),
-                                                                    buffer_slice(&files->key)}});
-    }
-}
-
-void supervisor_send_policy(struct keeper *keeper) {
-    const struct keeper_config *config = &keeper->config;
-    struct control_number number;
-    supervisor_broadcast(keeper,
-                         &(struct control_message){CONTROL_POLICY,
-                                                   {control_format_number(&number, keeper->config_serial)},
-                                                   {config->source, config->extra_roots},
-                                                   2});
-    send_certificates(keeper);
-}
-
-void supervisor_send_audit_file(struct keeper *keeper) {
-    supervisor_broadcast(keeper,
-                         &(struct control_message){CONTROL_AUDIT_FILE, .descriptors = {keeper->audit}, 1});
 }
 
 bool supervisor_drain(struct keeper *keeper, uint64_t linger_ms) {
@@ -129,28 +95,6 @@ static void on_synced(struct link_to_loop *loop, struct slice serial) {
     stopping_on_synced(keeper, lowest);
 }
 
-static bool any_profile_allows(const struct policy *policy, const struct host *host) {
-    vector_each (profile, &policy->profiles)
-        if (!matcher_judge_host((*profile)->matcher, host).reason)
-            return true;
-    return false;
-}
-
-/* The worker reads hostile bytes, so it gets a certificate only for a host that the policy allows. */
-static void send_leaf(const struct link_to_loop *loop, struct slice name) {
-    AUTO_BUFFER struct buffer certificate = {0};
-    AUTO_BUFFER struct buffer key = {.is_secret = true};
-    struct host host;
-    struct error error;
-    if (!host_parse(name, &host) && any_profile_allows(loop->keeper->policy, &host)) {
-        struct authority *authority = keeper_authority(loop->keeper, &error);
-        if (!authority || !authority_mint(authority, &host, time(NULL), &certificate, &key, &error))
-            log_line("%s", error.text);
-    }
-    channel_send(loop->channel, &(struct control_message){
-                                    CONTROL_LEAF, {name, buffer_slice(&certificate), buffer_slice(&key)}});
-}
-
 /* Hanging up asks it to finish its audit lines and leave. Returns its wait status. */
 static int end_worker(struct supervisor *supervisor) {
     for (unsigned i = 0; i < supervisor->loop_count; i++) {
@@ -183,39 +127,16 @@ static void on_worker_lost(struct keeper *keeper) {
     event_add_after(keeper->supervisor->restart, RESTART_DELAY_MS);
 }
 
-/* The worker gets only what a rule sends, and no lease that nobody's end would revoke. */
-static void on_secret_message(struct keeper *keeper, const struct control_message *message) {
-    const struct secret *secret = policy_secret(keeper->policy, message->fields[0]);
-    char tenant[NETWORK_NAME_LIMIT + 1] = "";
-    if (keeper_knows_tenant(keeper, message->fields[1]))
-        slice_to_string(message->fields[1], tenant, sizeof tenant);
-    if (secret && secret->is_for_worker)
-        (message->type == CONTROL_WANT_SECRET ? secret_store_request : secret_store_reject)(keeper->secrets,
-                                                                                            secret, tenant);
-}
-
 static void on_worker_message(void *owner, struct control_message *message) {
     struct link_to_loop *loop = owner;
     if (!message)
         on_worker_lost(loop->keeper);
-    else if (message->type == CONTROL_WANT_SECRET || message->type == CONTROL_SECRET_REJECTED)
-        on_secret_message(loop->keeper, message);
-    else if (message->type == CONTROL_WANT_RATE)
-        rates_answer(loop->keeper, message, loop->channel);
-    else if (message->type == CONTROL_LAST_REPLY)
-        secret_status_on_reply(loop->keeper, message);
-    else if (message->type == CONTROL_WANT_LEAF)
-        send_leaf(loop, message->fields[0]);
-    else if (message->type == CONTROL_REFUSED || message->type == CONTROL_LEARNED)
-        sessions_pass_on(loop->keeper, message);
-    else if (message->type == CONTROL_SANDBOX_LOST)
-        sessions_on_lost(loop->keeper, message->fields[0]);
-    else if (message->type == CONTROL_COUNTS)
-        status_on_counts(loop->keeper, message);
     else if (message->type == CONTROL_SYNC)
         on_synced(loop, message->fields[0]);
     else if (message->type == CONTROL_DRAIN)
         on_drained(loop);
+    else
+        worker_requests_handle(loop->keeper, message, loop->channel);
 }
 
 static int open_system_roots(void) {
@@ -262,16 +183,6 @@ static bool spawn_worker(struct keeper *keeper, struct error *error) {
     return worker > 0;
 }
 
-static void send_open_counts(struct keeper *keeper) {
-    const struct open_counts *counts = &keeper->open_counts;
-    struct control_number lane;
-    if (counts->file >= 0)
-        supervisor_broadcast(keeper, &(struct control_message){CONTROL_OPEN_COUNTS,
-                                                               {control_format_number(&lane, counts->lane)},
-                                                               {counts->file},
-                                                               1});
-}
-
 static bool start_worker(struct keeper *keeper, struct error *error) {
     keeper->supervisor->is_dormant = false;
     event_del(keeper->supervisor->dormant_sync);
@@ -279,23 +190,7 @@ static bool start_worker(struct keeper *keeper, struct error *error) {
         end_worker(keeper->supervisor);
         return false;
     }
-    supervisor_send_audit_file(keeper);
-    send_open_counts(keeper);
-    supervisor_send_policy(keeper);
-    secret_store_replay(keeper->secrets);
-    if (keeper->listeners.count)
-        tokens_send(keeper);
-    if (keeper->metrics >= 0)
-        channel_send(keeper->supervisor->loops[0].channel,
-                     &(struct control_message){CONTROL_ADD_METRICS, .descriptors = {keeper->metrics}, 1});
-    for (size_t i = 0; i < keeper->listeners.count; i++) {
-        struct control_number index;
-        supervisor_broadcast(keeper, &(struct control_message){CONTROL_ADD_LISTENER,
-                                                               {control_format_number(&index, i)},
-                                                               {keeper->listeners.items[i]},
-                                                               1});
-    }
-    sessions_announce_all(keeper);
+    worker_setup_send_all(keeper, keeper->supervisor->loops[0].channel);
     supervisor_sync(keeper);
     return true;
 }

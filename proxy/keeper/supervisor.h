@@ -12,8 +12,6 @@ void supervisor_stop(struct keeper *keeper);
 
 /* To every loop. While there is no worker it is dropped; a new one is told all that it needs. */
 void supervisor_broadcast(void *keeper, const struct control_message *message);
-void supervisor_send_policy(struct keeper *keeper);
-void supervisor_send_audit_file(struct keeper *keeper);
 
 bool supervisor_has_served(const struct keeper *keeper);
 /* The keeper is drained once no request is open. False if there is no worker to wait for. */

@@ -1,5 +1,4 @@
 /* A registry's token, where `npm login` put it. */
-
 #include "conf/presets/mirrors/npmrc.h"
 #include "base/file.h"
 #include "base/system.h"

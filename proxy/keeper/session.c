@@ -1,0 +1,97 @@
+/* The state of one session, its lines in the audit log, and its end. */
+#include "proxy/keeper/session.h"
+
+#include "proxy/common/event/loop.h"
+#include "proxy/keeper/secrets/store.h"
+#include "proxy/keeper/spec.h"
+#include "proxy/keeper/supervisor.h"
+#include "proxy/keeper/takeover.h"
+
+#include <stdlib.h>
+
+struct session *session_find(struct keeper *keeper, struct slice name) {
+    list_each (link, &keeper->sessions)
+        if (session_is_attached(session_of(link)) && slice_equals(name, slice_of(session_of(link)->sandbox)))
+            return session_of(link);
+    return NULL;
+}
+
+void session_announce(const struct session *session) {
+    supervisor_broadcast(session->keeper,
+                         &(struct control_message){CONTROL_ADD_SANDBOX,
+                                                   {slice_of(session->sandbox), slice_of(session->profile)},
+                                                   {session->sockets[0], session->sockets[1]},
+                                                   2});
+}
+
+void session_update_guarded_paths(const struct session *session) {
+    if (session_has_started(session) && session->spec_serial != session->keeper->config_serial)
+        spec_visit_guarded_paths(session->keeper->policy, channel_send_to, session->channel);
+}
+
+void session_detach(struct session *session) {
+    struct keeper *keeper = session->keeper;
+    if (!session_is_attached(session))
+        return;
+    supervisor_broadcast(keeper,
+                         &(struct control_message){CONTROL_REMOVE_SANDBOX, {slice_of(session->sandbox)}});
+    takeover_tell(keeper, &(struct control_message){CONTROL_SANDBOX_ENDED, {slice_of(session->sandbox)}});
+    secret_store_end_tenant(keeper->secrets, session->sandbox);
+    if (session->grants.count && !keeper->is_private)
+        event_add_after(keeper->grants_ended, 0);
+    for (size_t i = 0; i < COUNT_OF(session->sockets); i++) {
+        if (session->is_owner)
+            event_free(session->first_traffic[i]);
+        descriptor_close(&session->sockets[i]);
+    }
+}
+
+void session_audit(const struct session *session, const char *event, struct event_detail first,
+                   struct event_detail second) {
+    audit_event(session->keeper->audit, event,
+                (struct event_detail[]){{"sandbox", slice_of(session->sandbox)},
+                                        {"name", slice_of(session->label)},
+                                        {"profile", slice_of(session->profile)},
+                                        first,
+                                        second,
+                                        {0}});
+}
+
+void session_audit_end(struct session *session) {
+    if (session_has_started(session))
+        session_audit(session, "end", (struct event_detail){"status", slice_of(session->status)},
+                      (struct event_detail){"exit_code", slice_of(session->exit_code.digits), true});
+    session->status[0] = 0;
+}
+
+void session_free(struct session *session) {
+    session_audit_end(session);
+    session_detach(session);
+    channel_free(session->channel);
+    list_remove(&session->link);
+    json_decref(session->counts);
+    arena_free(&session->arena);
+    free(session->caller.groups);
+    free(session);
+}
+
+void session_end(struct session *session) {
+    session->status[0] = 0; /* it goes on without us */
+    if (!session->channel) {
+        session_free(session);
+        return;
+    }
+    session_detach(session);
+    session->is_ended = true;
+    shutdown(session->connection, SHUT_RDWR);
+}
+
+void session_let_go(struct session *session) {
+    channel_free(session->channel);
+    session->channel = NULL;
+    session->status[0] = 0;
+    session->hears_refusals = false;
+    session->awaited_serial = 0;
+    if (!session_is_attached(session))
+        session_free(session);
+}

@@ -1,0 +1,64 @@
+#include "proxy/keeper/worker_setup.h"
+
+#include "proxy/keeper/secrets/store.h"
+#include "proxy/keeper/sessions.h"
+#include "proxy/keeper/supervisor.h"
+#include "proxy/keeper/tokens.h"
+
+static void send_certificates(struct keeper *keeper) {
+    for (size_t i = 0; i < keeper->config.listener_count; i++) {
+        const struct listener_files *files = &keeper->config.listeners[i];
+        struct control_number index;
+        if (buffer_length(&files->key))
+            supervisor_broadcast(keeper, &(struct control_message){CONTROL_LISTENER_TLS,
+                                                                   {control_format_number(&index, i),
+                                                                    buffer_slice(&files->certificate),
+                                                                    buffer_slice(&files->key)}});
+    }
+}
+
+void worker_setup_send_policy(struct keeper *keeper) {
+    const struct keeper_config *config = &keeper->config;
+    struct control_number number;
+    supervisor_broadcast(keeper,
+                         &(struct control_message){CONTROL_POLICY,
+                                                   {control_format_number(&number, keeper->config_serial)},
+                                                   {config->source, config->extra_roots},
+                                                   2});
+    send_certificates(keeper);
+}
+
+void worker_setup_send_audit_file(struct keeper *keeper) {
+    supervisor_broadcast(keeper,
+                         &(struct control_message){CONTROL_AUDIT_FILE, .descriptors = {keeper->audit}, 1});
+}
+
+static void send_open_counts(struct keeper *keeper) {
+    const struct open_counts *counts = &keeper->open_counts;
+    struct control_number lane;
+    if (counts->file >= 0)
+        supervisor_broadcast(keeper, &(struct control_message){CONTROL_OPEN_COUNTS,
+                                                               {control_format_number(&lane, counts->lane)},
+                                                               {counts->file},
+                                                               1});
+}
+
+void worker_setup_send_all(struct keeper *keeper, struct channel *first_loop) {
+    worker_setup_send_audit_file(keeper);
+    send_open_counts(keeper);
+    worker_setup_send_policy(keeper);
+    secret_store_replay(keeper->secrets);
+    if (keeper->listeners.count)
+        tokens_send(keeper);
+    if (keeper->metrics >= 0)
+        channel_send(first_loop,
+                     &(struct control_message){CONTROL_ADD_METRICS, .descriptors = {keeper->metrics}, 1});
+    for (size_t i = 0; i < keeper->listeners.count; i++) {
+        struct control_number index;
+        supervisor_broadcast(keeper, &(struct control_message){CONTROL_ADD_LISTENER,
+                                                               {control_format_number(&index, i)},
+                                                               {keeper->listeners.items[i]},
+                                                               1});
+    }
+    sessions_announce_all(keeper);
+}
