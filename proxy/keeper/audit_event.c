@@ -1,7 +1,7 @@
 #include "proxy/keeper/audit_event.h"
 
-#include "base/buffer.h"
 #include "base/error.h"
+#include "base/json_writer.h"
 #include "proxy/common/audit_file.h"
 
 #include <time.h>
@@ -17,19 +17,24 @@ void audit_event(int log, const char *event, const struct event_detail *details)
     strftime(second, sizeof second, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &(struct tm){0}));
 
     AUTO_BUFFER struct buffer line = {0};
-    buffer_append_format(&line, "{\"time\":\"%s.%03ldZ\",\"event\":\"%s\"", second, now.tv_nsec / 1000000,
-                         event);
+    AUTO_FREE char *timestamp = memory_format("%s.%03ldZ", second, now.tv_nsec / 1000000);
+    struct json_writer json = {&line};
+    json_begin_object(&json);
+    json_write_string(JSON_KEY(&json, "time"), timestamp);
+    json_write_string(JSON_KEY(&json, "event"), event);
     for (const struct event_detail *detail = details; detail->key; detail++) {
         uint64_t number = 0;
         if (!detail->text.length)
             continue;
-        buffer_append_format(&line, ",\"%s\":", detail->key);
+        json_write_key(&json, slice_of(detail->key));
         if (detail->is_number && slice_to_number(detail->text, INT64_MAX, &number))
-            buffer_append_number(&line, number, 10);
+            json_write_number(&json, number);
         else
-            buffer_append_json(&line, slice_first(detail->text, DETAIL_SIZE_LIMIT));
+            json_write_bytes(&json, slice_first(detail->text, DETAIL_SIZE_LIMIT));
     }
-    buffer_append(&line, SLICE("}\n"));
+    json_end_object(&json);
+    buffer_append_byte(&line, '\n');
+
     static bool is_failing;
     static bool is_mid_line;
     if (is_mid_line)

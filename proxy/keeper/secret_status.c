@@ -11,7 +11,7 @@ struct last_reply {
 
 struct listing {
     struct keeper *keeper;
-    json_t *secrets;
+    struct json_writer *json;
     struct table listed;
 };
 
@@ -36,8 +36,11 @@ void secret_status_on_reply(struct keeper *keeper, const struct control_message 
         *last = heard;
 }
 
-static json_t *seconds_if(bool is_known, uint64_t milliseconds) {
-    return is_known ? json_integer((json_int_t)(milliseconds / 1000)) : json_null();
+static void write_seconds(struct json_writer *json, bool is_known, uint64_t milliseconds) {
+    if (is_known)
+        json_write_number(json, milliseconds / 1000);
+    else
+        json_write_null(json);
 }
 
 /* Some APIs answer a bad key with 400 or 403, so an error other than 401 proves nothing. */
@@ -47,29 +50,41 @@ static const char *verdict_on(uint64_t status) {
     return status == 401 ? "rejected" : "unclear";
 }
 
-static json_t *describe_origin(const struct keeper *keeper, const struct secret *secret) {
+/* Writes null for a secret that never goes to an origin. */
+static void write_origin(struct json_writer *json, const struct keeper *keeper, const struct secret *secret) {
     const struct parent_settings *parent = keeper->policy->upstream.parent;
     AUTO_FREE char *key = key_of(secret);
     const struct last_reply *last = table_get(&keeper->last_replies, NULL, slice_of(key));
+    bool is_for_parent = parent && parent->credential && parent->credential->secret == secret;
+    if (!last && (!secret->is_for_worker || is_for_parent)) {
+        json_write_null(json);
+        return;
+    }
+    json_begin_object(json);
+    json_write_string(JSON_KEY(json, "verdict"), last ? verdict_on(last->status) : "unused");
     if (last)
-        return json_pack("{s:s, s:I, s:o}", "verdict", verdict_on(last->status), "status",
-                         (json_int_t)last->status, "age_s", seconds_if(true, clock_now() - last->at));
-    if (!secret->is_for_worker || (parent && parent->credential && parent->credential->secret == secret))
-        return json_null();
-    return json_pack("{s:s, s:n, s:n}", "verdict", "unused", "status", "age_s");
+        json_write_number(JSON_KEY(json, "status"), last->status);
+    else
+        json_write_null(JSON_KEY(json, "status"));
+    write_seconds(JSON_KEY(json, "age_s"), last != NULL, last ? clock_now() - last->at : 0);
+    json_end_object(json);
 }
 
 static void list(struct listing *listing, const struct secret_report *report, const char *state) {
-    bool is_shared = !report->tenant[0];
+    struct json_writer *json = listing->json;
     table_add(&listing->listed, report->secret, SLICE(""), listing);
-    json_array_append_new(
-        listing->secrets,
-        json_pack("{s:s, s:s?, s:s, s:o, s:o, s:o, s:o}", "name", report->secret->name, "holder",
-                  is_shared ? NULL : report->tenant, "state", state, "age_s",
-                  seconds_if(report->has_value, report->age_ms), "expires_in_s",
-                  seconds_if(report->has_value && report->left_ms, report->left_ms), "error",
-                  status_text(report->error), "origin",
-                  is_shared ? describe_origin(listing->keeper, report->secret) : json_null()));
+    json_begin_object(json);
+    json_write_string(JSON_KEY(json, "name"), report->secret->name);
+    status_write_text(JSON_KEY(json, "holder"), report->tenant);
+    json_write_string(JSON_KEY(json, "state"), state);
+    write_seconds(JSON_KEY(json, "age_s"), report->has_value, report->age_ms);
+    write_seconds(JSON_KEY(json, "expires_in_s"), report->has_value && report->left_ms, report->left_ms);
+    status_write_text(JSON_KEY(json, "error"), report->error);
+    if (report->tenant[0])
+        json_write_null(JSON_KEY(json, "origin"));
+    else
+        write_origin(JSON_KEY(json, "origin"), listing->keeper, report->secret);
+    json_end_object(json);
 }
 
 static void list_fetched(const struct secret_report *report, void *listing) {
@@ -77,12 +92,13 @@ static void list_fetched(const struct secret_report *report, void *listing) {
     list(listing, report, report->is_personal && !report->error ? "per_sandbox" : state);
 }
 
-json_t *secret_status_describe(struct keeper *keeper) {
-    struct listing listing = {keeper, json_array()};
+void secret_status_write(struct json_writer *json, struct keeper *keeper) {
+    struct listing listing = {keeper, json};
+    json_begin_array(json);
     secret_store_report(keeper->secrets, list_fetched, &listing);
     vector_each (secret, &keeper->policy->secrets)
         if ((*secret)->is_for_worker && !table_get(&listing.listed, *secret, SLICE("")))
             list(&listing, &(struct secret_report){*secret, ""}, "not_fetched");
     table_free(&listing.listed);
-    return listing.secrets;
+    json_end_array(json);
 }

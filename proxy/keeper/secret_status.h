@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/control.h"
+#include "base/json_writer.h"
 #include "proxy/keeper/keeper.h"
 
-#include <jansson.h>
-
 void secret_status_on_reply(struct keeper *keeper, const struct control_message *message);
-json_t *secret_status_describe(struct keeper *keeper);
+/* Writes an array with an item for each secret, and one for each value that a tenant has for itself. */
+void secret_status_write(struct json_writer *json, struct keeper *keeper);

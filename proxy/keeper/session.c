@@ -4,6 +4,7 @@
 #include "proxy/common/event/loop.h"
 #include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/spec.h"
+#include "proxy/keeper/status.h"
 #include "proxy/keeper/supervisor.h"
 #include "proxy/keeper/takeover.h"
 
@@ -69,7 +70,7 @@ void session_free(struct session *session) {
     session_detach(session);
     channel_free(session->channel);
     list_remove(&session->link);
-    json_decref(session->counts);
+    status_discard(session);
     arena_free(&session->arena);
     free(session->caller.groups);
     free(session);

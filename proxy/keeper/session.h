@@ -6,8 +6,6 @@
 #include "proxy/keeper/caller.h"
 #include "proxy/keeper/keeper.h"
 
-#include <jansson.h>
-
 #define SESSION_NO_ROOM "the proxy cannot take another sandbox: it has too many open files"
 
 struct session {
@@ -31,9 +29,9 @@ struct session {
     struct arena arena;
     string_vector grants;
 
-    uint64_t awaited_serial; /* it is answered after this sync; 0 if none */
-    json_t *counts;          /* by tenant, while it awaits the status */
-    char status[32];         /* for its "end" line; empty if it owes none */
+    uint64_t awaited_serial;      /* it is answered after this sync; 0 if none */
+    struct status_counts *counts; /* NULL unless it waits for the status */
+    char status[32];              /* for its "end" line; empty if it owes none */
     struct control_number exit_code;
 };
 

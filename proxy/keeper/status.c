@@ -1,51 +1,72 @@
 #include "proxy/keeper/status.h"
 
 #include "base/file.h"
-#include "proxy/common/json.h"
 #include "proxy/keeper/secret_status.h"
 #include "proxy/keeper/supervisor.h"
 
+#include <stdlib.h>
 #include <unistd.h>
 
 enum {
     TENANT_LIMIT = 100000
 };
 
+/* In the order of a CONTROL_COUNTS message. */
 static const char *const count_names[] = {"connections", "open_requests", "allowed", "denied"};
+
+struct tenant_counts {
+    const char *tenant;
+    uint64_t sums[COUNT_OF(count_names)]; /* over the worker's loops */
+    bool is_sandbox;
+};
+
+struct status_counts {
+    struct arena arena;
+    struct table by_tenant;
+    VECTOR(struct tenant_counts *) all; /* in the order in which they were first reported */
+};
+
+void status_discard(struct session *session) {
+    if (!session->counts)
+        return;
+    table_free(&session->counts->by_tenant);
+    arena_free(&session->counts->arena);
+    free(session->counts);
+    session->counts = NULL;
+}
 
 void status_begin(struct session *session) {
     struct control_number serial;
-    json_decref(session->counts);
-    session->counts = json_object();
-    /* The answers to an earlier question carry an earlier serial than the one that this session will await.
-     */
+    status_discard(session);
+    session->counts = memory_new(sizeof *session->counts);
+    /* The question carries the serial of the next sync, which the session will wait for. That tells its
+     * answers from the answers to any other question. */
     supervisor_broadcast(
         session->keeper,
         &(struct control_message){CONTROL_GET_COUNTS,
                                   {control_format_number(&serial, supervisor_sync(session->keeper) + 1)}});
 }
 
-static json_t *counts_for(json_t *counts, const char *tenant) {
-    if (!json_object_get(counts, tenant)) {
-        json_t *zeros = json_object();
-        for (size_t i = 0; i < COUNT_OF(count_names); i++)
-            json_object_set_new(zeros, count_names[i], json_integer(0));
-        json_object_set_new(counts, tenant, zeros);
+static struct tenant_counts *counts_for(struct status_counts *counts, struct slice tenant) {
+    struct tenant_counts *found = table_get(&counts->by_tenant, NULL, tenant);
+    if (!found) {
+        found = arena_new(&counts->arena, sizeof *found);
+        found->tenant = arena_copy(&counts->arena, tenant.data, tenant.length);
+        table_put(&counts->by_tenant, NULL, tenant, found);
+        vector_push(&counts->arena, &counts->all, found);
     }
-    return json_object_get(counts, tenant);
+    return found;
 }
 
-static void add_counts(json_t *counts, struct slice name, struct slice numbers) {
-    char tenant[NETWORK_NAME_LIMIT + 1];
-    if (!slice_is_word(name, "-_.:") || !slice_to_string(name, tenant, sizeof tenant) ||
-        json_object_size(counts) == TENANT_LIMIT)
+static void add_counts(struct status_counts *counts, struct slice tenant, struct slice numbers) {
+    if (!slice_is_word(tenant, "-_.:") || tenant.length > NETWORK_NAME_LIMIT ||
+        counts->all.count == TENANT_LIMIT)
         return;
+    uint64_t *sums = counts_for(counts, tenant)->sums;
     for (size_t i = 0; i < COUNT_OF(count_names); i++) {
-        json_t *sum = json_object_get(counts_for(counts, tenant), count_names[i]);
         uint64_t number = 0;
-        if (slice_to_number(slice_take_word(&numbers, " "), (uint64_t)(INT64_MAX - json_integer_value(sum)),
-                            &number))
-            json_integer_set(sum, json_integer_value(sum) + (json_int_t)number);
+        if (slice_to_number(slice_take_word(&numbers, " "), INT64_MAX - sums[i], &number))
+            sums[i] += number;
     }
 }
 
@@ -57,57 +78,73 @@ void status_on_counts(struct keeper *keeper, const struct control_message *messa
             add_counts(session_of(link)->counts, message->fields[1], message->fields[2]);
 }
 
-static const char *or_null(const char *text) {
-    return text && *text ? text : NULL;
+void status_write_text(struct json_writer *json, const char *text) {
+    json_write_string(json, text && *text ? text : NULL);
 }
 
-static json_t *describe_sandbox(const struct session *sandbox, json_t *counts) {
-    json_t *grants = json_array();
+static void write_counts(struct json_writer *json, const struct tenant_counts *counts) {
+    for (size_t i = 0; i < COUNT_OF(count_names); i++)
+        json_write_number(json_write_key(json, slice_of(count_names[i])), counts->sums[i]);
+}
+
+static void write_sandbox(struct json_writer *json, const struct session *sandbox,
+                          struct status_counts *counts) {
+    struct tenant_counts *own = counts_for(counts, slice_of(sandbox->sandbox));
+    own->is_sandbox = true;
+    json_begin_object(json);
+    json_write_string(JSON_KEY(json, "id"), sandbox->sandbox);
+    status_write_text(JSON_KEY(json, "name"), sandbox->label);
+    status_write_text(JSON_KEY(json, "profile"), sandbox->profile);
+    json_write_boolean(JSON_KEY(json, "network"), sandbox->is_network);
+    json_write_number(JSON_KEY(json, "uid"), sandbox->caller.user);
+    json_write_signed(JSON_KEY(json, "age_s"), time(NULL) - sandbox->attached);
+    json_begin_array(JSON_KEY(json, "grants"));
     vector_each (grant, &sandbox->grants)
-        json_array_append_new(grants, json_string(*grant));
-    json_t *object = json_pack("{s:s, s:s?, s:s?, s:b, s:I, s:I, s:o}", "id", sandbox->sandbox, "name",
-                               or_null(sandbox->label), "profile", or_null(sandbox->profile), "network",
-                               sandbox->is_network, "uid", (json_int_t)sandbox->caller.user, "age_s",
-                               (json_int_t)(time(NULL) - sandbox->attached), "grants", grants);
-    json_object_update(object, counts_for(counts, sandbox->sandbox));
-    json_object_del(counts, sandbox->sandbox);
-    return object;
+        json_write_string(json, *grant);
+    json_end_array(json);
+    write_counts(json, own);
+    json_end_object(json);
 }
 
-json_t *status_text(const char *text) {
-    AUTO_BUFFER struct buffer quoted = {0};
-    buffer_append_json_text(&quoted, slice_of(text));
-    return or_null(text) ? json_read(buffer_slice(&quoted), JSON_DECODE_ANY) : json_null();
+static void write_client(struct json_writer *json, const struct keeper *keeper,
+                         const struct tenant_counts *counts) {
+    const struct stored_token *token = table_get(&keeper->tokens.by_tenant, NULL, slice_of(counts->tenant));
+    json_begin_object(json);
+    json_write_string(JSON_KEY(json, "id"), counts->tenant);
+    status_write_text(JSON_KEY(json, "profile"), token ? token->profile : NULL);
+    write_counts(json, counts);
+    json_end_object(json);
 }
 
-static json_t *describe(struct keeper *keeper, json_t *counts) {
-    json_t *sandboxes = json_array();
-    json_t *clients = json_array();
+static void write_status(struct json_writer *json, struct keeper *keeper, struct status_counts *counts) {
+    json_begin_object(json);
+    json_write_string(JSON_KEY(json, "version"), CREDPROXY_VERSION);
+    json_write_signed(JSON_KEY(json, "pid"), getpid());
+    json_write_boolean(JSON_KEY(json, "private"), keeper->is_private);
+    json_write_signed(JSON_KEY(json, "age_s"), time(NULL) - keeper->started);
+    status_write_text(JSON_KEY(json, "policy"), keeper->policy->path);
+    json_write_signed(JSON_KEY(json, "policy_age_s"), time(NULL) - keeper->loaded);
+    status_write_text(JSON_KEY(json, "reload_error"), keeper->reload_failure.text);
+    status_write_text(JSON_KEY(json, "audit"), keeper->policy->audit);
+    json_begin_array(JSON_KEY(json, "sandboxes"));
     list_each (link, &keeper->sessions)
         if (session_is_attached(session_of(link)))
-            json_array_append_new(sandboxes, describe_sandbox(session_of(link), counts));
-    for (void *member = json_object_iter(counts); member; member = json_object_iter_next(counts, member)) {
-        const struct stored_token *token =
-            table_get(&keeper->tokens.by_tenant, NULL, slice_of(json_object_iter_key(member)));
-        json_t *client = json_pack("{s:s, s:s?}", "id", json_object_iter_key(member), "profile",
-                                   token ? or_null(token->profile) : NULL);
-        json_object_update(client, json_object_iter_value(member));
-        json_array_append_new(clients, client);
-    }
-    return json_pack("{s:s, s:i, s:b, s:I, s:o, s:I, s:o, s:o, s:o, s:o, s:o}", "version", CREDPROXY_VERSION,
-                     "pid", getpid(), "private", keeper->is_private, "age_s",
-                     (json_int_t)(time(NULL) - keeper->started), "policy", status_text(keeper->policy->path),
-                     "policy_age_s", (json_int_t)(time(NULL) - keeper->loaded), "reload_error",
-                     status_text(keeper->reload_failure.text), "audit", status_text(keeper->policy->audit),
-                     "sandboxes", sandboxes, "clients", clients, "secrets", secret_status_describe(keeper));
+            write_sandbox(json, session_of(link), counts);
+    json_end_array(json);
+    json_begin_array(JSON_KEY(json, "clients"));
+    vector_each (tenant, &counts->all)
+        if (!(*tenant)->is_sandbox)
+            write_client(json, keeper, *tenant);
+    json_end_array(json);
+    secret_status_write(JSON_KEY(json, "secrets"), keeper);
+    json_end_object(json);
 }
 
 void status_send(struct session *session) {
-    AUTO_JSON json_t *counts = session->counts;
-    AUTO_JSON json_t *status = describe(session->keeper, counts);
     AUTO_BUFFER struct buffer text = {0};
-    session->counts = NULL;
-    json_append(&text, status);
+    write_status(&(struct json_writer){&text}, session->keeper, session->counts);
+    status_discard(session);
     AUTO_CLOSE int file = descriptor_holding(buffer_slice(&text));
-    channel_send(session->channel, &(struct control_message){CONTROL_DONE, .descriptors = {file}, file >= 0});
+    channel_send(session->channel, &(struct control_message){CONTROL_DONE, .descriptors = {file},
+                                                             .descriptor_count = file >= 0});
 }

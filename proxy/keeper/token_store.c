@@ -1,6 +1,7 @@
 #include "proxy/keeper/token_store.h"
 
 #include "base/file.h"
+#include "base/json_writer.h"
 #include "proxy/common/json.h"
 
 #include <dirent.h>
@@ -14,21 +15,31 @@ enum {
     PROFILE_VERSION = 2
 };
 
+static void write_token(const struct stored_token *token, struct buffer *out) {
+    struct json_writer json = {out, .is_spaced = true};
+    json_begin_object(&json);
+    json_write_number(JSON_KEY(&json, "version"), token->profile[0] ? PROFILE_VERSION : PLAIN_VERSION);
+    json_write_signed(JSON_KEY(&json, "created"), token->created);
+    json_write_signed(JSON_KEY(&json, "expires"), token->expires);
+    if (token->profile[0])
+        json_write_string(JSON_KEY(&json, "profile"), token->profile);
+    json_end_object(&json);
+    buffer_append_byte(out, '\n');
+}
+
 bool token_store_add(const char *state, const struct stored_token *token, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
     const char *folder = arena_format(&arena, "%s/tokens", state);
-    const char *content =
-        arena_format(&arena, "{\"version\": %d, \"created\": %lld, \"expires\": %lld%s}\n",
-                     token->profile[0] ? PROFILE_VERSION : PLAIN_VERSION, (long long)token->created,
-                     (long long)token->expires,
-                     token->profile[0] ? arena_format(&arena, ", \"profile\": \"%s\"", token->profile) : "");
+    AUTO_BUFFER struct buffer content = {0};
+    write_token(token, &content);
     if (!folder_make(folder, 0700, error))
         return false;
     /* Root may be acting for a proxy that runs as the folder's owner. */
     struct stat status;
     if (geteuid() == 0 && (stat(state, &status) < 0 || lchown(folder, status.st_uid, -1) < 0))
         return fail(error, "cannot give %s to the owner of %s: %m", folder, state);
-    return file_publish(arena_format(&arena, "%s/%s", folder, token->digest.hex), slice_of(content), error);
+    return file_publish(arena_format(&arena, "%s/%s", folder, token->digest.hex), buffer_slice(&content),
+                        error);
 }
 
 bool token_store_remove(const char *state, const struct digest_text *digest, struct error *error) {

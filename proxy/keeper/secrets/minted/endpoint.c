@@ -127,13 +127,11 @@ static void append_base64url(struct buffer *out, struct slice bytes) {
     buffer_commit(out, length);
 }
 
-bool jwt_sign(const json_t *claims, struct slice key_pem, struct buffer *out, struct error *error) {
-    AUTO_BUFFER struct buffer text = {0};
+bool jwt_sign(struct slice claims, struct slice key_pem, struct buffer *out, struct error *error) {
     AUTO_BUFFER struct buffer signed_part = {0};
-    json_append(&text, claims);
     append_base64url(&signed_part, SLICE("{\"alg\":\"RS256\",\"typ\":\"JWT\"}"));
     buffer_append_byte(&signed_part, '.');
-    append_base64url(&signed_part, buffer_slice(&text));
+    append_base64url(&signed_part, claims);
 
     AUTO_BIO BIO *input = bio_reading(key_pem);
     EVP_PKEY *key = PEM_read_bio_PrivateKey(input, NULL, NULL, "");

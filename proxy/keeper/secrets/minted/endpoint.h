@@ -15,4 +15,4 @@ json_t *endpoint_post(struct fetch *fetch, const char *url, struct slice headers
 /* Sets the value from this key of the reply, and the lifetime. `reply` may be NULL. */
 bool endpoint_take_token(struct fetch *fetch, const char *url, const json_t *reply, const char *key);
 /* Appends a JWT, signed with RS256. */
-bool jwt_sign(const json_t *claims, struct slice key_pem, struct buffer *out, struct error *error);
+bool jwt_sign(struct slice claims, struct slice key_pem, struct buffer *out, struct error *error);

@@ -1,4 +1,5 @@
 /* A token for one installation of a GitHub App. */
+#include "base/json_writer.h"
 #include "base/system.h"
 #include "proxy/keeper/secrets/minted/backends.h"
 #include "proxy/keeper/secrets/minted/endpoint.h"
@@ -10,35 +11,50 @@ enum {
     JWT_LIFETIME_SECONDS = 8 * 60, /* GitHub takes at most ten minutes, by its own clock */
 };
 
-static void append_narrowing(const struct minting *minting, struct buffer *out) {
-    AUTO_JSON json_t *body = json_object();
-    if (minting->scopes.count)
-        json_object_set_new(body, "repositories", json_array());
-    if (minting->parameters.count)
-        json_object_set_new(body, "permissions", json_object());
-    vector_each (name, &minting->scopes)
-        json_array_append_new(json_object_get(body, "repositories"), json_string(*name));
-    vector_each (permission, &minting->parameters) {
-        AUTO_FREE char *name = memory_format("%.*s", (int)strcspn(*permission, "="), *permission);
-        json_object_set_new(json_object_get(body, "permissions"), name,
-                            json_string(*permission + strlen(name) + 1));
+static void write_claims(const struct minting *minting, struct buffer *out) {
+    struct json_writer json = {out};
+    time_t now = time(NULL);
+    json_begin_object(&json);
+    json_write_string(JSON_KEY(&json, "iss"), minting->client);
+    json_write_signed(JSON_KEY(&json, "iat"), now - CLOCK_SKEW_SECONDS);
+    json_write_signed(JSON_KEY(&json, "exp"), now + JWT_LIFETIME_SECONDS);
+    json_end_object(&json);
+}
+
+/* The request's body limits the token to the repositories and permissions that the policy lists. */
+static void write_body(const struct minting *minting, struct buffer *out) {
+    struct json_writer json = {out};
+    json_begin_object(&json);
+    if (minting->scopes.count) {
+        json_begin_array(JSON_KEY(&json, "repositories"));
+        vector_each (name, &minting->scopes)
+            json_write_string(&json, *name);
+        json_end_array(&json);
     }
-    json_append(out, body);
+    if (minting->parameters.count) {
+        json_begin_object(JSON_KEY(&json, "permissions"));
+        vector_each (permission, &minting->parameters) {
+            struct slice level = slice_of(*permission);
+            struct slice name = slice_take_until(&level, '=');
+            json_write_text(json_write_key(&json, name), level);
+        }
+        json_end_object(&json);
+    }
+    json_end_object(&json);
 }
 
 static bool fetch(struct fetch *fetch) {
     const struct minting *minting = &fetch->secret->minting;
     AUTO_BUFFER struct buffer headers = {.is_secret = true};
     AUTO_BUFFER struct buffer body = {0};
-    json_int_t now = time(NULL);
-    AUTO_JSON json_t *claims = json_pack("{s:s, s:I, s:I}", "iss", minting->client, "iat",
-                                         now - CLOCK_SKEW_SECONDS, "exp", now + JWT_LIFETIME_SECONDS);
+    AUTO_BUFFER struct buffer claims = {0};
+    write_claims(minting, &claims);
     buffer_append(&headers, SLICE("Accept: application/vnd.github+json\r\nContent-Type: "
                                   "application/json\r\nAuthorization: Bearer "));
-    if (!jwt_sign(claims, buffer_slice(&fetch->inputs[INPUT_KEY]), &headers, &fetch->error))
+    if (!jwt_sign(buffer_slice(&claims), buffer_slice(&fetch->inputs[INPUT_KEY]), &headers, &fetch->error))
         return false;
     buffer_append(&headers, SLICE("\r\n"));
-    append_narrowing(minting, &body);
+    write_body(minting, &body);
     AUTO_FREE char *url =
         memory_format("%s%sapp/installations/%s/access_tokens", minting->url,
                       slice_ends_with(slice_of(minting->url), SLICE("/")) ? "" : "/", minting->installation);

@@ -1,4 +1,5 @@
 /* An access token for a Google service account (RFC 7523). */
+#include "base/json_writer.h"
 #include "base/system.h"
 #include "proxy/keeper/secrets/minted/backends.h"
 #include "proxy/keeper/secrets/minted/endpoint.h"
@@ -6,6 +7,26 @@
 #include <time.h>
 
 #define AUDIENCE "https://oauth2.googleapis.com/token"
+
+enum {
+    JWT_LIFETIME_SECONDS = 3600
+};
+
+static void write_claims(const struct minting *minting, const char *account, struct buffer *out) {
+    AUTO_BUFFER struct buffer scope = {0};
+    append_joined(&scope, &minting->scopes);
+    struct json_writer json = {out};
+    time_t now = time(NULL);
+    json_begin_object(&json);
+    json_write_string(JSON_KEY(&json, "iss"), account);
+    json_write_text(JSON_KEY(&json, "scope"), buffer_slice(&scope));
+    json_write_string(JSON_KEY(&json, "aud"), AUDIENCE);
+    json_write_signed(JSON_KEY(&json, "iat"), now);
+    json_write_signed(JSON_KEY(&json, "exp"), now + JWT_LIFETIME_SECONDS);
+    if (minting->subject)
+        json_write_string(JSON_KEY(&json, "sub"), minting->subject);
+    json_end_object(&json);
+}
 
 static bool fetch(struct fetch *fetch) {
     const struct minting *minting = &fetch->secret->minting;
@@ -15,15 +36,12 @@ static bool fetch(struct fetch *fetch) {
     if (!account)
         return fail(&fetch->error, "the secret '%s' is not a service account's JSON key",
                     fetch->secret->inputs[INPUT_KEY]->name);
-    AUTO_BUFFER struct buffer scope = {0};
+    AUTO_BUFFER struct buffer claims = {0};
     AUTO_BUFFER struct buffer assertion = {.is_secret = true};
     AUTO_BUFFER struct buffer form = {.is_secret = true};
-    append_joined(&scope, &minting->scopes);
-    json_int_t now = time(NULL);
-    AUTO_JSON json_t *claims =
-        json_pack("{s:s, s:s, s:s, s:I, s:I, s:s*}", "iss", account, "scope", buffer_string(&scope), "aud",
-                  AUDIENCE, "iat", now, "exp", now + 3600, "sub", minting->subject);
-    if (!jwt_sign(claims, json_text(json_object_get(key, "private_key")), &assertion, &fetch->error))
+    write_claims(minting, account, &claims);
+    if (!jwt_sign(buffer_slice(&claims), json_text(json_object_get(key, "private_key")), &assertion,
+                  &fetch->error))
         return false;
     form_add(&form, SLICE("grant_type"), SLICE("urn:ietf:params:oauth:grant-type:jwt-bearer"));
     form_add(&form, SLICE("assertion"), buffer_slice(&assertion));

@@ -1,6 +1,7 @@
 #include "proxy/keeper/secrets/minted/refresh_token.h"
 
 #include "base/file.h"
+#include "base/json_writer.h"
 #include "proxy/common/json.h"
 #include "proxy/common/token.h"
 #include "proxy/keeper/secrets/fetch/value.h"
@@ -59,9 +60,11 @@ bool refresh_token_open(struct refresh_token *token, struct fetch *fetch) {
 bool refresh_token_store(struct refresh_token *token, struct slice successor, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer text = {.is_secret = true};
-    AUTO_JSON json_t *record = json_pack("{s:i, s:s%}", "version", FORMAT_VERSION, "refresh_token",
-                                         successor.data, successor.length);
-    json_append(&text, record);
+    struct json_writer json = {&text};
+    json_begin_object(&json);
+    json_write_number(JSON_KEY(&json, "version"), FORMAT_VERSION);
+    json_write_text(JSON_KEY(&json, "refresh_token"), successor);
+    json_end_object(&json);
     AUTO_CLOSE int draft = descriptor_take(&token->draft);
     return (descriptor_write(draft, buffer_slice(&text)) &&
             ftruncate(draft, (off_t)buffer_length(&text)) == 0 && fsync(draft) == 0 &&

@@ -14,5 +14,6 @@ struct refresh_token {
 
 /* Waits for any other proxy that is using it, and reserves the room for its successor. */
 bool refresh_token_open(struct refresh_token *token, struct fetch *fetch);
+/* `successor` must be UTF-8, as every string that jansson has read is. */
 bool refresh_token_store(struct refresh_token *token, struct slice successor, struct error *error);
 void refresh_token_close(struct refresh_token *token);

@@ -1,5 +1,6 @@
 #include "proxy/keeper/secrets/vault/backend.h"
 
+#include "base/json_writer.h"
 #include "base/system.h"
 #include "proxy/keeper/secrets/fetch/value.h"
 #include "proxy/keeper/secrets/vault/lease.h"
@@ -16,7 +17,7 @@ struct mount {
     unsigned version; /* 0 if it is not KV */
 };
 
-static bool call(struct visit *visit, const char *path, const json_t *body) {
+static bool call(struct visit *visit, const char *path, struct slice body) {
     struct error *error = &visit->fetch->error;
     if (!vault_call(visit->client, buffer_slice(&visit->token.text), path, body, &visit->reply, error))
         return false;
@@ -45,7 +46,7 @@ static bool find_mount(struct visit *visit, struct mount *mount) {
     if (secret->mount)
         return true;
     AUTO_FREE char *path = memory_format("sys/internal/ui/mounts/%s", secret->vault_path);
-    if (!call(visit, path, NULL))
+    if (!call(visit, path, SLICE("")))
         return false;
     if (visit->reply.status != 200) /* servers too old to ask have only v1 */
         return visit->reply.status == 404 || vault_explain(&visit->reply, error);
@@ -74,13 +75,13 @@ static bool read_kv(struct visit *visit, const struct mount *mount) {
     const char *key = path + mount->length;
     struct vault_reply *reply = &visit->reply;
     AUTO_FREE char *versioned = memory_format("%.*sdata/%s", (int)mount->length, path, key);
-    if (!call(visit, mount->version == 2 ? versioned : path, NULL))
+    if (!call(visit, mount->version == 2 ? versioned : path, SLICE("")))
         return false;
     /* `vault read` takes a v2 path with its data/ written out. */
     bool is_missing =
         reply->status == 403 || (reply->status == 404 && !json_find(reply->body, "data", "metadata", NULL));
     if (mount->version == 2 && is_missing && strncmp(key, "data/", strlen("data/")) == 0 &&
-        !call(visit, path, NULL))
+        !call(visit, path, SLICE("")))
         return false;
     if (reply->status != 200)
         return vault_explain(reply, &visit->fetch->error);
@@ -101,18 +102,16 @@ static uint64_t lease_duration(const struct vault_reply *reply) {
 /* Each try would otherwise leave one more alive. */
 static bool refuse_token(struct visit *visit) {
     struct slice token = json_text(json_find(visit->reply.body, "auth", "client_token", NULL));
-    AUTO_JSON json_t *nothing = json_object();
     struct error ignored; /* it expires by itself */
     if (secret_clean(&token, true, &ignored))
-        vault_call(visit->client, token, "auth/token/revoke-self", nothing, &visit->reply, &ignored);
+        vault_call(visit->client, token, "auth/token/revoke-self", SLICE("{}"), &visit->reply, &ignored);
     return fail(&visit->fetch->error, "the path makes a Vault token, which has no lease to revoke");
 }
 
 static bool issue(struct visit *visit) {
     struct fetch *fetch = visit->fetch;
-    AUTO_JSON json_t *body = json_read(slice_of(fetch->secret->vault_data), 0);
     fetch->is_vital = true;
-    if (!call(visit, fetch->secret->vault_path, body))
+    if (!call(visit, fetch->secret->vault_path, slice_of(fetch->secret->vault_data)))
         return false;
     if (visit->reply.status != 200)
         return vault_explain(&visit->reply, &fetch->error);
@@ -128,9 +127,13 @@ static bool issue(struct visit *visit) {
 
 /* A renewal that is cut short has met the maximum, so the next time it is replaced. */
 static bool renew(struct visit *visit, struct lease *lease) {
-    AUTO_JSON json_t *body =
-        json_pack("{s:s, s:I}", "lease_id", lease->id, "increment", (json_int_t)(lease->first_ms / SECONDS));
-    if (!call(visit, "sys/leases/renew", body))
+    AUTO_BUFFER struct buffer body = {0};
+    struct json_writer json = {&body};
+    json_begin_object(&json);
+    json_write_string(JSON_KEY(&json, "lease_id"), lease->id);
+    json_write_number(JSON_KEY(&json, "increment"), lease->first_ms / SECONDS);
+    json_end_object(&json);
+    if (!call(visit, "sys/leases/renew", buffer_slice(&body)))
         return false;
     if (visit->reply.status != 200 || lease_duration(&visit->reply) < lease->first_ms / 2 ||
         visit->token.serial != lease->token_serial)

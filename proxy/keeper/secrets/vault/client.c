@@ -169,11 +169,10 @@ static bool send_following(struct vault_client *client, struct blocking_request 
     return false;
 }
 
-bool vault_call(struct vault_client *client, struct slice token, const char *path, const json_t *body,
+bool vault_call(struct vault_client *client, struct slice token, const char *path, struct slice body,
                 struct vault_reply *reply, struct error *error) {
     AUTO_BUFFER struct buffer target = {0};
     AUTO_BUFFER struct buffer headers = {.is_secret = true};
-    AUTO_BUFFER struct buffer content = {.is_secret = true};
     AUTO_REPLY struct blocking_reply answer = {0};
     struct url url = client->url;
     buffer_append_format(&target, "%.*s%sv1/", SLICE_ARGS(url.path),
@@ -183,12 +182,15 @@ bool vault_call(struct vault_client *client, struct slice token, const char *pat
     buffer_append(&headers, buffer_slice(&client->headers));
     if (token.length)
         buffer_append_format(&headers, "X-Vault-Token: %.*s\r\n", SLICE_ARGS(token));
-    if (body)
-        json_append(&content, body);
     struct blocking_request request = {
-        body ? "POST" : "GET",       &url,        buffer_slice(&headers),
-        buffer_slice(&content),      client->tls, client->server_name.length ? &client->server_name : NULL,
-        .deadline = client->deadline};
+        .method = body.length ? "POST" : "GET",
+        .url = &url,
+        .headers = buffer_slice(&headers),
+        .body = body,
+        .tls = client->tls,
+        .server_name = client->server_name.length ? &client->server_name : NULL,
+        .deadline = client->deadline,
+    };
     bool is_answered = send_following(client, request, &answer, error);
     json_decref(client->last_body);
     *reply = (struct vault_reply){is_answered ? answer.status : 0,

@@ -21,8 +21,9 @@ struct vault_reply {
     json_t *body;    /* NULL if it is not JSON; belongs to the client until its next request */
 };
 
-/* `path` follows /v1/. It is a POST if there is a body. Any status counts as success here. */
-bool vault_call(struct vault_client *client, struct slice token, const char *path, const json_t *body,
+/* `path` is the part after /v1/. The request is a POST of `body`, which is JSON, or a GET if that is empty.
+ * Returns true if Vault answered, with whatever status. */
+bool vault_call(struct vault_client *client, struct slice token, const char *path, struct slice body,
                 struct vault_reply *reply, struct error *error);
 /* Returns false, with what the status means. */
 bool vault_explain(const struct vault_reply *reply, struct error *error);

@@ -1,6 +1,7 @@
 #include "proxy/keeper/secrets/vault/lease.h"
 
 #include "base/file.h"
+#include "base/json_writer.h"
 #include "base/system.h"
 
 #include <dirent.h>
@@ -31,8 +32,13 @@ void lease_abandon(struct lease *lease) {
 
 static bool revoke_with(struct vault_client *client, const struct vault_token *token, const char *id,
                         struct vault_reply *reply, struct error *error) {
-    AUTO_JSON json_t *body = json_pack("{s:s}", "lease_id", id);
-    if (!vault_call(client, buffer_slice(&token->text), "sys/leases/revoke", body, reply, error))
+    AUTO_BUFFER struct buffer body = {0};
+    struct json_writer json = {&body};
+    json_begin_object(&json);
+    json_write_string(JSON_KEY(&json, "lease_id"), id);
+    json_end_object(&json);
+    if (!vault_call(client, buffer_slice(&token->text), "sys/leases/revoke", buffer_slice(&body), reply,
+                    error))
         return false;
     if (reply->status == 403)
         return fail(error,
@@ -47,10 +53,13 @@ static bool write_record(const struct policy *policy, struct lease *lease, struc
     AUTO_FREE char *folder = memory_format("%s/leases", policy->state);
     AUTO_FREE char *draft = memory_format("%s/.%s", folder, name);
     AUTO_BUFFER struct buffer text = {0};
-    AUTO_JSON json_t *record =
-        json_pack("{s:i, s:s, s:s, s:s}", "version", FORMAT_VERSION, "vault", vault_address(&policy->vault),
-                  "namespace", namespace_of(policy), "lease_id", lease->id);
-    json_append(&text, record);
+    struct json_writer json = {&text};
+    json_begin_object(&json);
+    json_write_number(JSON_KEY(&json, "version"), FORMAT_VERSION);
+    json_write_string(JSON_KEY(&json, "vault"), vault_address(&policy->vault));
+    json_write_string(JSON_KEY(&json, "namespace"), namespace_of(policy));
+    json_write_string(JSON_KEY(&json, "lease_id"), lease->id);
+    json_end_object(&json);
     lease->path = memory_format("%s/%s", folder, name);
     if (!policy_require_path(policy->state, "state", error) || !folder_make(folder, 0700, error))
         return false;

@@ -1,5 +1,6 @@
 #include "proxy/keeper/secrets/vault/session.h"
 
+#include "base/json_writer.h"
 #include "base/system.h"
 #include "proxy/keeper/secrets/fetch/value.h"
 #include "proxy/keeper/secrets/vault/lockout.h"
@@ -67,10 +68,14 @@ static bool log_in(const struct policy *policy, struct vault_client *client, str
     if ((login->proof_file && !read_cleaned(login->proof_file, &content, &proof, error)) ||
         (is_approle && !lockout_enter(&lockout, policy, proof, error)))
         return false;
-    AUTO_JSON json_t *body = json_pack("{s:s, s:s%}", is_approle ? "role_id" : "role", login->role,
-                                       is_approle ? "secret_id" : "jwt", proof.data, proof.length);
+    AUTO_BUFFER struct buffer body = {.is_secret = true};
+    struct json_writer json = {&body};
+    json_begin_object(&json);
+    json_write_string(json_write_key(&json, is_approle ? SLICE("role_id") : SLICE("role")), login->role);
+    json_write_text(json_write_key(&json, is_approle ? SLICE("secret_id") : SLICE("jwt")), proof);
+    json_end_object(&json);
     AUTO_FREE char *path = memory_format("auth/%s/login", login->mount);
-    if (!vault_call(client, SLICE(""), path, body, reply, error))
+    if (!vault_call(client, SLICE(""), path, buffer_slice(&body), reply, error))
         return false;
     struct slice token = json_text(json_find(reply->body, "auth", "client_token", NULL));
     if (is_approle && !vault_is_out(reply))
@@ -88,8 +93,8 @@ static bool log_in(const struct policy *policy, struct vault_client *client, str
 }
 
 static bool renew(struct vault_client *client, struct vault_reply *reply, struct error *error) {
-    AUTO_JSON json_t *nothing = json_object();
-    if (!vault_call(client, buffer_slice(&session.token), "auth/token/renew-self", nothing, reply, error) ||
+    if (!vault_call(client, buffer_slice(&session.token), "auth/token/renew-self", SLICE("{}"), reply,
+                    error) ||
         reply->status != 200)
         return false;
     set_ttl(json_find(reply->body, "auth", "lease_duration", NULL),
@@ -117,7 +122,7 @@ static bool read_given_token(const struct vault_settings *settings, struct vault
     }
     if (slice_equals(token, buffer_slice(&session.token)))
         return true;
-    if (!vault_call(client, token, "auth/token/lookup-self", NULL, reply, error))
+    if (!vault_call(client, token, "auth/token/lookup-self", SLICE(""), reply, error))
         return false;
     if (vault_is_out(reply))
         return vault_explain(reply, error);
@@ -182,7 +187,8 @@ bool vault_session_recover(const struct policy *policy, struct vault_client *cli
     uint64_t serial = token->serial;
     pthread_mutex_lock(&lock);
     if (session.is_from_login && session.serial == serial && clock_now() >= not_before &&
-        vault_call(client, buffer_slice(&token->text), "auth/token/lookup-self", NULL, &reply, &ignored) &&
+        vault_call(client, buffer_slice(&token->text), "auth/token/lookup-self", SLICE(""), &reply,
+                   &ignored) &&
         reply.status == 403) {
         not_before = clock_now() + 1 * MINUTES;
         forget();
@@ -213,9 +219,8 @@ void vault_session_end(const struct policy *policy) {
     bool is_ours = session.is_from_login && buffer_length(&session.token) &&
                    strcmp(session.identity, policy->vault.identity) == 0;
     AUTO_VAULT struct vault_client *client = is_ours ? vault_client_new(&policy->vault, &ignored) : NULL;
-    AUTO_JSON json_t *nothing = json_object();
     if (client)
-        vault_call(client, buffer_slice(&session.token), "auth/token/revoke-self", nothing,
+        vault_call(client, buffer_slice(&session.token), "auth/token/revoke-self", SLICE("{}"),
                    &(struct vault_reply){0}, &ignored);
     forget();
     pthread_mutex_unlock(&lock);
