@@ -7,9 +7,9 @@
 #include "proxy/keeper/ledger.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/system.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
@@ -92,18 +92,16 @@ static void sweep(int folder) {
         return;
     unlinkat(folder, SWEEP_MARK, 0);
     mknodat(folder, SWEEP_MARK, S_IFREG | 0600, 0);
-    DIR *entries = fdopendir(fcntl(folder, F_DUPFD_CLOEXEC, 0));
-    if (!entries)
-        return;
-    for (const struct dirent *entry = NULL; (entry = readdir(entries));) {
-        AUTO_CLOSE int file = openat(folder, entry->d_name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    AUTO_ARENA struct arena arena = {0};
+    entry_vector entries = folder_list(&arena, folder);
+    vector_each (entry, &entries) {
+        AUTO_CLOSE int file = openat(folder, entry->name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
         struct header header;
         ssize_t size = file < 0 ? -1 : pread(file, &header, sizeof header, 0);
-        if ((size == 0 && strcmp(entry->d_name, SWEEP_MARK) != 0) ||
+        if ((size == 0 && strcmp(entry->name, SWEEP_MARK) != 0) ||
             (size == sizeof header && is_ours(&header) && header.needed_until < wall_clock_now()))
-            unlinkat(folder, entry->d_name, 0);
+            unlinkat(folder, entry->name, 0);
     }
-    closedir(entries);
 }
 
 static bool read_boot(struct header *fresh) {

@@ -1,11 +1,12 @@
 #include "proxy/keeper/token_store.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/json_writer.h"
 #include "proxy/common/json.h"
 
-#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <jansson.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -77,14 +78,16 @@ static int compare_ages(const void *first, const void *second) {
 
 bool token_store_list(const char *state, struct arena *arena, token_vector *tokens, struct error *error) {
     const char *path = arena_format(arena, "%s/tokens", state);
-    DIR *folder = opendir(path);
-    if (!folder)
+    AUTO_ARENA struct arena names = {0};
+    entry_vector entries = {0};
+    AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0 || !folder_read(&names, folder, &entries))
         return errno == ENOENT || fail(error, "cannot read %s: %m", path);
     bool is_whole = true;
-    for (const struct dirent *entry = NULL; (entry = readdir(folder));) {
+    vector_each (entry, &entries) {
         struct stored_token token;
-        struct slice name = slice_of(entry->d_name);
-        AUTO_FREE char *file = memory_format("%s/%s", path, entry->d_name);
+        struct slice name = slice_of(entry->name);
+        AUTO_FREE char *file = memory_format("%s/%s", path, entry->name);
         if (name.length != TOKEN_DIGEST_LENGTH || !slice_is_word(name, ""))
             continue;
         FILE *content = fopen(file, "re");
@@ -106,7 +109,6 @@ bool token_store_list(const char *state, struct arena *arena, token_vector *toke
         else
             unlink(file);
     }
-    closedir(folder);
     if (tokens->count)
         qsort(tokens->items, tokens->count, sizeof *tokens->items, compare_ages);
     return is_whole;

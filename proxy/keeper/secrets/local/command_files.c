@@ -1,9 +1,9 @@
 #include "proxy/keeper/secrets/local/command_files.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "conf/model/locations.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -55,12 +55,11 @@ static void visit_links(struct tour *tour, const char *folder, const char *what)
     AUTO_FREE char *resolved = realpath(folder, NULL);
     if (!resolved || strcmp(resolved, "/usr/bin") == 0 || strcmp(resolved, "/usr/sbin") == 0)
         return;
-    DIR *listing = opendir(resolved);
-    for (const struct dirent *entry = NULL; listing && (entry = readdir(listing));)
-        if (entry->d_type == DT_LNK || (entry->d_type == DT_UNKNOWN && entry->d_name[0] != '.'))
-            tour->visit(tour->context, path_absolute(&tour->arena, resolved, entry->d_name), what);
-    if (listing)
-        closedir(listing);
+    AUTO_CLOSE int descriptor = folder_open(AT_FDCWD, resolved);
+    entry_vector entries = folder_list(&tour->arena, descriptor);
+    vector_each (entry, &entries)
+        if (entry->type == DT_LNK || entry->type == DT_UNKNOWN)
+            tour->visit(tour->context, path_absolute(&tour->arena, resolved, entry->name), what);
 }
 
 /* All of it, since the program may look up any other name. */

@@ -1,10 +1,10 @@
 #include "proxy/keeper/secrets/vault/lease.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/json_writer.h"
 #include "base/system.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -134,14 +134,13 @@ static bool revoke_if_abandoned(const struct policy *policy, const char *path) {
 }
 
 bool leases_revoke_abandoned(const struct policy *policy) {
-    AUTO_FREE char *path = memory_format("%s/leases", policy->state);
-    DIR *folder = opendir(path);
-    bool is_done = true;
-    for (const struct dirent *entry = NULL; folder && is_done && (entry = readdir(folder));) {
-        AUTO_FREE char *file = memory_format("%s/%s", path, entry->d_name);
-        is_done = entry->d_name[0] == '.' || revoke_if_abandoned(policy, file);
-    }
-    if (folder)
-        closedir(folder);
-    return is_done;
+    AUTO_ARENA struct arena arena = {0};
+    const char *path = arena_format(&arena, "%s/leases", policy->state);
+    AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    entry_vector entries = folder_list(&arena, folder);
+    vector_each (entry, &entries)
+        if (entry->name[0] != '.' &&
+            !revoke_if_abandoned(policy, arena_format(&arena, "%s/%s", path, entry->name)))
+            return false;
+    return true;
 }
