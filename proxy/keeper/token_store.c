@@ -51,6 +51,11 @@ bool token_store_remove(const char *state, const struct digest_text *digest, str
     return folder_sync(folder, error);
 }
 
+bool token_store_has(const char *state, const struct digest_text *digest) {
+    AUTO_FREE char *path = memory_format("%s/tokens/%s", state, digest->hex);
+    return access(path, R_OK) == 0;
+}
+
 static bool read_token(struct arena *arena, const char *path, FILE *file, struct stored_token *token) {
     json_error_t problem;
     json_int_t version = 0;

@@ -19,5 +19,8 @@ typedef VECTOR(struct stored_token) token_vector;
 
 bool token_store_add(const char *state, const struct stored_token *token, struct error *error);
 bool token_store_remove(const char *state, const struct digest_text *digest, struct error *error);
-/* The tokens that are valid, oldest first. Expired ones are deleted, and damaged ones logged. */
+/* Whether the token's file is there and may be read. This needs no free descriptor. */
+bool token_store_has(const char *state, const struct digest_text *digest);
+/* Lists the valid tokens, oldest first. It deletes expired ones and logs damaged ones. After an error the
+ * list may lack some. */
 bool token_store_list(const char *state, struct arena *arena, token_vector *tokens, struct error *error);

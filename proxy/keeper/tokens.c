@@ -32,9 +32,25 @@ static void list_free(struct token_list *list) {
     arena_free(&list->arena);
 }
 
+/* Fills the list when the store cannot be read, as when descriptors run out. A revocation may be the reason
+ * for the reading, and must take effect. It deletes the token's file, so a token stays only if its file is
+ * seen to be there. */
+static void keep_unrevoked(const struct keeper *keeper, struct token_list *fresh) {
+    fresh->all = (token_vector){0};
+    vector_each (token, &keeper->tokens.all) {
+        if (token->expires <= time(NULL) || !token_store_has(keeper->policy->state, &token->digest))
+            continue;
+        struct stored_token kept = *token;
+        kept.profile = arena_format(&fresh->arena, "%s", token->profile);
+        vector_push(&fresh->arena, &fresh->all, kept);
+    }
+}
+
 bool tokens_read(struct keeper *keeper, struct error *error) {
     struct token_list fresh = {0};
     bool is_read = token_store_list(keeper->policy->state, &fresh.arena, &fresh.all, error);
+    if (!is_read)
+        keep_unrevoked(keeper, &fresh);
     time_t now = time(NULL);
     time_t wait = is_read ? LONGEST_WAIT_SECONDS : 1;
     vector_each (token, &fresh.all) {

@@ -4,7 +4,8 @@
 
 #include "proxy/keeper/keeper.h"
 
-/* Reads them again, and tells the worker. If that fails, no token is valid. */
+/* Reads the token store, and sends the list to the worker. If the reading fails, no token is added, revoked
+ * and expired ones still leave, and it is tried again in a second. */
 bool tokens_read(struct keeper *keeper, struct error *error);
 void tokens_send(struct keeper *keeper);
 /* After a change: here, and in a predecessor that still has requests open. */
