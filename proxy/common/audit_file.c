@@ -36,7 +36,7 @@ int audit_file_open(const char *path, bool may_wait, struct error *error) {
     return -1;
 }
 
-/* By epoll, since the worker's filter has no poll(). */
+/* This uses epoll, since the worker's seccomp filter does not allow poll(). */
 static bool await_room(int log) {
     AUTO_CLOSE int watcher = epoll_create1(EPOLL_CLOEXEC);
     struct epoll_event event = {EPOLLOUT};

@@ -4,8 +4,9 @@
 #include "base/error.h"
 #include "base/slice.h"
 
-/* For appending; -1 on error. If it `may_wait`, a pipe's reader has half a second to come. */
+/* Opens the file for appending, or returns -1. With `may_wait`, a pipe's reader has half a second to
+ * appear. */
 int audit_file_open(const char *path, bool may_wait, struct error *error);
-/* Returns how much was written; errno says why that is not all. A reader that has fallen behind is given a
- * moment, unless the last write failed too. */
+/* Returns how much was written. If that is not all, errno says why. A reader that has fallen behind gets two
+ * seconds to make room, unless the last write failed too. */
 size_t audit_file_write(int log, struct slice text, bool was_failing);

@@ -1,4 +1,5 @@
-/* Our own certificates in TLS: a client's towards an origin, and a `listen` address's. */
+/* A certificate with its chain and key that the proxy presents in TLS: as a client to an origin, or as the
+ * server at a `listen` address. */
 #pragma once
 
 #include "base/slice.h"
@@ -12,8 +13,8 @@ struct certified_key {
     EVP_PKEY *key;
 };
 
-/* Both are PEM; if `key` is empty, it is among the certificates. Returns a static description of the problem,
- * or NULL. The caller frees the result either way. */
+/* Reads PEM. If `key` is empty, the key is looked for in `certificates`. Returns a static description of the
+ * problem, or NULL. The caller frees the result either way. */
 const char *certified_key_read(struct slice certificates, struct slice key, struct certified_key *result);
 const char *certified_key_use(const struct certified_key *certified, SSL *session);
 void certified_key_free(struct certified_key *certified);

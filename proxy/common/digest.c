@@ -13,7 +13,7 @@ static void fetch_algorithm(void) {
     sha256 = memory_require(EVP_MD_fetch(NULL, "SHA256", NULL));
 }
 
-/* Looking it up costs more than hashing a token. */
+/* The algorithm is fetched once, since that costs more than hashing a token. */
 static const EVP_MD *algorithm(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, fetch_algorithm);

@@ -24,7 +24,8 @@ bool own_address_check(const struct address *address, bool *is_own) {
     };
     memcpy(message.bytes, bytes.data, bytes.length);
 
-    /* The kernel answers within send(). The answer's start is all that we need. */
+    /* The kernel queues its answer before send() returns, so recv() need not wait. Only the start of the
+     * answer is needed. */
     AUTO_CLOSE int netlink = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_ROUTE);
     if (netlink < 0 || send(netlink, &message, message.header.nlmsg_len, 0) < 0 ||
         recv(netlink, &message, sizeof message, 0) < (ssize_t)offsetof(struct route_message, destination))

@@ -10,7 +10,7 @@ void tls_client_expect_host(SSL *session, const struct host *host) {
     bool is_set = host->is_address ? X509_VERIFY_PARAM_set1_ip_asc(parameters, host->name)
                                    : X509_VERIFY_PARAM_set1_host(parameters, host->name, host->length) &&
                                          SSL_set_tlsext_host_name(session, host->name);
-    memory_require(is_set ? session : NULL); /* a parsed host can fail for no other reason */
+    memory_require(is_set ? session : NULL); /* with a parsed host, only a lack of memory fails */
     if (SSL_get_min_proto_version(session) < TLS1_2_VERSION)
         SSL_set_min_proto_version(session, TLS1_2_VERSION);
     SSL_set_verify(session, SSL_VERIFY_PEER, NULL);

@@ -16,10 +16,10 @@ struct token {
 struct token token_generate(void);
 struct digest_text token_digest(struct slice token); /* SHA-256 */
 
-/* Whether the text has something of a token's look. */
+/* Whether the text may contain a token: it has a token's prefix, and enough bytes behind that. */
 bool token_is_in(struct slice text);
 
-/* What the audit log and `status` call whoever has it. */
+/* The name of a token's tenant, as the audit log and `status` show it. */
 struct token_name {
     char text[sizeof "token:" + TOKEN_ID_LENGTH];
 };

@@ -4,7 +4,7 @@
 #include "conf/model/secret.h"
 #include "proxy/common/digest.h"
 
-/* What the keeper passes, as descriptors from CONTROL_INHERITED_DESCRIPTOR on. */
+/* The descriptors that the worker inherits, numbered from CONTROL_INHERITED_DESCRIPTOR on. */
 enum worker_descriptor {
     WORKER_SYSTEM_ROOTS, /* the system's bundle */
     WORKER_RESOLV_CONF,  /* these two are copies, which the keeper keeps current */
@@ -17,9 +17,10 @@ enum {
     QUOTA_LANE_COUNT = 8,
 };
 
-/* One worker's counts of open requests, in memory that it shares with the workers before and after it. The
- * index is the first two bytes of a digest of the tenant and the rule. If two of those collide, both get less
- * than their limit, and only during an upgrade. This layout is part of the control protocol. */
+/* One worker's counts of open requests, in memory that it shares with the workers of its proxy's predecessors
+ * and successors. The index is the first two bytes of a digest of the tenant and the rule. If two indexes
+ * collide, both tenants get less than their limit, but only during an upgrade. This layout is part of the
+ * control protocol. */
 struct quota_lane {
     _Atomic uint32_t open[UINT16_MAX + 1];
 };

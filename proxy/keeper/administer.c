@@ -13,11 +13,11 @@ enum {
     GRANT_LIMIT = 1000
 };
 
-/* A grant that cannot work must not look as if it did. */
+/* Checks the sandbox's newest grant, so that `credproxy allow` fails if the grant could have no effect. */
 static bool check_grant(const struct session *target, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
     const char *text = target->grants.items[target->grants.count - 1];
-    struct rule rule = {arena_format(&arena, "%s%s", strstr(text, "://") ? "" : "https://", text)};
+    struct rule rule = {.url = arena_format(&arena, "%s%s", strstr(text, "://") ? "" : "https://", text)};
     struct rule_url parsed;
     const char *problem = rule_url_parse(&arena, &rule, RULE_ALLOW, &parsed);
     const struct profile *profile = policy_profile(target->keeper->policy, slice_of(target->profile));
@@ -46,10 +46,11 @@ static bool grant(const struct session *session, struct slice sandbox, struct sl
         return false;
     }
     audit_event(session->keeper->audit, "grant",
-                (struct event_detail[]){{"sandbox", sandbox},
-                                        {"rule", url},
-                                        {"uid", control_format_number(&user, session->caller.user), true},
-                                        {0}});
+                (struct event_detail[]){
+                    {"sandbox", sandbox},
+                    {"rule", url},
+                    {"uid", control_format_number(&user, session->caller.user), .is_number = true},
+                    {0}});
     return true;
 }
 

@@ -3,7 +3,8 @@
 
 #include "base/slice.h"
 
-/* A list of these ends with a zeroed one. One with no text is left out. */
+/* One key and value of an event. A list of details ends with a zeroed one. A detail with no text is left
+ * out. */
 struct event_detail {
     const char *key;
     struct slice text;

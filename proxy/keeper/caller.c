@@ -13,7 +13,8 @@ struct caller caller_of(int socket) {
     socklen_t size = 0;
     getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, NULL, &size); /* fails, and gives the size */
-    struct caller caller = {peer.uid, peer.pid, memory_new(size + sizeof(gid_t)), 1};
+    struct caller caller = {
+        .user = peer.uid, .process = peer.pid, .groups = memory_new(size + sizeof(gid_t)), .group_count = 1};
     caller.groups[0] = peer.gid;
     if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, caller.groups + 1, &size) == 0)
         caller.group_count += size / sizeof(gid_t);

@@ -12,6 +12,6 @@ struct caller {
     size_t group_count;
 };
 
-struct caller caller_of(int socket);                  /* free its groups */
-bool caller_administers(const struct caller *caller); /* root, and the proxy's own user */
+struct caller caller_of(int socket);                  /* the result's `groups` must be freed */
+bool caller_administers(const struct caller *caller); /* true for root and the proxy's own user */
 bool caller_may_launch(const struct caller *caller, const struct profile *profile);

@@ -25,7 +25,8 @@ static bool read_extra_roots(const struct policy *policy, struct buffer *pem, st
            fail(error, "upstream.ca: %s has no PEM certificate, or a damaged one", policy->upstream.ca);
 }
 
-/* The roots are read again at each need, by OpenSSL too, which would wait for ever on a pipe. */
+/* Refuses a pipe, since the roots are read many times, by OpenSSL too, and a second read would wait for
+ * ever. */
 static bool check_system_roots(struct error *error) {
     const char *path = getenv("SSL_CERT_FILE");
     struct stat status;
@@ -33,8 +34,8 @@ static bool check_system_roots(struct error *error) {
            file_require_regular(path, error) || fail_within(error, "SSL_CERT_FILE");
 }
 
-/* Whoever asks for a preset on the command line can set its variable, and should hear now that it is missing.
- */
+/* A user who gives --preset can also set its variable, so a missing one is an error at the start and not at
+ * the first request. */
 static bool check_preset_flags(const struct policy *policy, struct error *error) {
     vector_each (secret, &policy->secrets)
         if ((*secret)->is_from_flag && !secret_from_environment(*secret, error))

@@ -4,8 +4,10 @@
 #include "base/error.h"
 #include "conf/model/policy.h"
 
-/* Of mode 0600. It replaces one that a dead proxy left. -1 on error. */
+/* Returns a listening socket of mode 0600, or -1 on error. It replaces a socket file that a dead proxy
+ * left. */
 int control_socket_listen(const char *path, struct error *error);
 
-/* Where the policy has `groups`, all may connect, and each is known by its credentials. */
+/* If the policy has `groups`, every user may connect, and the keeper checks each caller's credentials.
+ * Otherwise the mode is 0600. */
 void control_socket_set_mode(const struct policy *policy);

@@ -11,7 +11,7 @@ enum {
 };
 
 struct file_copy file_copy_new(const char *path) {
-    struct file_copy copy = {path, memfd_create("credproxy", MFD_CLOEXEC)};
+    struct file_copy copy = {.path = path, .descriptor = memfd_create("credproxy", MFD_CLOEXEC)};
     file_copy_refresh(&copy);
     return copy;
 }

@@ -1,5 +1,5 @@
-/* A copy of a system file for the worker. Landlock could let it read the file, but not one that replaces it.
- */
+/* A copy of a system file, such as /etc/hosts, that the keeper keeps current for the worker. A Landlock rule
+ * could let the worker read the file itself, but not a new file that replaces it. */
 #pragma once
 
 #include <sys/stat.h>

@@ -32,7 +32,8 @@ static void retire(struct keeper *keeper) {
     channel_send(handover->channel, &(struct control_message){CONTROL_DONE});
 }
 
-/* Open requests have no time limit for as long as we can judge them as the successor would. */
+/* Loads the policy that the successor has just loaded. If that works, the open requests are judged as the
+ * successor would judge them, so they need no time limit. */
 static void follow_reload(struct keeper *keeper) {
     struct error error = {"the successor has another policy file"};
     takeover_tell(keeper, &(struct control_message){CONTROL_RELOAD});
@@ -76,10 +77,11 @@ static bool is_our_policy(const struct policy *policy, struct slice other) {
            stat(path, &theirs) == 0 && file_is_same(&ours, &theirs);
 }
 
-static void send_listen_socket(const struct handover *handover, int socket) {
-    if (socket >= 0)
+static void send_descriptor(const struct handover *handover, int descriptor) {
+    if (descriptor >= 0)
         channel_send(handover->channel,
-                     &(struct control_message){CONTROL_LISTEN_SOCKET, .descriptors = {socket}, 1});
+                     &(struct control_message){CONTROL_LISTEN_SOCKET, .descriptors = {descriptor},
+                                               .descriptor_count = 1});
 }
 
 bool handover_begin(const struct session *successor, struct slice policy_path, struct error *error) {
@@ -96,13 +98,14 @@ bool handover_begin(const struct session *successor, struct slice policy_path, s
     if (socket < 0)
         return fail(error, "it cannot hand over: %m");
     struct handover *handover = keeper->handover = memory_new(sizeof *handover);
-    *handover = (struct handover){channel_new(keeper->base, socket, on_message, keeper),
-                                  successor->caller.process, has_our_policy};
-    send_listen_socket(handover, keeper->control_socket);
-    send_listen_socket(handover, keeper->metrics);
-    send_listen_socket(handover, keeper->open_counts.file);
+    *handover = (struct handover){.channel = channel_new(keeper->base, socket, on_message, keeper),
+                                  .successor = successor->caller.process,
+                                  .has_our_policy = has_our_policy};
+    send_descriptor(handover, keeper->control_socket);
+    send_descriptor(handover, keeper->metrics);
+    send_descriptor(handover, keeper->open_counts.file);
     vector_each (listener, &keeper->listeners)
-        send_listen_socket(handover, *listener);
+        send_descriptor(handover, *listener);
     channel_send(handover->channel, &(struct control_message){CONTROL_DONE});
     return true;
 }

@@ -1,12 +1,12 @@
-/* A shared proxy's side of being replaced. takeover.h has the order of the messages. */
+/* The old proxy's side of being replaced by a new one. takeover.h has the order of the messages. */
 #pragma once
 
 #include "proxy/keeper/session.h"
 
-/* For a CONTROL_SUCCEED. If it succeeds, the session must read no more from its connection. */
+/* Answers a CONTROL_SUCCEED. After a success, the session must read no more from its connection. */
 bool handover_begin(const struct session *successor, struct slice policy_path, struct error *error);
-/* Until the successor has all that it needs from us, or has failed. */
+/* True from the successor's request until it has all that it needs, or has failed. */
 bool handover_is_under_way(const struct keeper *keeper);
-/* A refusal, for a launcher that is the successor's now. */
+/* Passes a refusal to the successor, since the sandbox's launcher is connected there after a handover. */
 void handover_pass_on(struct keeper *keeper, const struct control_message *note);
 void handover_end(struct keeper *keeper);

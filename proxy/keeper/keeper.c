@@ -50,10 +50,11 @@ static void prepare_process(void) {
     process_allow_most_files();
     prctl(PR_SET_DUMPABLE, 0);
 
-#ifndef __SANITIZE_ADDRESS__                        /* its search for leaks does not look in there */
+#ifndef __SANITIZE_ADDRESS__                        /* LeakSanitizer cannot see into the secure heap */
     CRYPTO_secure_malloc_init(SECURE_HEAP_SIZE, 0); /* locks and wipes private keys */
 #endif
-    /* The worker inherits these. Both show up as errors where they happen. */
+    /* A closed pipe or a file size limit then makes the write fail, and ends no process. The worker inherits
+     * these settings. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);

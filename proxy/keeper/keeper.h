@@ -1,4 +1,12 @@
-/* The keeper process: it holds the policy, the secret stores and the CA key, and never parses traffic. */
+/* The keeper process: it holds the policy, the secret stores and the CA key, and never parses traffic.
+ *
+ * The files of this folder share one struct keeper and one event loop. They fall into these groups:
+ * - the policy: config, reload;
+ * - launchers and commands: session*, administer, caller, spec, status, secret_status, audit_event;
+ * - the worker: supervisor, worker_setup, worker_requests, file_copy;
+ * - tokens and quotas: tokens, token_store, rates, ledger, open_counts;
+ * - start and end: listen_sockets, control_socket, service, takeover, handover, moved_session, stopping.
+ * ca/ and secrets/ lie below them, and know nothing of struct keeper. */
 #pragma once
 
 #include "base/list.h"
@@ -14,7 +22,7 @@ typedef VECTOR(int) descriptor_vector;
 
 struct keeper {
     struct keeper_config config;
-    const struct policy *policy; /* the config's; the secret store frees it */
+    const struct policy *policy; /* the same as config.policy; the secret store frees it */
     uint64_t config_serial;
     time_t started;
     time_t loaded;
@@ -23,15 +31,15 @@ struct keeper {
     bool is_stopping;            /* it has had a SIGTERM */
     bool is_draining;            /* it takes no more connections */
     bool is_drained;
-    uint64_t closing_serial; /* of the sync after which the worker has let go of the addresses; or 0 */
+    uint64_t closing_serial; /* the sync that proves the worker's `listen` sockets closed, or 0 */
 
     struct event_base *base;
     struct secret_store *secrets;
     struct authority *authority;
     struct supervisor *supervisor;
     struct acceptor *control;
-    struct takeover *takeover; /* while the proxy that it replaces still runs */
-    struct handover *handover; /* from when a successor asks, for as long as that one runs */
+    struct takeover *takeover; /* NULL unless the proxy that this one replaces still runs */
+    struct handover *handover; /* NULL unless a successor has asked to take over and still runs */
     struct list sessions;
     struct token_list {
         struct arena arena;
@@ -47,7 +55,7 @@ struct keeper {
     int audit;
     int control_socket;          /* of a shared proxy, or -1 */
     int metrics;                 /* or -1 */
-    descriptor_vector listeners; /* as many as the policy has, or none */
+    descriptor_vector listeners; /* one for each `listen` address; none in a private proxy */
     struct open_counts open_counts;
     struct table last_replies;
     struct arena arena;
@@ -58,22 +66,25 @@ struct keeper {
     struct error failure;
 };
 
-/* The shared proxy. Calls `on_ready` once it serves, and returns after a signal to stop. */
+/* Runs a shared proxy. Calls `on_ready` once it serves, and returns after a signal to stop. */
 bool keeper_serve(const struct policy_source *source, void (*on_ready)(const struct keeper *keeper),
                   struct error *error);
 
-/* A private proxy, until the launcher at the other end of `socket` hangs up. The caller keeps that socket.
- * Commands reach it at `registration`. */
+/* Runs a private proxy until the launcher at the other end of `socket` hangs up. The caller keeps that
+ * socket. Commands such as `credproxy status` connect to the listening socket `registration`. */
 bool keeper_serve_launcher(const struct policy_source *source, int socket, int registration,
                            struct error *error);
 
-/* Made at first need for a private proxy, so that the launcher can work meanwhile. NULL on error. */
+/* Returns the CA, or NULL on error. A private proxy makes its CA at the first call, so that the launcher can
+ * work meanwhile. */
 struct authority *keeper_authority(struct keeper *keeper, struct error *error);
 
-/* A sandbox, a network, a token's tenant, or whoever uses an anonymous address. */
+/* Whether the name is that of an attached sandbox or network, of a valid token, or of the clients of an
+ * anonymous address. */
 bool keeper_knows_tenant(struct keeper *keeper, struct slice name);
 
-/* When the worker first serves, and when a predecessor has handed everything over. */
+/* Marks the proxy as ready, once its worker serves and any predecessor has handed everything over. Call it
+ * after either event. */
 void keeper_on_progress(struct keeper *keeper);
 
 void keeper_fail(struct keeper *keeper, const struct error *error);

@@ -1,9 +1,9 @@
-/* An account's file is a header and a ring with the time of each request, whatever the limit was. So policies
- * with different limits can share it. Request N may go once request N - limit is a period old.
+/* An account's file is a header and a ring with the time of each request. It does not depend on the limit, so
+ * policies with different limits can share it. Request N may go once request N - limit is a period old.
  *
- * Times are written before the header that counts them, so a process may die at any point. To wait for the
- * disk at each request would be slow, so a sync also reserves a few places, and after a boot those count as
- * used. */
+ * Times are written before the header that counts them, so a process may die at any point. Waiting for the
+ * disk at each request would be slow, so each sync reserves places for the next few requests. After a reboot,
+ * all reserved places count as used. */
 #include "proxy/keeper/ledger.h"
 
 #include "base/file.h"
@@ -22,7 +22,7 @@
 
 enum {
     FORMAT_VERSION = 1,
-    RING_SIZE = 1 << 20, /* holds the highest rate, one batch and one reserve */
+    RING_SIZE = 1 << 20, /* more than the highest rate, one batch and one reserve together */
     RESERVE_LIMIT = 16384,
     SHORTEST_RESERVE_MS = 10 * SECONDS,
     SHORTEST_MEMORY_MS = 24 * 60 * MINUTES, /* so that a change from 2/h to 2/d finds the day's requests */
@@ -37,8 +37,8 @@ struct header {
     uint64_t version;
     uint64_t needed_until;
     uint64_t total;
-    uint64_t reserved_total; /* the disk has the ring up to here */
-    uint64_t reserved_until; /* the time that it has for the places past `total` */
+    uint64_t reserved_total; /* the places up to this one are synced to the disk */
+    uint64_t reserved_until; /* the time that is written in the reserved places */
     char boot[40];
 };
 
@@ -84,7 +84,8 @@ static bool is_ours(const struct header *header) {
     return memcmp(header->magic, MAGIC, sizeof header->magic) == 0 && header->version == FORMAT_VERSION;
 }
 
-/* Deletes the accounts that no longer limit anyone. What fails here waits for the next time. */
+/* Deletes the accounts that no longer limit anyone, at most once an hour. Errors are ignored, since the next
+ * sweep tries again. */
 static void sweep(int folder) {
     struct stat mark;
     if (fstatat(folder, SWEEP_MARK, &mark, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -113,7 +114,8 @@ static bool read_boot(struct header *fresh) {
     return true;
 }
 
-/* The machine may have lost its power, and with it all that was not synced. */
+/* Counts the reserved places as used after a reboot, since a power cut may have lost the requests that were
+ * not synced. */
 static bool count_reserve(struct book *book, const struct header *fresh) {
     struct header *header = &book->header;
     if (!write_times(book, header->total, header->reserved_total, header->reserved_until))
@@ -123,15 +125,15 @@ static bool count_reserve(struct book *book, const struct header *fresh) {
     return write_header(book);
 }
 
-/* Root may be acting in the folder of a service's user, who must be able to use what root makes there, and
- * must not be able to lead root to any other file. */
+/* Root may be acting in the folder of a service's user, who must be able to use what root makes there.
+ * Callers follow no links, so that this user cannot make root give away any other file. */
 static bool give_to(int file, const struct stat *status, uid_t owner) {
     return status->st_uid == owner || geteuid() != 0 || fchown(file, owner, -1) == 0;
 }
 
 static bool book_open(struct book *book, int folder, uid_t owner, struct error *error) {
     static const struct header blank;
-    struct header fresh = {MAGIC, FORMAT_VERSION};
+    struct header fresh = {.magic = MAGIC, .version = FORMAT_VERSION};
     struct header *header = &book->header;
     struct stat status;
     if (!read_boot(&fresh))
@@ -158,7 +160,7 @@ static bool find_room(const struct book *book, const struct quota *quota, uint64
     uint64_t wait_ms = quota->period_ms;
     uint64_t room = total < quota->count ? quota->count - total : 0;
     for (; room < MIN(MAX(allowance->requests, 1), quota->count); room++) {
-        uint64_t time = 0; /* a power cut can take the place of a request that never went */
+        uint64_t time = 0; /* stays 0 if a power cut lost this place, whose request then never went out */
         if (pread(book->file, &time, sizeof time, place_of(total + room - quota->count)) < 0)
             return fail(error, "%m");
         if (time + quota->period_ms > now) {
@@ -197,7 +199,8 @@ static bool record(struct book *book, int folder, const struct account *account,
            write_header(book) && fdatasync(book->file) == 0 && (first || fsync(folder) == 0);
 }
 
-/* A proxy that is stopped while it has the lock must not stop us for good, or at every request. */
+/* Another proxy may be suspended while it holds the lock. So the wait is limited, and after one timeout later
+ * calls do not wait until the lock has been had again. */
 static bool lock(int folder) {
     static bool has_timed_out;
     uint64_t deadline = clock_now() + (has_timed_out ? 0 : LOCK_PATIENCE_MS);
@@ -240,10 +243,10 @@ bool ledger_take(const char *state, const struct account *accounts, size_t count
     uint64_t now = wall_clock_now();
     size_t opened = 0;
     bool is_sound = folder >= 0;
-    *allowance = (struct allowance){wanted};
+    *allowance = (struct allowance){.requests = wanted};
     for (; is_sound && opened < count; opened++) {
         struct book *book = &books[opened];
-        *book = (struct book){-1, digest_as_text(accounts[opened].name)};
+        *book = (struct book){.file = -1, .name = digest_as_text(accounts[opened].name)};
         is_sound = (book_open(book, folder, owner, error) &&
                     find_room(book, accounts[opened].quota, now, allowance, error)) ||
                    fail_within(error, "cannot use %s/%s", path, book->name.hex);

@@ -1,5 +1,6 @@
-/* What has been used, kept in the `state` folder for every proxy that shares it. Only keepers open it.
- * Each account is a file in `ledger/`, and the folder's lock covers them all. */
+/* The ledger counts requests for `rate`. It is kept in the `state` folder, so all proxies that share that
+ * folder count together. Only keepers open it. Each account is a file in `ledger/`, and one lock on the
+ * folder covers them all. */
 #pragma once
 
 #include "base/error.h"
@@ -7,21 +8,21 @@
 #include "proxy/common/digest.h"
 
 enum {
-    LEDGER_ACCOUNT_LIMIT = 1 + 2 * PART_COUNT, /* a rule's, and those of its credential and certificate */
+    LEDGER_ACCOUNT_LIMIT = 1 + 2 * PART_COUNT, /* for a request's rule, credential and certificate */
 };
 
 struct account {
     struct digest name;
     const struct quota *quota;
-    bool is_durable; /* whoever it counts can outlast the machine's running */
+    bool is_durable; /* its counts must survive a reboot, which a sandbox's need not */
 };
 
 struct allowance {
     uint64_t requests;
-    uint64_t wait_ms; /* until there is room, if that is fewer than were wanted */
+    uint64_t wait_ms; /* if `requests` is fewer than were wanted, the time until there is room */
 };
 
-/* Counts as many of the wanted requests as every account has room for. Once this has returned, no crash or
- * power cut can lose them. */
+/* Counts as many of the wanted requests as every account has room for. Once this has returned, a crash cannot
+ * lose the count, nor can a power cut if the account is durable. */
 bool ledger_take(const char *state, const struct account *accounts, size_t count, uint64_t wanted,
                  struct allowance *allowance, struct error *error);

@@ -17,11 +17,12 @@ enum {
     RETRY_MS = 100,
 };
 
-bool listen_sockets_are_same(const struct endpoint *a, const struct endpoint *b) {
+bool listen_endpoints_equal(const struct endpoint *a, const struct endpoint *b) {
     return a->port == b->port && address_equals(&a->address, &b->address);
 }
 
-/* A NULL endpoint stands for the control socket. -1 if there is none. */
+/* Takes the inherited socket that is bound to `wanted`, or the control socket if that is NULL. Returns -1 if
+ * there is none. */
 static int take_inherited(descriptor_vector *inherited, const struct endpoint *wanted) {
     vector_each (socket, inherited) {
         union socket_address bound = {0};
@@ -29,13 +30,13 @@ static int take_inherited(descriptor_vector *inherited, const struct endpoint *w
             continue;
         struct endpoint own =
             bound.any.sa_family == AF_UNIX ? (struct endpoint){0} : endpoint_from_socket(&bound.any);
-        if (wanted ? listen_sockets_are_same(&own, wanted) : bound.any.sa_family == AF_UNIX)
+        if (wanted ? listen_endpoints_equal(&own, wanted) : bound.any.sa_family == AF_UNIX)
             return descriptor_take(socket);
     }
     return -1;
 }
 
-static int find_counts(const descriptor_vector *inherited) {
+static int find_open_counts(const descriptor_vector *inherited) {
     struct stat status;
     vector_each (file, inherited)
         if (fstat(*file, &status) == 0 && S_ISREG(status.st_mode))
@@ -72,7 +73,7 @@ static bool try_opening(struct keeper *keeper, bool *has_met_proxy, struct error
     bool is_open = (running < 0 || takeover_begin(keeper, running, &arena, &inherited, error)) &&
                    open_all(keeper, &inherited, error);
     if (is_open)
-        keeper->open_counts = open_counts_join(find_counts(&inherited));
+        keeper->open_counts = open_counts_join(find_open_counts(&inherited));
     vector_each (socket, &inherited)
         descriptor_close(socket);
     if (is_open)
@@ -83,7 +84,8 @@ static bool try_opening(struct keeper *keeper, bool *has_met_proxy, struct error
     return false;
 }
 
-/* A proxy that we cannot take over from may have been told to stop, and then it leaves soon. */
+/* Tries again for a while, since a proxy that refuses to hand over may be stopping and about to free its
+ * addresses. */
 bool listen_sockets_open(struct keeper *keeper, struct error *error) {
     uint64_t deadline = clock_now() + PATIENCE_MS;
     bool has_met_proxy = false;

@@ -20,7 +20,7 @@ static unsigned flags_of(const struct session *session) {
 }
 
 void moved_session_send(struct session *session, struct channel *successor) {
-    if (session->is_ended || session->exit_code.digits[0]) /* it has only its end to wait for */
+    if (session->is_ended || session->exit_code.digits[0]) /* it is about to end, so it stays here */
         return;
     if (!channel_has_room(successor, channel_backlog(session->channel))) {
         log_line("process %d has left too much unread to be handed over, and must connect again",
@@ -37,11 +37,12 @@ void moved_session_send(struct session *session, struct channel *successor) {
     }
     AUTO_FREE char *numbers = memory_format("%u %lld", flags_of(session), (long long)session->attached);
     channel_send(successor,
-                 &(struct control_message){CONTROL_SESSION,
-                                           {slice_of(session->sandbox), slice_of(session->profile),
-                                            slice_of(session->label), slice_of(numbers)},
-                                           {session->connection, session->sockets[0], session->sockets[1]},
-                                           session_is_attached(session) ? 3 : 1});
+                 &(struct control_message){
+                     CONTROL_SESSION,
+                     {slice_of(session->sandbox), slice_of(session->profile), slice_of(session->label),
+                      slice_of(numbers)},
+                     .descriptors = {session->connection, session->sockets[0], session->sockets[1]},
+                     .descriptor_count = session_is_attached(session) ? 3 : 1});
     session_let_go(session);
 }
 
@@ -62,7 +63,7 @@ void moved_session_receive(struct keeper *keeper, struct control_message *messag
     struct slice numbers = message->fields[3];
     uint64_t flags = 0;
     uint64_t attached = 0;
-    if (!message->descriptor_count) /* we had no room for them; its launcher connects again */
+    if (!message->descriptor_count) /* we are out of descriptors; the launcher connects again */
         return;
     slice_to_number(slice_take_until(&numbers, ' '), UINT32_MAX, &flags);
     slice_to_number(numbers, INT64_MAX, &attached);

@@ -25,16 +25,16 @@ static bool claim_lane(int file, unsigned lane) {
 }
 
 struct open_counts open_counts_join(int inherited) {
-    /* Opened anew, since a lock belongs to all who have a copy of one descriptor. */
+    /* The file is opened anew, since all copies of one descriptor would share their locks. */
     AUTO_FREE char *path = memory_format("/proc/self/fd/%d", inherited);
     AUTO_CLOSE int old = inherited < 0 ? -1 : open(path, O_RDWR | O_CLOEXEC);
     for (unsigned lane = 0; old >= 0 && lane < QUOTA_LANE_COUNT; lane++)
         if (claim_lane(old, lane))
-            return (struct open_counts){descriptor_take(&old), lane};
+            return (struct open_counts){.file = descriptor_take(&old), .lane = lane};
     AUTO_CLOSE int file = memfd_create("credproxy-counts", MFD_CLOEXEC);
     bool is_made = file >= 0 && ftruncate(file, QUOTA_LANE_COUNT * sizeof(struct quota_lane)) == 0 &&
                    claim_lane(file, 0);
-    return (struct open_counts){is_made ? descriptor_take(&file) : -1};
+    return (struct open_counts){.file = is_made ? descriptor_take(&file) : -1};
 }
 
 void open_counts_clear(const struct open_counts *counts) {

@@ -1,5 +1,6 @@
-/* The memory in which a shared proxy and those that it replaced count open requests; quota.h has its layout.
- * A lock on a byte of the file claims a lane, so the kernel knows which lanes are still in use. */
+/* The memory in which a shared proxy and its predecessors count open requests. Each proxy writes to a lane of
+ * its own, whose layout is in worker_protocol.h. A proxy claims its lane by locking a byte of the file, so
+ * the kernel frees the lane when the proxy ends. */
 #pragma once
 
 struct open_counts {
@@ -7,10 +8,10 @@ struct open_counts {
     unsigned lane;
 };
 
-/* Joins the predecessor's file, which the caller keeps; with -1, or if it has no free lane, makes a new one.
- */
+/* Claims a lane in the predecessor's file, whose descriptor the caller keeps. Makes a new file if `inherited`
+ * is -1 or has no free lane. */
 struct open_counts open_counts_join(int inherited);
-/* For when our worker has ended, since it may have been killed with requests open. */
+/* Zeroes our lane. Call it when the worker has ended, since it may have been killed with requests open. */
 void open_counts_clear(const struct open_counts *counts);
-/* The same for every proxy that has ended. */
+/* Zeroes the lanes of all proxies that have ended. */
 void open_counts_clear_abandoned(const struct open_counts *counts);

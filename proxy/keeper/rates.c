@@ -14,7 +14,8 @@ static void append_part(struct buffer *out, const char *text) {
     buffer_append_byte(out, 0);
 }
 
-/* A link to the file itself is not followed: secret managers point theirs at a new file for each version. */
+/* Links are resolved in the folder's path but not in the file's name, since secret managers point that link
+ * at a new file for each version. */
 static void append_file(struct buffer *out, const char *path) {
     AUTO_ARENA struct arena arena = {0};
     const char *folder = path_parent(&arena, path);
@@ -23,7 +24,8 @@ static void append_file(struct buffer *out, const char *path) {
     append_part(out, basename(path));
 }
 
-/* `cat key` is another command in another folder, and `gh auth token` is not. */
+/* A word that names a file stands for that file's path. So `cat key` has a different account in each folder,
+ * while `gh auth token` has one for all. */
 static void append_word(struct buffer *out, const char *folder, const char *word) {
     AUTO_ARENA struct arena arena = {0};
     const char *path = path_absolute(&arena, folder, word);
@@ -34,10 +36,11 @@ static void append_word(struct buffer *out, const char *folder, const char *word
         append_part(out, word);
 }
 
-/* Says which key it is, and leaves out all that a policy may call it or set about it. These texts name files
- * in the ledger, so a change to them gives every user fresh counts. */
+/* Appends text that identifies the secret by its source, so that every policy counts it in the same account,
+ * whatever name and settings it has there. The digest of this text names a file in the ledger, so a change to
+ * its form would reset every user's counts. */
 static void append_identity(struct buffer *out, const struct policy *policy, const struct secret *secret) {
-    struct error ignored; /* its requests are refused for that */
+    struct error ignored; /* without the variable, its requests are refused anyway */
     if (secret->kind == SECRET_ENV) {
         append_part(out, "env");
         append_part(out, secret_from_environment(secret, &ignored));
@@ -78,7 +81,8 @@ static const struct account *secret_account(struct keeper *keeper, struct slice 
         AUTO_BUFFER struct buffer identity = {.is_secret = true};
         append_identity(&identity, keeper->policy, secret);
         account = arena_new(&config->arena, sizeof *account);
-        *account = (struct account){digest_of(buffer_slice(&identity)), &secret->quota, true};
+        *account = (struct account){
+            .name = digest_of(buffer_slice(&identity)), .quota = &secret->quota, .is_durable = true};
         table_put(&config->rates, secret, SLICE(""), account);
     }
     return account;
@@ -99,10 +103,12 @@ static const struct quota *rule_quota(struct keeper_config *config, struct slice
 static struct account rule_account(struct keeper *keeper, struct slice tenant, const struct quota *quota) {
     const struct session *session = session_find(keeper, tenant);
     AUTO_FREE char *identity = memory_format("rule %.*s %s", SLICE_ARGS(tenant), quota->key);
-    return (struct account){digest_of(slice_of(identity)), quota, !session || session->is_network};
+    return (struct account){
+        .name = digest_of(slice_of(identity)), .quota = quota, .is_durable = !session || session->is_network};
 }
 
-/* The worker reads hostile bytes, so it can name only what the policy has, for a tenant that we know. */
+/* Returns how many accounts the request is counted in. The worker parses hostile traffic, so the result is 0
+ * if it names an unknown tenant, or a rate that the policy does not have. */
 static size_t find_accounts(struct keeper *keeper, const struct control_message *question,
                             struct account accounts[LEDGER_ACCOUNT_LIMIT]) {
     size_t count = 0;
@@ -141,7 +147,7 @@ void rates_answer(struct keeper *keeper, const struct control_message *question,
     uint64_t wanted = 0;
     if (!slice_to_number(slice_take_until(&numbers, ' '), UINT64_MAX, &serial) ||
         !slice_to_number(numbers, UINT64_MAX, &wanted) || serial != keeper->config_serial)
-        return; /* it asks again when it reads of the new policy */
+        return; /* the worker asks again once it has the new policy */
     struct account accounts[LEDGER_ACCOUNT_LIMIT];
     size_t count = find_accounts(keeper, question, accounts);
     struct allowance allowance;

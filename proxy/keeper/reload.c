@@ -50,12 +50,12 @@ static const char *find_fixed_change(const struct policy *old, const struct poli
     for (size_t i = 0; is_same && i < old->listen.count; i++) {
         const struct listen_address *a = &old->listen.items[i];
         const struct listen_address *b = &new->listen.items[i];
-        is_same = listen_sockets_are_same(&a->endpoint, &b->endpoint) && a->is_anonymous == b->is_anonymous &&
+        is_same = listen_endpoints_equal(&a->endpoint, &b->endpoint) && a->is_anonymous == b->is_anonymous &&
                   same_text(a->profile, b->profile) && !a->certificate == !b->certificate;
     }
     if (!is_same)
         return "listen";
-    if (!listen_sockets_are_same(&old->metrics, &new->metrics))
+    if (!listen_endpoints_equal(&old->metrics, &new->metrics))
         return "metrics";
     if (!same_text(old->control, new->control))
         return "control";
@@ -121,7 +121,7 @@ bool reload_quietly(struct keeper *keeper, struct error *error) {
 }
 
 bool reload_from_file(struct keeper *keeper, struct error *error) {
-    reload_audit_file(keeper); /* logrotate must not depend on the policy being sound */
+    reload_audit_file(keeper); /* the log must rotate even if the policy has an error */
     bool is_loaded = load_again(keeper, true, error) || fail_within(error, "the old policy stays in use");
     keeper->reload_failure = is_loaded ? (struct error){""} : *error;
     audit_event(keeper->audit, "reload",

@@ -1,14 +1,18 @@
-/* Changing a running proxy's policy and audit file. After a failure, all is as it was. */
+/* Loads a proxy's policy and opens its audit file, at the start and on a reload. A failure changes
+ * nothing. */
 #pragma once
 
 #include "proxy/keeper/keeper.h"
 
 bool reload_first(struct keeper *keeper, const struct policy_source *source, struct error *error);
+/* Reads the policy file again, records that in the audit log, and applies the result to the sessions. */
 bool reload_from_file(struct keeper *keeper, struct error *error);
-bool reload_quietly(struct keeper *keeper, struct error *error); /* the file, as a successor has just done */
-bool reload_grants(struct keeper *keeper, struct error *error); /* the same text, with the sessions' grants */
+/* Reads the policy file again and does no more. A retired proxy calls this to follow its successor. */
+bool reload_quietly(struct keeper *keeper, struct error *error);
+/* Loads the text of the current policy again, with the grants that the sessions have at present. */
+bool reload_grants(struct keeper *keeper, struct error *error);
 
-/* So that a shared proxy logs a missing secret now, and not at the first request. */
+/* Fetches a shared proxy's secrets, so that a missing one is logged now and not at the first request. */
 void reload_fetch_ahead(struct keeper *keeper);
 
 /* If the log has been moved or deleted, starts a new one. */

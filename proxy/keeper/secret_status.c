@@ -15,7 +15,8 @@ struct listing {
     struct table listed;
 };
 
-/* By source, so that it outlasts a reload unless the name has come to mean another secret. */
+/* The key includes the source, so that the last reply outlasts a reload unless the name has come to mean
+ * another secret. */
 static char *key_of(const struct secret *secret) {
     return memory_format("%s\n%s\n%s", secret->name, secret->source, secret->field ? secret->field : "");
 }
@@ -98,7 +99,7 @@ void secret_status_write(struct json_writer *json, struct keeper *keeper) {
     secret_store_report(keeper->secrets, list_fetched, &listing);
     vector_each (secret, &keeper->policy->secrets)
         if ((*secret)->is_for_worker && !table_get(&listing.listed, *secret, SLICE("")))
-            list(&listing, &(struct secret_report){*secret, ""}, "not_fetched");
+            list(&listing, &(struct secret_report){.secret = *secret, .tenant = ""}, "not_fetched");
     table_free(&listing.listed);
     json_end_array(json);
 }

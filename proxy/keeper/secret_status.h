@@ -1,4 +1,5 @@
-/* The secrets' part of `status`: whether each can be had, and what an origin last said to it. */
+/* The secrets' part of `status`: whether each secret is available, and how an origin last answered a request
+ * that carried it. */
 #pragma once
 
 #include "base/control.h"

@@ -1,5 +1,6 @@
-/* systemd starts a service's new process only when the main one has ended. So the main process is a mere
- * parent, which can leave while the keeper still serves. */
+/* When systemd restarts a service, it starts the new process only after the main one has ended. So the main
+ * process is only the keeper's parent, which can exit while the keeper serves on until its successor takes
+ * over. */
 #pragma once
 
 #include "base/error.h"

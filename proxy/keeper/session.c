@@ -21,8 +21,8 @@ void session_announce(const struct session *session) {
     supervisor_broadcast(session->keeper,
                          &(struct control_message){CONTROL_ADD_SANDBOX,
                                                    {slice_of(session->sandbox), slice_of(session->profile)},
-                                                   {session->sockets[0], session->sockets[1]},
-                                                   2});
+                                                   .descriptors = {session->sockets[0], session->sockets[1]},
+                                                   .descriptor_count = 2});
 }
 
 void session_update_guarded_paths(const struct session *session) {
@@ -60,8 +60,9 @@ void session_audit(const struct session *session, const char *event, struct even
 
 void session_audit_end(struct session *session) {
     if (session_has_started(session))
-        session_audit(session, "end", (struct event_detail){"status", slice_of(session->status)},
-                      (struct event_detail){"exit_code", slice_of(session->exit_code.digits), true});
+        session_audit(
+            session, "end", (struct event_detail){"status", slice_of(session->status)},
+            (struct event_detail){"exit_code", slice_of(session->exit_code.digits), .is_number = true});
     session->status[0] = 0;
 }
 
@@ -77,7 +78,7 @@ void session_free(struct session *session) {
 }
 
 void session_end(struct session *session) {
-    session->status[0] = 0; /* it goes on without us */
+    session->status[0] = 0; /* the sandbox may live on, so it gets no "end" event */
     if (!session->channel) {
         session_free(session);
         return;

@@ -1,4 +1,4 @@
-/* Private to the keeper: one connection to the control socket. */
+/* A session is one connection to the control socket: from a launcher, a network's holder or a command. */
 #pragma once
 
 #include "proxy/common/event/channel.h"
@@ -11,10 +11,10 @@
 struct session {
     struct list link;
     struct keeper *keeper;
-    struct channel *channel; /* NULL once it is let go; it then stays only for its sandbox's open requests */
+    struct channel *channel; /* NULL after session_let_go() */
     int connection;          /* the channel's socket */
     struct caller caller;
-    bool is_ended; /* it only waits to be freed */
+    bool is_ended; /* session_end() was called; it only waits to be freed */
     bool is_owner; /* the launcher of a private proxy */
 
     char sandbox[NETWORK_NAME_LIMIT + 1]; /* the one that it attached or watches, or "" */
@@ -22,16 +22,16 @@ struct session {
     char label[NETWORK_NAME_LIMIT + 1];
     bool is_network;
     bool hears_refusals;
-    uint64_t spec_serial;           /* of the config whose spec it asked for; 0 if it asked another proxy */
-    int sockets[2];                 /* -1 unless it attached one; kept for the next worker */
-    struct event *first_traffic[2]; /* on those, for a private proxy */
+    uint64_t spec_serial;           /* the config_serial of its spec; 0 if another proxy sent that */
+    int sockets[2];                 /* the sandbox's TCP and UDP sockets, or -1 */
+    struct event *first_traffic[2]; /* they wake a private proxy's worker */
     time_t attached;
     struct arena arena;
     string_vector grants;
 
-    uint64_t awaited_serial;      /* it is answered after this sync; 0 if none */
+    uint64_t awaited_serial;      /* the sync after which it gets its answer, or 0 */
     struct status_counts *counts; /* NULL unless it waits for the status */
-    char status[32];              /* for its "end" line; empty if it owes none */
+    char status[32];              /* for the "end" event; empty unless that is still to be written */
     struct control_number exit_code;
 };
 

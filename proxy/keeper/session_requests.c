@@ -9,8 +9,9 @@
 
 enum {
     MISMATCH_LOG_MS = 1 * MINUTES,
-    WORKER_DELAY_MS = 10, /* a private proxy starts its worker this long after the sandbox's command, to be
-                             ready for the first request */
+    /* A private proxy starts its worker this long after the sandbox's command, to be ready for the first
+     * request. */
+    WORKER_DELAY_MS = 10,
 };
 
 static bool is_network(const struct policy *policy, struct slice name) {
@@ -65,8 +66,8 @@ static bool attach(struct session *session, struct control_message *message, str
     return true;
 }
 
-/* False if the message is not mere news. */
-static bool take_news(struct session *session, const struct control_message *message) {
+/* Handles the messages that get no answer. Returns false for any other. */
+static bool take_report(struct session *session, const struct control_message *message) {
     struct control_number user;
     if (!session->sandbox[0])
         return false;
@@ -76,10 +77,10 @@ static bool take_news(struct session *session, const struct control_message *mes
         strcpy(session->status, "lost");
         supervisor_wake(session->keeper, WORKER_DELAY_MS);
         session_update_guarded_paths(session);
-        if (message->fields[1].length) /* else it started under an earlier proxy */
-            session_audit(
-                session, "start", (struct event_detail){"command", message->fields[1]},
-                (struct event_detail){"uid", control_format_number(&user, session->caller.user), true});
+        if (message->fields[1].length) /* there is no command if an earlier proxy logged the start */
+            session_audit(session, "start", (struct event_detail){"command", message->fields[1]},
+                          (struct event_detail){"uid", control_format_number(&user, session->caller.user),
+                                                .is_number = true});
     } else if (message->type == CONTROL_LIMIT_HIT) {
         session_audit(session, "limit", (struct event_detail){"limit", message->fields[0]},
                       (struct event_detail){0});
@@ -99,7 +100,7 @@ static bool watch(struct session *session, struct slice name, struct error *erro
     return take_name(session, name, error);
 }
 
-/* Each of these is answered once the worker has acted on it. */
+/* Handles the requests that are answered only after the worker has acted on them. */
 static bool act(struct session *session, struct control_message *message, struct error *error) {
     switch (message->type) {
     case CONTROL_ATTACH_SANDBOX:
@@ -117,8 +118,8 @@ static bool act(struct session *session, struct control_message *message, struct
     }
 }
 
-/* In the caller's version, so that an older program can show it. A holder has nowhere to, so we log it too.
- */
+/* The refusal is sent in the caller's version of the protocol, so that an older program can show it. It is
+ * logged too, since a network's holder has no terminal to show it on. */
 static void refuse_version(struct session *session, uint8_t version) {
     static uint64_t next_log;
     struct error error;
@@ -159,7 +160,7 @@ static void on_message(void *owner, struct control_message *message) {
         session_free(session);
     } else if (message->type == CONTROL_FOREIGN) {
         refuse_version(session, message->version);
-    } else if (message->type == CONTROL_HELLO || take_news(session, message)) {
+    } else if (message->type == CONTROL_HELLO || take_report(session, message)) {
         return;
     } else if (!answer(session, message, &error)) {
         channel_send(session->channel, &(struct control_message){CONTROL_FAILED, {slice_of(error.text)}});

@@ -38,10 +38,10 @@ void sessions_end_unpermitted(struct keeper *keeper) {
     }
 }
 
-static void send_to_started(void *keeper, const struct control_message *term) {
+static void send_to_started(void *keeper, const struct control_message *message) {
     list_each (link, &((struct keeper *)keeper)->sessions)
         if (session_has_started(session_of(link)))
-            channel_send(session_of(link)->channel, term);
+            channel_send(session_of(link)->channel, message);
 }
 
 void sessions_send_guarded_paths(struct keeper *keeper) {
@@ -56,7 +56,7 @@ void sessions_let_go(struct keeper *keeper) {
 
 void sessions_close_all(struct keeper *keeper) {
     list_each (link, &keeper->sessions) {
-        session_of(link)->status[0] = 0; /* it goes on without us */
+        session_of(link)->status[0] = 0; /* the sandbox may live on, so it gets no "end" event */
         session_free(session_of(link));
     }
 }
@@ -71,7 +71,7 @@ void sessions_on_synced(struct keeper *keeper, uint64_t serial) {
     list_each (link, &keeper->sessions) {
         struct session *session = session_of(link);
         if (session->awaited_serial && session->awaited_serial <= serial) {
-            if (session->exit_code.digits[0]) /* after the lines of its requests */
+            if (session->exit_code.digits[0]) /* by now the worker has logged all of its requests */
                 session_audit_end(session);
             session->awaited_serial = 0;
             if (session->counts)

@@ -1,21 +1,30 @@
-/* Connections to the control socket. A sandbox is attached for as long as its session lasts. */
+/* The keeper's list of sessions. A sandbox is attached for as long as its session lasts. */
 #pragma once
 
 #include "base/control.h"
 #include "proxy/keeper/keeper.h"
 
-void sessions_add(void *keeper, int socket);                /* takes the socket */
-void sessions_add_owner(struct keeper *keeper, int socket); /* the keeper ends with it */
-void sessions_let_go(struct keeper *keeper);                /* their launchers look for the next proxy */
+/* Takes the socket, and hangs up with a reason if the caller may not connect. */
+void sessions_add(void *keeper, int socket);
+/* Adds the launcher of a private proxy. The keeper ends when that session does. */
+void sessions_add_owner(struct keeper *keeper, int socket);
+/* Hangs up on all but the owner, so that their launchers look for the next proxy. */
+void sessions_let_go(struct keeper *keeper);
 void sessions_close_all(struct keeper *keeper);
+
 /* Tells a new worker of every attached sandbox. */
 void sessions_announce_all(struct keeper *keeper);
+/* Answers the sessions that wait for this sync or an earlier one. */
 void sessions_on_synced(struct keeper *keeper, uint64_t serial);
+/* Detaches a sandbox whose sockets the worker had no descriptors for, and tells its launcher. */
 void sessions_on_lost(struct keeper *keeper, struct slice sandbox);
-void sessions_pass_on(struct keeper *keeper,
-                      const struct control_message *note); /* to the sandbox's launcher */
+/* Passes a CONTROL_REFUSED or CONTROL_LEARNED on to the sessions that hear that sandbox's refusals. */
+void sessions_pass_on(struct keeper *keeper, const struct control_message *note);
 
+/* Returns "SANDBOX PROFILE URL" for each grant of each attached sandbox. */
 string_vector sessions_list_grants(struct keeper *keeper, struct arena *arena);
-/* After a reload. Their launchers and holders ask again, under the new policy. */
+/* Ends the sessions whose sandboxes a new policy does not permit. Their launchers and holders then try to
+ * attach again, under that policy. */
 void sessions_end_unpermitted(struct keeper *keeper);
+/* Sends a new policy's guarded paths to the launcher of every started sandbox. */
 void sessions_send_guarded_paths(struct keeper *keeper);

@@ -33,62 +33,68 @@ static void send_secret_variables(struct channel *launcher, const struct policy 
     channel_send(launcher, &(struct control_message){CONTROL_SPEC_SECRET_VARIABLE, {SLICE("BAO_TOKEN")}});
 }
 
-struct tour {
+struct visitor {
     spec_visitor *visit;
     void *context;
 };
 
-static void visit_path(const struct tour *tour, enum control_type type, const char *path, const char *what) {
+static void visit_path(const struct visitor *visitor, enum control_type type, const char *path,
+                       const char *what) {
     AUTO_ARENA struct arena arena = {0};
     if (path && *path)
-        tour->visit(tour->context, &(struct control_message){
-                                       type, {slice_of(path_absolute(&arena, NULL, path)), slice_of(what)}});
+        visitor->visit(
+            visitor->context,
+            &(struct control_message){type, {slice_of(path_absolute(&arena, NULL, path)), slice_of(what)}});
 }
 
-static void visit_fixed_path(void *tour, const char *path, const char *what) {
-    visit_path(tour, CONTROL_SPEC_FIXED_PATH, path, what);
+static void visit_fixed_path(void *visitor, const char *path, const char *what) {
+    visit_path(visitor, CONTROL_SPEC_FIXED_PATH, path, what);
 }
 
-static void visit_secret_sources(const struct tour *tour, const struct policy *policy) {
+static void visit_secret_sources(const struct visitor *visitor, const struct policy *policy) {
     AUTO_ARENA struct arena arena = {0};
     vector_each (secret, &policy->secrets)
-        visit_path(tour, CONTROL_SPEC_HIDDEN_PATH, (*secret)->file,
+        visit_path(visitor, CONTROL_SPEC_HIDDEN_PATH, (*secret)->file,
                    arena_format(&arena, "the secret '%s'", (*secret)->name));
     if (!uses_vault(policy))
         return;
-    visit_path(tour, CONTROL_SPEC_HIDDEN_PATH, policy->vault.login.proof_file, "the proof for Vault's login");
-    visit_path(tour, CONTROL_SPEC_HIDDEN_PATH, vault_token_file(&policy->vault, &arena), "the Vault token");
+    visit_path(visitor, CONTROL_SPEC_HIDDEN_PATH, policy->vault.login.proof_file,
+               "the proof for Vault's login");
+    visit_path(visitor, CONTROL_SPEC_HIDDEN_PATH, vault_token_file(&policy->vault, &arena),
+               "the Vault token");
     const char *key = vault_setting(policy->vault.client_key, "CLIENT_KEY");
-    visit_path(tour, CONTROL_SPEC_HIDDEN_PATH,
+    visit_path(visitor, CONTROL_SPEC_HIDDEN_PATH,
                key ? key : vault_setting(policy->vault.client_certificate, "CLIENT_CERT"),
                "the Vault client key");
-    visit_path(tour, CONTROL_SPEC_FIXED_PATH, vault_setting(NULL, "CAPATH"), "Vault's CA");
-    visit_path(tour, CONTROL_SPEC_FIXED_PATH, vault_setting(policy->vault.ca, "CACERT"), "Vault's CA");
+    visit_path(visitor, CONTROL_SPEC_FIXED_PATH, vault_setting(NULL, "CAPATH"), "Vault's CA");
+    visit_path(visitor, CONTROL_SPEC_FIXED_PATH, vault_setting(policy->vault.ca, "CACERT"), "Vault's CA");
 }
 
-static void visit_own_files(const struct tour *tour, const struct policy *policy) {
+static void visit_own_files(const struct visitor *visitor, const struct policy *policy) {
     AUTO_ARENA struct arena arena = {0};
-    visit_path(tour, CONTROL_SPEC_HIDDEN_PATH, policy->path, "the policy");
-    visit_path(tour, CONTROL_SPEC_HIDDEN_PATH, policy->audit, "the audit log");
-    visit_path(tour, CONTROL_SPEC_HIDDEN_PATH, policy->state, "the proxy's state");
-    visit_path(tour, CONTROL_SPEC_HIDDEN_PATH, policy->control, "the control socket");
+    visit_path(visitor, CONTROL_SPEC_HIDDEN_PATH, policy->path, "the policy");
+    visit_path(visitor, CONTROL_SPEC_HIDDEN_PATH, policy->audit, "the audit log");
+    visit_path(visitor, CONTROL_SPEC_HIDDEN_PATH, policy->state, "the proxy's state");
+    visit_path(visitor, CONTROL_SPEC_HIDDEN_PATH, policy->control, "the control socket");
     vector_each (listen, &policy->listen)
-        visit_path(tour, CONTROL_SPEC_HIDDEN_PATH, listen->key, "the key of a `listen` address");
-    visit_path(tour, CONTROL_SPEC_FIXED_PATH, policy->upstream.ca, "upstream.ca");
-    visit_path(tour, CONTROL_SPEC_FIXED_PATH, getenv("SSL_CERT_FILE"), "the roots in SSL_CERT_FILE");
-    /* A later run would obey whatever a sandbox wrote there. */
+        visit_path(visitor, CONTROL_SPEC_HIDDEN_PATH, listen->key, "the key of a `listen` address");
+    visit_path(visitor, CONTROL_SPEC_FIXED_PATH, policy->upstream.ca, "upstream.ca");
+    visit_path(visitor, CONTROL_SPEC_FIXED_PATH, getenv("SSL_CERT_FILE"), "the roots in SSL_CERT_FILE");
+    /* These are guarded even if they are not in use, since a later run would obey a policy that a sandbox
+     * wrote there. */
     string_vector defaults = location_policies(&arena);
     vector_each (path, &defaults)
-        visit_path(tour, CONTROL_SPEC_FIXED_PATH, *path, "the default policy");
+        visit_path(visitor, CONTROL_SPEC_FIXED_PATH, *path, "the default policy");
     vector_each (path, &policy->consulted)
-        visit_path(tour, CONTROL_SPEC_FIXED_PATH, *path, "the settings that a preset takes its hosts from");
+        visit_path(visitor, CONTROL_SPEC_FIXED_PATH, *path,
+                   "the settings that a preset takes its hosts from");
 }
 
 void spec_visit_guarded_paths(const struct policy *policy, spec_visitor *visit, void *context) {
-    struct tour tour = {visit, context};
-    visit_secret_sources(&tour, policy);
-    command_files_visit(policy, visit_fixed_path, &tour);
-    visit_own_files(&tour, policy);
+    struct visitor visitor = {visit, context};
+    visit_secret_sources(&visitor, policy);
+    command_files_visit(policy, visit_fixed_path, &visitor);
+    visit_own_files(&visitor, policy);
 }
 
 static void send_settings(struct channel *launcher, const struct sandbox_settings *settings) {
@@ -124,7 +130,8 @@ static bool send_trust(struct keeper *keeper, const struct profile *profile, str
     AUTO_BUFFER struct buffer pem = {0};
     authority_append_certificate(authority, &pem);
 
-    /* Only through a tunnel does a client see a certificate that is not ours. */
+    /* The system's roots are needed only if the profile has tunnels. Elsewhere a client sees only our
+     * certificates. */
     AUTO_BUFFER struct buffer roots = {0};
     AUTO_BUFFER struct buffer store = {0};
     buffer_append(&roots, buffer_slice(&pem));
@@ -135,8 +142,10 @@ static bool send_trust(struct keeper *keeper, const struct profile *profile, str
     if (java_store < 0)
         return fail(error, "cannot pass the trust store on: %m");
     AUTO_FREE char *hash = memory_format("%08lx", authority_subject_hash(authority));
-    channel_send(launcher, &(struct control_message){
-                               CONTROL_TRUST, {buffer_slice(&pem), slice_of(hash)}, {java_store}, 1});
+    channel_send(launcher, &(struct control_message){CONTROL_TRUST,
+                                                     {buffer_slice(&pem), slice_of(hash)},
+                                                     .descriptors = {java_store},
+                                                     .descriptor_count = 1});
     return true;
 }
 

@@ -1,5 +1,5 @@
-/* What a launcher must know to build a sandbox for this proxy. Launchers never read the policy themselves,
- * so a private and a shared proxy are served by the same code. */
+/* The spec is what a launcher must know to build a sandbox for this proxy. Launchers never read the policy
+ * themselves, so the same code serves a private and a shared proxy. */
 #pragma once
 
 #include "proxy/common/event/channel.h"
@@ -9,7 +9,8 @@
 bool spec_send(struct keeper *keeper, const struct profile *profile, struct channel *launcher,
                struct error *error);
 
-typedef void spec_visitor(void *context, const struct control_message *term);
-/* The parts of the spec that say what no mount may show or make writable. A launcher that hears them again,
- * under a new policy, ends a sandbox that could not be launched any more. */
+typedef void spec_visitor(void *context, const struct control_message *message);
+/* Visits the guarded paths: the messages of the spec that say what no mount may show or make writable. A
+ * launcher gets them again after a reload, and ends its sandbox if the new policy would not allow its
+ * mounts. */
 void spec_visit_guarded_paths(const struct policy *policy, spec_visitor *visit, void *context);

@@ -53,12 +53,14 @@ void stopping_advance(struct keeper *keeper) {
         stopping_limit_drain(keeper);
         keeper->closing_serial = supervisor_sync(keeper);
     }
-    /* A predecessor hears of the successor's changes only through us. */
+    /* A proxy that has both a predecessor and a successor stays, since it relays reloads and revocations
+     * between them. */
     if (keeper->is_drained && !(keeper->takeover && keeper->handover))
         event_base_loopbreak(keeper->base);
 }
 
-/* The control socket goes last, so that whoever finds none finds the addresses free. */
+/* The control socket is closed last, so that a new proxy which finds no control socket can bind the `listen`
+ * addresses. */
 void stopping_on_synced(struct keeper *keeper, uint64_t serial) {
     if (!keeper->closing_serial || serial < keeper->closing_serial)
         return;

@@ -25,7 +25,7 @@ enum {
     DEFAULT_LOOP_LIMIT = 8,
 };
 
-struct link_to_loop {
+struct worker_loop {
     struct keeper *keeper;
     struct channel *channel;
     uint64_t synced;
@@ -40,7 +40,7 @@ struct supervisor {
     struct event *restart;
     struct event *dormant_sync;
     unsigned loop_count;
-    struct link_to_loop loops[WORKER_LIMIT];
+    struct worker_loop loops[WORKER_LIMIT];
 };
 
 void supervisor_broadcast(void *keeper, const struct control_message *message) {
@@ -62,7 +62,7 @@ bool supervisor_has_served(const struct keeper *keeper) {
     return keeper->supervisor->has_been_ready;
 }
 
-static void on_drained(struct link_to_loop *loop) {
+static void on_drained(struct worker_loop *loop) {
     const struct supervisor *supervisor = loop->keeper->supervisor;
     bool are_all = loop->is_drained = loop->keeper->is_draining;
     for (unsigned i = 0; i < supervisor->loop_count; i++)
@@ -81,7 +81,7 @@ uint64_t supervisor_sync(struct keeper *keeper) {
     return keeper->supervisor->serial;
 }
 
-static void on_synced(struct link_to_loop *loop, struct slice serial) {
+static void on_synced(struct worker_loop *loop, struct slice serial) {
     struct keeper *keeper = loop->keeper;
     struct supervisor *supervisor = keeper->supervisor;
     if (!slice_to_number(serial, supervisor->serial, &loop->synced))
@@ -95,7 +95,7 @@ static void on_synced(struct link_to_loop *loop, struct slice serial) {
     stopping_on_synced(keeper, lowest);
 }
 
-/* Hanging up asks it to finish its audit lines and leave. Returns its wait status. */
+/* Closing its channels tells the worker to finish its audit lines and exit. Returns its wait status. */
 static int end_worker(struct supervisor *supervisor) {
     for (unsigned i = 0; i < supervisor->loop_count; i++) {
         channel_free(supervisor->loops[i].channel);
@@ -128,7 +128,7 @@ static void on_worker_lost(struct keeper *keeper) {
 }
 
 static void on_worker_message(void *owner, struct control_message *message) {
-    struct link_to_loop *loop = owner;
+    struct worker_loop *loop = owner;
     if (!message)
         on_worker_lost(loop->keeper);
     else if (message->type == CONTROL_SYNC)
@@ -154,17 +154,19 @@ static bool prepare_descriptors(struct keeper *keeper, int *descriptors, struct 
         if (descriptors[i] < 0)
             return fail(error, "cannot prepare the worker's files: %m");
     for (unsigned i = 0; i < keeper->supervisor->loop_count; i++) {
-        struct link_to_loop *loop = &keeper->supervisor->loops[i];
+        struct worker_loop *loop = &keeper->supervisor->loops[i];
         int pair[2];
         if (!control_pair(pair, error))
             return false;
         descriptors[WORKER_FIRST_CHANNEL + i] = pair[1];
-        *loop = (struct link_to_loop){keeper, channel_new(keeper->base, pair[0], on_worker_message, loop)};
+        *loop = (struct worker_loop){.keeper = keeper,
+                                     .channel = channel_new(keeper->base, pair[0], on_worker_message, loop)};
     }
     return true;
 }
 
-/* By exec and with no environment: a fork would keep our secrets in its memory and in /proc. */
+/* The worker is executed afresh with an empty environment, since a mere fork would keep the keeper's secrets
+ * in its memory and in /proc. */
 static bool spawn_worker(struct keeper *keeper, struct error *error) {
     struct supervisor *supervisor = keeper->supervisor;
     int descriptors[WORKER_FIRST_CHANNEL + WORKER_LIMIT];

@@ -16,15 +16,15 @@ struct takeover {
     bool has_asked;
     bool is_complete;
     bool is_next_unsent;
-    /* Of the next session. */
+    /* These collect what arrives before each CONTROL_SESSION. */
     struct buffer grants; /* each with a NUL behind it */
     struct backlog unsent;
 };
 
 static void complete(struct keeper *keeper) {
     struct error error;
-    if (!tokens_refresh(keeper,
-                        &error)) /* the predecessor may have been told of a change since we read them */
+    /* A change to the tokens since we read them may have been reported only to the predecessor. */
+    if (!tokens_refresh(keeper, &error))
         log_line("%s", error.text);
     keeper_on_progress(keeper);
     stopping_advance(keeper);
@@ -59,26 +59,26 @@ static void on_message(void *owner, struct control_message *message) {
     }
 }
 
-static bool hear_listen_sockets(int connection, struct arena *arena, descriptor_vector *entrances,
-                                struct error *error) {
+static bool receive_listen_sockets(int connection, struct arena *arena, descriptor_vector *inherited,
+                                   struct error *error) {
     AUTO_BUFFER struct buffer storage = {0};
     for (struct control_message message; control_hear(connection, PEER, &storage, &message, error);) {
         if (message.type == CONTROL_DONE)
             return true;
         for (size_t i = 0; i < message.descriptor_count; i++)
-            vector_push(arena, entrances, message.descriptors[i]);
+            vector_push(arena, inherited, message.descriptors[i]);
     }
     return false;
 }
 
-bool takeover_begin(struct keeper *keeper, int connection, struct arena *arena, descriptor_vector *entrances,
+bool takeover_begin(struct keeper *keeper, int connection, struct arena *arena, descriptor_vector *inherited,
                     struct error *error) {
     AUTO_CLOSE int socket = connection;
     struct caller peer = caller_of(socket);
     free(peer.groups);
     struct control_message request = {CONTROL_SUCCEED, {slice_of(keeper->policy->path)}};
     bool is_granted = peer.user == geteuid() ? control_tell(socket, PEER, &request, error) &&
-                                                   hear_listen_sockets(socket, arena, entrances, error)
+                                                   receive_listen_sockets(socket, arena, inherited, error)
                                              : fail(error, "it is another user's; stop it, or set `control`");
     if (!is_granted)
         return fail_within(error, "a proxy is running already at %s", keeper->policy->control);

@@ -97,7 +97,7 @@ bool token_store_list(const char *state, struct arena *arena, token_vector *toke
             continue;
         FILE *content = fopen(file, "re");
         if (!content) {
-            /* A shortage passes, and the caller must know to read again. */
+            /* A shortage says nothing about the token, so it is an error and the caller reads again. */
             if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
                 is_whole = fail(error, "cannot read %s: %m", file);
             else

@@ -1,6 +1,6 @@
-/* Tokens on disk: STATE/tokens/DIGEST holds {"version": 1, "created": SECONDS, "expires": SECONDS}. One with
- * a "profile" has version 2, so that a release without profiles ignores it. A file for each, so that commands
- * and the proxy need no lock. */
+/* Tokens on disk: STATE/tokens/DIGEST holds {"version": 1, "created": SECONDS, "expires": SECONDS}. A token
+ * with a "profile" has version 2, so that a release without profiles ignores it. Each token has its own file,
+ * so commands and the proxy need no lock. */
 #pragma once
 
 #include "base/error.h"

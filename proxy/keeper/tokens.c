@@ -5,9 +5,10 @@
 #include "proxy/keeper/supervisor.h"
 #include "proxy/keeper/takeover.h"
 
+/* The wait for an expiry is limited, since the wall clock may step or the machine may sleep. */
 enum {
     LONGEST_WAIT_SECONDS = 3600
-}; /* the wall clock may step, or the machine sleep */
+};
 
 void tokens_send(struct keeper *keeper) {
     const token_vector *tokens = &keeper->tokens.all;

@@ -1,5 +1,5 @@
-/* The keeper's list of valid tokens. One that leaves it, revoked or expired, loses its streams and its
- * leases. */
+/* The keeper's list of valid tokens. When a token is revoked or expires, its open requests end and its leases
+ * are revoked. */
 #pragma once
 
 #include "proxy/keeper/keeper.h"
@@ -8,6 +8,7 @@
  * and expired ones still leave, and it is tried again in a second. */
 bool tokens_read(struct keeper *keeper, struct error *error);
 void tokens_send(struct keeper *keeper);
-/* After a change: here, and in a predecessor that still has requests open. */
+/* Calls tokens_read() after a token was made or revoked, and tells a predecessor that still has requests open
+ * to do the same. */
 bool tokens_refresh(struct keeper *keeper, struct error *error);
 void tokens_free(struct keeper *keeper);

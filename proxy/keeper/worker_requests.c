@@ -15,7 +15,7 @@ static bool any_profile_allows(const struct policy *policy, const struct host *h
     return false;
 }
 
-/* The worker reads hostile bytes, so it gets a certificate only for a host that the policy allows. */
+/* The worker gets a certificate only for a host that the policy allows. */
 static void send_leaf(struct keeper *keeper, struct slice name, struct channel *loop) {
     AUTO_BUFFER struct buffer certificate = {0};
     AUTO_BUFFER struct buffer key = {.is_secret = true};
@@ -30,7 +30,8 @@ static void send_leaf(struct keeper *keeper, struct slice name, struct channel *
                                                  {name, buffer_slice(&certificate), buffer_slice(&key)}});
 }
 
-/* The worker gets only what a rule sends, and no lease that nobody's end would revoke. */
+/* The worker gets only secrets that a credential uses. An unknown tenant gets no value of its own, since that
+ * tenant would never end and so its lease would never be revoked. */
 static void on_secret_message(struct keeper *keeper, const struct control_message *message) {
     const struct secret *secret = policy_secret(keeper->policy, message->fields[0]);
     char tenant[NETWORK_NAME_LIMIT + 1] = "";

@@ -23,14 +23,14 @@ void worker_setup_send_policy(struct keeper *keeper) {
     supervisor_broadcast(keeper,
                          &(struct control_message){CONTROL_POLICY,
                                                    {control_format_number(&number, keeper->config_serial)},
-                                                   {config->source, config->extra_roots},
-                                                   2});
+                                                   .descriptors = {config->source, config->extra_roots},
+                                                   .descriptor_count = 2});
     send_certificates(keeper);
 }
 
 void worker_setup_send_audit_file(struct keeper *keeper) {
-    supervisor_broadcast(keeper,
-                         &(struct control_message){CONTROL_AUDIT_FILE, .descriptors = {keeper->audit}, 1});
+    supervisor_broadcast(keeper, &(struct control_message){CONTROL_AUDIT_FILE, .descriptors = {keeper->audit},
+                                                           .descriptor_count = 1});
 }
 
 static void send_open_counts(struct keeper *keeper) {
@@ -39,8 +39,8 @@ static void send_open_counts(struct keeper *keeper) {
     if (counts->file >= 0)
         supervisor_broadcast(keeper, &(struct control_message){CONTROL_OPEN_COUNTS,
                                                                {control_format_number(&lane, counts->lane)},
-                                                               {counts->file},
-                                                               1});
+                                                               .descriptors = {counts->file},
+                                                               .descriptor_count = 1});
 }
 
 void worker_setup_send_all(struct keeper *keeper, struct channel *first_loop) {
@@ -52,13 +52,14 @@ void worker_setup_send_all(struct keeper *keeper, struct channel *first_loop) {
         tokens_send(keeper);
     if (keeper->metrics >= 0)
         channel_send(first_loop,
-                     &(struct control_message){CONTROL_ADD_METRICS, .descriptors = {keeper->metrics}, 1});
+                     &(struct control_message){CONTROL_ADD_METRICS, .descriptors = {keeper->metrics},
+                                               .descriptor_count = 1});
     for (size_t i = 0; i < keeper->listeners.count; i++) {
         struct control_number index;
         supervisor_broadcast(keeper, &(struct control_message){CONTROL_ADD_LISTENER,
                                                                {control_format_number(&index, i)},
-                                                               {keeper->listeners.items[i]},
-                                                               1});
+                                                               .descriptors = {keeper->listeners.items[i]},
+                                                               .descriptor_count = 1});
     }
     sessions_announce_all(keeper);
 }

@@ -34,7 +34,7 @@ static void check_encoding(const int pair[2], const struct control_message *mess
 
 void fuzz(struct slice input) {
     int pair[2];
-    int witness[2]; /* its reading end sees the end once every copy of the other is closed */
+    int witness[2]; /* a pipe: it reads as ended once every copy of its writing end is closed */
     assert(control_pair(pair, &(struct error){0}));
     assert(pipe2(witness, O_NONBLOCK) == 0);
     uint64_t seed = fuzz_seed(input);

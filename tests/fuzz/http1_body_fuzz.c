@@ -1,5 +1,5 @@
-/* A body reads the same however it arrives, and a chunked one as a naive reader has it. The input is a reply.
- */
+/* The input is a reply. Its body must read the same in whatever pieces it arrives, and a chunked body must
+ * match what a naive reader gets. */
 #include "proxy/common/http/http1_body.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -17,7 +17,7 @@ static void reading_free(struct reading *reading) {
     buffer_free(&reading->trailers);
 }
 
-/* Without a seed, it all arrives and is taken at once. */
+/* With no seed, the whole body arrives and is consumed at once. */
 static struct reading read_body(const struct http1_head *head, struct slice rest, uint64_t *seed) {
     struct reading reading = {0};
     AUTO_BUFFER struct buffer input = {0};
@@ -50,14 +50,14 @@ static struct reading read_body(const struct http1_head *head, struct slice rest
 static void check_chunks(struct slice text, struct slice data) {
     for (;;) {
         struct slice line = slice_take_until(&text, '\r');
-        assert(!slice_has(line, '\n') && slice_take_prefix_any_case(&text, SLICE("\n")));
+        assert(!slice_has(line, '\n') && slice_take_prefix(&text, SLICE("\n")));
         size_t size = strtoull(line.data, NULL, 16);
         if (!size)
             break;
         assert(size <= text.length && slice_equals(slice_first(text, size), slice_first(data, size)));
         text = slice_skip(text, size);
         data = slice_skip(data, size);
-        assert(slice_take_prefix_any_case(&text, SLICE("\r\n")));
+        assert(slice_take_prefix(&text, SLICE("\r\n")));
     }
     assert(!data.length);
 }

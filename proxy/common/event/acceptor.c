@@ -26,7 +26,7 @@ static void on_pause_over(evutil_socket_t unused, short what, void *context) {
     event_add(((struct acceptor *)context)->readable, NULL);
 }
 
-/* Out of descriptors, the socket stays readable; without a pause the loop would spin. */
+/* When descriptors have run out, the socket stays readable, so the loop would spin without a pause. */
 static void pause_accepting(struct acceptor *acceptor) {
     if (!acceptor->is_failing)
         log_line("cannot accept connections for now: %m");

@@ -3,7 +3,7 @@
 
 #include <event2/event.h>
 
-/* Takes the socket. The handler takes each new one, which does not block. */
+/* Takes the listening socket. The handler takes each accepted socket, which is non-blocking. */
 struct acceptor *acceptor_new(struct event_base *base, int socket, void (*handler)(void *owner, int accepted),
                               void *owner);
 void acceptor_free(struct acceptor *acceptor);

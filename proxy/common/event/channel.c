@@ -21,8 +21,8 @@ struct channel {
     void *owner;
 };
 
-/* False if it must wait. A message that is lost would leave the peers disagreeing, so that ends the channel.
- */
+/* Returns false if the socket has no room yet. Any other failure shuts the channel down, since a lost message
+ * would leave the peers disagreeing. */
 static bool try_send(const struct channel *channel, const struct control_message *message) {
     if (control_send(channel->socket, message))
         return true;

@@ -6,8 +6,8 @@
 
 #include <event2/event.h>
 
-/* `message` is NULL once the peer is gone; the handler must then free the channel, as it may at any time.
- * Descriptors that it does not take with descriptor_take() are closed. */
+/* `message` is NULL once the peer is gone, and the handler must then free the channel. It may also free it
+ * for any other message. Descriptors that it does not take with descriptor_take() are closed. */
 typedef void channel_handler(void *owner, struct control_message *message);
 
 /* Takes the socket. */
@@ -17,9 +17,10 @@ void channel_free(struct channel *channel);
 void channel_send(struct channel *channel, const struct control_message *message);
 void channel_send_to(void *channel, const struct control_message *message); /* the same, as a callback */
 void channel_send_all(struct channel *channel, const struct backlog *messages);
-/* Whether they would leave plenty for other messages, even if the peer reads nothing. */
+/* Whether these messages would leave most of the backlog's limit free, even if the peer reads nothing. */
 bool channel_has_room(const struct channel *channel, const struct backlog *messages);
-/* For messages that a sandbox can cause without limit: dropped while the peer is behind. */
+/* Sends the message unless the peer has fallen behind. This is for messages that a sandbox can cause without
+ * limit. */
 void channel_offer(struct channel *channel, const struct control_message *message);
-/* What the socket has had no room for. */
+/* Returns the messages that still wait for room in the socket. */
 const struct backlog *channel_backlog(const struct channel *channel);

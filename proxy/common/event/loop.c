@@ -59,7 +59,7 @@ static void on_tick(evutil_socket_t unused, short what, void *context) {
         if (deadline->at <= loop_now())
             deadline->expire(deadline);
         else
-            list_append(&loop.deadlines, link); /* an earlier one's expiry moved it */
+            list_append(&loop.deadlines, link); /* the callback of another deadline has moved it */
     }
     loop.is_ticking = false;
     keep_ticking();

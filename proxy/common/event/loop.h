@@ -15,7 +15,7 @@ struct task {
     void (*run)(struct task *task);
 };
 
-/* Accurate to a quarter of a second. Moving one costs a single store. */
+/* A timeout that is accurate to a quarter of a second. Moving it costs a single store. */
 struct deadline {
     struct list link;
     uint64_t at;
@@ -27,18 +27,19 @@ void loop_start(void (*before_writes)(void));
 void loop_run(void); /* until loop_stop() */
 void loop_stop(void);
 void loop_run_tasks(void); /* until none is left */
-/* For the end of an event's callback that may have scheduled some. It may free any object. */
+/* Call this at the end of an event's callback that may have scheduled urgent tasks. Those may free any
+ * object. */
 void loop_run_urgent_tasks(void);
 void loop_free(void);
 struct event_base *loop_base(void);
 uint64_t loop_now(void); /* clock_now(), read once a turn */
 
 void task_schedule(struct task *task);
-/* For a task that frees memory. It gets a turn of its own, with the tasks and writes that it causes, before
- * the rest of this turn can use more. */
+/* Schedules a task that frees memory. It gets a turn of its own, with the tasks and writes that it causes,
+ * before the rest of this turn can allocate more. */
 void task_schedule_urgent(struct task *task);
 void task_schedule_write(struct task *task);
-/* A task waits in one list at a time. */
+/* Parks the task until tasks_wake(). A task is in one list at a time, so this takes it out of any other. */
 void task_wait_in(struct list *waiters, struct task *task);
 void tasks_wake(struct list *waiters);
 void task_cancel(struct task *task);

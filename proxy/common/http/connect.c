@@ -2,7 +2,8 @@
 
 void connect_write_request(const struct origin *origin, struct slice authorization, struct buffer *out) {
     AUTO_BUFFER struct buffer authority = {0};
-    origin_append_authority(&(struct origin){SCHEME_TCP, origin->port, origin->host}, &authority);
+    origin_append_authority(
+        &(struct origin){.scheme = SCHEME_TCP, .port = origin->port, .host = origin->host}, &authority);
     const char *text = buffer_string(&authority);
     buffer_append_format(out, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n", text, text);
     if (authorization.length)

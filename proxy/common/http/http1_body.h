@@ -33,6 +33,6 @@ void http1_body_start(struct http1_body *body, const struct http1_head *head);
 /* `has_input_ended` means that the peer closed in good order. At STEP_END, `trailers` has the fields. */
 struct body_step http1_body_next(struct http1_body *body, struct buffer *input, bool has_input_ended,
                                  struct http1_head *trailers);
-/* Whether all of its bytes are consumed, so that at most STEP_END is left. */
+/* Whether all of the body's bytes are consumed, so that at most STEP_END is left. */
 bool http1_body_is_spent(const struct http1_body *body);
 void http1_body_consume(struct http1_body *body, struct buffer *input, size_t count);

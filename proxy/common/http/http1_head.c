@@ -78,7 +78,7 @@ static void read_idle_time(struct slice value, struct http1_head *head) {
             head->idle_seconds = (unsigned)seconds;
 }
 
-/* Java offers h2c, and Apache's client TLS, with every plain request. */
+/* Offers of h2c and TLS are ignored, since Java's client and Apache's make them with every plain request. */
 static void read_upgrade(struct slice value, struct message *message) {
     for (struct slice protocol; field_next_item(&value, &protocol);) {
         if (slice_equals_any_case(protocol, SLICE("websocket")) && message->upgrade != UPGRADE_OTHER)
@@ -125,7 +125,8 @@ static const char *read_field(struct field field, bool is_request, struct http1_
     }
 }
 
-/* RFC 9110, 7.6.1. Fields meant for this proxy, and one that says how to read the body, stay. */
+/* Drops the fields that Connection names (RFC 9110, 7.6.1). Those meant for this proxy stay, and so does
+ * Content-Encoding, which is needed to read the body. */
 static void drop_named_options(struct fields *fields, const struct connection_fields *connection) {
     size_t kept = 0;
     vector_each (field, fields) {
@@ -222,7 +223,7 @@ const char *http1_parse_reply(struct slice text, bool answers_head_request, stru
     if ((problem = read_fields(text, false, head, &connection)))
         return problem;
 
-    if (status != 101) /* elsewhere it only advertises */
+    if (status != 101) /* in any other reply, Upgrade is only an offer */
         reply->upgrade = UPGRADE_NONE;
     reply->opens_tunnel = status == 101;
     /* RFC 9112, 6.3. */

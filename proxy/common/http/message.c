@@ -18,7 +18,7 @@ static const struct {
     {SLICE_INIT("upgrade"), FIELD_UPGRADE},
     {SLICE_INIT("http2-settings"), FIELD_HOP_BY_HOP},
     {SLICE_INIT("proxy-authenticate"), FIELD_HOP_BY_HOP},
-    {SLICE_INIT("alt-svc"), FIELD_HOP_BY_HOP}, /* it offers routes that no sandbox has */
+    {SLICE_INIT("alt-svc"), FIELD_HOP_BY_HOP}, /* it offers other endpoints, which no sandbox can reach */
     {SLICE_INIT("x-forward-to"), FIELD_FORWARD_TO},
     {SLICE_INIT("proxy-authorization"), FIELD_PROXY_AUTHORIZATION},
     {SLICE_INIT("forwarded"), FIELD_REROUTING},
@@ -70,7 +70,7 @@ bool field_names_match(struct slice a, struct slice b) {
     return true;
 }
 
-/* Most names are told from every known one by their length and first letter. */
+/* Bit N stands for known_fields[N]. Length and first letter rule out most names without a comparison. */
 static uint64_t fields_of_length[KNOWN_LENGTH_LIMIT];
 static uint64_t fields_of_initial[256];
 _Static_assert(COUNT_OF(known_fields) <= 64, "each has a bit");
@@ -91,7 +91,8 @@ enum field_kind field_classify(struct slice name) {
         size_t i = (size_t)__builtin_ctzll(left);
         if (!field_names_match(name, known_fields[i].name))
             continue;
-        /* Content_Length frames nothing here, and must not get the chance to at the next hop. */
+        /* A spelling such as Content_Length means nothing to our codecs, but the next server might obey it,
+         * so it is dropped. */
         enum field_kind kind = known_fields[i].kind;
         return kind < FIELD_HOP_BY_HOP && slice_has(name, '_') ? FIELD_HOP_BY_HOP : kind;
     }

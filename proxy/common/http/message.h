@@ -8,7 +8,7 @@
 enum {
     HEAD_SIZE_LIMIT = 64 * 1024,
     FIELD_COUNT_LIMIT = 256,
-    FIELD_ADDED_LIMIT = 16, /* by us, to a request that may be at that limit */
+    FIELD_ADDED_LIMIT = 16, /* the proxy may add this many to a request that is at the limit */
 };
 
 enum field_kind {
@@ -40,10 +40,10 @@ enum field_kind {
     FIELD_FROM_BROWSER,
     FIELD_CONTENT_TYPE,
     FIELD_LOCATION,
-    FIELD_MESSAGE_ENCODINGS, /* those that a gRPC client accepts */
+    FIELD_MESSAGE_ENCODINGS, /* the compressions that a gRPC client accepts */
     FIELD_WEBSOCKET_EXTENSIONS,
     FIELD_RANGE,
-    FIELD_RANGE_CHECKSUM, /* asks for one, which Azure gives only up to a size that a margin would exceed */
+    FIELD_RANGE_CHECKSUM, /* Azure gives one only for small ranges, and masking widens a range */
     FIELD_CONTENT_RANGE,
 };
 
@@ -96,10 +96,12 @@ bool field_next_item(struct slice *value, struct slice *item);
 size_t request_copy_size(const struct message *request);
 struct message request_copy(const struct message *request, void *memory);
 
-struct slice status_phrase(unsigned status); /* HTTP/2 has none, and some scripts look for one */
+/* Returns the usual reason phrase. A reply in HTTP/2 has none, and some scripts look for one in HTTP/1. */
+struct slice status_phrase(unsigned status);
 
-struct slice message_content_type(const struct message *message); /* the first, or nothing */
-/* Whether it has several, or a Content_Type, which only some servers read as the same. */
+struct slice message_content_type(const struct message *message); /* the first Content-Type, or empty */
+/* Whether the message has several Content-Type fields, or a Content_Type, which only some servers read as the
+ * same. */
 bool message_has_doubtful_type(const struct message *message);
 bool message_is_final(const struct message *reply);
 /* Whether the body is a series of messages with gRPC's five-byte prefix. */

@@ -14,9 +14,9 @@ enum {
     AUTHORITY_RENEWAL_SECONDS = 365 * DAY_SECONDS,
 };
 
-/* One that lives only in memory. NULL on error. */
+/* Makes a CA that lives only in memory. Returns NULL on error. */
 struct authority *authority_new(time_t now, struct error *error);
-/* The one in `folder`/ca.pem, which is made if it is not there. NULL on error. */
+/* Loads the CA in `folder`/ca.pem, and makes that file first if it is missing. Returns NULL on error. */
 struct authority *authority_open(const char *folder, time_t now, struct error *error);
 void authority_free(struct authority *authority);
 
@@ -25,7 +25,7 @@ void authority_free(struct authority *authority);
 bool authority_renew_if_due(struct authority *authority, time_t now, struct error *error);
 
 void authority_append_certificate(const struct authority *authority, struct buffer *pem);
-/* What names the certificate in an OpenSSL hashed folder. */
+/* Returns the hash that is the certificate's file name in an OpenSSL hashed folder. */
 unsigned long authority_subject_hash(const struct authority *authority);
 
 /* Appends a server certificate and its private key, both DER. All leaves of one authority share a key. */

@@ -27,7 +27,8 @@ static bool add_extension(X509 *certificate, X509 *issuer, int kind, const char 
     return is_added;
 }
 
-/* X509_set_pubkey() encodes the key and decodes it again, which takes longer than all the rest. */
+/* This avoids X509_set_pubkey(), which encodes the key and decodes it again, and so takes longer than all the
+ * rest of making a certificate. */
 static bool set_public_key(X509 *certificate, EVP_PKEY *key) {
     unsigned char *point = NULL;
     size_t length = EVP_PKEY_get1_encoded_public_key(key, &point);

@@ -1,11 +1,11 @@
-/* Private to certs/: the contents of our certificates. They pass `openssl verify -x509_strict`. */
+/* Private to ca/: the contents of our certificates. They pass `openssl verify -x509_strict`. */
 #pragma once
 
 #include "base/url.h"
 
 #include <openssl/x509.h>
 
-/* Each returns NULL with OpenSSL's error set. */
+/* On error, each returns NULL and sets OpenSSL's error. */
 EVP_PKEY *certificate_new_key(void);
 /* A NULL name gets a new, random one. */
 X509 *certificate_for_authority(EVP_PKEY *key, const X509_NAME *name, time_t now, long lifetime);

@@ -34,7 +34,7 @@ static size_t put_entries(struct slice pem, struct buffer *out) {
         put_counted(out, SLICE("X.509"), 2);
         put_counted(out, (struct slice){(const char *)der, (size_t)length}, 4);
     }
-    ERR_clear_error(); /* the end of the text */
+    ERR_clear_error(); /* OpenSSL reports the end of the text as an error */
     return count;
 }
 

@@ -11,7 +11,7 @@
 #define INHERITED "an earlier proxy's "
 
 enum {
-    SOURCE_LIMIT = 2048,          /* of what is passed on, so that it fits in a message */
+    SOURCE_LIMIT = 2048,          /* a successor gets this much of a source's name, to fit a message */
     RETIRED_LIMIT = 256,          /* for each source */
     CLOCK_SKEW_MS = 60 * MINUTES, /* an origin may take a token for a while after it has expired */
 };
@@ -54,7 +54,8 @@ static bool is_known_to_live(const struct masked *value) {
     return clock_now() < value->expires_at && !is_revoked;
 }
 
-/* The oldest go first, but none that is live. Returns whether the source is within the limit. */
+/* Forgets retired values that expired long ago and, while the source is over its limit, its oldest ones that
+ * are not known to be valid. Returns whether the source is within the limit. */
 static bool make_room(struct secret_store *store, const char *source) {
     size_t count = 0;
     list_each (link, &store->retired_values)
@@ -79,7 +80,8 @@ static struct masked *masked_new(struct secret_store *store, const char *source,
     return value;
 }
 
-/* An earlier value of the same text, or NULL. A lease is never the same as another. */
+/* Returns a retired value with the same text, or NULL. Leased values never match, since each has its own
+ * record to watch. */
 static struct masked *find_same(const struct secret_store *store, const struct masked *value) {
     list_each (link, &store->retired_values)
         if (!masked_of(link)->lease_record && !value->lease_record &&
@@ -146,10 +148,11 @@ void secret_store_bequeath(const struct secret_store *store, secret_handler *han
             bequeath(present_value(link), handler, owner);
 }
 
-/* Under a source of their own, or the leases that the predecessor still holds would count against ours. */
+/* Inherited values get a source name of their own. Otherwise the leases that the predecessor still holds
+ * would count against this proxy's limit. */
 void secret_store_inherit(struct secret_store *store, const struct control_message *message) {
     struct slice source = message->fields[0];
-    slice_take_prefix_any_case(&source, SLICE(INHERITED));
+    slice_take_prefix(&source, SLICE(INHERITED));
     AUTO_FREE char *name = memory_format(INHERITED "%.*s", SLICE_ARGS(source));
     struct masked *value = masked_new(store, name, message->fields[2]);
     slice_to_number(message->fields[1], INT64_MAX, &value->expires_at);

@@ -13,7 +13,7 @@
 enum {
     FAILURE_KEEP_MS = 1 * SECONDS,
     LONGEST_BACK_OFF_MS = 16 * SECONDS,
-    LONGEST_MARGIN_MS = 30 * SECONDS, /* before expiry, for a request to get there */
+    LONGEST_MARGIN_MS = 30 * SECONDS, /* a value goes out of use up to this long before it expires */
     REPLACED_LEASE_MS = 30 * SECONDS,
     SHORTEST_KEEP_MS = 500,
     REPEAT_LOG_MS = 30 * SECONDS,
@@ -34,7 +34,7 @@ struct fetching {
     struct job job;
     struct fetch fetch;
     struct secret_store *store;
-    struct slot *slot; /* NULL once it has ended */
+    struct slot *slot; /* NULL if the slot has ended meanwhile */
     bool is_fetched;
 };
 
@@ -65,7 +65,7 @@ void slot_announce(struct slot *slot, const struct buffer *stored, uint64_t keep
         }
         AUTO_BUFFER struct buffer value = {.is_secret = true};
         struct error ignored; /* logged when it was fetched */
-        /* What only makes another secret never goes to the worker. */
+        /* A secret that is only an input of another secret never goes to the worker. */
         if (secret->is_for_worker)
             secret_extract(secret, buffer_slice(stored), &value, &ignored);
         if (buffer_length(&value) && buffer_length(&pairs) + buffer_length(&value) > PAIRS_LIMIT) {
@@ -89,7 +89,8 @@ void slot_announce(struct slot *slot, const struct buffer *stored, uint64_t keep
     store->handler(store->owner, &message);
 }
 
-/* The worker asks again once before the renewal, which shows that the value is in use. */
+/* A value is renewed ahead of time only if it is in use. So the worker may keep an expiring value only
+ * briefly at first, and its next request for the value shows that use. */
 static void announce_current(struct slot *slot) {
     uint64_t now = clock_now();
     uint64_t keep_ms = now < slot->fresh_until ? slot->fresh_until - now : FAILURE_KEEP_MS;
@@ -118,7 +119,8 @@ static void log_change(struct slot *slot, const char *name) {
     slot->logged_at = now;
 }
 
-/* False if none of the source's secrets can be used. One that cannot leaves its error. */
+/* Returns false if none of the source's secrets can be used. An unusable secret leaves its error in the slot
+ * and its name in `culprit`. */
 static bool check_value(struct slot *slot, struct slice stored, const char **culprit) {
     bool has_usable = false;
     for (const struct secret *secret = slot->secret; secret; secret = secret->next_of_source) {
@@ -149,8 +151,8 @@ static void set_times(struct slot *slot, uint64_t lifetime_ms) {
         stale_ms = least(stale_ms, secret->max_stale_ms ? secret->max_stale_ms : backend->max_stale_ms);
     }
     slot->expires_at = lifetime_ms ? now + lifetime_ms : 0;
-    lifetime_ms = lifetime_ms && lifetime_ms < SHORTEST_KEEP_MS ? SHORTEST_KEEP_MS
-                                                                : lifetime_ms; /* perhaps by a wrong clock */
+    /* A value may seem to have expired already because a clock is wrong, so it is used briefly anyway. */
+    lifetime_ms = lifetime_ms && lifetime_ms < SHORTEST_KEEP_MS ? SHORTEST_KEEP_MS : lifetime_ms;
     slot->usable_until = lifetime_ms ? now + lifetime_ms - least(lifetime_ms / 10, LONGEST_MARGIN_MS)
                                      : now + keep_ms + stale_ms + FAILURE_KEEP_MS;
     if (lifetime_ms && slot->next_replacement > now + keep_ms)
@@ -166,13 +168,15 @@ static void revoke_replaced(evutil_socket_t unused, short what, void *context) {
     slot->replaced_lease = NULL;
 }
 
-/* A value that is replaced early must be masked for as long as it lives, and a sandbox can cause 401s at
- * will. So after a burst, new values come only as fast as old ones expire. */
+/* A value that is replaced early must be masked for as long as it lives, and a sandbox can force replacements
+ * by causing 401s. So after a burst, only REPLACEMENT_BURST new values are fetched in each lifetime, which
+ * bounds the number to mask. */
 static void throttle_replacements(struct slot *slot, uint64_t lifetime_ms) {
     uint64_t now = clock_now();
     uint64_t span_ms = lifetime_ms ? lifetime_ms : ASSUMED_LIFETIME_MS;
-    slot->paced_until = (slot->paced_until > now ? slot->paced_until : now) + span_ms / REPLACEMENT_BURST;
-    slot->next_replacement = slot->paced_until > span_ms ? slot->paced_until - span_ms : 0;
+    slot->throttled_until =
+        (slot->throttled_until > now ? slot->throttled_until : now) + span_ms / REPLACEMENT_BURST;
+    slot->next_replacement = slot->throttled_until > span_ms ? slot->throttled_until - span_ms : 0;
 }
 
 static void take_value(struct slot *slot, struct fetch *fetch) {
@@ -209,7 +213,7 @@ static void note_failure(struct slot *slot, bool is_outage) {
                               LONGEST_BACK_OFF_MS);
     slot->failures++;
     slot->retry_at = now + pause_ms;
-    if (!is_outage) /* the store has said no */
+    if (!is_outage) /* the source has refused, so the cached value may not be used either */
         slot->usable_until = slot->fresh_until = 0;
     else if (slot->expires_at && now < slot->usable_until)
         event_add_after(slot->renewal, pause_ms);
@@ -270,7 +274,8 @@ static bool needs_fetch(const struct slot *slot) {
     return clock_now() >= slot->fresh_until && (!slot->failures || clock_now() >= slot->retry_at);
 }
 
-/* False if it must wait for one. A missing input leaves the error in `fetch`. */
+/* Copies in the values of the secrets that this one is made from. Returns false if one is still being
+ * fetched. An unavailable input leaves an error in `fetch`. */
 static bool gather_inputs(struct slot *slot, struct fetch *fetch) {
     for (size_t i = 0; i < INPUT_COUNT; i++) {
         const struct secret *input = slot->secret->inputs[i];
@@ -296,11 +301,16 @@ static void begin(struct slot *slot) {
         slot->begun_at = ++slot->store->moment;
     struct fetching *fetching = memory_new(sizeof *fetching);
     struct fetch *fetch = &fetching->fetch;
-    *fetching = (struct fetching){
-        {run_fetch, finish_fetch, slot->store->policy, &fetch->is_vital},
-        {slot->store->policy, slot->secret, .is_for_tenant = slot->tenant[0] != 0, .value.is_secret = true},
-        slot->store,
-        slot};
+    *fetching = (struct fetching){.job = {.run = run_fetch,
+                                          .finish = finish_fetch,
+                                          .policy = slot->store->policy,
+                                          .is_vital = &fetch->is_vital},
+                                  .fetch = {.policy = slot->store->policy,
+                                            .secret = slot->secret,
+                                            .is_for_tenant = slot->tenant[0] != 0,
+                                            .value.is_secret = true},
+                                  .store = slot->store,
+                                  .slot = slot};
     for (size_t i = 0; i < INPUT_COUNT; i++)
         fetch->inputs[i].is_secret = true;
     slot->awaits_inputs = false;
@@ -309,7 +319,8 @@ static void begin(struct slot *slot) {
         fetching_free(fetching);
         return;
     }
-    fetch->held_lease = slot->fresh_until ? slot->lease : NULL; /* one that was rejected is replaced */
+    /* A lease that an origin has rejected is replaced, not renewed. */
+    fetch->held_lease = slot->fresh_until ? slot->lease : NULL;
     if (fetch->is_for_tenant && !fetch->held_lease && masked_is_full(slot->store, slot->secret))
         error_set(&fetch->error, "too many of its earlier values have neither expired nor been revoked");
     if (fetch->error.text[0]) {
@@ -325,7 +336,8 @@ void slot_request(struct slot *slot) {
     slot->was_used |= clock_now() < slot->fresh_until;
     if (is_due)
         begin(slot);
-    /* Once the store is known to be out, requests do not wait for each new try. */
+    /* After a failed fetch, requests get the cached value while it is usable, and do not wait for each new
+     * try. */
     bool is_busy = slot->fetching || slot->awaits_inputs;
     if (!is_busy || clock_now() < slot->fresh_until || (slot->failures && buffer_length(usable_value(slot))))
         announce_current(slot);

@@ -1,4 +1,4 @@
-/* Private to the store: the cached value of one source, for one tenant. */
+/* Private to the store. A slot is the cached value of one source, for one tenant. */
 #pragma once
 
 #include "base/table.h"
@@ -9,28 +9,30 @@
 struct slot {
     struct list link;
     struct secret_store *store;
-    const struct secret *secret; /* the first of its source */
+    const struct secret *secret; /* the first of the secrets that share the source */
     char *key;
     const char *tenant; /* within `key` */
 
     struct fetching *fetching; /* or NULL */
     bool awaits_inputs;
-    uint64_t begun_at; /* these two by the store's `moment`, so that an input is fetched once for it */
+    /* These two are values of the store's `moment`. An input that has concluded since this slot's fetch began
+     * is not fetched again for it. */
+    uint64_t begun_at;
     uint64_t concluded_at;
     bool was_used; /* since the last fetch */
     bool is_personal;
     struct buffer value;   /* empty if there is none */
-    struct masked *masked; /* what the worker was last given; or NULL */
+    struct masked *masked; /* the value that the worker was last given, or NULL */
     struct lease *lease;
-    struct lease *replaced_lease; /* requests may still be on their way with it */
+    struct lease *replaced_lease; /* revoked after a delay, since open requests may still use it */
     uint64_t fetched_at;
-    uint64_t expires_at;   /* 0 if it does not by itself */
-    uint64_t fresh_until;  /* it serves with no fetch */
-    uint64_t usable_until; /* it serves if the store is out */
+    uint64_t expires_at;   /* 0 if the value does not expire by itself */
+    uint64_t fresh_until;  /* until then, the value is used without a fetch */
+    uint64_t usable_until; /* until then, the value is used if a fetch meets an outage */
     uint64_t retry_at;
     bool is_rejected; /* since the last fetch */
     uint64_t next_rejection;
-    uint64_t paced_until; /* see throttle_replacements() */
+    uint64_t throttled_until; /* see throttle_replacements() */
     uint64_t next_replacement;
     unsigned failures;
     struct error error;
@@ -58,5 +60,5 @@ void slot_request(struct slot *slot);
 void slot_announce(struct slot *slot, const struct buffer *value, uint64_t keep_ms);
 void slot_reject(struct slot *slot);
 void slot_start_timers(struct slot *slot);
-/* Revokes its leases. A fetch that is running ends unheard. */
+/* Revokes the slot's leases and frees what it holds. The result of a running fetch is thrown away. */
 void slot_end(struct slot *slot);

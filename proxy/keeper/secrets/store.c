@@ -45,7 +45,8 @@ struct secret_store *secret_store_new(struct event_base *base, secret_handler *h
         return NULL;
     json_wipe_when_freed();
     struct secret_store *store = memory_new(sizeof *store);
-    *store = (struct secret_store){base, NULL, handler, owner, jobs, upkeep_new(base, jobs)};
+    *store = (struct secret_store){
+        .base = base, .handler = handler, .owner = owner, .jobs = jobs, .upkeep = upkeep_new(base, jobs)};
     return store;
 }
 
@@ -63,7 +64,7 @@ void secret_store_use_policy(struct secret_store *store, struct policy *policy) 
         }
         slot->secret = same;
         slot->retry_at = 0;
-        if (!slot->expires_at) /* its `refresh` may be shorter now, or a new field be wanted */
+        if (!slot->expires_at) /* the new policy may have a shorter `refresh`, or want another field */
             slot->fresh_until = 0;
     }
     struct policy *old = store->policy;
@@ -72,7 +73,8 @@ void secret_store_use_policy(struct secret_store *store, struct policy *policy) 
         jobs_retire_policy(store->jobs, old);
 }
 
-/* A tenant gets a value of its own only from a source that is known to give such. */
+/* A tenant gets a slot of its own only after a fetch for the shared slot has shown that the source issues a
+ * value for each tenant. */
 static struct slot *choose_slot(struct secret_store *store, const struct secret *secret, const char *tenant) {
     struct slot *shared = slot_for(store, secret, "");
     return shared->is_personal && tenant[0] ? slot_for(store, secret, tenant) : shared;
@@ -107,12 +109,15 @@ void secret_store_report(const struct secret_store *store,
             struct error ignored;
             bool has_value = (now < slot->usable_until || !slot->failures) &&
                              secret_extract(secret, buffer_slice(&slot->value), &value, &ignored);
-            visit(&(struct secret_report){secret, slot->tenant,
-                                          slot->error.text[0] && (slot->failures || !has_value)
-                                              ? slot->error.text
-                                              : NULL,
-                                          has_value, slot->is_personal, now - slot->fetched_at,
-                                          slot->expires_at > now ? slot->expires_at - now : 0},
+            visit(&(struct secret_report){.secret = secret,
+                                          .tenant = slot->tenant,
+                                          .error = slot->error.text[0] && (slot->failures || !has_value)
+                                                       ? slot->error.text
+                                                       : NULL,
+                                          .has_value = has_value,
+                                          .is_personal = slot->is_personal,
+                                          .age_ms = now - slot->fetched_at,
+                                          .left_ms = slot->expires_at > now ? slot->expires_at - now : 0},
                   context);
         }
     }

@@ -1,5 +1,9 @@
-/* The keeper's secrets: fetched on demand, once however many ask, and off the event loop. A tenant is the
- * name of a sandbox or a token, or "" for what everyone shares. */
+/* The keeper's cache of secrets. A value is fetched on demand and off the event loop, and only once however
+ * many requests wait for it. A tenant is the name of a sandbox or a token, or "" for the values that all
+ * share.
+ *
+ * The folders below are layers: fetch/ defines a backend and what it may use; local/, minted/ and vault/ are
+ * the backends; and this folder chooses among them. */
 #pragma once
 
 #include "base/control.h"
@@ -7,12 +11,12 @@
 
 #include <event2/event.h>
 
-/* Gets a CONTROL_SECRETS or a CONTROL_SECRET_PERSONAL. A secret that cannot be had has an empty value; the
- * cause has then been logged.
+/* Gets a CONTROL_SECRETS or a CONTROL_SECRET_PERSONAL. A secret that is unavailable has an empty value, and
+ * the cause has been logged.
  *
- * The fourth field of a CONTROL_SECRETS is a serial number, under which its values are masked. With no time
- * to keep them, they are only to be masked; with no values either, those of that number need no mask any
- * more. */
+ * The fourth field of a CONTROL_SECRETS is a serial number, under which the worker masks its values. If the
+ * message has no time to keep the values, they are only to be masked. If it has no values either, the worker
+ * may stop masking those of that serial number. */
 typedef void secret_handler(void *owner, const struct control_message *message);
 
 struct secret_report {
@@ -25,24 +29,26 @@ struct secret_report {
     uint64_t left_ms; /* 0 if it does not expire by itself */
 };
 
-/* NULL on error. The store frees each policy that it is given. */
+/* Returns NULL on error. */
 struct secret_store *secret_store_new(struct event_base *base, secret_handler *handler, void *owner,
                                       struct error *error);
-/* Values whose sources have not changed stay. */
+/* Takes the policy, and frees it when it is no longer in use. Cached values stay if their source has not
+ * changed. */
 void secret_store_use_policy(struct secret_store *store, struct policy *policy);
-/* The handler is called at once or later. */
+/* Asks for a value. The handler gets it at once or later. */
 void secret_store_request(struct secret_store *store, const struct secret *secret, const char *tenant);
-/* An origin has refused the value. */
+/* Reports that an origin has refused the value, so that the next request may fetch a new one. */
 void secret_store_reject(struct secret_store *store, const struct secret *secret, const char *tenant);
 /* Forgets the tenant's values, and revokes its leases. */
 void secret_store_end_tenant(struct secret_store *store, const char *tenant);
 /* Gives the handler the values that origins may have been sent, for a new worker to mask. */
 void secret_store_replay(const struct secret_store *store);
-/* The same for a proxy that replaces this one: this handler gets a CONTROL_MASKED for each. */
+/* Gives `handler` a CONTROL_MASKED for each of those values, for the proxy that replaces this one. That proxy
+ * passes each to secret_store_inherit(). */
 void secret_store_bequeath(const struct secret_store *store, secret_handler *handler, void *owner);
 void secret_store_inherit(struct secret_store *store, const struct control_message *message);
 void secret_store_report(const struct secret_store *store,
                          void (*visit)(const struct secret_report *report, void *context), void *context);
-/* Revokes every lease. False, with little freed, if a fetch will not end; the event base must then stay too.
- */
+/* Revokes every lease and frees the store. Returns false if a fetch will not end. Its thread still uses the
+ * store and the event base then, so neither may be freed. */
 bool secret_store_free(struct secret_store *store);

@@ -19,14 +19,14 @@
 enum {
     READ_SIZE = 16 * 1024,
     REPLY_SIZE_LIMIT = 4 * 1024 * 1024,
-    HEAD_START_MS = 250, /* of each address over the next (RFC 8305, 5) */
+    HEAD_START_MS = 250, /* before the next address is tried too (RFC 8305, 5) */
 };
 
 struct transfer {
     const struct blocking_request *request;
     int socket;
     BIO *chain;
-    const SSL *tls; /* the innermost */
+    const SSL *tls; /* the session with the origin, or until then the one with the parent */
     struct buffer input;
     size_t received;
     bool has_ended;
@@ -52,7 +52,7 @@ static bool explain(const struct transfer *transfer, const char *operation) {
     return fail(transfer->error, "%s: %s", operation, cause);
 }
 
-/* -1, with the cause in `problem`, if it has failed at once. */
+/* Starts to connect. Returns the socket, or -1 with the cause in `problem` if that fails at once. */
 static int start_attempt(const struct addrinfo *address, int *problem) {
     AUTO_CLOSE int attempt = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (attempt >= 0 &&
@@ -62,7 +62,7 @@ static int start_attempt(const struct addrinfo *address, int *problem) {
     return -1;
 }
 
-/* A blocking socket to the first address that answers, or -1 with errno set. */
+/* Returns a blocking socket to the first address that answers, or -1 with errno set. */
 static int race_addresses(const struct addrinfo *next, uint64_t deadline) {
     AUTO_ARENA struct arena arena = {0};
     VECTOR(struct pollfd) attempts = {0};
@@ -149,7 +149,8 @@ static bool receive_more(struct transfer *transfer) {
     return true;
 }
 
-/* Passes over interim replies (RFC 9110, 15.2). The head lies in the input until more is received. */
+/* Skips interim replies (RFC 9110, 15.2). The head points into the input buffer, so it is valid only until
+ * more is received. */
 static bool receive_head(struct transfer *transfer, bool has_no_body, struct http1_head *head) {
     do {
         size_t size = 0;
@@ -202,7 +203,7 @@ static bool open_tunnel(struct transfer *transfer) {
            (answer.status / 100 == 2 || fail(transfer->error, "it answered %u", answer.status));
 }
 
-static bool open_way(struct transfer *transfer) {
+static bool open_connection(struct transfer *transfer) {
     const struct blocking_request *request = transfer->request;
     const struct origin *origin = &request->url->origin;
     bool is_open = connect_to(transfer, request->parent ? &request->parent->origin : origin);
@@ -229,7 +230,7 @@ bool blocking_http(const struct blocking_request *request, struct blocking_reply
 
     struct transfer transfer = {.request = request, .socket = -1, .input.is_secret = true, .error = error};
     *reply = (struct blocking_reply){.body.is_secret = true};
-    bool is_done = open_way(&transfer) && send_text(&transfer, buffer_slice(&text)) &&
+    bool is_done = open_connection(&transfer) && send_text(&transfer, buffer_slice(&text)) &&
                    receive_reply(&transfer, false, reply);
     reply->is_untrusted = transfer.tls && SSL_get_verify_result(transfer.tls) != X509_V_OK;
     BIO_free_all(transfer.chain);

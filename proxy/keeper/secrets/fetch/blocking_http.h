@@ -1,4 +1,5 @@
-/* One blocking HTTP/1.1 request to a service that the operator chose. For fetch threads only. */
+/* One blocking HTTP/1.1 request to a service that the operator chose. Only the threads of jobs may call it.
+ * It does not use libcurl, because loading that library would slow every launch. */
 #pragma once
 
 #include "base/buffer.h"
@@ -12,7 +13,7 @@ struct blocking_request {
     struct slice headers; /* whole lines */
     struct slice body;
     SSL_CTX *tls;                         /* for the origin and the parent; NULL if neither needs it */
-    const struct host *server_name;       /* NULL for the URL's */
+    const struct host *server_name;       /* for TLS; NULL means the URL's host */
     const struct parent_settings *parent; /* or NULL */
     struct slice parent_password;
     uint64_t deadline; /* by clock_now() */
@@ -22,7 +23,7 @@ struct blocking_reply {
     unsigned status;
     struct buffer location;
     struct buffer body;
-    bool is_untrusted; /* the server's certificate is why it failed */
+    bool is_untrusted; /* the request failed because the certificate did not verify */
 };
 
 bool blocking_http(const struct blocking_request *request, struct blocking_reply *reply, struct error *error);

@@ -23,7 +23,7 @@ const char *secret_from_environment(const struct secret *secret, struct error *e
 }
 
 bool secret_clean(struct slice *value, bool needs_ascii, struct error *error) {
-    slice_take_prefix_any_case(value, SLICE("\xef\xbb\xbf"));
+    slice_take_prefix(value, SLICE("\xef\xbb\xbf"));
     *value = slice_trim(*value);
     if (!value->length)
         return fail(error, "it is empty");
@@ -44,7 +44,7 @@ bool secret_clean(struct slice *value, bool needs_ascii, struct error *error) {
 }
 
 static bool check_document(struct slice *text, struct error *error) {
-    slice_take_prefix_any_case(text, SLICE("\xef\xbb\xbf"));
+    slice_take_prefix(text, SLICE("\xef\xbb\xbf"));
     if (!slice_trim(*text).length)
         return fail(error, "it is empty");
     return !slice_has(*text, 0) || fail(error, "it has NUL bytes; save it as PEM or JSON, in UTF-8");

@@ -1,4 +1,4 @@
-/* What a program prints, such as `gh auth token`. */
+/* A secret that a program prints, such as `gh auth token`. */
 #include "base/capture.h"
 #include "base/file.h"
 #include "base/system.h"
@@ -31,10 +31,10 @@ static bool fetch(struct fetch *fetch) {
     if (!capture_finish(&run, secret->timeout_ms ? secret->timeout_ms : DEFAULT_TIMEOUT_MS, OUTPUT_LIMIT,
                         &fetch->value, &fetch->error))
         return false;
-    /* As in the output of AWS's credential_process. */
+    /* JSON output may say when it expires, as that of AWS's credential_process does. */
     AUTO_JSON json_t *fields = secret->field ? json_read(buffer_slice(&fetch->value), 0) : NULL;
     fetch->lifetime_ms = milliseconds_until(json_string_value(json_object_get(fields, "Expiration")));
     return true;
 }
 
-const struct backend command_backend = {fetch, 5 * MINUTES};
+const struct backend command_backend = {.fetch = fetch, .keep_ms = 5 * MINUTES};

@@ -10,17 +10,17 @@
 #include <unistd.h>
 
 enum {
-    INTERPRETER_LIMIT = 5, /* the kernel follows no more */
-    FIRST_LINE_SIZE = 256, /* and reads no more */
+    INTERPRETER_LIMIT = 5, /* the longest chain of #! lines that the kernel follows */
+    FIRST_LINE_SIZE = 256, /* as much of a #! line as the kernel reads */
 };
 
-struct tour {
+struct visitor {
     command_file_visitor *visit;
     void *context;
     struct arena arena;
 };
 
-/* NULL unless it is a script. */
+/* Returns the path in the program's #! line, or NULL if it is not a script. */
 static const char *interpreter_of(struct arena *arena, const char *folder, const char *program) {
     char start[FIRST_LINE_SIZE];
     AUTO_CLOSE int file = open(program, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -30,13 +30,13 @@ static const char *interpreter_of(struct arena *arena, const char *folder, const
     return name.length ? path_absolute(arena, folder, arena_copy(arena, name.data, name.length)) : NULL;
 }
 
-static void visit_command(struct tour *tour, const struct secret *secret) {
-    struct arena *arena = &tour->arena;
+static void visit_command(struct visitor *visitor, const struct secret *secret) {
+    struct arena *arena = &visitor->arena;
     const char *what = arena_format(arena, "the command of the secret '%s'", secret->name);
     const char *name = secret->command.items[0];
     const char *program = strchr(name, '/') ? name : program_find(arena, name, location_trusted_path(arena));
     for (size_t i = 0; program && i <= INTERPRETER_LIMIT; i++) {
-        tour->visit(tour->context, program, what);
+        visitor->visit(visitor->context, program, what);
         program = interpreter_of(arena, secret->folder, program);
     }
     /* An argument may name a script, or a folder of them, or one that is yet to be made. */
@@ -45,41 +45,42 @@ static void visit_command(struct tour *tour, const struct secret *secret) {
         struct stat status = {0};
         stat(path, &status);
         if (S_ISREG(status.st_mode) || (strchr(*word, '/') && strlen(path) < PATH_MAX))
-            tour->visit(tour->context, S_ISDIR(status.st_mode) ? arena_format(arena, "%s/*", path) : path,
-                        what);
+            visitor->visit(visitor->context,
+                           S_ISDIR(status.st_mode) ? arena_format(arena, "%s/*", path) : path, what);
     }
 }
 
-/* The distribution's own folders have hundreds of links, and none into a project. */
-static void visit_links(struct tour *tour, const char *folder, const char *what) {
+/* A link on PATH may lead into a folder that a sandbox can write. /usr/bin and /usr/sbin are skipped, since
+ * they have hundreds of links and none into a project. */
+static void visit_links(struct visitor *visitor, const char *folder, const char *what) {
     AUTO_FREE char *resolved = realpath(folder, NULL);
     if (!resolved || strcmp(resolved, "/usr/bin") == 0 || strcmp(resolved, "/usr/sbin") == 0)
         return;
     AUTO_CLOSE int descriptor = folder_open(AT_FDCWD, resolved);
-    entry_vector entries = folder_list(&tour->arena, descriptor);
+    entry_vector entries = folder_list(&visitor->arena, descriptor);
     vector_each (entry, &entries)
         if (entry->type == DT_LNK || entry->type == DT_UNKNOWN)
-            tour->visit(tour->context, path_absolute(&tour->arena, resolved, entry->name), what);
+            visitor->visit(visitor->context, path_absolute(&visitor->arena, resolved, entry->name), what);
 }
 
-/* All of it, since the program may look up any other name. */
-static void visit_search_path(struct tour *tour, const struct secret *secret) {
+/* Every folder on PATH counts, since the command may run any other program by name. */
+static void visit_search_path(struct visitor *visitor, const struct secret *secret) {
     const char *what =
-        arena_format(&tour->arena, "what the command of the secret '%s' finds on PATH", secret->name);
+        arena_format(&visitor->arena, "what the command of the secret '%s' finds on PATH", secret->name);
     const string_vector *folders = location_path_folders();
     vector_each (folder, folders) {
-        tour->visit(tour->context, *folder, what);
-        visit_links(tour, *folder, what);
+        visitor->visit(visitor->context, *folder, what);
+        visit_links(visitor, *folder, what);
     }
 }
 
 void command_files_visit(const struct policy *policy, command_file_visitor *visit, void *context) {
-    struct tour tour = {visit, context};
+    struct visitor visitor = {visit, context};
     const struct secret *last = NULL;
     vector_each (secret, &policy->secrets)
         if ((*secret)->kind == SECRET_COMMAND)
-            visit_command(&tour, last = *secret);
+            visit_command(&visitor, last = *secret);
     if (last)
-        visit_search_path(&tour, last);
-    arena_free(&tour.arena);
+        visit_search_path(&visitor, last);
+    arena_free(&visitor.arena);
 }

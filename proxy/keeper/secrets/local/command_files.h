@@ -1,5 +1,5 @@
-/* The paths that decide what the secrets' commands run. A sandbox that could change one would run on the
- * host. */
+/* The paths that decide what the secrets' commands run. A sandbox that could change one could run its own
+ * code on the host. */
 #pragma once
 
 #include "conf/model/policy.h"

@@ -8,4 +8,4 @@ static bool fetch(struct fetch *fetch) {
     return found != NULL;
 }
 
-const struct backend env_backend = {fetch, 60 * MINUTES, .is_local = true};
+const struct backend env_backend = {.fetch = fetch, .keep_ms = 60 * MINUTES, .is_local = true};

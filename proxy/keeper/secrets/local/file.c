@@ -6,4 +6,4 @@ static bool fetch(struct fetch *fetch) {
     return secret_file_read(fetch->secret->file, &fetch->value, &fetch->error);
 }
 
-const struct backend file_backend = {fetch, 1 * SECONDS, .is_local = true};
+const struct backend file_backend = {.fetch = fetch, .keep_ms = 1 * SECONDS, .is_local = true};

@@ -13,4 +13,4 @@ static bool fetch(struct fetch *fetch) {
     return true;
 }
 
-const struct backend npmrc_backend = {fetch, 1 * SECONDS, .is_local = true};
+const struct backend npmrc_backend = {.fetch = fetch, .keep_ms = 1 * SECONDS, .is_local = true};

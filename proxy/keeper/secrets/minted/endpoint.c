@@ -30,7 +30,7 @@ void append_joined(struct buffer *out, const string_vector *words) {
         buffer_append_format(out, "%s%s", word == words->items ? "" : " ", *word);
 }
 
-/* Some servers answer so. */
+/* Some token endpoints answer with a URL-encoded form in place of JSON. */
 static json_t *read_form(struct buffer *body) {
     json_t *object = json_object();
     for (struct slice rest = slice_trim(buffer_slice(body)); rest.length;) {
@@ -54,15 +54,14 @@ json_t *endpoint_post(struct fetch *fetch, const char *text, struct slice header
     if (policy->upstream.ca && !file_require_regular(policy->upstream.ca, &fetch->error))
         return NULL;
     struct blocking_request request = {
-        "POST",
-        &url,
-        headers,
-        body,
-        memory_require(SSL_CTX_new(TLS_client_method())),
-        NULL,
-        host_is_local(&url.origin.host) ? NULL : policy_parent_for(policy, &url.origin),
-        buffer_slice(&fetch->inputs[INPUT_PARENT_PASSWORD]),
-        clock_now() + TIMEOUT_MS};
+        .method = "POST",
+        .url = &url,
+        .headers = headers,
+        .body = body,
+        .tls = memory_require(SSL_CTX_new(TLS_client_method())),
+        .parent = host_is_local(&url.origin.host) ? NULL : policy_parent_for(policy, &url.origin),
+        .parent_password = buffer_slice(&fetch->inputs[INPUT_PARENT_PASSWORD]),
+        .deadline = clock_now() + TIMEOUT_MS};
     SSL_CTX_set_default_verify_paths(request.tls);
     if (policy->upstream.ca)
         SSL_CTX_load_verify_file(request.tls, policy->upstream.ca);
@@ -81,8 +80,9 @@ json_t *endpoint_post(struct fetch *fetch, const char *text, struct slice header
     return object;
 }
 
-/* A description could quote what was sent, so it is shown only if it has no input and no long word. */
-static struct slice harmless(const struct fetch *fetch, struct slice text) {
+/* A server's error text could quote a secret that was sent. So it is shown only if it contains none of the
+ * inputs, and no word long enough to be a token. */
+static struct slice without_secrets(const struct fetch *fetch, struct slice text) {
     for (size_t i = 0; i < INPUT_COUNT; i++) {
         struct slice input = buffer_slice(&fetch->inputs[i]);
         if (input.length && memmem(text.data, text.length, input.data, input.length))
@@ -100,8 +100,8 @@ bool endpoint_take_token(struct fetch *fetch, const char *url, const json_t *rep
     const json_t *said = json_object_get(reply, json_object_get(reply, "error") ? "error" : "message");
     if (reply && (status / 100 != 2 || !token.length))
         error_set(&fetch->error, "status %d, and no token: %.*s %.*s", (int)status,
-                  SLICE_ARGS(harmless(fetch, json_text(said))),
-                  SLICE_ARGS(harmless(fetch, json_text(json_object_get(reply, "error_description")))));
+                  SLICE_ARGS(without_secrets(fetch, json_text(said))),
+                  SLICE_ARGS(without_secrets(fetch, json_text(json_object_get(reply, "error_description")))));
     if (status / 100 != 2 || !token.length)
         return fail_within(&fetch->error, "the token endpoint %.*s", (int)strcspn(url, "?"), url);
     const json_t *lifetime = json_object_get(reply, "expires_in");

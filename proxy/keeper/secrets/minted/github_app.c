@@ -62,4 +62,4 @@ static bool fetch(struct fetch *fetch) {
     return endpoint_take_token(fetch, url, reply, "token");
 }
 
-const struct backend github_app_backend = {fetch, 30 * MINUTES};
+const struct backend github_app_backend = {.fetch = fetch, .keep_ms = 30 * MINUTES};

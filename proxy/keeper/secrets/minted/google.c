@@ -50,4 +50,4 @@ static bool fetch(struct fetch *fetch) {
     return endpoint_take_token(fetch, url, reply, "access_token");
 }
 
-const struct backend google_backend = {fetch, 30 * MINUTES};
+const struct backend google_backend = {.fetch = fetch, .keep_ms = 30 * MINUTES};

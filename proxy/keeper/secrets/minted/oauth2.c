@@ -28,7 +28,7 @@ static bool fetch(struct fetch *fetch) {
     const struct minting *minting = &fetch->secret->minting;
     bool refreshes = fetch->secret->inputs[INPUT_REFRESH_TOKEN] != NULL;
     __attribute__((cleanup(refresh_token_close))) struct refresh_token refresh = {
-        {.is_secret = true}, .lock = -1, .draft = -1};
+        .text.is_secret = true, .lock = -1, .draft = -1};
     AUTO_BUFFER struct buffer headers = {.is_secret = true};
     AUTO_BUFFER struct buffer form = {.is_secret = true};
     AUTO_BUFFER struct buffer scope = {0};
@@ -55,4 +55,4 @@ static bool fetch(struct fetch *fetch) {
            endpoint_take_token(fetch, minting->url, reply, "access_token");
 }
 
-const struct backend oauth2_backend = {fetch, 30 * MINUTES};
+const struct backend oauth2_backend = {.fetch = fetch, .keep_ms = 30 * MINUTES};

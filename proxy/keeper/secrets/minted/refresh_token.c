@@ -43,7 +43,8 @@ bool refresh_token_open(struct refresh_token *token, struct fetch *fetch) {
     if ((token->lock = open(lock, O_WRONLY | O_CREAT | O_CLOEXEC, 0600)) < 0 ||
         flock(token->lock, LOCK_EX) < 0)
         return fail(error, "cannot lock %s: %m", lock);
-    /* A whole draft is from a proxy that died before it could rename it. */
+    /* A complete draft was left by a proxy that died before it could rename it, so it has the newest
+     * token. */
     bool is_read = read_record(draft, &token->text);
     if (is_read && rename(draft, token->path) < 0)
         return fail(error, "cannot replace %s: %m", token->path);

@@ -13,7 +13,7 @@ struct visit {
 };
 
 struct mount {
-    size_t length;    /* of the path's start that names it, with the slash */
+    size_t length;    /* how much of the secret's path names the mount, with the slash */
     unsigned version; /* 0 if it is not KV */
 };
 
@@ -29,7 +29,8 @@ static bool call(struct visit *visit, const char *path, struct slice body) {
            vault_call(visit->client, buffer_slice(&visit->token.text), path, body, &visit->reply, error);
 }
 
-/* Vault may put namespaces in front of the mount's path. */
+/* Returns how much of `path` names the mount, or 0. Vault may put namespaces in front of `mount_path`, so
+ * each of its tails is tried. */
 static size_t matching_length(const char *mount_path, const char *path) {
     for (const char *tail = mount_path; tail && *tail;
          tail = strchr(tail, '/') ? strchr(tail, '/') + 1 : NULL)
@@ -41,14 +42,14 @@ static size_t matching_length(const char *mount_path, const char *path) {
 static bool find_mount(struct visit *visit, struct mount *mount) {
     const struct secret *secret = visit->fetch->secret;
     struct error *error = &visit->fetch->error;
-    *mount =
-        (struct mount){secret->mount ? strlen(secret->mount) + 1 : 0, secret->mount ? secret->kv_version : 1};
+    *mount = (struct mount){.length = secret->mount ? strlen(secret->mount) + 1 : 0,
+                            .version = secret->mount ? secret->kv_version : 1};
     if (secret->mount)
         return true;
     AUTO_FREE char *path = memory_format("sys/internal/ui/mounts/%s", secret->vault_path);
     if (!call(visit, path, SLICE("")))
         return false;
-    if (visit->reply.status != 200) /* servers too old to ask have only v1 */
+    if (visit->reply.status != 200) /* a server too old to have this path has only KV version 1 */
         return visit->reply.status == 404 || vault_explain(&visit->reply, error);
     const json_t *data = json_object_get(visit->reply.body, "data");
     struct slice type = json_text(json_object_get(data, "type"));
@@ -77,7 +78,7 @@ static bool read_kv(struct visit *visit, const struct mount *mount) {
     AUTO_FREE char *versioned = memory_format("%.*sdata/%s", (int)mount->length, path, key);
     if (!call(visit, mount->version == 2 ? versioned : path, SLICE("")))
         return false;
-    /* `vault read` takes a v2 path with its data/ written out. */
+    /* The policy's path may have the data/ of version 2 written out, as `vault read` needs it. */
     bool is_missing =
         reply->status == 403 || (reply->status == 404 && !json_find(reply->body, "data", "metadata", NULL));
     if (mount->version == 2 && is_missing && strncmp(key, "data/", strlen("data/")) == 0 &&
@@ -99,10 +100,11 @@ static uint64_t lease_duration(const struct vault_reply *reply) {
     return (uint64_t)json_integer_value(json_object_get(reply->body, "lease_duration")) * SECONDS;
 }
 
-/* Each try would otherwise leave one more alive. */
+/* Fails for a path that made a Vault token. That token is revoked first, since each retry would otherwise
+ * leave one more alive. */
 static bool refuse_token(struct visit *visit) {
     struct slice token = json_text(json_find(visit->reply.body, "auth", "client_token", NULL));
-    struct error ignored; /* it expires by itself */
+    struct error ignored; /* a token that cannot be revoked expires by itself */
     if (secret_clean(&token, true, &ignored))
         vault_call(visit->client, token, "auth/token/revoke-self", SLICE("{}"), &visit->reply, &ignored);
     return fail(&visit->fetch->error, "the path makes a Vault token, which has no lease to revoke");
@@ -125,7 +127,8 @@ static bool issue(struct visit *visit) {
     return take_fields(fetch, json_object_get(visit->reply.body, "data"));
 }
 
-/* A renewal that is cut short has met the maximum, so the next time it is replaced. */
+/* A renewal that gives less time than the first has reached the lease's maximum, so the next fetch replaces
+ * the lease. If it gives less than half, this fails and the lease is replaced at once. */
 static bool renew(struct visit *visit, struct lease *lease) {
     AUTO_BUFFER struct buffer body = {0};
     struct json_writer json = {&body};
@@ -159,7 +162,7 @@ static bool visit_vault(struct visit *visit, struct lease *held) {
 static bool fetch(struct fetch *fetch) {
     const struct policy *policy = fetch->policy;
     AUTO_VAULT struct vault_client *client = vault_client_new(&policy->vault, &fetch->error);
-    struct visit visit = {fetch, client};
+    struct visit visit = {.fetch = fetch, .client = client};
     bool has_token = client && vault_session_token(policy, client, &visit.token, &fetch->error);
     bool is_fetched = has_token && visit_vault(&visit, fetch->held_lease);
     fetch->is_outage = has_token ? vault_is_out(&visit.reply) : visit.token.is_outage;
@@ -168,4 +171,4 @@ static bool fetch(struct fetch *fetch) {
                                      vault_address(&policy->vault));
 }
 
-const struct backend vault_backend = {fetch, 5 * MINUTES, 15 * MINUTES};
+const struct backend vault_backend = {.fetch = fetch, .keep_ms = 5 * MINUTES, .max_stale_ms = 15 * MINUTES};

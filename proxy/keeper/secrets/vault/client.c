@@ -69,7 +69,7 @@ static bool load_roots(SSL_CTX *tls, const struct vault_settings *settings, stru
     if (!folder)
         return SSL_CTX_set_default_verify_paths(tls) || fail(error, "cannot load the system's roots");
 
-    /* Not a hashed folder: any file in it counts. */
+    /* Vault's CAPATH is not an OpenSSL hashed folder, so every file in it is loaded. */
     AUTO_FREE char *pattern = memory_format("%s/*", folder);
     glob_t found = {0};
     int count = 0;
@@ -138,7 +138,8 @@ void vault_client_free(struct vault_client **slot) {
     free(client);
 }
 
-/* A standby sends us to the active node. The token never follows it from TLS to no TLS. */
+/* Follows the redirect by which a standby node points to the active one. A redirect from https:// to http://
+ * is refused, since it would expose the token. */
 static bool send_following(struct vault_client *client, struct blocking_request request,
                            struct blocking_reply *reply, struct error *error) {
     AUTO_BUFFER struct buffer location = {0};
@@ -193,8 +194,8 @@ bool vault_call(struct vault_client *client, struct slice token, const char *pat
     };
     bool is_answered = send_following(client, request, &answer, error);
     json_decref(client->last_body);
-    *reply = (struct vault_reply){is_answered ? answer.status : 0,
-                                  client->last_body = json_read(buffer_slice(&answer.body), 0)};
+    client->last_body = json_read(buffer_slice(&answer.body), 0);
+    *reply = (struct vault_reply){.status = is_answered ? answer.status : 0, .body = client->last_body};
     return is_answered;
 }
 

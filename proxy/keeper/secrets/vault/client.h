@@ -1,16 +1,17 @@
-/* Requests to Vault or OpenBao, set up from the policy's `vault` and, where that is silent, their variables.
- */
+/* Requests to Vault or OpenBao. Settings come from the policy's `vault` or else from the VAULT_* and BAO_*
+ * variables. */
 #pragma once
 
 #include "conf/model/policy.h"
 #include "proxy/common/json.h"
 
-/* The time limit covers all of one client's requests. NULL on error. */
+/* Returns NULL on error. One time limit, which starts here, covers all of the client's requests. */
 struct vault_client *vault_client_new(const struct vault_settings *settings, struct error *error);
 void vault_client_free(struct vault_client **client);
 #define AUTO_VAULT __attribute__((cleanup(vault_client_free)))
 
-/* The policy's value, else BAO_NAME's, else VAULT_NAME's; NULL if that is missing or empty. */
+/* Returns the policy's value, or else that of the variable BAO_NAME, or else of VAULT_NAME. Returns NULL if
+ * the result is missing or empty. */
 const char *vault_setting(const char *from_policy, const char *name);
 const char *vault_address(const struct vault_settings *settings);
 /* The file that the token comes from; NULL if it comes from a variable or a login. */
@@ -25,7 +26,7 @@ struct vault_reply {
  * Returns true if Vault answered, with whatever status. */
 bool vault_call(struct vault_client *client, struct slice token, const char *path, struct slice body,
                 struct vault_reply *reply, struct error *error);
-/* Returns false, with what the status means. */
+/* Sets the error to what the reply's status means, and returns false. */
 bool vault_explain(const struct vault_reply *reply, struct error *error);
 /* Whether Vault could not answer, as opposed to saying no. */
 bool vault_is_out(const struct vault_reply *reply);

@@ -46,7 +46,7 @@ static bool revoke_with(struct vault_client *client, const struct vault_token *t
     return reply->status / 100 == 2 || vault_explain(reply, error);
 }
 
-/* It is locked before it has its name, so no other proxy can take it for abandoned. */
+/* The file is locked before it gets its final name, so that no other proxy can take it for abandoned. */
 static bool write_record(const struct policy *policy, struct lease *lease, struct error *error) {
     char name[33];
     random_hex(name, sizeof name - 1);
@@ -76,12 +76,12 @@ static bool write_record(const struct policy *policy, struct lease *lease, struc
 struct lease *lease_record(const struct policy *policy, struct vault_client *client,
                            const struct vault_token *token, const json_t *reply, struct error *error) {
     struct lease *lease = memory_new(sizeof *lease);
-    *lease = (struct lease){memory_format("%s", json_string_value(json_object_get(reply, "lease_id"))),
-                            NULL,
-                            -1,
-                            token->serial,
-                            (uint64_t)json_integer_value(json_object_get(reply, "lease_duration")) * SECONDS,
-                            json_is_true(json_object_get(reply, "renewable"))};
+    *lease = (struct lease){
+        .id = memory_format("%s", json_string_value(json_object_get(reply, "lease_id"))),
+        .lock = -1,
+        .token_serial = token->serial,
+        .first_ms = (uint64_t)json_integer_value(json_object_get(reply, "lease_duration")) * SECONDS,
+        .is_renewable = json_is_true(json_object_get(reply, "renewable"))};
     if (write_record(policy, lease, error))
         return lease;
     error_add_context(error, "cannot record its lease");
@@ -120,7 +120,8 @@ bool leases_may_be_abandoned(const struct policy *policy) {
     return policy->state && access(folder, F_OK) == 0;
 }
 
-/* Another Vault's is left for a proxy that uses that one. */
+/* Returns false only if a revocation failed. A lease from another Vault or namespace is left for a proxy that
+ * uses that one. */
 static bool revoke_if_abandoned(const struct policy *policy, const char *path) {
     AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);
     AUTO_JSON json_t *record =

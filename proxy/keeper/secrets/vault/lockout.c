@@ -14,7 +14,7 @@ enum {
     FAILURE_LIMIT = 4,
 };
 
-/* The file holds these as text. Only this process's count if there is no file. */
+/* The role's file holds these as text. Without a file, only this process's failures are counted. */
 static struct {
     uint64_t count;
     uint64_t when;
@@ -33,7 +33,8 @@ static void read_failures(int file) {
 
 bool lockout_enter(struct lockout *lockout, const struct policy *policy, struct slice proof,
                    struct error *error) {
-    /* The same proof is tried thrice; a new one gets the fourth try at once. */
+    /* Seconds to wait, by the number of failures. The same proof is tried three times, which leaves a fourth
+     * try that a new proof gets at once. */
     static const uint64_t pauses[] = {0, 5, 60, FORGET_SECONDS, FORGET_SECONDS};
     AUTO_FREE char *role = memory_format("%s %s %s", vault_address(&policy->vault), policy->vault.login.mount,
                                          policy->vault.login.role);

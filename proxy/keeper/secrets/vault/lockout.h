@@ -1,15 +1,15 @@
-/* Vault locks a role out after five failed logins, and forgets them 15 minutes after the last. This spaces
- * logins so that it never counts five, across all the proxies that share a `state` folder. */
+/* Vault locks a role out after five failed logins, and forgets the failures 15 minutes after the last. This
+ * spaces logins out so that Vault never counts five, across all the proxies that share a `state` folder. */
 #pragma once
 
 #include "conf/model/policy.h"
 
 struct lockout {
-    int file; /* locked; -1 if there is no place for it */
+    int file; /* the locked record of failures, or -1 if it cannot be opened */
     char proof[17];
 };
 
-/* False if it is too soon. Either way, lockout_leave() follows. */
+/* Returns false if it is too soon for another login. Call lockout_leave() afterwards in either case. */
 bool lockout_enter(struct lockout *lockout, const struct policy *policy, struct slice proof,
                    struct error *error);
 void lockout_record(const struct lockout *lockout, bool has_failed);

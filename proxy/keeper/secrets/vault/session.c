@@ -16,7 +16,7 @@ enum {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic uint64_t due = UINT64_MAX;
 static struct {
-    char *identity; /* of the settings that it is for */
+    char *identity; /* identifies the `vault` settings that the token belongs to */
     struct buffer token;
     bool is_from_login;
     bool is_renewable;
@@ -33,7 +33,7 @@ static void forget(void) {
 static void set_ttl(const json_t *seconds, const json_t *is_renewable) {
     uint64_t ttl_ms = (uint64_t)json_integer_value(seconds) * SECONDS;
     session.first_ttl_ms = session.first_ttl_ms ? session.first_ttl_ms : ttl_ms;
-    /* A renewal that is cut short has met the maximum. */
+    /* A renewal that gives less time than the first has reached the token's maximum lifetime. */
     session.is_renewable = json_is_true(is_renewable) && ttl_ms >= session.first_ttl_ms;
     session.ends_at = ttl_ms ? clock_now() + ttl_ms : UINT64_MAX;
     due =
@@ -56,15 +56,16 @@ static bool read_cleaned(const char *path, struct buffer *content, struct slice 
     return secret_clean(value, true, error) || fail_within(error, "%s", path);
 }
 
-/* The proof is read each time, since Kubernetes and agents replace it. */
+/* The proof (a secret id or a JWT) is read for each login, since Kubernetes and Vault agents replace its
+ * file. */
 static bool log_in(const struct policy *policy, struct vault_client *client, struct vault_reply *reply,
                    struct error *error) {
     const struct vault_login *login = &policy->vault.login;
     bool is_approle = login->method == LOGIN_APPROLE;
     AUTO_BUFFER struct buffer content = {.is_secret = true};
-    __attribute__((cleanup(lockout_leave))) struct lockout lockout = {-1};
+    __attribute__((cleanup(lockout_leave))) struct lockout lockout = {.file = -1};
     struct slice proof = SLICE("");
-    reply->status = 400; /* for what fails before Vault is asked */
+    reply->status = 400; /* so that a failure before Vault is asked is not taken for an outage */
     if ((login->proof_file && !read_cleaned(login->proof_file, &content, &proof, error)) ||
         (is_approle && !lockout_enter(&lockout, policy, proof, error)))
         return false;
@@ -113,7 +114,7 @@ static bool read_given_token(const struct vault_settings *settings, struct vault
         if (!read_cleaned(file, &content, &token, error))
             return false;
     } else if (!token.length) {
-        forget(); /* an agent may add a token of its own */
+        forget(); /* a Vault agent may add its own token to our requests */
         return vault_setting(NULL, "AGENT_ADDR") ||
                fail(error, "there is no token: set a login or token_file under `vault`, or VAULT_TOKEN, or "
                            "run `vault login`");
@@ -126,7 +127,7 @@ static bool read_given_token(const struct vault_settings *settings, struct vault
         return false;
     if (vault_is_out(reply))
         return vault_explain(reply, error);
-    adopt(token, false); /* its policy need not let it look itself up */
+    adopt(token, false); /* even if the lookup was refused, since the token's policy need not allow it */
     set_ttl(json_find(reply->body, "data", "ttl", NULL), json_find(reply->body, "data", "renewable", NULL));
     return true;
 }
@@ -163,10 +164,10 @@ static bool take_token(const struct policy *policy, struct vault_client *client,
     struct vault_reply reply = {0};
     bool is_had = bring_up_to_date(policy, client, &reply, error);
     buffer_free(&token->text);
-    *token = (struct vault_token){{.is_secret = true},
-                                  session.serial,
-                                  buffer_length(&session.token) ? session.ends_at : UINT64_MAX,
-                                  !is_had && vault_is_out(&reply)};
+    *token = (struct vault_token){.text = {.is_secret = true},
+                                  .serial = session.serial,
+                                  .ends_at = buffer_length(&session.token) ? session.ends_at : UINT64_MAX,
+                                  .is_outage = !is_had && vault_is_out(&reply)};
     buffer_append(&token->text, buffer_slice(&session.token));
     return is_had;
 }
@@ -181,7 +182,8 @@ bool vault_session_token(const struct policy *policy, struct vault_client *clien
 
 bool vault_session_recover(const struct policy *policy, struct vault_client *client,
                            struct vault_token *token) {
-    static uint64_t not_before; /* a role whose tokens may not look themselves up would log in without end */
+    /* Without a pause, a role whose tokens may not look themselves up would log in again at every 403. */
+    static uint64_t not_before;
     struct vault_reply reply;
     struct error ignored; /* the first refusal is the one to report */
     uint64_t serial = token->serial;
@@ -214,7 +216,7 @@ void vault_session_maintain(const struct policy *policy) {
 }
 
 void vault_session_end(const struct policy *policy) {
-    struct error ignored; /* it expires by itself */
+    struct error ignored; /* a token that cannot be revoked expires by itself */
     pthread_mutex_lock(&lock);
     bool is_ours = session.is_from_login && buffer_length(&session.token) &&
                    strcmp(session.identity, policy->vault.identity) == 0;

@@ -59,8 +59,13 @@ static void start_chore(struct upkeep *upkeep, const struct policy *policy, enum
                         struct lease *lease) {
     static const atomic_bool can_wait = false;
     struct chore *chore = memory_new(sizeof *chore);
-    *chore = (struct chore){
-        {run_chore, finish_chore, policy, kind == CHORE_REVOKE ? NULL : &can_wait}, upkeep, kind, lease};
+    *chore = (struct chore){.job = {.run = run_chore,
+                                    .finish = finish_chore,
+                                    .policy = policy,
+                                    .is_vital = kind == CHORE_REVOKE ? NULL : &can_wait},
+                            .upkeep = upkeep,
+                            .kind = kind,
+                            .lease = lease};
     jobs_start(upkeep->jobs, &chore->job);
 }
 
@@ -78,8 +83,10 @@ static void on_sweep_due(evutil_socket_t unused, short what, void *context) {
 
 struct upkeep *upkeep_new(struct event_base *base, struct jobs *jobs) {
     struct upkeep *upkeep = memory_new(sizeof *upkeep);
-    *upkeep = (struct upkeep){jobs, NULL, memory_require(evtimer_new(base, on_token_due, upkeep)),
-                              memory_require(evtimer_new(base, on_sweep_due, upkeep)), FIRST_RETRY_MS};
+    *upkeep = (struct upkeep){.jobs = jobs,
+                              .token_timer = memory_require(evtimer_new(base, on_token_due, upkeep)),
+                              .sweep_timer = memory_require(evtimer_new(base, on_sweep_due, upkeep)),
+                              .retry_ms = FIRST_RETRY_MS};
     return upkeep;
 }
 
