@@ -19,12 +19,13 @@ enum reason inspecting_judge(enum body_kind kind, struct slice target, struct sl
     struct field fields[] = {{SLICE("Content-Type"), SLICE("application/json"), FIELD_CONTENT_TYPE},
                              {SLICE("Content-Encoding"), SLICE("gzip"), FIELD_CONTENT_ENCODING}};
     bool is_gzip = slice_equals(slice_first(body, 2), SLICE("\x1f\x8b"));
-    struct message request = {SLICE("POST"), target, .fields = {fields, 1 + is_gzip}, .has_body = true};
+    struct message request = {
+        .method = SLICE("POST"), .target = target, .fields = {fields, 1 + is_gzip}, .has_body = true};
     struct url url = {0};
     if (url_parse_target(target, &url))
         return REASON_MALFORMED;
     struct inspection *inspection = memory_new(sizeof *inspection);
-    *inspection = (struct inspection){inspecting_rules(kind), &request, &url};
+    *inspection = (struct inspection){.rules = inspecting_rules(kind), .request = &request, .url = &url};
     bool is_decided = false;
     for (struct slice rest = body; seed && rest.length && !is_decided;) {
         fuzz_take_piece(seed, &rest);
@@ -32,7 +33,7 @@ enum reason inspecting_judge(enum body_kind kind, struct slice target, struct sl
     }
     assert(is_decided || inspect(inspection, body, true));
 
-    /* It goes into the audit log and the refusal. */
+    /* The detail goes into the audit log and the refusal, so it must be plain text. */
     struct slice detail = buffer_slice(&inspection->detail);
     assert(!detail.length || slice_is_word(detail, " /_-.,:;@'`+%"));
     if (answer)

@@ -43,7 +43,7 @@ void fuzz(struct slice input) {
     json_error_t error;
     AUTO_JSON json_t *root = json_loadb(input.length ? input.data : "", input.length,
                                         JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, &error);
-    bool is_json = json_view(input).length && is_utf8(input);
+    bool is_json = json_slice_check(input, JSON_LONE_SURROGATES).length;
     if (root) /* jansson overlooks a NUL behind a number */
         assert(is_json || slice_has(input, 0));
     else if (is_json) /* only its own limits may stop it */

@@ -1,7 +1,7 @@
 /* The filter's output does not depend on how a reply arrives, needs no second pass, and lists only allowed
  * tools. Without rules, nothing changes. */
+#include "base/json_slice.h"
 #include "proxy/common/json.h"
-#include "proxy/worker/inspect/json_view.h"
 #include "proxy/worker/inspect/mcp.h"
 #include "tests/fuzz/inspecting.h"
 
@@ -42,7 +42,9 @@ void fuzz(struct slice input) {
         assert(slice_equals(buffer_slice(&unruled), input));
         if (!is_event_stream) {
             check_list(out);
-            assert(!out.length || !json_view(input).length || json_view(out).length);
+            unsigned leniency = JSON_LONE_SURROGATES | JSON_ANY_BYTES;
+            assert(!out.length || !json_slice_check(input, leniency).length ||
+                   json_slice_check(out, leniency).length);
         }
     }
 }

@@ -10,8 +10,8 @@ enum {
     QUOTED_LIMIT = 100,
 };
 
-/* After its prefix a key's id is base32. Since 2019 the first bit is 1, and the next 40 are the account. AWS
- * does not document this, but a wrong reading would only make it refuse writes. */
+/* After its prefix, a key's id is base32. In keys made since 2019 the first bit is 1, and the next 40 are the
+ * account. AWS does not document this, but a wrong reading would only cause writes to be refused. */
 static void read_account(struct slice id, char *account) {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
     if (id.length != KEY_ID_LENGTH)
@@ -29,12 +29,12 @@ static void read_account(struct slice id, char *account) {
 }
 
 struct aws_call aws_call_begin(const struct auth *auth, struct slice access_key) {
-    struct aws_call call = {auth->limits};
+    struct aws_call call = {.limits = auth->limits};
     read_account(access_key, call.own_account);
     return call;
 }
 
-/* `wanted` is NULL for any. */
+/* Returns the allowed account that equals `wanted`, or the first allowed one if `wanted` is NULL. */
 static const char *find_account(const struct aws_call *call, const struct slice *wanted) {
     const string_vector *accounts = &call->limits->accounts;
     for (size_t i = 0; i < accounts->count || i == 0; i++) {
@@ -51,7 +51,7 @@ const char *aws_first_account(const struct aws_call *call) {
     return find_account(call, NULL);
 }
 
-/* The client chose the text. */
+/* The client chose the text, so it is shortened and escaped before it goes into a refusal. */
 static void quote(const struct aws_call *call, struct slice text) {
     buffer_append_percent_encoded(call->why, slice_first(text, QUOTED_LIMIT), "/-_.:");
 }

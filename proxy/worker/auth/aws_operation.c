@@ -1,14 +1,15 @@
 /* Reads which operation a call is, and which resources it writes to. */
+#include "base/json_slice.h"
 #include "conf/model/body_rules.h"
 #include "proxy/worker/auth/aws.h"
-#include "proxy/worker/inspect/json_view.h"
 
 enum {
     NAME_LIMIT = 256,
     VALUE_LIMIT = 4096,
 };
 
-/* With one of these, an ordinary operation passes a role, opens a resource, or delivers elsewhere. */
+/* With one of these parameters, an ordinary operation passes a role, opens a resource, or delivers elsewhere.
+ */
 static const char *const withheld_parameters[] = {
     "Policy",       "ResourcePolicy",   "DataAccessRoleArn",    "JobExecutionSettings",
     "OutputConfig", "OutputBucketName", "NotificationChannel",  "StreamId",
@@ -31,9 +32,10 @@ static bool ends_in(struct slice text, struct slice ending) {
            slice_equals_any_case(slice_skip(text, text.length - ending.length), ending);
 }
 
-/* What it names. */
+/* Checks of the parameters and resources that a call names. */
 
-/* A bare name is in the key's own account. So is "arn:PARTITION:SERVICE:REGION::NAME", or it is AWS's. */
+/* A bare name is in the key's own account. An ARN with an empty account, or with "aws" as its account, names
+ * either a resource in the key's own account or one that AWS provides. */
 static bool check_arn(const struct aws_call *call, struct slice arn) {
     if (!slice_has(arn, ':'))
         return true;
@@ -45,12 +47,12 @@ static bool check_arn(const struct aws_call *call, struct slice arn) {
            aws_check_account(call, account);
 }
 
-/* [https://HOST]/ACCOUNT/NAME */
+/* A queue's URL is [https://HOST]/ACCOUNT/NAME. */
 static bool check_queue(const struct aws_call *call, struct slice url) {
     if (slice_take_prefix_any_case(&url, SLICE("https://")) ||
         slice_take_prefix_any_case(&url, SLICE("http://")))
         slice_take_until(&url, '/');
-    slice_take_prefix_any_case(&url, SLICE("/"));
+    slice_take_prefix(&url, SLICE("/"));
     struct slice account = slice_take_until(&url, '/');
     return slice_is_word(url, "-_.") ? aws_check_account(call, account)
                                      : aws_refuse_unreadable(call, "a queue's URL must end in /ACCOUNT/NAME");
@@ -72,17 +74,17 @@ static bool check_resource(const struct aws_call *call, struct slice name, struc
     return ends_in(name, SLICE("QueueUrl")) ? check_queue(call, value) : check_arn(call, value);
 }
 
-/* In JSON. */
+/* Bodies in JSON. */
 
 typedef bool member_check(const struct aws_call *call, struct slice operation, struct slice name,
                           struct slice value);
 
-/* Every member counts, so it does not matter which of two with one key the service takes. */
+/* Every member is checked, so it does not matter which of two with one key the service takes. */
 static bool check_members(const struct aws_call *call, struct slice operation, struct slice object,
                           member_check *check) {
     AUTO_BUFFER struct buffer storage = {0};
-    for (struct json_cursor member = {object}; json_view_next_member(&member);) {
-        struct slice name = json_view_text(member.key, &storage);
+    for (struct json_cursor member = {object}; json_cursor_next_member(&member);) {
+        struct slice name = json_slice_text(member.key, &storage);
         if (!(name.data ? check(call, operation, name, member.value)
                         : aws_refuse_unreadable(call, "a key in it is not text")))
             return false;
@@ -95,7 +97,7 @@ static bool check_plain_member(const struct aws_call *call, struct slice operati
     if (!names_a_resource(name) || slice_equals(value, SLICE("null")))
         return check_name(call, operation, name);
     AUTO_BUFFER struct buffer storage = {0};
-    struct slice text = json_view_text(value, &storage);
+    struct slice text = json_slice_text(value, &storage);
     return check_name(call, operation, name) &&
            (text.data ? check_resource(call, name, text)
                       : aws_refuse_unreadable(call, "a resource's name is not text"));
@@ -106,7 +108,7 @@ static bool check_table_of_batch(const struct aws_call *call, struct slice opera
     return check_arn(call, name);
 }
 
-/* Such as "Put": {"TableName": ...}. */
+/* A step looks like "Put": {"TableName": ...}. */
 static bool check_step_of_transaction(const struct aws_call *call, struct slice operation, struct slice name,
                                       struct slice value) {
     return check_members(call, operation, value, check_plain_member);
@@ -120,19 +122,19 @@ static bool check_top_member(const struct aws_call *call, struct slice operation
         return check_members(call, operation, value, check_plain_member);
     if (!slice_equals_any_case(name, SLICE("TransactItems")))
         return check_plain_member(call, operation, name, value);
-    for (struct json_cursor step = {value}; json_view_next_item(&step);)
+    for (struct json_cursor step = {value}; json_cursor_next_item(&step);)
         if (!check_members(call, operation, step.value, check_step_of_transaction))
             return false;
     return true;
 }
 
 static bool check_json(const struct aws_call *call, struct slice operation) {
-    struct slice root = json_view(call->body);
-    return json_view_starts(root, '{') ? check_members(call, operation, root, check_top_member)
-                                       : aws_refuse_unreadable(call, "it is no JSON object");
+    struct slice root = json_slice_check(call->body, JSON_LONE_SURROGATES | JSON_ANY_BYTES);
+    return json_slice_starts(root, '{') ? check_members(call, operation, root, check_top_member)
+                                        : aws_refuse_unreadable(call, "it is no JSON object");
 }
 
-/* In a form. */
+/* Queries, and bodies that are forms. */
 
 struct form {
     struct slice rest;
@@ -169,7 +171,7 @@ static bool names_an_attribute(struct slice name) {
 }
 
 static bool check_form(const struct aws_call *call, struct slice operation, struct slice text) {
-    struct form form = {text};
+    struct form form = {.rest = text};
     while (form_next(&form))
         if (!check_name(call, operation, form.name) ||
             (names_an_attribute(form.name) && !check_name(call, operation, form_value(&form))) ||
@@ -178,7 +180,7 @@ static bool check_form(const struct aws_call *call, struct slice operation, stru
     return !form.is_unreadable || aws_refuse_unreadable(call, "a parameter is too long");
 }
 
-/* Which operation it is. */
+/* Finding the operation. */
 
 struct operation {
     char name[NAME_LIMIT + 1];
@@ -195,7 +197,7 @@ static struct slice after_last(struct slice text, char separator) {
 }
 
 static void find_in_form(struct operation *operation, struct slice text) {
-    struct form form = {text};
+    struct form form = {.rest = text};
     while (form_next(&form))
         if (slice_equals_any_case(form.name, SLICE("Action")) ||
             slice_equals_any_case(form.name, SLICE("Operation")))
@@ -225,7 +227,7 @@ static struct slice query_of(const struct url *url) {
     return slice_skip(url->query, url->query.length > 0);
 }
 
-/* A call that names two could be read as either. */
+/* A call that names two operations is refused, because the service might run the one that was not checked. */
 static bool find_operation(const struct aws_call *call, unsigned format, struct operation *operation) {
     const struct fields *fields = &call->request->fields;
     for (const struct field *field = NULL; (field = fields_find_named(fields, SLICE("x-amz-target"), field));)
@@ -245,7 +247,8 @@ static bool check_by_path(const struct aws_service *service, const struct aws_ca
     struct slice path = call->url->path;
     struct slice rest = slice_skip(path, 1);
     struct slice first = slice_take_until(&rest, '/');
-    /* After the first segment comes an id, unless that is the version. */
+    /* The first segment names the operation, and an id follows it. After "/v1", the whole path is the name.
+     */
     struct slice operation = slice_equals(first, SLICE("v1")) ? path : slice_first(path, 1 + first.length);
     if (!is_among(service->writes, path) && !aws_check_lifted(call, operation, SLICE("")))
         return false;
@@ -270,7 +273,8 @@ bool aws_operation_check(const struct aws_service *service, const struct aws_cal
         return true;
     if (!is_among(service->writes, operation) && !aws_check_lifted(call, operation, SLICE("")))
         return false;
-    /* Only a queue is ever named by the path. CloudWatch, which alone takes CBOR, has no such writes. */
+    /* A CBOR body is not read: only CloudWatch takes CBOR, and its allowed writes name no resource of another
+     * account. In the other formats, a path other than "/" can only be a queue's. */
     return format == AWS_CBOR ||
            ((call->url->path.length == 1 || check_queue(call, call->url->path)) &&
             check_form(call, operation, query_of(call->url)) &&

@@ -66,7 +66,8 @@ static bool check_settings(const struct aws_call *call) {
     return true;
 }
 
-/* A browser's upload has its own key and conditions in the form, and no header binds it. */
+/* A browser's form upload carries its own access key and conditions in the body, so the header that names the
+ * expected owner does not limit it. */
 static bool is_form(const struct message *request) {
     for (const struct field *field = NULL;
          (field = fields_find(&request->fields, FIELD_CONTENT_TYPE, field));) {
@@ -77,7 +78,8 @@ static bool is_form(const struct message *request) {
     return false;
 }
 
-/* The client's own expectation stays, since to replace it would let through a write that it meant to fail. */
+/* An expected owner that the client sent is checked and kept. Replacing it could let through a write that the
+ * client wanted S3 to refuse. */
 static bool check_expected_owners(const struct aws_call *call) {
     const struct fields *fields = &call->request->fields;
     for (const struct field *field = NULL; (field = fields_find_named(fields, OWNER_FIELD, field));)
@@ -112,7 +114,8 @@ void aws_s3_name_owner(const struct auth *auth, struct slice access_key, struct 
             return;
     struct aws_call call = aws_call_begin(auth, access_key);
     const char *account = aws_first_account(&call);
-    /* A key can have changed since it was checked. No bucket has this owner. */
+    /* The key may have been replaced since the check by one whose account is unknown. No bucket has the owner
+     * 000000000000, so S3 then refuses the write. */
     buffer_append(outgoing->values, slice_of(account ? account : "000000000000"));
     outgoing_add_field(outgoing, OWNER_FIELD);
 }

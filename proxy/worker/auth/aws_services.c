@@ -18,12 +18,12 @@ static const struct aws_service services[] = {
      UPKEEP
      "PutRecord* CreateStream MergeShards SplitShard UpdateShardCount UpdateStreamMode *StreamConsumer "
      "*StreamRetentionPeriod AddTagsToStream RemoveTagsFromStream"},
-    /* Its description of a stream has the destination's token. */
+    /* Describe* is left out, because Firehose's description of a stream includes the destination's token. */
     {"firehose", AWS_JSON, "List*", UPKEEP "PutRecord*"},
     {"logs", AWS_JSON, READS "FilterLogEvents StartQuery Test*",
      UPKEEP
      "PutLogEvents CreateLogGroup CreateLogStream PutRetentionPolicy PutMetricFilter PutQueryDefinition"},
-    /* An alarm's actions run functions and stop machines. */
+    /* Writing alarms is left out, because an alarm's actions can run functions and stop machines. */
     {"monitoring", AWS_JSON | AWS_FORM | AWS_CBOR, READS, UPKEEP "PutMetricData PutDashboard"},
     {"comprehend", AWS_JSON, READS, UPKEEP "Detect* BatchDetect* ClassifyDocument ContainsPiiEntities"},
     {"rekognition", AWS_JSON, READS,

@@ -1,6 +1,7 @@
 /* A push over git's smart HTTP protocol starts with its commands (gitprotocol-pack(5)). Only those are read;
  * the pack behind them streams. */
 #include "base/memory.h"
+#include "base/utf8.h"
 #include "proxy/worker/inspect/inspection.h"
 
 #define ZLIB_CONST
@@ -10,9 +11,9 @@
 enum {
     LENGTH_SIZE = 4,
     REF_LIMIT = 1024,
-    BAND_SIZE = 990, /* within the older side-band's limit */
-    INFLATED_LIMIT =
-        1024 * 1024, /* JGit compresses only a request that fits its buffer, which has this size */
+    BAND_SIZE = 990, /* fits the 1000-byte packets of `side-band`, and so also `side-band-64k` */
+    /* JGit compresses a request only if it fits JGit's buffer, which has this size. */
+    INFLATED_LIMIT = 1024 * 1024,
     INFLATE_STEP = 16 * 1024,
     GZIP_WINDOW = 16 + MAX_WBITS,
 };
@@ -27,7 +28,8 @@ static bool contains(struct slice text, const char *part) {
     return text.length && memmem(text.data, text.length, part, strlen(part));
 }
 
-/* 0 for a flush, and SIZE_MAX for what is no length. */
+/* Reads the four hex digits that start a line. Returns 0 for a flush packet, and SIZE_MAX if they are
+ * invalid. */
 static size_t read_length(struct slice text) {
     size_t length = 0;
     for (size_t i = 0; i < LENGTH_SIZE; i++) {
@@ -38,7 +40,7 @@ static size_t read_length(struct slice text) {
     return length && length <= LENGTH_SIZE ? SIZE_MAX : length;
 }
 
-/* From lines that are known to be whole. */
+/* The caller has checked that the lines are whole. */
 static struct slice take_line(struct slice *lines) {
     size_t length = read_length(*lines);
     struct slice line = slice_skip(slice_first(*lines, length), LENGTH_SIZE);
@@ -77,7 +79,7 @@ static bool read_change(struct slice line, struct change *change) {
 
 static const char *objection(const struct body_rules *rules, const struct change *change,
                              bool may_have_options) {
-    /* They can open a merge request, and merge it. */
+    /* Push options can make a server open a merge request and merge it, which changes another ref. */
     if (may_have_options && contains(change->capabilities, "push-options"))
         return "push options are not allowed";
     if (change->deletes)
@@ -140,7 +142,8 @@ static void check_commands(struct inspection *inspection, struct slice lines, bo
         write_answer(inspection, buffer_slice(&report), capabilities);
 }
 
-/* Whether no server could take a part of the path for its end, or for a query. */
+/* True if the path has no character or escape that a server could read as the end of the path, or as the
+ * start of a query. */
 static bool is_plain_path(struct slice sent) {
     AUTO_FREE char *text = memory_format("%.*s", SLICE_ARGS(sent));
     for (size_t i = 0; i + 2 < sent.length; i++)
@@ -150,10 +153,11 @@ static bool is_plain_path(struct slice sent) {
     for (size_t i = 0; i < path.length; i++)
         if (!(text[i] & 0x80) && !slice_is_word((struct slice){text + i, 1}, "/-._~+@ (),!'"))
             return false;
-    return is_utf8(path);
+    return utf8_is_valid(path);
 }
 
-/* False for a push. Any other write could change refs by another protocol. */
+/* Returns false for a push, whose body must be read. Besides pushes, only reads, fetches and LFS pass,
+ * because any other write could change refs by another protocol. */
 static bool decide_by_head(struct inspection *inspection) {
     const struct message *request = inspection->request;
     struct slice sent = inspection->url->path;
@@ -172,13 +176,15 @@ static bool decide_by_head(struct inspection *inspection) {
     return true;
 }
 
-/* `scanned` is where the lines that are known to be whole end. False if it takes more to decide. */
+/* `scanned` is the offset up to which the lines are known to be whole. Returns false if more of the body is
+ * needed to decide. */
 static bool read_push(struct inspection *inspection, struct slice text, size_t *scanned, bool is_whole) {
     size_t length = 1;
     while (length != SIZE_MAX && text.length - *scanned >= LENGTH_SIZE) {
         length = read_length(slice_skip(text, *scanned));
         if (!length) {
-            /* go-git names the capability whenever the server has it, and then sends an empty list. */
+            /* go-git announces push-options whenever the server offers them, and then sends an empty list.
+             * So the next packet tells whether there are any. */
             struct slice lines = slice_first(text, *scanned);
             struct slice next = slice_first(slice_skip(text, *scanned + LENGTH_SIZE), LENGTH_SIZE);
             if (next.length < LENGTH_SIZE && !is_whole && contains(lines, "push-options"))
@@ -213,8 +219,8 @@ static bool read_compressed_push(struct inspection *inspection, struct slice bod
     inflateEnd(&inflater);
     if (!is_decided && buffer_length(&text) == INFLATED_LIMIT)
         inspection_refuse(inspection, REASON_BODY_TOO_LARGE, SLICE("1 MiB of commands in a compressed push"));
-    if (scanned >
-        INFLATE_STEP) /* a few bytes must not make us hold a long answer; it gets the usual refusal */
+    /* A small compressed body must not make us hold a long answer, so such a push gets the usual refusal. */
+    if (scanned > INFLATE_STEP)
         buffer_free(&inspection->answer);
     return is_decided || inspection->reason;
 }
@@ -232,8 +238,9 @@ bool inspect_git(struct inspection *inspection, struct slice body, bool is_whole
     }
     if (!is_gzip)
         return read_push(inspection, body, &inspection->scanned, is_whole);
-    /* Nothing that was inflated is held while more is awaited, since the sandbox is charged only for what it
-     * sent. So the work starts afresh, but only each time that the body has doubled. */
+    /* Inflated text is not kept between calls, because the sandbox is charged only for the bytes that it
+     * sent. Each attempt therefore inflates from the start. Trying only when the body has doubled keeps that
+     * linear. */
     if (!is_whole && body.length < 2 * inspection->scanned && body.length < INSPECTED_SIZE_LIMIT)
         return false;
     inspection->scanned = body.length;

@@ -1,5 +1,5 @@
-/* Finds the mutations in a GraphQL request. Every operation of the document counts, whichever one is to run.
- */
+/* Finds the mutations in a GraphQL request. Every operation in the document is checked, and not only the one
+ * that `operationName` selects. */
 #include "base/memory.h"
 #include "proxy/worker/inspect/inspection.h"
 
@@ -16,24 +16,27 @@ struct reader {
     size_t depth;
 };
 
-/* Servers differ on whether these end a line, and so a comment. */
+/* Looks for a control character or a Unicode line end. Servers differ on whether those end a comment, so the
+ * text behind one could hide a mutation. */
 static bool has_doubtful_character(struct slice text) {
     for (; text.length; text = slice_skip(text, 1)) {
-        struct slice here = text;
-        if (slice_take_prefix_any_case(&here, SLICE("\r\n")) || text.data[0] == '\n' || text.data[0] == '\t')
+        if (text.data[0] >= ' ' && text.data[0] <= '~')
             continue;
-        if (ascii_is_control(text.data[0]) || slice_take_prefix_any_case(&here, SLICE("\u2028")) ||
-            slice_take_prefix_any_case(&here, SLICE("\u2029")) ||
-            slice_take_prefix_any_case(&here, SLICE("\xc2\x85")))
+        struct slice here = text;
+        if (slice_take_prefix(&here, SLICE("\r\n")) || text.data[0] == '\n' || text.data[0] == '\t')
+            continue;
+        if (ascii_is_control(text.data[0]) || slice_take_prefix(&here, SLICE("\u2028")) ||
+            slice_take_prefix(&here, SLICE("\u2029")) || slice_take_prefix(&here, SLICE("\xc2\x85")))
             return true;
     }
     return false;
 }
 
-/* The length of the string at the start of the text, or 0. Servers differ on escapes of quotes in a block. */
+/* Returns the length of the string at the start of the text. It is 0 if the string has no end, or if servers
+ * could differ on where it ends, as they do when a block string has an escaped or a fourth closing quote. */
 static size_t measure_string(struct slice text) {
     struct slice inside = text;
-    if (slice_take_prefix_any_case(&inside, SLICE("\"\"\""))) {
+    if (slice_take_prefix(&inside, SLICE("\"\"\""))) {
         const char *end = memmem(inside.data, inside.length, "\"\"\"", 3);
         size_t length = end ? (size_t)(end + 3 - text.data) : 0;
         return length && end[-1] != '\\' && (length == text.length || end[3] != '"') ? length : 0;
@@ -44,7 +47,7 @@ static size_t measure_string(struct slice text) {
         if (text.data[i] == '\\' && ++i < text.length &&
             (text.data[i] == '\n' || slice_equals(slice_first(slice_skip(text, i), 5), SLICE("u0022")) ||
              slice_equals_any_case(slice_first(slice_skip(text, i), 5), SLICE("u005c"))))
-            return 0; /* some decode those before they look for the end */
+            return 0; /* some servers decode these escapes before they look for the closing quote */
     }
     return 0;
 }
@@ -64,7 +67,7 @@ static bool follow_brackets(struct reader *reader, char byte) {
     return strchr("!$&.:=@|+-", byte) != NULL;
 }
 
-/* A name, a string or one mark. It is empty at the end, and after a refusal. */
+/* Returns a name, a string or one punctuation mark. The token is empty at the end, and after a refusal. */
 static struct slice take_token(struct reader *reader) {
     struct slice *rest = &reader->rest;
     while (rest->length && strchr(" \t\r\n,#", rest->data[0])) {
@@ -85,7 +88,7 @@ static struct slice take_token(struct reader *reader) {
                          "its GraphQL is malformed, nested over 128 deep, or has an unusual string");
     struct slice token = slice_first(*rest, length);
     *rest = slice_skip(*rest, length);
-    /* Outside parentheses a name can be a field's, at any depth. */
+    /* Any name outside parentheses may select a field, so each is compared with the withheld fields. */
     if (body_rules_withhold(reader->inspection->rules, token) && !memchr(reader->closers, ')', reader->depth))
         inspection_refuse(reader->inspection, REASON_WITHHELD_FIELD, token);
     return token;
@@ -97,7 +100,8 @@ static void check_mutation(struct inspection *inspection, struct slice name) {
         inspection_refuse(inspection, REASON_GRAPHQL_MUTATION, name);
 }
 
-/* A name is a field's unless a colon follows it or an @ precedes it. */
+/* Checks the top-level fields of a mutation. A name there is a field, unless a colon follows it, which makes
+ * it an alias, or an @ precedes it, which makes it a directive. */
 static void read_mutations(struct reader *reader) {
     struct slice pending = SLICE("");
     bool is_directive = false;
@@ -124,7 +128,7 @@ static bool allows_every_mutation(const struct body_rules *rules) {
 }
 
 static void read_definition(struct reader *reader, struct slice token) {
-    if (token.data[0] == '"') /* its description */
+    if (token.data[0] == '"') /* a definition may start with a description */
         token = take_token(reader);
     bool is_mutation = slice_equals(token, SLICE("mutation"));
     if (!is_mutation && token.data[0] != '{' && !slice_equals(token, SLICE("query")) &&
@@ -141,7 +145,7 @@ static void read_definition(struct reader *reader, struct slice token) {
 }
 
 static bool check_document(struct inspection *inspection, struct slice text) {
-    struct reader reader = {inspection, text};
+    struct reader reader = {.inspection = inspection, .rest = text};
     if (has_doubtful_character(text))
         return inspection_doubt(
             inspection,
@@ -151,19 +155,20 @@ static bool check_document(struct inspection *inspection, struct slice text) {
     return !inspection->reason;
 }
 
-/* Any other key could name a stored operation, which we cannot see. */
+/* A call may have only the four standard keys. Another key could name an operation that is stored on the
+ * server, whose text we cannot check. */
 static bool check_call(struct inspection *inspection, struct slice call) {
+    struct wanted_member members[] = {{"query"}, {"extensions"}, {"variables"}, {"operationName"}};
+    size_t unknown = inspection_find_members(call, members, COUNT_OF(members));
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        unknown -= inspection_member(inspection, &members[i]).length > 0;
     AUTO_BUFFER struct buffer storage = {0};
-    struct slice query = json_view_text(inspection_member(inspection, call, "query"), &storage);
-    struct slice extensions = inspection_member(inspection, call, "extensions");
-    size_t known = 1 + (extensions.length > 0) +
-                   (inspection_member(inspection, call, "variables").length > 0) +
-                   (inspection_member(inspection, call, "operationName").length > 0);
-    size_t count = 0;
-    for (struct json_cursor member = {call}; json_view_next_member(&member);)
-        count++;
-    if (!query.data || count != known || json_view_starts(extensions, '"') ||
-        inspection_member(inspection, extensions, "persistedQuery").length)
+    struct slice query = json_slice_text(inspection_member(inspection, &members[0]), &storage);
+    struct slice extensions = inspection_member(inspection, &members[1]);
+    struct wanted_member stored = {"persistedQuery"};
+    inspection_find_members(extensions, &stored, 1);
+    if (!query.data || unknown || json_slice_starts(extensions, '"') ||
+        inspection_member(inspection, &stored).length)
         return inspection_doubt(inspection, "it has no readable `query`, or may name a stored one");
     return check_document(inspection, query);
 }

@@ -1,7 +1,6 @@
 #include "proxy/worker/inspect/inspection.h"
 
 #include "base/memory.h"
-#include "proxy/common/json.h"
 
 #include <stdlib.h>
 
@@ -21,11 +20,6 @@ bool inspection_doubt(struct inspection *inspection, const char *problem) {
     return inspection_refuse(inspection, REASON_UNREADABLE_BODY, slice_of(problem));
 }
 
-bool is_utf8(struct slice text) {
-    AUTO_JSON json_t *string = json_stringn(text.data, text.length);
-    return string != NULL;
-}
-
 static bool expect_json(struct inspection *inspection) {
     const struct fields *fields = &inspection->request->fields;
     for (const struct field *field = NULL; (field = fields_find(fields, FIELD_CONTENT_ENCODING, field));)
@@ -41,13 +35,14 @@ static bool expect_json(struct inspection *inspection) {
     return inspection_doubt(inspection, "its Content-Type is not application/json, in UTF-8");
 }
 
-/* As Go's reader compares keys: the long s and the Kelvin sign count as s and k. */
+/* Folds letter case as Go's JSON reader does when it matches keys: the long s and the Kelvin sign also count
+ * as s and k. */
 static struct slice fold(struct slice key, struct buffer *out) {
     buffer_clear(out);
     for (struct slice rest = key; rest.length;) {
-        if (slice_take_prefix_any_case(&rest, SLICE("\u017f"))) {
+        if (slice_take_prefix(&rest, SLICE("\u017f"))) {
             buffer_append_byte(out, 's');
-        } else if (slice_take_prefix_any_case(&rest, SLICE("\u212a"))) {
+        } else if (slice_take_prefix(&rest, SLICE("\u212a"))) {
             buffer_append_byte(out, 'k');
         } else {
             buffer_append_byte(out, ascii_lower(rest.data[0]));
@@ -61,13 +56,13 @@ void inspection_read_calls(struct inspection *inspection, struct slice body,
                            bool (*check)(struct inspection *, struct slice call)) {
     if (!expect_json(inspection))
         return;
-    struct slice root = json_view(body);
-    if (!root.length || !is_utf8(body))
+    struct slice root = json_slice_check(body, JSON_LONE_SURROGATES);
+    if (!root.length)
         inspection_doubt(inspection, "it is not JSON in UTF-8");
-    bool is_batch = json_view_starts(root, '[');
-    for (struct json_cursor call = {root, .value = root};
-         !inspection->reason && (!is_batch || json_view_next_item(&call));) {
-        if (json_view_starts(call.value, '{'))
+    bool is_batch = json_slice_starts(root, '[');
+    for (struct json_cursor call = {.rest = root, .value = root};
+         !inspection->reason && (!is_batch || json_cursor_next_item(&call));) {
+        if (json_slice_starts(call.value, '{'))
             check(inspection, call.value);
         else
             inspection_doubt(inspection, "a call in it is not a JSON object");
@@ -76,21 +71,35 @@ void inspection_read_calls(struct inspection *inspection, struct slice body,
     }
 }
 
-struct slice inspection_member(struct inspection *inspection, struct slice object, const char *key) {
+static void compare_key(struct wanted_member *wanted, struct slice name, struct slice folded,
+                        struct slice value) {
+    struct slice key = slice_of(wanted->key);
+    if (!name.data)
+        wanted->problem = "a key has a NUL, or half of a surrogate pair";
+    else if (!wanted->value.length && slice_equals(name, key))
+        wanted->value = value;
+    else if (slice_equals(name, key) || slice_equals_any_case(folded, key))
+        wanted->problem = "a key is repeated, or is not in its usual letter case";
+}
+
+size_t inspection_find_members(struct slice object, struct wanted_member *wanted, size_t count) {
     AUTO_BUFFER struct buffer storage = {0};
-    AUTO_BUFFER struct buffer folded = {0};
-    struct slice found = SLICE("");
-    for (struct json_cursor member = {object}; json_view_next_member(&member);) {
-        struct slice name = json_view_text(member.key, &storage);
-        if (!name.data)
-            inspection_doubt(inspection, "a key has a NUL, or half of a surrogate pair");
-        else if (!found.length && slice_equals(name, slice_of(key)))
-            found = member.value;
-        else if (slice_equals(name, slice_of(key)) ||
-                 slice_equals_any_case(fold(name, &folded), slice_of(key)))
-            inspection_doubt(inspection, "a key is repeated, or is not in its usual letter case");
+    AUTO_BUFFER struct buffer folded_storage = {0};
+    size_t member_count = 0;
+    for (struct json_cursor member = {object}; json_cursor_next_member(&member); member_count++) {
+        struct slice name = json_slice_text(member.key, &storage);
+        struct slice folded = fold(name, &folded_storage);
+        for (size_t i = 0; i < count; i++)
+            if (!wanted[i].problem)
+                compare_key(&wanted[i], name, folded, member.value);
     }
-    return found;
+    return member_count;
+}
+
+struct slice inspection_member(struct inspection *inspection, const struct wanted_member *wanted) {
+    if (wanted->problem)
+        inspection_doubt(inspection, wanted->problem);
+    return wanted->value;
 }
 
 bool inspect(struct inspection *inspection, struct slice body, bool is_whole) {

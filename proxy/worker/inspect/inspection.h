@@ -3,11 +3,11 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/json_slice.h"
 #include "base/url.h"
 #include "conf/model/body_rules.h"
 #include "conf/model/reason.h"
 #include "proxy/common/http/message.h"
-#include "proxy/worker/inspect/json_view.h"
 
 enum {
     INSPECTED_SIZE_LIMIT = 4 * 1024 * 1024
@@ -17,35 +17,43 @@ struct inspection {
     const struct body_rules *rules;
     const struct message *request;
     const struct url *url;
-    size_t scanned;
+    size_t scanned; /* how much of a git push has been looked at */
 
-    /* Set once it is decided. */
+    /* These are set once the request is decided. */
     enum reason reason;
     struct buffer detail;
     bool may_list_tools;
-    struct buffer
-        answer; /* if not empty, the refusal in the protocol's own words, for after the whole request */
+    /* If not empty, a refusal in the protocol's own format. It is sent once the whole request has come. */
+    struct buffer answer;
     const char *answer_type;
 };
 
-/* `body` is all that has come so far. False if it takes more to decide. */
+/* `body` is all of the body that has come so far. Returns false if more of it is needed to decide. */
 bool inspect(struct inspection *inspection, struct slice body, bool is_whole);
 void inspection_free(struct inspection *inspection);
 
-/* For the protocols. */
+/* The rest is for the files that read each protocol. */
 
 bool inspect_git(struct inspection *inspection, struct slice body, bool is_whole);
 void inspect_graphql(struct inspection *inspection, struct slice body);
 void inspect_mcp(struct inspection *inspection, struct slice body);
 
-/* The first refusal counts. Both return false. */
+/* Only the first refusal is recorded. inspection_doubt() refuses a body as unreadable. Both return false. */
 bool inspection_refuse(struct inspection *inspection, enum reason reason, struct slice detail);
 bool inspection_doubt(struct inspection *inspection, const char *problem);
 
-/* Calls `check` for the object, or for each one of a batch. Refuses a body that is not such JSON. */
+/* Calls `check` for the JSON object in the body, or for each object of a batch. Refuses any other body. */
 void inspection_read_calls(struct inspection *inspection, struct slice body,
                            bool (*check)(struct inspection *, struct slice call));
-/* Empty if there is none. Refuses the request if servers could differ on which member it is. */
-struct slice inspection_member(struct inspection *inspection, struct slice object, const char *key);
 
-bool is_utf8(struct slice text);
+struct wanted_member {
+    const char *key;     /* the caller sets this, and zeroes the rest */
+    struct slice value;  /* read it through inspection_member() */
+    const char *problem; /* why servers could differ on which member has this key, or NULL */
+};
+
+/* Looks for all the keys in one pass over an object, and returns how many members the object has. */
+size_t inspection_find_members(struct slice object, struct wanted_member *wanted, size_t count);
+/* Returns the value that was found, or an empty slice. Refuses the request if the key is repeated or is spelt
+ * in another letter case, since servers differ on which member they would take. */
+struct slice inspection_member(struct inspection *inspection, const struct wanted_member *wanted);

@@ -12,11 +12,12 @@ static bool takes_anything(const string_vector *patterns) {
     return false;
 }
 
-/* An integer counts as it is written, at any size. Any other number counts by its value, so 5.0 is 5. */
+/* Returns the text that patterns are matched against. An integer of any size is matched as it is written. Any
+ * other number is matched by its value, so 5.0 matches "5". */
 static struct slice scalar_text(struct slice token, struct buffer *storage) {
-    if (json_view_starts(token, '"'))
-        return json_view_text(token, storage);
-    bool is_number = json_view_starts(token, '-') || ascii_is_digit(token.data[0]);
+    if (json_slice_starts(token, '"'))
+        return json_slice_text(token, storage);
+    bool is_number = json_slice_starts(token, '-') || ascii_is_digit(token.data[0]);
     if (!is_number || !(slice_has(token, '.') || slice_has(token, 'e') || slice_has(token, 'E')))
         return token;
     buffer_append(storage, token);
@@ -26,7 +27,8 @@ static struct slice scalar_text(struct slice token, struct buffer *storage) {
     return buffer_slice(storage);
 }
 
-static bool scalar_matches(const string_vector *patterns, struct slice token) {
+static bool scalar_matches(const void *context, struct slice token) {
+    const string_vector *patterns = context;
     AUTO_BUFFER struct buffer storage = {0};
     struct slice text = scalar_text(token, &storage);
     vector_each (pattern, patterns)
@@ -35,32 +37,38 @@ static bool scalar_matches(const string_vector *patterns, struct slice token) {
     return false;
 }
 
-/* Each item of a list must match, at any depth. No object does. */
-static bool value_matches(const string_vector *patterns, struct slice value) {
-    for (struct slice token; (token = json_view_take_token(&value)).length;)
-        if (token.data[0] == '{' || (!strchr("[,]", token.data[0]) && !scalar_matches(patterns, token)))
-            return false;
-    return true;
-}
-
 static bool is_argument_allowed(const struct mcp_tool *tool, struct slice name, struct slice value) {
     const struct mcp_argument *chosen = NULL;
     vector_each (argument, &tool->arguments)
         if (slice_equals(slice_of(argument->name), name) || (!chosen && strcmp(argument->name, "*") == 0))
             chosen = argument;
-    return chosen && (takes_anything(&chosen->patterns) || value_matches(&chosen->patterns, value));
+    return chosen && (takes_anything(&chosen->patterns) ||
+                      json_slice_every_scalar(value, scalar_matches, &chosen->patterns));
 }
 
-/* If not, `refusal` names the one at fault. */
+/* Refuses a listed argument that is repeated or in another letter case, which "*" might otherwise allow. */
+static void check_spelling(struct inspection *inspection, const struct mcp_tool *tool,
+                           struct slice arguments) {
+    size_t count = tool->arguments.count;
+    if (!count)
+        return;
+    AUTO_FREE struct wanted_member *members = memory_new(count * sizeof *members);
+    for (size_t i = 0; i < count; i++)
+        members[i].key = tool->arguments.items[i].name;
+    inspection_find_members(arguments, members, count);
+    for (size_t i = 0; i < count; i++)
+        inspection_member(inspection, &members[i]);
+}
+
+/* When it returns false, `refusal` names the argument at fault. */
 static bool are_arguments_allowed(struct inspection *inspection, const struct mcp_tool *tool,
                                   struct slice arguments, struct buffer *refusal) {
     if (!tool->limits_arguments)
         return true;
-    vector_each (argument, &tool->arguments) /* one that is spelt in another case must not fall to "*" */
-        inspection_member(inspection, arguments, argument->name);
+    check_spelling(inspection, tool, arguments);
     AUTO_BUFFER struct buffer storage = {0};
-    for (struct json_cursor member = {arguments}; json_view_next_member(&member);) {
-        struct slice name = json_view_text(member.key, &storage);
+    for (struct json_cursor member = {arguments}; json_cursor_next_member(&member);) {
+        struct slice name = json_slice_text(member.key, &storage);
         if (!is_argument_allowed(tool, name, member.value)) {
             buffer_clear(refusal);
             buffer_append_format(refusal, ", by its argument %.*s", SLICE_ARGS(name));
@@ -71,11 +79,13 @@ static bool are_arguments_allowed(struct inspection *inspection, const struct mc
 }
 
 static bool check_tool_call(struct inspection *inspection, struct slice parameters) {
+    struct wanted_member members[] = {{"name"}, {"arguments"}};
+    inspection_find_members(parameters, members, COUNT_OF(members));
     AUTO_BUFFER struct buffer storage = {0};
-    struct slice name = json_view_text(inspection_member(inspection, parameters, "name"), &storage);
-    struct slice arguments = inspection_member(inspection, parameters, "arguments");
+    struct slice name = json_slice_text(inspection_member(inspection, &members[0]), &storage);
+    struct slice arguments = inspection_member(inspection, &members[1]);
     if (!slice_is_word(name, "-_./:") ||
-        (arguments.length && !json_view_starts(arguments, '{') && !slice_equals(arguments, SLICE("null"))))
+        (arguments.length && !json_slice_starts(arguments, '{') && !slice_equals(arguments, SLICE("null"))))
         return inspection_doubt(inspection, "a tool call has no plain name, or its arguments are no object");
     AUTO_BUFFER struct buffer refusal = {0};
     vector_each (tool, &inspection->rules->tools)
@@ -87,18 +97,21 @@ static bool check_tool_call(struct inspection *inspection, struct slice paramete
 }
 
 static bool check_call(struct inspection *inspection, struct slice call) {
+    struct wanted_member members[] = {{"method"}, {"params"}};
+    inspection_find_members(call, members, COUNT_OF(members));
     AUTO_BUFFER struct buffer storage = {0};
-    struct slice value = inspection_member(inspection, call, "method");
-    struct slice method = json_view_text(value, &storage);
+    struct slice value = inspection_member(inspection, &members[0]);
+    struct slice method = json_slice_text(value, &storage);
     if (value.length && !slice_is_word(method, "/_"))
         return inspection_doubt(inspection, "a call's method is not a plain name");
     inspection->may_list_tools |= slice_equals_any_case(method, SLICE("tools/list"));
     return !slice_equals_any_case(method, SLICE("tools/call")) ||
-           check_tool_call(inspection, inspection_member(inspection, call, "params"));
+           check_tool_call(inspection, inspection_member(inspection, &members[1]));
 }
 
 void inspect_mcp(struct inspection *inspection, struct slice body) {
-    inspection->may_list_tools = !body.length; /* a stream that any answer may come on */
+    /* A request with no body opens an event stream, on which the server may answer any call. */
+    inspection->may_list_tools = !body.length;
     if (body.length)
         inspection_read_calls(inspection, body, check_call);
 }

@@ -12,7 +12,7 @@ struct tool_filter {
     size_t scanned;
 };
 
-/* With no rules, everything passes. Returns a static description of the problem, or NULL. A message that may
- * list tools and cannot be read is a problem, and none of it is passed on. */
+/* With no rules, everything passes. Returns a static description of the problem, or NULL. Each message is
+ * held until it is whole, because none of it may be passed on if it mentions tools and cannot be read. */
 const char *tool_filter_feed(struct tool_filter *filter, const struct body_rules *rules, struct slice data,
                              bool is_last, mask_sink *sink, void *context);

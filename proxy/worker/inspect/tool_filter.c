@@ -1,4 +1,4 @@
-#include "proxy/worker/inspect/json_view.h"
+#include "base/json_slice.h"
 #include "proxy/worker/inspect/mcp.h"
 
 #define BYTE_ORDER_MARK SLICE("\xef\xbb\xbf")
@@ -9,7 +9,8 @@ enum {
 
 static const char unreadable[] = "an MCP message that may list tools cannot be read";
 
-/* Whether any reader, however lenient, could find the key: in any letter case, with escapes, or in UTF-16. */
+/* True if a client, however lenient, could find the key "tools": in any letter case, with escapes, or in
+ * UTF-16. This is a plain search because it must also judge text that the JSON reader refuses. */
 static bool mentions_tools(struct slice text) {
     const struct slice key = SLICE("\"tools\"");
     size_t matched = 0;
@@ -27,11 +28,12 @@ static bool mentions_tools(struct slice text) {
     return matched == key.length;
 }
 
-/* Readers differ on which of a repeated key counts, and on its letter case, so each one does. */
+/* Finds each member with this name in any letter case. Clients differ on letter case, and on which of two
+ * members with one key they take, so all of them are filtered. */
 static bool next_named(struct json_cursor *member, struct slice name) {
     AUTO_BUFFER struct buffer storage = {0};
-    while (json_view_next_member(member))
-        if (slice_equals_any_case(json_view_text(member->key, &storage), name))
+    while (json_cursor_next_member(member))
+        if (slice_equals_any_case(json_slice_text(member->key, &storage), name))
             return true;
     return false;
 }
@@ -47,9 +49,9 @@ static bool is_allowed(const struct body_rules *rules, struct slice tool) {
     AUTO_BUFFER struct buffer storage = {0};
     bool has_name = false;
     for (struct json_cursor name = {tool}; next_named(&name, SLICE("name"));) {
-        if (!is_allowed_name(rules, json_view_text(name.value, &storage)))
+        if (!is_allowed_name(rules, json_slice_text(name.value, &storage)))
             return false;
-        has_name |= slice_equals(json_view_text(name.key, &storage), SLICE("name"));
+        has_name |= slice_equals(json_slice_text(name.key, &storage), SLICE("name"));
     }
     return has_name;
 }
@@ -65,11 +67,12 @@ static void cut(struct edit *edit, const char *start, const char *end) {
     edit->rest = slice_skip(edit->rest, (size_t)(end - edit->rest.data));
 }
 
-/* A tool goes with the comma before it. So does the comma before the first one that is kept. */
+/* Cuts each tool that is not allowed, with the comma before it. If the list's first tool is cut, so is the
+ * comma before the first tool that is kept. */
 static void cut_tools(struct edit *edit, struct slice list) {
     const char *previous_end = NULL;
     bool has_kept = false;
-    for (struct json_cursor tool = {list}; json_view_next_item(&tool); previous_end = tool.rest.data) {
+    for (struct json_cursor tool = {list}; json_cursor_next_item(&tool); previous_end = tool.rest.data) {
         const char *start = previous_end ? previous_end : tool.value.data;
         bool is_kept = is_allowed(edit->rules, tool.value);
         if (!is_kept || (!has_kept && previous_end))
@@ -81,7 +84,7 @@ static void cut_tools(struct edit *edit, struct slice list) {
 static bool filter_message(struct edit *edit, struct slice message) {
     for (struct json_cursor result = {message}; next_named(&result, SLICE("result"));) {
         for (struct json_cursor tools = {result.value}; next_named(&tools, SLICE("tools"));) {
-            if (json_view_starts(tools.value, '{'))
+            if (json_slice_starts(tools.value, '{'))
                 return false;
             cut_tools(edit, tools.value);
         }
@@ -89,16 +92,17 @@ static bool filter_message(struct edit *edit, struct slice message) {
     return true;
 }
 
-/* These two append nothing if the text can stay as it is, and return false if it cannot be read. */
+/* The next two functions append the filtered text to `out`, or nothing if the text can stay as it is. They
+ * return false if it cannot be read. */
 
 static bool filter_json(const struct body_rules *rules, struct slice text, struct buffer *out) {
     if (!mentions_tools(text))
         return true;
-    struct edit edit = {rules, text, out};
-    slice_take_prefix_any_case(&text, BYTE_ORDER_MARK);
-    struct slice root = json_view(text);
+    struct edit edit = {.rules = rules, .rest = text, .out = out};
+    slice_take_prefix(&text, BYTE_ORDER_MARK);
+    struct slice root = json_slice_check(text, JSON_LONE_SURROGATES | JSON_ANY_BYTES);
     bool is_read = root.length && filter_message(&edit, root);
-    for (struct json_cursor message = {root}; is_read && json_view_next_item(&message);)
+    for (struct json_cursor message = {root}; is_read && json_cursor_next_item(&message);)
         is_read = filter_message(&edit, message.value);
     if (buffer_length(out))
         buffer_append(out, edit.rest);
@@ -110,12 +114,12 @@ static bool filter_event(const struct body_rules *rules, struct slice event, str
     AUTO_BUFFER struct buffer fields = {0};
     AUTO_BUFFER struct buffer filtered = {0};
     struct slice ending = SLICE("");
-    slice_take_prefix_any_case(&event, BYTE_ORDER_MARK);
+    slice_take_prefix(&event, BYTE_ORDER_MARK);
     const char *end = event.data + event.length;
     for (struct slice line; (line = slice_take_word(&event, "\r\n")).length;) {
         ending = (struct slice){line.data + line.length, (size_t)(end - line.data) - line.length};
-        bool is_data = slice_equals(slice_first(line, 5), SLICE("data:"));
-        buffer_append(is_data ? &data : &fields, slice_skip(line, is_data ? 5 : 0));
+        bool is_data = slice_take_prefix(&line, SLICE("data:"));
+        buffer_append(is_data ? &data : &fields, line);
         buffer_append_byte(is_data ? &data : &fields, '\n');
     }
     if (mentions_tools(buffer_slice(&fields)) || !filter_json(rules, buffer_slice(&data), &filtered))
@@ -123,17 +127,17 @@ static bool filter_event(const struct body_rules *rules, struct slice event, str
     if (!buffer_length(&filtered))
         return true;
     if (slice_equals(slice_first(buffer_slice(&fields), BYTE_ORDER_MARK.length), BYTE_ORDER_MARK))
-        return false; /* at the start of the stream, that line would become another */
+        return false; /* moved to the start of the stream, the line would lose its mark and change meaning */
     buffer_append(out, buffer_slice(&fields));
     buffer_append(out, SLICE("data:"));
     for (struct slice rest = buffer_slice(&filtered); rest.length;)
-        buffer_append(out, slice_take_until(&rest, '\n')); /* in JSON, a line end is only space */
+        buffer_append(out, slice_take_until(&rest, '\n')); /* JSON needs no line ends between tokens */
     buffer_append(out, ending);
     return true;
 }
 
-/* 0 until a blank line has come. A line ends with CR, LF or both. The LF that may follow the last CR is not
- * waited for, and passes as an empty event. */
+/* Returns the length of the first event, or 0 until the blank line that ends it has come. A line ends with
+ * CR, LF or both. The LF that may follow the last CR is not waited for, and passes as an empty event. */
 static size_t measure_event(struct slice text, size_t *scanned) {
     while (*scanned < text.length) {
         size_t at = (*scanned)++;

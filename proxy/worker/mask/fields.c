@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 struct field_mask {
-    struct field_mask *next; /* for another name */
+    struct field_mask *next; /* there is one mask for each name */
     enum {
         IN_SEARCH,
         BEFORE_COLON,
@@ -12,9 +12,10 @@ struct field_mask {
         IN_VALUE,
         IN_ESCAPE,
     } place;
-    size_t matched; /* of the key */
+    size_t matched; /* how many bytes of the key have been seen */
     size_t key_length;
-    char key[]; /* the name in quotes, which cannot stand inside a string */
+    char key[]; /* the name with its quotes, so that it does not match inside a string, where quotes are
+                   escaped */
 };
 
 static bool is_users_file(const struct message *reply) {
@@ -62,7 +63,8 @@ static bool take_byte(struct field_mask *mask, char byte) {
     return false;
 }
 
-/* To the next key, or else to where one could start and go on in the next piece. */
+/* Returns the offset of the next key. If there is none, returns the offset from which a key could begin and
+ * continue in the next piece. */
 static size_t skip_ahead(const struct field_mask *mask, struct slice text, size_t at) {
     if (mask->place != IN_SEARCH || mask->matched || text.length - at <= mask->key_length)
         return at;

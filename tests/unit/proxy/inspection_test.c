@@ -9,9 +9,9 @@ static enum reason judge_graphql(const char *document) {
     AUTO_BUFFER struct buffer body = {0};
     json_append(&body, call);
     struct field type = {SLICE("Content-Type"), SLICE("application/json"), .kind = FIELD_CONTENT_TYPE};
-    struct inspection inspection = {policy->main->allow.items[0]->body,
-                                    &(struct message){.fields = {&type, 1}},
-                                    &(struct url){.path = SLICE("/")}};
+    struct inspection inspection = {.rules = policy->main->allow.items[0]->body,
+                                    .request = &(struct message){.fields = {&type, 1}},
+                                    .url = &(struct url){.path = SLICE("/")}};
     cr_assert(inspect(&inspection, buffer_slice(&body), true));
     buffer_free(&inspection.detail);
     return inspection.reason;
@@ -77,18 +77,6 @@ Test(graphql, nests_up_to_its_limit) {
         memset(document + depth, '}', depth);
         cr_expect_eq(judge_graphql(document), depth == 128 ? REASON_NONE : REASON_UNREADABLE_BODY);
     }
-}
-
-Test(json_view, takes_only_json) {
-    const char *good[] = {"0", " -0.5E+10 ", "[[],{}]", "{\"\":{\"a\":[true,false,null]}}", "\"\\ud800\\/\""};
-    const char *bad[] = {"",        "01",        "1.",         "-",         "1e",  "[1,]",
-                         "[,1]",    "[1 2]",     "[1}",        "[[]",       "[]]", "{1:2}",
-                         "{\"a\"}", "{\"a\":}",  "{\"a\":1,}", "[\"a\":1]", "NaN", "True",
-                         "\"\\x\"", "\"\\u12\"", "\"\n\"",     "{} {}"};
-    for (size_t i = 0; i < COUNT_OF(good); i++)
-        cr_expect(json_view(slice_of(good[i])).length, "%s", good[i]);
-    for (size_t i = 0; i < COUNT_OF(bad); i++)
-        cr_expect(!json_view(slice_of(bad[i])).length, "%s", bad[i]);
 }
 
 Test(patterns, work_at_their_greatest_length) {
