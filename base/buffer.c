@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/json_writer.h"
 #include "base/secret_memory.h"
 
 enum {
@@ -59,14 +58,6 @@ static char *put_hex(char *out, char byte) {
     *out++ = "0123456789ABCDEF"[(unsigned char)byte >> 4];
     *out++ = "0123456789ABCDEF"[byte & 15];
     return out;
-}
-
-void buffer_append_json(struct buffer *buffer, struct slice text) {
-    json_write_bytes(&(struct json_writer){buffer}, text);
-}
-
-void buffer_append_json_text(struct buffer *buffer, struct slice text) {
-    json_write_text(&(struct json_writer){buffer}, text);
 }
 
 void buffer_append_percent_encoded(struct buffer *buffer, struct slice text, const char *punctuation) {

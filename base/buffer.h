@@ -58,10 +58,6 @@ static inline void buffer_clear(struct buffer *buffer) {
 
 void buffer_append_number(struct buffer *buffer, uint64_t number, unsigned base); /* base 10 or 16 */
 void buffer_append_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
-/* A quoted JSON string in printable ASCII. Each other byte becomes \u00XX. */
-void buffer_append_json(struct buffer *buffer, struct slice text);
-/* A quoted JSON string of UTF-8 text. Each byte that is not part of a character becomes U+FFFD. */
-void buffer_append_json_text(struct buffer *buffer, struct slice text);
 /* Percent-encodes all but letters, digits and the given punctuation. */
 void buffer_append_percent_encoded(struct buffer *buffer, struct slice text, const char *punctuation);
 /* Quoted, where needed, as one word for a POSIX shell. */

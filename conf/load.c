@@ -19,8 +19,8 @@ enum {
 static struct policy *policy_with_defaults(void) {
     struct policy *policy = memory_new(sizeof *policy);
     struct arena *arena = &policy->arena;
-    policy->echoes = matcher_new();
-    policy->nothing = (struct profile){.name = "", .matcher = matcher_new()};
+    policy->credentials_by_host = matcher_new();
+    policy->empty_profile = (struct profile){.name = "", .matcher = matcher_new()};
     policy->vault.identity = "";
     policy->drain_ms = DEFAULT_DRAIN_MS;
     policy->memory = DEFAULT_MEMORY;
@@ -99,8 +99,8 @@ void policy_free(struct policy *policy) {
         return;
     vector_each (profile, &policy->profiles)
         matcher_free((*profile)->matcher);
-    matcher_free(policy->echoes);
-    matcher_free(policy->nothing.matcher);
+    matcher_free(policy->credentials_by_host);
+    matcher_free(policy->empty_profile.matcher);
     table_free(&policy->profiles_by_name);
     table_free(&policy->secrets_by_name);
     arena_free(&policy->arena);

@@ -51,7 +51,7 @@ static bool read_own_keys(struct loader *loader, const struct node *node) {
 static void open_for_learning(struct loader *loader) {
     struct rule *rule = arena_new(loader->arena, sizeof *rule);
     *rule = (struct rule){.url = "--learn", .place = {.file = "--learn"}};
-    matcher_set_open_rule(loader->profile->matcher, loader->profile->open_rule = rule);
+    matcher_set_open_rule(loader->profile->matcher, loader->profile->learn_rule = rule);
 }
 
 static bool read_profile(struct loader *loader, const char *name, const char *base, const struct node *node) {

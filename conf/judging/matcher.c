@@ -129,8 +129,8 @@ static struct verdict judge_normalized(const struct matcher *matcher, const stru
                      normalization_apply(url->path, steps, scratch));
         allow.best = preset.best ? preset.best : allow.best;
     }
-    if (allow.best || (matcher->open_rule && !(allow.with_other_methods && allow.with_other_methods->body)))
-        return (struct verdict){REASON_NONE, allow.best ? allow.best : matcher->open_rule};
+    if (allow.best || (matcher->learn_rule && !(allow.with_other_methods && allow.with_other_methods->body)))
+        return (struct verdict){REASON_NONE, allow.best ? allow.best : matcher->learn_rule};
     return (struct verdict){allow.with_other_methods ? REASON_METHOD : REASON_NO_RULE,
                             allow.with_other_methods};
 }
@@ -179,8 +179,8 @@ static struct verdict judge_site(const struct patterns *patterns, const struct o
 }
 
 static struct verdict open_if_learning(const struct matcher *matcher, struct verdict verdict) {
-    return verdict.reason == REASON_NO_RULE && matcher->open_rule
-               ? (struct verdict){REASON_NONE, matcher->open_rule}
+    return verdict.reason == REASON_NO_RULE && matcher->learn_rule
+               ? (struct verdict){REASON_NONE, matcher->learn_rule}
                : verdict;
 }
 
@@ -238,7 +238,7 @@ const struct tcp_hosts *matcher_tcp_hosts(const struct matcher *matcher) {
 }
 
 bool matcher_uses_port(const struct matcher *matcher, uint16_t port) {
-    return matcher->open_rule || matcher->ports[port / 8] & 1 << port % 8;
+    return matcher->learn_rule || matcher->ports[port / 8] & 1 << port % 8;
 }
 
 bool matcher_visit_credentials(const struct matcher *matcher, const struct host *host,

@@ -173,7 +173,7 @@ void matcher_add_credential(struct matcher *matcher, const struct rule_url *pars
 }
 
 void matcher_set_open_rule(struct matcher *matcher, const struct rule *rule) {
-    matcher->open_rule = rule;
+    matcher->learn_rule = rule;
 }
 
 static bool add_deny_rule(struct matcher *matcher, struct host_pattern *pattern, struct rule *rule,

@@ -40,7 +40,7 @@ struct matcher {
     bool has_passthrough;
     bool has_tunnels;
     bool has_body_rules;
-    const struct rule *open_rule;
+    const struct rule *learn_rule;
     struct tcp_hosts tcp_hosts;
     uint8_t ports[(UINT16_MAX + 1) / 8]; /* a bit for each port that a rule allows for HTTP or TLS */
 };

@@ -136,7 +136,7 @@ bool written_rule_add(struct loader *loader, const struct written_rule *written,
         return false;
     }
     if (rule->credential)
-        matcher_add_credential(loader->policy->echoes, &parsed, rule->credential);
+        matcher_add_credential(loader->policy->credentials_by_host, &parsed, rule->credential);
     const struct origin *origin = &parsed.url.origin;
     if (effect == RULE_ALLOW && host_is_local(&origin->host) &&
         (origin->scheme == SCHEME_TCP || written->is_mirror) &&

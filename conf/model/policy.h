@@ -22,11 +22,11 @@ enum {
 #define GRANTED_PROFILE_PREFIX "+"
 
 /* A file that is made inside each sandbox. Texts for the same path are joined. */
-struct made_file {
+struct generated_file {
     const char *path;
     const char *text;
 };
-typedef VECTOR(struct made_file) made_file_vector;
+typedef VECTOR(struct generated_file) generated_file_vector;
 
 /* What one sandbox or token may do. */
 struct profile {
@@ -35,12 +35,12 @@ struct profile {
     struct matcher *matcher;
     rule_vector allow;
     rule_vector deny;
-    const struct rule *open_rule; /* under --learn, it allows what no other rule matches */
-    string_vector placeholders;   /* NAME=VALUE */
-    port_vector host_ports;       /* the ports of a sandbox's localhost that lead to the proxy */
+    const struct rule *learn_rule; /* under --learn, it allows what no other rule matches */
+    string_vector placeholders;    /* NAME=VALUE */
+    port_vector host_ports;        /* the ports of a sandbox's localhost that lead to the proxy */
     struct sandbox_settings sandbox;
     struct sandbox_settings preset_sandbox; /* what presets add; `sandbox` overrides it */
-    made_file_vector files;
+    generated_file_vector files;
 };
 
 struct listen_address {
@@ -85,15 +85,16 @@ struct policy {
     struct arena arena;
     struct profile *main;
     VECTOR(struct profile *) profiles; /* `main`, the named ones, then one for each sandbox with a grant */
-    struct profile nothing;            /* has no rules; for a tenant whose profile is gone */
+    struct profile empty_profile;      /* has no rules; for a tenant whose profile is gone */
     struct table profiles_by_name;
-    struct matcher *echoes; /* all profiles' credentials by host, to mask in that host's replies */
+    struct matcher
+        *credentials_by_host; /* all profiles' credentials by host, to mask in that host's replies */
     VECTOR(struct secret *) secrets;
     struct table secrets_by_name;
     VECTOR(const struct credential *) credentials;
     VECTOR(struct policy_test) tests;
-    string_vector findings;  /* see struct policy_source */
-    string_vector consulted; /* the paths of the tools' settings that `findings` came from */
+    string_vector findings;            /* see struct policy_source */
+    string_vector tool_settings_paths; /* the paths of the tools' settings that `findings` came from */
     struct vault_settings vault;
     struct upstream_settings upstream;
     VECTOR(struct listen_address) listen;

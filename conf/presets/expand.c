@@ -266,6 +266,7 @@ void presets_finish(struct loader *loader) {
                                         "[url \"https://%s/\"]\n\tinsteadOf = git@%s:\n\tinsteadOf = "
                                         "ssh://git@%s/\n\tinsteadOf = ssh://git@%s:22/\n",
                                         *name, *name, *name, *name);
-        vector_push(loader->arena, &loader->profile->files, ((struct made_file){"/etc/gitconfig", text}));
+        vector_push(loader->arena, &loader->profile->files,
+                    ((struct generated_file){"/etc/gitconfig", text}));
     }
 }

@@ -41,5 +41,5 @@ void service_fields_inherit(struct loader *loader, const service_fields_vector *
         auth.form_field = fields->form_field;
     auth.masked_field = auth.masked_field ? auth.masked_field : fields->masked_field;
     rule->credential = credential_intern(loader, auth.parts[PART_SECRET], &auth);
-    matcher_add_credential(loader->policy->echoes, &parsed, rule->credential);
+    matcher_add_credential(loader->policy->credentials_by_host, &parsed, rule->credential);
 }

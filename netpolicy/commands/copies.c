@@ -60,7 +60,7 @@ static bool show(const struct review *review, bool is_stat, bool is_json, struct
     struct json_writer json = {&out};
     json_begin_object(&json);
     json_write_string(JSON_KEY(&json, "name"), review->copy->name);
-    listing_write_changes(&json, review);
+    describe_write_json(&json, review);
     json_write_text(JSON_KEY(&json, "patch"), buffer_slice(&patch));
     json_end_object(&json);
     puts(buffer_string(&out));

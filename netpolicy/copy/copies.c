@@ -185,18 +185,19 @@ static void keep_or_remove(struct copy *copy, struct notices *notices, struct co
                         "%s", history->loss);
     bool is_empty = is_reviewed && review_is_empty(&review);
     bool is_removed = is_empty && store_remove(copy, &error);
-    buffer_append_format(&report->json, "{\"name\":\"%s\",\"kept\":%s,", copy->name,
-                         is_removed ? "false" : "true");
+    struct json_writer json = {&report->json};
+    json_begin_object(&json);
+    json_write_string(JSON_KEY(&json, "name"), copy->name);
+    json_write_boolean(JSON_KEY(&json, "kept"), !is_removed);
     if (is_reviewed && is_empty == is_removed) {
-        describe_append_json(&review, &report->json);
+        describe_write_json(&json, &review);
         if (!is_removed)
             describe(&review, report);
     } else {
-        buffer_append(&report->json, SLICE("\"error\":"));
-        buffer_append_json_text(&report->json, slice_of(error.text));
+        json_write_string(JSON_KEY(&json, "error"), error.text);
         say(report, arena_format(&copy->arena, "the copy is kept: %s", error.text));
     }
-    buffer_append_byte(&report->json, '}');
+    json_end_object(&json);
     if (!is_removed)
         buffer_append_format(&report->text,
                              "    netpolicy diff %s\n    netpolicy accept %s\n    netpolicy discard %s\n",

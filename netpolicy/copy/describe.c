@@ -63,61 +63,51 @@ void describe_print_notes(const struct review *review) {
     }
 }
 
-static void append_comma(struct buffer *out) {
-    if (!slice_ends_with(buffer_slice(out), SLICE("[")))
-        buffer_append_byte(out, ',');
+static void write_git_item(struct json_writer *json, const struct history *history, const char *id,
+                           struct slice key, const char *text) {
+    json_begin_object(json);
+    json_write_string(JSON_KEY(json, "repository"), history->repository->checkout);
+    json_write_text(JSON_KEY(json, "id"), slice_of(id));
+    json_write_text(json_write_key(json, key), slice_of(text));
+    json_end_object(json);
 }
 
-static void append_item(struct buffer *out, const struct history *history, const char *id, const char *key,
-                        const char *text) {
-    append_comma(out);
-    buffer_append(out, SLICE("{\"repository\":"));
-    buffer_append_json_text(out, slice_of(history->repository->checkout));
-    buffer_append(out, SLICE(",\"id\":"));
-    buffer_append_json_text(out, slice_of(id));
-    buffer_append_format(out, ",\"%s\":", key);
-    buffer_append_json_text(out, slice_of(text));
-    buffer_append_byte(out, '}');
-}
-
-static const char *boolean(bool value) {
-    return value ? "true" : "false";
-}
-
-static void append_files(const struct review *review, struct buffer *out) {
+static void write_files(struct json_writer *json, const struct review *review) {
     size_t ignored = 0;
-    buffer_append(out, SLICE("\"files\":["));
+    json_begin_array(JSON_KEY(json, "files"));
     vector_each (change, &review->changes) {
         if (change->is_implied || (change->ignored && ++ignored > IGNORED_IN_JSON))
             continue;
-        append_comma(out);
-        buffer_append(out, SLICE("{\"path\":"));
-        buffer_append_json_text(out, slice_of(copy_shown_path(review->copy, change->path)));
         const char *kind = !change->after ? "deleted" : change->before ? "modified" : "added";
-        buffer_append_format(out, ",\"change\":\"%s\",\"ignored\":%s,\"hidden\":%s,\"needs_yes\":%s}", kind,
-                             boolean(change->ignored), boolean(change->is_hidden), boolean(change->guarded));
+        json_begin_object(json);
+        json_write_string(JSON_KEY(json, "path"), copy_shown_path(review->copy, change->path));
+        json_write_string(JSON_KEY(json, "change"), kind);
+        json_write_boolean(JSON_KEY(json, "ignored"), change->ignored);
+        json_write_boolean(JSON_KEY(json, "hidden"), change->is_hidden);
+        json_write_boolean(JSON_KEY(json, "needs_yes"), change->guarded);
+        json_end_object(json);
     }
-    buffer_append_format(out, "],\"ignored_count\":%zu", ignored);
+    json_end_array(json);
+    json_write_number(JSON_KEY(json, "ignored_count"), ignored);
 }
 
-void describe_append_json(const struct review *review, struct buffer *out) {
-    buffer_append(out, SLICE("\"commits\":["));
+void describe_write_json(struct json_writer *json, const struct review *review) {
+    json_begin_array(JSON_KEY(json, "commits"));
     vector_each (history, &review->histories)
         vector_each (commit, &history->commits)
-            append_item(out, history, commit->id, "subject", commit->subject);
-    buffer_append(out, SLICE("],\"refs\":["));
+            write_git_item(json, history, commit->id, SLICE("subject"), commit->subject);
+    json_end_array(json);
+    json_begin_array(JSON_KEY(json, "refs"));
     vector_each (history, &review->histories)
         vector_each (tip, &history->tips)
-            append_item(out, history, tip->object, "name", tip->name);
-    buffer_append(out, SLICE("],"));
-    append_files(review, out);
-    buffer_append(out, SLICE(",\"problems\":["));
+            write_git_item(json, history, tip->object, SLICE("name"), tip->name);
+    json_end_array(json);
+    write_files(json, review);
+    json_begin_array(JSON_KEY(json, "problems"));
     vector_each (history, &review->histories)
-        if (history->problem || history->remark) {
-            append_comma(out);
-            buffer_append_json_text(out, slice_of(describe_problem(review->copy, history)));
-        }
-    buffer_append_byte(out, ']');
+        if (history->problem || history->remark)
+            json_write_string(json, describe_problem(review->copy, history));
+    json_end_array(json);
 }
 
 void describe_print_paths(struct copy *copy, FILE *stream, const char *heading, const string_vector *paths) {

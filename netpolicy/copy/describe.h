@@ -1,6 +1,7 @@
 /* Puts a review into words, and into JSON. */
 #pragma once
 
+#include "base/json_writer.h"
 #include "netpolicy/copy/review.h"
 
 #include <stdio.h>
@@ -8,7 +9,7 @@
 /* Such as "2 commits, 3 changed files (1 deleted) and 1 ignored file". */
 const char *describe_briefly(const struct review *review);
 /* The members "commits", "refs", "files" and "problems", without braces. */
-void describe_append_json(const struct review *review, struct buffer *out);
+void describe_write_json(struct json_writer *json, const struct review *review);
 const char *describe_count(struct arena *arena, size_t count, const char *noun);
 /* Why a part of a repository cannot be accepted, or NULL. */
 const char *describe_problem(struct copy *copy, const struct history *history);

@@ -50,12 +50,6 @@ void listing_print(void) {
     }
 }
 
-void listing_write_changes(struct json_writer *json, const struct review *review) {
-    AUTO_BUFFER struct buffer members = {0};
-    describe_append_json(review, &members);
-    json_write_raw(json, buffer_slice(&members));
-}
-
 static bool write_details(struct json_writer *json, struct copy *copy, struct error *error) {
     json_write_number(JSON_KEY(json, "age_seconds"), age_of(copy));
     json_write_number(JSON_KEY(json, "size_bytes"), size_of(copy));
@@ -67,7 +61,7 @@ static bool write_details(struct json_writer *json, struct copy *copy, struct er
     AUTO_REVIEW struct review review = {0};
     if (!review_make(&review, copy, error))
         return false;
-    listing_write_changes(json, &review);
+    describe_write_json(json, &review);
     return true;
 }
 

@@ -7,5 +7,3 @@
 void listing_print(void);
 /* Writes an array with an object for each copy. */
 void listing_write_json(struct json_writer *json);
-/* Writes a copy's commits, refs, files and problems as members of the open object. */
-void listing_write_changes(struct json_writer *json, const struct review *review);

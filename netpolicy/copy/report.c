@@ -8,8 +8,8 @@ void copy_report_print(const struct copy_report *report) {
     descriptor_write(STDERR_FILENO, buffer_slice(&report->text)); /* a failure here has nowhere to go */
 }
 
-void copy_report_append_json(const struct copy_report *report, struct buffer *out) {
-    buffer_append(out, buffer_length(&report->json) ? buffer_slice(&report->json) : SLICE("null"));
+void copy_report_write_json(struct json_writer *json, const struct copy_report *report) {
+    json_write_raw(json, buffer_length(&report->json) ? buffer_slice(&report->json) : SLICE("null"));
 }
 
 void copy_report_free(struct copy_report *report) {

@@ -66,17 +66,16 @@ void notices_print(const struct notices *notices) {
     }
 }
 
-void notices_append_json(const struct notices *notices, struct buffer *out) {
-    buffer_append_byte(out, '[');
+void notices_write_json(struct json_writer *json, const struct notices *notices) {
+    json_begin_array(json);
     vector_each (notice, &notices->items) {
-        buffer_append_format(out, "%s{\"kind\":\"%s\",\"path\":", notice == notices->items.items ? "" : ",",
-                             kind_names[notice->kind]);
-        buffer_append_json_text(out, slice_of(notice->path));
-        buffer_append(out, SLICE(",\"message\":"));
-        buffer_append_json_text(out, slice_of(notice->text));
-        buffer_append_byte(out, '}');
+        json_begin_object(json);
+        json_write_string(JSON_KEY(json, "kind"), kind_names[notice->kind]);
+        json_write_text(JSON_KEY(json, "path"), slice_of(notice->path));
+        json_write_string(JSON_KEY(json, "message"), notice->text);
+        json_end_object(json);
     }
-    buffer_append_byte(out, ']');
+    json_end_array(json);
 }
 
 void notices_free(struct notices *notices) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/json_writer.h"
 #include "base/table.h"
 
 enum notice_kind {
@@ -34,5 +35,5 @@ void notices_add(struct notices *notices, enum notice_kind kind, const char *pat
 void notices_keep_only(struct notices *notices, enum notice_kind kind);
 /* Notices that differ only in their path share a line. */
 void notices_print(const struct notices *notices);
-void notices_append_json(const struct notices *notices, struct buffer *out);
+void notices_write_json(struct json_writer *json, const struct notices *notices);
 void notices_free(struct notices *notices);

@@ -114,7 +114,7 @@ static bool has_doubtful_link(const struct survey *survey, const char *path) {
     return false;
 }
 
-static bool pass_file(const struct survey *survey, made_file_vector *files, const char *path,
+static bool pass_file(const struct survey *survey, generated_file_vector *files, const char *path,
                       const char *usual_name, const char *inside, struct error *error) {
     struct arena *arena = survey->arena;
     const char *home = location_home(arena);
@@ -130,13 +130,14 @@ static bool pass_file(const struct survey *survey, made_file_vector *files, cons
         !file_read_optional_text(path, LIST_SIZE_LIMIT, &text, error))
         return false;
     if (buffer_length(&text))
-        made_files_add(arena, files, inside, slice_of(arena_format(arena, "%s\n", buffer_string(&text))));
+        generated_files_add(arena, files, inside,
+                            slice_of(arena_format(arena, "%s\n", buffer_string(&text))));
     return true;
 }
 
 /* Without these ignore rules, `git add -A` would commit the empty file that stands in for a secret, or a
  * placeholder. */
-static void ignore_stand_ins(const struct survey *survey, made_file_vector *files) {
+static void ignore_stand_ins(const struct survey *survey, generated_file_vector *files) {
     AUTO_BUFFER struct buffer text = {0};
     vector_each (path, &survey->unaddable) {
         for (const char *at = *path; *at; at++)
@@ -144,10 +145,10 @@ static void ignore_stand_ins(const struct survey *survey, made_file_vector *file
         buffer_append_byte(&text, '\n');
     }
     if (buffer_length(&text))
-        made_files_add(survey->arena, files, IGNORE_FILE, buffer_slice(&text));
+        generated_files_add(survey->arena, files, IGNORE_FILE, buffer_slice(&text));
 }
 
-bool git_settings_add(struct git_run *question, const struct survey *survey, made_file_vector *files,
+bool git_settings_add(struct git_run *question, const struct survey *survey, generated_file_vector *files,
                       struct error *error) {
     AUTO_BUFFER struct buffer answer = {.is_secret = true};
     if (question->capture.pid && !git_finish(question, &answer, error) && survey->has_repository)
@@ -173,9 +174,9 @@ bool git_settings_add(struct git_run *question, const struct survey *survey, mad
     buffer_append(&text, global.signs ? SLICE(NO_SIGNING) : SLICE(""));
     if (global.template) {
         buffer_append(&text, SLICE("[commit]\n\ttemplate = " TEMPLATE_FILE "\n"));
-        made_files_add(survey->arena, files, TEMPLATE_FILE, SLICE(""));
+        generated_files_add(survey->arena, files, TEMPLATE_FILE, SLICE(""));
     }
-    made_files_add(survey->arena, files, SANDBOX_GIT_SETTINGS, buffer_slice(&text));
+    generated_files_add(survey->arena, files, SANDBOX_GIT_SETTINGS, buffer_slice(&text));
     bool is_passed =
         pass_file(survey, files, global.ignore, "ignore", IGNORE_FILE, error) &&
         pass_file(survey, files, global.attributes, "attributes", ATTRIBUTES_FILE, error) &&

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "netpolicy/git/run.h"
-#include "netpolicy/rootfs/made_files.h"
+#include "netpolicy/rootfs/generated_files.h"
 #include "netpolicy/survey/findings.h"
 
 /* Starts git to list the caller's settings, while the launch goes on. Git itself is asked because includes
@@ -10,5 +10,5 @@
 void git_settings_ask(struct git_run *question);
 /* Adds the settings files to `files`. Call this after the survey, even if that failed. It returns false if
  * git cannot read the caller's settings. */
-bool git_settings_add(struct git_run *question, const struct survey *survey, made_file_vector *files,
+bool git_settings_add(struct git_run *question, const struct survey *survey, generated_file_vector *files,
                       struct error *error);

@@ -34,7 +34,7 @@ static void append_harmless(const char *path, struct buffer *out) {
     }
 }
 
-static void add_version(struct arena *arena, made_file_vector *files, const char *folder) {
+static void add_version(struct arena *arena, generated_file_vector *files, const char *folder) {
     AUTO_BUFFER struct buffer settings = {0};
     const char *path = path_absolute(arena, folder, "php.ini");
     glob_t parts = {0};
@@ -43,10 +43,10 @@ static void add_version(struct arena *arena, made_file_vector *files, const char
     for (size_t i = 0; i < parts.gl_pathc; i++)
         append_harmless(parts.gl_pathv[i], &settings);
     globfree(&parts);
-    made_files_add(arena, files, path, buffer_slice(&settings));
+    generated_files_add(arena, files, path, buffer_slice(&settings));
 }
 
-void php_add_settings(struct arena *arena, made_file_vector *files) {
+void php_add_settings(struct arena *arena, generated_file_vector *files) {
     glob_t versions = {0};
     glob("/etc/php/*/cli", 0, NULL, &versions);
     for (size_t i = 0; i < versions.gl_pathc; i++)

@@ -3,6 +3,6 @@
  */
 #pragma once
 
-#include "netpolicy/rootfs/made_files.h"
+#include "netpolicy/rootfs/generated_files.h"
 
-void php_add_settings(struct arena *arena, made_file_vector *files);
+void php_add_settings(struct arena *arena, generated_file_vector *files);

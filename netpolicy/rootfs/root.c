@@ -1,6 +1,7 @@
 #include "netpolicy/rootfs/root.h"
 
 #include "base/file.h"
+#include "base/json_writer.h"
 #include "certs/bundle.h"
 #include "netpolicy/limits/limits.h"
 #include "netpolicy/mounts/covers.h"
@@ -22,7 +23,7 @@
 static const struct {
     const char *path;
     const char *content;
-} made_files[] = {
+} generated_files[] = {
     {"/etc/passwd",
      "root:x:0:0::/root:/usr/sbin/nologin\n" SANDBOX_USER ":x:1000:1000::" SANDBOX_HOME ":/bin/sh\n"
      "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n"},
@@ -133,8 +134,8 @@ bool root_build(const struct root *root, struct error *error) {
     is_built = is_built && make_private_folders(root, error) && cover_proc_files(root, error);
     for (size_t i = 0; i < COUNT_OF(made_links) && is_built; i++)
         is_built = make_link(made_links[i].text, made_links[i].path, error);
-    for (size_t i = 0; i < COUNT_OF(made_files) && is_built; i++)
-        is_built = make_file(made_files[i].path, slice_of(made_files[i].content), error);
+    for (size_t i = 0; i < COUNT_OF(generated_files) && is_built; i++)
+        is_built = make_file(generated_files[i].path, slice_of(generated_files[i].content), error);
     vector_each (file, &root->files)
         is_built = is_built && make_file(file->path, slice_of(file->text), error);
     for (size_t i = 1; i < bundle_path_count && is_built; i++)
@@ -145,10 +146,16 @@ bool root_build(const struct root *root, struct error *error) {
 /* Chromium has its own roots, and takes more only from a policy. */
 static bool make_browser_policy(struct slice pem, struct error *error) {
     AUTO_BUFFER struct buffer policy = {0};
-    buffer_append(&policy, SLICE("{\"CACertificates\": [\""));
+    AUTO_BUFFER struct buffer base64 = {0};
     for (struct slice line; (line = slice_take_word(&pem, "\n")).length;)
-        buffer_append(&policy, line.data[0] == '-' ? SLICE("") : line);
-    buffer_append(&policy, SLICE("\"]}\n"));
+        buffer_append(&base64, line.data[0] == '-' ? SLICE("") : line);
+    struct json_writer json = {.out = &policy, .is_spaced = true};
+    json_begin_object(&json);
+    json_begin_array(JSON_KEY(&json, "CACertificates"));
+    json_write_text(&json, buffer_slice(&base64));
+    json_end_array(&json);
+    json_end_object(&json);
+    buffer_append_byte(&policy, '\n');
     return make_file("/etc/chromium/policies/managed/credproxy.json", buffer_slice(&policy), error) &&
            make_link("../chromium", "/etc/opt/chrome", error) &&
            make_link("../chromium", "/etc/opt/chrome_for_testing", error);

@@ -3,15 +3,15 @@
 
 #include "base/control.h"
 #include "base/slice.h"
-#include "netpolicy/rootfs/made_files.h"
+#include "netpolicy/rootfs/generated_files.h"
 #include "netpolicy/rootfs/search_path.h"
 
 struct root {
     struct arena *arena;
     const struct sandbox_settings *settings;
     const struct mounts *mounts;
-    made_file_vector files; /* with distinct paths */
-    int packaged;           /* from packaged_add_mount() */
+    generated_file_vector files; /* with distinct paths */
+    int packaged;                /* from packaged_add_mount() */
     struct search_path search_path;
 };
 

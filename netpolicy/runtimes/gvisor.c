@@ -1,6 +1,7 @@
 #include "netpolicy/runtimes/gvisor.h"
 
 #include "base/file.h"
+#include "base/json_writer.h"
 #include "base/process.h"
 #include "netpolicy/limits/limits.h"
 #include "netpolicy/network/guest_guard.h"
@@ -17,6 +18,7 @@
 #define PRELOAD "/etc/netpolicy-guest.so"
 #define RUNSC_PATH "/usr/local/bin:/usr/bin"
 #define ORDERS GVISOR_FOLDER "/shown/orders"
+#define MOUNT_OPTIONS "nosuid,nodev"
 #define GUEST_INTERFACE "eth0"
 
 enum {
@@ -82,56 +84,74 @@ bool gvisor_make_files(struct error *error) {
            file_write("/etc/ld.so.preload", 0644, SLICE(PRELOAD "\n"), error);
 }
 
-static void append_mount(struct buffer *out, const char *type, const char *source, const char *target,
-                         const char *options) {
-    buffer_append_format(out, ",{\"type\":\"%s\",\"options\":[\"nosuid\",\"nodev\"%s],\"source\":", type,
-                         options);
-    buffer_append_json_text(out, slice_of(source));
-    buffer_append(out, SLICE(",\"destination\":"));
-    buffer_append_json_text(out, slice_of(target));
-    buffer_append_byte(out, '}');
+/* `options` has commas between them. */
+static void write_mount(struct json_writer *json, const char *type, const char *source, const char *target,
+                        const char *options) {
+    json_begin_object(json);
+    json_write_string(JSON_KEY(json, "type"), type);
+    json_begin_array(JSON_KEY(json, "options"));
+    for (struct slice rest = slice_of(options), option; (option = slice_take_word(&rest, ",")).length;)
+        json_write_text(json, option);
+    json_end_array(json);
+    json_write_string(JSON_KEY(json, "source"), source);
+    json_write_string(JSON_KEY(json, "destination"), target);
+    json_end_object(json);
 }
 
 /* gVisor caches what it has seen of the root, but checks a separate mount afresh on each use. So each folder
  * that can change is listed as a mount. */
-static void append_mounts(const struct guest *guest, struct buffer *out) {
+static void write_mounts(struct json_writer *json, const struct guest *guest) {
     static const char *const private_folders[] = {"/tmp", "/run", SANDBOX_HOME, SANDBOX_WORKSPACE};
-    const char *noexec = guest->settings->amounts[AMOUNT_NOEXEC] == NOEXEC_ON ? ",\"noexec\"" : "";
-    buffer_append(out,
-                  SLICE("\"mounts\":[{\"type\":\"proc\",\"source\":\"proc\",\"destination\":\"/proc\"}"));
-    append_mount(out, "bind", GVISOR_FOLDER "/shown", GVISOR_FOLDER, "");
-    append_mount(out, "tmpfs", "tmpfs", "/dev/shm",
-                 arena_format(guest->arena, ",\"mode=1777\",\"size=%" PRIu64 "\"%s",
-                              limits_private_folder_size(guest->settings), noexec));
+    const char *noexec = guest->settings->amounts[AMOUNT_NOEXEC] == NOEXEC_ON ? ",noexec" : "";
+    json_begin_array(json);
+    write_mount(json, "proc", "proc", "/proc", "");
+    write_mount(json, "bind", GVISOR_FOLDER "/shown", GVISOR_FOLDER, MOUNT_OPTIONS);
+    write_mount(json, "tmpfs", "tmpfs", "/dev/shm",
+                arena_format(guest->arena, MOUNT_OPTIONS ",mode=1777,size=%" PRIu64 "%s",
+                             limits_private_folder_size(guest->settings), noexec));
     for (size_t i = 0; i < COUNT_OF(private_folders); i++) {
         bool is_replaced = false;
         vector_each (mount, guest->mounts)
             is_replaced |= path_below(mount->target, private_folders[i]) != NULL;
         if (!is_replaced)
-            append_mount(out, "bind", private_folders[i], private_folders[i],
-                         arena_format(guest->arena, ",\"rbind\"%s", noexec));
+            write_mount(json, "bind", private_folders[i], private_folders[i],
+                        arena_format(guest->arena, MOUNT_OPTIONS ",rbind%s", noexec));
     }
     vector_each (mount, guest->mounts)
         if (!mount->is_implied)
-            append_mount(out, "bind", mount->target, mount->target,
-                         mount->kind == MOUNT_WRITABLE ? ",\"rbind\"" : ",\"rbind\",\"ro\"");
-    buffer_append_byte(out, ']');
+            write_mount(json, "bind", mount->target, mount->target,
+                        mount->kind == MOUNT_WRITABLE ? MOUNT_OPTIONS ",rbind" : MOUNT_OPTIONS ",rbind,ro");
+    json_end_array(json);
+}
+
+static void write_process(struct json_writer *json, const struct guest *guest) {
+    json_begin_object(json);
+    json_write_boolean(JSON_KEY(json, "terminal"), guest->has_terminal);
+    json_write_boolean(JSON_KEY(json, "noNewPrivileges"), true);
+    json_begin_object(JSON_KEY(json, "user"));
+    json_write_number(JSON_KEY(json, "uid"), INSIDE_ID);
+    json_write_number(JSON_KEY(json, "gid"), INSIDE_ID);
+    json_end_object(json);
+    json_write_string(JSON_KEY(json, "cwd"), guest->working_directory);
+    json_begin_array(JSON_KEY(json, "args"));
+    json_write_string(json, SANDBOX_INIT);
+    json_write_string(json, "init");
+    json_write_string(json, ORDERS_FLAG GVISOR_FOLDER "/orders");
+    json_end_array(json);
+    json_end_object(json);
 }
 
 /* An OCI runtime configuration. */
-static void append_configuration(const struct guest *guest, struct buffer *out) {
-    buffer_append_format(
-        out,
-        "{\"ociVersion\":\"1.0.2\",\"hostname\":\"sandbox\",\"root\":{\"path\":\"/\",\"readonly\":true},"
-        "\"linux\":{\"namespaces\":[{\"type\":\"pid\"},{\"type\":\"mount\"},{\"type\":\"network\",\"path\":"
-        "\"/proc/1/ns/net\"}]},"
-        "\"process\":{\"terminal\":%s,\"noNewPrivileges\":true,\"user\":{\"uid\":%d,\"gid\":%d},\"cwd\":",
-        guest->has_terminal ? "true" : "false", INSIDE_ID, INSIDE_ID);
-    buffer_append_json_text(out, slice_of(guest->working_directory));
-    buffer_append(
-        out, SLICE(",\"args\":[\"" SANDBOX_INIT "\",\"init\",\"" ORDERS_FLAG GVISOR_FOLDER "/orders\"]},"));
-    append_mounts(guest, out);
-    buffer_append_byte(out, '}');
+static void write_configuration(struct json_writer *json, const struct guest *guest) {
+    json_begin_object(json);
+    json_write_string(JSON_KEY(json, "ociVersion"), "1.0.2");
+    json_write_string(JSON_KEY(json, "hostname"), "sandbox");
+    json_write_raw(JSON_KEY(json, "root"), SLICE("{\"path\":\"/\",\"readonly\":true}"));
+    json_write_raw(JSON_KEY(json, "linux"), SLICE("{\"namespaces\":[{\"type\":\"pid\"},{\"type\":\"mount\"},"
+                                                  "{\"type\":\"network\",\"path\":\"/proc/1/ns/net\"}]}"));
+    write_process(JSON_KEY(json, "process"), guest);
+    write_mounts(JSON_KEY(json, "mounts"), guest);
+    json_end_object(json);
 }
 
 static void copy_ports(const port_vector *ports, uint16_t *list) {
@@ -146,7 +166,7 @@ bool gvisor_prepare(const struct guest *guest, struct job_orders job, struct err
 
     copy_ports(guest->host_ports, orders.host_ports);
     copy_ports(guest->published, orders.published);
-    append_configuration(guest, &configuration);
+    write_configuration(&(struct json_writer){&configuration}, guest);
     orders_pack(orders, (const char *const *)guest->command, guest->environment, &text);
 
     if (setresgid(0, 0, 0) < 0 || setresuid(0, 0, 0) < 0 ||

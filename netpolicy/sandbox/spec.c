@@ -1,6 +1,6 @@
 #include "netpolicy/sandbox/spec.h"
 
-#include "netpolicy/rootfs/made_files.h"
+#include "netpolicy/rootfs/generated_files.h"
 
 static string_vector *list_for(struct sandbox_spec *spec, enum control_type type) {
     if (type == CONTROL_SPEC_PLACEHOLDER)
@@ -52,7 +52,7 @@ bool spec_receive(int proxy, const char *profile, const char *network, struct ar
         } else if (spec_read_guarded_path(arena, &term, &guarded)) {
             vector_push(arena, &spec->guarded, guarded);
         } else if (term.type == CONTROL_SPEC_FILE) {
-            made_files_add(arena, &spec->files, value, term.fields[1]);
+            generated_files_add(arena, &spec->files, value, term.fields[1]);
         } else if (term.type == CONTROL_SPEC_HOST_PORT && port_parse(term.fields[0], &port)) {
             vector_push(arena, &spec->host_ports, port);
         } else if (!take_setting(arena, &spec->settings, &term)) {

@@ -10,7 +10,7 @@ struct sandbox_spec {
     string_vector placeholders; /* NAME=VALUE */
     string_vector secret_variables;
     guarded_path_vector guarded;
-    made_file_vector files;
+    generated_file_vector files;
     port_vector host_ports;
 };
 

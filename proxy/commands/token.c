@@ -75,7 +75,7 @@ static bool revoke_token(const struct policy *policy, struct arena *arena, struc
             continue;
         return token_store_remove(policy->state, &token->digest, error) &&
                (tell_proxy(policy, error) ||
-                fail_within(error, "the token is deleted, but works until the proxy restarts"));
+                fail_within(error, "the token is deleted, but may work until the proxy restarts"));
     }
     return fail(error, "there is no such token; `credproxy token list` shows the ids");
 }

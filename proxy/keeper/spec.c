@@ -85,7 +85,7 @@ static void visit_own_files(const struct visitor *visitor, const struct policy *
     string_vector defaults = location_policies(&arena);
     vector_each (path, &defaults)
         visit_path(visitor, CONTROL_SPEC_FIXED_PATH, *path, "the default policy");
-    vector_each (path, &policy->consulted)
+    vector_each (path, &policy->tool_settings_paths)
         visit_path(visitor, CONTROL_SPEC_FIXED_PATH, *path,
                    "the settings that a preset takes its hosts from");
 }
@@ -113,7 +113,7 @@ static void send_settings(struct channel *launcher, const struct sandbox_setting
                                                     control_format_number(&amount, settings->amounts[i])}});
 }
 
-static void send_file(struct channel *launcher, const struct made_file *file) {
+static void send_file(struct channel *launcher, const struct generated_file *file) {
     struct slice rest = slice_of(file->text);
     do {
         struct slice piece = slice_first(rest, CONTROL_SIZE_LIMIT / 2);

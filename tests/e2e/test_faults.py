@@ -19,6 +19,7 @@ from pathlib import Path
 
 import pytest
 from support import http2
+from support.descriptors import few_descriptors
 from support.ingress import Client, bearer
 from support.mocks import HOST, OTHER, PUBLIC_V4, in_namespace
 from support.processes import children, is_running
@@ -202,24 +203,6 @@ def test_a_dead_resolver_gives_502_until_it_is_back(site, origin, resolver, stat
 
 
 # Descriptors
-
-@contextlib.contextmanager
-def few_descriptors(site, pid, spare=0):
-    """Only the process's own user may change its limits without CAP_SYS_RESOURCE."""
-    def limit(*arguments):
-        result = site.run("prlimit", f"--pid={pid}", *arguments)
-        assert result.returncode == 0 or not is_running(pid), result.stderr
-        return result.stdout.strip()
-
-    used = set(map(int, os.listdir(f"/proc/{pid}/fd")))
-    free = (number for number in itertools.count() if number not in used)
-    before = limit("--nofile", "--noheadings", "--output=SOFT")
-    limit(f"--nofile={next(itertools.islice(free, spare, None))}:")
-    try:
-        yield
-    finally:
-        limit(f"--nofile={before}:")
-
 
 @pytest.fixture
 def watched(site, origin):

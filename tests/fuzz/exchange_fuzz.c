@@ -7,6 +7,7 @@
  * FUZZ_TRACE set, it prints what each peer received. */
 #include "base/control.h"
 #include "base/file.h"
+#include "base/json_writer.h"
 #include "base/sandbox_network.h"
 #include "proxy/common/json.h"
 #include "proxy/common/worker_protocol.h"
@@ -398,7 +399,7 @@ static void run_worker(void) {
 
 static void trace(const struct peer *peer, struct slice plain) {
     AUTO_BUFFER struct buffer text = {0};
-    buffer_append_json(&text, plain);
+    json_write_bytes(&(struct json_writer){&text}, plain);
     fprintf(stderr, "%s received %s\n", peer->port ? "an origin" : "a client", buffer_string(&text));
 }
 

@@ -67,10 +67,6 @@ bool fuzz_is_within(struct slice part, struct slice whole) {
     return !part.length || (part.data >= whole.data && part.data + part.length <= whole.data + whole.length);
 }
 
-void fuzz_collect(void *buffer, struct slice text) {
-    buffer_append(buffer, text);
-}
-
 struct policy *fuzz_load_policy(struct slice text, struct error *error) {
     return policy_load(
         &(struct policy_source){"/absent/p.yaml", "p.yaml", "/absent", text, .has_findings = true}, error);

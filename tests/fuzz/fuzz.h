@@ -21,7 +21,6 @@ struct slice fuzz_take_piece(uint64_t *seed, struct slice *text);
 char *fuzz_copy(struct slice text);
 bool fuzz_contains(struct slice text, struct slice part);
 bool fuzz_is_within(struct slice part, struct slice whole);
-void fuzz_collect(void *buffer, struct slice text);
 
 /* As the worker loads it: presets look at no file. NULL on error. */
 struct policy *fuzz_load_policy(struct slice text, struct error *error);

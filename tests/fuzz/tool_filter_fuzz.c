@@ -2,21 +2,38 @@
  * tools. Without rules, nothing changes. */
 #include "base/json_slice.h"
 #include "proxy/common/json.h"
-#include "proxy/worker/inspect/mcp.h"
+#include "proxy/worker/filters/chain.h"
 #include "tests/fuzz/inspecting.h"
 
 /* What came out before any problem. */
+struct reply {
+    struct filter_chain chain;
+    struct buffer shown;
+};
+
+static void collect(struct filter_chain *chain, struct slice data) {
+    buffer_append(&CONTAINER_OF(chain, struct reply, chain)->shown, data);
+}
+
 static struct buffer run_filter(const struct body_rules *rules, bool is_event_stream, struct slice text,
                                 uint64_t *seed) {
-    struct tool_filter filter = {is_event_stream};
-    struct buffer out = {0};
+    struct field type = {SLICE("content-type"),
+                         is_event_stream ? SLICE("text/event-stream") : SLICE("application/json"),
+                         FIELD_CONTENT_TYPE};
+    struct reply reply = {.chain = {.options.listed_tools = inspecting_rules(BODY_MCP),
+                                    .share = &(struct share){0},
+                                    .output = collect}};
+    assert(!filter_chain_open(&reply.chain,
+                              &(struct message){.status = 200, .fields = {&type, 1}, .has_body = true}));
+    reply.chain.options.listed_tools = rules; /* as after a reload */
     const char *problem = NULL;
+    size_t taken = 0;
     while (seed && text.length && !problem)
-        problem = tool_filter_feed(&filter, rules, fuzz_take_piece(seed, &text), false, fuzz_collect, &out);
+        problem = filter_chain_write(&reply.chain, fuzz_take_piece(seed, &text), false, &taken);
     if (!problem)
-        tool_filter_feed(&filter, rules, text, true, fuzz_collect, &out);
-    buffer_free(&filter.pending);
-    return out;
+        filter_chain_write(&reply.chain, text, true, &taken);
+    filter_chain_free(&reply.chain);
+    return reply.shown;
 }
 
 static void check_list(struct slice text) {

@@ -99,7 +99,8 @@ bool apt_find_mirrors(struct loader *loader, const void *unused, string_vector *
     }
     mirror_make_file(loader, "/etc/apt/apt.conf.d/sandbox", slice_of(inside_settings));
     mirror_make_file(loader, "/etc/apt/sources.list.d/sandbox.list", SLICE(""));
-    vector_push(loader->arena, &loader->policy->consulted, arena_format(loader->arena, "%s", paths[1]));
+    vector_push(loader->arena, &loader->policy->tool_settings_paths,
+                arena_format(loader->arena, "%s", paths[1]));
 
     glob_t parts = {0};
     glob(arena_format(&loader->scratch, "%s*.{list,sources}", paths[1]), GLOB_BRACE, NULL, &parts);

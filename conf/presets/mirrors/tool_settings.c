@@ -35,7 +35,7 @@ static struct slice copy_to_scratch(struct loader *loader, const struct buffer *
 
 bool mirror_read_settings(struct loader *loader, const char *path, struct slice *text) {
     AUTO_BUFFER struct buffer content = {.is_secret = true};
-    vector_push(loader->arena, &loader->policy->consulted, arena_format(loader->arena, "%s", path));
+    vector_push(loader->arena, &loader->policy->tool_settings_paths, arena_format(loader->arena, "%s", path));
     bool is_read = file_read_optional_text(path, TOOL_SETTINGS_LIMIT, &content, loader->error);
     *text = copy_to_scratch(loader, &content);
     return is_read &&
@@ -63,7 +63,7 @@ bool mirror_ask_tool(struct loader *loader, const char *const *arguments, struct
 }
 
 void mirror_make_file(struct loader *loader, const char *path, struct slice text) {
-    struct made_file file = {arena_format(loader->arena, "%s", path),
-                             arena_copy(loader->arena, text.data, text.length)};
+    struct generated_file file = {arena_format(loader->arena, "%s", path),
+                                  arena_copy(loader->arena, text.data, text.length)};
     vector_push(loader->arena, &loader->profile->files, file);
 }

@@ -57,8 +57,8 @@ static void update_masks(struct exchange *exchange) {
     exchange->masks_version = credentials_version();
     masker_keep_first(&exchange->reply.filters.masker, exchange->first_mask_count);
     exchange->reply.filters.options.is_guarded |=
-        matcher_visit_credentials(worker_policy()->echoes, &exchange->url.origin.host, credential_add_masks,
-                                  &exchange->reply.filters.masker);
+        matcher_visit_credentials(worker_policy()->credentials_by_host, &exchange->url.origin.host,
+                                  credential_add_masks, &exchange->reply.filters.masker);
     if (parent_credential(exchange)) { /* a parent's error pages quote the request */
         credential_add_masks(parent_credential(exchange), &exchange->reply.filters.masker);
         exchange->reply.filters.options.is_guarded = true;

@@ -62,7 +62,7 @@ void route_after_auditing(struct exchange *exchange) {
 
 /* A request is sent only after the log has its line. */
 static void audit_then_send(struct exchange *exchange) {
-    if (exchange->attempt.rule == exchange->tenant->profile->open_rule)
+    if (exchange->attempt.rule == exchange->tenant->profile->learn_rule)
         learning_note(exchange->tenant, exchange->request.method, &exchange->url);
     exchange_record_allowed(exchange);
     phase_await(exchange, PHASE_AUDITING);

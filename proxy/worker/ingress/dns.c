@@ -76,7 +76,7 @@ static struct entry look_up(struct tenant *tenant, const struct dns_question *qu
     struct verdict verdict = matcher_judge_host(tenant->profile->matcher, host);
     /* The sandbox's own names resolve to loopback, unless a rule names them. Localhost always does, since its
      * rules work by capturing ports on loopback. */
-    bool has_rule = !verdict.reason && verdict.rule != tenant->profile->open_rule;
+    bool has_rule = !verdict.reason && verdict.rule != tenant->profile->learn_rule;
     if (destination_is_own(host) && (!has_rule || host_is_local(host))) /* as /etc/hosts has them */
         return (struct entry){true, &loopback_v4, strcmp(host->name, SANDBOX_OWN_NAME) ? &loopback_v6 : NULL};
     if (!verdict.reason)

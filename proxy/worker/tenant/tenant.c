@@ -16,7 +16,7 @@ static void choose_profile(struct tenant *tenant) {
         tenant->access == ACCESS_NONE
             ? NULL
             : policy_profile_with_grants(policy, slice_of(tenant->profile_name), slice_of(tenant->name));
-    tenant->profile = profile ? profile : &policy->nothing;
+    tenant->profile = profile ? profile : &policy->empty_profile;
 }
 
 struct tenant *tenant_new(struct slice name, struct slice profile, enum access access) {

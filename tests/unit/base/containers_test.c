@@ -1,3 +1,4 @@
+#include "base/json_writer.h"
 #include "base/table.h"
 #include "tests/unit/support.h"
 
@@ -21,7 +22,7 @@ Test(buffer, behaves_as_a_queue) {
 
 Test(buffer, text_stays_text) {
     AUTO_BUFFER struct buffer out = {0};
-    buffer_append_json(&out, SLICE("a\"\\\n\xff"));
+    json_write_bytes(&(struct json_writer){&out}, SLICE("a\"\\\n\xff"));
     buffer_append_shell_word(&out, SLICE("it's $(x)"));
     buffer_append_percent_encoded(&out, SLICE("a/b \0"), "/");
     assert_slice(buffer_slice(&out), "\"a\\\"\\\\\\u000A\\u00FF\"'it'\\''s $(x)'a/b%20%00");

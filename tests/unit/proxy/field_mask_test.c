@@ -1,9 +1,4 @@
-#include "proxy/worker/mask/fields.h"
-#include "tests/unit/support.h"
-
-static void collect(void *out, struct slice text) {
-    buffer_append(out, text);
-}
+#include "tests/unit/proxy/filtering.h"
 
 Test(field_mask, only_the_fields_values_are_masked_however_the_text_is_split) {
     static const char *const pieces[][2] = {
@@ -20,19 +15,17 @@ Test(field_mask, only_the_fields_values_are_masked_however_the_text_is_split) {
     for (int round = 0; round < 2000; round++) {
         AUTO_BUFFER struct buffer text = {0};
         AUTO_BUFFER struct buffer expected = {0};
-        AUTO_BUFFER struct buffer out = {0};
         for (int i = 0; i < 6; i++) {
             const char *const *piece = pieces[random_below(&seed, COUNT_OF(pieces))];
             buffer_append(&text, slice_of(piece[0]));
             buffer_append(&expected, slice_of(piece[piece[1] != NULL]));
         }
-        struct field_mask *mask = field_mask_new("other key", &(struct message){0});
-        for (struct slice rest = buffer_slice(&text), piece; rest.length;
-             rest = slice_skip(rest, piece.length)) {
-            piece = slice_first(rest, 1 + random_below(&seed, 1 + (size_t)round % 40));
-            field_mask_feed(mask, piece, collect, &out);
-        }
-        field_mask_free(mask);
-        cr_assert_str_eq(buffer_string(&out), buffer_string(&expected));
+        AUTO_FILTERED struct filtered reply;
+        filtered_init(&reply);
+        reply.chain.options.masked_fields = "other key";
+        cr_assert_null(filter_chain_open(&reply.chain, &(struct message){.status = 200, .has_body = true}));
+        cr_assert_null(filtered_write(&reply, buffer_slice(&text), &seed, 1 + (size_t)round % 40));
+        cr_assert_null(filter_chain_end(&reply.chain));
+        cr_assert_str_eq(buffer_string(&reply.shown), buffer_string(&expected));
     }
 }

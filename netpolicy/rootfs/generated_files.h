@@ -4,4 +4,5 @@
 #include "conf/model/policy.h"
 
 /* Adds the text to the file with this path, or to a new one. */
-void made_files_add(struct arena *arena, made_file_vector *files, const char *path, struct slice text);
+void generated_files_add(struct arena *arena, generated_file_vector *files, const char *path,
+                         struct slice text);
