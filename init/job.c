@@ -65,8 +65,8 @@ static void become_command(const struct job *job) {
         !restore_core_limit(orders->core_limit) || !lower_limit(RLIMIT_NPROC, orders->most_processes) ||
         !lower_limit(RLIMIT_NOFILE, orders->most_files) || !lower_limit(RLIMIT_DATA, orders->most_data))
         return;
-    if (strcmp(job->words[0], PROBE_COMMAND) ==
-        0) /* it runs with no exec, which sandbox.commands may forbid */
+    /* The probe runs with no exec, since sandbox.commands may forbid that. */
+    if (strcmp(job->words[0], PROBE_COMMAND) == 0)
         probe_run(job->words + 1);
     execvp(job->words[0], job->words);
 }

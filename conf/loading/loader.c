@@ -39,6 +39,13 @@ static const char *const *names_of(struct loader *loader, const struct key *keys
     return names.items;
 }
 
+static const char *explain_odd_key(struct slice key) {
+    for (size_t i = 0; i < key.length; i++)
+        if ((unsigned char)key.data[i] >= 0x80)
+            return " (it has an odd character, perhaps a non-breaking space)";
+    return slice_has(key, ':') ? " (put a space after the colon)" : "";
+}
+
 static bool check_key(struct loader *loader, const struct node *written, const char *what,
                       const struct key *keys) {
     for (const struct key *key = keys; key->name; key++)
@@ -48,9 +55,7 @@ static bool check_key(struct loader *loader, const struct node *written, const c
         return false;
     const char *advice = suggest(loader, written->text, names_of(loader, keys));
     return reject(loader, written, "unknown key '%s' in %s%s%s", written->text, what,
-                  slice_is_word(slice_of(written->text), "_-: ")
-                      ? ""
-                      : " (it has an odd character, perhaps a non-breaking space)",
+                  explain_odd_key(slice_of(written->text)),
                   advice[0] ? advice
                             : arena_format(&loader->scratch, "; its keys are %s",
                                            join_words(loader, names_of(loader, keys))));

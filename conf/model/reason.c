@@ -127,9 +127,9 @@ const struct reason_info reasons[REASON_COUNT] = {
     [REASON_PARENT] = {502, "parent_failed", "origin_unreachable", "destination_unavailable",
                        "the parent proxy did not pass the request on",
                        "ask the operator to check `upstream.proxy`"},
-    [REASON_ORIGIN_TLS] = {502, "origin_tls", "origin_tls", "tls_protocol_error",
-                           "TLS with the origin failed",
-                           "if its CA is private, ask the operator to set `upstream.ca`"},
+    [REASON_ORIGIN_TLS] =
+        {502, "origin_tls", "origin_tls", "tls_protocol_error", "TLS with the origin failed",
+         "if its CA is private, ask the operator to set `upstream.ca`, and if it has no TLS, use http://"},
     [REASON_ORIGIN_CLOSED] = {502, "origin_closed", "origin_failed", "connection_terminated",
                               "the origin closed the connection before its reply was complete",
                               "send the request again if that is safe"},

@@ -225,6 +225,17 @@ void presets_begin(struct loader *loader) {
     loader->presets = arena_new(&loader->scratch, sizeof *loader->presets);
 }
 
+static bool flag_asks_to_read(struct loader *loader, const struct preset *preset) {
+    const struct policy_source *source = loader->source;
+    if (!slice_equals(slice_of(source->profile), slice_of(loader->profile->name)))
+        return false;
+    struct slice wanted = slice_of(arena_format(&loader->scratch, "%s:read", preset->name));
+    vector_each (flag, &source->preset_flags)
+        if (slice_equals_any_case(slice_of(*flag), wanted))
+            return true;
+    return false;
+}
+
 bool preset_add(struct loader *loader, struct written_rule *written) {
     struct preset *preset = NULL;
     if (!find_named(loader, written, &preset))
@@ -234,6 +245,11 @@ bool preset_add(struct loader *loader, struct written_rule *written) {
         return reject(loader, written->preset, "the preset %s %s", preset->name, problem);
     if (preset->named_by_file_in == loader->profile && written->is_from_flag)
         return true; /* the flag adds nothing, since the policy may give another secret or less access */
+    if (!written->is_from_flag && flag_asks_to_read(loader, preset)) {
+        /* The flag does take writing away, including the pushes and mutations that the rule lists. */
+        written->access = ACCESS_READ;
+        written->bodies[BODY_GIT] = written->bodies[BODY_GRAPHQL] = NULL;
+    }
     if (preset->used_in != loader->profile)
         add_sandbox_settings(loader, preset);
     preset->used_in = loader->profile;

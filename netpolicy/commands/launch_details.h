@@ -1,9 +1,9 @@
 /* What `netpolicy list` shows of a running sandbox besides its registration.
  *
- * A command line may hold a secret, so it goes neither to disk nor into the registration, whose address every
- * user can read. The launcher keeps it in a System V shared memory segment. Only the launcher's user and root
- * can read that, even while the launcher is stopped, and the kernel frees it when the launcher ends. A
- * sandbox cannot see it from its own IPC namespace. */
+ * The launcher's /proc entry hides its folder, since the process is not dumpable, and its command line there
+ * includes the flags. So it keeps these details in a System V shared memory segment. They never reach a disk,
+ * can be read while the launcher is stopped, and end with it. Only its user and root can read them, and a
+ * sandbox cannot see them from its own IPC namespace. */
 #pragma once
 
 #include "base/registry.h"

@@ -71,7 +71,7 @@ void request_parse(struct invocation *invocation, struct request *request) {
     };
     invocation_parse(invocation, flags);
     launch->command = invocation->arguments;
-    request->policy_path = invocation->policy_path;
+    launch->policy_path = invocation->policy_path;
     amounts[AMOUNT_NOEXEC] = is_noexec ? "true" : NULL;
     if ((launch->control || launch->network) &&
         (request->source.allow_flags.count || request->source.preset_flags.count || request->learned_path))
@@ -145,7 +145,7 @@ bool request_run(struct request *request, struct result *result, struct error *e
     if (launch->control || launch->network)
         return find_shared_proxy(launch, error) && launcher_run(launch, result, error);
     AUTO_CLOSE int folder = -1;
-    if (!policy_source_read(launch->arena, request->policy_path, false, &request->source, error) ||
+    if (!policy_source_read(launch->arena, launch->policy_path, false, &request->source, error) ||
         (request->learned_path && (folder = learn_begin(request, error)) < 0))
         return false;
     pid_t keeper = start_private_proxy(launch, &request->source, error);

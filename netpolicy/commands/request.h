@@ -7,7 +7,6 @@
 struct request {
     struct launch launch;
     struct policy_source source;
-    const char *policy_path;
     const char *learned_path; /* the file of --learn, or NULL */
     bool fails_on_deny;
 };

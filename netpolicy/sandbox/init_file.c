@@ -1,6 +1,7 @@
 #include "netpolicy/sandbox/init_file.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "conf/model/locations.h"
 #include "netpolicy/mounts/layout.h"
 
@@ -12,13 +13,28 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#define CACHE_PREFIX "init-"
+
 enum {
     PROGRAM_MODE = 0555 /* root's sandbox runs as another user than the file's owner */
 };
 
 const char *init_file_cache_path(struct arena *arena) {
     const char *folder = location_launcher_state(arena);
-    return folder ? arena_format(arena, "%s/init-%.16s", folder, init_program_digest) : NULL;
+    return folder ? arena_format(arena, "%s/" CACHE_PREFIX "%.16s", folder, init_program_digest) : NULL;
+}
+
+/* A running init keeps its file, and a launch that finds none makes a copy, so this disturbs neither. */
+static void remove_other_builds(struct arena *arena, const char *path) {
+    const char *folder = path_parent(arena, path);
+    entry_vector entries = {0};
+    folder_read_path(arena, folder, &entries);
+    vector_each (entry, &entries) {
+        const char *other = path_absolute(arena, folder, entry->name);
+        struct slice name = slice_of(entry->name);
+        if (slice_take_prefix(&name, SLICE(CACHE_PREFIX)) && strncmp(other, path, strlen(path)) != 0)
+            unlink(other);
+    }
 }
 
 /* The file is not synced, since a launch notices one that a crash has damaged. */
@@ -35,9 +51,12 @@ void init_file_fill_cache(struct arena *arena, const char *path) {
     /* It is closed before others can find it, since the kernel runs no file that is open for writing. */
     if (close(file) < 0 || !is_written || rename(draft, path) < 0)
         unlink(draft);
+    else
+        remove_other_builds(arena, path);
 }
 
-/* Another owner could change the file after this check. */
+/* Another owner could change the file after this check. In root's sandbox all owners look alike here, but
+ * only root can write that folder. */
 static bool is_our_program(int file) {
     struct stat status;
     if (fstat(file, &status) < 0 || status.st_mode != (S_IFREG | PROGRAM_MODE) ||

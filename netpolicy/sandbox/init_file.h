@@ -14,7 +14,8 @@ extern const char init_program_digest[];
 
 /* NULL for a user without a home folder. */
 const char *init_file_cache_path(struct arena *arena);
-/* In the launcher: writes the cached file if it is missing. A failure costs only memory. */
+/* In the launcher: if the cached file is missing, writes it and removes those of other builds. After a
+ * failure the sandbox makes its own copy. */
 void init_file_fill_cache(struct arena *arena, const char *path);
 
 /* The sandbox's first process calls these. Both give a descriptor for fexecve(), or -1. */

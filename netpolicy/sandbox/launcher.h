@@ -10,10 +10,11 @@
 struct launch {
     struct arena *arena;
     struct programs programs;
-    int proxy;           /* a connection to the proxy's keeper; the launcher closes it */
-    const char *control; /* the shared proxy's socket, or NULL for a private one */
-    const char *network; /* an applied network to join, or NULL for a new one */
-    const char *profile; /* or NULL */
+    int proxy;               /* a connection to the proxy's keeper; the launcher closes it */
+    const char *policy_path; /* as -c gave it, or NULL */
+    const char *control;     /* the shared proxy's socket, or NULL for a private one */
+    const char *network;     /* an applied network to join, or NULL for a new one */
+    const char *profile;     /* or NULL */
     struct sandbox_settings flags;
     string_vector published;
     port_vector host_ports; /* the proxy must have a rule for each */

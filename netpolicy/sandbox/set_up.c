@@ -1,4 +1,5 @@
 /* Builds a sandbox from the outside. inside.h has the order of the messages. */
+#include "base/file.h"
 #include "base/process.h"
 #include "base/system.h"
 #include "init/protocol.h"
@@ -19,6 +20,7 @@
 #include "netpolicy/survey/survey.h"
 
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -34,6 +36,23 @@ sigset_t launcher_signals(void) {
     sigset_t signals = watched_signals();
     sigaddset(&signals, SIGNAL_TO_KILL);
     return signals;
+}
+
+/* A shared proxy enforces only its own policy, so -c may name that file and no other. */
+static bool check_policy_flag(const struct launch *launch, const struct sandbox_spec *spec,
+                              struct error *error) {
+    if (!launch->control || !launch->policy_path)
+        return true;
+    AUTO_FREE char *given = realpath(launch->policy_path, NULL);
+    const char *wanted = given ? given : path_absolute(launch->arena, NULL, launch->policy_path);
+    vector_each (guarded, &spec->guarded) {
+        AUTO_FREE char *own = realpath(guarded->path, NULL);
+        if (strcmp(wanted, own ? own : guarded->path) == 0)
+            return true;
+    }
+    return fail(error,
+                "-c %s: on a shared proxy its policy alone decides, and this is another file; remove -c",
+                launch->policy_path);
 }
 
 static bool plan_ports(struct launcher *launcher, const struct launch *launch,
@@ -108,6 +127,7 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
     bool is_planned =
         spec_receive(launcher->attachment.proxy, launch->profile, launch->network, plan->arena, &spec,
                      error) &&
+        check_policy_flag(launch, &spec, error) &&
         spec_merge_flags(plan->arena, &spec, &launch->flags, launch->control != NULL, &plan->settings,
                          error) &&
         plan_streams(plan, launch->captures_output, error) &&

@@ -75,9 +75,8 @@ void summary_print(const struct summary *summary, bool can_take_flags) {
     if (summary->has_more)
         log_line("refused more than these %d things; the audit log has them all", ITEM_LIMIT);
     if (has_guessed)
-        log_line("a look-up does not say what it is for; for SSH, a database or anything else but HTTP, the "
-                 "rule is "
-                 "tcp://HOST:PORT");
+        log_line("the advice for a refused name assumes HTTPS; for SSH, a database or another protocol, the "
+                 "rule is tcp://HOST:PORT");
 }
 
 void summary_free(struct summary *summary) {

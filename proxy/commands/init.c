@@ -112,7 +112,7 @@ static int run(struct invocation *invocation) {
         return error_report(false, &error, EXIT_FAILURE);
     print_line("wrote %s", path);
     if (buffer_length(&chosen))
-        print_line("it allows: %s", buffer_string(&chosen));
+        print_line("it allows%s: %s", given ? "" : ", in every run that has no -c", buffer_string(&chosen));
     else
         print_line(
             "no service's variable is set, so it allows nothing yet; take the # off the lines that you need");

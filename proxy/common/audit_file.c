@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -54,4 +55,22 @@ size_t audit_file_write(int log, struct slice text, bool was_failing) {
             break;
     }
     return written;
+}
+
+void audit_write_time(struct json_writer *json) {
+    static _Thread_local time_t second;
+    static _Thread_local char text[sizeof "\"2000-01-01T00:00:00.000Z\""];
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (now.tv_sec != second) {
+        struct tm parts;
+        second = now.tv_sec;
+        strftime(text, sizeof text, "\"%Y-%m-%dT%H:%M:%S.000Z\"", gmtime_r(&now.tv_sec, &parts));
+    }
+    long milliseconds = now.tv_nsec / 1000000;
+    char *digits = text + sizeof text - sizeof "000Z\"";
+    digits[0] = (char)('0' + milliseconds / 100);
+    digits[1] = (char)('0' + milliseconds / 10 % 10);
+    digits[2] = (char)('0' + milliseconds % 10);
+    json_write_raw(json, (struct slice){text, sizeof text - 1});
 }

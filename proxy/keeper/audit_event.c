@@ -4,23 +4,15 @@
 #include "base/json_writer.h"
 #include "proxy/common/audit_file.h"
 
-#include <time.h>
-
 enum {
     DETAIL_SIZE_LIMIT = 1024
 };
 
 void audit_event(int log, const char *event, const struct event_detail *details) {
-    struct timespec now;
-    char second[sizeof "2000-01-01T00:00:00"];
-    clock_gettime(CLOCK_REALTIME, &now);
-    strftime(second, sizeof second, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &(struct tm){0}));
-
     AUTO_BUFFER struct buffer line = {0};
-    AUTO_FREE char *timestamp = memory_format("%s.%03ldZ", second, now.tv_nsec / 1000000);
     struct json_writer json = {&line};
     json_begin_object(&json);
-    json_write_string(JSON_KEY(&json, "time"), timestamp);
+    audit_write_time(JSON_KEY(&json, "time"));
     json_write_string(JSON_KEY(&json, "event"), event);
     for (const struct event_detail *detail = details; detail->key; detail++) {
         uint64_t number = 0;

@@ -72,7 +72,8 @@ def test_a_cover_is_never_committed(any_site):
         git update-index --skip-worktree private/b""")
     launcher = checkout.start("true", "--hide", "private")
     for step in "commit -qam env", "checkout -q other", "merge -q main --no-edit", "checkout -q main":
-        checkout.outside(f"git {step}")
+        # Git reads a file just after writing it, which ends the sandbox unless the watcher has run in between.
+        checkout.outside(f"nice -n 19 git {step}")
         await_covers(launcher, any_site)
     tell(launcher, "echo a > file; git add -A; git commit -qam a; git reset -q other; echo b > file; git commit -qam b")
     assert end(launcher) == 0

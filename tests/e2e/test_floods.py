@@ -14,6 +14,7 @@ from support.waiting import wait_for
 from support.wire import chunked_head
 
 MIB = 1 << 20
+TLS_HANDSHAKE = b"\x16"
 
 
 @pytest.fixture(autouse=True)
@@ -91,10 +92,25 @@ def test_endless_new_names_are_slowed_for_that_sandbox_alone(site):
     proxy = site.serve()
     greedy, other = Client(site, "transparent", proxy), Client(site, "transparent", proxy)
     greedy.tls.set_ecdh_curve("prime256v1")
-    with pytest.raises(ssl.SSLError):
-        for count in range(5000):
-            greedy.connect(f"n{count}.wild.test").close()
-    assert count >= 1000 and "too_many_names" in reasons(site)
+
+    def hello(name):
+        sent = ssl.MemoryBIO()
+        with pytest.raises(ssl.SSLWantReadError):
+            greedy.tls.wrap_bio(ssl.MemoryBIO(), sent, server_hostname=name).do_handshake()
+        return sent.read()
+
+    def is_answered(connection):
+        with connection:
+            return connection.recv(1) == TLS_HANDSHAKE
+
+    # In batches, since one handshake at a time on a busy machine is slower than the allowance refills.
+    answers = []
+    while all(answers) and len(answers) < 10000:
+        batch = [greedy.sandbox.connect(WEB_ADDRESS, 443) for _ in range(250)]
+        for number, connection in enumerate(batch, len(answers)):
+            connection.sendall(hello(f"n{number}.wild.test"))
+        answers += map(is_answered, batch)
+    assert answers.index(False) >= 1000 and "too_many_names" in reasons(site)
     other.connect("fresh.wild.test").close()
 
 

@@ -86,6 +86,14 @@ def test_a_damaged_file_is_not_run_and_is_replaced(site, damage):
     assert not has_own_copy(site) and cached.read_bytes() == program
 
 
+def test_the_file_of_another_build_is_removed(site):
+    assert not has_own_copy(site)
+    [current] = state_of(site).glob("init-*")
+    current.rename(current.with_name("init-0000"))
+    assert not has_own_copy(site)
+    assert list(state_of(site).glob("init-*")) == [current]
+
+
 def test_a_state_folder_that_runs_no_programs(site):
     state = site.make_folder("noexec")
     site.environment["XDG_STATE_HOME"] = str(state)

@@ -80,6 +80,8 @@ def test_a_shared_proxy_advises_the_policy_and_takes_no_rules_from_flags(site):
     assert f"add under `allow`: https://{OTHER}" in result.stderr
     for flag in (["--allow", OTHER], ["--preset", "openai"]):
         assert "policy alone decides" in site.refused_launch("--proxy", site.control, *flag)
+    other = site.run("netpolicy", "run", "-c", "/dev/null", "--proxy", site.control, "echo", "ran", status=125)
+    assert other.stdout == "" and "this is another file; remove -c" in other.stderr
 
 
 @pytest.mark.parametrize("preset, variable, looks, host, header, value", [

@@ -17,7 +17,7 @@ def check(site, text, *flags):
 
 def test_init_notices_variables_and_copies_no_value(site):
     site.environment |= {"OPENAI_API_KEY": SECRET, "GITHUB_TOKEN": SECRET}
-    assert "it allows: github, openai\n" in site.run("credproxy", "init").stdout
+    assert "it allows, in every run that has no -c: github, openai\n" in site.run("credproxy", "init").stdout
     text = (site.folder / ".config/credproxy/policy.yaml").read_text()
     assert SECRET not in text and "GITHUB_TOKEN" in text
     assert site.run("credproxy", "check", "--strict", "--secrets").returncode == 0

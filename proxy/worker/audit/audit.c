@@ -1,7 +1,6 @@
 #include "proxy/worker/audit/audit.h"
 
 #include <errno.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/json_writer.h"
@@ -37,8 +36,6 @@ static _Thread_local struct {
     bool is_mid_line;
     uint64_t dropped;
     uint64_t id_state;
-    time_t second;
-    char time[sizeof "\"2000-01-01T00:00:00.000Z\""]; /* as JSON */
     struct repeat repeats[REPEAT_SLOT_COUNT];
     size_t next_slot;
     struct deadline repeat_window;
@@ -53,22 +50,6 @@ static void make_id(char id[AUDIT_ID_SIZE]) {
     hex_encode(id, &value, sizeof value);
 }
 
-static void write_time(struct json_writer *json) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    if (now.tv_sec != audit.second) {
-        struct tm parts;
-        audit.second = now.tv_sec;
-        strftime(audit.time, sizeof audit.time, "\"%Y-%m-%dT%H:%M:%S.000Z\"", gmtime_r(&now.tv_sec, &parts));
-    }
-    long milliseconds = now.tv_nsec / 1000000;
-    char *digits = audit.time + sizeof audit.time - sizeof "000Z\"";
-    digits[0] = (char)('0' + milliseconds / 100);
-    digits[1] = (char)('0' + milliseconds / 10 % 10);
-    digits[2] = (char)('0' + milliseconds % 10);
-    json_write_raw(json, (struct slice){audit.time, sizeof audit.time - 1});
-}
-
 /* Starts a line with its time and id. Returns false if the line must be dropped. */
 static bool begin_line(struct json_writer *line, const char id[AUDIT_ID_SIZE]) {
     audit.has_news = true;
@@ -78,7 +59,7 @@ static bool begin_line(struct json_writer *line, const char id[AUDIT_ID_SIZE]) {
     }
     *line = (struct json_writer){&audit.lines};
     json_begin_object(line);
-    write_time(JSON_KEY(line, "time"));
+    audit_write_time(JSON_KEY(line, "time"));
     json_write_bytes(JSON_KEY(line, "id"), (struct slice){id, AUDIT_ID_SIZE - 1});
     return true;
 }

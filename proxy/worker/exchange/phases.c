@@ -11,16 +11,22 @@ enum {
 static const struct phase_info {
     void (*resume)(struct exchange *exchange); /* NULL where only a stream moves it on */
     uint64_t limit_ms;
-    /* A request that is late before it has looked for a route counts as refused, and after that as failed. */
     enum reason if_late;
+    bool is_refusal; /* a request that is late here is logged as refused, not as allowed and failed */
     const char *detail;
 } phases[] = {
-    [PHASE_GATHERING] = {.limit_ms = GATHER_SILENCE_MS, .if_late = REASON_CLIENT_TIMEOUT},
-    [PHASE_DISCARDING] = {.limit_ms = GATHER_SILENCE_MS, .if_late = REASON_CLIENT_TIMEOUT},
-    [PHASE_RATE] = {.resume = admit_within_rate, .limit_ms = LOCAL_TIMEOUT_MS, .if_late = REASON_LEDGER},
+    [PHASE_GATHERING] = {.limit_ms = GATHER_SILENCE_MS, .if_late = REASON_CLIENT_TIMEOUT, .is_refusal = true},
+    [PHASE_DISCARDING] = {.limit_ms = GATHER_SILENCE_MS,
+                          .if_late = REASON_CLIENT_TIMEOUT,
+                          .is_refusal = true},
+    [PHASE_RATE] = {.resume = admit_within_rate,
+                    .limit_ms = LOCAL_TIMEOUT_MS,
+                    .if_late = REASON_LEDGER,
+                    .is_refusal = true},
     [PHASE_CREDENTIALS] = {.resume = route_get_credentials,
                            .limit_ms = LOCAL_TIMEOUT_MS,
                            .if_late = REASON_SECRET,
+                           .is_refusal = true,
                            .detail = "its store is slow to answer"},
     [PHASE_POOL] = {.resume = route_find_connection,
                     .limit_ms = RESOLVE_TIMEOUT_MS + CONNECT_TIMEOUT_MS,
@@ -51,7 +57,7 @@ void phase_time_out(struct exchange *exchange) {
     const struct phase_info *phase = &phases[exchange->phase];
     if (exchange->phase == PHASE_RELAYING)
         relay_time_out(exchange);
-    else if (exchange->phase < PHASE_POOL)
+    else if (phase->is_refusal)
         exchange_refuse(exchange, phase->if_late, phase->detail);
     else
         exchange_fail(exchange, phase->if_late, phase->detail);

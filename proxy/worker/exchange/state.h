@@ -13,9 +13,8 @@ enum {
     RETRY_LIMIT = 4
 };
 
-/* In order. An exchange skips those that have nothing to wait for, and phases.c has what ends each wait.
- * A retry goes back to PHASE_CREDENTIALS. A reload takes a request that has not been sent back to its checks.
- */
+/* In order. An exchange skips those that have nothing to wait for, and phases.c has what ends each wait. A
+ * retry goes back to PHASE_CREDENTIALS. After a reload, a request that is still unsent is checked again. */
 enum phase {
     PHASE_JUDGING,     /* the policy's verdict on the head, which never waits */
     PHASE_GATHERING,   /* for as much of the body as must be read or signed */

@@ -19,9 +19,10 @@ struct filter {
 
 /* Only `write` is required. */
 struct filter_type {
-    /* Returns how much it took. It may take less than all, so that a slow client can hold up a filter that
-     * makes much from little. `ends_message` means that the client may be waiting for just these bytes, so
-     * none may be held back. */
+    /* Returns how much it took. By taking less than all, the first filter lets a slow client hold up the
+     * origin. Later filters are called until they have taken all, so one that makes much from little must be
+     * first. `ends_message` means that the client may be waiting for just these bytes, so none may be held
+     * back. */
     size_t (*write)(struct filter *filter, struct slice data, bool ends_message);
     /* The body has ended. Returns why it is incomplete, or NULL. Every filter is asked before any of them
      * finishes, so a body that was cut releases nothing that was held back. */
@@ -32,11 +33,11 @@ struct filter_type {
     void (*free)(struct filter *filter);
 };
 
-/* The exchange sets these before the reply's head arrives. */
+/* The exchange sets these before it opens the chain. A reload may change them afterwards. */
 struct filter_options {
-    bool is_guarded; /* the origin gets a secret under some rule, so the whole reply must be searchable */
+    bool is_guarded; /* the reply may hold a secret or list tools, so all of it must be readable */
     struct encoding_clues clues;
-    const struct body_rules *listed_tools; /* an MCP rule, if the reply may list tools; a reload changes it */
+    const struct body_rules *listed_tools; /* an MCP rule, if the reply may list tools */
     const char *masked_fields;             /* as in `struct auth`; or NULL */
     struct byte_range *range; /* if it is guarded and the request names one; the chain frees it */
     bool refuses_unasked_part;

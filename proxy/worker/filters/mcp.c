@@ -160,7 +160,7 @@ static size_t measure_event(struct slice text, size_t *scanned) {
     return 0;
 }
 
-static const char *pass_messages(struct mcp_filter *mcp, bool is_last) {
+static const char *pass_messages(struct mcp_filter *mcp, bool ends_message) {
     const struct body_rules *rules = mcp->filter.chain->options.listed_tools; /* a reload may remove them */
     while (buffer_length(&mcp->pending)) {
         struct slice text = buffer_slice(&mcp->pending);
@@ -168,7 +168,7 @@ static const char *pass_messages(struct mcp_filter *mcp, bool is_last) {
         text = size ? slice_first(text, size) : text;
         if (text.length > MESSAGE_LIMIT)
             return "an MCP message is over 16 MiB";
-        if (!size && !is_last)
+        if (!size && !ends_message)
             return NULL;
         AUTO_BUFFER struct buffer changed = {0};
         if (rules && !(mcp->is_event_stream ? filter_event : filter_json)(rules, text, &changed))
@@ -179,13 +179,13 @@ static const char *pass_messages(struct mcp_filter *mcp, bool is_last) {
     return NULL;
 }
 
-static size_t filter_tools(struct filter *filter, struct slice data, bool is_last) {
+static size_t filter_tools(struct filter *filter, struct slice data, bool ends_message) {
     struct mcp_filter *mcp = (struct mcp_filter *)filter;
     buffer_append(&mcp->pending, data);
-    filter_fail(filter, pass_messages(mcp, is_last));
+    filter_fail(filter, pass_messages(mcp, ends_message));
     buffer_free_if_empty(&mcp->pending);
     share_hold(filter->chain->share, buffer_length(&mcp->pending));
-    if (is_last)
+    if (ends_message)
         filter_pass(filter, SLICE(""), true);
     return data.length;
 }

@@ -154,7 +154,8 @@ const char *websocket_reader_open(struct filter_chain *chain, struct message *he
 }
 
 const char *websocket_writer_open(struct filter_chain *chain, struct message *head) {
-    if (chain->first->type == &reader_type)
-        ((struct reader *)chain->first)->writer = filter_new(chain, &writer_type, sizeof(struct writer));
+    for (struct filter *filter = chain->first; filter; filter = filter->next)
+        if (filter->type == &reader_type)
+            ((struct reader *)filter)->writer = filter_new(chain, &writer_type, sizeof(struct writer));
     return NULL;
 }

@@ -17,6 +17,7 @@ Test(loader, errors_name_the_place_and_the_cause) {
         {"allow: [a.test", "that starts on line 1"},
         {"allow: [caf\xe9]", "save the file as UTF-8"},
         {"allow: [\u201ca.test\u201d]", "curly quotes"},
+        {"secrets: {a: {file:a.key}}", "put a space after the colon"},
         {"allow:\n  - url: a.test\n    \u00a0methods: GET", "non-breaking space"},
         {"allow: [\"a\\0.test\"]", "NUL"},
         {"allow:\n  -\n", "needs a `url`"},
@@ -139,6 +140,25 @@ Test(loader, flags_add_to_the_file_and_survive_packing) {
     cr_assert_str_eq(secret_for(policy, "https://b.test/"), "none");
     cr_assert_str_eq(secret_for(policy, "https://github.com/"), "b");
     cr_assert_str_eq(secret_for(policy, "https://api.openai.com/"), "preset:openai");
+}
+
+Test(loader, a_flag_for_reading_narrows_the_files_preset) {
+    static const char *const flags[] = {"github", "github:read", "github:READ"};
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        AUTO_ARENA struct arena arena = {0};
+        struct error error;
+        struct policy_source source = {
+            .text = SLICE(SECRETS "allow: [{preset: github, secret: b, git: {push: refs/heads/a}}]"),
+            .path = "/p.yaml"};
+        vector_push(&arena, &source.preset_flags, flags[i]);
+        AUTO_POLICY struct policy *policy = policy_load(&source, &error);
+        cr_assert_not_null(policy, "%s", error.text);
+        cr_assert_str_eq(secret_for(policy, "https://api.github.com/user"), "b");
+        cr_assert_eq(judge(policy, "POST", "https://api.github.com/repos/a/b/issues").reason,
+                     i ? REASON_METHOD : REASON_NONE);
+        cr_assert_eq(judge(policy, "POST", "https://github.com/a/b.git/git-receive-pack").reason,
+                     i ? REASON_METHOD : REASON_NONE);
+    }
 }
 
 Test(loader, methods_narrow_a_preset) {
