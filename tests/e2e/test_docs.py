@@ -8,7 +8,7 @@ import pytest
 from support import vault as lab_vault
 from support.docs import PROJECT
 from support.guide_mocks import GuideMocks
-from support.pages import steps_of
+from support.pages import broken_links, steps_of
 from support.reader import Reader
 from support.site import LAB, SECRET
 
@@ -113,3 +113,16 @@ def test_a_wrong_page_fails(reader, right, wrong, complaint):
     reader.follow(steps_of(SAMPLE), reader.home)
     with pytest.raises(AssertionError, match=complaint):
         reader.follow(steps_of(SAMPLE.replace(right, wrong)), reader.home)
+
+
+def test_every_link_leads_somewhere():
+    pages = [*PROJECT.glob("*.md"), *PROJECT.glob("docs/**/*.md")]
+    assert {str(page.relative_to(PROJECT)): links for page in pages if (links := broken_links(page))} == {}
+
+
+def test_a_broken_link_is_found(tmp_path):
+    (tmp_path / "other.md").write_text("# Counts for `rate`\n\n```sh\n# a comment\n```\n")
+    right = ["other.md", "other.md#counts-for-rate", "#top", "https://example.test/absent"]
+    wrong = ["absent.md", "other.md#counts", "other.md#a-comment", "#bottom"]
+    (tmp_path / "page.md").write_text("# Top\n" + "".join(f"[a link]({link})\n" for link in right + wrong))
+    assert broken_links(tmp_path / "page.md") == wrong
