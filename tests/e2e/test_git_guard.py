@@ -2,6 +2,7 @@
 
 import pytest
 from support.checkout import COPY, HOOK, MONITOR, PLANT, Checkout, end
+from support.waiting import wait_for
 
 SCRIPT = f"printf '#!/bin/sh\\n{PLANT}' > $S; chmod +x $S"
 STOPPED = "git commit -q --allow-empty -m more; GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi HEAD~; "
@@ -171,7 +172,8 @@ def test_git_writes_through_no_link(site, link, target, is_guarded):
     elsewhere = site.make_folder("elsewhere")
     script = f"mv .git/{link} .git/old; ln -sT {site.folder}/{target} .git/{link}"
     if is_guarded:
-        assert f"'.git/{link}': File exists" in checkout.start(script).log
+        launcher = checkout.start(script)
+        wait_for(lambda: f"'.git/{link}': File exists" in launcher.log)
     else:
         checkout.outside(script)
     checkout.outside("git commit -q --allow-empty -m host")
