@@ -109,7 +109,7 @@ static bool check_one(const struct mounts *mounts, const struct timespec *start,
     if (check.culprit && check.culprit->kind == MOUNT_SYSTEM)
         error_set(error, "%s (%s) is in %s, which every sandbox can read; move it elsewhere", guarded->what,
                   guarded->path, check.culprit->source);
-    else if (check.is_unsearchable)
+    else if (check.culprit && check.is_unsearchable)
         error_set(error, "%s (%s) has other hard links, and %s is too deep or damaged to search for them",
                   guarded->what, guarded->path, check.culprit->source);
     else if (check.culprit)
