@@ -142,7 +142,7 @@ def start_origin() -> None:
         server {{
             listen {ORIGIN_ADDRESS}:443 ssl http2 backlog=4096; listen {ORIGIN_ADDRESS}:{HTTP1_PORT} ssl; root files;
             location /calls/ {{ proxy_pass http://done; }}
-            location = /packed {{ gzip_static always; }}
+            location = /packed {{ gzip_static always; etag off; }} # or it would pass undecoded, as a stored file
             if ($http_authorization != "Bearer {KEY}") {{ return 401; }}
             location = /events {{ limit_rate 100; postpone_output 0; output_buffers 1 100; }}
         }}""", LOAD_CORE, (ORIGIN_ADDRESS, 443))
