@@ -2,8 +2,8 @@
 
 import pytest
 
-FILES = ["applied", "covers", "git_guard", "git_work", "guests", "gvisor", "launcher", "limits", "mounts", "network",
-         "processes", "project_settings", "replaced_covers", "terminal", "verify"]
+FILES = ["applied", "covers", "git_guard", "git_work", "guests", "gvisor", "init", "launcher", "limits", "mounts",
+         "network", "processes", "project_settings", "replaced_covers", "terminal", "verify"]
 # Emulated, Python's start alone takes more processor time than this allows. test_cgroups.py compares it with the clock.
 LEFT_OUT = "--deselect test_limits.py::test_cpus"
 # From the top group, and with systemd out of view, root makes its groups as on a machine without it.
