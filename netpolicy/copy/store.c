@@ -185,7 +185,8 @@ bool store_remove(struct copy *copy, struct error *error) {
     bool is_aside = rename(copy->path, aside) == 0; /* this can fail on a full disk */
     pid_t remover =
         is_aside && copy->manifest.count > FILES_REMOVED_AT_ONCE ? store_detach(&copy->lock, 1) : -1;
-    if (remover <= 0)
+    /* store_flush_later() may make its marker during the first pass. It does that only once. */
+    for (int pass = 0; pass < 2 && remover <= 0; pass++)
         folder_remove(AT_FDCWD, is_aside ? aside : copy->path);
     if (remover == 0)
         _exit(EXIT_SUCCESS);

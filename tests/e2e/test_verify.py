@@ -1,7 +1,6 @@
 """`netpolicy verify`."""
 
 from support.networks import applied
-from support.waiting import wait_for
 
 BOUNDARIES = ["kernel", "files", "network", "credentials", "lifetime"]
 
@@ -23,9 +22,7 @@ def test_every_boundary_holds(any_site, resolver):
 
 def test_it_leaves_no_copy_behind(site):
     assert site.netpolicy("verify", "--copy", ".").returncode == 0
-    store = site.folder / ".local/state/netpolicy/copies"
-    assert not list(store.glob("[!.]*"))
-    wait_for(lambda: not list(store.iterdir()))  # its files may be removed in the background
+    assert not list((site.folder / ".local/state/netpolicy/copies").iterdir())
 
 
 def test_each_probe_fails_without_its_guard(root_site, site):
