@@ -218,11 +218,12 @@ static bool start_command(struct launcher *launcher, struct error *error) {
     return control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error);
 }
 
-static void end_if_exposed(struct launcher *launcher, const struct control_message *term) {
+static void end_if_exposed(struct launcher *launcher, const struct control_message *spec_item) {
     AUTO_ARENA struct arena arena = {0};
     struct guarded_path guarded;
     struct error error;
-    if (launcher->init <= 0 || launcher->is_exposing || !spec_read_guarded_path(&arena, term, &guarded) ||
+    if (launcher->init <= 0 || launcher->is_exposing ||
+        !spec_read_guarded_path(&arena, spec_item, &guarded) ||
         exposure_check_path(&launcher->plan.mounts, &launcher->start_time, &guarded, &error))
         return;
     launcher->is_exposing = true;

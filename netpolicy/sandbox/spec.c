@@ -9,26 +9,27 @@ static string_vector *list_for(struct sandbox_spec *spec, enum control_type type
 }
 
 static bool take_setting(struct arena *arena, struct sandbox_settings *settings,
-                         const struct control_message *term) {
+                         const struct control_message *spec_item) {
     uint64_t index = 0;
-    if (term->type == CONTROL_SPEC_AMOUNT)
-        return slice_to_number(term->fields[0], AMOUNT_COUNT - 1, &index) &&
-               slice_to_number(term->fields[1], UINT64_MAX, &settings->amounts[index]);
-    if (term->type != CONTROL_SPEC_LIST_ITEM ||
-        !slice_to_number(term->fields[0], SETTING_LIST_COUNT - 1, &index))
+    if (spec_item->type == CONTROL_SPEC_AMOUNT)
+        return slice_to_number(spec_item->fields[0], AMOUNT_COUNT - 1, &index) &&
+               slice_to_number(spec_item->fields[1], UINT64_MAX, &settings->amounts[index]);
+    if (spec_item->type != CONTROL_SPEC_LIST_ITEM ||
+        !slice_to_number(spec_item->fields[0], SETTING_LIST_COUNT - 1, &index))
         return false;
     vector_push(arena, &settings->lists[index],
-                arena_copy(arena, term->fields[1].data, term->fields[1].length));
+                arena_copy(arena, spec_item->fields[1].data, spec_item->fields[1].length));
     return true;
 }
 
-bool spec_read_guarded_path(struct arena *arena, const struct control_message *term,
+bool spec_read_guarded_path(struct arena *arena, const struct control_message *spec_item,
                             struct guarded_path *guarded) {
-    if (term->type != CONTROL_SPEC_HIDDEN_PATH && term->type != CONTROL_SPEC_FIXED_PATH)
+    if (spec_item->type != CONTROL_SPEC_HIDDEN_PATH && spec_item->type != CONTROL_SPEC_FIXED_PATH)
         return false;
-    *guarded = (struct guarded_path){.path = arena_copy(arena, term->fields[0].data, term->fields[0].length),
-                                     .what = arena_copy(arena, term->fields[1].data, term->fields[1].length),
-                                     .may_be_read = term->type == CONTROL_SPEC_FIXED_PATH};
+    *guarded = (struct guarded_path){
+        .path = arena_copy(arena, spec_item->fields[0].data, spec_item->fields[0].length),
+        .what = arena_copy(arena, spec_item->fields[1].data, spec_item->fields[1].length),
+        .may_be_read = spec_item->type == CONTROL_SPEC_FIXED_PATH};
     return true;
 }
 
@@ -39,23 +40,23 @@ bool spec_receive(int proxy, const char *profile, const char *network, struct ar
                       error))
         return false;
     AUTO_BUFFER struct buffer storage = {0};
-    for (struct control_message term; control_hear(proxy, "the proxy", &storage, &term, error);) {
-        control_close_descriptors(&term);
-        const char *value = arena_copy(arena, term.fields[0].data, term.fields[0].length);
-        string_vector *list = list_for(spec, term.type);
+    for (struct control_message spec_item; control_hear(proxy, "the proxy", &storage, &spec_item, error);) {
+        control_close_descriptors(&spec_item);
+        const char *value = arena_copy(arena, spec_item.fields[0].data, spec_item.fields[0].length);
+        string_vector *list = list_for(spec, spec_item.type);
         uint16_t port = 0;
         struct guarded_path guarded;
-        if (term.type == CONTROL_DONE)
+        if (spec_item.type == CONTROL_DONE)
             return true;
         if (list) {
             vector_push(arena, list, value);
-        } else if (spec_read_guarded_path(arena, &term, &guarded)) {
+        } else if (spec_read_guarded_path(arena, &spec_item, &guarded)) {
             vector_push(arena, &spec->guarded, guarded);
-        } else if (term.type == CONTROL_SPEC_FILE) {
-            generated_files_add(arena, &spec->files, value, term.fields[1]);
-        } else if (term.type == CONTROL_SPEC_HOST_PORT && port_parse(term.fields[0], &port)) {
+        } else if (spec_item.type == CONTROL_SPEC_FILE) {
+            generated_files_add(arena, &spec->files, value, spec_item.fields[1]);
+        } else if (spec_item.type == CONTROL_SPEC_HOST_PORT && port_parse(spec_item.fields[0], &port)) {
             vector_push(arena, &spec->host_ports, port);
-        } else if (!take_setting(arena, &spec->settings, &term)) {
+        } else if (!take_setting(arena, &spec->settings, &spec_item)) {
             return fail(error,
                         "the proxy sets a term that this netpolicy cannot keep; use one release of both");
         }

@@ -18,7 +18,7 @@ struct sandbox_spec {
 bool spec_receive(int proxy, const char *profile, const char *network, struct arena *arena,
                   struct sandbox_spec *spec, struct error *error);
 /* Returns false if the message is of another kind. */
-bool spec_read_guarded_path(struct arena *arena, const struct control_message *term,
+bool spec_read_guarded_path(struct arena *arena, const struct control_message *spec_item,
                             struct guarded_path *guarded);
 /* Joins the spec's settings and the caller's flags in `merged`. On a shared proxy, flags can only make them
  * stricter. */
