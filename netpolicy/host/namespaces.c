@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <linux/sched.h>
-#include <pwd.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -52,44 +51,20 @@ bool namespaces_map(pid_t process, const struct id_pair *pairs, size_t count, st
     AUTO_BUFFER struct buffer users = {0};
     AUTO_BUFFER struct buffer groups = {0};
     for (const struct id_pair *pair = pairs; pair < pairs + count; pair++) {
-        buffer_append_format(&users, "%u %u 1\n", pair->inside.user, pair->outside.user);
-        buffer_append_format(&groups, "%u %u 1\n", pair->inside.group, pair->outside.group);
+        buffer_append_format(&users, "%u %u %u\n", pair->inside.user, pair->outside.user,
+                             pair->following + 1);
+        buffer_append_format(&groups, "%u %u %u\n", pair->inside.group, pair->outside.group,
+                             pair->following + 1);
     }
     bool is_root = privilege_is_root();
     if (!is_root && count > 1)
-        return map_by_helper("/usr/bin/newuidmap", process, buffer_slice(&users), error) &&
+        return map_by_helper(USER_MAP_HELPER, process, buffer_slice(&users), error) &&
                map_by_helper("/usr/bin/newgidmap", process, buffer_slice(&groups), error);
     /* An ordinary user may write gid_map only after denying setgroups(). Root's child needs that call to drop
      * root's groups. */
     return (is_root || write_setting(process, "setgroups", "deny", error)) &&
            write_setting(process, "uid_map", buffer_string(&users), error) &&
            write_setting(process, "gid_map", buffer_string(&groups), error);
-}
-
-static bool find_subordinate(const char *path, unsigned *first, struct error *error) {
-    AUTO_BUFFER struct buffer text = {0};
-    const struct passwd *account = getpwuid(geteuid());
-    if (!file_read_optional_text(path, 1 << 24, &text, error))
-        return false;
-    for (struct slice rest = buffer_slice(&text); rest.length;) {
-        struct slice line = slice_take_until(&rest, '\n');
-        struct slice owner = slice_take_until(&line, ':');
-        uint64_t number = 0;
-        if ((slice_to_number(owner, UINT32_MAX, &number)
-                 ? number == geteuid()
-                 : account && slice_equals(owner, slice_of(account->pw_name))) &&
-            slice_to_number(slice_take_until(&line, ':'), UINT32_MAX, &number)) {
-            *first = (unsigned)number;
-            return true;
-        }
-    }
-    return fail(error, "%s has no ids for you; root adds them with `usermod --add-subuids --add-subgids`",
-                path);
-}
-
-bool namespaces_find_subordinate(struct identity *first, struct error *error) {
-    return find_subordinate("/etc/subuid", &first->user, error) &&
-           find_subordinate("/etc/subgid", &first->group, error);
 }
 
 void namespaces_explain(struct error *error) {

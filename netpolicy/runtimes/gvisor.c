@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/json_writer.h"
 #include "base/process.h"
+#include "netpolicy/host/ids.h"
 #include "netpolicy/limits/limits.h"
 #include "netpolicy/network/guest_guard.h"
 #include "netpolicy/network/links.h"
@@ -55,7 +56,7 @@ bool gvisor_check(const struct guest *guest, bool has_own_network, struct error 
 bool gvisor_add_ids(bool is_started_by_root, struct id_pair pairs[GVISOR_ID_COUNT], struct error *error) {
     struct identity first = {GVISOR_KERNEL_ID, GVISOR_KERNEL_ID};
     _Static_assert(GVISOR_FILES_ID == GVISOR_KERNEL_ID + 1, "two ids in a row");
-    if (!is_started_by_root && !namespaces_find_subordinate(&first, error))
+    if (!is_started_by_root && !ids_find_subordinate(IDS_FOR_GVISOR, &first, error))
         return fail_within(error, "gVisor runs as two users of its own");
     pairs[1] = (struct id_pair){{NOBODY, NOBODY}, first};
     pairs[2] = (struct id_pair){{0, 0}, {first.user + 1, first.group + 1}};
