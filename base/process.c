@@ -94,6 +94,13 @@ void process_allow_most_files(void) {
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
+void process_lower_limit(int resource, uint64_t limit) {
+    struct rlimit now;
+    if (getrlimit(resource, &now) == 0)
+        limit = now.rlim_cur < limit ? now.rlim_cur : limit;
+    setrlimit(resource, &(struct rlimit){limit, limit});
+}
+
 static struct rlimit original_core_limit;
 
 /* An exec makes a process dumpable again, but keeps its limit on core files. That limit is 1 and not 0: the

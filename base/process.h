@@ -38,6 +38,8 @@ bool process_await_end(int process, int limit_ms);
 /* Closes every descriptor but the standard streams and these. */
 void process_close_all_but(const int *kept, size_t count);
 void process_allow_most_files(void);
+/* Sets an rlimit for good, unless it is lower already. */
+void process_lower_limit(int resource, uint64_t limit);
 /* Keeps this process's memory from core files and from tracers. The programs that it starts leave no core
  * file either. */
 void process_forbid_dumps(void);

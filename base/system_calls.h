@@ -20,6 +20,7 @@ enum filter {
     FILTER_SWEEPER,     /* added to FILTER_SANDBOX, since the sweeper runs git */
     FILTER_COPY_READER, /* also added to FILTER_SANDBOX */
     FILTER_REMOVALS,
+    FILTER_METER,
     FILTER_COUNT,
 };
 
@@ -29,3 +30,5 @@ extern const struct sock_fprog filter_programs[FILTER_COUNT];
 bool system_calls_restrict(enum filter filter, struct error *error);
 /* For a filter that hands calls to another process: returns the descriptor that receives them, or -1. */
 int system_calls_listen(enum filter filter);
+/* Asks the kernel to run the listener on the CPU of each caller, which is faster. */
+void system_calls_prepare_listener(int listener);

@@ -38,5 +38,6 @@ extern const struct filter_table worker_filter;
 extern const struct filter_table gate_filter;
 extern const struct filter_table watcher_filter;
 extern const struct filter_table sweeper_filter;
+extern const struct filter_table meter_filter;
 extern const struct filter_table removals_filter;
 extern const struct filter_table copy_reader_filter;

@@ -24,6 +24,7 @@ static const struct filter_table *const tables[FILTER_COUNT] = {
     [FILTER_WATCHER] = &watcher_filter,
     [FILTER_SWEEPER] = &sweeper_filter,
     [FILTER_COPY_READER] = &copy_reader_filter,
+    [FILTER_METER] = &meter_filter,
     [FILTER_REMOVALS] = &removals_filter,
 };
 

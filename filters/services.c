@@ -101,3 +101,18 @@ const struct filter_table sweeper_filter = {
 const struct filter_table copy_reader_filter = {
     0, (const struct call_rule[]){
            {"chmod fchmodat kill lsetxattr setxattr shmat shmget socket socketpair truncate", EPERM}, {0}}};
+
+/* Each call that takes room on a disk waits for leave. Those whose amount a filter cannot read are refused,
+ * and programs fall back on write(). */
+const struct filter_table meter_filter = {
+    0, (const struct call_rule[]){
+           {"creat fsetxattr link linkat lsetxattr mkdir mkdirat mknod mknodat pwrite64 setxattr symlink "
+            "symlinkat write",
+            ASK_LISTENER},
+           {"open", ASK_LISTENER, {{1, O_CREAT, O_CREAT}}},
+           {"openat", ASK_LISTENER, {{2, O_CREAT, O_CREAT}}},
+           {"copy_file_range fallocate ftruncate io_setup openat2 pwritev pwritev2 sendfile splice truncate "
+            "writev",
+            ENOSYS},
+           {0},
+       }};

@@ -11,6 +11,8 @@ int main(int argc, char **argv) {
         &verify_command,
         &list_command,
         &kill_command,
+        &images_command,
+        &describe_image_command,
         &probe_command,
         &apply_command,
         &status_command,

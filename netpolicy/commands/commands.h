@@ -9,6 +9,8 @@ extern const struct command verify_command;
 extern const struct command probe_command;
 extern const struct command list_command;
 extern const struct command kill_command;
+extern const struct command images_command;
+extern const struct command describe_image_command;
 extern const struct command diff_command;
 extern const struct command accept_command;
 extern const struct command discard_command;

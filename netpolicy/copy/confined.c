@@ -29,18 +29,11 @@ static bool allow_data(struct copy *copy, bool reads_copy, int rules, struct err
            landlock_allow(rules, copy->scratch, LANDLOCK_READ | LANDLOCK_WRITE, error);
 }
 
-static void lower_limit(int resource, rlim_t limit) {
-    struct rlimit now;
-    if (getrlimit(resource, &now) == 0)
-        limit = now.rlim_cur < limit ? now.rlim_cur : limit;
-    setrlimit(resource, &(struct rlimit){limit, limit});
-}
-
 static bool confine(const struct copy *copy, int rules, struct error *error) {
     if (copy->is_root && !privilege_become_user(copy->owner, error))
         return false;
-    lower_limit(RLIMIT_CORE, 0);
-    lower_limit(RLIMIT_FSIZE, FILE_SIZE_LIMIT);
+    process_lower_limit(RLIMIT_CORE, 0);
+    process_lower_limit(RLIMIT_FSIZE, FILE_SIZE_LIMIT);
     return privilege_drop(0, error) && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
            landlock_enforce(rules, error) && system_calls_restrict(FILTER_SANDBOX, error) &&
            system_calls_restrict(FILTER_SANDBOX_ARGUMENTS, error) &&
@@ -74,7 +67,7 @@ _Noreturn static void become_git(struct copy *copy, const char *program, const s
     for (int i = 0; i < 3; i++)
         is_ready &= dup2(streams[i], i) == i;
     if (is_ready && confine(copy, rules, &error) && close_range(STDERR_FILENO + 1, ~0U, 0) == 0) {
-        lower_limit(RLIMIT_DATA, MEMORY_LIMIT);
+        process_lower_limit(RLIMIT_DATA, MEMORY_LIMIT);
         execve(program, arguments, environment);
         error_set(&error, "cannot run %s: %m", program);
     }

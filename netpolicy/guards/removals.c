@@ -11,13 +11,6 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define SET_FLAGS SECCOMP_IOW(4, __u64) /* these two came with Linux 6.6 */
-#define WAKE_ON_THIS_CPU 1
-
-void removals_prepare(int listener) {
-    ioctl(listener, SET_FLAGS, WAKE_ON_THIS_CPU);
-}
-
 bool removal_receive(int listener, struct removal *removal) {
     struct seccomp_notif call = {0};
     if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) < 0)

@@ -21,7 +21,6 @@ enum {
     REMOVAL_GOES_ON = -1 /* the kernel carries out the call as usual */
 };
 
-void removals_prepare(int listener);
 /* False if the caller has gone. */
 bool removal_receive(int listener, struct removal *removal);
 /* `processes` is the /proc in which the caller has its id. */

@@ -47,7 +47,7 @@ static bool enter_sandbox(struct watcher *watcher, struct error *error) {
                     errno == EMFILE ? " (see fs.inotify.max_user_instances)" : "");
     umask(0);
     if (watcher->removals >= 0)
-        removals_prepare(watcher->removals);
+        system_calls_prepare_listener(watcher->removals);
     return system_calls_restrict(FILTER_WATCHER, error);
 }
 

@@ -20,3 +20,6 @@ struct image {
  * Progress goes to standard error. On failure `hold` is -1. */
 bool image_open(struct arena *arena, const char *reference, const struct image_ids *ids, struct image *image,
                 struct error *error);
+/* The same, but it fetches anew even what is in the cache. */
+bool image_pull(struct arena *arena, const char *reference, const struct image_ids *ids, struct image *image,
+                struct error *error);

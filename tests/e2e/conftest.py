@@ -9,7 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")  # before its import, so that its failed assertions show their values
 
-from support import http2, mocks  # noqa: E402
+from support import http2, images, mocks  # noqa: E402
 from support.ingress import WAYS, Client  # noqa: E402
 from support.site import LAB, PROGRAMS, Site  # noqa: E402
 from support.vault import Vault  # noqa: E402
@@ -30,7 +30,7 @@ def pytest_sessionstart(session):
 @pytest.hookimpl(tryfirst=True)  # before -m reads the markers
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "vault" in item.fixturenames:
+        if {"vault", "debian_image"} & set(item.fixturenames):
             item.add_marker("engine")
 
 
@@ -112,6 +112,8 @@ def open_site(pki, as_root):
     site = Site(pki, as_root)
     yield site
     site.close()
+    if as_root:  # root's sites all have the same store
+        shutil.rmtree(images.store_of(site), ignore_errors=True)
 
 
 @pytest.fixture
@@ -139,3 +141,37 @@ def way(request):
 def client(site, way):
     """For each way in, with the default policy."""
     return Client(site, way)
+
+
+@pytest.fixture(scope="session")
+def registry(pki):
+    server = images.Registry(pki, 5000)
+    yield server
+    server.stop()
+
+
+@pytest.fixture(scope="session")
+def busybox_image():
+    """Each of these is a reference for --image."""
+    return images.write_layout(LAB / "busybox-image", images.busybox_layer(), Env=[images.PATH])
+
+
+@pytest.fixture(scope="session")
+def shell_less_image():
+    return images.write_layout(LAB / "shell-less-image", images.shell_less_layer())
+
+
+@pytest.fixture(scope="session")
+def debian_image(registry):
+    """With apt, curl, Python, pip, Node and npm. Each site unpacks it anew, which takes a while."""
+    if not (images.BUILD / "debian-image/index.json").exists():
+        pytest.skip("scripts/make-test-image has not made the Debian image")
+    return registry.push(f"oci:{images.BUILD}/debian-image:latest", "debian:latest")
+
+
+@pytest.fixture
+def subordinate_ids():
+    """Gives the ordinary user the usual 65,536 for one test."""
+    images.set_subordinate_ids()
+    yield
+    images.set_subordinate_ids(0)

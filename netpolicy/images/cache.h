@@ -1,0 +1,31 @@
+/* The cached images, each under the digest of its manifest. Whoever uses one holds a shared lock on its
+ * folder.
+ */
+#pragma once
+
+#include "netpolicy/images/image.h"
+#include "netpolicy/images/store.h"
+
+#include <time.h>
+
+struct cached {
+    uint64_t size; /* on the disk, roughly */
+    time_t used;
+    bool is_in_use;
+};
+
+/* `part` may be NULL. */
+const char *cache_path(const struct store *store, const char *digest, const char *part);
+/* Holds and describes an image, whether it is unpacked or not. False if it is not there. */
+bool cache_hold(const struct store *store, const char *digest, struct image *image);
+/* Takes the folder "entry" from the work folder, which has a layout in "layout", and holds that image. */
+bool cache_add(const struct work *work, struct image *image, struct error *error);
+/* Unpacks a held image for the store's ids, unless that has been done, and sets its root. */
+bool cache_unpack(const struct store *store, struct image *image, struct error *error);
+
+string_vector cache_list(const struct store *store); /* digests */
+struct cached cache_inspect(const struct store *store, const char *digest);
+/* Removes an image and the names for it. Fails if a sandbox is using it. */
+bool cache_remove(const struct store *store, const char *digest, struct error *error);
+/* The same, but only if no name stands for it. */
+void cache_remove_if_nameless(const struct store *store, const char *digest);
