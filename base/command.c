@@ -117,6 +117,7 @@ void invocation_parse(struct invocation *invocation, const struct flag *flags) {
     const struct option *options = describe_flags(&invocation->arena, flags);
     bool takes_command = command->most_operands == OPERANDS_ARE_A_COMMAND;
     int found = 0;
+    optind = 0; /* makes getopt_long() start afresh */
     while ((found = getopt_long(invocation->argument_count, invocation->arguments,
                                 takes_command ? "+:c:h" : ":c:h", options, NULL)) != -1) {
         const char *word = invocation->arguments[optind - 1];

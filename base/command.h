@@ -56,6 +56,7 @@ struct program {
 
 /* Runs the command that argv names, and returns its exit status. */
 int command_dispatch(const struct program *program, int argc, char **argv);
-/* `flags` ends with a zeroed flag, and may be NULL. Exits on --help or a wrong call. */
+/* `flags` ends with a zeroed flag, and may be NULL. Exits on --help or a wrong call. A second call goes on
+ * after the first operand. */
 void invocation_parse(struct invocation *invocation, const struct flag *flags);
 _Noreturn void invocation_reject(const struct invocation *invocation, const char *format, ...) PRINTF_LIKE(2);

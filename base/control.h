@@ -16,7 +16,7 @@ enum {
     CONTROL_VERSION = 2,
     CONTROL_SIZE_LIMIT = 64 * 1024,
     CONTROL_FIELD_LIMIT = 4,
-    CONTROL_DESCRIPTOR_LIMIT = 3,
+    CONTROL_DESCRIPTOR_LIMIT = 4,
     /* A process that we start finds its first inherited descriptor at this number. */
     CONTROL_INHERITED_DESCRIPTOR = 3,
 };
@@ -66,11 +66,28 @@ enum control_type {
     CONTROL_MASKED,        /* (source, expiry or 0, pairs as in CONTROL_SECRETS, a lease's record) */
     CONTROL_UNSENT, /* the following message is still to be sent to the peer of the next CONTROL_SESSION */
 
+    /* Through a sandbox's door; door.h has their order. Lists of texts have a NUL behind each item. */
+    CONTROL_WELCOME,  /* (id, description as JSON, limit on output, secrets' variables and placeholders) */
+    CONTROL_EXECUTE,  /* (count of words, folder, time limit, struct pty_settings or nothing)
+                         [the words and then the assignments, the streams that are not the terminal] */
+    CONTROL_TERMINAL, /* [its master] */
+    CONTROL_SIGNAL,   /* (number) */
+    CONTROL_ENDED, /* (the numbers of door_pack_ending(), lines for the user) [refusals, if there are any] */
+    CONTROL_DISCARD,  /* [pipes that a process in the background may still write]: passed on to init */
+    CONTROL_TAKE_LOG, /* answered by CONTROL_DONE (how much has been shown) [the log, if it has one] */
+
     /* The rest pass only between processes of one build, so their numbers may change. */
 
     /* From a sandbox's init to its launcher. */
     CONTROL_STOPPED, /* the command was stopped from its terminal, as by Ctrl-Z */
     CONTROL_TIMED_OUT,
+    CONTROL_JOB_TERMINAL, /* (serial) [its master] */
+    CONTROL_JOB_ENDED,    /* (serial, struct job_ending, why it did not start or nothing) */
+
+    /* From a launcher to its sandbox's init. */
+    CONTROL_START_JOB,  /* (struct job_request, folder) [as in CONTROL_EXECUTE] */
+    CONTROL_SIGNAL_JOB, /* (serial, number) */
+    CONTROL_CANCEL_JOB, /* (serial) */
 
     /* From the keeper to the worker. */
     CONTROL_POLICY,         /* (serial) [packed policy_source, upstream.ca] */

@@ -40,14 +40,26 @@ __attribute__((format(printf, 2, 0))) static void append_line(struct buffer *lin
     buffer_append_byte(line, '\n');
 }
 
-void log_line(const char *format, ...) {
+__attribute__((format(printf, 2, 0))) static void append_log_line(struct buffer *lines, const char *format,
+                                                                  va_list arguments) {
     int cause = errno; /* for %m */
-    AUTO_BUFFER struct buffer line = {0};
-    buffer_append_format(&line, "%s: ", program_invocation_short_name);
+    buffer_append_format(lines, "%s: ", program_invocation_short_name);
+    errno = cause;
+    append_line(lines, format, arguments);
+}
+
+void log_append(struct buffer *lines, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    errno = cause;
-    append_line(&line, format, arguments);
+    append_log_line(lines, format, arguments);
+    va_end(arguments);
+}
+
+void log_line(const char *format, ...) {
+    AUTO_BUFFER struct buffer line = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    append_log_line(&line, format, arguments);
     va_end(arguments);
     descriptor_write(STDERR_FILENO, buffer_slice(&line)); /* a failure here has nowhere to go */
 }

@@ -24,6 +24,9 @@ static inline bool error_result(void) {
 
 /* Writes "program: text" to standard error as one line. Control characters are escaped. */
 void log_line(const char *format, ...) PRINTF_LIKE(1);
+/* Appends that line to a buffer instead. */
+struct buffer;
+void log_append(struct buffer *lines, const char *format, ...) PRINTF_LIKE(2);
 
 /* The same for standard output, with no prefix. */
 void print_line(const char *format, ...) PRINTF_LIKE(1);

@@ -17,17 +17,22 @@ static socklen_t make_address(const char *text, struct sockaddr_un *address) {
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address->sun_path + 1));
 }
 
-int registry_add(const char *id, const char *name, bool has_proxy, struct error *error) {
-    AUTO_FREE char *text =
-        memory_format(PREFIX "%u/%s/%s%s", geteuid(), id, name ? name : "", has_proxy ? "/proxy" : "");
+int registry_listen(const char *text) {
     struct sockaddr_un address;
     socklen_t length = make_address(text, &address);
     AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (listener >= 0 && bind(listener, (struct sockaddr *)&address, length) == 0 &&
-        listen(listener, SOMAXCONN) == 0)
-        return descriptor_take(&listener);
-    error_set(error, "cannot register the sandbox: %m");
-    return -1;
+    bool is_listening = listener >= 0 && bind(listener, (struct sockaddr *)&address, length) == 0 &&
+                        listen(listener, SOMAXCONN) == 0;
+    return is_listening ? descriptor_take(&listener) : -1;
+}
+
+int registry_add(const char *id, const char *name, bool has_proxy, struct error *error) {
+    AUTO_FREE char *text =
+        memory_format(PREFIX "%u/%s/%s%s", geteuid(), id, name ? name : "", has_proxy ? "/proxy" : "");
+    int listener = registry_listen(text);
+    if (listener < 0)
+        error_set(error, "cannot register the sandbox: %m");
+    return listener;
 }
 
 registration_vector registry_list(struct arena *arena, const char *wanted) {

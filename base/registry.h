@@ -20,6 +20,8 @@ struct registration {
 };
 typedef VECTOR(struct registration) registration_vector;
 
+/* A listening socket at an abstract address, or -1 with errno set. */
+int registry_listen(const char *text);
 /* Returns a listening socket, or -1. The sandbox is registered for as long as that is open. */
 int registry_add(const char *id, const char *name, bool has_proxy, struct error *error);
 /* Lists the caller's own sandboxes or, for root, everyone's. With `wanted`, it lists only those with that

@@ -178,3 +178,9 @@ uint16_t slice_stable_hash(struct slice name) {
         hash = (hash ^ (uint8_t)name.data[i]) * 16777619;
     return (uint16_t)(hash ^ hash >> 16);
 }
+
+bool slice_to_struct(struct slice bytes, void *value, size_t size) {
+    if (bytes.length == size)
+        memcpy(value, bytes.data, size);
+    return bytes.length == size;
+}

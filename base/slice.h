@@ -81,4 +81,8 @@ bool slice_ends_with(struct slice text, struct slice ending);
 /* Copies text and a NUL, if they fit and text has no NUL of its own. */
 bool slice_to_string(struct slice text, char *string, size_t size);
 
+/* For a struct that passes as bytes between two processes of one build. False if the size is wrong. */
+#define SLICE_OF_STRUCT(value) ((struct slice){(const char *)&(value), sizeof(value)})
+bool slice_to_struct(struct slice bytes, void *value, size_t size);
+
 uint16_t slice_stable_hash(struct slice name);

@@ -10,10 +10,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    ORDERS_SIZE_LIMIT = 16 * 1024 * 1024
-};
-
 /* Leaves the command's words and environment in `text`. */
 static bool read_orders(const char *path, struct orders *orders, struct buffer *text, struct error *error) {
     if (getpid() != 1)
@@ -27,9 +23,7 @@ static bool read_orders(const char *path, struct orders *orders, struct buffer *
 }
 
 static struct job describe_job(struct arena *arena, const struct orders *orders, struct slice text) {
-    char **words = arena_new(arena, (orders->job.word_count + 1) * sizeof *words);
-    for (size_t i = 0; i < orders->job.word_count; i++)
-        words[i] = (char *)slice_take_until(&text, 0).data;
+    char **words = orders_take_words(arena, &text, orders->job.word_count);
     return (struct job){
         .role = orders->role,
         .orders = orders->job,
@@ -69,7 +63,7 @@ int init_run(const char *orders_path) {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer text = {0};
     struct orders orders;
-    struct supervisor supervisor;
+    static struct supervisor supervisor;
     struct error error;
     /* The command runs as the same user, and could otherwise trace init, which Landlock does not confine. */
     process_forbid_dumps();
@@ -78,9 +72,9 @@ int init_run(const char *orders_path) {
         return EXIT_SETUP_FAILED;
     }
     struct job job = describe_job(&arena, &orders, buffer_slice(&text));
-    if (!supervisor_start_job(&supervisor, &job, &error))
+    if (!job_start(&job, &error))
         return error_report(false, &error, EXIT_SETUP_FAILED);
-    supervisor_run(&supervisor);
+    supervisor_run(&supervisor, &job);
     end_other_processes();
-    return job.exit_status;
+    return job.ending.exit_status;
 }

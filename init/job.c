@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/landlock.h"
 #include "base/system.h"
+#include "init/members.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -51,6 +52,26 @@ static bool enter_own_group(const struct job *job) {
                                   tcsetpgrp(STDIN_FILENO, getpid()) == 0);
 }
 
+/* A later job has a session of its own, so that it cannot reach another job's terminal as /dev/tty. */
+static bool enter_own_session(const struct job *job) {
+    return setsid() >= 0 && (!job->orders.has_terminal || ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0) &&
+           members_join(job->serial);
+}
+
+static void set_variables(struct slice assignments) {
+    while (assignments.length)
+        putenv((char *)slice_take_until(&assignments, 0).data);
+}
+
+static void enter_folder(const char *path) {
+    char *entered = chdir(path) == 0 ? getcwd(NULL, 0) : NULL;
+    if (!entered || setenv("PWD", entered, true) < 0) {
+        log_line("cannot enter %s: %m", path);
+        _exit(EXIT_SETUP_FAILED);
+    }
+    free(entered);
+}
+
 /* Returns only on failure, with errno set. */
 static void become_command(const struct job *job) {
     const struct job_orders *orders = &job->orders;
@@ -58,13 +79,18 @@ static void become_command(const struct job *job) {
     sigset_t none;
     sigemptyset(&none);
     umask(orders->umask);
-    for (struct slice rest = job->environment; rest.length;)
-        putenv((char *)slice_take_until(&rest, 0).data);
-    if (!take_streams(job) || !enter_own_group(job) || sigprocmask(SIG_SETMASK, &none, NULL) < 0 ||
+    set_variables(job->environment);
+    set_variables(job->added_environment);
+    if (!take_streams(job) || !(job->serial ? enter_own_session(job) : enter_own_group(job)) ||
+        sigprocmask(SIG_SETMASK, &none, NULL) < 0 ||
         (job->access_rules >= 0 && !landlock_enforce(job->access_rules, &ignored)) ||
         !restore_core_limit(orders->core_limit) || !lower_limit(RLIMIT_NPROC, orders->most_processes) ||
         !lower_limit(RLIMIT_NOFILE, orders->most_files) || !lower_limit(RLIMIT_DATA, orders->most_data))
         return;
+    if (job->working_directory)
+        enter_folder(job->working_directory);
+    close_range(JOB_STREAM_COUNT, ~0U,
+                0); /* for a command that is built in, which no exec parts from init's */
     /* The probe runs with no exec, since sandbox.commands may forbid that. */
     if (strcmp(job->words[0], PROBE_COMMAND) == 0)
         probe_run(job->words + 1);
@@ -81,6 +107,10 @@ _Noreturn static void exit_with_reason(const struct job *job, int cause) {
 }
 
 bool job_start(struct job *job, struct error *error) {
+    job->state = JOB_RUNNING;
+    job->deadline = job->orders.timeout_ms ? clock_now() + job->orders.timeout_ms : UINT64_MAX;
+    if (!job->serial && strcmp(job->words[0], STAY_COMMAND) == 0)
+        return true;
     pid_t leader = fork();
     if (leader < 0)
         return fail(error, "cannot start the command: %m");
@@ -89,10 +119,9 @@ bool job_start(struct job *job, struct error *error) {
         exit_with_reason(job, errno);
     }
     /* Both processes make the group, so that it exists whichever of them runs first. */
-    setpgid(leader, leader);
+    if (!job->serial)
+        setpgid(leader, leader);
     job->leader = leader;
-    job->state = JOB_RUNNING;
-    job->deadline = job->orders.timeout_ms ? clock_now() + job->orders.timeout_ms : UINT64_MAX;
     return true;
 }
 
@@ -111,10 +140,11 @@ static void signal_guest(int number) {
 void job_pass_signal(const struct job *job, int number) {
     if (job->role == INIT_AROUND_GVISOR)
         signal_guest(number);
-    else if (number == SIGTERM || number == SIGUSR1 || number == SIGUSR2)
+    /* A terminal would send the others to the whole foreground group. A later job that has only just begun
+     * has no group yet. */
+    else if (job->leader &&
+             (number == SIGTERM || number == SIGUSR1 || number == SIGUSR2 || kill(-job->leader, number) < 0))
         kill(job->leader, number);
-    else
-        kill(-job->leader, number); /* a terminal would send these to the whole foreground group */
 }
 
 static void tell_launcher(const struct job *job, enum control_type news) {
@@ -122,13 +152,15 @@ static void tell_launcher(const struct job *job, enum control_type news) {
         control_send(job->launcher, &(struct control_message){.type = news});
 }
 
-void job_note_status(struct job *job, int wait_status) {
-    if (job->state != JOB_RUNNING)
-        return;
+void job_note_status(struct job *job, int wait_status, const struct rusage *used) {
     if (!WIFSTOPPED(wait_status)) {
-        job->state = JOB_ENDED;
-        job->exit_status = exit_status_of(wait_status);
-    } else if (job->orders.has_terminal && WSTOPSIG(wait_status) != SIGSTOP) {
+        bool has_timed_out = job->ending.has_timed_out;
+        job->ending = job_ending_of(wait_status, used);
+        job->ending.has_timed_out = has_timed_out;
+        job->state = job->state == JOB_RUNNING ? JOB_ENDED : job->state;
+        job->leader = 0;
+    } else if (job->state == JOB_RUNNING && !job->serial && job->orders.has_terminal &&
+               WSTOPSIG(wait_status) != SIGSTOP) {
         /* A guest cannot reach the caller's shell, so nothing would ever resume its command after Ctrl-Z. */
         if (job->role == INIT_GUEST)
             kill(-job->leader, SIGCONT);
@@ -137,28 +169,45 @@ void job_note_status(struct job *job, int wait_status) {
     }
 }
 
-static void ask_to_end(const struct job *job, pid_t processes) {
+/* Returns whether it has any. The leader is signalled by its id too, since it may not have its mark yet. */
+static bool signal_processes(const struct job *job, int number) {
+    if (!job->serial)
+        return kill(EVERY_PROCESS, number) == 0;
+    bool is_unmarked =
+        job->leader && members_job_of(job->leader) != job->serial && kill(job->leader, number) == 0;
+    return members_signal(job->serial, number) || is_unmarked;
+}
+
+void job_cancel(struct job *job) {
     if (job->role == INIT_AROUND_GVISOR) {
         signal_guest(job->orders.has_terminal ? SIGTERM : SIGNAL_TIME_IS_UP);
     } else {
-        kill(processes, SIGTERM);
-        kill(processes, SIGCONT);
+        signal_processes(job, SIGTERM);
+        signal_processes(job, SIGCONT);
     }
+    job->state = JOB_ENDING;
+    job->deadline = clock_now() + GRACE_MS;
 }
 
 /* The grace period lasts while any process is left, and not only the leader: a shell dies at once, while the
- * program that it started may still be cleaning up. */
-void job_check_deadline(struct job *job, bool is_alone) {
-    pid_t processes = is_alone ? EVERY_PROCESS : -job->leader;
+ * program that it started may still be cleaning up. The killing is repeated, since a process may fork
+ * meanwhile. */
+void job_check_deadline(struct job *job) {
     uint64_t now = clock_now();
     if (job->state == JOB_RUNNING && now >= job->deadline) {
+        job->ending.has_timed_out = true;
         tell_launcher(job, CONTROL_TIMED_OUT);
-        ask_to_end(job, processes);
-        job->state = JOB_TIMED_OUT;
-        job->deadline = now + GRACE_MS;
-    } else if (job->state == JOB_TIMED_OUT && (now >= job->deadline || kill(processes, 0) < 0)) {
-        kill(processes, SIGKILL);
-        job->state = JOB_ENDED;
-        job->exit_status = EXIT_TIMED_OUT;
+        job_cancel(job);
+    } else if (job->state == JOB_ENDING && now >= job->deadline) {
+        job->state = JOB_KILLED;
+        job->deadline = job->serial ? now + GRACE_MS : now;
     }
+    if (job->state == JOB_RUNNING || job->state == JOB_ENDED)
+        return;
+    bool is_killed = job->state == JOB_KILLED;
+    if (signal_processes(job, is_killed ? SIGKILL : 0) && !(is_killed && now >= job->deadline))
+        return;
+    job->state = JOB_ENDED;
+    if (job->ending.has_timed_out)
+        job->ending.exit_status = EXIT_TIMED_OUT;
 }

@@ -1,4 +1,6 @@
-/* A job is one command that init runs, with everything that belongs to it. */
+/* A job is one command that init runs, with everything that belongs to it. The sandbox lasts as long as its
+ * first job. Later ones come from `netpolicy exec`, and get the first one's limits, access rules and
+ * environment. */
 #pragma once
 
 #include "base/list.h"
@@ -12,30 +14,36 @@ enum {
 /* Whoever makes a job fills in the members down to `launcher`, and owns what they refer to. */
 struct job {
     enum init_role role;
+    uint64_t serial; /* 0 for the first job */
     struct job_orders orders;
     char **words;
-    struct slice environment; /* assignments, each with a NUL behind it */
+    struct slice environment;       /* assignments, each with a NUL behind it */
+    struct slice added_environment; /* the same, set after those */
+    const char *working_directory;  /* NULL for init's */
     int streams[JOB_STREAM_COUNT];
     int access_rules; /* a Landlock ruleset, or -1 */
     int launcher;     /* the socket that is told of a stop and of a time-out, or -1 */
 
     struct list link;
-    pid_t leader; /* the command's own process, whose id is also that of its process group */
+    pid_t
+        leader; /* the command's own process, whose id is also that of its process group; 0 if it has none */
     enum {
         JOB_RUNNING,
-        JOB_TIMED_OUT, /* its processes have been asked to end, and have until `deadline` to do so */
+        JOB_ENDING, /* its processes have been asked to end, and have until `deadline` to do so */
+        JOB_KILLED, /* init waits until `deadline` for the last of them to go */
         JOB_ENDED,
     } state;
     uint64_t deadline;
-    int exit_status; /* once it has ended */
+    struct job_ending ending;
 };
 
 /* Does not wait for the exec. If that fails, the job says why on its own standard error and exits with
  * EXIT_NOT_FOUND or EXIT_CANNOT_RUN. */
 bool job_start(struct job *job, struct error *error);
 void job_pass_signal(const struct job *job, int number);
-/* Takes what waitpid() reported of the leader. */
-void job_note_status(struct job *job, int wait_status);
-/* Enforces the time limit. A job that `is_alone` in the sandbox owns every process there, also those that
- * have left its process group. */
-void job_check_deadline(struct job *job, bool is_alone);
+/* Takes what wait4() reported of the leader. */
+void job_note_status(struct job *job, int wait_status, const struct rusage *used);
+/* Begins to end all of its processes. The first job owns every process in the sandbox. */
+void job_cancel(struct job *job);
+/* Enforces the time limit, and carries on what job_cancel() began. */
+void job_check_deadline(struct job *job);

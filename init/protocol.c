@@ -6,16 +6,35 @@ enum {
     SIGNAL_EXIT_BASE = 128
 };
 
-void orders_pack(struct orders orders, const char *const *command, const string_vector *environment,
-                 struct buffer *out) {
-    orders.job.word_count = 0;
-    while (command[orders.job.word_count])
-        orders.job.word_count++;
-    buffer_append(out, (struct slice){(const char *)&orders, sizeof orders});
-    for (; *command; command++)
-        buffer_append(out, (struct slice){*command, strlen(*command) + 1});
+size_t orders_append_texts(const char *const *command, const string_vector *environment, struct buffer *out) {
+    size_t count = 0;
+    for (; command[count]; count++)
+        buffer_append(out, (struct slice){command[count], strlen(command[count]) + 1});
     vector_each (assignment, environment)
         buffer_append(out, (struct slice){*assignment, strlen(*assignment) + 1});
+    return count;
+}
+
+char **orders_take_words(struct arena *arena, struct slice *text, size_t count) {
+    char **words = arena_new(arena, (count + 1) * sizeof *words);
+    for (size_t i = 0; i < count; i++)
+        words[i] = (char *)slice_take_until(text, 0).data;
+    return words;
+}
+
+void orders_pack(struct orders orders, const char *const *command, const string_vector *environment,
+                 struct buffer *out) {
+    AUTO_BUFFER struct buffer texts = {0};
+    orders.job.word_count = orders_append_texts(command, environment, &texts);
+    buffer_append(out, SLICE_OF_STRUCT(orders));
+    buffer_append(out, buffer_slice(&texts));
+}
+
+struct job_ending job_ending_of(int wait_status, const struct rusage *used) {
+    return (struct job_ending){.exit_status = exit_status_of(wait_status),
+                               .cpu_ms = (uint64_t)((used->ru_utime.tv_sec + used->ru_stime.tv_sec) * 1000 +
+                                                    (used->ru_utime.tv_usec + used->ru_stime.tv_usec) / 1000),
+                               .memory_peak = (uint64_t)used->ru_maxrss * 1024};
 }
 
 sigset_t watched_signals(void) {

@@ -5,8 +5,10 @@
 #include "base/address.h"
 #include "base/buffer.h"
 #include "base/control.h"
+#include "init/pty.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 enum {
@@ -64,6 +66,32 @@ struct orders {
     struct job_orders job;
 };
 
+/* What is a later job's own. It has all else from the first one. */
+struct job_request {
+    uint64_t serial;
+    uint64_t timeout_ms;
+    uint64_t word_count;
+    bool has_terminal;
+    struct pty_settings terminal;
+};
+
+struct job_ending {
+    int exit_status;
+    bool has_timed_out;
+    uint64_t cpu_ms;
+    uint64_t memory_peak;
+};
+
+struct job_ending job_ending_of(int wait_status, const struct rusage *used);
+
+enum {
+    ORDERS_SIZE_LIMIT = 16 * 1024 * 1024
+};
+
+/* Appends each word and then each assignment, with a NUL behind it. Returns the number of words. */
+size_t orders_append_texts(const char *const *command, const string_vector *environment, struct buffer *out);
+/* The words at the start of such a text, which then has only the assignments. */
+char **orders_take_words(struct arena *arena, struct slice *text, size_t count);
 /* Fills in `word_count` from `command`. */
 void orders_pack(struct orders orders, const char *const *command, const string_vector *environment,
                  struct buffer *out);
@@ -71,6 +99,9 @@ void orders_pack(struct orders orders, const char *const *command, const string_
 /* SIGCHLD, and the signals that the launcher passes to init, which passes them to the command. */
 sigset_t watched_signals(void);
 int exit_status_of(int wait_status); /* as a shell reports it */
+
+/* Given this first command, init starts no process, and the sandbox stays until it is ended from outside. */
+#define STAY_COMMAND "netpolicy:start"
 
 /* Given this command, init runs the probe of `netpolicy verify` in place of a program. The probe tries each
  * boundary, and prints "BOUNDARY ok" or "BOUNDARY WHAT WENT WRONG" for each try. Then it prints PROBE_END and

@@ -3,6 +3,8 @@
 int main(int argc, char **argv) {
     static const struct command *const commands[] = {
         &run_command,
+        &start_command,
+        &exec_command,
         &presets_command,
         &diff_command,
         &accept_command,

@@ -44,6 +44,7 @@ static const struct key sandbox_keys[] = {
     {"home", read_listed_path, LIST(SETTING_HOME)},
     {"commands", read_commands, LIST(SETTING_COMMANDS), &texts_shape},
     {"timeout", AMOUNT(AMOUNT_TIMEOUT)},
+    {"idle", AMOUNT(AMOUNT_IDLE)},
     {"memory", AMOUNT(AMOUNT_MEMORY)},
     {"cpus", AMOUNT(AMOUNT_CPUS)},
     {"pids", AMOUNT(AMOUNT_PIDS)},

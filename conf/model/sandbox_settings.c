@@ -65,12 +65,18 @@ const struct amount_info amount_infos[AMOUNT_COUNT] = {
                         .parse = parse_runtime,
                         .least = 1,
                         .expected = "native or gvisor"},
+    [AMOUNT_IDLE] = {.key = "idle",
+                     .flag = "idle",
+                     .parse = slice_to_milliseconds,
+                     .least = 1,
+                     .expected = "a duration such as 30s, 5m or 1h"},
 };
 
 bool amount_parse(enum amount which, const char *text, uint64_t *amount, struct error *error) {
     const struct amount_info *info = &amount_infos[which];
     *amount = UNLIMITED;
-    return (which < AMOUNT_NOEXEC && slice_equals_any_case(slice_of(text), SLICE("unlimited"))) ||
+    return (which != AMOUNT_NOEXEC && which != AMOUNT_RUNTIME &&
+            slice_equals_any_case(slice_of(text), SLICE("unlimited"))) ||
            (info->parse(slice_of(text), amount) && *amount >= info->least) ||
            fail(error, "'%s' is not %s", text, info->expected);
 }

@@ -29,6 +29,7 @@ enum amount {
     AMOUNT_MAX_OUTPUT,
     AMOUNT_NOEXEC,  /* NOEXEC_ON or NOEXEC_OFF */
     AMOUNT_RUNTIME, /* RUNTIME_GVISOR or RUNTIME_NATIVE */
+    AMOUNT_IDLE,    /* milliseconds */
     AMOUNT_COUNT,
 };
 

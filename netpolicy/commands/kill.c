@@ -1,8 +1,8 @@
 #include "base/process.h"
 #include "base/registry.h"
 #include "base/system.h"
+#include "netpolicy/client/staying.h"
 #include "netpolicy/commands/commands.h"
-#include "netpolicy/sandbox/launcher.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,19 +24,29 @@ static bool end_sandbox(const struct registration *sandbox) {
            (process_signal(launcher, SIGKILL) && process_await_end(launcher, END_TIMEOUT_MS));
 }
 
+/* A sandbox that stays has no terminal of its own, so its last words are shown here. */
+static bool end_and_report(const struct registration *sandbox) {
+    struct log log = {.file = -1};
+    AUTO_CLOSE int door = door_knock(sandbox->id);
+    log_take_over(door, &log);
+    bool has_ended = end_sandbox(sandbox);
+    log_show(&log);
+    descriptor_close(&log.file);
+    return has_ended;
+}
+
 static int run_kill(struct invocation *invocation) {
     invocation_parse(invocation, NULL);
     registration_vector sandboxes = registry_list(&invocation->arena, invocation->arguments[0]);
     size_t count = 0;
     vector_each (sandbox, &sandboxes)
-        if (end_sandbox(sandbox)) {
+        if (end_and_report(sandbox)) {
             puts(sandbox->id);
             count++;
         }
-    if (!count)
-        log_line("you have no running sandbox with the name or id '%s'; see `netpolicy list`",
-                 invocation->arguments[0]);
-    return count ? EXIT_SUCCESS : EXIT_FAILURE;
+    struct error error;
+    return error_report(count || staying_explain_absence(invocation->arguments[0], &error), &error,
+                        EXIT_FAILURE);
 }
 
 const struct command kill_command = {

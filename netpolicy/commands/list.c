@@ -4,6 +4,8 @@
 #include "netpolicy/commands/launch_details.h"
 #include "netpolicy/copy/escape.h"
 #include "netpolicy/copy/listing.h"
+#include "netpolicy/limits/cgroup.h"
+#include "netpolicy/sandbox/log.h"
 
 #include <stdlib.h>
 
@@ -142,6 +144,8 @@ static void print_table(struct arena *arena, const registration_vector *sandboxe
 static int run(struct invocation *invocation) {
     bool is_json = false;
     invocation_parse(invocation, (const struct flag[]){{"json", &is_json}, {0}});
+    log_show_left(NULL);
+    cgroup_remove_abandoned();
     registration_vector sandboxes = registry_list(&invocation->arena, NULL);
     AUTO_TABLE struct table all_details = launch_details_read_all(&invocation->arena);
     if (is_json)

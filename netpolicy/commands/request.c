@@ -4,10 +4,12 @@
 #include "base/process.h"
 #include "base/registry.h"
 #include "base/system.h"
+#include "init/protocol.h"
 #include "netpolicy/commands/launch_details.h"
 #include "netpolicy/commands/learn.h"
 #include "netpolicy/network/applied.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -31,7 +33,19 @@ static void take_host_ports(struct invocation *invocation, const string_vector *
     }
 }
 
-void request_parse(struct invocation *invocation, struct request *request) {
+static const struct flag *join_flags(struct arena *arena, const struct flag *first,
+                                     const struct flag *second) {
+    VECTOR(struct flag) all = {0};
+    for (; first->name; first++)
+        vector_push(arena, &all, *first);
+    for (; second && second->name; second++)
+        vector_push(arena, &all, *second);
+    vector_push(arena, &all, (struct flag){0});
+    return all.items;
+}
+
+static void parse(struct invocation *invocation, struct request *request, bool stays,
+                  const struct flag *own_flags) {
     struct launch *launch = &request->launch;
     *request = (struct request){.launch = {.arena = &invocation->arena}};
     string_vector *lists = launch->flags.lists;
@@ -66,10 +80,10 @@ void request_parse(struct invocation *invocation, struct request *request) {
         AMOUNT(AMOUNT_RUNTIME),
         {"name", .value = &launch->name},
         {"json", &launch->captures_output},
-        {"fail-on-deny", &request->fails_on_deny},
+        stays ? (struct flag)AMOUNT(AMOUNT_IDLE) : (struct flag){"fail-on-deny", &request->fails_on_deny},
         {0},
     };
-    invocation_parse(invocation, flags);
+    invocation_parse(invocation, join_flags(&invocation->arena, flags, own_flags));
     launch->command = invocation->arguments;
     launch->policy_path = invocation->policy_path;
     amounts[AMOUNT_NOEXEC] = is_noexec ? "true" : NULL;
@@ -92,6 +106,15 @@ void request_parse(struct invocation *invocation, struct request *request) {
             invocation_reject(invocation, "cannot hide '%s': %m", *path);
     take_amounts(invocation, amounts, &launch->flags);
     take_host_ports(invocation, &host_ports, request);
+}
+
+void request_parse(struct invocation *invocation, struct request *request) {
+    parse(invocation, request, false, NULL);
+}
+
+void request_parse_staying(struct invocation *invocation, struct request *request,
+                           const struct flag *own_flags) {
+    parse(invocation, request, true, own_flags);
 }
 
 /* Takes the credproxy that is beside this program, since one found on PATH could be anyone's. */
@@ -133,20 +156,16 @@ static bool find_shared_proxy(struct launch *launch, struct error *error) {
     return launch->proxy >= 0;
 }
 
-bool request_run(struct request *request, struct result *result, struct error *error) {
+static bool read_policy(struct request *request, struct error *error) {
     struct launch *launch = &request->launch;
-    signal(SIGCHLD, SIG_DFL); /* if our parent left it ignored, no child's exit status would reach us */
-    random_hex(result->id, sizeof result->id - 1);
-    launch_details_publish(result->id, launch->command); /* first, so that a registered sandbox has them */
-    AUTO_CLOSE int registration = launch->registration =
-        registry_add(result->id, launch->name, !launch->control && !launch->network, error);
-    if (registration < 0 || !find_programs(launch, error))
-        return false;
-    if (launch->control || launch->network)
-        return find_shared_proxy(launch, error) && launcher_run(launch, result, error);
+    return launch->control || launch->network ||
+           policy_source_read(launch->arena, launch->policy_path, false, &request->source, error);
+}
+
+static bool launch_with_private_proxy(struct request *request, struct result *result, struct error *error) {
+    struct launch *launch = &request->launch;
     AUTO_CLOSE int folder = -1;
-    if (!policy_source_read(launch->arena, launch->policy_path, false, &request->source, error) ||
-        (request->learned_path && (folder = learn_begin(request, error)) < 0))
+    if (request->learned_path && (folder = learn_begin(request, error)) < 0)
         return false;
     pid_t keeper = start_private_proxy(launch, &request->source, error);
     if (keeper < 0)
@@ -156,4 +175,46 @@ bool request_run(struct request *request, struct result *result, struct error *e
     if (has_run && folder >= 0 && !learn_finish(request, folder, &result->learned, error))
         result->exit_code = error_report(false, error, result->exit_code ? result->exit_code : EXIT_FAILURE);
     return has_run;
+}
+
+static bool register_and_launch(void *context, struct result *result, struct error *error) {
+    struct request *request = context;
+    struct launch *launch = &request->launch;
+    bool is_private = !launch->control && !launch->network;
+    launch_details_publish(result->id, launch->command); /* first, so that a registered sandbox has them */
+    AUTO_CLOSE int registration = -1;
+    bool has_run = doors_open(&launch->doors, result->id, launch->name, launch->stay != NULL, error) &&
+                   (registration = launch->registration =
+                        registry_add(result->id, launch->name, is_private, error)) >= 0 &&
+                   find_programs(launch, error) &&
+                   (is_private ? launch_with_private_proxy(request, result, error)
+                               : find_shared_proxy(launch, error) && launcher_run(launch, result, error));
+    doors_close(&launch->doors);
+    return has_run;
+}
+
+bool request_run(struct request *request, struct result *result, struct error *error) {
+    signal(SIGCHLD, SIG_DFL); /* if our parent left it ignored, no child's exit status would reach us */
+    random_hex(result->id, sizeof result->id - 1);
+    return read_policy(request, error) && register_and_launch(request, result, error);
+}
+
+/* The policy is read first, since it may come through a descriptor that the launcher does not keep. */
+bool request_start(struct request *request, bool is_tied, struct staying *staying, struct error *error) {
+    return read_policy(request, error) &&
+           staying_start(staying, &request->launch, is_tied, register_and_launch, request, error);
+}
+
+int request_conclude(struct result *result, const struct error *failure, bool is_json, bool fails_on_deny,
+                     bool has_private_proxy) {
+    if (failure) {
+        result->exit_code = error_report(false, failure, EXIT_SETUP_FAILED);
+        log_append(&result->output[STDERR_FILENO], "%s", failure->text);
+    }
+    if (fails_on_deny && result->refusals.items.count && !result->exit_code)
+        result->exit_code = EXIT_REFUSED;
+    result_print(result, is_json, has_private_proxy);
+    if (result->is_interrupted && fflush(stdout) == 0)
+        raise(SIGINT); /* a shell stops its script only if we die of it too */
+    return result->exit_code;
 }

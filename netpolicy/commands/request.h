@@ -1,8 +1,8 @@
-/* The flags that `run` and `verify` share, and the launch that they ask for. */
+/* The flags of the commands that make a sandbox, and the launch that they ask for. */
 #pragma once
 
 #include "base/command.h"
-#include "netpolicy/sandbox/launcher.h"
+#include "netpolicy/client/staying.h"
 
 struct request {
     struct launch launch;
@@ -11,30 +11,44 @@ struct request {
     bool fails_on_deny;
 };
 
-#define REQUEST_FLAGS_HELP                                                                             \
-    "      --allow URL      also allow this, with no credential\n"                                     \
-    "      --preset NAME[:read]   also allow a service, with the key in its usual variable\n"          \
-    "      --profile NAME   take that profile's rules, in place of the top level's\n"                  \
-    "      --learn FILE     allow every public host, and write the rules that the run needed\n"        \
-    "      --proxy SOCKET   use the shared proxy at this control socket\n"                             \
-    "      --netns NAME     join a network from `netpolicy apply`, and use its proxy (root only)\n"    \
-    "      --publish [HOST_PORT:]PORT   let the host's localhost reach a server inside\n"              \
-    "      --host-port PORT     let localhost:PORT inside reach the host's\n\n"                        \
-    "      --copy PATH[:INSIDE] give it its own copy of a folder, for `netpolicy diff` and `accept`\n" \
-    "      --ro PATH[:INSIDE]   mount a folder or file read-only\n"                                    \
-    "      --rw PATH[:INSIDE]   mount one writable\n"                                                  \
-    "      --hide PATH      make a part of a mount look empty\n"                                       \
-    "      --home DIR       keep the sandbox's home folder here between runs\n"                        \
-    "      --noexec         run no program from /tmp and the other private folders\n"                  \
-    "      --env NAME[=VALUE]   set a variable, or pass the caller's on\n\n"                           \
-    "      --timeout 30m, --memory 2G, --cpus 1.5, --pids 512, --open-files 1024, --tmp-size 1G,\n"    \
-    "      --max-output 1M      limits; each also takes `unlimited`\n"                                 \
-    "      --runtime native|gvisor\n"                                                                  \
-    "      --name NAME      label it, for the audit log and `netpolicy kill`\n"                        \
-    "      --json           print the result and the command's output as one JSON object\n"            \
-    "      --fail-on-deny   exit with 123 if the command succeeded but was refused something\n\n"
+#define REQUEST_FLAGS_HELP                                                                               \
+    "      --allow URL      also allow this, with no credential\n"                                       \
+    "      --preset NAME[:read]   also allow a service, with the key in its usual variable\n"            \
+    "      --profile NAME   take that profile's rules, in place of the top level's\n"                    \
+    "      --learn FILE     allow every public host, and write the rules that the run needed\n"          \
+    "      --proxy SOCKET   use the shared proxy at this control socket\n"                               \
+    "      --netns NAME     join a network from `netpolicy apply`, and use its proxy (root only)\n"      \
+    "      --publish [HOST_PORT:]PORT   let the host's localhost reach a server inside; 0:PORT takes a " \
+    "free port\n"                                                                                        \
+    "      --host-port PORT     let localhost:PORT inside reach the host's\n\n"                          \
+    "      --copy PATH[:INSIDE] give it its own copy of a folder, for `netpolicy diff` and `accept`\n"   \
+    "      --ro PATH[:INSIDE]   mount a folder or file read-only\n"                                      \
+    "      --rw PATH[:INSIDE]   mount one writable\n"                                                    \
+    "      --hide PATH      make a part of a mount look empty\n"                                         \
+    "      --home DIR       keep the sandbox's home folder here between runs\n"                          \
+    "      --noexec         run no program from /tmp and the other private folders\n"                    \
+    "      --env NAME[=VALUE]   set a variable, or pass the caller's on\n\n"                             \
+    "      --timeout 30m, --memory 2G, --cpus 1.5, --pids 512, --open-files 1024, --tmp-size 1G,\n"      \
+    "      --max-output 1M      limits; each also takes `unlimited`\n"                                   \
+    "      --runtime native|gvisor\n"                                                                    \
+    "      --name NAME      label it, for the audit log and for `netpolicy exec` and `kill`\n"
+
+#define REQUEST_IDLE_HELP \
+    "      --idle 30m       end it when no command has run for this long; also takes `unlimited`\n"
+
+#define REQUEST_RESULT_HELP                                                                 \
+    "      --json           print the result and the command's output as one JSON object\n" \
+    "      --fail-on-deny   exit with 123 if the command succeeded but was refused something\n"
 
 /* Exits if the flags are wrong. */
 void request_parse(struct invocation *invocation, struct request *request);
+/* The same for a sandbox that stays. `own_flags` are the command's further ones, and may be NULL. */
+void request_parse_staying(struct invocation *invocation, struct request *request,
+                           const struct flag *own_flags);
 /* False if set-up failed. The caller frees the result either way. */
 bool request_run(struct request *request, struct result *result, struct error *error);
+/* As staying_start(). */
+bool request_start(struct request *request, bool is_tied, struct staying *staying, struct error *error);
+/* Prints how a command ended, and returns our exit status. `failure` is NULL if the command ran. */
+int request_conclude(struct result *result, const struct error *failure, bool is_json, bool fails_on_deny,
+                     bool has_private_proxy);

@@ -4,33 +4,16 @@
 #include "netpolicy/commands/request.h"
 #include "netpolicy/network/publisher.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
-
 static int run(struct invocation *invocation) {
     struct request request;
     struct result result = {0};
     struct error error;
     request_parse(invocation, &request);
-    bool is_json = request.launch.captures_output;
-    if (!request_run(&request, &result, &error)) {
-        result.exit_code = error_report(false, &error, EXIT_SETUP_FAILED);
-        buffer_append_format(&result.output[STDERR_FILENO], "netpolicy: %s\n", error.text);
-    }
-    if (request.fails_on_deny && result.refusals.items.count && !result.exit_code)
-        result.exit_code = EXIT_REFUSED;
-    if (is_json) {
-        result_print_json(&result);
-    } else {
-        summary_print(&result.refusals, !request.launch.control);
-        notices_print(&result.notices);
-        copy_report_print(&result.copy);
-    }
+    bool has_run = request_run(&request, &result, &error);
+    int status = request_conclude(&result, has_run ? NULL : &error, request.launch.captures_output,
+                                  request.fails_on_deny, !request.launch.control);
     result_free(&result);
-    if (result.is_interrupted && fflush(stdout) == 0)
-        raise(SIGINT); /* a shell stops its script only if we die of it too */
-    return result.exit_code;
+    return status;
 }
 
 static int run_publish(struct invocation *invocation) {
@@ -42,8 +25,9 @@ const struct command run_command = {
     .name = "run",
     .usage = "[FLAGS] -- COMMAND [ARGUMENT...]",
     .summary = "Run a command in a new sandbox, with a private proxy or on a shared one",
-    .details = REQUEST_FLAGS_HELP "Exits as the command did; 124 on time-out, 125 if set-up failed, 126 or "
-                                  "127 if the command could not run.\n",
+    .details = REQUEST_FLAGS_HELP REQUEST_RESULT_HELP
+    "\nExits as the command did; 124 on time-out, 125 if set-up failed, 126 or "
+    "127 if the command could not run.\n",
     .examples = {{"Let a script in this folder call OpenAI, without seeing $OPENAI_API_KEY",
                   "netpolicy run --preset openai --ro . -- python3 agent.py"},
                  {"Allow one site, with no credential",

@@ -182,8 +182,9 @@ const struct command verify_command = {
     .name = "verify",
     .usage = "[FLAGS]",
     .summary = "Start a sandbox as `run` would, and show each boundary holding",
-    .details = REQUEST_FLAGS_HELP "Exits 0 if all hold, else 1. `netpolicy verify-bare` runs the same probes "
-                                  "with no sandbox, where all must fail.\n",
+    .details =
+        REQUEST_FLAGS_HELP "\nExits 0 if all hold, else 1. `netpolicy verify-bare` runs the same probes "
+                           "with no sandbox, where all must fail.\n",
     .examples = {{"Check that sandboxes hold on this machine", "netpolicy verify"},
                  {"Check the flags that you mean to run with", "netpolicy verify --preset pypi --ro ."}},
     .run = run_verify,

@@ -190,9 +190,9 @@ struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup) {
     return (struct cgroup_usage){
         .memory_peak =
             read_number(memory, cgroup->version == 1 ? "memory.max_usage_in_bytes" : "memory.peak", ""),
-        .has_hit_memory = read_number(memory, cgroup->version == 1 ? "memory.oom_control" : "memory.events",
-                                      "oom_kill ") > 0,
-        .has_hit_pids = read_number(&cgroup->groups[CONTROLLER_PIDS], "pids.events", "max ") > 0,
+        .memory_kills =
+            read_number(memory, cgroup->version == 1 ? "memory.oom_control" : "memory.events", "oom_kill "),
+        .refused_forks = read_number(&cgroup->groups[CONTROLLER_PIDS], "pids.events", "max "),
     };
 }
 

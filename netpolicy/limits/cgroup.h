@@ -22,8 +22,8 @@ struct cgroup {
 
 struct cgroup_usage {
     uint64_t memory_peak; /* 0 if unknown */
-    bool has_hit_memory;
-    bool has_hit_pids;
+    uint64_t memory_kills;
+    uint64_t refused_forks;
 };
 
 /* This fails only if a limit that was asked for needs a cgroup, and none can be made. `extra_pids` raises the

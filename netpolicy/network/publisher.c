@@ -33,6 +33,12 @@ static bool listen_at(struct publisher *publisher, struct arena *arena, struct e
     return true;
 }
 
+static uint16_t port_of(int listener) {
+    struct sockaddr_in bound = {0};
+    getsockname(listener, (struct sockaddr *)&bound, &(socklen_t){sizeof bound});
+    return ntohs(bound.sin_port);
+}
+
 bool publisher_listen(struct publisher *publisher, struct arena *arena, const string_vector *mappings,
                       const port_vector *host_ports, const struct endpoint *guest, struct error *error) {
     for (int i = 0; i < FIRST_LISTENER; i++)
@@ -43,7 +49,8 @@ bool publisher_listen(struct publisher *publisher, struct arena *arena, const st
         const char *colon = strchr(*mapping, ':');
         uint16_t outside = 0;
         uint16_t inside = 0;
-        if (!port_parse((struct slice){*mapping, strcspn(*mapping, ":")}, &outside) ||
+        if ((strncmp(*mapping, "0:", 2) != 0 &&
+             !port_parse((struct slice){*mapping, strcspn(*mapping, ":")}, &outside)) ||
             !port_parse(slice_of(colon ? colon + 1 : *mapping), &inside))
             return fail(error, "--publish takes PORT or HOST_PORT:PORT, not '%s'", *mapping);
         if (port_is_listed(host_ports, inside))
@@ -52,8 +59,11 @@ bool publisher_listen(struct publisher *publisher, struct arena *arena, const st
         if (guest)
             target = (struct endpoint){guest->address, (uint16_t)(guest->port + publisher->ports.count)};
         vector_push(arena, &publisher->ports, inside);
-        if (!listen_at(publisher, arena, (struct endpoint){loopback_v4, outside}, inside, &target, error) ||
-            !listen_at(publisher, arena, (struct endpoint){loopback_v6, outside}, inside, &target, error))
+        if (!listen_at(publisher, arena, (struct endpoint){loopback_v4, outside}, inside, &target, error))
+            return false;
+        outside = port_of(publisher->sockets.items[publisher->sockets.count - 1]);
+        vector_push(arena, &publisher->host_ports, outside);
+        if (!listen_at(publisher, arena, (struct endpoint){loopback_v6, outside}, inside, &target, error))
             return false;
     }
     return true;

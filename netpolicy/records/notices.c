@@ -81,4 +81,5 @@ void notices_write_json(struct json_writer *json, const struct notices *notices)
 void notices_free(struct notices *notices) {
     table_free(&notices->seen);
     arena_free(&notices->arena);
+    *notices = (struct notices){0};
 }

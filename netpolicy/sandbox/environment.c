@@ -8,14 +8,11 @@
 #include "netpolicy/mounts/places.h"
 #include "netpolicy/rootfs/programs.h"
 #include "netpolicy/rootfs/search_path.h"
+#include "netpolicy/sandbox/variables.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-enum {
-    SHORTEST_RECOGNISABLE_SECRET = 8
-};
 
 static const char *const fixed[] = {
     "HOME=" SANDBOX_HOME,
@@ -46,77 +43,26 @@ static const char *const bundle_variables[] = {
     "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
 };
 
-static struct slice name_of(const char *assignment) {
-    return (struct slice){assignment, strcspn(assignment, "=")};
-}
-
-static const char **find(const string_vector *assignments, struct slice name) {
-    vector_each (assignment, assignments)
-        if (slice_equals(name_of(*assignment), name))
-            return assignment;
-    return NULL;
-}
-
 static void set(struct plan *plan, const char *assignment) {
-    const char **earlier = find(&plan->environment, name_of(assignment));
+    const char **earlier = variables_find(&plan->environment, variable_name(assignment));
     if (earlier)
         *earlier = assignment;
     else
         vector_push(plan->arena, &plan->environment, assignment);
 }
 
-static const char *from_caller(struct plan *plan, const char *name) {
-    const char *value = getenv(name);
-    return value ? arena_format(plan->arena, "%s=%s", name, value) : NULL;
-}
-
-/* The name of a secret's variable whose value, in the caller's environment, is in the text; or NULL. */
-static const char *find_secret_in(const struct sandbox_spec *spec, const char *text) {
-    vector_each (variable, &spec->secret_variables) {
-        struct slice secret = slice_trim(slice_of(getenv(*variable)));
-        if (secret.length >= SHORTEST_RECOGNISABLE_SECRET &&
-            memmem(text, strlen(text), secret.data, secret.length))
-            return *variable;
-    }
-    return NULL;
-}
-
-/* A vendor's example, pasted after `netpolicy run --`, has its $KEY expanded by the caller's shell. */
-static bool check_command(const struct plan *plan, const struct sandbox_spec *spec, struct error *error) {
-    for (char **word = plan->command; *word; word++) {
-        const char *variable = find_secret_in(spec, *word);
-        if (variable)
-            return fail(error,
-                        "the command has the value of %s, a secret, in it; leave that out, since the proxy "
-                        "adds it, or use sh -c '...' so that $%s is expanded inside",
-                        variable, variable);
-    }
-    return true;
-}
-
 static bool add_requested(struct plan *plan, const struct sandbox_spec *spec, const char *requested,
                           struct error *error) {
-    struct slice name = name_of(requested);
-    bool has_value = requested[name.length] == '=';
-    if (!variable_name_is_valid(name))
-        return fail(error, "--env takes NAME or NAME=VALUE, with a name of letters, digits and _");
-    if (find(&spec->secret_variables, name) || (!has_value && find(&spec->placeholders, name)))
-        return fail(error,
-                    "%.*s is a secret's variable, and cannot go into the sandbox; the proxy adds the secret",
-                    SLICE_ARGS(name));
-    const char *assignment = has_value ? requested : from_caller(plan, requested);
-    if (!assignment || strcmp(requested, "PATH") == 0) /* the caller's PATH is the default */
-        return true;
-    const char *variable = find_secret_in(spec, assignment + name.length);
-    if (variable)
-        return fail(error, "%.*s would carry the value of %s, a secret, into the sandbox", SLICE_ARGS(name),
-                    variable);
-    set(plan, assignment);
+    const char *assignment = NULL;
+    if (!variables_resolve(plan->arena, spec, requested, &assignment, error))
+        return false;
+    if (assignment)
+        set(plan, assignment);
     return true;
 }
 
 static void add_java_option(struct plan *plan, const char *name, uint64_t value) {
-    const char **options = find(&plan->environment, SLICE("JAVA_TOOL_OPTIONS"));
+    const char **options = variables_find(&plan->environment, SLICE("JAVA_TOOL_OPTIONS"));
     *options = arena_format(plan->arena, "%s -XX:%s=%" PRIu64, *options, name, value);
 }
 
@@ -158,7 +104,7 @@ bool environment_plan(struct plan *plan, const struct sandbox_spec *spec, struct
     tell_processors(plan);
     tell_rustup_home(plan);
     for (size_t i = 0; i < COUNT_OF(inherited); i++) {
-        const char *assignment = from_caller(plan, inherited[i]);
+        const char *assignment = variable_from_caller(plan->arena, inherited[i]);
         if (assignment)
             set(plan, assignment);
     }
@@ -170,11 +116,11 @@ bool environment_plan(struct plan *plan, const struct sandbox_spec *spec, struct
     vector_each (requested, &plan->settings.lists[SETTING_VARIABLES])
         if (!add_requested(plan, spec, *requested, error))
             return false;
-    const char **given_path = find(&plan->environment, SLICE("PATH"));
+    const char **given_path = variables_find(&plan->environment, SLICE("PATH"));
     plan->root.search_path = (struct search_path){
         .arena = plan->arena, .mounts = &plan->mounts, .working_directory = plan->working_directory};
     search_path_plan(&plan->root.search_path, given_path ? *given_path + strlen("PATH=") : NULL);
-    return check_command(plan, spec, error);
+    return variables_check_command(spec, (const char *const *)plan->command, error);
 }
 
 void environment_finish(struct plan *plan) {

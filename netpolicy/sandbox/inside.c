@@ -154,7 +154,10 @@ static bool start_session(const struct plan *plan, int launcher, struct error *e
     if (!plan->has_terminal)
         return true;
     AUTO_CLOSE int slave = -1;
-    AUTO_CLOSE int master = terminal_open(&slave, error);
+    struct pty_settings settings;
+    if (!pty_read_settings(STDIN_FILENO, &settings))
+        return fail(error, "cannot read the terminal's settings: %m");
+    AUTO_CLOSE int master = pty_open(&settings, &slave, error);
     return master >= 0 && (terminal_adopt(slave) || fail(error, "cannot prepare the sandbox's init: %m")) &&
            control_tell(launcher, LAUNCHER,
                         &(struct control_message){

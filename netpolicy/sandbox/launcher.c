@@ -4,15 +4,18 @@
 #include "base/system.h"
 #include "init/protocol.h"
 #include "netpolicy/copy/copies.h"
+#include "netpolicy/limits/limits.h"
 #include "netpolicy/mounts/exposure.h"
 #include "netpolicy/mounts/trees.h"
 #include "netpolicy/rootfs/programs.h"
+#include "netpolicy/sandbox/description.h"
 #include "netpolicy/sandbox/launcher_state.h"
 #include "netpolicy/sandbox/spec.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -23,10 +26,15 @@ enum {
     WATCH_SIGNALS,
     WATCH_INSIDE,
     WATCH_GUARDS,
+    WATCH_ENTRIES,
     WATCH_ATTACHMENT,
     WATCH_STREAMS = WATCH_ATTACHMENT + ATTACHMENT_POLL_COUNT,
     WATCH_TERMINAL = WATCH_STREAMS + STREAM_COUNT,
     WATCH_COUNT = WATCH_TERMINAL + TERMINAL_POLL_COUNT,
+};
+
+enum {
+    DEFAULT_IDLE_MS = 30 * MINUTES
 };
 
 /* These messages are only for the audit log, so they are dropped while the proxy is not running. */
@@ -42,12 +50,20 @@ static void suspend(struct launcher *launcher) {
     raise(SIGSTOP);
 }
 
-static void note_ending(struct result *result, int status, const struct rusage *used) {
-    result->exit_code = exit_status_of(status);
+static void end_stay(struct launcher *launcher) {
+    launcher->has_stayed = true;
+    launcher->entries.idle_ms = 0;
+    if (launcher->init > 0)
+        kill(launcher->init, SIGKILL);
+}
+
+static void note_ending(const struct launcher *launcher, int status, const struct rusage *used) {
+    struct result *result = launcher->result;
+    struct job_ending ending = job_ending_of(status, used);
+    result->exit_code = launcher->has_stayed ? 0 : ending.exit_status;
     result->is_interrupted &= result->exit_code == exit_status_of(W_EXITCODE(0, SIGINT));
-    result->cpu_ms = (uint64_t)((used->ru_utime.tv_sec + used->ru_stime.tv_sec) * 1000 +
-                                (used->ru_utime.tv_usec + used->ru_stime.tv_usec) / 1000);
-    result->usage.memory_peak = (uint64_t)used->ru_maxrss * 1024;
+    result->cpu_ms = ending.cpu_ms;
+    result->usage.memory_peak = ending.memory_peak;
 }
 
 static void handle_signal(struct launcher *launcher) {
@@ -60,7 +76,10 @@ static void handle_signal(struct launcher *launcher) {
     launcher->result->is_interrupted |= number == SIGINT;
     if (number == SIGCONT)
         terminal_take(&launcher->terminal);
-    if (number == SIGTSTP) {
+    if (launcher->launch->stay &&
+        (number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGNAL_TO_KILL)) {
+        end_stay(launcher);
+    } else if (number == SIGTSTP) {
         suspend(launcher);
     } else if (number == SIGWINCH && launcher->terminal.master >= 0) {
         terminal_copy_size(&launcher->terminal);
@@ -68,7 +87,7 @@ static void handle_signal(struct launcher *launcher) {
         kill(launcher->init, number == SIGNAL_TO_KILL ? SIGKILL : number);
     } else if (wait4(launcher->init, &status, WNOHANG, &used) == launcher->init) {
         launcher->init = -1;
-        note_ending(launcher->result, status, &used);
+        note_ending(launcher, status, &used);
     }
 }
 
@@ -81,17 +100,27 @@ static void hear_init(struct launcher *launcher) {
         launcher->result->has_timed_out = true;
     else if (news.type == CONTROL_STOPPED && launcher->init > 0)
         suspend(launcher);
+    else
+        entries_hear_init(&launcher->entries, &news);
+    control_close_descriptors(&news);
+}
+
+/* Of two limits for poll(), in which -1 means none. */
+static int sooner(int a, int b) {
+    return a < 0 || (b >= 0 && b < a) ? b : a;
 }
 
 static void supervise(struct launcher *launcher) {
     int guards = launcher->guards.hang_ups ? launcher->guards.hang_ups : -1;
     while (launcher->init > 0) {
-        struct pollfd watched[WATCH_COUNT] = {
-            {launcher->signals, POLLIN}, {launcher->inside, POLLIN}, {guards, POLLIN}};
+        struct pollfd watched[WATCH_COUNT] = {{launcher->signals, POLLIN},
+                                              {launcher->inside, POLLIN},
+                                              {guards, POLLIN},
+                                              {launcher->entries.watcher, POLLIN}};
         streams_prepare(&launcher->plan.streams, watched + WATCH_STREAMS);
         terminal_prepare(&launcher->terminal, watched + WATCH_TERMINAL);
-        if (poll(watched, WATCH_COUNT,
-                 attachment_prepare(&launcher->attachment, watched + WATCH_ATTACHMENT)) < 0)
+        int patience = attachment_prepare(&launcher->attachment, watched + WATCH_ATTACHMENT);
+        if (poll(watched, WATCH_COUNT, sooner(patience, entries_time_left(&launcher->entries))) < 0)
             continue;
         bool was_away = launcher->attachment.proxy < 0;
         attachment_handle(&launcher->attachment, watched + WATCH_ATTACHMENT);
@@ -106,11 +135,16 @@ static void supervise(struct launcher *launcher) {
         }
         if (watched[WATCH_INSIDE].revents)
             hear_init(launcher);
+        if (watched[WATCH_ENTRIES].revents)
+            entries_handle(&launcher->entries);
+        if (entries_time_left(&launcher->entries) == 0)
+            end_stay(launcher);
         if (watched[WATCH_SIGNALS].revents)
             handle_signal(launcher);
     }
     while (launcher->inside >= 0)
         hear_init(launcher);
+    entries_close(&launcher->entries, launcher->result);
 
     /* Init has gone, so pending signals are dropped. Later ones are unblocked, so that Ctrl-C still ends a
      * launcher that is waiting for a stalled proxy. */
@@ -121,45 +155,35 @@ static void supervise(struct launcher *launcher) {
     sigprocmask(SIG_UNBLOCK, &signals, NULL);
 }
 
-static void say(const struct launcher *launcher, const char *text) {
-    if (text && launcher->launch->captures_output)
-        buffer_append_format(&launcher->result->output[STDERR_FILENO], "netpolicy: %s\n", text);
-    else if (text)
-        log_line("%s", text);
-}
-
-static void report_limit(const struct launcher *launcher, bool was_hit, enum amount which,
-                         const char *sentence) {
-    if (!was_hit)
-        return;
-    tell_proxy(launcher, &(struct control_message){CONTROL_LIMIT_HIT, {slice_of(amount_infos[which].key)}});
-    if (!launcher->launch->captures_output || (which != AMOUNT_MAX_OUTPUT && which != AMOUNT_TIMEOUT))
-        say(launcher, arena_format(launcher->plan.arena, "%s (--%s)", sentence, amount_infos[which].flag));
+static void explain(const struct launcher *launcher) {
+    AUTO_BUFFER struct buffer lines = {0};
+    const struct plan *plan = &launcher->plan;
+    struct result *result = launcher->result;
+    for (enum amount limit = 0; limit < AMOUNT_COUNT; limit++)
+        if (result_has_hit(result, limit))
+            tell_proxy(launcher,
+                       &(struct control_message){CONTROL_LIMIT_HIT, {slice_of(amount_infos[limit].key)}});
+    if (!launcher->has_stayed) /* else each command has been told of the limits that it hit */
+        result_explain_limits(result, plan->streams.is_captured, &lines);
+    const char *advice = result->exit_code == EXIT_NOT_FOUND
+                             ? programs_advise(plan->arena, &plan->mounts, plan->command[0])
+                             : NULL;
+    if (advice)
+        log_append(&lines, "%s", advice);
+    result_say(result, plan->streams.is_captured, buffer_slice(&lines));
 }
 
 static void collect(struct launcher *launcher) {
     struct result *result = launcher->result;
-    struct streams *streams = &launcher->plan.streams;
     terminal_close(&launcher->terminal);
-    bool is_whole = streams_close(streams);
-    is_whole &= guards_finish(&launcher->guards);
-    if (!is_whole && !result->exit_code)
+    streams_drain(&launcher->plan.streams);
+    result_take_streams(result, &launcher->plan.streams);
+    if (!guards_finish(&launcher->guards) && !result->exit_code)
         result->exit_code = EXIT_FAILURE;
-    result->is_truncated = streams->is_truncated;
-    memcpy(result->output, streams->captured, sizeof result->output);
     struct cgroup_usage usage = cgroup_read_usage(&launcher->plan.cgroup);
     usage.memory_peak = usage.memory_peak ? usage.memory_peak : result->usage.memory_peak;
     result->usage = usage;
-
-    report_limit(launcher, result->has_timed_out, AMOUNT_TIMEOUT, "the command was ended at its time limit");
-    report_limit(launcher, usage.has_hit_memory, AMOUNT_MEMORY,
-                 "a process was killed at the sandbox's memory limit");
-    report_limit(launcher, usage.has_hit_pids, AMOUNT_PIDS,
-                 "the sandbox was refused more processes or threads");
-    report_limit(launcher, result->is_truncated, AMOUNT_MAX_OUTPUT, "the middle of the output was dropped");
-    if (result->exit_code == EXIT_NOT_FOUND)
-        say(launcher,
-            programs_advise(launcher->plan.arena, &launcher->plan.mounts, launcher->plan.command[0]));
+    explain(launcher);
 }
 
 static void finish(struct launcher *launcher) {
@@ -199,10 +223,48 @@ static void clean_up(struct launcher *launcher, bool has_run) {
     terminal_close(&launcher->terminal);
     streams_close(&launcher->plan.streams);
     listeners_close(&launcher->attachment.listeners);
+    descriptor_close(&launcher->entries.watcher);
     descriptor_close(&launcher->inside);
     descriptor_close(&launcher->nftables);
     descriptor_close(&launcher->signals);
     descriptor_close(&launcher->plan.root.packaged);
+}
+
+static bool open_entries(struct launcher *launcher, struct error *error) {
+    static struct log none = {.file = -1};
+    const struct sandbox_settings *settings = &launcher->plan.settings;
+    struct stay *stay = launcher->launch->stay;
+    launcher->entries = (struct entries){.plan = &launcher->plan,
+                                         .spec = &launcher->spec,
+                                         .doors = &launcher->launch->doors,
+                                         .id = launcher->result->id,
+                                         .description = description_make(launcher),
+                                         .log = stay ? &stay->log : &none,
+                                         .init = &launcher->inside};
+    if (stay)
+        launcher->entries.idle_ms = settings->amounts[AMOUNT_IDLE] || stay->is_tied
+                                        ? limits_get(settings, AMOUNT_IDLE)
+                                        : DEFAULT_IDLE_MS;
+    return entries_open(&launcher->entries, error);
+}
+
+/* The starter shows what was said so far, with what is hidden from the sandbox. */
+static void tell_starter(struct launcher *launcher) {
+    AUTO_BUFFER struct buffer said = {0};
+    struct stay *stay = launcher->launch->stay;
+    struct control_number shown;
+    notices_print(&launcher->result->notices);
+    notices_free(&launcher->result->notices);
+    log_take(&stay->log, SIZE_MAX, &said);
+    if (!stay->is_tied)
+        prctl(PR_SET_PDEATHSIG, 0);
+    if (!control_send(stay->starter,
+                      &(struct control_message){CONTROL_DONE,
+                                                {slice_of(launcher->result->id),
+                                                 slice_of(launcher->entries.description),
+                                                 control_format_number(&shown, stay->log.shown)}}))
+        end_stay(launcher);
+    descriptor_close(&stay->starter);
 }
 
 static bool start_command(struct launcher *launcher, struct error *error) {
@@ -237,10 +299,10 @@ static void on_note(void *context, const struct control_message *note) {
     struct launcher *launcher = context;
     if (note->type == CONTROL_LEARNED)
         learned_rules_add(&launcher->result->learned, note->fields[1], note->fields[2]);
-    else if (note->type == CONTROL_REFUSED)
-        summary_add(&launcher->result->refusals, note);
-    else
+    else if (note->type != CONTROL_REFUSED)
         end_if_exposed(launcher, note);
+    else if (!entries_note_refusal(&launcher->entries, note) || !launcher->launch->stay)
+        summary_add(&launcher->result->refusals, note);
 }
 
 bool launcher_run(const struct launch *launch, struct result *result, struct error *error) {
@@ -266,15 +328,19 @@ bool launcher_run(const struct launch *launch, struct result *result, struct err
                        .on_note = on_note,
                        .context = &launcher,
                        .profile = launch->profile},
+        .entries.watcher = -1,
         .terminal.master = -1,
         .init = -1,
         .inside = -1,
         .nftables = -1,
         .signals = -1,
     };
-    bool has_run = launcher_set_up(&launcher, error) && start_command(&launcher, error);
+    bool has_run = launcher_set_up(&launcher, error) && open_entries(&launcher, error) &&
+                   start_command(&launcher, error);
     if (has_run) {
         uint64_t start = clock_now();
+        if (launch->stay)
+            tell_starter(&launcher);
         supervise(&launcher);
         result->duration_ms = clock_now() - start;
         collect(&launcher);

@@ -1,11 +1,19 @@
-/* Runs one command in a new sandbox, from the outside. */
+/* Makes a sandbox and runs its first command, from the outside. */
 #pragma once
 
 #include "netpolicy/mounts/exposure.h"
+#include "netpolicy/sandbox/door.h"
+#include "netpolicy/sandbox/log.h"
 #include "netpolicy/sandbox/plan.h"
-#include "netpolicy/sandbox/result.h"
 
 #include <signal.h>
+
+/* For a sandbox that stays. */
+struct stay {
+    int starter;  /* gets CONTROL_DONE (id, description, the log's length so far) once the sandbox is ready */
+    bool is_tied; /* it ends with the starter */
+    struct log log;
+};
 
 struct launch {
     struct arena *arena;
@@ -21,6 +29,8 @@ struct launch {
     char **command;
     const char *name; /* or NULL */
     int registration;
+    struct doors doors;
+    struct stay *stay; /* or NULL */
     bool captures_output;
     /* Called once all is built, before the command starts; may be NULL. `nftables` is -1 in a named network.
      */

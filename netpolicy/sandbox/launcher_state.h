@@ -4,6 +4,7 @@
 #include "netpolicy/guards/guards.h"
 #include "netpolicy/network/attachment.h"
 #include "netpolicy/network/publisher.h"
+#include "netpolicy/sandbox/entries.h"
 #include "netpolicy/sandbox/launcher.h"
 #include "netpolicy/sandbox/terminal.h"
 #include "netpolicy/survey/findings.h"
@@ -13,7 +14,9 @@
 struct launcher {
     const struct launch *launch;
     struct result *result;
+    struct sandbox_spec spec;
     struct plan plan;
+    struct entries entries;
     struct attachment attachment;
     struct publisher publisher;
     struct terminal terminal;
@@ -23,6 +26,7 @@ struct launcher {
     struct copies *copies;      /* or NULL */
     struct timespec start_time; /* of the command; zero until then */
     bool is_exposing;           /* a reloaded policy forbids one of the sandbox's mounts */
+    bool has_stayed; /* a staying sandbox was ended as it is meant to be: by its owner, or for being idle */
     pid_t init;
     int inside;
     int nftables;

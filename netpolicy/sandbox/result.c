@@ -1,8 +1,10 @@
 #include "netpolicy/sandbox/result.h"
 
+#include "base/file.h"
 #include "base/json_writer.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 const char *result_status(const struct result *result) {
@@ -10,7 +12,41 @@ const char *result_status(const struct result *result) {
         return "timeout";
     if (!result->exit_code)
         return "success";
-    return result->usage.has_hit_memory || result->usage.has_hit_pids ? "resource_exceeded" : "error";
+    return result->usage.memory_kills || result->usage.refused_forks ? "resource_exceeded" : "error";
+}
+
+bool result_has_hit(const struct result *result, enum amount limit) {
+    return (limit == AMOUNT_TIMEOUT && result->has_timed_out) ||
+           (limit == AMOUNT_MEMORY && result->usage.memory_kills) ||
+           (limit == AMOUNT_PIDS && result->usage.refused_forks) ||
+           (limit == AMOUNT_MAX_OUTPUT && result->is_truncated);
+}
+
+void result_say(struct result *result, bool is_captured, struct slice lines) {
+    if (is_captured)
+        buffer_append(&result->output[STDERR_FILENO], lines);
+    else
+        descriptor_write(STDERR_FILENO, lines); /* a failure here has nowhere to go */
+}
+
+void result_explain_limits(const struct result *result, bool is_captured, struct buffer *lines) {
+    static const char *const sentences[AMOUNT_COUNT] = {
+        [AMOUNT_TIMEOUT] = "the command was ended at its time limit",
+        [AMOUNT_MEMORY] = "a process was killed at the sandbox's memory limit",
+        [AMOUNT_PIDS] = "the sandbox was refused more processes or threads",
+        [AMOUNT_MAX_OUTPUT] = "the middle of the output was dropped",
+    };
+    for (enum amount limit = 0; limit < AMOUNT_COUNT; limit++)
+        if (result_has_hit(result, limit) &&
+            (!is_captured || (limit != AMOUNT_MAX_OUTPUT && limit != AMOUNT_TIMEOUT)))
+            log_append(lines, "%s (--%s)", sentences[limit], amount_infos[limit].flag);
+}
+
+void result_take_streams(struct result *result, struct streams *streams) {
+    if (!streams_close(streams) && !result->exit_code)
+        result->exit_code = EXIT_FAILURE;
+    result->is_truncated = streams->is_truncated;
+    memcpy(result->output, streams->captured, sizeof result->output);
 }
 
 static void write_refusals(struct json_writer *json, const struct summary *refusals) {
@@ -25,7 +61,7 @@ static void write_refusals(struct json_writer *json, const struct summary *refus
     json_end_array(json);
 }
 
-void result_print_json(const struct result *result) {
+static void print_json(const struct result *result) {
     AUTO_BUFFER struct buffer out = {0};
     struct json_writer json = {&out};
     json_begin_object(&json);
@@ -44,6 +80,16 @@ void result_print_json(const struct result *result) {
     json_end_object(&json);
     buffer_append_byte(&out, '\n');
     fwrite(buffer_slice(&out).data, 1, buffer_length(&out), stdout);
+}
+
+void result_print(const struct result *result, bool is_json, bool has_private_proxy) {
+    if (is_json) {
+        print_json(result);
+        return;
+    }
+    summary_print(&result->refusals, has_private_proxy);
+    notices_print(&result->notices);
+    copy_report_print(&result->copy);
 }
 
 void result_free(struct result *result) {

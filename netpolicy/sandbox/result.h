@@ -25,5 +25,14 @@ struct result {
 };
 
 const char *result_status(const struct result *result);
-void result_print_json(const struct result *result);
+bool result_has_hit(const struct result *result, enum amount limit);
+/* Tells the user: in the captured standard error, or else on ours. `lines` are whole, as log_line() writes
+ * them. */
+void result_say(struct result *result, bool is_captured, struct slice lines);
+/* Appends a line for each limit that was hit, unless --json has a field for it. */
+void result_explain_limits(const struct result *result, bool is_captured, struct buffer *lines);
+/* Moves the captured output into the result. A command that succeeded has failed if its output was lost. */
+void result_take_streams(struct result *result, struct streams *streams);
+/* Prints it as JSON, or else the refusals and notices. A private proxy takes flags, so the advice differs. */
+void result_print(const struct result *result, bool is_json, bool has_private_proxy);
 void result_free(struct result *result);

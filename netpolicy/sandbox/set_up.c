@@ -29,7 +29,6 @@ enum {
      */
     WATCH_PATIENCE_MS = 1 * SECONDS,
     WATCH_RETRY_MS = 20,
-    CAPTURED_OUTPUT_LIMIT = 16 * 1024 * 1024,
 };
 
 sigset_t launcher_signals(void) {
@@ -75,13 +74,9 @@ static bool plan_ports(struct launcher *launcher, const struct launch *launch,
 }
 
 static bool plan_streams(struct plan *plan, bool is_captured, struct error *error) {
-    struct streams *streams = &plan->streams;
-    streams->is_captured = is_captured;
-    streams->limit = is_captured && !plan->settings.amounts[AMOUNT_MAX_OUTPUT]
-                         ? CAPTURED_OUTPUT_LIMIT
-                         : limits_get(&plan->settings, AMOUNT_MAX_OUTPUT);
-    plan->has_terminal = !is_captured && !streams->limit && terminal_is_interactive();
-    return streams_open(streams, plan->is_started_by_root, error);
+    streams_plan(&plan->streams, is_captured, plan->settings.amounts[AMOUNT_MAX_OUTPUT]);
+    plan->has_terminal = plan->streams.has_terminal;
+    return streams_open(&plan->streams, plan->is_started_by_root, error);
 }
 
 static bool plan_files(struct launcher *launcher, const struct launch *launch, struct error *error) {
@@ -115,7 +110,7 @@ static bool check_runtime(const struct plan *plan, struct error *error) {
 
 static bool make_plan(struct launcher *launcher, const struct launch *launch, struct error *error) {
     struct plan *plan = &launcher->plan;
-    struct sandbox_spec spec = {0};
+    struct sandbox_spec *spec = &launcher->spec;
     struct git_run git;
     launcher->survey = (struct survey){.arena = plan->arena,
                                        .mounts = &plan->mounts,
@@ -125,14 +120,14 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
     git_settings_ask(&git);
     cgroup_remove_abandoned();
     bool is_planned =
-        spec_receive(launcher->attachment.proxy, launch->profile, launch->network, plan->arena, &spec,
+        spec_receive(launcher->attachment.proxy, launch->profile, launch->network, plan->arena, spec,
                      error) &&
-        check_policy_flag(launch, &spec, error) &&
-        spec_merge_flags(plan->arena, &spec, &launch->flags, launch->control != NULL, &plan->settings,
+        check_policy_flag(launch, spec, error) &&
+        spec_merge_flags(plan->arena, spec, &launch->flags, launch->control != NULL, &plan->settings,
                          error) &&
         plan_streams(plan, launch->captures_output, error) &&
-        plan_mounts(plan, &spec, &launch->programs, error) && environment_plan(plan, &spec, error) &&
-        plan_ports(launcher, launch, &spec, error) && check_runtime(plan, error) &&
+        plan_mounts(plan, spec, &launch->programs, error) && environment_plan(plan, spec, error) &&
+        plan_ports(launcher, launch, spec, error) && check_runtime(plan, error) &&
         cgroup_make(&plan->cgroup, plan->arena, launcher->result->id, &plan->settings,
                     plan_uses_gvisor(plan) ? GVISOR_OWN_PIDS : 1, error) &&
         visible_add_cgroups(plan->arena, &plan->mounts, &plan->cgroup, &plan->settings, error) &&
@@ -141,7 +136,7 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
         (!launch->network || applied_enter(launch->network, error));
     /* A gVisor guest can start only a program that has a path in its root. */
     plan->cached_init = plan_uses_gvisor(plan) ? NULL : init_file_cache_path(plan->arena);
-    plan->root.files = spec.files;
+    plan->root.files = spec->files;
     php_add_settings(plan->arena, &plan->root.files);
     struct error unheeded; /* the first cause is the one to report */
     return git_settings_add(&git, &launcher->survey, &plan->root.files, is_planned ? error : &unheeded) &&

@@ -1,6 +1,8 @@
 #include "netpolicy/sandbox/streams.h"
 
 #include "base/file.h"
+#include "conf/model/sandbox_settings.h"
+#include "netpolicy/sandbox/terminal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,9 +16,18 @@
 
 enum {
     PIECE_SIZE = 64 * 1024,
+    CAPTURED_OUTPUT_LIMIT = 16 * 1024 * 1024,
     END_SIZE_LIMIT = 1024 * 1024,
     CONTINUATION_LIMIT = 3, /* the bytes of a UTF-8 character after its first */
 };
+
+void streams_plan(struct streams *streams, bool is_captured, uint64_t most_output) {
+    streams->is_captured = is_captured;
+    streams->limit = is_captured && !most_output ? CAPTURED_OUTPUT_LIMIT
+                     : most_output == UNLIMITED  ? 0
+                                                 : most_output;
+    streams->has_terminal = !is_captured && !streams->limit && terminal_is_interactive();
+}
 
 static bool open_pipe(struct streams *streams, int stream) {
     int ends[2];
@@ -43,6 +54,8 @@ bool streams_open(struct streams *streams, bool for_another_user, struct error *
         if (S_ISDIR(mode))
             return fail(error,
                         "a standard stream is a folder, through which the sandbox could reach the host");
+        if (streams->has_terminal && isatty(stream))
+            continue;
         bool is_open = true;
         /* If both outputs go to one file, as after 2>&1, they share a pipe, which keeps their order. */
         if (stream == STDERR_FILENO && !streams->is_captured && streams->inside[STDOUT_FILENO] >= 0 &&
@@ -50,13 +63,14 @@ bool streams_open(struct streams *streams, bool for_another_user, struct error *
             status[stream].st_ino == status[STDOUT_FILENO].st_ino)
             is_open =
                 (streams->inside[stream] = fcntl(streams->inside[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0)) >= 0;
-        else if (S_ISREG(mode) || S_ISBLK(mode) ||
+        else if (S_ISREG(mode) || S_ISBLK(mode) || streams->is_outlasted ||
                  (stream != STDIN_FILENO && (streams->limit || streams->is_captured)))
             is_open = open_pipe(streams, stream);
         if (!is_open || (for_another_user &&
                          !share_if_pipe(streams->inside[stream] >= 0 ? streams->inside[stream] : stream)))
             return fail(error, "cannot pass a standard stream to the sandbox: %m");
     }
+    streams->input = input_for(status[STDIN_FILENO].st_mode);
     return true;
 }
 
@@ -68,23 +82,9 @@ bool streams_adopt(const struct streams *streams, struct error *error) {
 }
 
 void streams_prepare(const struct streams *streams, struct pollfd watched[STREAM_COUNT]) {
-    for (int stream = 0; stream < STREAM_COUNT; stream++)
-        watched[stream] =
-            (struct pollfd){streams->outside[stream], stream == STDIN_FILENO ? POLLOUT : POLLIN};
-}
-
-/* The bytes are copied, since splice() would lend the sandbox the file's own pages. */
-static void relay_input(struct streams *streams) {
-    char piece[PIECE_SIZE];
-    ssize_t count = read(STDIN_FILENO, piece, sizeof piece);
-    if (count < 0)
-        log_line("cannot read standard input: %m");
-    if (count <= 0) {
-        descriptor_close(&streams->outside[STDIN_FILENO]);
-        return;
-    }
-    ssize_t written = write(streams->outside[STDIN_FILENO], piece, (size_t)count);
-    lseek(STDIN_FILENO, (written > 0 ? written : 0) - count, SEEK_CUR);
+    watched[STDIN_FILENO] = input_prepare(&streams->input, streams->outside[STDIN_FILENO]);
+    for (int stream = STDOUT_FILENO; stream < STREAM_COUNT; stream++)
+        watched[stream] = (struct pollfd){streams->outside[stream], POLLIN};
 }
 
 /* After a failure the pipe closes, so the command's next write fails too. */
@@ -123,12 +123,12 @@ static struct slice take_start(const struct streams *streams, int stream, struct
     return start;
 }
 
-/* False if there was nothing to read. */
-static bool relay_output(struct streams *streams, int stream) {
+/* Returns how many bytes it read. */
+static size_t relay_output(struct streams *streams, int stream) {
     char bytes[PIECE_SIZE];
     ssize_t count = read(streams->outside[stream], bytes, sizeof bytes);
     if (count <= 0)
-        return false;
+        return 0;
     struct slice piece = {bytes, (size_t)count};
     struct slice start = take_start(streams, stream, piece);
     streams->received[stream] += piece.length;
@@ -141,7 +141,7 @@ static bool relay_output(struct streams *streams, int stream) {
         buffer_consume(end, buffer_length(end) - (streams->limit - streams->passed[stream]));
         streams->is_truncated = true;
     }
-    return true;
+    return piece.length;
 }
 
 /* The mark counts towards the limit, so a tiny limit has no room for it. */
@@ -159,19 +159,28 @@ static void pass_on_end(struct streams *streams, int stream) {
 
 void streams_handle(struct streams *streams, const struct pollfd watched[STREAM_COUNT]) {
     if (watched[STDIN_FILENO].revents)
-        relay_input(streams);
+        input_relay(&streams->input, &streams->outside[STDIN_FILENO]);
     for (int stream = STDOUT_FILENO; stream < STREAM_COUNT; stream++)
         if (watched[stream].revents)
             relay_output(streams, stream);
 }
 
+/* Only what is in a pipe by now is read, since a process in the background may go on writing for ever. */
+void streams_drain(struct streams *streams) {
+    descriptor_close(&streams->inside[STDOUT_FILENO]);
+    descriptor_close(&streams->inside[STDERR_FILENO]);
+    for (int stream = STDOUT_FILENO; stream < STREAM_COUNT; stream++) {
+        int left = 0;
+        if (streams->outside[stream] >= 0)
+            ioctl(streams->outside[stream], FIONREAD, &left);
+        for (size_t count = 1; left > 0 && count; left -= (int)count)
+            count = relay_output(streams, stream);
+    }
+}
+
 bool streams_close(struct streams *streams) {
-    int unread = 0;
-    if (streams->inside[STDIN_FILENO] >= 0 && ioctl(streams->inside[STDIN_FILENO], FIONREAD, &unread) == 0)
-        lseek(STDIN_FILENO, -unread, SEEK_CUR);
+    input_close(&streams->input, streams->inside[STDIN_FILENO]);
     for (int stream = 0; stream < STREAM_COUNT; stream++) {
-        while (stream != STDIN_FILENO && streams->outside[stream] >= 0 && relay_output(streams, stream))
-            continue;
         pass_on_end(streams, stream);
         descriptor_close(&streams->inside[stream]);
         descriptor_close(&streams->outside[stream]);

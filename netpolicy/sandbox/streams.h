@@ -1,9 +1,12 @@
 /* The command's standard streams. Pipes, sockets and terminals are passed as they are. A file is relayed
- * through a pipe, since its descriptor would let the sandbox reopen it in any mode, or change its mode. */
+ * through a pipe, since its descriptor would let the sandbox reopen it in any mode, or change its mode. A
+ * command that the sandbox outlasts gets only pipes of ours, since it could otherwise keep the caller's for
+ * ever. */
 #pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "netpolicy/sandbox/input.h"
 
 #include <poll.h>
 
@@ -17,6 +20,9 @@ struct streams {
     int outside[STREAM_COUNT];
     uint64_t limit;   /* bytes for each output, or 0 for no limit; the middle of a longer one is dropped */
     bool is_captured; /* output stays in `captured` */
+    bool is_outlasted;
+    bool has_terminal; /* which takes the place of each stream that is a terminal */
+    struct input input;
     struct buffer captured[STREAM_COUNT];
     uint64_t received[STREAM_COUNT];
     uint64_t passed[STREAM_COUNT]; /* how much of the output's start has been passed on */
@@ -28,6 +34,8 @@ struct streams {
 
 #define STREAMS_NONE ((struct streams){.inside = {-1, -1, -1}, .outside = {-1, -1, -1}})
 
+/* Decides on the limit and the terminal. `most_output` is sandbox.max_output as it was set. */
+void streams_plan(struct streams *streams, bool is_captured, uint64_t most_output);
 /* `for_another_user`: the sandbox does not run as the caller. */
 bool streams_open(struct streams *streams, bool for_another_user, struct error *error);
 /* In the sandbox's first process. */
@@ -35,6 +43,8 @@ bool streams_adopt(const struct streams *streams, struct error *error);
 
 void streams_prepare(const struct streams *streams, struct pollfd watched[STREAM_COUNT]);
 void streams_handle(struct streams *streams, const struct pollfd watched[STREAM_COUNT]);
+/* Once the command has ended: passes on what it wrote. */
+void streams_drain(struct streams *streams);
 /* Writes out what is left, and seeks standard input back over what the command did not read. False, after
  * logging why, if output was lost. */
 bool streams_close(struct streams *streams);

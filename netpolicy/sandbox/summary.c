@@ -34,6 +34,29 @@ void summary_add(struct summary *summary, const struct control_message *refusal)
     vector_push(&summary->arena, &summary->items, item);
 }
 
+/* The last item of one that has more is empty. */
+void summary_pack(const struct summary *summary, struct buffer *out) {
+    vector_each (item, &summary->items)
+        buffer_append_format(out, "%s%c%s%c%s%c", item->what, 0, item->why, 0, item->rule, 0);
+    if (summary->has_more)
+        buffer_append_byte(out, 0);
+}
+
+static const char *take_text(struct summary *summary, struct slice *packed) {
+    struct slice text = slice_take_until(packed, 0);
+    return arena_copy(&summary->arena, text.data, text.length);
+}
+
+void summary_unpack(struct summary *summary, struct slice packed) {
+    while (packed.length && !(summary->has_more = !packed.data[0])) {
+        struct refusal item = {.what = take_text(summary, &packed)};
+        item.why = take_text(summary, &packed);
+        item.rule = take_text(summary, &packed);
+        item.preset = find_preset(slice_of(item.rule));
+        vector_push(&summary->arena, &summary->items, item);
+    }
+}
+
 static void add_packets(struct summary *summary, uint64_t count, const char *kind) {
     if (count)
         vector_push(&summary->arena, &summary->items,

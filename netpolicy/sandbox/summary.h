@@ -21,6 +21,9 @@ struct summary {
 };
 
 void summary_add(struct summary *summary, const struct control_message *refusal);
+/* For passing a summary to another process. */
+void summary_pack(const struct summary *summary, struct buffer *out);
+void summary_unpack(struct summary *summary, struct slice packed);
 void summary_add_packets(struct summary *summary, const struct nftables_state *firewall);
 /* A private proxy takes flags; a shared one obeys only its policy. */
 void summary_print(const struct summary *summary, bool can_take_flags);

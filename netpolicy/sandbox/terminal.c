@@ -3,8 +3,6 @@
 #include "base/file.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -15,28 +13,13 @@ enum {
 
 /* tcgetpgrp() fails on a terminal that is not our controlling one. Job control does not apply there, so that
  * counts as the foreground. */
-static bool is_in_foreground(void) {
+bool terminal_is_in_foreground(void) {
     pid_t group = tcgetpgrp(STDIN_FILENO);
     return group <= 0 || group == getpgrp();
 }
 
 bool terminal_is_interactive(void) {
     return isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
-}
-
-int terminal_open(int *slave, struct error *error) {
-    AUTO_CLOSE int master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK);
-    char name[64];
-    struct termios modes;
-    if (master < 0 || unlockpt(master) < 0 || ptsname_r(master, name, sizeof name) != 0 ||
-        (*slave = open(name, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0) {
-        error_set(error, "cannot make a terminal: %m");
-        return -1;
-    }
-    if (tcgetattr(STDIN_FILENO, &modes) == 0)
-        tcsetattr(*slave, TCSANOW, &modes);
-    terminal_copy_size(&(struct terminal){master});
-    return descriptor_take(&master);
 }
 
 bool terminal_adopt(int slave) {
@@ -50,16 +33,16 @@ void terminal_take(struct terminal *terminal) {
     if (terminal->master < 0)
         return;
     if (!terminal->is_saved)
-        terminal->is_saved = is_in_foreground() && tcgetattr(STDIN_FILENO, &terminal->saved) == 0;
+        terminal->is_saved = terminal_is_in_foreground() && tcgetattr(STDIN_FILENO, &terminal->saved) == 0;
     struct termios raw = terminal->saved;
     cfmakeraw(&raw);
     terminal->is_raw =
-        terminal->is_saved && is_in_foreground() && tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
+        terminal->is_saved && terminal_is_in_foreground() && tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
     terminal_copy_size(terminal);
 }
 
 void terminal_give_back(struct terminal *terminal) {
-    if (terminal->is_saved && is_in_foreground())
+    if (terminal->is_saved && terminal_is_in_foreground())
         tcsetattr(STDIN_FILENO, TCSADRAIN, &terminal->saved);
     terminal->is_saved = terminal->is_raw = false;
 }

@@ -22,8 +22,7 @@ struct terminal {
 
 /* Whether standard input and output are both a terminal. */
 bool terminal_is_interactive(void);
-/* Makes a terminal with the modes and size of the caller's. Returns the master, or -1. */
-int terminal_open(int *slave, struct error *error);
+bool terminal_is_in_foreground(void);
 /* For a session's leader: makes `slave` the controlling terminal, and puts it in place of each standard
  * stream that was a terminal. */
 bool terminal_adopt(int slave);

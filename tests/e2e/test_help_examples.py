@@ -10,7 +10,7 @@ from support.waiting import wait_for
 
 PROGRAM_COMMANDS = {
     "credproxy": "init check explain serve status log reload allow token ca schema".split(),
-    "netpolicy": "run presets diff accept discard restore verify list kill apply status remove".split(),
+    "netpolicy": "run start exec presets diff accept discard restore verify list kill apply status remove".split(),
 }
 TOPICS = [*PROGRAM_COMMANDS, *(f"{program} {name}" for program, names in PROGRAM_COMMANDS.items() for name in names)]
 NEED_ROOT = ("netpolicy apply", "netpolicy status", "netpolicy remove")
@@ -51,7 +51,7 @@ def prepare(site, line):
         keep_a_copy(site)
     elif command == "restore":
         set_a_repository_aside(site)
-    elif command in ("log", "reload", "allow", "kill") or "credproxy status" in line:
+    elif command in ("log", "reload", "allow", "kill", "exec") or "credproxy status" in line:
         start_job(site)
 
 
@@ -101,5 +101,6 @@ def test_the_examples_work(any_site, topic):
             wait_for(lambda: " job " not in site.run("netpolicy", "list").stdout.split("\n\n")[0])
     finally:
         site.run("netpolicy", "discard", "job")
+        site.run("netpolicy", "kill", "box")
         if site.as_root and topic in NEED_ROOT:
             output_of(site.run("netpolicy", "remove"))

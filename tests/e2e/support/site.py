@@ -115,6 +115,7 @@ class Site:
         self.work = self.make_folder("work")
         self.environment = {"PATH": f"{PROGRAMS}:/usr/bin:/bin:/usr/sbin:/sbin", "HOME": str(self.folder)}
         self.running = []
+        self.staying = []
         self.pki = pki
         self.control = self.folder / "control.sock"
         self.secret_file = self.write("api.key", SECRET + "\n")
@@ -185,6 +186,20 @@ class Site:
         assert outcome["exit_code"] == result.returncode
         return outcome
 
+    def stay(self, *flags, **options):
+        """Starts a sandbox that stays until the test ends, and returns its id."""
+        self.staying.append(output_of(self.netpolicy("start", *flags, **options)).strip())
+        return self.staying[-1]
+
+    def exec(self, sandbox, script, *flags, **options):
+        return self.run("netpolicy", "exec", *flags, sandbox, "--", "sh", "-c", script, **options)
+
+    def exec_json(self, sandbox, script, *flags, **options):
+        result = self.exec(sandbox, script, "--json", *flags, **options)
+        outcome = json.loads(result.stdout)
+        assert outcome["exit_code"] == result.returncode
+        return outcome
+
     def start(self, *command, **options):
         return Background(self, command, **options)
 
@@ -221,6 +236,8 @@ class Site:
         return [line["reason"] for line in self.decisions() if line["decision"] == "deny"]
 
     def close(self):
+        for sandbox in self.staying:
+            self.run("netpolicy", "kill", sandbox)
         for process in reversed(self.running):
             process.stop()
         for process in self.running:

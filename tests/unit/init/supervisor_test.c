@@ -1,92 +1,115 @@
-/* Several jobs in one loop. */
+/* Several jobs in one loop, with the test in the launcher's place. */
 #include "init/supervisor.h"
 #include "tests/unit/init/first_process.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 
 enum {
-    JOB_COUNT = 2,
     NO_TIME_LIMIT = 0,
+    CROWD = 600, /* more messages than a socket holds */
 };
 
-/* This is in shared memory, so the test sees what process 1 leaves in it. */
-static struct job *make_jobs(void) {
-    struct job *jobs =
-        mmap(NULL, JOB_COUNT * sizeof *jobs, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    cr_assert_neq(jobs, MAP_FAILED);
-    return jobs;
-}
-
-static struct job shell_job(struct arena *arena, char *script, uint64_t timeout_ms) {
-    char *words[] = {"/bin/sh", "-c", script, NULL};
-    return (struct job){
-        .orders.timeout_ms = timeout_ms,
-        .words = memcpy(arena_new(arena, sizeof words), words, sizeof words),
-        .streams = {STDIN_FILENO, memfd_create("output", MFD_CLOEXEC), STDERR_FILENO},
-        .access_rules = -1,
-        .launcher = -1,
-    };
-}
+struct sandbox {
+    pid_t init;
+    int sockets[2];
+};
 
 static int supervise(void *context) {
-    struct job *jobs = context;
-    struct supervisor supervisor;
+    static struct supervisor supervisor;
+    struct sandbox *sandbox = context;
     struct error error;
-    require(supervisor_open(&supervisor, INIT_NATIVE));
-    for (size_t i = 0; i < JOB_COUNT; i++)
-        require(supervisor_start_job(&supervisor, &jobs[i], &error));
-    supervisor_run(&supervisor);
+    struct job first = {.words = (char *[]){STAY_COMMAND, NULL},
+                        .environment = SLICE("PATH=/usr/bin:/bin\0OWN=first\0SHARED=all\0"),
+                        .access_rules = -1,
+                        .launcher = sandbox->sockets[1]};
+    require(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0 &&
+            fcntl(first.launcher, F_SETFL, O_NONBLOCK) == 0 && supervisor_open(&supervisor, INIT_NATIVE) &&
+            job_start(&first, &error));
+    supervisor_run(&supervisor, &first);
     return 0;
 }
 
-static void assert_result(const struct job *job, int exit_status, const char *output) {
-    AUTO_BUFFER struct buffer text = {0};
-    cr_assert(job->state == JOB_ENDED && descriptor_read_whole(job->streams[STDOUT_FILENO], &text));
-    cr_assert_eq(job->exit_status, exit_status);
-    assert_slice(buffer_slice(&text), output);
+static void start_sandbox(struct sandbox *sandbox) {
+    struct error error;
+    cr_assert(control_pair(sandbox->sockets, &error));
+    sandbox->init = start_first_process(supervise, sandbox);
 }
 
-Test(supervisor, each_job_has_its_own_streams_environment_and_result) {
-    AUTO_ARENA struct arena arena = {0};
-    struct job *jobs = make_jobs();
-    jobs[0] = shell_job(&arena, "echo \"first $OWN\"; exit 3", NO_TIME_LIMIT);
-    jobs[1] = shell_job(&arena, "echo \"second $OWN\"; kill -USR1 $$", NO_TIME_LIMIT);
-    jobs[0].environment = SLICE("OWN=value\0");
-    cr_assert_eq(process_wait(start_first_process(supervise, jobs)), 0);
-    assert_result(&jobs[0], 3, "first value\n");
-    assert_result(&jobs[1], 128 + SIGUSR1, "second \n");
+static void end_sandbox(const struct sandbox *sandbox) {
+    kill(sandbox->init, SIGKILL);
+    process_wait(sandbox->init);
+}
+
+static void start_job(const struct sandbox *sandbox, uint64_t serial, const char *script, uint64_t timeout_ms,
+                      int input, int output) {
+    AUTO_BUFFER struct buffer text = {0};
+    string_vector added = {(const char *[]){"OWN=later"}, 1};
+    struct job_request request = {
+        serial, timeout_ms, orders_append_texts((const char *[]){"sh", "-c", script, NULL}, &added, &text)};
+    AUTO_CLOSE int file = descriptor_holding(buffer_slice(&text));
+    cr_assert(control_send(
+        sandbox->sockets[0],
+        &(struct control_message){
+            CONTROL_START_JOB, {SLICE_OF_STRUCT(request)}, {file, input, output, STDERR_FILENO}, 4}));
+}
+
+static struct job_ending await_end(const struct sandbox *sandbox, uint64_t *serial) {
+    AUTO_BUFFER struct buffer storage = {0};
+    struct control_message news;
+    struct job_ending ending;
+    cr_assert(control_receive(sandbox->sockets[0], &storage, &news) && news.type == CONTROL_JOB_ENDED &&
+              slice_to_number(news.fields[0], UINT64_MAX, serial) &&
+              slice_to_struct(news.fields[1], &ending, sizeof ending));
+    return ending;
+}
+
+static void assert_output(int file, const char *expected) {
+    AUTO_BUFFER struct buffer text = {0};
+    cr_assert(descriptor_read_whole(file, &text));
+    assert_slice(buffer_slice(&text), expected);
+}
+
+Test(supervisor, a_later_job_has_the_first_ones_environment_below_its_own) {
+    struct sandbox sandbox;
+    uint64_t serial = 0;
+    int output = memfd_create("output", MFD_CLOEXEC);
+    start_sandbox(&sandbox);
+    start_job(&sandbox, 7, "echo $OWN $SHARED; exit 3", NO_TIME_LIMIT, STDIN_FILENO, output);
+    cr_assert(await_end(&sandbox, &serial).exit_status == 3 && serial == 7);
+    assert_output(output, "later all\n");
+    end_sandbox(&sandbox);
 }
 
 Test(supervisor, a_time_out_ends_one_job_and_spares_the_other) {
-    AUTO_ARENA struct arena arena = {0};
-    AUTO_BUFFER struct buffer storage = {0};
-    struct control_message news;
-    struct error error;
-    int launcher[2];
+    struct sandbox sandbox;
+    uint64_t serial = 0;
     int input[2];
-    struct job *jobs = make_jobs();
-    cr_assert(control_pair(launcher, &error) && pipe2(input, O_CLOEXEC) == 0);
-    jobs[0] = shell_job(&arena, "sleep 600 & sleep 600", 10);
-    jobs[0].launcher = launcher[1];
-    /* The first job is process 2. This one outlives its whole group. */
-    jobs[1] =
-        shell_job(&arena, "read line; while kill -0 -2 2> /dev/null; do sleep 0.01; done; echo $line", 60000);
-    jobs[1].streams[STDIN_FILENO] = input[0];
-    pid_t first = start_first_process(supervise, jobs);
-    cr_assert(control_receive(launcher[0], &storage, &news) && news.type == CONTROL_TIMED_OUT);
+    int output = memfd_create("output", MFD_CLOEXEC);
+    cr_assert(pipe2(input, O_CLOEXEC) == 0);
+    start_sandbox(&sandbox);
+    start_job(&sandbox, 1, "read line; echo $line $(grep -l '^sleep$' /proc/*/comm)", NO_TIME_LIMIT, input[0],
+              output);
+    start_job(&sandbox, 2, "(setsid sleep 600 &); sleep 600", 200, STDIN_FILENO, output);
+    struct job_ending ending = await_end(&sandbox, &serial);
+    cr_assert(serial == 2 && ending.has_timed_out && ending.exit_status == EXIT_TIMED_OUT);
     cr_assert(descriptor_write(input[1], SLICE("alive\n")));
-    cr_assert_eq(process_wait(first), 0);
-    assert_result(&jobs[0], EXIT_TIMED_OUT, "");
-    assert_result(&jobs[1], 0, "alive\n");
+    cr_assert(await_end(&sandbox, &serial).exit_status == 0 && serial == 1);
+    assert_output(output, "alive\n");
+    end_sandbox(&sandbox);
 }
 
-Test(supervisor, a_signal_to_init_reaches_every_job) {
-    AUTO_ARENA struct arena arena = {0};
-    struct job *jobs = make_jobs();
-    jobs[0] = shell_job(&arena, "exec sleep 600", 60000);
-    jobs[1] = shell_job(&arena, "trap 'echo caught; exit 5' TERM; kill -TERM 1; sleep 600 & wait", 60000);
-    cr_assert_eq(process_wait(start_first_process(supervise, jobs)), 0);
-    assert_result(&jobs[0], 128 + SIGTERM, "");
-    assert_result(&jobs[1], 5, "caught\n");
+Test(supervisor, no_ending_is_lost_while_the_launcher_does_not_read) {
+    struct sandbox sandbox;
+    bool has_ended[CROWD + 1] = {0};
+    start_sandbox(&sandbox);
+    for (uint64_t serial = 1; serial <= CROWD; serial++)
+        start_job(&sandbox, serial, "", NO_TIME_LIMIT, STDIN_FILENO, STDOUT_FILENO);
+    for (size_t i = 0; i < CROWD; i++) {
+        uint64_t serial = 0;
+        cr_assert(await_end(&sandbox, &serial).exit_status == 0 && serial <= CROWD && !has_ended[serial]);
+        has_ended[serial] = true;
+    }
+    end_sandbox(&sandbox);
 }

@@ -1,0 +1,49 @@
+/* One command in a running sandbox, from the visitor's side of the door. Nothing here waits for the command,
+ * so one process can have many. `exec`, `cp`, `session` and `mcp` all go through it. */
+#pragma once
+
+#include "init/pty.h"
+#include "netpolicy/sandbox/door.h"
+#include "netpolicy/sandbox/spec.h"
+
+struct execution {
+    struct arena arena;
+    int door; /* when this is readable, call execution_hear() */
+    /* From the launcher's welcome; the sandbox's id is in `result`. */
+    const char *description;
+    bool has_private_proxy;
+    uint64_t most_output;     /* sandbox.max_output as it was set: 0, a size or UNLIMITED */
+    struct sandbox_spec spec; /* only the secrets' variables and the placeholders */
+
+    uint64_t start_time;
+    int terminal; /* the master, once it has come; else -1 */
+    bool has_ended;
+    struct result result; /* without output, which is the caller's to gather */
+    struct buffer lines;  /* for the user, such as why the command could not start */
+};
+
+struct execution_request {
+    const char *const *command;
+    const char *working_directory; /* NULL for the sandbox's, to which a relative one is relative */
+    string_vector variables;       /* NAME=VALUE, or NAME for ours */
+    uint64_t timeout_ms;           /* 0 for none */
+    /* The sandbox can keep these, so give it only ends of new pipes, with mode 0666 since it may be another
+     * user. With a terminal the first two are -1, and the third may be. */
+    int streams[STREAM_COUNT];
+    const struct pty_settings *terminal; /* or NULL */
+};
+
+/* Call execution_close() after a failure too. */
+bool execution_open(struct execution *execution, const char *id_or_name, struct error *error);
+bool execution_start(struct execution *execution, const struct execution_request *request,
+                     struct error *error);
+void execution_signal(const struct execution *execution, int number);
+/* Takes the launcher's next message. A refusal to start and a sandbox that is gone both count as an end, with
+ * an exit code and a line that says why. */
+void execution_hear(struct execution *execution);
+/* For each output, once the command has ended, our copy of its writing end is closed and what it held has
+ * been read. If a process in the background can still write to the pipe, the sandbox takes over the reading.
+ */
+void execution_discard(const struct execution *execution, int reading_end);
+/* If the command is still running, this ends all of its processes. */
+void execution_close(struct execution *execution);

@@ -1,0 +1,107 @@
+#include "netpolicy/client/foreground.h"
+
+#include "init/protocol.h"
+#include "netpolicy/sandbox/terminal.h"
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+enum {
+    WATCH_SIGNALS,
+    WATCH_DOOR,
+    WATCH_STREAMS,
+    WATCH_TERMINAL = WATCH_STREAMS + STREAM_COUNT,
+    WATCH_COUNT = WATCH_TERMINAL + TERMINAL_POLL_COUNT,
+};
+
+struct foreground {
+    struct execution *execution;
+    struct streams streams;
+    struct terminal terminal;
+};
+
+static void pass_signal(struct foreground *foreground, int signals) {
+    struct signalfd_siginfo received;
+    if (read(signals, &received, sizeof received) != sizeof received)
+        return;
+    int number = (int)received.ssi_signo;
+    foreground->execution->result.is_interrupted |= number == SIGINT;
+    if (number == SIGCONT)
+        terminal_take(&foreground->terminal);
+    if (number == SIGTSTP) {
+        execution_signal(foreground->execution, SIGSTOP);
+        terminal_give_back(&foreground->terminal);
+        raise(SIGSTOP);
+    } else if (number == SIGWINCH) {
+        terminal_copy_size(&foreground->terminal);
+    } else if (number != SIGCHLD) {
+        execution_signal(foreground->execution, number);
+    }
+}
+
+static void relay(struct foreground *foreground, int signals) {
+    struct execution *execution = foreground->execution;
+    while (!execution->has_ended) {
+        struct pollfd watched[WATCH_COUNT] = {{signals, POLLIN}, {execution->door, POLLIN}};
+        streams_prepare(&foreground->streams, watched + WATCH_STREAMS);
+        terminal_prepare(&foreground->terminal, watched + WATCH_TERMINAL);
+        if (poll(watched, WATCH_COUNT, -1) < 0)
+            continue;
+        streams_handle(&foreground->streams, watched + WATCH_STREAMS);
+        terminal_handle(&foreground->terminal, watched + WATCH_TERMINAL);
+        if (watched[WATCH_SIGNALS].revents)
+            pass_signal(foreground, signals);
+        if (watched[WATCH_DOOR].revents)
+            execution_hear(execution);
+        if (execution->terminal >= 0) {
+            foreground->terminal.master = descriptor_take(&execution->terminal);
+            terminal_take(&foreground->terminal);
+        }
+    }
+}
+
+static void collect(struct foreground *foreground) {
+    struct execution *execution = foreground->execution;
+    struct streams *streams = &foreground->streams;
+    struct result *result = &execution->result;
+    result->is_interrupted &= result->exit_code == exit_status_of(SIGINT);
+    terminal_close(&foreground->terminal);
+    streams_drain(streams);
+    execution_discard(execution, streams->outside[STDOUT_FILENO]);
+    execution_discard(execution, streams->outside[STDERR_FILENO]);
+    result_take_streams(result, streams);
+    result_explain_limits(result, streams->is_captured, &execution->lines);
+    result_say(result, streams->is_captured, buffer_slice(&execution->lines));
+}
+
+bool foreground_run(struct execution *execution, struct execution_request *request, bool is_captured,
+                    struct error *error) {
+    struct foreground foreground = {execution, STREAMS_NONE, {.master = -1}};
+    struct streams *streams = &foreground.streams;
+    struct pty_settings terminal;
+    streams->is_outlasted = true;
+    streams_plan(streams, is_captured, execution->most_output);
+    if (!streams_open(streams, true, error))
+        return false;
+    memcpy(request->streams, streams->inside, sizeof request->streams);
+    if (streams->has_terminal) {
+        if (!pty_read_settings(STDIN_FILENO, &terminal))
+            return fail(error, "cannot read the terminal's settings: %m");
+        vector_push(&execution->arena, &request->variables, "TERM");
+        request->terminal = &terminal;
+    }
+    sigset_t watched = watched_signals();
+    sigprocmask(SIG_BLOCK, &watched, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    AUTO_CLOSE int signals = signalfd(-1, &watched, SFD_CLOEXEC);
+    bool is_started = (signals >= 0 || fail(error, "cannot watch signals: %m")) &&
+                      execution_start(execution, request, error);
+    request->terminal = NULL;
+    if (is_started) {
+        relay(&foreground, signals);
+        collect(&foreground);
+    }
+    sigprocmask(SIG_UNBLOCK, &watched, NULL);
+    return is_started;
+}

@@ -1,0 +1,26 @@
+/* Starting a sandbox that stays, whose launcher is a process of its own in the background. */
+#pragma once
+
+#include "netpolicy/sandbox/launcher.h"
+#include "netpolicy/sandbox/log.h"
+
+struct staying {
+    char id[sizeof((struct result *)0)->id];
+    const char *description; /* JSON, in the launch's arena */
+    pid_t launcher;
+    struct log log;
+};
+
+/* What launches it; it runs in the launcher's process, and returns when the sandbox has ended. */
+typedef bool staying_launch(void *context, struct result *result, struct error *error);
+
+/* Returns once the sandbox is ready, and shows its messages on standard error until then. One that `is_tied`
+ * ends with the calling process, and is not ended for being idle unless --idle or the policy says so. */
+bool staying_start(struct staying *staying, struct launch *launch, bool is_tied, staying_launch *run,
+                   void *context, struct error *error);
+/* Ends a tied sandbox, and appends its last lines for the user. */
+void staying_end(struct staying *staying, struct buffer *lines);
+
+/* For a sandbox that was not found: shows what it left to say, clears up after a crash, and sets the error.
+ * Returns false. */
+bool staying_explain_absence(const char *id_or_name, struct error *error);

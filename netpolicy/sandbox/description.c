@@ -1,0 +1,27 @@
+#include "netpolicy/sandbox/description.h"
+
+#include "base/json_writer.h"
+
+static void write_ports(struct json_writer *json, const struct publisher *publisher) {
+    json_begin_object(json);
+    for (size_t i = 0; i < publisher->ports.count; i++) {
+        struct control_number inside;
+        json_write_number(json_write_key(json, control_format_number(&inside, publisher->ports.items[i])),
+                          publisher->host_ports.items[i]);
+    }
+    json_end_object(json);
+}
+
+const char *description_make(const struct launcher *launcher) {
+    AUTO_BUFFER struct buffer text = {0};
+    struct json_writer json = {&text};
+    json_begin_object(&json);
+    json_write_string(JSON_KEY(&json, "id"), launcher->result->id);
+    json_write_string(JSON_KEY(&json, "name"), launcher->launch->name);
+    json_write_string(JSON_KEY(&json, "runtime"), plan_uses_gvisor(&launcher->plan) ? "gvisor" : "native");
+    json_write_string(JSON_KEY(&json, "proxy"), launcher->launch->control ? "shared" : "private");
+    json_write_string(JSON_KEY(&json, "working_directory"), launcher->plan.working_directory);
+    write_ports(JSON_KEY(&json, "ports"), &launcher->publisher);
+    json_end_object(&json);
+    return arena_format(launcher->plan.arena, "%s", buffer_string(&text));
+}

@@ -1,0 +1,265 @@
+#include "netpolicy/sandbox/entries.h"
+
+#include "base/file.h"
+#include "base/process.h"
+#include "base/system.h"
+#include "init/protocol.h"
+#include "netpolicy/rootfs/programs.h"
+#include "netpolicy/sandbox/variables.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    EVENT_BATCH = 16,
+    LOG_SHARE = 16 * 1024, /* what one command is shown of the log */
+};
+
+struct visit {
+    struct list link;
+    int socket;
+    uint64_t serial; /* of its job while that runs; else 0 */
+    char *program;   /* NULL until it has sent a command */
+    struct cgroup_usage before;
+    struct summary refusals;
+};
+
+static struct visit *visit_of(struct list *link) {
+    return CONTAINER_OF(link, struct visit, link);
+}
+
+static bool watch(const struct entries *entries, int socket, const void *subject) {
+    return socket < 0 || epoll_ctl(entries->watcher, EPOLL_CTL_ADD, socket,
+                                   &(struct epoll_event){EPOLLIN, {.ptr = (void *)subject}}) == 0;
+}
+
+bool entries_open(struct entries *entries, struct error *error) {
+    const struct doors *doors = entries->doors;
+    process_allow_most_files();
+    entries->idle_since = clock_now();
+    return ((entries->watcher = epoll_create1(EPOLL_CLOEXEC)) >= 0 &&
+            watch(entries, doors->by_id, &doors->by_id) && watch(entries, doors->by_name, &doors->by_name)) ||
+           fail(error, "cannot watch the sandbox's door: %m");
+}
+
+static void tell_init(const struct entries *entries, enum control_type type, const struct visit *visit,
+                      struct slice detail) {
+    struct control_number serial;
+    if (visit->serial)
+        control_send(*entries->init, &(struct control_message){
+                                         type, {control_format_number(&serial, visit->serial), detail}});
+}
+
+static void end_visit(struct entries *entries, struct visit *visit) {
+    tell_init(entries, CONTROL_CANCEL_JOB, visit, SLICE(""));
+    list_remove(&visit->link);
+    close(visit->socket);
+    summary_free(&visit->refusals);
+    free(visit->program);
+    free(visit);
+    entries->visit_count--;
+    entries->idle_since = clock_now();
+}
+
+static bool welcome(const struct entries *entries, int socket) {
+    AUTO_BUFFER struct buffer variables = {0};
+    struct control_number limit;
+    orders_append_texts((const char *[]){NULL}, &entries->spec->secret_variables, &variables);
+    orders_append_texts((const char *[]){NULL}, &entries->spec->placeholders, &variables);
+    return control_send(
+        socket, &(struct control_message){
+                    CONTROL_WELCOME,
+                    {slice_of(entries->id), slice_of(entries->description),
+                     control_format_number(&limit, entries->plan->settings.amounts[AMOUNT_MAX_OUTPUT]),
+                     buffer_slice(&variables)}});
+}
+
+static void admit(struct entries *entries, int listener) {
+    struct error error;
+    int socket = door_accept(listener);
+    if (socket < 0)
+        return;
+    struct visit *visit = memory_new(sizeof *visit);
+    visit->socket = socket;
+    list_append(&entries->visits, &visit->link);
+    bool has_room = ++entries->visit_count <= VISIT_LIMIT;
+    if (!has_room) {
+        error_set(&error, "the sandbox is running %d commands, which is the most at once", VISIT_LIMIT);
+        control_tell_failure(socket, &error);
+    }
+    if (!has_room || !watch(entries, socket, visit) || !welcome(entries, socket))
+        end_visit(entries, visit);
+}
+
+/* The visitor has checked the command against its own environment. Ours may hold other secrets. */
+static bool check_command(const struct entries *entries, struct visit *visit, int file, uint64_t word_count,
+                          struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUFFER struct buffer storage = {0};
+    if (!descriptor_read(file, ORDERS_SIZE_LIMIT, &storage))
+        return fail(error, "cannot read the command: %m");
+    struct slice text = buffer_slice(&storage);
+    if (!word_count || word_count > text.length || text.data[text.length - 1])
+        return fail(error, "the command is malformed");
+    char **words = orders_take_words(&arena, &text, word_count);
+    visit->program = memory_format("%.*s", PATH_MAX, words[0]);
+    while (text.length)
+        if (!variables_check_assignment(entries->spec, slice_take_until(&text, 0).data, error))
+            return false;
+    return variables_check_command(entries->spec, (const char *const *)words, error);
+}
+
+static bool execute(struct entries *entries, struct visit *visit, const struct control_message *message,
+                    struct error *error) {
+    struct job_request request = {.serial = ++entries->last_serial};
+    if (!message->descriptor_count)
+        return fail(error, "the launcher has too many open files");
+    slice_to_number(message->fields[0], UINT32_MAX, &request.word_count);
+    slice_to_number(message->fields[2], INT64_MAX, &request.timeout_ms);
+    request.has_terminal = slice_to_struct(message->fields[3], &request.terminal, sizeof request.terminal);
+    if (!check_command(entries, visit, message->descriptors[0], request.word_count, error))
+        return false;
+    struct control_message order = *message;
+    order.type = CONTROL_START_JOB;
+    order.fields[0] = SLICE_OF_STRUCT(request);
+    order.fields[2] = order.fields[3] = SLICE("");
+    visit->before = cgroup_read_usage(&entries->plan->cgroup);
+    if (!control_send(*entries->init, &order))
+        return fail(error, "cannot pass the command to the sandbox: %m");
+    visit->serial = request.serial;
+    return true;
+}
+
+static void hand_over_log(struct entries *entries, const struct visit *visit) {
+    struct control_number shown;
+    struct log *log = entries->log;
+    bool is_here = log->file >= 0 && !log->is_taken;
+    log->is_taken |= control_send(
+        visit->socket, &(struct control_message){
+                           CONTROL_DONE, {control_format_number(&shown, log->shown)}, {log->file}, is_here});
+}
+
+static bool obey(struct entries *entries, struct visit *visit, const struct control_message *message,
+                 struct error *error) {
+    if (message->type == CONTROL_EXECUTE && !visit->program)
+        return execute(entries, visit, message, error);
+    if (message->type == CONTROL_SIGNAL)
+        tell_init(entries, CONTROL_SIGNAL_JOB, visit, message->fields[0]);
+    else if (message->type == CONTROL_DISCARD)
+        control_send(*entries->init, message);
+    else if (message->type == CONTROL_TAKE_LOG)
+        hand_over_log(entries, visit);
+    else if (message->type != CONTROL_HELLO)
+        return fail(error, "the sandbox was started by another release of netpolicy, which cannot do that");
+    return true;
+}
+
+static void hear_visitor(struct entries *entries, struct visit *visit) {
+    AUTO_BUFFER struct buffer storage = {0};
+    struct control_message message;
+    struct error error;
+    if (!control_receive(visit->socket, &storage, &message)) {
+        if (errno != EAGAIN)
+            end_visit(entries, visit);
+        return;
+    }
+    if (!obey(entries, visit, &message, &error))
+        control_send(visit->socket, &(struct control_message){CONTROL_FAILED, {slice_of(error.text)}});
+    control_close_descriptors(&message);
+}
+
+void entries_handle(struct entries *entries) {
+    struct epoll_event events[EVENT_BATCH];
+    int count = epoll_wait(entries->watcher, events, EVENT_BATCH, 0);
+    for (int i = 0; i < count; i++) {
+        void *subject = events[i].data.ptr;
+        if (subject == &entries->doors->by_id || subject == &entries->doors->by_name)
+            admit(entries, *(int *)subject);
+        else
+            hear_visitor(entries, subject);
+    }
+}
+
+static void report_ending(struct entries *entries, struct visit *visit, struct job_ending ending,
+                          const char *remark) {
+    AUTO_BUFFER struct buffer numbers = {0};
+    AUTO_BUFFER struct buffer lines = {0};
+    AUTO_BUFFER struct buffer refusals = {0};
+    struct cgroup_usage now = cgroup_read_usage(&entries->plan->cgroup);
+    struct result result = {.exit_code = ending.exit_status,
+                            .has_timed_out = ending.has_timed_out,
+                            .cpu_ms = ending.cpu_ms,
+                            .usage = {ending.memory_peak, now.memory_kills - visit->before.memory_kills,
+                                      now.refused_forks - visit->before.refused_forks}};
+    door_pack_ending(&result, &numbers);
+    if (!entries->log->is_taken)
+        log_take(entries->log, LOG_SHARE, &lines);
+    if (remark)
+        log_append(&lines, "%s", remark);
+    summary_pack(&visit->refusals, &refusals);
+    AUTO_CLOSE int file = buffer_length(&refusals) ? descriptor_holding(buffer_slice(&refusals)) : -1;
+    control_send(visit->socket,
+                 &(struct control_message){
+                     CONTROL_ENDED, {buffer_slice(&numbers), buffer_slice(&lines)}, {file}, file >= 0});
+    visit->serial = 0;
+}
+
+static void note_end(struct entries *entries, struct visit *visit, const struct control_message *news) {
+    AUTO_ARENA struct arena arena = {0};
+    struct job_ending ending;
+    struct slice failure = news->fields[2];
+    if (!slice_to_struct(news->fields[1], &ending, sizeof ending))
+        return;
+    const char *remark = failure.length ? arena_copy(&arena, failure.data, failure.length) : NULL;
+    if (ending.exit_status == EXIT_NOT_FOUND)
+        remark = programs_advise(&arena, &entries->plan->mounts, visit->program);
+    report_ending(entries, visit, ending, remark);
+}
+
+void entries_hear_init(struct entries *entries, const struct control_message *news) {
+    uint64_t serial = 0;
+    slice_to_number(news->fields[0], UINT64_MAX, &serial);
+    list_each (link, &entries->visits) {
+        struct visit *visit = visit_of(link);
+        if (!serial || visit->serial != serial)
+            continue;
+        if (news->type == CONTROL_JOB_ENDED)
+            note_end(entries, visit, news);
+        else if (news->descriptor_count)
+            control_send(visit->socket,
+                         &(struct control_message){CONTROL_TERMINAL, {{0}}, {news->descriptors[0]}, 1});
+    }
+}
+
+bool entries_note_refusal(struct entries *entries, const struct control_message *refusal) {
+    bool is_told = false;
+    list_each (link, &entries->visits)
+        if (visit_of(link)->serial) {
+            summary_add(&visit_of(link)->refusals, refusal);
+            is_told = true;
+        }
+    return is_told;
+}
+
+int entries_time_left(const struct entries *entries) {
+    if (!entries->idle_ms || entries->visit_count)
+        return -1;
+    uint64_t passed = clock_now() - entries->idle_since;
+    uint64_t left = passed < entries->idle_ms ? entries->idle_ms - passed : 0;
+    return left < INT_MAX ? (int)left : INT_MAX;
+}
+
+void entries_close(struct entries *entries, const struct result *ending) {
+    struct job_ending cut_short = {ending->has_timed_out ? EXIT_TIMED_OUT : exit_status_of(SIGKILL),
+                                   ending->has_timed_out};
+    list_each (link, &entries->visits) {
+        if (visit_of(link)->serial)
+            report_ending(entries, visit_of(link), cut_short, "the sandbox ended while the command ran");
+        end_visit(entries, visit_of(link));
+    }
+    descriptor_close(&entries->watcher);
+}

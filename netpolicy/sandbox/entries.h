@@ -1,0 +1,42 @@
+/* The launcher's side of the door. It passes each visitor's command to init, and brings back how that ended.
+ * It never waits for a visitor. */
+#pragma once
+
+#include "base/list.h"
+#include "netpolicy/sandbox/door.h"
+#include "netpolicy/sandbox/log.h"
+#include "netpolicy/sandbox/plan.h"
+#include "netpolicy/sandbox/spec.h"
+
+enum {
+    VISIT_LIMIT = 512
+};
+
+/* The launcher fills in the members down to `idle_ms`. */
+struct entries {
+    const struct plan *plan;
+    const struct sandbox_spec *spec;
+    const struct doors *doors;
+    const char *id;
+    const char *description; /* JSON */
+    struct log *log;
+    const int *init;  /* the socket to it, or -1 */
+    uint64_t idle_ms; /* 0 for no limit */
+
+    int watcher; /* becomes readable when entries_handle() has work */
+    struct list visits;
+    size_t visit_count;
+    uint64_t last_serial;
+    uint64_t idle_since;
+};
+
+bool entries_open(struct entries *entries, struct error *error);
+void entries_handle(struct entries *entries);
+/* Takes a CONTROL_JOB_* from init. */
+void entries_hear_init(struct entries *entries, const struct control_message *news);
+/* Returns false if no command is there to be told of this CONTROL_REFUSED. */
+bool entries_note_refusal(struct entries *entries, const struct control_message *refusal);
+/* Milliseconds until the sandbox has been idle for too long, as poll() takes them. */
+int entries_time_left(const struct entries *entries);
+/* Tells each command that is still running that the sandbox has ended under it. */
+void entries_close(struct entries *entries, const struct result *ending);

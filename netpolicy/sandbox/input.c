@@ -1,0 +1,82 @@
+#include "netpolicy/sandbox/input.h"
+
+#include "base/error.h"
+#include "netpolicy/sandbox/terminal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    PIECE_SIZE = 64 * 1024,
+    LOAN_SIZE = 4096, /* a pipe of one page can be written again only once it is empty */
+};
+
+struct input input_for(mode_t type) {
+    return (struct input){S_ISREG(type) || S_ISBLK(type) ? INPUT_FILE
+                          : S_ISFIFO(type)               ? INPUT_UNTOUCHED
+                                                         : INPUT_FLOWING};
+}
+
+struct pollfd input_prepare(const struct input *input, int pipe) {
+    if (pipe < 0 || input->state == INPUT_FILE || input->state == INPUT_LENT || buffer_length(&input->unsent))
+        return (struct pollfd){pipe, POLLOUT};
+    return (struct pollfd){terminal_is_in_foreground() ? STDIN_FILENO : -1, POLLIN};
+}
+
+static void lend(struct input *input, int *pipe) {
+    fcntl(*pipe, F_SETPIPE_SZ, LOAN_SIZE);
+    ssize_t count = tee(STDIN_FILENO, *pipe, LOAN_SIZE, SPLICE_F_NONBLOCK);
+    input->lent = count > 0 ? (size_t)count : 0;
+    input->state = count > 0 ? INPUT_LENT : INPUT_FLOWING;
+}
+
+static void take_lent(struct input *input, size_t count) {
+    char taken[LOAN_SIZE];
+    if (count && read(STDIN_FILENO, taken, count) < 0)
+        log_line("cannot read standard input: %m");
+    input->state = INPUT_FLOWING;
+}
+
+/* The bytes are copied, since splice() would lend the sandbox a file's own pages. */
+static void copy_piece(struct input *input, int *pipe) {
+    if (!buffer_length(&input->unsent)) {
+        buffer_clear(&input->unsent);
+        ssize_t count = read(STDIN_FILENO, buffer_reserve(&input->unsent, PIECE_SIZE), PIECE_SIZE);
+        if (count < 0 && errno == EAGAIN)
+            return;
+        if (count < 0)
+            log_line("cannot read standard input: %m");
+        if (count <= 0) {
+            descriptor_close(pipe);
+            return;
+        }
+        buffer_commit(&input->unsent, (size_t)count);
+    }
+    ssize_t written = write(*pipe, buffer_slice(&input->unsent).data, buffer_length(&input->unsent));
+    buffer_consume(&input->unsent, written > 0 ? (size_t)written : 0);
+}
+
+void input_relay(struct input *input, int *pipe) {
+    if (input->state == INPUT_UNTOUCHED) {
+        lend(input, pipe);
+    } else if (input->state == INPUT_LENT) {
+        take_lent(input, input->lent);
+        fcntl(*pipe, F_SETPIPE_SZ, PIECE_SIZE);
+    } else {
+        copy_piece(input, pipe);
+    }
+}
+
+void input_close(struct input *input, int command_end) {
+    int unread = 0;
+    if (command_end >= 0 && ioctl(command_end, FIONREAD, &unread) == 0) {
+        if (input->state == INPUT_FILE)
+            lseek(STDIN_FILENO, -(off_t)((size_t)unread + buffer_length(&input->unsent)), SEEK_CUR);
+        else if (input->state == INPUT_LENT)
+            take_lent(input, (size_t)unread < input->lent ? input->lent - (size_t)unread : 0);
+    }
+    buffer_free(&input->unsent);
+}

@@ -1,0 +1,26 @@
+/* Relays our standard input into a pipe, and leaves for the next reader as much as it can of what the command
+ * did not read. So `while read line; do netpolicy exec ...; done` sees every line. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <poll.h>
+#include <sys/types.h>
+
+struct input {
+    enum {
+        INPUT_FILE,      /* it seeks back over what was not read */
+        INPUT_UNTOUCHED, /* a pipe, of which nothing has been offered yet */
+        INPUT_LENT,      /* the command has a copy of the pipe's first `lent` bytes, which are still in it */
+        INPUT_FLOWING,   /* what it reads is gone for others */
+    } state;
+    size_t lent;
+    struct buffer unsent;
+};
+
+struct input input_for(mode_t type);
+/* `pipe` is the end to write, or -1. input_relay() closes it at the end of the input. */
+struct pollfd input_prepare(const struct input *input, int pipe);
+void input_relay(struct input *input, int *pipe);
+/* `command_end` is the end that the command read, or -1. */
+void input_close(struct input *input, int command_end);

@@ -1,0 +1,144 @@
+"""`netpolicy start`, and how a sandbox that stays comes to its end."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+from support.mocks import HOST
+from support.site import SECRET, SET_UP_FAILED, output_of
+from support.waiting import wait_for
+
+
+def listed(site):
+    return [sandbox["id"] for sandbox in json.loads(site.run("netpolicy", "list", "--json").stdout)["sandboxes"]]
+
+
+def launcher_of(site, sandbox):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as door:
+        door.connect(f"\0credproxy-door/{site.owner}/{sandbox}")
+        return int.from_bytes(door.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4), "little")
+
+
+def groups_of(sandbox):
+    return subprocess.run(["find", "/sys/fs/cgroup", "-name", f"*{sandbox}"], capture_output=True).stdout.split()
+
+
+def test_files_and_background_processes_last_between_commands(any_site):
+    site = any_site
+    box = site.stay("--name", "box")
+    assert listed(site) == [box]
+    output_of(site.exec("box", "echo kept > note; (while :; do echo noise; echo x >> /tmp/beats; sleep .01; done) &"))
+    counted = "n=$(cat /tmp/beats | wc -l); until [ $(wc -l < /tmp/beats) -gt $((n + 3)) ]; do sleep .01; done"
+    assert output_of(site.exec(box, f"{counted}; cat note", "--timeout", "20s")) == "kept\n"
+    assert output_of(site.run("netpolicy", "kill", "box")) == f"{box}\n"
+    assert listed(site) == [] and groups_of(box) == []
+    assert "no running sandbox with the name or id 'box'" in site.exec("box", "true", status=SET_UP_FAILED).stderr
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_command_gets_the_credential_added(site, origin, is_shared):
+    if is_shared:
+        site.serve()
+    box = site.stay(*(["--proxy", site.control] if is_shared else []))
+    output_of(site.exec(box, f"curl -fsS https://{HOST}/"))
+    assert origin.requests[-1].header("Authorization") == f"Bearer {SECRET}"
+    output_of(site.run("netpolicy", "kill", box))
+    wait_for(lambda: [line["status"] for line in site.audit(events=True) if "status" in line] == ["success"])
+    assert [line["sandbox"] for line in site.decisions()] == [box]
+
+
+def test_start_keeps_none_of_the_callers_descriptors(site):
+    script = "id=$(netpolicy start -c <(cat ../policy.yaml | sed 's,\"api.key,\"~/api.key,; /audit\\|state/d') 7>&1)"
+    box = output_of(site.run("bash", "-ec", f"{script}; echo $id")).strip()
+    site.staying.append(box)
+    assert output_of(site.exec(box, "echo in")) == "in\n"
+
+
+def test_a_name_in_use_is_refused_until_its_sandbox_has_ended(site):
+    site.stay("--name", "box")
+    assert "the name 'box' is in use" in site.netpolicy("start", "--name", "box", status=SET_UP_FAILED).stderr
+    assert "the name 'box' is in use" in site.refused_launch("--name", "box")
+    output_of(site.run("netpolicy", "kill", "box"))
+    site.sandbox("-c", site.policy, "--name", "box")
+    assert "the name 'box' is in use" in site.netpolicy("start", "--name", "box", status=SET_UP_FAILED).stderr
+    site.running.pop().stop()
+    assert listed(site) == [] and listed(site) != [site.stay("--name", "box")]
+
+
+def test_of_several_starts_with_one_name_one_wins(site):
+    starts = [site.start("netpolicy", "start", "-c", site.policy, "--name", "box", stdout=subprocess.DEVNULL)
+              for _ in range(6)]
+    site.staying.append("box")
+    assert sorted(start.wait() for start in starts) == [0] + [SET_UP_FAILED] * 5
+
+
+def test_a_failed_start_says_why_and_leaves_nothing(site):
+    result = site.netpolicy("start", "--name", "box", "--ro", "/missing", status=SET_UP_FAILED)
+    assert "/missing" in result.stderr and result.stdout == "" and listed(site) == []
+    site.stay("--name", "box")
+
+
+def test_it_ends_when_idle_but_not_while_a_command_runs(site):
+    box = site.stay("--idle", "1s")
+    assert output_of(site.exec(box, "sleep 600 & sleep 1.5; echo outlasted")) == "outlasted\n"
+    wait_for(lambda: not listed(site))
+    assert "idle for too long" in site.exec(box, "true", status=SET_UP_FAILED).stderr
+
+
+def test_a_shared_proxys_limit_on_idleness_cannot_be_loosened(site):
+    site.set_policy(sandbox={"idle": "200ms"})
+    site.serve()
+    refusal = site.netpolicy("start", "--proxy", site.control, "--idle", "1h", status=SET_UP_FAILED).stderr
+    assert "cannot loosen sandbox.idle" in refusal
+    site.stay("--proxy", site.control)
+    wait_for(lambda: not listed(site))
+
+
+def test_the_sandboxs_own_time_limit_ends_a_running_command(site):
+    result = site.exec_json(site.stay("--timeout", "1s"), "sleep 600")
+    assert result["status"] == "timeout" and "the sandbox ended while the command ran" in result["stderr"]
+
+
+def test_what_is_hidden_is_said_at_the_start_and_the_copy_at_the_end(site):
+    site.write("work/.env", "KEY=value\n")
+    started = site.netpolicy("start", "--name", "box", "--copy", ".")
+    site.staying.append("box")
+    assert ".env" in started.stderr
+    output_of(site.exec("box", "echo new > made"))
+    ended = site.run("netpolicy", "kill", "box").stderr
+    assert "netpolicy diff box" in ended and ".env" not in ended
+    output_of(site.run("netpolicy", "accept", "box"))
+    assert (site.work / "made").read_text() == "new\n"
+
+
+def test_last_words_that_nobody_heard_are_shown_once_by_a_later_command(site):
+    box = site.stay("--name", "box", "--copy", ".", "--idle", "1s")
+    launcher = launcher_of(site, box)
+    output_of(site.exec("box", "echo new > made"))
+    wait_for(lambda: not Path(f"/proc/{launcher}/ns/net").exists())
+    assert "netpolicy diff box" in site.run("netpolicy", "list").stderr
+    assert site.run("netpolicy", "list").stderr == ""
+
+
+def test_after_a_crash_the_next_command_clears_up(root_site):
+    box = root_site.stay("--name", "box", "--memory", "64M")
+    waiting = root_site.start("netpolicy", "exec", "box", "--", "sh", "-c", "echo on; sleep 600",
+                              stdout=subprocess.PIPE)
+    assert waiting.process.stdout.readline() == b"on\n" and groups_of(box)
+    os.kill(launcher_of(root_site, box), signal.SIGKILL)
+    assert waiting.wait() == 137 and "the sandbox ended unexpectedly" in waiting.log
+    wait_for(lambda: not listed(root_site) and not groups_of(box))
+    root_site.stay("--name", "box")
+
+
+def test_a_published_port_can_be_any_free_one(site):
+    described = json.loads(output_of(site.netpolicy("start", "--json", "--publish", "0:8000")))
+    site.staying.append(described["id"])
+    assert described["working_directory"] == "/workspace" and described["name"] is None
+    output_of(site.exec(described["id"], "echo served > page; /usr/bin/python3 -m http.server 8000 &"))
+    url = f"http://127.0.0.1:{described['ports']['8000']}/page"
+    wait_for(lambda: site.run("curl", "-s", url).stdout == "served\n")
