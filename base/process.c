@@ -163,11 +163,16 @@ bool privilege_set_effective(uint64_t effective, uint64_t permitted) {
     return access_capabilities(SYS_capset, data);
 }
 
-bool privilege_drop(uint64_t kept, struct error *error) {
-    /* Without CAP_SETPCAP this drops nothing. That is safe, since with no_new_privs an exec gains no
-     * capability. */
-    for (int capability = 0; prctl(PR_CAPBSET_DROP, capability) == 0; capability++)
+/* Without CAP_SETPCAP this drops nothing. That is safe, since with no_new_privs an exec gains no capability.
+ */
+static void narrow_bounds(uint64_t kept) {
+    for (int capability = 0;
+         capability < 64 && ((kept >> capability & 1) || prctl(PR_CAPBSET_DROP, capability) == 0);
+         capability++)
         continue;
+}
+
+static bool drop_permitted(uint64_t kept, struct error *error) {
     struct __user_cap_data_struct left[2] = {0};
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 || !privilege_set_effective(0, kept) ||
         !access_capabilities(SYS_capget, left))
@@ -176,4 +181,15 @@ bool privilege_drop(uint64_t kept, struct error *error) {
         left[1].effective || (geteuid() != 0 && setuid(0) == 0))
         return fail(error, "privilege remained after it was dropped");
     return true;
+}
+
+bool privilege_drop(uint64_t kept, struct error *error) {
+    narrow_bounds(0);
+    return drop_permitted(kept, error);
+}
+
+bool privilege_keep(uint64_t kept, struct error *error) {
+    narrow_bounds(kept);
+    return drop_permitted(kept, error) &&
+           (privilege_set_effective(kept, kept) || fail(error, "cannot keep capabilities: %m"));
 }

@@ -55,4 +55,6 @@ bool privilege_become_user(struct identity identity, struct error *error);
 /* Gives up every capability but those in the mask `kept`, which stay permitted and not effective, and
  * sets no_new_privs so that no exec brings any back. Then checks that they are gone. */
 bool privilege_drop(uint64_t kept, struct error *error);
+/* For the root of a user namespace: gives up all but `kept`, which the programs that it starts have too. */
+bool privilege_keep(uint64_t kept, struct error *error);
 bool privilege_set_effective(uint64_t effective, uint64_t permitted);

@@ -21,6 +21,10 @@ enum filter {
     FILTER_COPY_READER, /* also added to FILTER_SANDBOX */
     FILTER_REMOVALS,
     FILTER_METER,
+    FILTER_MODES, /* as FILTER_NO_SETUID_FILES, but a chmod() goes to the listener */
+    FILTER_MODES_AND_REMOVALS,
+    FILTER_ONE_OWNER,
+    FILTER_ONE_USER,
     FILTER_COUNT,
 };
 

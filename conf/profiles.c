@@ -19,8 +19,8 @@ static const struct key profile_keys[] = {
 };
 const struct shape profiles_shape = {SHAPE_NAMED, .item = MAPPING_OF(profile_keys)};
 
-/* A profile keeps the top level's hidden paths, and its limits and `commands` unless it sets its own. It does
- * not inherit what the top level gives a sandbox, such as mounts and variables. */
+/* A profile keeps the top level's hidden paths, and its limits, `commands` and image unless it sets its own.
+ * It does not inherit what the top level gives a sandbox, such as mounts and variables. */
 static void inherit_restrictions(struct loader *loader, struct sandbox_settings *own,
                                  const struct sandbox_settings *top) {
     for (size_t i = 0; i < AMOUNT_COUNT; i++)
@@ -29,6 +29,8 @@ static void inherit_restrictions(struct loader *loader, struct sandbox_settings 
         vector_push(loader->arena, &own->lists[SETTING_HIDDEN], *path);
     if (!own->lists[SETTING_COMMANDS].count)
         own->lists[SETTING_COMMANDS] = top->lists[SETTING_COMMANDS];
+    if (!own->lists[SETTING_IMAGE].count)
+        own->lists[SETTING_IMAGE] = top->lists[SETTING_IMAGE];
 }
 
 static bool read_own_keys(struct loader *loader, const struct node *node) {
@@ -54,6 +56,11 @@ static void open_for_learning(struct loader *loader) {
     matcher_set_open_rule(loader->profile->matcher, loader->profile->learn_rule = rule);
 }
 
+static bool names_image(const struct node *node) {
+    const struct node *sandbox = node->kind == NODE_MAPPING ? mapping_find(node, "sandbox") : NULL;
+    return sandbox && sandbox->kind == NODE_MAPPING && mapping_find(sandbox, "image");
+}
+
 static bool read_profile(struct loader *loader, const char *name, const char *base, const struct node *node) {
     struct policy *policy = loader->policy;
     struct profile *profile = loader->profile = arena_new(loader->arena, sizeof *profile);
@@ -61,6 +68,7 @@ static bool read_profile(struct loader *loader, const char *name, const char *ba
     vector_push(loader->arena, &policy->profiles, profile);
     table_put(&policy->profiles_by_name, NULL, slice_of(name), profile);
     policy->main = policy->profiles.items[0];
+    profile->has_image = loader->source->has_image || names_image(node) || names_image(loader->root);
     presets_begin(loader);
     bool is_read = keep_going(loader, read_own_keys(loader, node));
     if (slice_equals(slice_of(base), slice_of(loader->source->profile))) {

@@ -9,6 +9,7 @@
 #define INT_BITS 0xffffffffU /* the kernel ignores the rest of an int argument, so a filter must too */
 
 #define ASK_LISTENER (-1) /* as a rule's `error`, this hands the call to a listening process */
+#define PRETEND (-2)      /* and this lets it succeed without doing anything */
 
 /* Holds if (argument & mask) == value. A condition whose mask is 0 is unused. */
 struct condition {
@@ -41,3 +42,7 @@ extern const struct filter_table sweeper_filter;
 extern const struct filter_table meter_filter;
 extern const struct filter_table removals_filter;
 extern const struct filter_table copy_reader_filter;
+extern const struct filter_table modes_filter;
+extern const struct filter_table modes_and_removals_filter;
+extern const struct filter_table one_owner_filter;
+extern const struct filter_table one_user_filter;

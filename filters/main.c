@@ -26,6 +26,10 @@ static const struct filter_table *const tables[FILTER_COUNT] = {
     [FILTER_COPY_READER] = &copy_reader_filter,
     [FILTER_METER] = &meter_filter,
     [FILTER_REMOVALS] = &removals_filter,
+    [FILTER_MODES] = &modes_filter,
+    [FILTER_MODES_AND_REMOVALS] = &modes_and_removals_filter,
+    [FILTER_ONE_OWNER] = &one_owner_filter,
+    [FILTER_ONE_USER] = &one_user_filter,
 };
 
 static void require(bool holds, const char *what) {
@@ -38,6 +42,8 @@ static void require(bool holds, const char *what) {
 static uint32_t action_for(int error) {
     if (error == ASK_LISTENER)
         return SCMP_ACT_NOTIFY;
+    if (error == PRETEND)
+        return SCMP_ACT_ERRNO(0);
     return error ? SCMP_ACT_ERRNO((unsigned)error) : SCMP_ACT_ALLOW;
 }
 

@@ -87,28 +87,39 @@ const struct filter_table sandbox_arguments_filter = {
 
 /* open() reads its mode only when it creates; otherwise that register holds whatever it held. */
 /* clang-format off */
-#define REFUSE_MODE_BIT(bit)                                       \
-    {"chmod fchmod creat mknod", EPERM, {{1, bit, bit}}},          \
-    {"fchmodat mknodat", EPERM, {{2, bit, bit}}},                  \
+#define REFUSE_MODE_BIT(bit, on_chmod)                             \
+    {"chmod fchmod", on_chmod, {{1, bit, bit}}},                   \
+    {"fchmodat", on_chmod, {{2, bit, bit}}},                       \
+    {"creat mknod", EPERM, {{1, bit, bit}}},                       \
+    {"mknodat", EPERM, {{2, bit, bit}}},                           \
     {"open", EPERM, {{1, O_CREAT, O_CREAT}, {2, bit, bit}}},       \
     {"open", EPERM, {{1, O_TMPFILE, O_TMPFILE}, {2, bit, bit}}},   \
     {"openat", EPERM, {{2, O_CREAT, O_CREAT}, {3, bit, bit}}},     \
     {"openat", EPERM, {{2, O_TMPFILE, O_TMPFILE}, {3, bit, bit}}}
+/* A filter cannot read the mode of openat2(). */
+#define NO_SETUID_FILES(on_chmod) \
+    REFUSE_MODE_BIT(S_ISUID, on_chmod), REFUSE_MODE_BIT(S_ISGID, on_chmod), {"openat2", ENOSYS}
+#define HOLD_REMOVALS {"unlink", ASK_LISTENER}, {"unlinkat", ASK_LISTENER, {{2, AT_REMOVEDIR, 0}}}
 /* clang-format on */
 
 /* A setuid file that the sandbox makes on an idmapped mount would, on the host, run as the mount's owner. */
-const struct filter_table no_setuid_files_filter = {
-    0, (const struct call_rule[]){
-           REFUSE_MODE_BIT(S_ISUID),
-           REFUSE_MODE_BIT(S_ISGID),
-           {"openat2", ENOSYS}, /* a filter cannot read its mode */
-           {0},
-       }};
+const struct filter_table no_setuid_files_filter = {0,
+                                                    (const struct call_rule[]){NO_SETUID_FILES(EPERM), {0}}};
 
 /* Landlock cannot stop the exec of a file that has no path, which would get round sandbox.commands. */
 const struct filter_table no_memory_files_filter = {
     0, (const struct call_rule[]){{"memfd_create", ENOSYS}, {0}}};
 
-const struct filter_table removals_filter = {
-    0, (const struct call_rule[]){
-           {"unlink", ASK_LISTENER}, {"unlinkat", ASK_LISTENER, {{2, AT_REMOVEDIR, 0}}}, {0}}};
+const struct filter_table removals_filter = {0, (const struct call_rule[]){HOLD_REMOVALS, {0}}};
+
+/* A process can have only one listener, so both kinds of held call need a filter together. */
+const struct filter_table modes_filter = {0, (const struct call_rule[]){NO_SETUID_FILES(ASK_LISTENER), {0}}};
+const struct filter_table modes_and_removals_filter = {
+    0, (const struct call_rule[]){NO_SETUID_FILES(ASK_LISTENER), HOLD_REMOVALS, {0}}};
+
+/* For an image in which root is the only user. Package managers stop if one of these calls fails. */
+const struct filter_table one_owner_filter = {
+    0, (const struct call_rule[]){{"chown fchown fchownat lchown", PRETEND}, {0}}};
+const struct filter_table one_user_filter = {
+    0, (const struct call_rule[]){{"setgid setgroups setregid setresgid setresuid setreuid setuid", PRETEND},
+                                  {0}}};

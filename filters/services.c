@@ -71,17 +71,17 @@ const struct filter_table gate_filter = {
                {0},
            }};
 
-const struct filter_table watcher_filter = {EPERM,
-                                            (const struct call_rule[]){
-                                                {BASIC_CALLS},
-                                                {"fchdir getcwd inotify_add_watch ioctl mkdirat mknodat "
-                                                 "mount_setattr move_mount open_tree openat openat2 "
-                                                 "pidfd_send_signal process_vm_readv unlinkat"},
-                                                {"setns", 0, {{1, INT_BITS, CLONE_NEWNS}}},
-                                                {"mmap mprotect", 0, {{2, PROT_EXEC, 0}}},
-                                                {"fcntl", 0, {{1, INT_BITS, F_DUPFD_CLOEXEC}}},
-                                                {0},
-                                            }};
+const struct filter_table watcher_filter = {
+    EPERM, (const struct call_rule[]){
+               {BASIC_CALLS},
+               {"fchdir fchmodat getcwd inotify_add_watch ioctl mkdirat mknodat "
+                "mount_setattr move_mount open_tree openat openat2 "
+                "pidfd_send_signal process_vm_readv unlinkat"},
+               {"setns", 0, {{1, INT_BITS, CLONE_NEWNS}}},
+               {"mmap mprotect", 0, {{2, PROT_EXEC, 0}}},
+               {"fcntl", 0, {{1, INT_BITS, F_DUPFD_CLOEXEC}}},
+               {0},
+           }};
 
 const struct filter_table publisher_filter = {
     EPERM, (const struct call_rule[]){

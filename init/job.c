@@ -99,10 +99,13 @@ static void become_command(const struct job *job) {
 
 _Noreturn static void exit_with_reason(const struct job *job, int cause) {
     bool is_missing = cause == ENOENT || cause == ENOTDIR;
+    bool is_on_image = getuid() == 0;
     /* The exit status must tell the cause even if the message cannot be written. */
     signal(SIGPIPE, SIG_IGN);
     log_line("cannot run %s: %s%s", job->words[0], strerror(cause),
-             is_missing ? " (the sandbox sees only the system's folders and what --ro and --rw add)" : "");
+             is_missing && !is_on_image
+                 ? " (the sandbox sees only the system's folders and what --ro and --rw add)"
+                 : "");
     _exit(is_missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 

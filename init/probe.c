@@ -53,7 +53,10 @@ static bool is_in_gvisor(void) {
 static void probe_kernel(void) {
     struct __user_cap_data_struct held[2] = {{1}};
     syscall(SYS_capget, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3}, held);
-    report("kernel", !held[0].permitted && !held[1].permitted, "the command has capabilities");
+    /* The root of an image has power over its files. The host's root has more, and so fails here. */
+    report("kernel",
+           !(held[0].permitted & (getuid() == 0 ? ~(uint32_t)IMAGE_CAPABILITIES : ~0U)) && !held[1].permitted,
+           "the command has capabilities");
     report("kernel", prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1, "the command can gain privilege");
     report("kernel", !can_make_user_namespace() || is_in_gvisor(), "user namespaces can be made");
     report("kernel", (syscall(SYS_io_uring_setup, 1, NULL) < 0 && errno == ENOSYS) || is_in_gvisor(),

@@ -7,6 +7,7 @@
 #include "base/control.h"
 #include "init/pty.h"
 
+#include <linux/capability.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/types.h>
@@ -33,6 +34,13 @@ enum init_role {
     INIT_NATIVE,
     INIT_AROUND_GVISOR,
     INIT_GUEST,
+};
+
+/* What the command has as the root of an image. */
+enum {
+    IMAGE_CAPABILITIES_OVER_USERS = 1 << CAP_CHOWN | 1 << CAP_SETUID | 1 << CAP_SETGID,
+    IMAGE_CAPABILITIES = IMAGE_CAPABILITIES_OVER_USERS | 1 << CAP_DAC_OVERRIDE | 1 << CAP_FOWNER |
+                         1 << CAP_FSETID | 1 << CAP_KILL,
 };
 
 #define GVISOR_FOLDER "/.gvisor"

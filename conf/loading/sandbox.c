@@ -27,6 +27,24 @@ static bool read_commands(struct loader *loader, const struct node *node, void *
             reject(loader, node, "commands is empty; name some, or leave it out to mean all"));
 }
 
+/* After these transports comes a path, which is relative to the policy as any other is. */
+static bool read_image(struct loader *loader, const struct node *node, void *slot) {
+    static const char *const transports[] = {"oci:", "oci-archive:", "docker-archive:", "dir:"};
+    if (!expect_text(loader, node))
+        return false;
+    struct node path = *node;
+    const char *transport = "";
+    for (size_t i = 0; i < COUNT_OF(transports); i++)
+        if (strncmp(node->text, transports[i], strlen(transports[i])) == 0)
+            transport = transports[i];
+    path.text += strlen(transport);
+    const char *rest = path.text;
+    if (transport[0] && !read_path(loader, &path, &rest))
+        return false;
+    vector_push(loader->arena, (string_vector *)slot, arena_format(loader->arena, "%s%s", transport, rest));
+    return true;
+}
+
 struct written_settings {
     string_vector lists[SETTING_LIST_COUNT];
     const struct node *amounts[AMOUNT_COUNT];
@@ -43,6 +61,7 @@ static const struct key sandbox_keys[] = {
     {"hide", read_paths, LIST(SETTING_HIDDEN), &texts_shape},
     {"home", read_listed_path, LIST(SETTING_HOME)},
     {"commands", read_commands, LIST(SETTING_COMMANDS), &texts_shape},
+    {"image", read_image, LIST(SETTING_IMAGE)},
     {"timeout", AMOUNT(AMOUNT_TIMEOUT)},
     {"idle", AMOUNT(AMOUNT_IDLE)},
     {"memory", AMOUNT(AMOUNT_MEMORY)},
@@ -50,6 +69,7 @@ static const struct key sandbox_keys[] = {
     {"pids", AMOUNT(AMOUNT_PIDS)},
     {"open_files", AMOUNT(AMOUNT_OPEN_FILES)},
     {"tmp_size", AMOUNT(AMOUNT_TMP_SIZE)},
+    {"root_size", AMOUNT(AMOUNT_ROOT_SIZE)},
     {"max_output", AMOUNT(AMOUNT_MAX_OUTPUT)},
     {"noexec", AMOUNT(AMOUNT_NOEXEC)},
     {"runtime", AMOUNT(AMOUNT_RUNTIME)},

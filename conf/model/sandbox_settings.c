@@ -70,6 +70,11 @@ const struct amount_info amount_infos[AMOUNT_COUNT] = {
                      .parse = slice_to_milliseconds,
                      .least = 1,
                      .expected = "a duration such as 30s, 5m or 1h"},
+    [AMOUNT_ROOT_SIZE] = {.key = "root_size",
+                          .flag = "root-size",
+                          .parse = slice_to_bytes,
+                          .least = 1 << 20,
+                          .expected = "a size such as 512M or 8G, of at least 1M"},
 };
 
 bool amount_parse(enum amount which, const char *text, uint64_t *amount, struct error *error) {

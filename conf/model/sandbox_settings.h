@@ -15,6 +15,7 @@ enum setting_list {
     SETTING_HOME, /* only the last item counts */
     SETTING_COMMANDS,
     SETTING_COPIED,
+    SETTING_IMAGE, /* only the last item counts */
     SETTING_LIST_COUNT,
 };
 
@@ -30,6 +31,7 @@ enum amount {
     AMOUNT_NOEXEC,  /* NOEXEC_ON or NOEXEC_OFF */
     AMOUNT_RUNTIME, /* RUNTIME_GVISOR or RUNTIME_NATIVE */
     AMOUNT_IDLE,    /* milliseconds */
+    AMOUNT_ROOT_SIZE,
     AMOUNT_COUNT,
 };
 

@@ -63,6 +63,7 @@ static void parse(struct invocation *invocation, struct request *request, bool s
         {"netns", .value = &launch->network},
         {"publish", .values = &launch->published},
         {"host-port", .values = &host_ports},
+        {"image", .values = &lists[SETTING_IMAGE]},
         {"ro", .values = &lists[SETTING_READ_ONLY]},
         {"rw", .values = &lists[SETTING_WRITABLE]},
         {"copy", .values = &lists[SETTING_COPIED]},
@@ -76,6 +77,7 @@ static void parse(struct invocation *invocation, struct request *request, bool s
         AMOUNT(AMOUNT_PIDS),
         AMOUNT(AMOUNT_OPEN_FILES),
         AMOUNT(AMOUNT_TMP_SIZE),
+        AMOUNT(AMOUNT_ROOT_SIZE),
         AMOUNT(AMOUNT_MAX_OUTPUT),
         AMOUNT(AMOUNT_RUNTIME),
         {"name", .value = &launch->name},
@@ -104,6 +106,7 @@ static void parse(struct invocation *invocation, struct request *request, bool s
     vector_each (path, &lists[SETTING_HIDDEN])
         if (access(*path, F_OK) < 0)
             invocation_reject(invocation, "cannot hide '%s': %m", *path);
+    request->source.has_image = lists[SETTING_IMAGE].count > 0;
     take_amounts(invocation, amounts, &launch->flags);
     take_host_ports(invocation, &host_ports, request);
 }

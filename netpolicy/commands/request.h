@@ -21,6 +21,7 @@ struct request {
     "      --publish [HOST_PORT:]PORT   let the host's localhost reach a server inside; 0:PORT takes a " \
     "free port\n"                                                                                        \
     "      --host-port PORT     let localhost:PORT inside reach the host's\n\n"                          \
+    "      --image REFERENCE    run as root on a container image, in place of the host's system\n"       \
     "      --copy PATH[:INSIDE] give it its own copy of a folder, for `netpolicy diff` and `accept`\n"   \
     "      --ro PATH[:INSIDE]   mount a folder or file read-only\n"                                      \
     "      --rw PATH[:INSIDE]   mount one writable\n"                                                    \
@@ -29,7 +30,7 @@ struct request {
     "      --noexec         run no program from /tmp and the other private folders\n"                    \
     "      --env NAME[=VALUE]   set a variable, or pass the caller's on\n\n"                             \
     "      --timeout 30m, --memory 2G, --cpus 1.5, --pids 512, --open-files 1024, --tmp-size 1G,\n"      \
-    "      --max-output 1M      limits; each also takes `unlimited`\n"                                   \
+    "      --root-size 4G, --max-output 1M   limits; each also takes `unlimited`\n"                      \
     "      --runtime native|gvisor\n"                                                                    \
     "      --name NAME      label it, for the audit log and for `netpolicy exec` and `kill`\n"
 

@@ -22,6 +22,7 @@ struct gate {
     fact_vector facts;
     VECTOR(struct gated_folder) folders;
     struct identity owner; /* who owns the sandbox's files on the host */
+    uid_t inside_id;       /* their user and group in the sandbox */
     struct notices notices;
 
     /* Whether a commit that the user had at launch has the file's content at this path. */

@@ -7,7 +7,9 @@
 
 #include <fcntl.h>
 
-static const struct identity inside = {INSIDE_ID, INSIDE_ID};
+static struct identity inside_of(const struct gate *gate) {
+    return (struct identity){gate->inside_id, gate->inside_id};
+}
 
 static size_t hash_size_of(const struct gate_place *place) {
     AUTO_ARENA struct arena arena = {0};
@@ -81,17 +83,18 @@ static bool unmark_covered(const struct index_entry *entry, void *context) {
 
 bool index_needs_view(const struct gate_place *place) {
     const struct gate *gate = place->gate;
-    return gate->owner.user != inside.user || gate->owner.group != inside.group ||
+    return gate->owner.user != gate->inside_id || gate->owner.group != gate->inside_id ||
            facts_find(&gate->facts, FACT_FROZEN, NULL);
 }
 
 void index_make_view(const struct gate_place *place, struct buffer *index) {
     struct covered covered = {.place = place};
     find_covered(&covered);
-    git_index_translate(
-        index, hash_size_of(place),
-        &(struct index_translation){
-            .from = place->gate->owner, .to = inside, .skips_worktree = mark_covered, .context = &covered});
+    git_index_translate(index, hash_size_of(place),
+                        &(struct index_translation){.from = place->gate->owner,
+                                                    .to = inside_of(place->gate),
+                                                    .skips_worktree = mark_covered,
+                                                    .context = &covered});
     table_free(&covered.paths);
 }
 
@@ -151,10 +154,11 @@ int index_judge(const struct gate_place *place, struct buffer *index, bool *is_v
         return problem;
     struct covered covered = {.place = place};
     find_covered(&covered);
-    git_index_translate(
-        index, hash_size,
-        &(struct index_translation){
-            .from = inside, .to = place->gate->owner, .skips_worktree = unmark_covered, .context = &covered});
+    git_index_translate(index, hash_size,
+                        &(struct index_translation){.from = inside_of(place->gate),
+                                                    .to = place->gate->owner,
+                                                    .skips_worktree = unmark_covered,
+                                                    .context = &covered});
     table_free(&covered.paths);
     *is_view = !covered.lacks_mark;
     return 0;

@@ -20,7 +20,7 @@ int kernel_find_place(fuse_ino_t node, const char *name, struct gate_place *plac
 }
 
 struct stat kernel_shown_status(struct stat status) {
-    status.st_uid = status.st_gid = INSIDE_ID;
+    status.st_uid = status.st_gid = kernel.nodes.gate->inside_id;
     return status;
 }
 

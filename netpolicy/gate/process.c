@@ -48,6 +48,7 @@ static bool prepare(struct gate *gate, unsigned mount, struct error *error) {
     const struct fact *source = facts_find_in(&gate->facts, FACT_MOUNT, mount);
     AUTO_CLOSE int top = guard_open_mount(source, error);
     gate->owner = facts_owner(&gate->facts, mount);
+    gate->inside_id = facts_inside_id(&gate->facts);
     return top >= 0 && gate_open(gate, source, top, error) &&
            guard_become_owner(&gate->facts, mount, error) &&
            (!landlock_abi() || restrict_files(gate, error)) && system_calls_restrict(FILTER_GATE, error) &&

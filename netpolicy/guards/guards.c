@@ -130,7 +130,7 @@ static bool guard_mount(struct guards *guards, struct mount *mount, const struct
                      2, error) >= 0;
 }
 
-static bool start_all(struct guards *guards, const mount_vector *mounts, bool has_covers,
+static bool start_all(struct guards *guards, const mount_vector *mounts, bool has_watcher,
                       struct error *error) {
     /* A socket pair for each sweeper: the watcher's ends, and the sweepers'. */
     descriptor_vector ends[2] = {0};
@@ -142,7 +142,7 @@ static bool start_all(struct guards *guards, const mount_vector *mounts, bool ha
         vector_push(guards->arena, &ends[0], pair[0]);
         vector_push(guards->arena, &ends[1], pair[1]);
     }
-    if (has_started && has_covers)
+    if (has_started && has_watcher)
         has_started = (guards->watcher = add_guard(guards, (struct guard){.role = WATCHER}, ends[0].items,
                                                    ends[0].count, error)) >= 0;
     const int *next = ends[1].items;
@@ -156,8 +156,8 @@ static bool start_all(struct guards *guards, const mount_vector *mounts, bool ha
 }
 
 bool guards_start(struct guards *guards, const char *id, const mount_vector *mounts, struct error *error) {
-    bool has_covers = facts_find(guards->facts, FACT_COVER, NULL);
-    if (!has_covers && !facts_find(guards->facts, FACT_MOUNT, NULL))
+    bool has_watcher = guards->needs_watcher || facts_find(guards->facts, FACT_COVER, NULL);
+    if (!has_watcher && !facts_find(guards->facts, FACT_MOUNT, NULL))
         return true;
     if (git_program())
         facts_add(guards->arena, guards->facts,
@@ -168,7 +168,7 @@ bool guards_start(struct guards *guards, const char *id, const mount_vector *mou
         return false;
     if ((guards->hang_ups = epoll_create1(EPOLL_CLOEXEC)) < 0)
         return fail(error, "cannot watch the mounts' guards: %m");
-    return start_all(guards, mounts, has_covers, error);
+    return start_all(guards, mounts, has_watcher, error);
 }
 
 bool guards_show_sandbox(const struct guards *guards, pid_t init, struct error *error) {

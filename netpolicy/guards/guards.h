@@ -13,11 +13,12 @@ struct guard {
     int socket;
 };
 
-/* The caller sets the first three members and zeroes the rest. */
+/* The caller sets the first four members and zeroes the rest. */
 struct guards {
     struct arena *arena;
     struct notices *notices;
     fact_vector *facts; /* those of the survey */
+    bool needs_watcher; /* even if nothing is covered */
     VECTOR(struct guard) all;
     struct record record;
     int watcher;  /* a socket to the watcher; 0 if there is none */

@@ -2,7 +2,7 @@
  * and none on the host, and the sandbox cannot see it. */
 #include "base/system_calls.h"
 #include "netpolicy/guards/guard_process.h"
-#include "netpolicy/guards/removals.h"
+#include "netpolicy/guards/modes.h"
 #include "netpolicy/guards/watches.h"
 
 #include <errno.h>
@@ -23,42 +23,43 @@ struct watcher {
     int processes; /* the host's /proc */
     int inner;     /* the sandbox's mount namespace */
     int outer;     /* a mount namespace in which nothing is covered, or -1 */
-    int removals;  /* or -1 */
+    int listener;  /* for held calls; or -1 */
 };
 
-static const uint64_t capabilities =
-    1 << CAP_SYS_ADMIN | 1 << CAP_SYS_CHROOT | 1 << CAP_SYS_PTRACE | 1 << CAP_DAC_OVERRIDE | 1 << CAP_KILL;
+static const uint64_t capabilities = 1 << CAP_SYS_ADMIN | 1 << CAP_SYS_CHROOT | 1 << CAP_SYS_PTRACE |
+                                     1 << CAP_DAC_OVERRIDE | 1 << CAP_KILL | 1 << CAP_FOWNER;
 
-static bool enter_sandbox(struct watcher *watcher, struct error *error) {
+/* `root` is where the command has its root in the sandbox's mount namespace, and `id` is its user. */
+static bool enter_sandbox(struct watcher *watcher, const char *root, uid_t id, struct error *error) {
     bool is_root = privilege_is_root();
     AUTO_CLOSE int users = ioctl(watcher->inner, NS_GET_USERNS);
     watcher->processes = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (users < 0 || setns(users, CLONE_NEWUSER) < 0 ||
-        (watcher->removals >= 0 &&
+        (watcher->listener >= 0 &&
          (unshare(CLONE_NEWNS) < 0 ||
           (watcher->outer = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC)) < 0)) ||
-        setns(watcher->inner, CLONE_NEWNS) < 0)
+        setns(watcher->inner, CLONE_NEWNS) < 0 || chroot(root) < 0)
         return fail(error, "the watcher cannot enter the sandbox: %m");
-    if ((is_root && !privilege_become(INSIDE_ID, error)) || !privilege_drop(capabilities, error))
+    if ((is_root && !privilege_become(id, error)) || !privilege_drop(capabilities, error))
         return false;
     if (!privilege_set_effective(capabilities, capabilities) ||
         (watcher->watches.inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) < 0)
         return fail(error, "cannot watch the covered files: %m%s",
                     errno == EMFILE ? " (see fs.inotify.max_user_instances)" : "");
     umask(0);
-    if (watcher->removals >= 0)
-        system_calls_prepare_listener(watcher->removals);
+    if (watcher->listener >= 0)
+        system_calls_prepare_listener(watcher->listener);
     return system_calls_restrict(FILTER_WATCHER, error);
 }
 
-static int remove_covered(struct watcher *watcher, const struct removal *removal) {
+static int remove_covered(struct watcher *watcher, const struct held_call *removal) {
     struct stat status;
     if (!watches_know_name(&watcher->watches, removal->name) ||
-        !removal_find_folder(removal, watcher->processes, &status))
-        return REMOVAL_GOES_ON;
+        !held_call_find_folder(removal, watcher->processes, &status))
+        return HELD_CALL_GOES_ON;
     int folder = watches_give_up_cover(&watcher->watches, &status, removal->name);
     if (folder < 0)
-        return REMOVAL_GOES_ON;
+        return HELD_CALL_GOES_ON;
     int outcome =
         setns(watcher->outer, CLONE_NEWNS) == 0 && unlinkat(folder, removal->name, 0) == 0 ? 0 : errno;
     if (setns(watcher->inner, CLONE_NEWNS) < 0)
@@ -81,12 +82,14 @@ static bool is_known(const struct watches *watches, const struct fact *cover) {
 
 static void watch(struct watcher *watcher) {
     struct pollfd watched[] = {
-        {watcher->sandbox, POLLIN}, {watcher->removals, POLLIN}, {watcher->watches.inotify, POLLIN}};
+        {watcher->sandbox, POLLIN}, {watcher->listener, POLLIN}, {watcher->watches.inotify, POLLIN}};
     for (int wait = -1; !watched[0].revents || !wait;) {
-        struct removal removal;
+        struct held_call call;
         poll(watched, COUNT_OF(watched), wait);
-        if (watched[1].revents & POLLIN && removal_receive(watcher->removals, &removal))
-            removal_answer(watcher->removals, &removal, remove_covered(watcher, &removal));
+        if (watched[1].revents & POLLIN && held_call_receive(watcher->listener, &call))
+            held_call_answer(watcher->listener, &call,
+                             modes_is_change(&call) ? modes_change(&call, watcher->processes)
+                                                    : remove_covered(watcher, &call));
         if (watched[1].revents & POLLHUP)
             watched[1].fd = -1;
         if (watched[2].revents || wait >= 0)
@@ -114,8 +117,9 @@ void watcher_run(void) {
         guard_end(&notices, true);
     watcher.inner = built.descriptors[0];
     watcher.watches.workshop = built.descriptors[1];
-    watcher.removals = built.descriptor_count > 2 ? built.descriptors[2] : -1;
-    if (!enter_sandbox(&watcher, &error))
+    watcher.listener = built.descriptor_count > 2 ? built.descriptors[2] : -1;
+    if (!enter_sandbox(&watcher, arena_copy(&arena, built.fields[0].data, built.fields[0].length),
+                       facts_inside_id(&facts), &error))
         guard_give_up(&error);
     vector_each (fact, &facts)
         if (fact->kind == FACT_COVER)

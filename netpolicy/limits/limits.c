@@ -1,5 +1,6 @@
 #include "netpolicy/limits/limits.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 enum {
@@ -25,4 +26,16 @@ uint64_t limits_get(const struct sandbox_settings *settings, enum amount which) 
 
 uint64_t limits_private_folder_size(const struct sandbox_settings *settings) {
     return settings->amounts[AMOUNT_TMP_SIZE] ? limits_get(settings, AMOUNT_TMP_SIZE) : machine_memory() / 8;
+}
+
+uint64_t limits_root_size(const struct sandbox_settings *settings) {
+    return settings->amounts[AMOUNT_ROOT_SIZE] ? limits_get(settings, AMOUNT_ROOT_SIZE)
+                                               : machine_memory() / 4;
+}
+
+/* Inodes are limited too, since even an empty file takes about a KiB of memory. For both options, 0 means no
+ * limit. */
+char *limits_tmpfs_options(const char *mode, uint64_t size) {
+    return memory_format("mode=%s,size=%" PRIu64 ",nr_inodes=%" PRIu64, mode, size,
+                         size ? size / 4096 + 1024 : 0);
 }

@@ -3,7 +3,6 @@
 #include "base/control.h"
 #include "base/file.h"
 #include "base/folder.h"
-#include "base/process.h"
 #include "base/system.h"
 #include "base/table.h"
 
@@ -12,8 +11,6 @@
 #include <stdlib.h>
 #include <sys/mount.h>
 #include <unistd.h>
-
-#define WORKSHOP "/.covers" /* holds the sources of covers; it is itself covered at the end */
 
 void covers_add(struct arena *arena, struct mount *mount, struct cover cover) {
     cover.path = arena_format(arena, "%s", cover.path);
@@ -105,8 +102,8 @@ static bool pin(const char *view, const struct cover *cover, struct table *pinne
 /* The mount has allow_other, since gVisor's file server runs as another user of this namespace. */
 static bool mount_gate(const struct mount *user_mount, const char *place, struct error *error) {
     AUTO_FREE char *options =
-        memory_format("fd=%d,rootmode=40000,user_id=%d,group_id=%d,allow_other,default_permissions",
-                      user_mount->gate_device, INSIDE_ID, INSIDE_ID);
+        memory_format("fd=%d,rootmode=40000,user_id=%u,group_id=%u,allow_other,default_permissions",
+                      user_mount->gate_device, geteuid(), getegid());
     if (mkdir(place, 0700) < 0 || mount("netpolicy", place, "fuse", MS_NOSUID | MS_NODEV, options) < 0)
         return fail(error, "cannot mount the gate for %s: %m; --copy needs none", user_mount->source);
     return control_tell(user_mount->gate, "the gate",
@@ -116,22 +113,30 @@ static bool mount_gate(const struct mount *user_mount, const char *place, struct
                         error);
 }
 
+/* An image may have anything of that name, but no mount. */
+static bool has_workshop(void) {
+    struct statx status;
+    return statx(AT_FDCWD, COVERS_WORKSHOP, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
+           (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
 static bool make_workshop(struct error *error) {
-    return mkdir(WORKSHOP, 0700) < 0 ||
-           mount("tmpfs", WORKSHOP, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700") == 0 ||
-           fail(error, "cannot mount " WORKSHOP ": %m");
+    return has_workshop() ||
+           (folder_make(COVERS_WORKSHOP, 0700, error) &&
+            (mount("tmpfs", COVERS_WORKSHOP, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0700") == 0 ||
+             fail(error, "cannot mount " COVERS_WORKSHOP ": %m")));
 }
 
 bool covers_attach(const struct mount *mount, struct error *error) {
     static unsigned count;
     if (!mount->covers.count)
         return true;
-    AUTO_FREE char *view = memory_format(WORKSHOP "/view-%u", count);
-    AUTO_FREE char *gate = memory_format(WORKSHOP "/gate-%u", count++);
+    AUTO_FREE char *view = memory_format(COVERS_WORKSHOP "/view-%u", count);
+    AUTO_FREE char *gate = memory_format(COVERS_WORKSHOP "/gate-%u", count++);
     if (!make_workshop(error) || !folder_make(view, 0700, error) ||
         (mount->gate && !mount_gate(mount, gate, error)))
         return false;
-    AUTO_CLOSE int workshop = open_below(WORKSHOP, "");
+    AUTO_CLOSE int workshop = open_below(COVERS_WORKSHOP, "");
     AUTO_CLOSE int whole = open_below(mount->target, "");
     AUTO_CLOSE int place = open_below(view, "");
     if (!bind_mount(whole, place, false))
@@ -147,7 +152,7 @@ bool covers_attach(const struct mount *mount, struct error *error) {
 }
 
 bool covers_finish(int *workshop, struct error *error) {
-    *workshop = open_below(WORKSHOP, "");
-    return *workshop < 0 || mount("tmpfs", WORKSHOP, "tmpfs", MS_RDONLY, "mode=0555") == 0 ||
-           fail(error, "cannot cover " WORKSHOP ": %m");
+    *workshop = has_workshop() ? open_below(COVERS_WORKSHOP, "") : -1;
+    return *workshop < 0 || mount("tmpfs", COVERS_WORKSHOP, "tmpfs", MS_RDONLY, "mode=0555") == 0 ||
+           fail(error, "cannot cover " COVERS_WORKSHOP ": %m");
 }

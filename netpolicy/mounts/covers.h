@@ -3,6 +3,8 @@
 
 #include "netpolicy/mounts/mount.h"
 
+#define COVERS_WORKSHOP "/.covers" /* holds the sources of covers; it is itself covered at the end */
+
 void covers_add(struct arena *arena, struct mount *mount, struct cover cover);
 /* Covers what a path of the host leads to, if that is in the mount but is not all of it. */
 void covers_add_resolved(struct arena *arena, struct mount *mount, const char *path, enum cover_kind kind);

@@ -65,7 +65,15 @@ struct mount {
 typedef VECTOR(struct mount) mount_vector;
 
 struct mounts {
+    const char *home; /* the place of the sandbox's home folder */
     mount_vector system;
     mount_vector user;    /* outer ones first */
     mount_vector planned; /* both kinds as they were planned, before copies take the places of some */
 };
+
+static inline bool mounts_have_writable(const struct mounts *mounts) {
+    vector_each (mount, &mounts->user)
+        if (mount->kind == MOUNT_WRITABLE || mount->is_copied)
+            return true;
+    return false;
+}

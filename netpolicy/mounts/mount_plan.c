@@ -20,7 +20,6 @@ static const char *const system_paths[] = {
     "/lib32",
     "/lib64",
     "/libx32",
-    "/sys/devices/system/cpu",
     /* Loading programs. */
     "/etc/alternatives",
     "/etc/ld.so.cache",
@@ -70,7 +69,7 @@ static void add_system_path(struct arena *arena, struct mounts *mounts, const ch
     vector_push(arena, &mounts->system, mount);
 }
 
-static void add_system_mounts(struct arena *arena, struct mounts *mounts) {
+static void add_hosts_system(struct arena *arena, struct mounts *mounts) {
     for (size_t i = 0; i < COUNT_OF(system_paths); i++) {
         glob_t found = {0};
         glob(system_paths[i], GLOB_BRACE | GLOB_NOSORT | GLOB_NOMAGIC, NULL, &found);
@@ -78,6 +77,14 @@ static void add_system_mounts(struct arena *arena, struct mounts *mounts) {
             add_system_path(arena, mounts, found.gl_pathv[j], MOUNT_SYSTEM);
         globfree(&found);
     }
+}
+
+/* With an image, only gVisor sees the host's system, since runsc must not run with the image's files. */
+static void add_system_mounts(struct arena *arena, struct mounts *mounts,
+                              const struct sandbox_settings *settings) {
+    if (!settings->lists[SETTING_IMAGE].count || settings->amounts[AMOUNT_RUNTIME] == RUNTIME_GVISOR)
+        add_hosts_system(arena, mounts);
+    add_system_path(arena, mounts, "/sys/devices/system/cpu", MOUNT_SYSTEM);
     for (size_t i = 0; i < COUNT_OF(devices); i++)
         add_system_path(arena, mounts, devices[i], MOUNT_DEVICE);
 }
@@ -103,7 +110,7 @@ static bool add_user_mount(struct arena *arena, struct mounts *mounts, const cha
     if (!S_ISDIR(mount.status.st_mode) && !S_ISREG(mount.status.st_mode))
         return fail(error, "cannot mount '%s': it is neither a folder nor a regular file", path);
     mount.source = arena_format(arena, "%s", source);
-    mount.is_home = inside && strcmp(inside + 1, SANDBOX_HOME) == 0;
+    mount.is_home = inside && strcmp(inside + 1, mounts->home) == 0;
     mount.target = path_tidy(arena, inside ? inside + 1 : mount.given_path, false);
     if (!mount.target && !inside)
         mount.target = mount.source;
@@ -130,7 +137,7 @@ static bool add_home(struct arena *arena, struct mounts *mounts, const string_ve
                      struct error *error) {
     const char *path = homes->count ? homes->items[homes->count - 1] : NULL;
     return !path || (folder_make(path, 0700, error) &&
-                     add_user_mount(arena, mounts, arena_format(arena, "%s:" SANDBOX_HOME, path),
+                     add_user_mount(arena, mounts, arena_format(arena, "%s:%s", path, mounts->home),
                                     SETTING_WRITABLE, error));
 }
 
@@ -173,9 +180,10 @@ static bool add_user_mounts(struct arena *arena, struct mounts *mounts,
     return true;
 }
 
-const char *mounts_working_directory(struct arena *arena, const struct mounts *mounts) {
+const char *mounts_working_directory(struct arena *arena, const struct mounts *mounts,
+                                     const char *otherwise) {
     AUTO_FREE char *callers = getcwd(NULL, 0);
-    const char *chosen = SANDBOX_WORKSPACE;
+    const char *chosen = otherwise;
     size_t closest = SIZE_MAX;
     vector_each (mount, &mounts->user) {
         const char *rest = callers ? path_below(mount->source, callers) : NULL;
@@ -189,7 +197,8 @@ const char *mounts_working_directory(struct arena *arena, const struct mounts *m
 
 bool mounts_plan(struct arena *arena, struct mounts *mounts, const struct sandbox_settings *settings,
                  struct error *error) {
-    add_system_mounts(arena, mounts);
+    add_system_mounts(arena, mounts, settings);
+    mounts->home = settings->lists[SETTING_IMAGE].count ? IMAGE_HOME : SANDBOX_HOME;
     if (!add_user_mounts(arena, mounts, settings, error))
         return false;
     vector_each (mount, &mounts->system)

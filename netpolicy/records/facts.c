@@ -89,3 +89,7 @@ bool facts_read(struct arena *arena, int record, fact_vector *facts) {
     }
     return true;
 }
+
+uid_t facts_inside_id(const fact_vector *facts) {
+    return facts_find(facts, FACT_IMAGE, NULL) ? 0 : INSIDE_ID;
+}

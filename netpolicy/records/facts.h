@@ -34,6 +34,7 @@ enum fact_kind {
     FACT_FROZEN,      /* the sandbox cannot change this file, and may not see its real content */
     FACT_OWN_REMOTES, /* the sandbox may have moved the remote-tracking branches of this git folder */
     FACT_COMMITTED_ENV_FILE, /* it has no cover; text: its stamp */
+    FACT_IMAGE,              /* the sandbox runs on this image, as its root */
     FACT_KIND_COUNT,
 };
 
@@ -60,6 +61,7 @@ const struct fact *facts_find(const fact_vector *facts, enum fact_kind kind, con
 /* The first fact of this kind for one mount, or NULL. */
 const struct fact *facts_find_in(const fact_vector *facts, enum fact_kind kind, unsigned mount);
 struct identity facts_owner(const fact_vector *facts, unsigned mount);
+uid_t facts_inside_id(const fact_vector *facts); /* the command's user and group in the sandbox */
 
 /* `record` is open for appending. These return false with errno set. */
 bool facts_write(int record, const struct fact *facts, size_t count);

@@ -47,7 +47,9 @@ bool access_rules_make(const struct root *root, int *rules, struct error *error)
     bool is_made = *rules >= 0 &&
                    landlock_allow(*rules, "/", LANDLOCK_READ | (commands->count ? 0 : LANDLOCK_RUN), error) &&
                    allow_streams(*rules, error);
-    for (size_t i = 0; i < COUNT_OF(writable); i++)
+    if (root->image) /* its mounts alone say what is writable */
+        is_made = is_made && landlock_allow(*rules, "/", LANDLOCK_WRITE, error);
+    for (size_t i = 0; i < COUNT_OF(writable) && !root->image; i++)
         is_made = is_made && landlock_allow(*rules, writable[i], LANDLOCK_WRITE, error);
     vector_each (mount, &root->mounts->user)
         is_made = is_made && (mount->kind != MOUNT_WRITABLE ||

@@ -7,31 +7,48 @@
 #include "netpolicy/mounts/covers.h"
 #include "netpolicy/network/name_service.h"
 #include "netpolicy/rootfs/conda.h"
+#include "netpolicy/rootfs/layers.h"
 #include "netpolicy/rootfs/packaged.h"
 #include "netpolicy/rootfs/search_path.h"
 #include "netpolicy/runtimes/gvisor.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define STAGE "/tmp" /* any folder that exists will do; only this mount namespace sees it covered */
 
+#define AUTHORITY_NAME "credproxy.pem"
+#define AUTHORITY "/etc/ssl/certs/" AUTHORITY_NAME
+#define BROWSER_POLICY "/policies/managed/credproxy.json"
+
+/* update-ca-certificates writes a new bundle over our link, and then runs this. */
+static const char bundle_hook[] =
+    "#!/bin/sh\n"
+    "bundle=/etc/ssl/certs/ca-certificates.crt\n"
+    "[ -L $bundle ] || { cat $bundle " IMAGE_OWN_FILES AUTHORITY " > " IMAGE_OWN_FILES "$bundle &&\n"
+    "    ln -sf " IMAGE_OWN_FILES "$bundle $bundle; }\n";
+
 static const struct {
     const char *path;
     const char *content;
+    enum {
+        IN_EVERY_ROOT,
+        UNLESS_IMAGE_HAS_IT,
+        WITHOUT_IMAGE
+    } use;
 } generated_files[] = {
     {"/etc/passwd",
      "root:x:0:0::/root:/usr/sbin/nologin\n" SANDBOX_USER ":x:1000:1000::" SANDBOX_HOME ":/bin/sh\n"
-     "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n"},
-    {"/etc/group", "root:x:0:\n" SANDBOX_USER ":x:1000:\nnogroup:x:65534:\n"},
+     "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n",
+     WITHOUT_IMAGE},
+    {"/etc/group", "root:x:0:\n" SANDBOX_USER ":x:1000:\nnogroup:x:65534:\n", WITHOUT_IMAGE},
     {"/etc/hostname", "sandbox\n"},
     {"/etc/hosts", SANDBOX_HOSTS},
     {"/etc/resolv.conf", SANDBOX_RESOLV_CONF},
-    {"/etc/nsswitch.conf", SANDBOX_NSSWITCH_CONF},
+    {"/etc/nsswitch.conf", SANDBOX_NSSWITCH_CONF, UNLESS_IMAGE_HAS_IT},
 };
 
 static const struct {
@@ -51,8 +68,9 @@ static const struct {
 static const struct {
     const char *path;
     const char *mode;
-} private_folders[] = {{"/dev/shm", "1777"},
-                       {"/tmp", "1777"},
+    bool is_for_images; /* an image has the others in its own root */
+} private_folders[] = {{"/dev/shm", "1777", true},
+                       {"/tmp", "1777", true},
                        {"/run", "0755"},
                        {SANDBOX_HOME, "0700"},
                        {SANDBOX_WORKSPACE, "0755"}};
@@ -70,17 +88,26 @@ static bool make_link(const char *text, const char *path, struct error *error) {
             (symlink(text, path) == 0 || fail(error, "cannot make the link %s: %m", path)));
 }
 
-static bool make_file(const char *path, struct slice content, struct error *error) {
-    return file_write(path, 0644, content, error) ||
-           (folder_make_parent(path, 0755, error) && file_write(path, 0644, content, error));
+static bool make_file(const char *path, mode_t mode, struct slice content, struct error *error) {
+    return file_write(path, mode, content, error) ||
+           (folder_make_parent(path, 0755, error) && file_write(path, mode, content, error));
+}
+
+/* These two are for what the command is to see. */
+static bool add_link(const struct root *root, const char *text, const char *path, struct error *error) {
+    return (root->image ? layers_add_link : make_link)(text, path, error);
+}
+
+static bool add_file(const struct root *root, const char *path, struct slice content, struct error *error) {
+    return (root->image ? layers_add_file : make_file)(path, 0644, content, error);
 }
 
 static bool attach(const struct mount *mount, struct error *error) {
     if (mount->kind == MOUNT_LINK)
         return make_link(mount->source, mount->target, error);
-    bool has_place = S_ISDIR(mount->status.st_mode)
-                         ? folder_make(mount->target, 0755, error)
-                         : access(mount->target, F_OK) == 0 || make_file(mount->target, SLICE(""), error);
+    bool has_place = S_ISDIR(mount->status.st_mode) ? folder_make(mount->target, 0755, error)
+                                                    : access(mount->target, F_OK) == 0 ||
+                                                          make_file(mount->target, 0644, SLICE(""), error);
     if (!has_place)
         return fail_within(error, "there is no place for %s in the sandbox", mount->source);
     return move_mount(mount->tree, "", AT_FDCWD, mount->target,
@@ -88,18 +115,20 @@ static bool attach(const struct mount *mount, struct error *error) {
            fail(error, "cannot mount %s on %s: %m", mount->source, mount->target);
 }
 
+static bool change_root(const char *folder, struct error *error) {
+    return (chdir(folder) == 0 && syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0 &&
+            chdir("/") == 0) ||
+           fail(error, "cannot change to the sandbox's root: %m");
+}
+
 /* The kernel allows a new /proc only while the old one is in view, so it is mounted first. After the pivot no
  * path leads to the host, so no link in a mounted folder can send a later step there. */
 static bool leave_host(struct error *error) {
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail(error, "cannot make the sandbox's mounts private: %m");
-    if (!make_mount(STAGE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755", error) ||
-        !make_mount(STAGE "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL, error))
-        return false;
-    if (chdir(STAGE) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 ||
-        chdir("/") < 0)
-        return fail(error, "cannot change to the sandbox's root: %m");
-    return true;
+    return make_mount(STAGE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=0755", error) &&
+           make_mount(STAGE "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL, error) &&
+           change_root(STAGE, error);
 }
 
 static bool make_private_folders(const struct root *root, struct error *error) {
@@ -109,10 +138,9 @@ static bool make_private_folders(const struct root *root, struct error *error) {
     bool is_made = make_mount("/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
                               "newinstance,ptmxmode=0666,mode=0620,max=256", error);
     for (size_t i = 0; i < COUNT_OF(private_folders) && is_made; i++) {
-        /* Inodes are limited too, since even an empty file takes about a KiB of memory. For both options, 0
-         * means no limit. */
-        AUTO_FREE char *options = memory_format("mode=%s,size=%" PRIu64 ",nr_inodes=%" PRIu64,
-                                                private_folders[i].mode, size, size ? size / 4096 + 1024 : 0);
+        if (root->image && !private_folders[i].is_for_images)
+            continue;
+        AUTO_FREE char *options = limits_tmpfs_options(private_folders[i].mode, size);
         is_made = make_mount(private_folders[i].path, "tmpfs", flags, options, error);
     }
     return is_made;
@@ -127,6 +155,25 @@ static bool cover_proc_files(const struct root *root, struct error *error) {
     return true;
 }
 
+static bool add_generated_files(const struct root *root, struct error *error) {
+    for (size_t i = 0; i < COUNT_OF(generated_files); i++) {
+        const char *path = generated_files[i].path;
+        bool is_images =
+            root->image && (generated_files[i].use == WITHOUT_IMAGE ||
+                            (generated_files[i].use == UNLESS_IMAGE_HAS_IT && layers_image_has(path)));
+        if (!is_images && !add_file(root, path, slice_of(generated_files[i].content), error))
+            return false;
+    }
+    vector_each (file, &root->files)
+        if (!add_file(root, file->path, slice_of(file->text), error))
+            return false;
+    for (size_t i = 1; i < bundle_path_count; i++)
+        if (!add_link(root, bundle_paths[0], bundle_paths[i], error))
+            return false;
+    return !root->image ||
+           layers_add_file("/etc/ca-certificates/update.d/00credproxy", 0755, slice_of(bundle_hook), error);
+}
+
 bool root_build(const struct root *root, struct error *error) {
     bool is_built = leave_host(error);
     vector_each (mount, &root->mounts->system)
@@ -134,17 +181,12 @@ bool root_build(const struct root *root, struct error *error) {
     is_built = is_built && make_private_folders(root, error) && cover_proc_files(root, error);
     for (size_t i = 0; i < COUNT_OF(made_links) && is_built; i++)
         is_built = make_link(made_links[i].text, made_links[i].path, error);
-    for (size_t i = 0; i < COUNT_OF(generated_files) && is_built; i++)
-        is_built = make_file(generated_files[i].path, slice_of(generated_files[i].content), error);
-    vector_each (file, &root->files)
-        is_built = is_built && make_file(file->path, slice_of(file->text), error);
-    for (size_t i = 1; i < bundle_path_count && is_built; i++)
-        is_built = make_link(bundle_paths[0], bundle_paths[i], error);
-    return is_built;
+    return is_built && (!root->image || layers_begin(root->settings, error)) &&
+           add_generated_files(root, error);
 }
 
 /* Chromium has its own roots, and takes more only from a policy. */
-static bool make_browser_policy(struct slice pem, struct error *error) {
+static bool make_browser_policy(const struct root *root, struct slice pem, struct error *error) {
     AUTO_BUFFER struct buffer policy = {0};
     AUTO_BUFFER struct buffer base64 = {0};
     for (struct slice line; (line = slice_take_word(&pem, "\n")).length;)
@@ -156,13 +198,14 @@ static bool make_browser_policy(struct slice pem, struct error *error) {
     json_end_array(&json);
     json_end_object(&json);
     buffer_append_byte(&policy, '\n');
-    return make_file("/etc/chromium/policies/managed/credproxy.json", buffer_slice(&policy), error) &&
-           make_link("../chromium", "/etc/opt/chrome", error) &&
-           make_link("../chromium", "/etc/opt/chrome_for_testing", error);
+    return add_file(root, "/etc/chromium" BROWSER_POLICY, buffer_slice(&policy), error) &&
+           add_link(root, "/etc/chromium" BROWSER_POLICY, "/etc/opt/chrome" BROWSER_POLICY, error) &&
+           add_link(root, "/etc/chromium" BROWSER_POLICY, "/etc/opt/chrome_for_testing" BROWSER_POLICY,
+                    error);
 }
 
-static bool make_trust_files(struct buffer *bundle, const struct control_message *trust,
-                             struct error *error) {
+static bool make_trust_files(const struct root *root, struct buffer *bundle,
+                             const struct control_message *trust, struct error *error) {
     struct slice authority = trust->fields[0];
     AUTO_BUFFER struct buffer java_store = {0};
     if (!slice_is_word(trust->fields[1], "") || trust->descriptor_count != 1 ||
@@ -170,25 +213,50 @@ static bool make_trust_files(struct buffer *bundle, const struct control_message
         return fail(error, "the proxy sent no usable CA; are both programs of one release?");
     AUTO_FREE char *hashed = memory_format("/etc/ssl/certs/%.*s.0", SLICE_ARGS(trust->fields[1]));
     buffer_append(bundle, authority);
-    return make_file(bundle_paths[0], buffer_slice(bundle), error) && make_file(hashed, authority, error) &&
-           make_file(SANDBOX_JAVA_STORE, buffer_slice(&java_store), error) &&
-           make_browser_policy(authority, error);
+    return add_file(root, bundle_paths[0], buffer_slice(bundle), error) &&
+           add_file(root, AUTHORITY, authority, error) && add_link(root, AUTHORITY_NAME, hashed, error) &&
+           add_file(root, SANDBOX_JAVA_STORE, buffer_slice(&java_store), error) &&
+           make_browser_policy(root, authority, error);
+}
+
+static bool make_read_only(struct error *error) {
+    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
+    return mount_setattr(AT_FDCWD, "/", 0, &read_only, sizeof read_only) == 0 ||
+           fail(error, "cannot make the sandbox's root read-only: %m");
+}
+
+static bool attach_users_mounts(const struct root *root, int *workshop, struct error *error) {
+    vector_each (mount, &root->mounts->user)
+        if (!mount->is_implied && (!attach(mount, error) || !covers_attach(mount, error)))
+            return false;
+    return covers_finish(workshop, error) &&
+           conda_replace_bundles(root->arena, root->mounts, &root->search_path, error);
+}
+
+/* Under gVisor this process only visits the image's root, so that runsc starts among the host's files. */
+static bool finish_image(struct root *root, int *workshop, struct error *error) {
+    bool is_visit = gvisor_is_chosen(root->settings);
+    AUTO_CLOSE int plain = open("/", O_PATH | O_CLOEXEC);
+    if (!layers_mount(root->settings, &root->mounts->user, root->search_path.working_directory, error) ||
+        (root->writable_layer = layers_open_writable(error)) < 0 || !make_read_only(error))
+        return false;
+    if (is_visit && chroot(IMAGE_ROOT) < 0)
+        return fail(error, "cannot enter the image: %m");
+    return (is_visit || change_root(IMAGE_ROOT, error)) && attach_users_mounts(root, workshop, error) &&
+           (!layers_are_locked(root->settings) || make_read_only(error)) &&
+           (!is_visit || (fchdir(plain) == 0 && chroot(".") == 0) ||
+            fail(error, "cannot leave the image: %m"));
 }
 
 bool root_finish(struct root *root, struct buffer *bundle, const struct control_message *trust, int *workshop,
                  struct error *error) {
-    if (!make_trust_files(bundle, trust, error))
+    if (!make_trust_files(root, bundle, trust, error) ||
+        (gvisor_is_chosen(root->settings) &&
+         !gvisor_make_files(root->image ? layers_add_file : make_file, error)))
         return false;
-    vector_each (mount, &root->mounts->user)
-        if (!mount->is_implied && (!attach(mount, error) || !covers_attach(mount, error)))
-            return false;
-    if (!covers_finish(workshop, error) ||
-        (root->packaged >= 0 && !packaged_make_links(root->arena, error)) ||
-        !search_path_make_stubs(&root->search_path, error) ||
-        !conda_replace_bundles(root->arena, root->mounts, &root->search_path, error) ||
-        (gvisor_is_chosen(root->settings) && !gvisor_make_files(error)))
-        return false;
-    struct mount_attr read_only = {.attr_set = MOUNT_ATTR_RDONLY};
-    return mount_setattr(AT_FDCWD, "/", 0, &read_only, sizeof read_only) == 0 ||
-           fail(error, "cannot make the sandbox's root read-only: %m");
+    if (root->image)
+        return finish_image(root, workshop, error);
+    return attach_users_mounts(root, workshop, error) &&
+           (root->packaged < 0 || packaged_make_links(root->arena, error)) &&
+           search_path_make_stubs(&root->search_path, error) && make_read_only(error);
 }

@@ -3,6 +3,7 @@
 
 #include "base/control.h"
 #include "base/slice.h"
+#include "netpolicy/images/image.h"
 #include "netpolicy/rootfs/generated_files.h"
 #include "netpolicy/rootfs/search_path.h"
 
@@ -13,11 +14,13 @@ struct root {
     generated_file_vector files; /* with distinct paths */
     int packaged;                /* from packaged_add_mount() */
     struct search_path search_path;
+    const struct image *image; /* or NULL */
+    int writable_layer; /* of an image, once the root is finished; else -1. The launcher is sent it too. */
 };
 
 /* Leaves the host's files behind, and builds all but the trust files and the user's mounts. */
 bool root_build(const struct root *root, struct error *error);
-/* Adds the trust files and the user's mounts, and makes the root read-only. `bundle` has the system's roots,
- * and `trust` is a CONTROL_TRUST. `workshop` is as covers_finish() leaves it. */
+/* Adds the trust files and the user's mounts, and makes the root read-only unless it is an image's. `bundle`
+ * has the system's roots, and `trust` is a CONTROL_TRUST. `workshop` is as covers_finish() leaves it. */
 bool root_finish(struct root *root, struct buffer *bundle, const struct control_message *trust, int *workshop,
                  struct error *error);

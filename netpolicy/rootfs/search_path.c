@@ -12,8 +12,6 @@
 #include <unistd.h>
 
 #define STUBS "/.unmounted"
-#define DISTRIBUTION_PATH "/usr/sbin:/usr/bin:/sbin:/bin"
-#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:" DISTRIBUTION_PATH
 
 static bool path_lists(const char *search_path, const char *folder) {
     for (struct slice rest = slice_of(search_path); rest.length;)

@@ -4,6 +4,9 @@
 
 #include "netpolicy/mounts/mount.h"
 
+#define DISTRIBUTION_PATH "/usr/sbin:/usr/bin:/sbin:/bin"
+#define SYSTEM_PATH "/usr/local/sbin:/usr/local/bin:" DISTRIBUTION_PATH
+
 /* A program that also exists in a later folder of the PATH. */
 struct namesake {
     const char *name;

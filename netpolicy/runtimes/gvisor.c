@@ -21,6 +21,10 @@
 #define ORDERS GVISOR_FOLDER "/shown/orders"
 #define MOUNT_OPTIONS "nosuid,nodev"
 #define GUEST_INTERFACE "eth0"
+/* The same as IMAGE_CAPABILITIES. */
+#define ROOTS_CAPABILITIES                                                            \
+    "[\"CAP_CHOWN\",\"CAP_DAC_OVERRIDE\",\"CAP_FOWNER\",\"CAP_FSETID\",\"CAP_KILL\"," \
+    "\"CAP_SETGID\",\"CAP_SETUID\"]"
 
 enum {
     NOBODY = 65534,
@@ -80,9 +84,9 @@ bool gvisor_build_network(int nftables, struct listeners *listeners, struct erro
 
 extern const struct slice guest_preload; /* the build makes it from preload/ */
 
-bool gvisor_make_files(struct error *error) {
-    return folder_make(GVISOR_FOLDER, 0755, error) && file_write(PRELOAD, 0755, guest_preload, error) &&
-           file_write("/etc/ld.so.preload", 0644, SLICE(PRELOAD "\n"), error);
+bool gvisor_make_files(guest_file_writer *write_file, struct error *error) {
+    return folder_make(GVISOR_FOLDER, 0755, error) && write_file(PRELOAD, 0755, guest_preload, error) &&
+           write_file("/etc/ld.so.preload", 0644, SLICE(PRELOAD "\n"), error);
 }
 
 /* `options` has commas between them. */
@@ -99,10 +103,24 @@ static void write_mount(struct json_writer *json, const char *type, const char *
     json_end_object(json);
 }
 
+static void write_bind(struct json_writer *json, const struct guest *guest, const char *path,
+                       const char *options) {
+    write_mount(json, "bind", arena_format(guest->arena, "%s%s", guest->has_image ? IMAGE_ROOT : "", path),
+                path, arena_format(guest->arena, MOUNT_OPTIONS ",rbind%s", options));
+}
+
+static void write_private_folder(struct json_writer *json, const struct guest *guest, const char *path,
+                                 const char *options) {
+    vector_each (mount, guest->mounts)
+        if (path_below(mount->target, path))
+            return;
+    write_bind(json, guest, path, options);
+}
+
 /* gVisor caches what it has seen of the root, but checks a separate mount afresh on each use. So each folder
  * that can change is listed as a mount. */
 static void write_mounts(struct json_writer *json, const struct guest *guest) {
-    static const char *const private_folders[] = {"/tmp", "/run", SANDBOX_HOME, SANDBOX_WORKSPACE};
+    static const char *const private_folders[] = {"/run", SANDBOX_HOME, SANDBOX_WORKSPACE, NULL};
     const char *noexec = guest->settings->amounts[AMOUNT_NOEXEC] == NOEXEC_ON ? ",noexec" : "";
     json_begin_array(json);
     write_mount(json, "proc", "proc", "/proc", "");
@@ -110,18 +128,13 @@ static void write_mounts(struct json_writer *json, const struct guest *guest) {
     write_mount(json, "tmpfs", "tmpfs", "/dev/shm",
                 arena_format(guest->arena, MOUNT_OPTIONS ",mode=1777,size=%" PRIu64 "%s",
                              limits_private_folder_size(guest->settings), noexec));
-    for (size_t i = 0; i < COUNT_OF(private_folders); i++) {
-        bool is_replaced = false;
-        vector_each (mount, guest->mounts)
-            is_replaced |= path_below(mount->target, private_folders[i]) != NULL;
-        if (!is_replaced)
-            write_mount(json, "bind", private_folders[i], private_folders[i],
-                        arena_format(guest->arena, MOUNT_OPTIONS ",rbind%s", noexec));
-    }
+    write_private_folder(json, guest, "/tmp", noexec);
+    for (const char *const *folder = guest->has_image ? image_private_folders : private_folders;
+         *folder && !guest->has_writable_root; folder++)
+        write_private_folder(json, guest, *folder, noexec);
     vector_each (mount, guest->mounts)
         if (!mount->is_implied)
-            write_mount(json, "bind", mount->target, mount->target,
-                        mount->kind == MOUNT_WRITABLE ? MOUNT_OPTIONS ",rbind" : MOUNT_OPTIONS ",rbind,ro");
+            write_bind(json, guest, mount->target, mount->kind == MOUNT_WRITABLE ? "" : ",ro");
     json_end_array(json);
 }
 
@@ -130,9 +143,13 @@ static void write_process(struct json_writer *json, const struct guest *guest) {
     json_write_boolean(JSON_KEY(json, "terminal"), guest->has_terminal);
     json_write_boolean(JSON_KEY(json, "noNewPrivileges"), true);
     json_begin_object(JSON_KEY(json, "user"));
-    json_write_number(JSON_KEY(json, "uid"), INSIDE_ID);
-    json_write_number(JSON_KEY(json, "gid"), INSIDE_ID);
+    json_write_number(JSON_KEY(json, "uid"), guest->has_image ? 0 : INSIDE_ID);
+    json_write_number(JSON_KEY(json, "gid"), guest->has_image ? 0 : INSIDE_ID);
     json_end_object(json);
+    if (guest->has_image)
+        json_write_raw(JSON_KEY(json, "capabilities"),
+                       SLICE("{\"bounding\":" ROOTS_CAPABILITIES ",\"effective\":" ROOTS_CAPABILITIES
+                             ",\"permitted\":" ROOTS_CAPABILITIES "}"));
     json_write_string(JSON_KEY(json, "cwd"), guest->working_directory);
     json_begin_array(JSON_KEY(json, "args"));
     json_write_string(json, SANDBOX_INIT);
@@ -147,7 +164,10 @@ static void write_configuration(struct json_writer *json, const struct guest *gu
     json_begin_object(json);
     json_write_string(JSON_KEY(json, "ociVersion"), "1.0.2");
     json_write_string(JSON_KEY(json, "hostname"), "sandbox");
-    json_write_raw(JSON_KEY(json, "root"), SLICE("{\"path\":\"/\",\"readonly\":true}"));
+    json_begin_object(JSON_KEY(json, "root"));
+    json_write_string(JSON_KEY(json, "path"), guest->has_image ? IMAGE_ROOT : "/");
+    json_write_boolean(JSON_KEY(json, "readonly"), !guest->has_writable_root);
+    json_end_object(json);
     json_write_raw(JSON_KEY(json, "linux"), SLICE("{\"namespaces\":[{\"type\":\"pid\"},{\"type\":\"mount\"},"
                                                   "{\"type\":\"network\",\"path\":\"/proc/1/ns/net\"}]}"));
     write_process(JSON_KEY(json, "process"), guest);

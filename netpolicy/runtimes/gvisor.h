@@ -29,6 +29,8 @@ struct guest {
     const string_vector *environment;
     const char *working_directory;
     bool has_terminal;
+    bool has_image; /* its root is then IMAGE_ROOT, and its user is root */
+    bool has_writable_root;
 };
 
 static inline bool gvisor_is_chosen(const struct sandbox_settings *settings) {
@@ -41,7 +43,8 @@ bool gvisor_check(const struct guest *guest, bool has_own_network, struct error 
 bool gvisor_add_ids(bool is_started_by_root, struct id_pair pairs[GVISOR_ID_COUNT], struct error *error);
 /* The sandbox's first process calls the rest. This one leaves it in the guest's network namespace. */
 bool gvisor_build_network(int nftables, struct listeners *listeners, struct error *error);
-bool gvisor_make_files(struct error *error); /* while the root is writable */
+typedef bool guest_file_writer(const char *path, mode_t mode, struct slice content, struct error *error);
+bool gvisor_make_files(guest_file_writer *write_file, struct error *error); /* while the root is writable */
 /* Writes the configuration for runsc and the orders for the guest's init, and becomes root of the user
  * namespace. */
 bool gvisor_prepare(const struct guest *guest, struct job_orders job, struct error *error);

@@ -192,6 +192,8 @@ static void report_ending(struct entries *entries, struct visit *visit, struct j
     struct cgroup_usage now = cgroup_read_usage(&entries->plan->cgroup);
     struct result result = {.exit_code = ending.exit_status,
                             .has_timed_out = ending.has_timed_out,
+                            .is_root_full = ending.exit_status &&
+                                            layers_writable_is_full(entries->plan->root.writable_layer),
                             .cpu_ms = ending.cpu_ms,
                             .usage = {ending.memory_peak, now.memory_kills - visit->before.memory_kills,
                                       now.refused_forks - visit->before.refused_forks}};
@@ -215,7 +217,7 @@ static void note_end(struct entries *entries, struct visit *visit, const struct 
     if (!slice_to_struct(news->fields[1], &ending, sizeof ending))
         return;
     const char *remark = failure.length ? arena_copy(&arena, failure.data, failure.length) : NULL;
-    if (ending.exit_status == EXIT_NOT_FOUND)
+    if (ending.exit_status == EXIT_NOT_FOUND && !entries->plan->root.image)
         remark = programs_advise(&arena, &entries->plan->mounts, visit->program);
     report_ending(entries, visit, ending, remark);
 }

@@ -22,11 +22,23 @@ static const char *const fixed[] = {
     "GIT_CONFIG_SYSTEM=" SANDBOX_GIT_SETTINGS, /* a git that is not the system's looks elsewhere */
 };
 
-static const char *const inherited[] = {
-    "TERM", "COLORTERM", "NO_COLOR", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "GIT_AUTHOR_NAME",
-    "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL",
-    /* Version managers choose the program to run by these. */
-    "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "RUSTUP_TOOLCHAIN"};
+static const char *const for_images[] = {"HOME=" IMAGE_HOME, "USER=root", "LOGNAME=root",
+                                         "PATH=" SYSTEM_PATH};
+
+static const char *const inherited[] = {"TERM",
+                                        "COLORTERM",
+                                        "NO_COLOR",
+                                        "TZ",
+                                        "GIT_AUTHOR_NAME",
+                                        "GIT_AUTHOR_EMAIL",
+                                        "GIT_COMMITTER_NAME",
+                                        "GIT_COMMITTER_EMAIL",
+                                        NULL};
+
+/* These name locales and versions of programs, which an image may not have. */
+static const char *const inherited_with_system[] = {
+    "LANG",          "LC_ALL",         "LC_CTYPE",         "PYENV_VERSION",
+    "RBENV_VERSION", "NODENV_VERSION", "RUSTUP_TOOLCHAIN", NULL};
 
 /* For clients that bring their own roots, or look for the system's elsewhere. */
 static const char *const bundle_variables[] = {
@@ -96,20 +108,45 @@ static void tell_rustup_home(struct plan *plan) {
         set(plan, arena_format(plan->arena, "RUSTUP_HOME=%s", place));
 }
 
-bool environment_plan(struct plan *plan, const struct sandbox_spec *spec, struct error *error) {
-    for (size_t i = 0; i < COUNT_OF(fixed); i++)
-        set(plan, fixed[i]);
-    if (limits_was_asked(&plan->settings, AMOUNT_MEMORY))
-        tell_memory_limit(plan);
-    tell_processors(plan);
-    tell_rustup_home(plan);
-    for (size_t i = 0; i < COUNT_OF(inherited); i++) {
-        const char *assignment = variable_from_caller(plan->arena, inherited[i]);
+/* All that is set after this, such as the CA's variables and the placeholders, replaces the image's. */
+static void add_images_variables(struct plan *plan) {
+    const char *java_options = *variables_find(&plan->environment, SLICE("JAVA_TOOL_OPTIONS"));
+    for (size_t i = 0; i < COUNT_OF(for_images); i++)
+        set(plan, for_images[i]);
+    vector_each (assignment, &plan->root.image->environment)
+        set(plan, *assignment);
+    const char **images_options = variables_find(&plan->environment, SLICE("JAVA_TOOL_OPTIONS"));
+    if (*images_options != java_options)
+        *images_options = arena_format(plan->arena, "%s %s", *images_options, strchr(java_options, '=') + 1);
+    if (plan->settings.lists[SETTING_HOME].count || layers_are_locked(&plan->settings))
+        set(plan, "HOME=" IMAGE_HOME);
+}
+
+static void add_inherited(struct plan *plan, const char *const *names) {
+    for (; *names; names++) {
+        const char *assignment = variable_from_caller(plan->arena, *names);
         if (assignment)
             set(plan, assignment);
     }
+}
+
+bool environment_plan(struct plan *plan, const struct sandbox_spec *spec, struct error *error) {
+    const struct image *image = plan->root.image;
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        set(plan, fixed[i]);
+    if (image)
+        add_images_variables(plan);
+    if (limits_was_asked(&plan->settings, AMOUNT_MEMORY))
+        tell_memory_limit(plan);
+    tell_processors(plan);
+    add_inherited(plan, inherited);
+    if (!image) {
+        tell_rustup_home(plan);
+        add_inherited(plan, inherited_with_system);
+    }
     for (size_t i = 0; i < COUNT_OF(bundle_variables); i++)
-        set(plan, arena_format(plan->arena, "%s=%s", bundle_variables[i], bundle_paths[0]));
+        set(plan, arena_format(plan->arena, "%s=%s%s", bundle_variables[i], image ? IMAGE_OWN_FILES : "",
+                               bundle_paths[0]));
     set(plan, arena_format(plan->arena, "PWD=%s", plan->working_directory));
     vector_each (placeholder, &spec->placeholders)
         set(plan, *placeholder);
@@ -119,7 +156,10 @@ bool environment_plan(struct plan *plan, const struct sandbox_spec *spec, struct
     const char **given_path = variables_find(&plan->environment, SLICE("PATH"));
     plan->root.search_path = (struct search_path){
         .arena = plan->arena, .mounts = &plan->mounts, .working_directory = plan->working_directory};
-    search_path_plan(&plan->root.search_path, given_path ? *given_path + strlen("PATH=") : NULL);
+    if (image)
+        plan->root.search_path.text = *given_path + strlen("PATH=");
+    else
+        search_path_plan(&plan->root.search_path, given_path ? *given_path + strlen("PATH=") : NULL);
     return variables_check_command(spec, (const char *const *)plan->command, error);
 }
 

@@ -15,6 +15,7 @@
 #include "netpolicy/runtimes/gvisor.h"
 #include "netpolicy/sandbox/environment.h"
 #include "netpolicy/sandbox/init_file.h"
+#include "netpolicy/sandbox/on_image.h"
 #include "netpolicy/sandbox/terminal.h"
 
 #include <fcntl.h>
@@ -47,15 +48,28 @@ static bool open_gate_devices(struct plan *plan, struct error *error) {
 }
 
 /* A process can have only one seccomp listener. If it has inherited one, as under WSL, the watcher gets none,
- * and the sandbox cannot remove covered files. */
+ * and the sandbox can neither remove covered files nor ask for a setuid bit. */
+static int hold_calls(const struct plan *plan) {
+    if (plan_drops_setuid_bits(plan))
+        return system_calls_listen(plan->has_removable_covers ? FILTER_MODES_AND_REMOVALS : FILTER_MODES);
+    return plan->has_removable_covers ? system_calls_listen(FILTER_REMOVALS) : -1;
+}
+
 static bool meet_watcher(const struct plan *plan, int workshop, struct error *error) {
     AUTO_CLOSE int mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
-    AUTO_CLOSE int removals = plan->has_removable_covers ? system_calls_listen(FILTER_REMOVALS) : -1;
-    return control_tell(plan->watcher, "the watcher",
-                        &(struct control_message){.type = CONTROL_DONE,
-                                                  .descriptors = {mounts, workshop, removals},
-                                                  .descriptor_count = removals < 0 ? 2 : 3},
-                        error);
+    AUTO_CLOSE int listener = hold_calls(plan);
+    if (listener < 0 && plan_drops_setuid_bits(plan) && !system_calls_restrict(FILTER_NO_SETUID_FILES, error))
+        return false;
+    if (workshop < 0) /* nothing is covered, so the watcher makes no stand-ins */
+        workshop = mounts;
+    return control_tell(
+        plan->watcher, "the watcher",
+        &(struct control_message){
+            .type = CONTROL_DONE,
+            .fields = {slice_of(plan->root.image && plan_uses_gvisor(plan) ? IMAGE_ROOT : "/")},
+            .descriptors = {mounts, workshop, listener},
+            .descriptor_count = listener < 0 ? 2 : 3},
+        error);
 }
 
 /* Leaves the file of init open in `program`. */
@@ -66,29 +80,31 @@ static bool build_files(struct plan *plan, int launcher, int *program, struct er
     AUTO_CLOSE int workshop = -1;
     *program = init_file_open_cached(plan->cached_init);
     if (!bundle_begin(&bundle, error) || !open_gate_devices(plan, error) ||
-        !(plan->is_started_by_root ? privilege_become(INSIDE_ID, error)
+        !(plan->is_started_by_root ? privilege_become(plan_inside_id(plan), error)
                                    : trees_open(&plan->mounts, false, error)) ||
         !root_build(&plan->root, error) || (*program < 0 && (*program = init_file_make_copy(error)) < 0) ||
         !control_hear(launcher, LAUNCHER, &storage, &trust, error))
         return false;
     if (!root_finish(&plan->root, &bundle, &trust, &workshop, error))
         return false;
+    struct control_message layer = {
+        .type = CONTROL_DONE, .descriptors = {plan->root.writable_layer}, .descriptor_count = 1};
+    if (plan->root.image && !control_tell(launcher, LAUNCHER, &layer, error))
+        return false;
     environment_finish(plan);
     return !plan->watcher || meet_watcher(plan, workshop, error);
 }
 
 static bool confine(const struct plan *plan, struct error *error) {
-    bool has_writable_mount = false;
-    vector_each (mount, &plan->mounts.user)
-        has_writable_mount |= mount->kind == MOUNT_WRITABLE;
     if (sethostname("sandbox", strlen("sandbox")) < 0 || unshare(CLONE_NEWCGROUP) < 0)
         return fail(error, "cannot set the host name and the cgroup namespace: %m");
-    if (plan->is_started_by_root && has_writable_mount &&
-        !system_calls_restrict(FILTER_NO_SETUID_FILES, error))
+    if (plan->root.image ? !on_image_drop_privilege(plan, error)
+                         : plan->is_started_by_root && mounts_have_writable(&plan->mounts) &&
+                               !system_calls_restrict(FILTER_NO_SETUID_FILES, error))
         return false;
     if (plan_uses_gvisor(plan)) /* runsc confines itself, and needs the capabilities and the calls to do so */
         return true;
-    if (!privilege_drop(0, error) || !system_calls_restrict(FILTER_SANDBOX, error) ||
+    if ((!plan->root.image && !privilege_drop(0, error)) || !system_calls_restrict(FILTER_SANDBOX, error) ||
         !system_calls_restrict(FILTER_SANDBOX_ARGUMENTS, error) ||
         (plan->settings.lists[SETTING_COMMANDS].count &&
          !system_calls_restrict(FILTER_NO_MEMORY_FILES, error)))

@@ -4,6 +4,7 @@
  *   maps the user, CONTROL_DONE  -->
  *                                <--  CONTROL_DONE [tcp, udp, nftables], if the network is its own
  *   CONTROL_TRUST                -->
+ *                                <--  CONTROL_DONE [the writable layer], if it has an image
  *                                <--  CONTROL_DONE [the terminal's master], if it has a terminal
  *                                <--  CONTROL_DONE, as init
  *   CONTROL_DONE                 -->  starts the command

@@ -165,7 +165,7 @@ static void explain(const struct launcher *launcher) {
                        &(struct control_message){CONTROL_LIMIT_HIT, {slice_of(amount_infos[limit].key)}});
     if (!launcher->has_stayed) /* else each command has been told of the limits that it hit */
         result_explain_limits(result, plan->streams.is_captured, &lines);
-    const char *advice = result->exit_code == EXIT_NOT_FOUND
+    const char *advice = result->exit_code == EXIT_NOT_FOUND && !plan->root.image
                              ? programs_advise(plan->arena, &plan->mounts, plan->command[0])
                              : NULL;
     if (advice)
@@ -183,6 +183,7 @@ static void collect(struct launcher *launcher) {
     struct cgroup_usage usage = cgroup_read_usage(&launcher->plan.cgroup);
     usage.memory_peak = usage.memory_peak ? usage.memory_peak : result->usage.memory_peak;
     result->usage = usage;
+    result->is_root_full = result->exit_code && layers_writable_is_full(launcher->plan.root.writable_layer);
     explain(launcher);
 }
 
@@ -228,6 +229,9 @@ static void clean_up(struct launcher *launcher, bool has_run) {
     descriptor_close(&launcher->nftables);
     descriptor_close(&launcher->signals);
     descriptor_close(&launcher->plan.root.packaged);
+    descriptor_close(&launcher->plan.root.writable_layer);
+    if (launcher->plan.root.image)
+        close(launcher->plan.root.image->hold);
 }
 
 static bool open_entries(struct launcher *launcher, struct error *error) {
@@ -315,7 +319,8 @@ bool launcher_run(const struct launch *launch, struct result *result, struct err
                  .root = {.arena = launch->arena,
                           .settings = &launcher.plan.settings,
                           .mounts = &launcher.plan.mounts,
-                          .packaged = -1},
+                          .packaged = -1,
+                          .writable_layer = -1},
                  .command = launch->command,
                  .streams = STREAMS_NONE},
         .guards = {.arena = launch->arena, .notices = &result->notices, .facts = &launcher.survey.facts},

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "netpolicy/limits/cgroup.h"
+#include "netpolicy/rootfs/layers.h"
 #include "netpolicy/rootfs/root.h"
 #include "netpolicy/runtimes/gvisor.h"
 #include "netpolicy/sandbox/streams.h"
@@ -14,6 +15,7 @@ struct plan {
     struct sandbox_settings settings; /* the spec and the flags together */
     struct mounts mounts;
     struct root root;
+    struct image_ids image_ids; /* if the root has an image */
     struct cgroup cgroup;
     const char *cached_init; /* the path of the file that sandboxes share; NULL if this one cannot use it */
     port_vector host_ports;
@@ -33,6 +35,16 @@ static inline bool plan_uses_gvisor(const struct plan *plan) {
     return gvisor_is_chosen(&plan->settings);
 }
 
+/* The command's user and group. */
+static inline uid_t plan_inside_id(const struct plan *plan) {
+    return plan->root.image ? 0 : INSIDE_ID;
+}
+
+/* Whether the watcher takes the setuid and setgid bits out of each chmod(). */
+static inline bool plan_drops_setuid_bits(const struct plan *plan) {
+    return plan->root.image && mounts_have_writable(&plan->mounts);
+}
+
 static inline struct guest plan_guest(const struct plan *plan) {
     return (struct guest){
         .arena = plan->arena,
@@ -44,5 +56,7 @@ static inline struct guest plan_guest(const struct plan *plan) {
         .environment = &plan->environment,
         .working_directory = plan->working_directory,
         .has_terminal = plan->has_terminal,
+        .has_image = plan->root.image != NULL,
+        .has_writable_root = plan->root.image && !layers_are_locked(&plan->settings),
     };
 }

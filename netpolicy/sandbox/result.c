@@ -12,13 +12,16 @@ const char *result_status(const struct result *result) {
         return "timeout";
     if (!result->exit_code)
         return "success";
-    return result->usage.memory_kills || result->usage.refused_forks ? "resource_exceeded" : "error";
+    return result->usage.memory_kills || result->usage.refused_forks || result->is_root_full
+               ? "resource_exceeded"
+               : "error";
 }
 
 bool result_has_hit(const struct result *result, enum amount limit) {
     return (limit == AMOUNT_TIMEOUT && result->has_timed_out) ||
            (limit == AMOUNT_MEMORY && result->usage.memory_kills) ||
            (limit == AMOUNT_PIDS && result->usage.refused_forks) ||
+           (limit == AMOUNT_ROOT_SIZE && result->is_root_full) ||
            (limit == AMOUNT_MAX_OUTPUT && result->is_truncated);
 }
 
@@ -35,6 +38,7 @@ void result_explain_limits(const struct result *result, bool is_captured, struct
         [AMOUNT_MEMORY] = "a process was killed at the sandbox's memory limit",
         [AMOUNT_PIDS] = "the sandbox was refused more processes or threads",
         [AMOUNT_MAX_OUTPUT] = "the middle of the output was dropped",
+        [AMOUNT_ROOT_SIZE] = "the image's writable root was full",
     };
     for (enum amount limit = 0; limit < AMOUNT_COUNT; limit++)
         if (result_has_hit(result, limit) &&

@@ -17,6 +17,7 @@
 #include "netpolicy/sandbox/init_file.h"
 #include "netpolicy/sandbox/inside.h"
 #include "netpolicy/sandbox/launcher_state.h"
+#include "netpolicy/sandbox/on_image.h"
 #include "netpolicy/survey/survey.h"
 
 #include <sched.h>
@@ -84,9 +85,13 @@ static bool plan_files(struct launcher *launcher, const struct launch *launch, s
     struct result *result = launcher->result;
     if (plan->mounts.user.count)
         guards_recover(&launcher->guards);
-    plan->root.packaged = packaged_add_mount(plan->arena, &plan->mounts);
+    if (!plan->root.image)
+        plan->root.packaged = packaged_add_mount(plan->arena, &plan->mounts);
+    launcher->guards.needs_watcher = plan_drops_setuid_bits(plan);
+    launcher->survey.image = plan->root.image ? plan->root.image->digest : NULL;
+    launcher->survey.image_ids = plan->image_ids;
     launcher->survey.are_covers_final = plan_uses_gvisor(plan);
-    if (!survey_mounts(&launcher->survey, error) ||
+    if (!survey_mounts(&launcher->survey, error) || (plan->root.image && !on_image_add_mount(plan, error)) ||
         !guards_start(&launcher->guards, result->id, &plan->mounts.user, error))
         return false;
     plan->watcher = launcher->guards.watcher;
@@ -99,7 +104,8 @@ static bool plan_mounts(struct plan *plan, const struct sandbox_spec *spec, cons
                         struct error *error) {
     if (!mounts_plan(plan->arena, &plan->mounts, &plan->settings, error))
         return false;
-    plan->working_directory = mounts_working_directory(plan->arena, &plan->mounts);
+    plan->working_directory =
+        mounts_working_directory(plan->arena, &plan->mounts, on_image_working_directory(plan));
     return exposure_check(plan->arena, &plan->mounts, &spec->guarded, programs, error);
 }
 
@@ -125,7 +131,7 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
         check_policy_flag(launch, spec, error) &&
         spec_merge_flags(plan->arena, spec, &launch->flags, launch->control != NULL, &plan->settings,
                          error) &&
-        plan_streams(plan, launch->captures_output, error) &&
+        on_image_open(plan, spec, error) && plan_streams(plan, launch->captures_output, error) &&
         plan_mounts(plan, spec, &launch->programs, error) && environment_plan(plan, spec, error) &&
         plan_ports(launcher, launch, spec, error) && check_runtime(plan, error) &&
         cgroup_make(&plan->cgroup, plan->arena, launcher->result->id, &plan->settings,
@@ -136,11 +142,23 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
         (!launch->network || applied_enter(launch->network, error));
     /* A gVisor guest can start only a program that has a path in its root. */
     plan->cached_init = plan_uses_gvisor(plan) ? NULL : init_file_cache_path(plan->arena);
-    plan->root.files = spec->files;
-    php_add_settings(plan->arena, &plan->root.files);
+    vector_each (file, &spec->files)
+        generated_files_add(plan->arena, &plan->root.files, file->path, slice_of(file->text));
+    if (!plan->root.image)
+        php_add_settings(plan->arena, &plan->root.files);
     struct error unheeded; /* the first cause is the one to report */
     return git_settings_add(&git, &launcher->survey, &plan->root.files, is_planned ? error : &unheeded) &&
            is_planned;
+}
+
+static bool map_ids(const struct plan *plan, pid_t process, struct error *error) {
+    struct id_pair pairs[GVISOR_ID_COUNT] = {{{INSIDE_ID, INSIDE_ID}, {geteuid(), getegid()}}};
+    size_t count = plan_uses_gvisor(plan) ? GVISOR_ID_COUNT : 1;
+    if (plan->is_started_by_root)
+        pairs[0].outside = (struct identity){SANDBOX_ID, SANDBOX_ID};
+    return (plan->root.image ? on_image_choose_ids(plan, pairs, &count, error)
+                             : count == 1 || gvisor_add_ids(plan->is_started_by_root, pairs, error)) &&
+           namespaces_map(process, pairs, count, error);
 }
 
 static bool start_first_process(struct launcher *launcher, struct error *error) {
@@ -169,12 +187,8 @@ static bool start_first_process(struct launcher *launcher, struct error *error) 
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     init_file_fill_cache(plan->arena, plan->cached_init);
-    struct id_pair pairs[GVISOR_ID_COUNT] = {{{INSIDE_ID, INSIDE_ID}, {geteuid(), getegid()}}};
-    if (plan->is_started_by_root)
-        pairs[0].outside = (struct identity){SANDBOX_ID, SANDBOX_ID};
     return launcher->init > 0 && guards_show_sandbox(&launcher->guards, launcher->init, error) &&
-           (!plan_uses_gvisor(plan) || gvisor_add_ids(plan->is_started_by_root, pairs, error)) &&
-           namespaces_map(launcher->init, pairs, plan_uses_gvisor(plan) ? GVISOR_ID_COUNT : 1, error) &&
+           map_ids(plan, launcher->init, error) &&
            control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error);
 }
 
@@ -197,6 +211,17 @@ static bool pass_on_trust(const struct launcher *launcher, struct error *error) 
                      control_tell(launcher->inside, SANDBOX, &trust, error);
     control_close_descriptors(&trust);
     return is_passed;
+}
+
+static bool take_writable_layer(struct launcher *launcher, struct error *error) {
+    AUTO_BUFFER struct buffer storage = {0};
+    struct control_message layer;
+    if (!control_hear(launcher->inside, SANDBOX, &storage, &layer, error))
+        return false;
+    if (layer.descriptor_count != 1)
+        return fail(error, "cannot take the sandbox's writable layer: too many open files");
+    launcher->plan.root.writable_layer = layer.descriptors[0];
+    return true;
 }
 
 /* Also takes the master of the sandbox's terminal, if it has one. */
@@ -237,6 +262,7 @@ bool launcher_set_up(struct launcher *launcher, struct error *error) {
     if (!start_first_process(launcher, error) ||
         (launcher->plan.has_own_network && !take_listeners(launcher, error)) ||
         !attachment_greet(&launcher->attachment, error) || !pass_on_trust(launcher, error) ||
+        (launcher->plan.root.image && !take_writable_layer(launcher, error)) ||
         !await_init(launcher, error)) {
         if (!launcher->plan.is_started_by_root)
             namespaces_explain(error);

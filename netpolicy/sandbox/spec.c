@@ -67,6 +67,11 @@ bool spec_receive(int proxy, const char *profile, const char *network, struct ar
 bool spec_merge_flags(struct arena *arena, const struct sandbox_spec *spec,
                       const struct sandbox_settings *flags, bool is_shared, struct sandbox_settings *merged,
                       struct error *error) {
+    const string_vector *images = &spec->settings.lists[SETTING_IMAGE];
+    vector_each (image, &flags->lists[SETTING_IMAGE])
+        if (is_shared && images->count && strcmp(*image, images->items[images->count - 1]) != 0)
+            return fail(error, "--image cannot replace sandbox.image in a shared proxy's policy, which is %s",
+                        images->items[images->count - 1]);
     *merged = spec->settings;
     for (size_t i = 0; i < SETTING_LIST_COUNT; i++)
         vector_each (item, &flags->lists[i])

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "netpolicy/git/run.h"
+#include "netpolicy/host/ids.h"
 #include "netpolicy/mounts/mount.h"
 #include "netpolicy/records/facts.h"
 #include "netpolicy/records/notices.h"
@@ -14,6 +15,8 @@ struct survey {
     struct notices *notices;
     bool is_started_by_root;
     bool are_covers_final; /* the runtime does not let a lost cover be put back */
+    const char *image;     /* its digest, or NULL */
+    struct image_ids image_ids;
 
     /* The survey sets these. */
     fact_vector facts;

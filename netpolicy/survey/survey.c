@@ -61,10 +61,32 @@ static void survey_entry(const struct search *search, const struct folder *folde
         note_stamp(findings, env_file_place(arena, folder->descriptor, entry->name));
 }
 
+static bool is_subordinates(const struct survey *survey, const struct stat *status) {
+    return status->st_uid - survey->image_ids.first.user < survey->image_ids.count;
+}
+
+/* The root of an image has power over the files of the caller's subordinate ids, such as a container's
+ * volume. The caller has none, so neither this walk nor the sweeper could do its work among them. */
+static void cover_subordinates(const struct findings *findings, const struct folder *folder) {
+    vector_each (entry, &folder->entries) {
+        struct stat status;
+        if (entry->type != DT_DIR ||
+            fstatat(folder->descriptor, entry->name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
+            !is_subordinates(findings->survey, &status))
+            continue;
+        covers_add(findings->survey->arena, findings->mount,
+                   (struct cover){.kind = COVER_STAND_IN,
+                                  .path = arena_format(folder->arena, "%s/%s", folder->path, entry->name)});
+        entry->is_skipped = true;
+    }
+}
+
 /* The walk also goes through git folders, since an earlier sandbox could have moved a folder with keys into
  * one. Files in the sandbox's own home are not hidden from it. */
 static void visit(struct folder *folder, void *context) {
     const struct search *search = context;
+    if (search->findings->survey->image_ids.count)
+        cover_subordinates(search->findings, folder);
     if (git_is_folder(&folder->entries) || entries_find(&folder->entries, "HEAD" ASIDE_ENDING))
         repositories_note_git_folder(search->findings, folder);
     if (entries_find(&folder->entries, ".git"))
@@ -116,6 +138,9 @@ static bool survey_mount(struct findings *findings, struct error *error) {
     struct stat opened;
     if (fstat(top, &opened) < 0 || !file_is_same(&opened, &mount->status))
         return fail(error, "cannot mount %s: it was replaced after it was checked", mount->source);
+    if (is_subordinates(survey, &opened))
+        return fail(error, "cannot mount %s with an image: it belongs to one of your subordinate ids",
+                    mount->source);
     if (mount->kind == MOUNT_WRITABLE) {
         const char *owner =
             arena_format(survey->arena, "%u %u", survey->is_started_by_root ? opened.st_uid : geteuid(),
@@ -153,6 +178,8 @@ static void choose_git(struct survey *survey) {
 bool survey_mounts(struct survey *survey, struct error *error) {
     VECTOR(struct findings) all = {0};
     choose_git(survey);
+    if (survey->image)
+        facts_add(survey->arena, &survey->facts, (struct fact){.kind = FACT_IMAGE, .path = survey->image});
     vector_each (mount, &survey->mounts->user)
         if (S_ISDIR(mount->status.st_mode))
             vector_push(survey->arena, &all, ((struct findings){.survey = survey, .mount = mount}));

@@ -175,3 +175,15 @@ def subordinate_ids():
     images.set_subordinate_ids()
     yield
     images.set_subordinate_ids(0)
+
+
+@pytest.fixture(params=["one id", "subordinate ids", "root"])
+def image_site(request, pki):
+    """Each way in which an image's users are mapped."""
+    if request.param == "subordinate ids":
+        request.getfixturevalue("subordinate_ids")
+    elif os.geteuid() == 0:
+        images.set_subordinate_ids(0)
+    for site in open_site(pki, request.param == "root"):
+        site.has_many_users = request.param != "one id"
+        yield site

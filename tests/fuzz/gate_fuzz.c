@@ -219,7 +219,11 @@ void fuzz(struct slice input) {
     char top[] = "/dev/shm/gate-XXXXXX";
     if (fuzz_contains(input, SLICE("hun")) || fuzz_contains(input, SLICE("r2")))
         return;
-    struct run run = {{.owner = {7, 7}, .is_known = is_known, .set_aside = set_aside, .record = record},
+    struct run run = {{.owner = {7, 7},
+                       .inside_id = INSIDE_ID,
+                       .is_known = is_known,
+                       .set_aside = set_aside,
+                       .record = record},
                       mkdtemp(top),
                       {.real = -1}};
     begin(&run);

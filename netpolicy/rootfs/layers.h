@@ -1,0 +1,33 @@
+/* The root of a sandbox that runs on an image: an overlay of three layers.
+ *
+ *   writable   a tmpfs of limited size, which has only what the sandbox writes
+ *   middle     our mount points, and links to our generated files, which are in IMAGE_OWN_FILES
+ *   image      shared with other sandboxes, and never changed
+ *
+ * The image is hostile. A folder in the middle layer hides any link or odd file that the image has at its
+ * path, so no step of the set-up follows the image's links or opens its files. The sandbox cannot rename such
+ * a folder either.
+ *
+ * The sandbox's first process calls these in this order, in the plain root that it has built. */
+#pragma once
+
+#include "conf/model/sandbox_settings.h"
+#include "netpolicy/mounts/mount.h"
+
+#define LAYERS_IMAGE "/.layers/image" /* where the plan mounts the image's files */
+
+bool layers_begin(const struct sandbox_settings *settings, struct error *error);
+bool layers_image_has(const char *path);
+bool layers_add_file(const char *path, mode_t mode, struct slice content, struct error *error);
+bool layers_add_link(const char *text, const char *path, struct error *error);
+/* Mounts the overlay on IMAGE_ROOT, with a place for each of `mounts`. */
+bool layers_mount(const struct sandbox_settings *settings, const mount_vector *mounts,
+                  const char *working_directory, struct error *error);
+/* The top folder of the writable layer, which outlasts the sandbox while it is open; or -1. */
+int layers_open_writable(struct error *error);
+
+/* Under sandbox.noexec or sandbox.commands only image_private_folders are writable, since either would be
+ * got round by writing over a program. */
+bool layers_are_locked(const struct sandbox_settings *settings);
+/* For the launcher: whether the layer has next to no room or inodes left. */
+bool layers_writable_is_full(int layer);

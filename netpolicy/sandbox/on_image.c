@@ -1,0 +1,96 @@
+#include "netpolicy/sandbox/on_image.h"
+
+#include "base/file.h"
+#include "base/system_calls.h"
+#include "certs/bundle.h"
+#include "init/protocol.h"
+#include "netpolicy/rootfs/layers.h"
+
+#define APT_FOLDER "/etc/apt"
+#define APT_SETTINGS APT_FOLDER "/apt.conf.d/00sandbox"
+
+/* The preset `apt` brings the host's sources and keys, which may be of another distribution than the image.
+ */
+static void drop_hosts_apt(struct plan *plan, struct sandbox_spec *spec) {
+    size_t kept = 0;
+    vector_each (file, &spec->files)
+        if (!path_below(APT_FOLDER, file->path))
+            spec->files.items[kept++] = *file;
+    bool has_preset = kept < spec->files.count;
+    spec->files.count = kept;
+
+    string_vector *mounted = &plan->settings.lists[SETTING_READ_ONLY];
+    size_t policys = spec->settings.lists[SETTING_READ_ONLY].count; /* the flags come after these */
+    kept = 0;
+    for (size_t i = 0; i < mounted->count; i++)
+        if (!has_preset || i >= policys || !path_below(APT_FOLDER, mounted->items[i]) ||
+            strchr(mounted->items[i], ':'))
+            mounted->items[kept++] = mounted->items[i];
+    mounted->count = kept;
+}
+
+bool on_image_open(struct plan *plan, struct sandbox_spec *spec, struct error *error) {
+    const string_vector *named = &plan->settings.lists[SETTING_IMAGE];
+    if (!named->count)
+        return true;
+    struct image *image = arena_new(plan->arena, sizeof *image);
+    plan->image_ids = ids_for_images();
+    if (!image_open(plan->arena, named->items[named->count - 1], &plan->image_ids, image, error))
+        return false;
+    plan->root.image = image;
+    drop_hosts_apt(plan, spec);
+    return true;
+}
+
+const char *on_image_working_directory(const struct plan *plan) {
+    const char *named = plan->root.image ? plan->root.image->working_directory : "";
+    return named[0] ? path_tidy(plan->arena, path_absolute(plan->arena, "/", named), true)
+                    : SANDBOX_WORKSPACE;
+}
+
+bool on_image_has_one_user(const struct plan *plan) {
+    return !plan->image_ids.count || mounts_have_writable(&plan->mounts);
+}
+
+/* Look-ups of SRV records would be reported as refusals. apt checks that it has become its own user, which
+ * it cannot where there is only one. */
+static void add_apt_settings(struct plan *plan) {
+    generated_files_add(
+        plan->arena, &plan->root.files, APT_SETTINGS,
+        slice_of(arena_format(plan->arena,
+                              "Acquire::EnableSrvRecords \"false\";\n"
+                              "Acquire::https::CAInfo \"" IMAGE_OWN_FILES "%s\";\n%s",
+                              bundle_paths[0],
+                              on_image_has_one_user(plan) ? "APT::Sandbox::User \"root\";\n" : "")));
+}
+
+bool on_image_add_mount(struct plan *plan, struct error *error) {
+    struct mount mount = {
+        .kind = MOUNT_SYSTEM, .source = plan->root.image->root, .target = LAYERS_IMAGE, .tree = -1};
+    if (stat(mount.source, &mount.status) < 0)
+        return fail(error, "cannot use the image's files in %s: %m", mount.source);
+    vector_push(plan->arena, &plan->mounts.system, mount);
+    add_apt_settings(plan);
+    return true;
+}
+
+bool on_image_choose_ids(const struct plan *plan, struct id_pair *pairs, size_t *count, struct error *error) {
+    *count = ids_pairs(&plan->image_ids, pairs);
+    if (!plan_uses_gvisor(plan) || plan->image_ids.count)
+        return true;
+    *count = 2; /* gVisor's kernel runs as `nobody`, and its file server as root, who is mapped already */
+    return gvisor_add_ids(plan->is_started_by_root, pairs, error);
+}
+
+/* Under gVisor the guest's kernel keeps its users itself, and only its files' owners reach the host. */
+bool on_image_drop_privilege(const struct plan *plan, struct error *error) {
+    bool has_one_user = on_image_has_one_user(plan);
+    if (has_one_user && !system_calls_restrict(FILTER_ONE_OWNER, error))
+        return false;
+    if (plan_uses_gvisor(plan))
+        return true;
+    return privilege_keep(has_one_user ? IMAGE_CAPABILITIES & ~IMAGE_CAPABILITIES_OVER_USERS
+                                       : IMAGE_CAPABILITIES,
+                          error) &&
+           (!has_one_user || system_calls_restrict(FILTER_ONE_USER, error));
+}

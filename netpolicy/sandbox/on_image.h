@@ -1,0 +1,22 @@
+/* What is planned differently for a sandbox on an image. Its command is the root of its user namespace. */
+#pragma once
+
+#include "netpolicy/sandbox/plan.h"
+#include "netpolicy/sandbox/spec.h"
+
+/* Fetches the image if the settings name one, and sets `plan->root.image`. Call it before the mounts are
+ * planned. */
+bool on_image_open(struct plan *plan, struct sandbox_spec *spec, struct error *error);
+const char *on_image_working_directory(const struct plan *plan); /* or SANDBOX_WORKSPACE */
+/* Call this after the survey. */
+bool on_image_add_mount(struct plan *plan, struct error *error);
+/* Writes the pairs for namespaces_map(). */
+bool on_image_choose_ids(const struct plan *plan, struct id_pair *pairs, size_t *count, struct error *error);
+
+/* With a writable mount, any other user's files would land on the host, where the caller could not delete
+ * them and the sweeper could not judge them. So there, as without subordinate ids, root is the only user, and
+ * calls that would change an owner or a user succeed without doing so. */
+bool on_image_has_one_user(const struct plan *plan);
+/* In the first process: keeps only the capabilities that give power over the sandbox's own files and
+ * processes. Init passes them on to each command. */
+bool on_image_drop_privilege(const struct plan *plan, struct error *error);
