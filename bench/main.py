@@ -13,13 +13,11 @@ import copies
 import features
 import mounts
 import servers
+import staying
 import workloads
 
 PROXIES: list[Callable[[], servers.Proxy]] = [
     servers.nginx, partial(servers.haproxy, "http/1.1"), partial(servers.haproxy, "h2"), servers.credproxy]
-
-BUBBLEWRAP = ["bwrap", "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--proc", "/proc",
-              "--dev", "/dev", "--tmpfs", "/tmp"]
 
 
 def print_row(*cells: object) -> None:
@@ -62,7 +60,7 @@ def compare_proxies(chosen: list[Callable[[servers.Proxy], workloads.Figures]], 
 def compare_start_up() -> None:
     proxy = servers.credproxy()
     figures = workloads.start_up({
-        "bubblewrap, all namespaces, no proxy": BUBBLEWRAP,
+        "bubblewrap, all namespaces, no proxy": workloads.BUBBLEWRAP,
         "`netpolicy run`, with a private proxy and CA": ["netpolicy", "run", "-c", "policy.yaml", "--"],
         "`netpolicy run --proxy`": ["netpolicy", "run", "--proxy", "control.sock", "--"],
     })
@@ -72,8 +70,16 @@ def compare_start_up() -> None:
         print_row(name, figure, f"{figure / next(iter(figures.values())):.2f}×")
 
 
+def print_ratios(title: str, parts: list[Callable[[], staying.Rows]]) -> None:
+    if parts:
+        print_head(title, "ms", "Beside", "ms", "Ratio")
+    for what, figure, peer, theirs in (row for part in parts for row in part()):
+        print_row(what, figure, peer, theirs, f"{figure / theirs:.2f}×")
+
+
 def main() -> None:
-    parts = [part.__name__ for part in (*workloads.COMPARED, *features.PARTS)] + ["memory", "start", "mounts", "copies"]
+    parts = [part.__name__ for part in (*workloads.COMPARED, *features.PARTS)]
+    parts += ["memory", "start", "mounts", "copies", *staying.PARTS]
     parser = argparse.ArgumentParser(prog="bench/run")
     parser.add_argument("programs", help=argparse.SUPPRESS)
     parser.add_argument("--rounds", type=int, default=3)
@@ -102,10 +108,8 @@ def main() -> None:
     os.sched_setaffinity(0, all_cores)
     if "start" in options.only:
         compare_start_up()
-    if folders := [folder for folder in (mounts.mounts, copies.copies) if folder.__name__ in options.only]:
-        print_head("The project folder", "ms", "Beside", "ms", "Ratio")
-        for what, figure, peer, theirs in (row for folder in folders for row in folder()):
-            print_row(what, figure, peer, theirs, f"{figure / theirs:.2f}×")
+    print_ratios("The project folder", [part for part in (mounts.mounts, copies.copies) if part.__name__ in options.only])
+    print_ratios("Staying and images", [part for name, part in staying.PARTS.items() if name in options.only])
 
 
 if __name__ == "__main__":

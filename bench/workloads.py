@@ -14,6 +14,8 @@ Figures = dict[str, float]
 
 CLIENTS = ["/usr/bin/python3", "-B", str(Path(__file__).with_name("clients.py"))]
 LIBC = ctypes.CDLL(None)
+BUBBLEWRAP = ["bwrap", "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/", "--proc", "/proc",
+              "--dev", "/dev", "--tmpfs", "/tmp"]
 
 
 def cpu_microseconds(proxy: Proxy) -> float:
@@ -124,13 +126,13 @@ def memory(proxy: Proxy) -> Figures:
     return figures
 
 
-def start_up(commands: dict[str, list[str]]) -> Figures:
+def start_up(commands: dict[str, list[str]], rounds: int = 100) -> Figures:
     """In turns, with a pause, so that none pays for the kernel's clean-up after another."""
     samples: dict[str, list[float]] = {name: [] for name in commands}
-    for _ in range(100):
+    for _ in range(rounds):
         for name, command in commands.items():
             time.sleep(0.03)
             before = time.perf_counter()
-            subprocess.run([*command, "true"], check=True)
+            subprocess.run([*command, "true"], check=True, stdin=subprocess.DEVNULL)
             samples[name].append((time.perf_counter() - before) * 1000)
     return {name: statistics.median(times) for name, times in samples.items()}

@@ -14,6 +14,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -269,6 +270,7 @@ static void tell_starter(struct launcher *launcher) {
                                                  control_format_number(&shown, stay->log.shown)}}))
         end_stay(launcher);
     descriptor_close(&stay->starter);
+    malloc_trim(0); /* set-up has freed a third of our memory, and there may be thousands of us */
 }
 
 static bool start_command(struct launcher *launcher, struct error *error) {
