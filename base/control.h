@@ -73,8 +73,10 @@ enum control_type {
     CONTROL_TERMINAL, /* [its master] */
     CONTROL_SIGNAL,   /* (number) */
     CONTROL_ENDED, /* (the numbers of door_pack_ending(), lines for the user) [refusals, if there are any] */
-    CONTROL_DISCARD,  /* [pipes that a process in the background may still write]: passed on to init */
-    CONTROL_TAKE_LOG, /* answered by CONTROL_DONE (how much has been shown) [the log, if it has one] */
+    CONTROL_DISCARD,    /* [pipes that a process in the background may still write]: passed on to init */
+    CONTROL_TAKE_LOG,   /* answered by CONTROL_DONE (how much has been shown) [the log, if it has one] */
+    CONTROL_TAKE_LAYER, /* answered by CONTROL_DONE (image's digest, CA certificate, struct image_ids) [the
+                           writable layer] */
 
     /* The rest pass only between processes of one build, so their numbers may change. */
 

@@ -14,6 +14,8 @@ int main(int argc, char **argv) {
         &list_command,
         &kill_command,
         &images_command,
+        &snapshot_command,
+        &pack_layer_command,
         &describe_image_command,
         &probe_command,
         &apply_command,

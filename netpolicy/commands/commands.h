@@ -13,6 +13,8 @@ extern const struct command list_command;
 extern const struct command kill_command;
 extern const struct command images_command;
 extern const struct command describe_image_command;
+extern const struct command snapshot_command;
+extern const struct command pack_layer_command;
 extern const struct command diff_command;
 extern const struct command accept_command;
 extern const struct command discard_command;

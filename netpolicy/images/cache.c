@@ -43,18 +43,15 @@ bool cache_hold(const struct store *store, const char *digest, struct image *ima
     return true;
 }
 
-static bool describe(const struct work *work, const char *entry, struct image *image, struct error *error) {
-    struct arena *arena = work->store->arena;
-    AUTO_BUFFER struct buffer description = {0};
+bool cache_describe(const struct work *work, const char *layout, struct buffer *description,
+                    struct image *image, struct error *error) {
     struct jail jail = jail_with_ids(&work->store->ids, JAIL_NO_POWER);
-    jail.input = path_absolute(arena, entry, "layout");
-    if (!tool_run(&(struct tool){TOOL_WORDS(TOOL_OURSELVES, DESCRIBE_COMMAND), &jail, work->path,
-                                 .output = &description},
-                  error))
-        return false;
-    if (!description_decode(arena, buffer_slice(&description), image))
-        return fail(error, "it has no digest");
-    return file_write(path_absolute(arena, entry, "description"), 0600, buffer_slice(&description), error);
+    jail.input = layout;
+    return tool_run(&(struct tool){TOOL_WORDS(TOOL_OURSELVES, DESCRIBE_COMMAND), &jail, work->path,
+                                   .output = description},
+                    error) &&
+           (description_decode(work->store->arena, buffer_slice(description), image) ||
+            fail(error, "it has no digest"));
 }
 
 static const char *unpacked_name(const struct store *store) {
@@ -92,7 +89,11 @@ static bool unpack(const struct work *work, const char *layout, const char *name
 bool cache_add(const struct work *work, struct image *image, struct error *error) {
     const struct store *store = work->store;
     const char *entry = path_absolute(store->arena, work->path, "entry");
-    if (!describe(work, entry, image, error))
+    const char *layout = path_absolute(store->arena, entry, "layout");
+    AUTO_BUFFER struct buffer description = {0};
+    if (!cache_describe(work, layout, &description, image, error) ||
+        !file_write(path_absolute(store->arena, entry, "description"), 0600, buffer_slice(&description),
+                    error))
         return false;
     const char *digest = image->digest;
     AUTO_CLOSE int lock = image_store_lock(store, tag_hash(digest), error);
@@ -105,8 +106,7 @@ bool cache_add(const struct work *work, struct image *image, struct error *error
     AUTO_CLOSE int hold = lock_folder(entry, LOCK_SH);
     if (hold < 0)
         return fail(error, "cannot lock %s: %m", entry);
-    if (!unpack(work, path_absolute(store->arena, entry, "layout"),
-                arena_format(store->arena, "entry/%s", unpacked_name(store)), error) ||
+    if (!unpack(work, layout, arena_format(store->arena, "entry/%s", unpacked_name(store)), error) ||
         !work_publish(work, entry, cache_path(store, digest, NULL), RENAME_NOREPLACE, error))
         return false;
     image->hold = descriptor_take(&hold);

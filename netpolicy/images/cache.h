@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "netpolicy/images/image.h"
 #include "netpolicy/images/store.h"
 
@@ -22,6 +23,9 @@ bool cache_hold(const struct store *store, const char *digest, struct image *ima
 bool cache_add(const struct work *work, struct image *image, struct error *error);
 /* Unpacks a held image for the store's ids, unless that has been done, and sets its root. */
 bool cache_unpack(const struct store *store, struct image *image, struct error *error);
+/* Has a jailed process read a layout, and decodes what it says into `image`. */
+bool cache_describe(const struct work *work, const char *layout, struct buffer *description,
+                    struct image *image, struct error *error);
 
 string_vector cache_list(const struct store *store); /* digests */
 struct cached cache_inspect(const struct store *store, const char *digest);

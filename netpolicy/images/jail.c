@@ -91,9 +91,10 @@ static bool build_root(const struct jail *jail, const char *program, bool is_sta
     for (size_t i = 0; i < COUNT_OF(views); i++)
         if (views[i].tree >= 0 && !attach(&views[i], error))
             return false;
-    return (chdir(BUILDING_SITE) == 0 && mkdir("proc", 0755) == 0 &&
-            mount("proc", "proc", "proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, "subset=pid") == 0 &&
-            syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0 &&
+    if (chdir(BUILDING_SITE) < 0 || mkdir("proc", 0755) < 0 ||
+        mount("proc", "proc", "proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, "subset=pid") < 0)
+        return fail(error, "cannot mount /proc: %m (a container may be covering parts of it)");
+    return (syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0 &&
             mount_setattr(AT_FDCWD, "/", 0, &(struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY},
                           sizeof(struct mount_attr)) == 0) ||
            fail(error, "cannot enter the new root: %m");

@@ -30,6 +30,12 @@ bool reference_is_snapshot_name(const char *text) {
            strlen(text) <= SNAPSHOT_NAME_LIMIT;
 }
 
+struct reference reference_of_snapshot(const struct store *store, const char *name) {
+    const char *path = image_store_path(store, STORE_SNAPSHOTS, name);
+    return (struct reference){SOURCE_SNAPSHOT, name, NULL, path,
+                              path_absolute(store->arena, path, "index.json")};
+}
+
 static const char *with_tag(struct arena *arena, const char *name) {
     const char *slash = strrchr(name, '/');
     return strchr(slash ? slash : name, ':') ? name : arena_format(arena, "%s:latest", name);
@@ -68,12 +74,9 @@ bool reference_parse(const struct store *store, const char *text, struct referen
                      struct error *error) {
     if (strlen(text) >= PATH_MAX)
         return fail(error, "its name is too long");
-    const char *snapshot = image_store_path(store, STORE_SNAPSHOTS, text);
-    if (reference_is_snapshot_name(text) && folder_has(AT_FDCWD, snapshot)) {
-        *reference = (struct reference){SOURCE_SNAPSHOT, text, NULL, snapshot,
-                                        path_absolute(store->arena, snapshot, "index.json")};
+    *reference = reference_of_snapshot(store, text);
+    if (reference_is_snapshot_name(text) && folder_has(AT_FDCWD, reference->path))
         return true;
-    }
     for (const struct transport *transport = transports; transport < transports + COUNT_OF(transports);
          transport++) {
         struct slice rest = slice_of(text);

@@ -20,6 +20,7 @@ struct reference {
 };
 
 bool reference_is_snapshot_name(const char *text);
+struct reference reference_of_snapshot(const struct store *store, const char *name);
 /* It does not matter here whether the image exists. */
 bool reference_parse(const struct store *store, const char *text, struct reference *reference,
                      struct error *error);

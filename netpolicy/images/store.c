@@ -162,7 +162,8 @@ const char *work_make_folder(const struct work *work, const char *name, struct e
 
 bool work_publish(const struct work *work, const char *made, const char *path, unsigned flags,
                   struct error *error) {
-    if (syncfs(work->lock) == 0 && renameat2(AT_FDCWD, made, AT_FDCWD, path, flags) == 0)
+    AUTO_CLOSE int disk = open(made, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (disk >= 0 && syncfs(disk) == 0 && renameat2(AT_FDCWD, made, AT_FDCWD, path, flags) == 0)
         return folder_sync(path_parent(work->store->arena, path), error);
     int cause = errno;
     error_set(error, "cannot write %s: %m", path);

@@ -16,3 +16,4 @@
 
 /* Besides /tmp, these stay writable when an image's root is not. */
 static const char *const image_private_folders[] = {"/run", IMAGE_HOME, SANDBOX_WORKSPACE, NULL};
+#define AUTHORITY_NAME "credproxy.pem" /* the file of the proxy's CA, among the system's certificates */

@@ -20,7 +20,6 @@
 
 #define STAGE "/tmp" /* any folder that exists will do; only this mount namespace sees it covered */
 
-#define AUTHORITY_NAME "credproxy.pem"
 #define AUTHORITY "/etc/ssl/certs/" AUTHORITY_NAME
 #define BROWSER_POLICY "/policies/managed/credproxy.json"
 

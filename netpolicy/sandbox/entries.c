@@ -143,10 +143,24 @@ static void hand_over_log(struct entries *entries, const struct visit *visit) {
                            CONTROL_DONE, {control_format_number(&shown, log->shown)}, {log->file}, is_here});
 }
 
+static bool hand_over_layer(const struct entries *entries, const struct visit *visit, struct error *error) {
+    const struct plan *plan = entries->plan;
+    if (!plan->root.image)
+        return fail(error, "the sandbox does not run on an image; start it with --image");
+    struct control_message answer = {
+        CONTROL_DONE,
+        {slice_of(plan->root.image->digest), slice_of(plan->authority), SLICE_OF_STRUCT(plan->image_ids)},
+        {plan->root.writable_layer},
+        1};
+    return control_send(visit->socket, &answer) || fail(error, "cannot hand over the sandbox's files: %m");
+}
+
 static bool obey(struct entries *entries, struct visit *visit, const struct control_message *message,
                  struct error *error) {
     if (message->type == CONTROL_EXECUTE && !visit->program)
         return execute(entries, visit, message, error);
+    if (message->type == CONTROL_TAKE_LAYER)
+        return hand_over_layer(entries, visit, error);
     if (message->type == CONTROL_SIGNAL)
         tell_init(entries, CONTROL_SIGNAL_JOB, visit, message->fields[0]);
     else if (message->type == CONTROL_DISCARD)

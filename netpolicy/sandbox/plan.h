@@ -16,6 +16,7 @@ struct plan {
     struct mounts mounts;
     struct root root;
     struct image_ids image_ids; /* if the root has an image */
+    const char *authority; /* the proxy's CA as PEM, which a snapshot leaves out; only the launcher has it */
     struct cgroup cgroup;
     const char *cached_init; /* the path of the file that sandboxes share; NULL if this one cannot use it */
     port_vector host_ports;

@@ -204,11 +204,14 @@ static bool take_listeners(struct launcher *launcher, struct error *error) {
     return true;
 }
 
-static bool pass_on_trust(const struct launcher *launcher, struct error *error) {
+static bool pass_on_trust(struct launcher *launcher, struct error *error) {
     AUTO_BUFFER struct buffer storage = {0};
     struct control_message trust;
     bool is_passed = control_hear(launcher->attachment.proxy, "the proxy", &storage, &trust, error) &&
                      control_tell(launcher->inside, SANDBOX, &trust, error);
+    if (is_passed)
+        launcher->plan.authority =
+            arena_copy(launcher->plan.arena, trust.fields[0].data, trust.fields[0].length);
     control_close_descriptors(&trust);
     return is_passed;
 }

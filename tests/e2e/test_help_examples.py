@@ -4,13 +4,15 @@ import re
 import subprocess
 
 import pytest
+from support.images import busybox_layer, write_layout
 from support.mocks import HOST
 from support.site import PROGRAMS, SECRET, output_of
 from support.waiting import wait_for
 
 PROGRAM_COMMANDS = {
     "credproxy": "init check explain serve status log reload allow token ca schema".split(),
-    "netpolicy": "run start exec presets diff accept discard restore verify list kill apply status remove".split(),
+    "netpolicy": """run start exec presets diff accept discard restore verify list kill
+                    images snapshot apply status remove""".split(),
 }
 TOPICS = [*PROGRAM_COMMANDS, *(f"{program} {name}" for program, names in PROGRAM_COMMANDS.items() for name in names)]
 NEED_ROOT = ("netpolicy apply", "netpolicy status", "netpolicy remove")
@@ -27,8 +29,8 @@ def write_policy(site):
                        input=POLICY))
 
 
-def start_job(site):
-    job = site.start("netpolicy", "run", "--name", "job", "--", "sh", "-c", "echo ready; read line",
+def start_job(site, *flags):
+    job = site.start("netpolicy", "run", "--name", "job", *flags, "--", "sh", "-c", "echo ready; read line",
                      stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert job.process.stdout.readline() == b"ready\n", job.log
 
@@ -49,6 +51,8 @@ def prepare(site, line):
     write_policy(site)
     if command in ("diff", "accept", "discard"):
         keep_a_copy(site)
+    elif command == "snapshot":
+        start_job(site, "--image", write_layout(site.folder / "image", busybox_layer()))
     elif command == "restore":
         set_a_repository_aside(site)
     elif command in ("log", "reload", "allow", "kill", "exec") or "credproxy status" in line:

@@ -1,0 +1,18 @@
+/* Turns the writable layer of a sandbox's overlay into an OCI layer. The sandbox may be changing it
+ * meanwhile.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#define PACK_COMMAND "pack-layer"
+
+struct changes {
+    int folder;
+    int archive;
+    struct slice authority; /* the proxy's CA as PEM, which becomes blank lines wherever it was copied */
+    struct buffer notices;  /* what was left out or changed; each ends with a NUL */
+};
+
+bool changes_pack(struct changes *changes, struct error *error);
