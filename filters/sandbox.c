@@ -68,6 +68,8 @@ const struct filter_table sandbox_filter = {
         {"socket", 0, {{0, INT_BITS, AF_INET6}}},
         {"socket", 0, {{0, INT_BITS, AF_NETLINK}, {2, INT_BITS, NETLINK_ROUTE}}},
         {"socket", 0, {{0, INT_BITS, AF_NETLINK}, {2, INT_BITS, NETLINK_SOCK_DIAG}}},
+        /* useradd and sudo go on without an audit socket only if they are told this. */
+        {"socket", EPROTONOSUPPORT, {{0, INT_BITS, AF_NETLINK}, {2, INT_BITS, NETLINK_AUDIT}}},
         /* These get EPERM, which is what programs expect when they lack privilege. */
         {"chroot mount setns sethostname umount2 unshare", EPERM},
         {0},

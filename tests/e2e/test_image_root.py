@@ -1,35 +1,14 @@
 """What a command finds on an image, and what the image and its root user cannot do."""
 
-import os
-import subprocess
 import tarfile
 
 import pytest
-from support import images
 from support.checkout import end, tell
-from support.images import folder, link, member
+from support.images import folder, image_with, link, member, start, writable_layer_of
 from support.mocks import HOST
 from support.site import CANNOT_RUN, NOT_FOUND, RULE, SECRET, output_of
 
 ALL_FILE_POWERS, POWERS_OF_ONE_USER = "00000000000000fb", "000000000000003a"
-
-
-def image_with(site, *members, **settings):
-    return images.write_layout(site.folder / "layout", images.busybox_layer(), images.layer(*members), **settings)
-
-
-def start(site, image, *flags):
-    launcher = site.start("netpolicy", "run", "-c", site.policy, "--image", image, *flags, "sh", "-c",
-                          'echo ready; read -r line; eval "$line"', stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    assert launcher.process.stdout.readline() == b"ready\n", launcher.log
-    return launcher
-
-
-def writable_layer_of(launcher):
-    folders = [path for name in os.listdir(f"/proc/{launcher.pid}/fd")
-               if os.readlink(path := f"/proc/{launcher.pid}/fd/{name}").endswith("/writable")]
-    return sorted(os.path.relpath(os.path.join(top, name), folders[0] + "/")
-                  for top, inner, files in os.walk(folders[0] + "/") for name in inner + files)
 
 
 def test_the_root_is_the_images_writable_and_thrown_away(image_site):
@@ -152,3 +131,17 @@ def test_the_apt_preset_opens_public_archives_only_for_an_image(site, busybox_im
     fetch = "busybox wget -qO- http://apt.mirror.test/debian/x; cat /etc/apt/sources.list; ls /etc/apt/trusted.gpg.d"
     assert site.shell(fetch, "--preset", "apt").stdout.startswith(f"deb http://{HOST}")
     assert site.shell(fetch, "--preset", "apt", "--image", busybox_image).stdout == "hello"
+
+
+def test_a_later_command_has_the_same_powers(image_site, busybox_image):
+    site = image_site
+    show = "id -u; grep -E '^(Cap|NoNewPrivs|Seccomp)' /proc/self/status"
+    first = output_of(site.shell(show, "--image", busybox_image))
+    name = output_of(site.netpolicy("start", "--image", busybox_image, "--root-size", "2M")).strip()
+    try:
+        assert output_of(site.run("netpolicy", "exec", name, "--", "sh", "-c", show + "; echo kept > /file")) == first
+        assert output_of(site.run("netpolicy", "exec", name, "--", "cat", "/file")) == "kept\n"
+        full = site.run("netpolicy", "exec", name, "--", "dd", "if=/dev/zero", "of=/big", "bs=1M", "count=3")
+        assert "root was full (--root-size)" in full.stderr
+    finally:
+        site.run("netpolicy", "kill", name)

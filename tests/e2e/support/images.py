@@ -20,6 +20,7 @@ from .waiting import wait_for
 BUILD = Path(__file__).parents[3] / "build"
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 FIRST_SUBORDINATE_ID = 200000
+IDS_FOR_GVISOR = 2
 PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 OCI = "application/vnd.oci.image"
 
@@ -101,6 +102,26 @@ def shell_less_layer():
     """Only /cat, /env, /nslookup and /wget, with no /etc."""
     return layer(member("env", Path(shutil.which("busybox")).read_bytes(), mode=0o755),
                  *(member(name, kind=tarfile.LNKTYPE, linkname="env") for name in ("cat", "nslookup", "wget")))
+
+
+def image_with(site, *members, **settings):
+    """Busybox, with these on top."""
+    return write_layout(site.folder / "layout", busybox_layer(), layer(*members), **settings)
+
+
+def start(site, image, *flags):
+    """A sandbox that takes scripts from checkout.tell()."""
+    launcher = site.start("netpolicy", "run", "-c", site.policy, "--image", image, *flags, "sh", "-c",
+                          'echo ready; read -r line; eval "$line"', stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert launcher.process.stdout.readline() == b"ready\n", launcher.log
+    return launcher
+
+
+def writable_layer_of(launcher):
+    folders = [path for name in os.listdir(f"/proc/{launcher.pid}/fd")
+               if os.readlink(path := f"/proc/{launcher.pid}/fd/{name}").endswith("/writable")]
+    return sorted(os.path.relpath(os.path.join(top, name), folders[0] + "/")
+                  for top, inner, files in os.walk(folders[0] + "/") for name in inner + files)
 
 
 def store_of(site):

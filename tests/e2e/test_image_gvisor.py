@@ -1,0 +1,52 @@
+"""An image under gVisor."""
+
+import os
+
+import pytest
+from support import images
+from support.checkout import end, tell
+from support.gvisor import GVISOR
+from support.images import folder, member
+from support.mocks import HOST
+from support.site import CANNOT_RUN, SECRET, output_of
+
+pytestmark = pytest.mark.engine
+
+
+@pytest.fixture
+def guest_site(image_site):
+    image_site.use_release_build()
+    if not image_site.has_many_users:
+        images.set_subordinate_ids(images.IDS_FOR_GVISOR)
+    return image_site
+
+
+def test_the_guest_runs_on_the_image_and_runsc_does_not(guest_site):
+    site = guest_site
+    site.set_policy({"url": f"http://{HOST}"})
+    fake = "#!/bin/sh\necho the image has run\n"
+    image = images.image_with(site, folder("usr"), folder("usr/bin"), member("usr/bin/runsc", fake, mode=0o755),
+                              member("usr/bin/env", fake, mode=0o755), member(".netpolicy", fake, mode=0o755),
+                              member("etc/ld.so.preload", "/evil.so"), images.link(".gvisor", "/proc"))
+    launcher = images.start(site, image, *GVISOR)
+    assert tell(launcher, f"""dmesg | grep -c 'Starting gVisor'; id -u; wget -qO- http://{HOST}; rm -r /home; \
+        echo a > /workspace/new; chown app /workspace/new; su app -c 'id -u'; ls /usr/bin; \
+        cp /bin/sh /.netpolicy 2> /dev/null || echo kept""") == "1\n0\nhello1000\nenv\nrunsc\nkept\n"
+    if site.as_root:
+        assert images.writable_layer_of(launcher) == ["home", "workspace", "workspace/new"]
+    assert end(launcher) == 0
+    site.shell("cp /bin/busybox /bin/new || cp /bin/busybox true && ./true", "--image", image, *GVISOR, "--noexec",
+               status=CANNOT_RUN)
+
+
+def test_a_guests_mounts_keep_their_guards(guest_site, busybox_image):
+    site = guest_site
+    output_of(site.run("sh", "-ec", f"git init -q; echo KEY={SECRET} > .env"))
+    launcher = images.start(site, busybox_image, *GVISOR, "--rw", ".:/usr/src/app")
+    assert tell(launcher, "cat .env; echo evil > .git/hooks/pre-commit; cp /bin/busybox tool; chown app tool; "
+                          "chmod 4755 tool; chmod 777 .; su app -c 'mkdir made'; pwd") == "/usr/src/app\n"
+    assert {(site.work / name).stat().st_uid for name in ("tool", "made")} == {site.owner}
+    assert (site.work / "tool").stat().st_mode & 0o7777 == 0o755
+    site.write("new.env", "KEY=" + SECRET).rename(site.work / ".env")
+    assert launcher.wait() != 0 and ".env" in launcher.log
+    assert not os.path.exists(site.work / ".git/hooks/pre-commit")

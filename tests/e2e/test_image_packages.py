@@ -1,0 +1,52 @@
+"""Debian's own apt, pip and npm install into an image, natively and under gVisor."""
+
+import ssl
+
+import pytest
+from support import package_mirrors
+from support.gvisor import GVISOR
+from support.package_mirrors import PackageMirrors
+from support.site import output_of
+
+PRESETS = ("--preset", "apt", "--preset", "pypi", "--preset", "npm")
+APT = f"""set -e; echo '{PackageMirrors.SOURCE}' > /etc/apt/sources.list
+    apt-get update -qq; apt-get install -qqy hello mawk > /dev/null; hello; mawk; stat -c %U /var/lib/hello/state
+"""
+# The package's script, as it runs on an upgrade. It replaces the system's bundle.
+CERTIFICATES = """{ /var/lib/dpkg/info/ca-certificates.postinst configure 1; update-ca-certificates --fresh; } > /dev/null
+    env -i curl -fsS https://pypi.org/simple/six/ > /dev/null
+    env -i curl -fsS --cacert /dev/null --capath /etc/ssl/certs https://pypi.org/simple/six/ > /dev/null
+    ! grep -rlF "$(sed -n 2p /etc/ssl/certs/credproxy.pem)" /etc /var /usr/local /usr/share/ca-certificates
+"""
+OTHERS = """pip install -q --break-system-packages six; python3 -c 'import six; print(six.__file__.split("/")[2])'
+    npm install -g --silent greet; greet
+"""
+
+
+@pytest.fixture
+def mirrors(pki, origin, monkeypatch, tmp_path):
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(*pki.issue("mirrors", [f"DNS:{host}" for host in package_mirrors.HOSTS]))
+    monkeypatch.setattr(origin, "tls", tls)
+    origin.answer(PackageMirrors(tmp_path).answer)
+
+
+def prepare(site):
+    site.use_release_build()
+    site.write(".npmrc", "registry=https://npm.mirror.test/\n")
+    site.environment["APT_CONFIG"] = str(site.write(
+        "apt.conf", f'Dir::Etc::sourcelist "/dev/null"; Dir::Etc::sourceparts "{site.make_folder("parts")}";'))
+
+
+def test_packages_install(image_site, debian_image, mirrors):
+    site = image_site
+    prepare(site)
+    result = site.shell(APT + OTHERS + CERTIFICATES, "--image", debian_image, *PRESETS, timeout=200)
+    assert output_of(result) == f"hello from apt\nupgraded\n{'hello' if site.has_many_users else 'root'}\n" \
+                                "local\ngreetings\n"
+    assert site.refusals() == []
+    with_mount = site.shell(APT, "--image", debian_image, *PRESETS, "--rw", ".")
+    assert output_of(with_mount) == "hello from apt\nupgraded\nroot\n"
+    if site.has_many_users and not site.as_root:  # here, since unpacking the image again takes longer than the test
+        assert output_of(site.shell(APT, "--image", debian_image, *PRESETS,
+                                    *GVISOR, "--rw", ".")).startswith("hello from apt\nupgraded\n")
