@@ -13,7 +13,8 @@
 enum mount_kind {
     MOUNT_SYSTEM, /* read-only */
     MOUNT_DEVICE,
-    MOUNT_LINK, /* no mount: `source` is the text of a symbolic link */
+    MOUNT_SCRATCH, /* a writable folder of our own */
+    MOUNT_LINK,    /* no mount: `source` is the text of a symbolic link */
     MOUNT_READ_ONLY,
     MOUNT_WRITABLE,
 };

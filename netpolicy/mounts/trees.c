@@ -60,6 +60,7 @@ static bool open_one(struct mount *mount, bool is_root, struct error *error) {
     static const uint64_t restrictions[] = {
         [MOUNT_SYSTEM] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_RDONLY,
         [MOUNT_DEVICE] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY,
+        [MOUNT_SCRATCH] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
         [MOUNT_READ_ONLY] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_RDONLY,
         [MOUNT_WRITABLE] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
     };

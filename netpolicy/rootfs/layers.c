@@ -15,9 +15,8 @@
 #include <unistd.h>
 
 #define MIDDLE "/.layers/middle"
-#define STORE "/.layers/store"
-#define WRITABLE STORE "/writable"
-#define WORK STORE "/work"
+#define WRITABLE LAYERS_STORE "/writable"
+#define WORK LAYERS_STORE "/work"
 
 enum {
     OWN_FILES_SIZE = 64 * 1024 * 1024,
@@ -50,17 +49,19 @@ static bool mount_limited(const char *path, uint64_t size, struct error *error) 
 }
 
 /* Without attributes an overlay still mounts, but then fails to remove or rename many folders. */
-static bool check_attributes(struct error *error) {
-    if (setxattr(STORE, "user.netpolicy", "", 0, 0) == 0)
+static bool check_attributes(bool is_in_memory, struct error *error) {
+    if (setxattr(LAYERS_STORE, "user.netpolicy", "", 0, 0) == 0)
         return true;
-    return errno == ENOTSUP
-               ? fail(error, "an image needs Linux 6.6 or later, where tmpfs can hold a writable "
-                             "root; Debian 12 has such a kernel in bookworm-backports")
-               : fail(error, "cannot prepare the writable root: %m");
+    if (errno == ENOTSUP && is_in_memory)
+        return fail(error,
+                    "limiting the size of an image's root needs Linux 6.6 or later; on this kernel add "
+                    "--root-size unlimited, which keeps the root on disk");
+    return fail(error, "cannot set an extended attribute in the image's writable root: %m");
 }
 
 bool layers_begin(const struct sandbox_settings *settings, struct error *error) {
-    return mount_limited(STORE, limits_root_size(settings), error) && check_attributes(error) &&
+    uint64_t size = limits_root_size(settings);
+    return (!size || mount_limited(LAYERS_STORE, size, error)) && check_attributes(size, error) &&
            mount_limited(IMAGE_OWN_FILES, OWN_FILES_SIZE, error) && folder_make(WRITABLE, 0755, error) &&
            folder_make(WORK, 0700, error) && folder_make(MIDDLE, 0755, error);
 }
@@ -187,8 +188,10 @@ bool layers_mount(const struct sandbox_settings *settings, const mount_vector *m
         add_folder(working_directory, 0755, CLASH_FAIL, &(struct error){0});
     if (!folder_make(IMAGE_ROOT, 0755, error))
         return false;
+    /* The layer is thrown away, so `volatile` spares it every sync. */
     if (mount("overlay", IMAGE_ROOT, "overlay", MS_NOSUID | MS_NODEV,
-              "userxattr,lowerdir=" MIDDLE ":" LAYERS_IMAGE ",upperdir=" WRITABLE ",workdir=" WORK) < 0)
+              "userxattr,volatile,lowerdir=" MIDDLE ":" LAYERS_IMAGE ",upperdir=" WRITABLE
+              ",workdir=" WORK) < 0)
         return fail(error, "cannot mount the image as an overlay: %m");
     for (const char *const *folder = image_private_folders; is_locked && *folder; folder++)
         if (!keep_writable(*folder, settings->amounts[AMOUNT_NOEXEC] == NOEXEC_ON ? MOUNT_ATTR_NOEXEC : 0,
@@ -205,8 +208,8 @@ int layers_open_writable(struct error *error) {
     return layer;
 }
 
-bool layers_writable_is_full(int layer) {
+bool layers_writable_is_full(const struct sandbox_settings *settings, int layer) {
     struct statvfs room;
-    return fstatvfs(layer, &room) == 0 && room.f_blocks &&
+    return layer >= 0 && limits_root_size(settings) && fstatvfs(layer, &room) == 0 &&
            (room.f_bfree <= room.f_blocks / FULL_FRACTION || room.f_ffree <= room.f_files / FULL_FRACTION);
 }

@@ -1,8 +1,8 @@
 /* The root of a sandbox that runs on an image: an overlay of three layers.
  *
- *   writable   a tmpfs of limited size, which has only what the sandbox writes
- *   middle     our mount points, and links to our generated files, which are in IMAGE_OWN_FILES
- *   image      shared with other sandboxes, and never changed
+ *   writable   only what the sandbox writes: in a tmpfs, which enforces the size, or on disk if there is no
+ * limit middle     our mount points, and links to our generated files, which are in IMAGE_OWN_FILES image
+ * shared with other sandboxes, and never changed
  *
  * The image is hostile. A folder in the middle layer hides any link or odd file that the image has at its
  * path, so no step of the set-up follows the image's links or opens its files. The sandbox cannot rename such
@@ -14,7 +14,9 @@
 #include "conf/model/sandbox_settings.h"
 #include "netpolicy/mounts/mount.h"
 
-#define LAYERS_IMAGE "/.layers/image" /* where the plan mounts the image's files */
+/* Where the plan mounts the image's files, and the folder for a writable layer that is on disk. */
+#define LAYERS_IMAGE "/.layers/image"
+#define LAYERS_STORE "/.layers/store"
 
 bool layers_begin(const struct sandbox_settings *settings, struct error *error);
 bool layers_image_has(const char *path);
@@ -29,5 +31,5 @@ int layers_open_writable(struct error *error);
 /* Under sandbox.noexec or sandbox.commands only image_private_folders are writable, since either would be
  * got round by writing over a program. */
 bool layers_are_locked(const struct sandbox_settings *settings);
-/* For the launcher: whether the layer has next to no room or inodes left. */
-bool layers_writable_is_full(int layer);
+/* For the launcher: whether the layer has next to none of its room or inodes left. */
+bool layers_writable_is_full(const struct sandbox_settings *settings, int layer);

@@ -204,13 +204,14 @@ static void report_ending(struct entries *entries, struct visit *visit, struct j
     AUTO_BUFFER struct buffer lines = {0};
     AUTO_BUFFER struct buffer refusals = {0};
     struct cgroup_usage now = cgroup_read_usage(&entries->plan->cgroup);
-    struct result result = {.exit_code = ending.exit_status,
-                            .has_timed_out = ending.has_timed_out,
-                            .is_root_full = ending.exit_status &&
-                                            layers_writable_is_full(entries->plan->root.writable_layer),
-                            .cpu_ms = ending.cpu_ms,
-                            .usage = {ending.memory_peak, now.memory_kills - visit->before.memory_kills,
-                                      now.refused_forks - visit->before.refused_forks}};
+    struct result result = {
+        .exit_code = ending.exit_status,
+        .has_timed_out = ending.has_timed_out,
+        .is_root_full = ending.exit_status &&
+                        layers_writable_is_full(&entries->plan->settings, entries->plan->root.writable_layer),
+        .cpu_ms = ending.cpu_ms,
+        .usage = {ending.memory_peak, now.memory_kills - visit->before.memory_kills,
+                  now.refused_forks - visit->before.refused_forks}};
     door_pack_ending(&result, &numbers);
     if (!entries->log->is_taken)
         log_take(entries->log, LOG_SHARE, &lines);

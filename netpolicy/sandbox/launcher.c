@@ -10,6 +10,7 @@
 #include "netpolicy/rootfs/programs.h"
 #include "netpolicy/sandbox/description.h"
 #include "netpolicy/sandbox/launcher_state.h"
+#include "netpolicy/sandbox/on_image.h"
 #include "netpolicy/sandbox/spec.h"
 
 #include <errno.h>
@@ -184,7 +185,8 @@ static void collect(struct launcher *launcher) {
     struct cgroup_usage usage = cgroup_read_usage(&launcher->plan.cgroup);
     usage.memory_peak = usage.memory_peak ? usage.memory_peak : result->usage.memory_peak;
     result->usage = usage;
-    result->is_root_full = result->exit_code && layers_writable_is_full(launcher->plan.root.writable_layer);
+    result->is_root_full = result->exit_code && layers_writable_is_full(&launcher->plan.settings,
+                                                                        launcher->plan.root.writable_layer);
     explain(launcher);
 }
 
@@ -230,9 +232,7 @@ static void clean_up(struct launcher *launcher, bool has_run) {
     descriptor_close(&launcher->nftables);
     descriptor_close(&launcher->signals);
     descriptor_close(&launcher->plan.root.packaged);
-    descriptor_close(&launcher->plan.root.writable_layer);
-    if (launcher->plan.root.image)
-        close(launcher->plan.root.image->hold);
+    on_image_close(&launcher->plan);
 }
 
 static bool open_entries(struct launcher *launcher, struct error *error) {

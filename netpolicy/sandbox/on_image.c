@@ -4,6 +4,7 @@
 #include "base/system_calls.h"
 #include "certs/bundle.h"
 #include "init/protocol.h"
+#include "netpolicy/limits/limits.h"
 #include "netpolicy/rootfs/layers.h"
 
 #define APT_FOLDER "/etc/apt"
@@ -64,14 +65,36 @@ static void add_apt_settings(struct plan *plan) {
                               on_image_has_one_user(plan) ? "APT::Sandbox::User \"root\";\n" : "")));
 }
 
-bool on_image_add_mount(struct plan *plan, struct error *error) {
-    struct mount mount = {
-        .kind = MOUNT_SYSTEM, .source = plan->root.image->root, .target = LAYERS_IMAGE, .tree = -1};
-    if (stat(mount.source, &mount.status) < 0)
-        return fail(error, "cannot use the image's files in %s: %m", mount.source);
+static bool add_mount(struct plan *plan, enum mount_kind kind, const char *source, const char *target,
+                      struct error *error) {
+    struct mount mount = {.kind = kind, .source = source, .target = target, .tree = -1};
+    if (stat(source, &mount.status) < 0)
+        return fail(error, "cannot mount %s: %m", source);
     vector_push(plan->arena, &plan->mounts.system, mount);
-    add_apt_settings(plan);
     return true;
+}
+
+/* If the launcher is killed, the next command that opens the store removes the folder. */
+static bool add_layer_on_disk(struct plan *plan, struct error *error) {
+    struct store *store = arena_new(plan->arena, sizeof *store);
+    if (!image_store_open(plan->arena, &plan->image_ids, store, error) ||
+        !work_begin(store, &plan->layer_on_disk, error))
+        return false;
+    const char *folder = work_make_folder(&plan->layer_on_disk, "layer", error);
+    return folder && add_mount(plan, MOUNT_SCRATCH, folder, LAYERS_STORE, error);
+}
+
+bool on_image_add_mounts(struct plan *plan, struct error *error) {
+    add_apt_settings(plan);
+    return add_mount(plan, MOUNT_SYSTEM, plan->root.image->root, LAYERS_IMAGE, error) &&
+           (limits_root_size(&plan->settings) || add_layer_on_disk(plan, error));
+}
+
+void on_image_close(struct plan *plan) {
+    descriptor_close(&plan->root.writable_layer);
+    work_end(&plan->layer_on_disk);
+    if (plan->root.image)
+        close(plan->root.image->hold);
 }
 
 bool on_image_choose_ids(const struct plan *plan, struct id_pair *pairs, size_t *count, struct error *error) {

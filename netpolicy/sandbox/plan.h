@@ -2,6 +2,7 @@
  * own part. */
 #pragma once
 
+#include "netpolicy/images/store.h"
 #include "netpolicy/limits/cgroup.h"
 #include "netpolicy/rootfs/layers.h"
 #include "netpolicy/rootfs/root.h"
@@ -17,6 +18,7 @@ struct plan {
     struct root root;
     struct image_ids image_ids; /* if the root has an image */
     const char *authority; /* the proxy's CA as PEM, which a snapshot leaves out; only the launcher has it */
+    struct work layer_on_disk; /* zeroed unless an image's writable layer has no limit */
     struct cgroup cgroup;
     const char *cached_init; /* the path of the file that sandboxes share; NULL if this one cannot use it */
     port_vector host_ports;

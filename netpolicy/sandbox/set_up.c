@@ -91,7 +91,7 @@ static bool plan_files(struct launcher *launcher, const struct launch *launch, s
     launcher->survey.image = plan->root.image ? plan->root.image->digest : NULL;
     launcher->survey.image_ids = plan->image_ids;
     launcher->survey.are_covers_final = plan_uses_gvisor(plan);
-    if (!survey_mounts(&launcher->survey, error) || (plan->root.image && !on_image_add_mount(plan, error)) ||
+    if (!survey_mounts(&launcher->survey, error) || (plan->root.image && !on_image_add_mounts(plan, error)) ||
         !guards_start(&launcher->guards, result->id, &plan->mounts.user, error))
         return false;
     plan->watcher = launcher->guards.watcher;

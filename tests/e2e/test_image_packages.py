@@ -15,10 +15,11 @@ APT = f"""set -e; echo '{PackageMirrors.SOURCE}' > /etc/apt/sources.list
 # The package's script, as it runs on an upgrade. It replaces the system's bundle.
 CERTIFICATES = """{ /var/lib/dpkg/info/ca-certificates.postinst configure 1; update-ca-certificates --fresh; } > /dev/null
     env -i curl -fsS https://pypi.org/simple/six/ > /dev/null
-    env -i curl -fsS --cacert /dev/null --capath /etc/ssl/certs https://pypi.org/simple/six/ > /dev/null
+    env -i curl -fsS --cacert /etc/ssl/certs/ISRG_Root_X1.pem --capath /etc/ssl/certs https://pypi.org/simple/six/ > /dev/null
     ! grep -rlF "$(sed -n 2p /etc/ssl/certs/credproxy.pem)" /etc /var /usr/local /usr/share/ca-certificates
 """
-OTHERS = """pip install -q --break-system-packages six; python3 -c 'import six; print(six.__file__.split("/")[2])'
+OTHERS = """pip install -q --break-system-packages --ignore-installed six
+    python3 -c 'import six; print(six.__file__.split("/")[2])'
     npm install -g --silent greet; greet
 """
 

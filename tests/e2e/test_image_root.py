@@ -1,10 +1,11 @@
 """What a command finds on an image, and what the image and its root user cannot do."""
 
+import signal
 import tarfile
 
 import pytest
 from support.checkout import end, tell
-from support.images import folder, image_with, link, member, start, writable_layer_of
+from support.images import folder, image_with, link, member, start, store_of, writable_layer_of
 from support.mocks import HOST
 from support.site import CANNOT_RUN, NOT_FOUND, RULE, SECRET, output_of
 
@@ -77,6 +78,20 @@ def test_the_size_of_the_root_is_limited(site, busybox_image):
         full = site.shell(script, "--image", busybox_image, "--root-size", "2M")
         assert full.returncode != 0 and "No space left" in full.stderr
         assert full.stderr.endswith("netpolicy: the image's writable root was full (--root-size)\n")
+
+
+def test_a_root_with_no_limit_is_on_disk_and_leaves_nothing(image_site, busybox_image):
+    site = image_site
+    script = "rm -r /home; mkdir -p /home/a/b; mv /home/a /bin; chown -R app /bin/a; chmod 0 /bin/a; ls -A /home"
+    work = store_of(site) / "work"
+    for is_killed in True, False:
+        launcher = start(site, busybox_image, "--root-size", "unlimited")
+        assert tell(launcher, script + "; echo $?") == "0\n"
+        assert len(list(work.glob("*/layer/writable/bin/a"))) == 1
+        if is_killed:
+            launcher.process.kill()
+        assert end(launcher) == (-signal.SIGKILL if is_killed else 0)
+    assert list(store_of(site).glob("work/*")) == list(store_of(site).glob("stranded/*")) == []
 
 
 @pytest.mark.parametrize("odd", ["links", "pipes"])
