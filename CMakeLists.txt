@@ -101,6 +101,8 @@ embed(netpolicy_code guest_preload guest-preload)
 # Sanitizers cannot be linked into a static program, so init's code is compiled a second time without them. The
 # unit tests run init_code, which has them.
 add_folder(static_base_code base)
+target_sources(static_base_code PRIVATE "${PROJECT_BINARY_DIR}/filter_programs.c")
+add_dependencies(static_base_code base_code) # which makes that file
 add_folder(static_init_code init static_base_code)
 add_executable(netpolicy-init init/main.c)
 set_target_properties(netpolicy-init PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

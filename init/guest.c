@@ -2,6 +2,7 @@
 
 #include "base/port_relay.h"
 #include "base/sandbox_network.h"
+#include "base/system_calls.h"
 
 #include <unistd.h>
 
@@ -26,4 +27,9 @@ bool guest_relay_ports(const struct orders *orders, struct error *error) {
         _exit(0);
     }
     return relay > 0 || fail(error, "cannot relay ports inside gVisor: %m");
+}
+
+bool guest_keep_one_user(const struct orders *orders, struct error *error) {
+    return !orders->has_one_user ||
+           (system_calls_restrict(FILTER_ONE_OWNER, error) && system_calls_restrict(FILTER_ONE_USER, error));
 }

@@ -49,7 +49,8 @@ static bool meet_launcher(const struct orders *orders, struct error *error) {
 static bool prepare(struct supervisor *supervisor, const struct orders *orders, struct error *error) {
     if (prctl(PR_SET_NAME, "netpolicy-init") < 0 || !supervisor_open(supervisor, orders->role))
         return fail(error, "cannot prepare the sandbox's init: %m");
-    return orders->role == INIT_GUEST ? guest_relay_ports(orders, error) : meet_launcher(orders, error);
+    return orders->role == INIT_GUEST ? guest_relay_ports(orders, error) && guest_keep_one_user(orders, error)
+                                      : meet_launcher(orders, error);
 }
 
 /* The kernel would do this when init exits, but would not add their CPU time to init's. */

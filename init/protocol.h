@@ -69,6 +69,7 @@ struct job_orders {
 struct orders {
     enum init_role role;
     bool has_access_rules;
+    bool has_one_user; /* for a guest, whose init then loads the filters that the host's has from the start */
     uint16_t host_ports[GUEST_PORT_LIMIT]; /* for a guest; each list ends at a 0 or is full */
     uint16_t published[GUEST_PORT_LIMIT];
     struct job_orders job;

@@ -183,7 +183,7 @@ static void copy_ports(const port_vector *ports, uint16_t *list) {
 bool gvisor_prepare(const struct guest *guest, struct job_orders job, struct error *error) {
     AUTO_BUFFER struct buffer configuration = {0};
     AUTO_BUFFER struct buffer text = {0};
-    struct orders orders = {.role = INIT_GUEST, .job = job};
+    struct orders orders = {.role = INIT_GUEST, .has_one_user = guest->has_one_user, .job = job};
 
     copy_ports(guest->host_ports, orders.host_ports);
     copy_ports(guest->published, orders.published);

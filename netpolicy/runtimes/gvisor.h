@@ -31,6 +31,7 @@ struct guest {
     bool has_terminal;
     bool has_image; /* its root is then IMAGE_ROOT, and its user is root */
     bool has_writable_root;
+    bool has_one_user;
 };
 
 static inline bool gvisor_is_chosen(const struct sandbox_settings *settings) {

@@ -49,20 +49,16 @@ const char *on_image_working_directory(const struct plan *plan) {
                     : SANDBOX_WORKSPACE;
 }
 
-bool on_image_has_one_user(const struct plan *plan) {
-    return !plan->image_ids.count || mounts_have_writable(&plan->mounts);
-}
-
-/* Look-ups of SRV records would be reported as refusals. apt checks that it has become its own user, which
- * it cannot where there is only one. */
+/* Look-ups of SRV records would be reported as refusals. apt checks that it has become its own user, which it
+ * cannot where there is only one. gVisor does not let dpkg take a terminal, which apt reports as an error. */
 static void add_apt_settings(struct plan *plan) {
-    generated_files_add(
-        plan->arena, &plan->root.files, APT_SETTINGS,
-        slice_of(arena_format(plan->arena,
-                              "Acquire::EnableSrvRecords \"false\";\n"
-                              "Acquire::https::CAInfo \"" IMAGE_OWN_FILES "%s\";\n%s",
-                              bundle_paths[0],
-                              on_image_has_one_user(plan) ? "APT::Sandbox::User \"root\";\n" : "")));
+    const char *text =
+        arena_format(plan->arena,
+                     "Acquire::EnableSrvRecords \"false\";\n"
+                     "Acquire::https::CAInfo \"" IMAGE_OWN_FILES "%s\";\n%s%s",
+                     bundle_paths[0], plan_has_one_user(plan) ? "APT::Sandbox::User \"root\";\n" : "",
+                     plan_uses_gvisor(plan) ? "Dpkg::Use-Pty \"false\";\n" : "");
+    generated_files_add(plan->arena, &plan->root.files, APT_SETTINGS, slice_of(text));
 }
 
 static bool add_mount(struct plan *plan, enum mount_kind kind, const char *source, const char *target,
@@ -105,9 +101,9 @@ bool on_image_choose_ids(const struct plan *plan, struct id_pair *pairs, size_t 
     return gvisor_add_ids(plan->is_started_by_root, pairs, error);
 }
 
-/* Under gVisor the guest's kernel keeps its users itself, and only its files' owners reach the host. */
+/* runsc needs its capabilities and its own users, so there the filter alone keeps the files' owners. */
 bool on_image_drop_privilege(const struct plan *plan, struct error *error) {
-    bool has_one_user = on_image_has_one_user(plan);
+    bool has_one_user = plan_has_one_user(plan);
     if (has_one_user && !system_calls_restrict(FILTER_ONE_OWNER, error))
         return false;
     if (plan_uses_gvisor(plan))

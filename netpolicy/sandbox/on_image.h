@@ -14,10 +14,6 @@ void on_image_close(struct plan *plan); /* once the sandbox has ended, or its se
 /* Writes the pairs for namespaces_map(). */
 bool on_image_choose_ids(const struct plan *plan, struct id_pair *pairs, size_t *count, struct error *error);
 
-/* With a writable mount, any other user's files would land on the host, where the caller could not delete
- * them and the sweeper could not judge them. So there, as without subordinate ids, root is the only user, and
- * calls that would change an owner or a user succeed without doing so. */
-bool on_image_has_one_user(const struct plan *plan);
 /* In the first process: keeps only the capabilities that give power over the sandbox's own files and
  * processes. Init passes them on to each command. */
 bool on_image_drop_privilege(const struct plan *plan, struct error *error);

@@ -43,6 +43,13 @@ static inline uid_t plan_inside_id(const struct plan *plan) {
     return plan->root.image ? 0 : INSIDE_ID;
 }
 
+/* On an image with a writable mount, any other user's files would land on the host, where the caller could
+ * not delete them and the sweeper could not judge them. So there, as without subordinate ids, root is the
+ * only user, and calls that would change an owner or a user succeed without doing so. */
+static inline bool plan_has_one_user(const struct plan *plan) {
+    return plan->root.image && (!plan->image_ids.count || mounts_have_writable(&plan->mounts));
+}
+
 /* Whether the watcher takes the setuid and setgid bits out of each chmod(). */
 static inline bool plan_drops_setuid_bits(const struct plan *plan) {
     return plan->root.image && mounts_have_writable(&plan->mounts);
@@ -60,6 +67,7 @@ static inline struct guest plan_guest(const struct plan *plan) {
         .working_directory = plan->working_directory,
         .has_terminal = plan->has_terminal,
         .has_image = plan->root.image != NULL,
+        .has_one_user = plan_has_one_user(plan),
         .has_writable_root = plan->root.image && !layers_are_locked(&plan->settings),
     };
 }

@@ -31,7 +31,8 @@ def test_the_guest_runs_on_the_image_and_runsc_does_not(guest_site):
     launcher = images.start(site, image, *GVISOR)
     assert tell(launcher, f"""dmesg | grep -c 'Starting gVisor'; id -u; wget -qO- http://{HOST}; rm -r /home; \
         echo a > /workspace/new; chown app /workspace/new; su app -c 'id -u'; ls /usr/bin; \
-        cp /bin/sh /.netpolicy 2> /dev/null || echo kept""") == "1\n0\nhello1000\nenv\nrunsc\nkept\n"
+        cp /bin/sh /.netpolicy 2> /dev/null || echo kept""") == \
+        f"1\n0\nhello{1000 if site.has_many_users else 0}\nenv\nrunsc\nkept\n"
     if site.as_root:
         assert images.writable_layer_of(launcher) == ["home", "workspace", "workspace/new"]
     assert end(launcher) == 0

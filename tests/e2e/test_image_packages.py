@@ -13,9 +13,10 @@ APT = f"""set -e; echo '{PackageMirrors.SOURCE}' > /etc/apt/sources.list
     apt-get update -qq; apt-get install -qqy hello mawk > /dev/null; hello; mawk; stat -c %U /var/lib/hello/state
 """
 # The package's script, as it runs on an upgrade. It replaces the system's bundle.
-CERTIFICATES = """{ /var/lib/dpkg/info/ca-certificates.postinst configure 1; update-ca-certificates --fresh; } > /dev/null
-    env -i curl -fsS https://pypi.org/simple/six/ > /dev/null
-    env -i curl -fsS --cacert /etc/ssl/certs/ISRG_Root_X1.pem --capath /etc/ssl/certs https://pypi.org/simple/six/ > /dev/null
+CERTIFICATES = """/var/lib/dpkg/info/ca-certificates.postinst configure 1 > /dev/null
+    update-ca-certificates --fresh > /dev/null; page=https://pypi.org/simple/six/
+    env -i curl -fsS $page > /dev/null
+    env -i curl -fsS --cacert /etc/ssl/certs/ISRG_Root_X1.pem --capath /etc/ssl/certs $page > /dev/null
     ! grep -rlF "$(sed -n 2p /etc/ssl/certs/credproxy.pem)" /etc /var /usr/local /usr/share/ca-certificates
 """
 OTHERS = """pip install -q --break-system-packages --ignore-installed six
@@ -49,5 +50,6 @@ def test_packages_install(image_site, debian_image, mirrors):
     with_mount = site.shell(APT, "--image", debian_image, *PRESETS, "--rw", ".")
     assert output_of(with_mount) == "hello from apt\nupgraded\nroot\n"
     if site.has_many_users and not site.as_root:  # here, since unpacking the image again takes longer than the test
-        assert output_of(site.shell(APT, "--image", debian_image, *PRESETS,
-                                    *GVISOR, "--rw", ".")).startswith("hello from apt\nupgraded\n")
+        for flags, owner in ((), "hello"), (("--rw", "."), "root"):
+            guest = site.shell(APT, "--image", debian_image, *PRESETS, *GVISOR, *flags)
+            assert output_of(guest) == f"hello from apt\nupgraded\n{owner}\n" and "E: " not in guest.stderr

@@ -1,5 +1,6 @@
 """What a command finds on an image, and what the image and its root user cannot do."""
 
+import os
 import signal
 import tarfile
 
@@ -84,6 +85,8 @@ def test_a_root_with_no_limit_is_on_disk_and_leaves_nothing(image_site, busybox_
     site = image_site
     script = "rm -r /home; mkdir -p /home/a/b; mv /home/a /bin; chown -R app /bin/a; chmod 0 /bin/a; ls -A /home"
     work = store_of(site) / "work"
+    if [int(part) for part in os.uname().release.split(".")[:2]] < [6, 6]:
+        assert "add --root-size unlimited" in site.refused_launch("--image", busybox_image)
     for is_killed in True, False:
         launcher = start(site, busybox_image, "--root-size", "unlimited")
         assert tell(launcher, script + "; echo $?") == "0\n"

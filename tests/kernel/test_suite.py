@@ -22,3 +22,8 @@ def test_a_bridge_gets_a_table_of_its_own(machine):
     tables = machine.output_of("""echo 'networks: [{interface: br0}]' > /tmp/policy.yaml
         /checkout/scripts/lab sh -ec 'netpolicy apply -c /tmp/policy.yaml; nft list tables'""")
     assert "table bridge credproxy-br0" in tables
+
+
+def test_an_image_runs_with_its_root_on_disk(machine):
+    """Before Linux 6.6 the default, a root in memory, is refused."""
+    machine.output_of(IN_A_LAB.format("test_image_root.py -k no_limit"), 900)
