@@ -36,9 +36,14 @@ struct reference reference_of_snapshot(const struct store *store, const char *na
                               path_absolute(store->arena, path, "index.json")};
 }
 
-static const char *with_tag(struct arena *arena, const char *name) {
+/* With either a tag or a digest. skopeo refuses both, where Docker goes by the digest. */
+static const char *complete_name(struct arena *arena, const char *name) {
     const char *slash = strrchr(name, '/');
-    return strchr(slash ? slash : name, ':') ? name : arena_format(arena, "%s:latest", name);
+    const char *last = slash ? slash : name;
+    const char *digest = strchr(last, '@');
+    if (digest)
+        return arena_format(arena, "%.*s%s", (int)(last + strcspn(last, ":@") - name), name, digest);
+    return strchr(last, ':') ? name : arena_format(arena, "%s:latest", name);
 }
 
 static bool parse_name(struct arena *arena, const struct transport *transport, const char *name,
@@ -46,7 +51,7 @@ static bool parse_name(struct arena *arena, const struct transport *transport, c
     if (!ascii_is_alphanumeric(name[0]) || !slice_is_word(slice_of(name), "._-/:@"))
         return fail(error, "that is not an image's name; a path needs oci:, oci-archive: or docker-archive: "
                            "in front");
-    name = with_tag(arena, name);
+    name = complete_name(arena, name);
     const char *whole = arena_format(arena, "%s%s", transport->prefix, name);
     *reference =
         (struct reference){transport->kind, transport->kind == SOURCE_REGISTRY ? name : whole, whole};

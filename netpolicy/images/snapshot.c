@@ -6,6 +6,7 @@
 #include "netpolicy/images/changes.h"
 #include "netpolicy/images/description.h"
 #include "netpolicy/images/fetch.h"
+#include "netpolicy/images/tags.h"
 #include "netpolicy/images/tool.h"
 
 #include <errno.h>
@@ -75,10 +76,16 @@ static bool build_layout(const struct work *work, const struct snapshot_source *
 static bool keep_in_store(const struct work *work, const char *layout, const struct snapshot_target *target,
                           struct error *error) {
     const char *path = target->reference.path;
-    if (work_publish(work, layout, path, RENAME_NOREPLACE, error))
-        return true;
-    return errno == EEXIST && (target->may_replace ? work_publish(work, layout, path, RENAME_EXCHANGE, error)
-                                                   : refuse_taken(error));
+    if (!work_publish(work, layout, path, RENAME_NOREPLACE, error) &&
+        !(errno == EEXIST && (target->may_replace ? work_publish(work, layout, path, RENAME_EXCHANGE, error)
+                                                  : refuse_taken(error))))
+        return false;
+    struct tag former;
+    if (tag_read(work->store, target->reference.name, &former)) {
+        tag_remove(work->store, former.name);
+        cache_remove_if_nameless(work->store, former.digest);
+    }
+    return true;
 }
 
 static bool copy_out(const struct work *work, const char *layout, const char *destination,
@@ -100,15 +107,12 @@ static bool export(const struct work *work, const char *layout, const struct sna
     const char *tag = given_tag ? given_tag : ":" LAYOUT_TAG;
     if (!is_archive && folder_has(AT_FDCWD, reference->path))
         return copy_out(work, layout, arena_format(arena, "oci:%s%s", reference->path, tag), error);
-    const char *draft = arena_format(arena, "%s.partial-%s", reference->path, strrchr(work->path, '/') + 1);
-    if ((is_archive ? mknod(draft, S_IFREG | 0666, 0) : mkdir(draft, 0777)) < 0)
-        return fail(error, "cannot write in %s: %m", path_parent(arena, draft));
-    bool is_saved =
-        copy_out(work, layout, arena_format(arena, "%s:%s%s", is_archive ? "oci-archive" : "oci", draft, tag),
-                 error) &&
-        work_publish(work, draft, reference->path, target->may_replace ? 0 : RENAME_NOREPLACE, error);
-    folder_remove(AT_FDCWD, draft);
-    return is_saved;
+    const char *draft = work_name_draft(work, reference->path);
+    if (!draft || (is_archive ? mknod(draft, S_IFREG | 0666, 0) : mkdir(draft, 0777)) < 0)
+        return fail(error, "cannot write in %s: %m", path_parent(arena, reference->path));
+    const char *destination = arena_format(arena, "%s:%s%s", is_archive ? "oci-archive" : "oci", draft, tag);
+    return copy_out(work, layout, destination, error) &&
+           work_publish(work, draft, reference->path, target->may_replace ? 0 : RENAME_NOREPLACE, error);
 }
 
 bool snapshot_save(const struct store *store, const struct snapshot_source *source,

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -16,6 +17,7 @@
 
 #define WORK "work"
 #define STRANDED "stranded"
+#define DRAFT_LINK "outside"
 
 const char *image_store_path(const struct store *store, const char *folder, const char *name) {
     return arena_format(store->arena, "%s/%s%s%s", store->path, folder, name ? "/" : "", name ? name : "");
@@ -57,8 +59,20 @@ static bool remove_tree(const struct store *store, const char *path) {
     return !folder_has(AT_FDCWD, path);
 }
 
+static const char *draft_ending(const struct store *store, const char *work_path) {
+    return arena_format(store->arena, ".partial-%s", strrchr(work_path, '/') + 1);
+}
+
+static void remove_draft(const struct store *store, const char *work_path) {
+    char draft[PATH_MAX] = {0};
+    if (readlink(path_absolute(store->arena, work_path, DRAFT_LINK), draft, sizeof draft - 1) > 0 &&
+        slice_ends_with(slice_of(draft), slice_of(draft_ending(store, work_path))))
+        folder_remove(AT_FDCWD, draft);
+}
+
 /* What stays is moved aside, or every launch would try again. */
 static void discard(const struct store *store, const char *path) {
+    remove_draft(store, path);
     if (!remove_tree(store, path))
         rename(path, new_path(store, STRANDED));
 }
@@ -158,6 +172,11 @@ const char *work_make_folder(const struct work *work, const char *name, struct e
         return path;
     error_set(error, "cannot make %s: %m", path);
     return NULL;
+}
+
+const char *work_name_draft(const struct work *work, const char *path) {
+    const char *draft = arena_format(work->store->arena, "%s%s", path, draft_ending(work->store, work->path));
+    return symlinkat(draft, work->lock, DRAFT_LINK) == 0 ? draft : NULL;
 }
 
 bool work_publish(const struct work *work, const char *made, const char *path, unsigned flags,

@@ -43,6 +43,9 @@ bool image_store_clear_stranded(const struct store *store, struct error *error);
 bool work_begin(const struct store *store, struct work *work, struct error *error);
 /* Makes a folder in it that a jailed tool may write, or returns NULL. */
 const char *work_make_folder(const struct work *work, const char *name, struct error *error);
+/* A new name beside `path`, which is outside the store. What has that name is removed with the work folder.
+ * NULL on error, with errno set. */
+const char *work_name_draft(const struct work *work, const char *path);
 /* Puts what has been made on the disk, and renames it. `flags` are renameat2()'s. Keeps errno. */
 bool work_publish(const struct work *work, const char *made, const char *path, unsigned flags,
                   struct error *error);

@@ -76,6 +76,7 @@ def test_a_name_moves_to_the_new_image_and_the_old_one_goes(site, registry):
     fetched = site.run("netpolicy", "images", "pull", name)
     assert "Copying blob" in fetched.stderr
     assert [(image["name"], image["digest"] + "\n") for image in listed(site)] == [(name, fetched.stdout)]
+    assert (pull(site, f"{name}@{fetched.stdout.strip()}") / "file").read_text() == "two"
     output_of(site.run("netpolicy", "images", "remove", fetched.stdout[7:19]))
     assert_store_is_empty(site)
 

@@ -103,3 +103,16 @@ def test_a_cached_image_is_unpacked_again_for_new_subordinate_ids(site, subordin
     for count, owner in [(0, "0"), (65536, "1000"), (2, "0"), (65536, "1000")]:
         images.set_subordinate_ids(count)
         assert output_of(site.shell("stat -c %u /home/app", "--image", busybox_image)) == owner + "\n"
+
+
+def test_no_sandbox_can_write_to_the_cache(site):
+    root = images.pull(site, marked_image(site, "clean"))
+    assert output_of(site.shell("echo ran", "--rw", site.work)) == "ran\n"
+    for path in (root, images.store_of(site), site.folder / ".local"):
+        assert str(site.folder / ".local") in site.refused_launch("--rw", path)
+
+
+def test_start_shows_the_progress_of_a_fetch(site, registry):
+    started = site.netpolicy("start", "--image", registry.push(marked_image(site, "shown"), "shown"))
+    output_of(site.run("netpolicy", "kill", output_of(started).strip()))
+    assert "Copying blob" in started.stderr and "unpacking" in started.stderr

@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import random
 import subprocess
 import tarfile
 
@@ -11,6 +13,7 @@ from support import images
 from support.gvisor import GVISOR
 from support.images import listed, store_of
 from support.site import RULE, SECRET, output_of
+from support.waiting import wait_for
 
 CHANGES = r"""set -e
     rm /bin/vi; rm -r /home; mkdir -m 750 /home; echo new > /home/new; echo more >> /etc/passwd
@@ -120,6 +123,7 @@ def test_a_snapshot_of_this_release_still_opens_and_can_be_built_on(site):
     with staying(site, "--image", "old") as box:
         inside(site, box, "echo new >> /file")
         output_of(snapshot(site, "--replace", box, "old"))
+    assert [(each["name"], each["snapshot"]) for each in listed(site)] == [("old", True), (None, False)]
     assert output_of(site.shell("cat /file; echo $KEPT", "--image", "old")) == "old\nnew\nyes\n"
 
 
@@ -139,3 +143,45 @@ def test_what_cannot_be_saved_gets_a_clear_error_and_leaves_nothing(site, busybo
         assert "larger than the limit of 2 MiB" in refusal(box, "name", NETPOLICY_MAX_IMAGE_SIZE="2MiB")
         inside(site, box, "rm /sparse; touch /etc/.wh.passwd")
         assert "no image can hold /etc/.wh.passwd" in refusal(box, "name")
+
+
+def test_the_next_command_removes_the_draft_of_a_killed_export(site, busybox_image):
+    with staying(site, "--image", busybox_image) as box:
+        stuck = site.make_folder("bin") / "skopeo"
+        stuck.write_text("#!/bin/sh\nexec sleep 60")
+        stuck.chmod(0o755)
+        site.environment["PATH"] = f"{stuck.parent}:{site.environment['PATH']}"
+        export = site.start("netpolicy", "snapshot", box, "oci-archive:out.tar")
+        wait_for(lambda: any(site.work.iterdir()), 30)
+        export.process.kill()
+        export.wait()
+    assert [each["snapshot"] for each in listed(site)] == [False] and not any(site.work.iterdir())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pythons_reader_finds_each_random_file_in_a_packed_layer(root_site, seed):
+    chance, top = random.Random(seed), root_site.make_folder("writable")
+    folders, expected = [top], {}
+    for _ in range(150):
+        name = b"n" + chance.randbytes(chance.choice([4, 90, 250])).replace(b"/", b"=").replace(b"\0", b"\n")
+        path = chance.choice(folders[:8]) / os.fsdecode(name)
+        kind = chance.choice([tarfile.DIRTYPE, tarfile.REGTYPE, tarfile.SYMTYPE, tarfile.FIFOTYPE])
+        content = chance.randbytes(chance.choice([0, 511, 512, 513, 300000])) if kind == tarfile.REGTYPE else b""
+        target = "../" * chance.randrange(1, 900) if kind == tarfile.SYMTYPE else ""
+        {tarfile.DIRTYPE: path.mkdir, tarfile.REGTYPE: lambda: path.write_bytes(content),
+         tarfile.SYMTYPE: lambda: os.symlink(target, path), tarfile.FIFOTYPE: lambda: os.mkfifo(path)}[kind]()
+        folders += [path] if kind == tarfile.DIRTYPE else []
+        note = "x" * chance.randrange(200) if kind in (tarfile.DIRTYPE, tarfile.REGTYPE) else None
+        if note is not None:
+            os.setxattr(path, "user.note", note.encode())
+            os.setxattr(path, "user.overlay.origin", b"private")
+        os.lchown(path, chance.randrange(65535), 7)
+        expected[str(path.relative_to(top))] = kind, content, target, path.lstat().st_uid, note
+    top_descriptor = os.open(top, os.O_RDONLY)
+    output_of(root_site.run("netpolicy", "pack-layer", "layer.tar", "a certificate", stdin=top_descriptor))
+    os.close(top_descriptor)
+    with tarfile.open(root_site.work / "layer.tar") as archive:
+        assert {entry.name: (entry.type, archive.extractfile(entry).read() if entry.isreg() else b"", entry.linkname,
+                             entry.uid, entry.pax_headers.get("SCHILY.xattr.user.note"))
+                for entry in archive} == expected
+        assert not any("overlay" in key for entry in archive for key in entry.pax_headers)
