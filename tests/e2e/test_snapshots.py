@@ -6,6 +6,7 @@ import os
 import random
 import subprocess
 import tarfile
+from itertools import takewhile
 
 import pytest
 
@@ -50,12 +51,13 @@ def newest_layer(layout):
 
 
 def check_round_trip(site, image, *flags):
-    with staying(site, "--image", image, *flags) as box:
-        before = inside(site, box, LOOK)
-        inside(site, box, CHANGES)
-        changed = inside(site, box, LOOK)
-        digest = output_of(snapshot(site, box, "prepared")).strip()
-        assert inside(site, box, LOOK) == changed != before
+    script = f"({LOOK}); echo ---; ({CHANGES}) || exit; ({LOOK}); echo ---; read _; ({LOOK})"
+    box = site.start("netpolicy", "run", "-c", site.policy, "--name", "box", "--image", image, *flags, "--",
+                     "sh", "-c", script, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    before, changed = ("".join(takewhile("---\n".__ne__, box.process.stdout)) for _ in range(2))
+    digest = output_of(snapshot(site, "box", "prepared")).strip()
+    box.process.stdin.close()
+    assert box.process.stdout.read() == changed != before, box.log
     assert output_of(site.shell(LOOK, "--image", "prepared", *flags)) == changed
     assert [each["digest"] for each in listed(site) if each["snapshot"]] == [digest]
     return changed
@@ -68,6 +70,10 @@ def test_a_sandbox_starts_from_a_snapshot_as_the_first_was_left(any_site, subord
     assert output_of(any_site.shell(LOOK, "--image", "prepared")) == changed
     output_of(any_site.run("netpolicy", "images", "remove", "prepared"))
     images.assert_store_is_empty(any_site)
+
+
+def test_a_snapshot_of_a_root_that_is_kept_on_disk(any_site, subordinate_ids, busybox_image):
+    check_round_trip(any_site, busybox_image, "--root-size", "unlimited")
 
 
 def test_a_snapshot_needs_no_subordinate_ids(site, busybox_image):
