@@ -11,6 +11,7 @@
 #define SANDBOX_JAVA_STORE "/etc/ssl/certs/java/cacerts" /* where Debian's Java looks */
 
 #define IMAGE_HOME "/root"
+#define IMAGE_GIT_SETTINGS "/etc/git/settings"
 #define IMAGE_OWN_FILES "/.sandbox" /* holds our generated files; their usual paths are links to here */
 #define IMAGE_ROOT "/.layers/root"  /* where the image's root is put together, and where gVisor finds it */
 

@@ -168,7 +168,8 @@ bool git_settings_add(struct git_run *question, const struct survey *survey, gen
     buffer_free(&global.left_out);
 
     AUTO_BUFFER struct buffer text = {0};
-    buffer_append(&text, access("/usr/bin/git-lfs", X_OK) == 0 ? SLICE(LFS_FILTER) : SLICE(""));
+    buffer_append(&text,
+                  !survey->image && access("/usr/bin/git-lfs", X_OK) == 0 ? SLICE(LFS_FILTER) : SLICE(""));
     git_config_write(&global.passed, &text);
     buffer_append(&text, SLICE(SANDBOX_SETTINGS));
     buffer_append(&text, global.signs ? SLICE(NO_SIGNING) : SLICE(""));

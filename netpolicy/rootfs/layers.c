@@ -56,7 +56,8 @@ static bool check_attributes(bool is_in_memory, struct error *error) {
         return fail(error,
                     "limiting the size of an image's root needs Linux 6.6 or later; on this kernel add "
                     "--root-size unlimited, which keeps the root on disk");
-    return fail(error, "cannot set an extended attribute in the image's writable root: %m");
+    return fail(error, "cannot set an extended attribute %s, as a writable root must: %m",
+                is_in_memory ? "in memory" : "in the folder of images");
 }
 
 bool layers_begin(const struct sandbox_settings *settings, struct error *error) {
@@ -151,6 +152,15 @@ static bool add_places(const mount_vector *mounts, struct error *error) {
     return true;
 }
 
+/* A failure shows when the command cannot enter it. If a link is on the way, the command follows that. */
+static void add_working_directory(const char *path) {
+    struct error ignored;
+    if (path_below("/tmp", path))
+        folder_make(path, 0755, &ignored);
+    else if (!layers_image_has(path))
+        add_folder(path, 0755, CLASH_FAIL, &ignored);
+}
+
 /* Shows what the plain root has at the path in the overlay too. */
 static bool show(const char *path, uint64_t attributes, struct error *error) {
     AUTO_FREE char *place = memory_format(IMAGE_ROOT "%s", path);
@@ -183,9 +193,8 @@ bool layers_mount(const struct sandbox_settings *settings, const mount_vector *m
     if (!add_places(mounts, error) ||
         (is_guest && (!add_place(GVISOR_FOLDER, true, error) || !add_place(SANDBOX_INIT, false, error))))
         return false;
-    /* If a link is on the way, the command follows it, and must find a folder there. */
-    if (!is_in_other_mount(mounts, working_directory, NULL) && !layers_image_has(working_directory))
-        add_folder(working_directory, 0755, CLASH_FAIL, &(struct error){0});
+    if (!is_in_other_mount(mounts, working_directory, NULL))
+        add_working_directory(working_directory);
     if (!folder_make(IMAGE_ROOT, 0755, error))
         return false;
     /* The layer is thrown away, so `volatile` spares it every sync. */

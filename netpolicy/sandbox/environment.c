@@ -118,6 +118,7 @@ static void add_images_variables(struct plan *plan) {
     const char **images_options = variables_find(&plan->environment, SLICE("JAVA_TOOL_OPTIONS"));
     if (*images_options != java_options)
         *images_options = arena_format(plan->arena, "%s %s", *images_options, strchr(java_options, '=') + 1);
+    set(plan, "GIT_CONFIG_SYSTEM=" IMAGE_GIT_SETTINGS);
     if (plan->settings.lists[SETTING_HOME].count || layers_are_locked(&plan->settings))
         set(plan, "HOME=" IMAGE_HOME);
 }

@@ -7,8 +7,14 @@
 #include "netpolicy/limits/limits.h"
 #include "netpolicy/rootfs/layers.h"
 
+#include <limits.h>
+
 #define APT_FOLDER "/etc/apt"
 #define APT_SETTINGS APT_FOLDER "/apt.conf.d/00sandbox"
+
+enum {
+    VARIABLE_LIMIT = 1000
+};
 
 /* The preset `apt` brings the host's sources and keys, which may be of another distribution than the image.
  */
@@ -39,6 +45,10 @@ bool on_image_open(struct plan *plan, struct sandbox_spec *spec, struct error *e
     if (!image_open(plan->arena, named->items[named->count - 1], &plan->image_ids, image, error))
         return false;
     plan->root.image = image;
+    if (image->environment.count > VARIABLE_LIMIT)
+        return fail(error, "the image has more than %d variables", VARIABLE_LIMIT);
+    if (strlen(image->working_directory) >= PATH_MAX)
+        return fail(error, "the image's working folder has a path of more than %d bytes", PATH_MAX - 1);
     drop_hosts_apt(plan, spec);
     return true;
 }
@@ -49,15 +59,14 @@ const char *on_image_working_directory(const struct plan *plan) {
                     : SANDBOX_WORKSPACE;
 }
 
-/* Look-ups of SRV records would be reported as refusals. apt checks that it has become its own user, which it
- * cannot where there is only one. gVisor does not let dpkg take a terminal, which apt reports as an error. */
+/* Look-ups of SRV records would be reported as refusals, and gVisor lets dpkg take no terminal. apt checks
+ * that it has become its own user, which it cannot where there is only one. */
 static void add_apt_settings(struct plan *plan) {
     const char *text =
         arena_format(plan->arena,
-                     "Acquire::EnableSrvRecords \"false\";\n"
-                     "Acquire::https::CAInfo \"" IMAGE_OWN_FILES "%s\";\n%s%s",
-                     bundle_paths[0], plan_has_one_user(plan) ? "APT::Sandbox::User \"root\";\n" : "",
-                     plan_uses_gvisor(plan) ? "Dpkg::Use-Pty \"false\";\n" : "");
+                     "Acquire::EnableSrvRecords \"false\";\nDpkg::Use-Pty \"false\";\n"
+                     "Acquire::https::CAInfo \"" IMAGE_OWN_FILES "%s\";\n%s",
+                     bundle_paths[0], plan_has_one_user(plan) ? "APT::Sandbox::User \"root\";\n" : "");
     generated_files_add(plan->arena, &plan->root.files, APT_SETTINGS, slice_of(text));
 }
 
@@ -84,6 +93,14 @@ bool on_image_add_mounts(struct plan *plan, struct error *error) {
     add_apt_settings(plan);
     return add_mount(plan, MOUNT_SYSTEM, plan->root.image->root, LAYERS_IMAGE, error) &&
            (limits_root_size(&plan->settings) || add_layer_on_disk(plan, error));
+}
+
+void on_image_keep_git_settings(struct plan *plan) {
+    vector_each (file, &plan->root.files)
+        if (strcmp(file->path, SANDBOX_GIT_SETTINGS) == 0)
+            *file = (struct generated_file){
+                IMAGE_GIT_SETTINGS,
+                arena_format(plan->arena, "[include]\n\tpath = " SANDBOX_GIT_SETTINGS "\n%s", file->text)};
 }
 
 void on_image_close(struct plan *plan) {

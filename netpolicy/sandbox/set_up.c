@@ -147,8 +147,11 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
     if (!plan->root.image)
         php_add_settings(plan->arena, &plan->root.files);
     struct error unheeded; /* the first cause is the one to report */
-    return git_settings_add(&git, &launcher->survey, &plan->root.files, is_planned ? error : &unheeded) &&
-           is_planned;
+    is_planned &=
+        git_settings_add(&git, &launcher->survey, &plan->root.files, is_planned ? error : &unheeded);
+    if (plan->root.image)
+        on_image_keep_git_settings(plan);
+    return is_planned;
 }
 
 static bool map_ids(const struct plan *plan, pid_t process, struct error *error) {

@@ -11,6 +11,7 @@ pytest.register_assert_rewrite("support")  # before its import, so that its fail
 
 from support import http2, images, mocks  # noqa: E402
 from support.ingress import WAYS, Client  # noqa: E402
+from support.package_mirrors import PackageMirrors  # noqa: E402
 from support.site import LAB, PROGRAMS, Site  # noqa: E402
 from support.vault import Vault  # noqa: E402
 
@@ -187,3 +188,11 @@ def image_site(request, pki):
     for site in open_site(pki, request.param == "root"):
         site.has_many_users = request.param != "one id"
         yield site
+
+
+@pytest.fixture
+def mirrors(pki, origin, monkeypatch, tmp_path):
+    """Of apt, pip and npm."""
+    mirrors = PackageMirrors(pki, tmp_path)
+    monkeypatch.setattr(origin, "tls", mirrors.tls)
+    origin.answer(mirrors.answer)

@@ -8,13 +8,15 @@ import pytest
 from support import vault as lab_vault
 from support.docs import PROJECT
 from support.guide_mocks import GuideMocks
+from support.images import layer, member
+from support.package_mirrors import PackageMirrors
 from support.pages import broken_links, steps_of
 from support.reader import Reader
-from support.site import LAB, SECRET
+from support.site import LAB, SECRET, output_of
 
 FIRST_PAGES = ["README.md", "docs/tutorial.md"]
 GUIDES = [pytest.param(path.name, marks=[pytest.mark.engine] if path.name == "vault.md" else [])
-          for path in sorted(PROJECT.glob("docs/guides/*.md"))]
+          for path in sorted(PROJECT.glob("docs/guides/*.md")) if path.name != "images.md"]
 
 # What each guide tells its reader to export.
 KEYS = {"coding-agent.md": "ANTHROPIC_API_KEY", "model-api.md": "OPENAI_API_KEY", "vault.md": "OPENAI_API_KEY",
@@ -73,6 +75,19 @@ def test_a_guide_works(request, reader, services, name):
         reader.site.environment[KEYS[name]] = SECRET
     reader.install()
     reader.follow(steps, reader.clone() if name == "run-code.md" else reader.home / "shop")
+
+
+def test_the_guide_to_images_works(reader, debian_image, registry, mirrors, subordinate_ids, tmp_path):
+    """The reader's debian:12 is the lab's image, with the mock archive as its source."""
+    (tmp_path / "sources.tar").write_bytes(layer(member("etc/apt/sources.list", PackageMirrors.SOURCE)))
+    subprocess.run(["sh", "-ec", f"""skopeo copy -q docker://{debian_image} oci:layout:12
+                    umoci raw add-layer --image layout:12 sources.tar"""], cwd=tmp_path, check=True)
+    registry.push(f"oci:{tmp_path}/layout:12", "library/debian:12")
+    output_of(reader.site.run("sh", "-ec", "mkdir -p ~/.config/containers; cat > ~/.config/containers/registries.conf",
+                              input=f'[[registry]]\nprefix = "docker.io"\nlocation = "{registry.host}"\n'))
+    reader.site.environment["SSL_CERT_FILE"] = str(reader.site.pki.ca)
+    reader.install()
+    reader.follow(steps_of((PROJECT / "docs/guides/images.md").read_text()), reader.home / "shop")
 
 
 SAMPLE = """

@@ -3,7 +3,8 @@
 import os
 import stat
 
-from support.images import FIRST_SUBORDINATE_ID
+from support.checkout import Checkout
+from support.images import FIRST_SUBORDINATE_ID, image_with, link, member
 from support.site import SECRET, output_of
 
 MISUSE = """mkdir shared; chmod 777 shared; cp /bin/busybox tool; chown -R app:app .; su app -c 'mkdir shared/inner'
@@ -57,3 +58,15 @@ def test_folders_of_subordinate_ids_are_hidden(site, subordinate_ids, busybox_im
     result = site.shell("cat volume/.env; mkdir volume/.git", "--image", busybox_image, "--rw", ".")
     assert result.stdout == "" and os.listdir(volume) == [".env"] and "volume: hidden" in result.stderr
     assert "subordinate ids" in site.refused_launch("--image", busybox_image, "--ro", "volume")
+
+
+def test_git_commits_through_the_gate_with_the_images_settings_and_the_callers(any_site):
+    """The image gets the host's git and libraries by mounts."""
+    site = any_site
+    checkout = Checkout(site)
+    image = image_with(site, member("etc/gitconfig", "[alias]\nsave = commit -qam saved\n"),
+                       link("lib", "usr/lib"), link("lib64", "usr/lib64"))
+    system = [word for path in ("/usr/bin/git", "/usr/lib", "/usr/lib64") if os.path.exists(path)
+              for word in ("--ro", path)]
+    checkout.inside("git diff-files --quiet; echo two > file; git save", "--image", image, *system)
+    assert checkout.outside("git diff-files --quiet; git log -1 --format='%an %s'") == "Ann saved\n"

@@ -1,9 +1,5 @@
 """Debian's own apt, pip and npm install into an image, natively and under gVisor."""
 
-import ssl
-
-import pytest
-from support import package_mirrors
 from support.gvisor import GVISOR
 from support.package_mirrors import PackageMirrors
 from support.site import output_of
@@ -25,14 +21,6 @@ OTHERS = """pip install -q --break-system-packages --ignore-installed six
 """
 
 
-@pytest.fixture
-def mirrors(pki, origin, monkeypatch, tmp_path):
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(*pki.issue("mirrors", [f"DNS:{host}" for host in package_mirrors.HOSTS]))
-    monkeypatch.setattr(origin, "tls", tls)
-    origin.answer(PackageMirrors(tmp_path).answer)
-
-
 def prepare(site):
     site.use_release_build()
     site.write(".npmrc", "registry=https://npm.mirror.test/\n")
@@ -44,12 +32,12 @@ def test_packages_install(image_site, debian_image, mirrors):
     site = image_site
     prepare(site)
     result = site.shell(APT + OTHERS + CERTIFICATES, "--image", debian_image, *PRESETS, timeout=200)
-    assert output_of(result) == f"hello from apt\nupgraded\n{'hello' if site.has_many_users else 'root'}\n" \
+    assert output_of(result) == f"Hello, world!\nupgraded\n{'hello' if site.has_many_users else 'root'}\n" \
                                 "local\ngreetings\n"
     assert site.refusals() == []
     with_mount = site.shell(APT, "--image", debian_image, *PRESETS, "--rw", ".")
-    assert output_of(with_mount) == "hello from apt\nupgraded\nroot\n"
+    assert output_of(with_mount) == "Hello, world!\nupgraded\nroot\n"
     if site.has_many_users and not site.as_root:  # here, since unpacking the image again takes longer than the test
         for flags, owner in ((), "hello"), (("--rw", "."), "root"):
             guest = site.shell(APT, "--image", debian_image, *PRESETS, *GVISOR, *flags)
-            assert output_of(guest) == f"hello from apt\nupgraded\n{owner}\n" and "E: " not in guest.stderr
+            assert output_of(guest) == f"Hello, world!\nupgraded\n{owner}\n" and "E: " not in guest.stderr

@@ -54,6 +54,18 @@ def test_the_images_settings_apply_below_ours_and_the_hosts_stay_out(site):
     assert "cannot run credproxy" in missing.stderr and "not mounted" not in missing.stderr
 
 
+@pytest.mark.parametrize("settings, complaint", [
+    ({"WorkingDir": "/tmp/job"}, None), ({"WorkingDir": "/bin/sh/x"}, "cannot enter /bin/sh/x"),
+    ({"WorkingDir": "/a" * 100000}, "more than 4095 bytes"),
+    ({"Env": [f"V{n}=" for n in range(100000)]}, "more than 1000 variables")], ids=range(4))
+def test_odd_settings(site, settings, complaint):
+    image = image_with(site, **settings)
+    if complaint:
+        assert complaint in site.refused_launch("--image", image)
+    else:
+        assert output_of(site.shell("pwd", "--image", image)) == "/tmp/job\n"
+
+
 def test_an_image_with_no_shell_reaches_the_proxy(site, shell_less_image, origin):
     site.set_policy({"url": f"http://{HOST}"})
     assert output_of(site.netpolicy("run", "--image", shell_less_image, "/wget", "-qO-", f"http://{HOST}")) == "hello"
@@ -161,5 +173,7 @@ def test_a_later_command_has_the_same_powers(image_site, busybox_image):
         assert output_of(site.run("netpolicy", "exec", name, "--", "cat", "/file")) == "kept\n"
         full = site.run("netpolicy", "exec", name, "--", "dd", "if=/dev/zero", "of=/big", "bs=1M", "count=3")
         assert "root was full (--root-size)" in full.stderr
+        site.run("netpolicy", "exec", "--timeout", "200ms", name, "--", "su", "app", "-c", "sleep 99", status=124)
+        assert "sleep" not in output_of(site.run("netpolicy", "exec", name, "--", "ps"))
     finally:
         site.run("netpolicy", "kill", name)

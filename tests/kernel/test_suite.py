@@ -10,6 +10,7 @@ LEFT_OUT = "--deselect test_limits.py::test_cpus"
 IN_A_LAB = """modprobe -d /checkout/build/kernel/package -a br_netfilter fuse tun; cd /checkout/tests/e2e
     (echo $BASHPID > /sys/fs/cgroup/cgroup.procs; exec ../../scripts/lab sh -ec '
         cp -a /opt "$CREDPROXY_LAB/install"; ln -s install "$CREDPROXY_LAB/release"
+        mkdir "$CREDPROXY_LAB/lib"; mount --bind "$CREDPROXY_LAB/lib" /var/lib  # a disk, for root to keep images on
         python3 -B -m pytest -q --tb=short "$@"' sh {})"""
 
 

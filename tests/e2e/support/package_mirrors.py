@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import json
+import ssl
 import subprocess
 import tarfile
 
@@ -57,8 +58,10 @@ class PackageMirrors:
 
     SOURCE = "deb [trusted=yes] https://apt.mirror.test/debian /"
 
-    def __init__(self, folder):
-        program = "#!/bin/sh\necho hello from apt\n"
+    def __init__(self, pki, folder):
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.tls.load_cert_chain(*pki.issue("mirrors", [f"DNS:{host}" for host in HOSTS]))
+        program = "#!/bin/sh\necho Hello, world!\n"
         debs = {"hello": make_deb(folder, "hello", "1", {"usr/bin/hello": (program, 0o4755)}, SERVICE_SCRIPT),
                 "mawk": make_deb(folder, "mawk", NEWER, {"usr/bin/mawk": ("#!/bin/sh\necho upgraded\n", 0o755)},
                                  fields="Provides: awk\n")}
