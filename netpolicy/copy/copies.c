@@ -16,6 +16,7 @@ enum {
 };
 
 struct copies {
+    uid_t inside_id;
     struct copy copy;
     struct notices *notices;
     struct mount *mounts[TREE_TOP_LIMIT]; /* in the order of the copy's folders */
@@ -101,6 +102,7 @@ static bool match_folders(struct copies *copies, struct error *error) {
 
 static bool open_copy(struct copies *copies, const char *name, struct error *error) {
     struct copy *copy = &copies->copy;
+    copy->inside_id = copies->inside_id;
     if (!store_open(copy, name, STORE_CREATE, error))
         return false;
     if (!copy->folders.count)
@@ -141,7 +143,7 @@ static bool swap_in(struct arena *arena, mount_vector *mounts, struct copies *co
 }
 
 bool copies_open(struct copies **opened, struct arena *arena, mount_vector *mounts, struct notices *notices,
-                 const char *name, struct error *error) {
+                 const char *name, uid_t inside_id, struct error *error) {
     bool has_copies = false;
     vector_each (mount, mounts)
         has_copies |= mount->is_copied;
@@ -151,6 +153,7 @@ bool copies_open(struct copies **opened, struct arena *arena, mount_vector *moun
     copies->notices = notices;
     copies->flush = -1;
     copy_init(&copies->copy);
+    copies->inside_id = inside_id;
     bool is_open = find_mounts(mounts, copies, error) && open_copy(copies, name, error) &&
                    swap_in(arena, mounts, copies, error);
     copy_act_as_caller(&copies->copy);

@@ -46,7 +46,8 @@ struct copy {
     int data;
     int bases;
     bool is_locked;
-    bool is_root; /* root runs us, so we must act as the owner */
+    bool is_root;    /* root runs us, so we must act as the owner */
+    uid_t inside_id; /* the owner's user and group in the sandbox for which a new copy is made */
 
     /* These are stored in the copy's record. */
     const char *id;

@@ -63,7 +63,7 @@ static void restamp_entry(const struct index_entry *entry, void *context) {
     words[CHANGED] = htobe32((uint32_t)(node->stamp.changed / NANOSECONDS));
     words[CHANGED_NANOSECONDS] = htobe32((uint32_t)(node->stamp.changed % NANOSECONDS));
     words[INODE] = htobe32((uint32_t)node->stamp.inode);
-    words[USER] = words[GROUP] = htobe32(INSIDE_ID);
+    words[USER] = words[GROUP] = htobe32(restamping->copy->inside_id);
     memcpy((char *)entry->stored.data, words, sizeof words); /* in the buffer of restamp_file() */
 }
 

@@ -97,7 +97,7 @@ static bool plan_files(struct launcher *launcher, const struct launch *launch, s
     plan->watcher = launcher->guards.watcher;
     plan->has_removable_covers = launcher->survey.has_removable_covers;
     return copies_open(&launcher->copies, plan->arena, &plan->mounts.user, &result->notices,
-                       launch->name ? launch->name : result->id, error);
+                       launch->name ? launch->name : result->id, plan_inside_id(plan), error);
 }
 
 static bool plan_mounts(struct plan *plan, const struct sandbox_spec *spec, const struct programs *programs,

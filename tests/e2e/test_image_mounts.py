@@ -1,10 +1,13 @@
 """The root of an image gets round no guard of a mount, and leaves nothing on the host that is not the user's."""
 
 import os
+import re
 import stat
+from pathlib import Path
 
+import pytest
 from support.checkout import Checkout
-from support.images import FIRST_SUBORDINATE_ID, image_with, link, member
+from support.images import FIRST_SUBORDINATE_ID, image_with, member
 from support.site import SECRET, output_of
 
 MISUSE = """mkdir shared; chmod 777 shared; cp /bin/busybox tool; chown -R app:app .; su app -c 'mkdir shared/inner'
@@ -60,13 +63,13 @@ def test_folders_of_subordinate_ids_are_hidden(site, subordinate_ids, busybox_im
     assert "subordinate ids" in site.refused_launch("--image", busybox_image, "--ro", "volume")
 
 
-def test_git_commits_through_the_gate_with_the_images_settings_and_the_callers(any_site):
-    """The image gets the host's git and libraries by mounts."""
-    site = any_site
-    checkout = Checkout(site)
+@pytest.mark.parametrize("flag", ["--rw", "--copy"])
+def test_git_commits_with_the_images_settings_and_the_callers(site, subordinate_ids, flag):
+    checkout = Checkout(site, flag)
+    libraries = re.findall(r"/\S+", checkout.outside("ldd /usr/bin/git"))
     image = image_with(site, member("etc/gitconfig", "[alias]\nsave = commit -qam saved\n"),
-                       link("lib", "usr/lib"), link("lib64", "usr/lib64"))
-    system = [word for path in ("/usr/bin/git", "/usr/lib", "/usr/lib64") if os.path.exists(path)
-              for word in ("--ro", path)]
-    checkout.inside("git diff-files --quiet; echo two > file; git save", "--image", image, *system)
-    assert checkout.outside("git diff-files --quiet; git log -1 --format='%an %s'") == "Ann saved\n"
+                       *(member(path[1:], Path(path).read_bytes(), mode=0o755) for path in ["/bin/git", *libraries]))
+    checkout.inside("git diff-files --quiet; echo two > file; git save", "--image", image, "--name", "job")
+    if flag == "--copy":
+        checkout.outside("netpolicy accept job")
+    assert checkout.outside("git diff --quiet; git log -1 --format='%an %s'") == "Ann saved\n"

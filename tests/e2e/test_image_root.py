@@ -9,6 +9,7 @@ from support.checkout import end, tell
 from support.images import folder, image_with, link, member, start, store_of, writable_layer_of
 from support.mocks import HOST
 from support.site import CANNOT_RUN, NOT_FOUND, RULE, SECRET, output_of
+from support.terminal import Keyboard
 
 ALL_FILE_POWERS, POWERS_OF_ONE_USER = "00000000000000fb", "000000000000003a"
 
@@ -73,6 +74,13 @@ def test_an_image_with_no_shell_reaches_the_proxy(site, shell_less_image, origin
                                     "/etc/ssl/certs/credproxy.pem"))
     *_, last_root, authority = both.split("-----BEGIN")
     assert last_root == authority
+
+
+def test_a_shell_on_an_image_has_a_terminal(site, busybox_image):
+    keyboard = Keyboard(site)
+    keyboard.type(f"netpolicy run --image {busybox_image} sh\n", "/workspace # ")
+    keyboard.type("tty; echo again > /dev/stdout; exit\n", "/dev/pts/0\r\nagain", "outside> ")
+    keyboard.close()
 
 
 def test_nothing_of_ours_is_in_the_writable_layer(root_site, busybox_image):
