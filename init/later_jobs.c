@@ -19,6 +19,8 @@ static bool start(struct later_job *later, const struct job_request *request,
     AUTO_BUFFER struct buffer text = {0};
     AUTO_CLOSE int slave = -1;
     struct job *job = &later->job;
+    if (job->role == INIT_AROUND_GVISOR) /* a child of this init would run beside gVisor, unconfined */
+        return fail(error, "a sandbox under gVisor runs only its first command; use the native runtime");
     if (message->descriptor_count < 1 + (request->has_terminal ? 0 : JOB_STREAM_COUNT))
         return fail(error, "the sandbox has too many open files");
     if (lseek(message->descriptors[0], 0, SEEK_SET) < 0 ||
