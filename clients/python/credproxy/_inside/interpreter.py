@@ -1,0 +1,117 @@
+"""Runs pieces of Python in one namespace. A client starts it in a sandbox as `python3 -u -c SOURCE`.
+
+A request is one line of JSON on standard input: {"code", "marker", "timeout_ms" (optional)}. What the code and its
+children print goes to the usual streams. The marker, which the client picks at random, then ends the call's part of
+both. On standard output it is followed by one line of JSON:
+
+    {"status": "success|error|timeout|interrupted", "value": null or the repr of a last expression,
+     "error": null or {"name", "message", "traceback"}}
+
+A time-out or SIGINT raises KeyboardInterrupt in the code. The client must end code that does not yield to that.
+"""
+from __future__ import annotations
+
+import ast
+import contextlib
+import json
+import linecache
+import os
+import signal
+import sys
+import traceback
+import types
+from typing import Any
+
+CALL_PREFIX = "<call "
+INTERRUPTIONS: dict[int, str] = {signal.SIGINT: "interrupted", signal.SIGALRM: "timeout"}
+
+
+def evaluate(code: str, name: str, namespace: dict[str, Any]) -> str | None:
+    # Lets tracebacks and `inspect` show the lines, also from later calls.
+    linecache.cache[name] = (len(code), None, [line + "\n" for line in code.split("\n")], name)
+    module = ast.parse(code, name)
+    last = module.body[-1] if module.body else None
+    expression = None
+    if isinstance(last, ast.Expr):
+        module.body.pop()
+        expression = compile(ast.Expression(last.value), name, "eval", dont_inherit=True)
+    exec(compile(module, name, "exec", dont_inherit=True), namespace)
+    value = eval(expression, namespace) if expression else None
+    return None if value is None else repr(value)
+
+
+def describe(error: BaseException) -> dict[str, str]:
+    """The traceback leaves out this program's own frames, at both ends."""
+    report = traceback.TracebackException.from_exception(error)
+    while report.stack and not report.stack[0].filename.startswith(CALL_PREFIX):
+        del report.stack[0]
+    if report.stack and report.stack[-1].name == Interpreter.interrupt.__name__ and type(error) is KeyboardInterrupt:
+        del report.stack[-1]
+    try:
+        message = str(error)
+    except Exception:
+        message = "<str() failed>"
+    return {"name": type(error).__name__, "message": message, "traceback": "".join(report.format())}
+
+
+class Interpreter:
+    def __init__(self) -> None:
+        # A real __main__, so that pickle and multiprocessing find what the code defines.
+        self.module = sys.modules["__main__"] = types.ModuleType("__main__")
+        self.calls = 0
+        self.is_running = False
+        self.interruption: str | None = None
+
+    def interrupt(self, number: int, _frame: object) -> None:
+        if self.is_running:
+            self.interruption = INTERRUPTIONS[number]
+            raise KeyboardInterrupt
+
+    def call(self, code: str, timeout_ms: float) -> dict[str, Any]:
+        self.calls += 1
+        self.interruption = None
+        # Each time, since earlier code may have replaced the handlers.
+        for number in INTERRUPTIONS:
+            signal.signal(number, self.interrupt)
+        try:
+            try:
+                self.is_running = True
+                signal.setitimer(signal.ITIMER_REAL, timeout_ms / 1000)
+                value = evaluate(code, f"{CALL_PREFIX}{self.calls}>", vars(self.module))
+            finally:
+                self.is_running = False
+                signal.setitimer(signal.ITIMER_REAL, 0)
+        except BaseException as error:
+            self.is_running = False
+            return {"status": self.interruption or "error", "value": None, "error": describe(error)}
+        return {"status": self.interruption or "success", "value": value, "error": None}
+
+
+def flush_streams() -> None:
+    for stream in sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__:
+        # The code may have closed or replaced any of them.
+        with contextlib.suppress(Exception):
+            if stream:
+                stream.flush()
+
+
+def serve() -> None:
+    # Private copies, so that code which reads or redirects the standard streams leaves the exchange whole.
+    requests, stdout, stderr = open(os.dup(0), "rb"), open(os.dup(1), "wb"), open(os.dup(2), "wb")
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    interpreter = Interpreter()
+    own_id = os.getpid()
+    for line in requests:
+        request = json.loads(line)
+        reply = interpreter.call(request["code"], request.get("timeout_ms") or 0)
+        flush_streams()
+        if os.getpid() != own_id:
+            os._exit(0 if reply["error"] is None else 1)  # A fork of the code must not answer too.
+        for stream, ending in (stderr, ""), (stdout, json.dumps(reply) + "\n"):
+            stream.write((request["marker"] + ending).encode())
+            stream.flush()
+
+
+if __name__ == "__main__":
+    serve()
