@@ -4,6 +4,7 @@
 #include "base/sandbox_network.h"
 #include "base/system_calls.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 bool guest_relay_ports(const struct orders *orders, struct error *error) {
@@ -23,6 +24,7 @@ bool guest_relay_ports(const struct orders *orders, struct error *error) {
             return fail(error, "cannot relay port %u inside gVisor: %m", ports[i].target.port);
     pid_t relay = count ? fork() : 1;
     if (relay == 0) {
+        close(STDIN_FILENO); /* which may be the launcher's socket */
         port_relay_run(ports, count, -1);
         _exit(0);
     }
@@ -32,4 +34,11 @@ bool guest_relay_ports(const struct orders *orders, struct error *error) {
 bool guest_keep_one_user(const struct orders *orders, struct error *error) {
     return !orders->has_one_user ||
            (system_calls_restrict(FILTER_ONE_OWNER, error) && system_calls_restrict(FILTER_ONE_USER, error));
+}
+
+bool guest_greet_launcher(const struct orders *orders, struct error *error) {
+    return !orders->job.has_guest_channel ||
+           (fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK) == 0 &&
+            control_send(STDIN_FILENO, &(struct control_message){.type = CONTROL_DONE})) ||
+           fail(error, "cannot reach the launcher from inside gVisor: %m");
 }

@@ -7,3 +7,5 @@
 bool guest_relay_ports(const struct orders *orders, struct error *error);
 /* Where all of the host's files stay root's, no other user of the guest could use a file that it had made. */
 bool guest_keep_one_user(const struct orders *orders, struct error *error);
+/* Tells the launcher of a sandbox that stays that the guest can take commands. */
+bool guest_greet_launcher(const struct orders *orders, struct error *error);

@@ -29,7 +29,9 @@ static struct job describe_job(struct arena *arena, const struct orders *orders,
         .orders = orders->job,
         .words = words,
         .environment = text,
-        .streams = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO},
+        .streams = {orders->job.has_guest_channel && orders->role != INIT_GUEST ? INIT_LAUNCHER
+                                                                                : STDIN_FILENO,
+                    STDOUT_FILENO, STDERR_FILENO},
         .access_rules = orders->has_access_rules ? INIT_ACCESS_RULES : -1,
         .launcher = orders->role == INIT_GUEST ? -1 : INIT_LAUNCHER,
     };
@@ -49,8 +51,10 @@ static bool meet_launcher(const struct orders *orders, struct error *error) {
 static bool prepare(struct supervisor *supervisor, const struct orders *orders, struct error *error) {
     if (prctl(PR_SET_NAME, "netpolicy-init") < 0 || !supervisor_open(supervisor, orders->role))
         return fail(error, "cannot prepare the sandbox's init: %m");
-    return orders->role == INIT_GUEST ? guest_relay_ports(orders, error) && guest_keep_one_user(orders, error)
-                                      : meet_launcher(orders, error);
+    return orders->role == INIT_GUEST
+               ? guest_relay_ports(orders, error) && guest_keep_one_user(orders, error) &&
+                     guest_greet_launcher(orders, error)
+               : meet_launcher(orders, error);
 }
 
 /* The kernel would do this when init exits, but would not add their CPU time to init's. */

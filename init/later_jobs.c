@@ -20,7 +20,10 @@ static bool start(struct later_job *later, const struct job_request *request,
     AUTO_CLOSE int slave = -1;
     struct job *job = &later->job;
     if (job->role == INIT_AROUND_GVISOR) /* a child of this init would run beside gVisor, unconfined */
-        return fail(error, "a sandbox under gVisor runs only its first command; use the native runtime");
+        return fail(error, "under gVisor, only a sandbox from `netpolicy start` takes further commands");
+    if (job->role == INIT_GUEST && request->has_terminal) /* no descriptor can leave the guest */
+        return fail(error,
+                    "under gVisor, `netpolicy exec` has no terminal; pipe its input, or use `netpolicy run`");
     if (message->descriptor_count < 1 + (request->has_terminal ? 0 : JOB_STREAM_COUNT))
         return fail(error, "the sandbox has too many open files");
     if (lseek(message->descriptors[0], 0, SEEK_SET) < 0 ||

@@ -55,7 +55,8 @@ static const struct address gvisor_guest_address = ADDRESS_V4(198, 18, 1, 2);
 
 /* How to run one command. */
 struct job_orders {
-    bool has_terminal; /* its standard input is the controlling terminal of init's session */
+    bool has_terminal;      /* its standard input is the controlling terminal of init's session */
+    bool has_guest_channel; /* the standard input of runsc and the guest's init is the launcher's socket */
     mode_t umask;
     uint64_t core_limit; /* the soft limit that the caller of netpolicy had */
     uint64_t timeout_ms; /* 0 means no limit, here and in the three below */

@@ -67,6 +67,8 @@ void supervisor_run(struct supervisor *supervisor, struct job *first) {
     struct pollfd watched[WATCH_SINKS + SINK_LIMIT];
     later->first = supervisor->first = first;
     later->launcher = first->launcher;
+    if (first->orders.has_guest_channel) /* only the guest's init may hear the launcher */
+        later->launcher = first->role == INIT_GUEST ? STDIN_FILENO : -1;
     while (first->state != JOB_ENDED) {
         watched[WATCH_SIGNALS] = (struct pollfd){supervisor->signals, POLLIN};
         watched[WATCH_LAUNCHER] =

@@ -119,6 +119,7 @@ static struct job_orders orders_for_command(const struct plan *plan) {
     uint64_t pids = limits_get(settings, AMOUNT_PIDS);
     return (struct job_orders){
         .has_terminal = plan->has_terminal,
+        .has_guest_channel = plan_has_guest_channel(plan),
         .umask = plan->umask,
         .core_limit = process_original_core_limit(),
         .most_processes = pids && (!groups[CONTROLLER_PIDS].path || plan_uses_gvisor(plan)) ? pids + 1 : 0,
@@ -139,8 +140,10 @@ static bool write_orders(const struct plan *plan, bool has_access_rules, struct 
         if (!gvisor_prepare(&guest, orders.job, error))
             return false;
         orders.role = INIT_AROUND_GVISOR;
-        orders.job = (struct job_orders){
-            .has_terminal = plan->has_terminal, .umask = 022, .core_limit = orders.job.core_limit};
+        orders.job = (struct job_orders){.has_terminal = plan->has_terminal,
+                                         .has_guest_channel = orders.job.has_guest_channel,
+                                         .umask = 022,
+                                         .core_limit = orders.job.core_limit};
         command = gvisor_command;
     }
     orders.job.timeout_ms = limits_get(&plan->settings, AMOUNT_TIMEOUT);

@@ -100,7 +100,7 @@ static void hear_init(struct launcher *launcher) {
         descriptor_close(&launcher->inside);
     else if (news.type == CONTROL_TIMED_OUT)
         launcher->result->has_timed_out = true;
-    else if (news.type == CONTROL_STOPPED && launcher->init > 0)
+    else if (news.type == CONTROL_STOPPED && launcher->init > 0 && launcher->plan.has_terminal)
         suspend(launcher);
     else
         entries_hear_init(&launcher->entries, &news);
@@ -273,6 +273,15 @@ static void tell_starter(struct launcher *launcher) {
     malloc_trim(0); /* set-up has freed a third of our memory, and there may be thousands of us */
 }
 
+static bool await_guest(const struct launcher *launcher, struct error *error) {
+    AUTO_BUFFER struct buffer storage = {0};
+    struct control_message greeting;
+    if (!control_hear(launcher->inside, "gVisor", &storage, &greeting, error))
+        return false;
+    control_close_descriptors(&greeting);
+    return true;
+}
+
 static bool start_command(struct launcher *launcher, struct error *error) {
     const struct launch *launch = launcher->launch;
     clock_gettime(CLOCK_REALTIME, &launcher->start_time);
@@ -283,7 +292,8 @@ static bool start_command(struct launcher *launcher, struct error *error) {
                              {slice_of(launch->name), slice_first(slice_of(launch->command[0]), PATH_MAX)}});
 
     terminal_take(&launcher->terminal);
-    return control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error);
+    return control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error) &&
+           (!plan_has_guest_channel(&launcher->plan) || await_guest(launcher, error));
 }
 
 static void end_if_exposed(struct launcher *launcher, const struct control_message *spec_item) {

@@ -38,6 +38,11 @@ static inline bool plan_uses_gvisor(const struct plan *plan) {
     return gvisor_is_chosen(&plan->settings);
 }
 
+/* A guest with no first command needs no input, so that stream carries the launcher's messages. */
+static inline bool plan_has_guest_channel(const struct plan *plan) {
+    return plan_uses_gvisor(plan) && !plan->has_terminal && strcmp(plan->command[0], STAY_COMMAND) == 0;
+}
+
 /* The command's user and group. */
 static inline uid_t plan_inside_id(const struct plan *plan) {
     return plan->root.image ? 0 : INSIDE_ID;

@@ -10,7 +10,7 @@ from support.gvisor import GVISOR, prepare_for_gvisor
 from support.loads import FORKS
 from support.mocks import HOST, OWN_V4
 from support.processes import KILLED
-from support.site import SECRET
+from support.site import SECRET, SET_UP_FAILED
 from support.terminal import SHOW_NEW_SIZE, Keyboard
 from support.waiting import wait_for
 
@@ -135,3 +135,34 @@ def test_verify(guest):
 def test_what_it_cannot_enforce_stops_the_launch(site):
     site.set_policy(sandbox={"commands": ["sh"]})
     assert "cannot enforce sandbox.commands" in site.refused_launch(*GVISOR)
+
+
+def test_later_commands_run_in_the_guest(guest, origin):
+    sandbox = guest.stay(*GVISOR)
+    outcome = guest.exec_json(sandbox, f"dmesg | head -1; id -un; cat; curl -s https://{HOST}/x; exit 7", input="in\n")
+    assert "gVisor" in outcome["stdout"] and outcome["stdout"].endswith("\nsandbox\nin\nhello"), outcome
+    assert outcome["exit_code"] == 7 and origin.only_request.header("Authorization") == f"Bearer {SECRET}"
+    assert guest.exec(sandbox, "sleep 71 > /dev/null 2>&1 &").returncode == 0
+    assert guest.exec_json(sandbox, "setsid sleep 72 & sleep 73", "--timeout", "300ms")["status"] == "timeout"
+    left = guest.exec(sandbox, "cat /proc/[0-9]*/cmdline").stdout
+    assert [f"sleep\0{number}" in left for number in (71, 72, 73)] == [True, False, False], left
+
+
+def test_a_command_cannot_take_the_channel_of_the_guests_init(guest):
+    script = """import ctypes, os, subprocess
+child = subprocess.Popen(["sleep", "9"])
+for pid in child.pid, 1:
+    print(ctypes.CDLL(None).ptrace(16, pid, 0, 0), os.system(f"true < /proc/{pid}/fd/0") == 0)
+child.kill()"""
+    result = guest.exec(guest.stay(*GVISOR), f"/usr/bin/python3 -c '{script}'", input="")
+    assert result.stdout == "0 True\n-1 False\n", result
+
+
+def test_no_later_command_runs_beside_gvisor(guest):
+    launcher = guest.start("netpolicy", "run", "--name", "one", *GVISOR, "sh", "-c", "echo; cat",
+                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    launcher.process.stdout.readline()
+    result = guest.exec("one", "echo ran", status=SET_UP_FAILED)
+    assert result.stdout == "" and "netpolicy start" in result.stderr
+    launcher.process.stdin.close()
+    assert launcher.wait() == 0
