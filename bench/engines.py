@@ -58,7 +58,7 @@ def running(archive: Path, image: str) -> Iterator[dict[str, list[str]]]:
     Path("containers.conf").write_text(PODMAN_SETTINGS)
     variables = ["env", f"PATH={UNPACKED}/usr/bin:{UNPACKED}/usr/sbin:{os.environ['PATH']}",
                  f"CONTAINERS_CONF={Path('containers.conf').absolute()}"]
-    daemon = f"exec dockerd --iptables=false --ip-masq=false --bridge=none --data-root {data}/docker"
+    daemon = f"exec dockerd --iptables=false --ip-masq=false --ip-forward=false --bridge=none --data-root {data}/docker"
     with child_groups() as groups, open("servers.log", "ab") as log:
         join = "".join(f"echo $$ > {group}/cgroup.procs\n" for group in groups)
         sealed = SEAL + "\n".join([*(mount for _, mount in own_groups()), daemon])
