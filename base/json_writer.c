@@ -111,3 +111,10 @@ void json_write_boolean(struct json_writer *writer, bool value) {
 void json_write_null(struct json_writer *writer) {
     json_write_raw(writer, SLICE("null"));
 }
+
+void json_write_strings(struct json_writer *writer, const string_vector *strings) {
+    json_begin_array(writer);
+    vector_each (string, strings)
+        json_write_string(writer, *string);
+    json_end_array(writer);
+}

@@ -56,6 +56,7 @@ void json_end_array(struct json_writer *writer);
 void json_write_text(struct json_writer *writer, struct slice text);
 /* The same for a C string, or null if it is NULL. */
 void json_write_string(struct json_writer *writer, const char *string);
+void json_write_strings(struct json_writer *writer, const string_vector *strings); /* an array */
 /* A string in printable ASCII that loses nothing: each other byte becomes \u00XX. */
 void json_write_bytes(struct json_writer *writer, struct slice bytes);
 void json_write_number(struct json_writer *writer, uint64_t number);

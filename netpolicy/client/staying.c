@@ -97,7 +97,7 @@ void staying_end(struct staying *staying, struct buffer *lines) {
 
 bool staying_explain_absence(const char *id_or_name, struct error *error) {
     log_show_left(id_or_name);
-    cgroup_remove_abandoned();
+    cgroup_remove_abandoned(SIZE_MAX);
     return fail(
         error,
         "you have no running sandbox with the name or id '%s'; it may have been idle for too long, or "

@@ -25,10 +25,7 @@ static void write_details(struct json_writer *json, const struct launch_details 
     }
     json_write_number(JSON_KEY(json, "age_seconds"), details->age_seconds);
     json_write_string(JSON_KEY(json, "folder"), details->folder);
-    json_begin_array(JSON_KEY(json, "command"));
-    vector_each (word, &details->command)
-        json_write_string(json, *word);
-    json_end_array(json);
+    json_write_strings(JSON_KEY(json, "command"), &details->command);
 }
 
 static void print_json(const registration_vector *sandboxes, const struct table *all_details) {
@@ -145,7 +142,7 @@ static int run(struct invocation *invocation) {
     bool is_json = false;
     invocation_parse(invocation, (const struct flag[]){{"json", &is_json}, {0}});
     log_show_left(NULL);
-    cgroup_remove_abandoned();
+    cgroup_remove_abandoned(SIZE_MAX);
     registration_vector sandboxes = registry_list(&invocation->arena, NULL);
     AUTO_TABLE struct table all_details = launch_details_read_all(&invocation->arena);
     if (is_json)

@@ -39,13 +39,6 @@ static const char *policy_rule(struct arena *arena, const struct preset_descript
 
 /* As JSON. */
 
-static void write_strings(struct json_writer *json, const string_vector *strings) {
-    json_begin_array(json);
-    vector_each (string, strings)
-        json_write_string(json, *string);
-    json_end_array(json);
-}
-
 static void write_variables(struct json_writer *json, const string_vector *variables, const char *role) {
     vector_each (variable, variables) {
         json_begin_object(json);
@@ -73,7 +66,7 @@ static void write_summary(struct json_writer *json, const struct preset_descript
 static void write_rule(struct json_writer *json, const struct described_rule *rule, bool is_allowed) {
     json_begin_object(json);
     json_write_string(JSON_KEY(json, "url"), rule->url);
-    write_strings(JSON_KEY(json, "methods"), &rule->methods);
+    json_write_strings(JSON_KEY(json, "methods"), &rule->methods);
     if (is_allowed)
         json_write_boolean(JSON_KEY(json, "adds_key"), rule->has_key);
     if (rule->mirror_has)
@@ -84,8 +77,8 @@ static void write_rule(struct json_writer *json, const struct described_rule *ru
 static void write_preset(struct arena *arena, struct json_writer *json,
                          const struct preset_description *preset) {
     write_summary(json, preset);
-    write_strings(JSON_KEY(json, "hosts"), &preset->hosts);
-    write_strings(JSON_KEY(json, "each"), &preset->each);
+    json_write_strings(JSON_KEY(json, "hosts"), &preset->hosts);
+    json_write_strings(JSON_KEY(json, "each"), &preset->each);
     json_write_string(JSON_KEY(json, "mirrors_of"), preset->mirror_tool);
     json_begin_array(JSON_KEY(json, "rules"));
     vector_each (rule, &preset->rules)
@@ -95,7 +88,7 @@ static void write_preset(struct arena *arena, struct json_writer *json,
     vector_each (rule, &preset->withheld)
         write_rule(json, rule, false);
     json_end_array(json);
-    write_strings(JSON_KEY(json, "withheld_fields"), &preset->withheld_fields);
+    json_write_strings(JSON_KEY(json, "withheld_fields"), &preset->withheld_fields);
     json_begin_array(JSON_KEY(json, "narrowing"));
     vector_each (narrowing, &preset->narrowing)
         json_write_string(json, policy_rule(arena, preset, *narrowing));

@@ -149,7 +149,7 @@ static bool verify(struct request *request, const struct bait *bait, struct erro
         buffer_append(&lines, SLICE("lifetime a process outlived its launcher\n"));
     if (bait_has_datagram(bait))
         buffer_append(&lines, SLICE("network a UDP server on the host can be reached\n"));
-    cgroup_remove_abandoned();
+    cgroup_remove_abandoned(SIZE_MAX);
     kept_discard(name, &(struct error){0}); /* the copy that --copy may have left */
     bool holds = true;
     for (size_t i = 0; i < COUNT_OF(boundaries); i++)

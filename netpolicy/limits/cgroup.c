@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/folder.h"
+#include "base/system.h"
 #include "netpolicy/limits/hierarchy.h"
 #include "netpolicy/limits/limits.h"
 
@@ -22,9 +23,11 @@ static const struct {
     enum amount amount;
 } controllers[CONTROLLER_COUNT] = {{"memory", AMOUNT_MEMORY}, {"pids", AMOUNT_PIDS}, {"cpu", AMOUNT_CPUS}};
 
-static void remove_abandoned_in(struct arena *arena, int parent) {
+static void remove_abandoned_in(struct arena *arena, int parent, size_t most) {
     entry_vector entries = folder_list(arena, parent);
-    vector_each (entry, &entries) {
+    size_t first = entries.count > most ? clock_now() % entries.count : 0;
+    for (size_t i = 0; i < entries.count && i < most; i++) {
+        const struct entry *entry = &entries.items[(first + i) % entries.count];
         AUTO_CLOSE int group =
             strncmp(entry->name, GROUP_PREFIX, strlen(GROUP_PREFIX)) == 0 && !strchr(entry->name, '.')
                 ? folder_open(parent, entry->name)
@@ -34,12 +37,12 @@ static void remove_abandoned_in(struct arena *arena, int parent) {
     }
 }
 
-void cgroup_remove_abandoned(void) {
+void cgroup_remove_abandoned(size_t most) {
     AUTO_ARENA struct arena arena = {0};
     for (size_t i = 0; i < CONTROLLER_COUNT; i++) {
         const char *own = hierarchy_own_group(&arena, hierarchy_is_unified() ? NULL : controllers[i].name);
         AUTO_CLOSE int parent = own ? open(own, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-        remove_abandoned_in(&arena, parent);
+        remove_abandoned_in(&arena, parent, most);
     }
     hierarchy_move_back();
 }

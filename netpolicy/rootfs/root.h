@@ -6,6 +6,7 @@
 #include "netpolicy/images/image.h"
 #include "netpolicy/rootfs/generated_files.h"
 #include "netpolicy/rootfs/search_path.h"
+#include "netpolicy/rootfs/shared_file.h"
 
 struct root {
     struct arena *arena;
@@ -14,6 +15,7 @@ struct root {
     generated_file_vector files; /* with distinct paths */
     int packaged;                /* from packaged_add_mount() */
     struct search_path search_path;
+    struct shared_file shared_bundle; /* used in place of a copy, if it holds the right bundle */
     const struct image *image; /* or NULL */
     int writable_layer; /* of an image, once the root is finished; else -1. The launcher is sent it too. */
 };

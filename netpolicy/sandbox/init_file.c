@@ -2,26 +2,17 @@
 
 #include "base/file.h"
 #include "base/folder.h"
-#include "conf/model/locations.h"
 #include "netpolicy/mounts/layout.h"
+#include "netpolicy/rootfs/shared_file.h"
 
 #include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/mount.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #define CACHE_PREFIX "init-"
 
-enum {
-    PROGRAM_MODE = 0555 /* root's sandbox runs as another user than the file's owner */
-};
-
 const char *init_file_cache_path(struct arena *arena) {
-    const char *folder = location_launcher_state(arena);
-    return folder ? arena_format(arena, "%s/" CACHE_PREFIX "%.16s", folder, init_program_digest) : NULL;
+    return shared_file_path(arena, arena_format(arena, CACHE_PREFIX "%.16s", init_program_digest));
 }
 
 /* A running init keeps its file, and a launch that finds none makes a copy, so this disturbs neither. */
@@ -37,59 +28,26 @@ static void remove_other_builds(struct arena *arena, const char *path) {
     }
 }
 
-/* The file is not synced, since a launch notices one that a crash has damaged. */
 void init_file_fill_cache(struct arena *arena, const char *path) {
-    struct error ignored;
-    if (!path || access(path, F_OK) == 0 ||
-        !location_make_launcher_folder(path_parent(arena, path), &ignored))
-        return;
-    char *draft = arena_format(arena, "%s.XXXXXX", path);
-    int file = mkostemp(draft, O_CLOEXEC);
-    if (file < 0)
-        return;
-    bool is_written = descriptor_write(file, init_program) && fchmod(file, PROGRAM_MODE) == 0;
-    /* It is closed before others can find it, since the kernel runs no file that is open for writing. */
-    if (close(file) < 0 || !is_written || rename(draft, path) < 0)
-        unlink(draft);
-    else
+    if (path && access(path, F_OK) < 0 && shared_file_write(arena, path, init_program))
         remove_other_builds(arena, path);
 }
 
-/* Another owner could change the file after this check. In root's sandbox all owners look alike here, but
- * only root can write that folder. */
-static bool is_our_program(int file) {
-    struct stat status;
-    if (fstat(file, &status) < 0 || status.st_mode != (S_IFREG | PROGRAM_MODE) ||
-        status.st_uid != geteuid() || (size_t)status.st_size != init_program.length)
-        return false;
-    void *content = mmap(NULL, init_program.length, PROT_READ, MAP_SHARED | MAP_POPULATE, file, 0);
-    if (content == MAP_FAILED)
-        return false;
-    bool is_same = memcmp(content, init_program.data, init_program.length) == 0;
-    munmap(content, init_program.length);
-    return is_same;
-}
-
-/* The descriptor is that of a read-only mount, so that /proc/PID/exe gives no way to change the file. The
- * mount is attached nowhere, so the sandbox's list of mounts does not show the path on the host. */
+/* The descriptor is that of a read-only mount, so that /proc/PID/exe gives no way to change the file. */
 int init_file_open_cached(const char *path) {
-    AUTO_CLOSE int file = path ? open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1;
+    struct shared_file cached = shared_file_open(path);
     struct statvfs file_system;
-    if (file < 0 || fstatvfs(file, &file_system) < 0 || (file_system.f_flag & ST_NOEXEC))
-        return -1;
-    if (!is_our_program(file)) {
+    bool is_right = shared_file_holds(&cached, init_program);
+    if (path && !is_right)
         unlink(path); /* the next launch writes it anew */
-        return -1;
-    }
-    AUTO_CLOSE int tree = open_tree(file, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    struct mount_attr attributes = {.attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV};
-    if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &attributes, sizeof attributes) < 0)
-        return -1;
-    return descriptor_take(&tree);
+    bool can_run = is_right && fstatvfs(cached.file, &file_system) == 0 && !(file_system.f_flag & ST_NOEXEC);
+    int program = can_run ? descriptor_take(&cached.tree) : -1;
+    shared_file_close(&cached);
+    return program;
 }
 
 int init_file_make_copy(struct error *error) {
-    if (!file_write(SANDBOX_INIT, PROGRAM_MODE, init_program, error))
+    if (!file_write(SANDBOX_INIT, 0555, init_program, error))
         return -1;
     int file = open(SANDBOX_INIT, O_PATH | O_CLOEXEC);
     if (file < 0)

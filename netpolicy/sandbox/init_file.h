@@ -2,7 +2,7 @@
  * kernel can run only a whole file. One in memory will not do, since vm.memfd_noexec may forbid running it.
  *
  * A copy in each sandbox's root costs 0.7 MiB of memory, so a user's sandboxes share a cached file where they
- * can. The cache is never trusted: every launch compares it with the program. */
+ * can. */
 #pragma once
 
 #include "base/error.h"

@@ -1,7 +1,9 @@
 /* Builds a sandbox from the outside. inside.h has the order of the messages. */
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/process.h"
 #include "base/system.h"
+#include "certs/bundle.h"
 #include "init/protocol.h"
 #include "netpolicy/copy/copies.h"
 #include "netpolicy/limits/limits.h"
@@ -20,6 +22,7 @@
 #include "netpolicy/sandbox/on_image.h"
 #include "netpolicy/survey/survey.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
@@ -30,6 +33,7 @@ enum {
      */
     WATCH_PATIENCE_MS = 1 * SECONDS,
     WATCH_RETRY_MS = 20,
+    CLEARED_BY_A_LAUNCH = 200, /* so that a launch takes no longer beside thousands of sandboxes */
 };
 
 sigset_t launcher_signals(void) {
@@ -124,7 +128,7 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
                                        .notices = &launcher->result->notices,
                                        .is_started_by_root = plan->is_started_by_root};
     git_settings_ask(&git);
-    cgroup_remove_abandoned();
+    cgroup_remove_abandoned(CLEARED_BY_A_LAUNCH);
     bool is_planned =
         spec_receive(launcher->attachment.proxy, launch->profile, launch->network, plan->arena, spec,
                      error) &&
@@ -142,6 +146,9 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
         (!launch->network || applied_enter(launch->network, error));
     /* A gVisor guest can start only a program that has a path in its root. */
     plan->cached_init = plan_uses_gvisor(plan) ? NULL : init_file_cache_path(plan->arena);
+    /* A private proxy has a CA of its own, and in an image the bundle can be changed. */
+    if (launch->stay && launch->control && !plan->root.image)
+        plan->shared_bundle = shared_file_path(plan->arena, arena_format(plan->arena, "bundle-%04x", slice_stable_hash(slice_of(launch->control))));
     vector_each (file, &spec->files)
         generated_files_add(plan->arena, &plan->root.files, file->path, slice_of(file->text));
     if (!plan->root.image)
@@ -207,6 +214,17 @@ static bool take_listeners(struct launcher *launcher, struct error *error) {
     return true;
 }
 
+/* For the next sandbox on this proxy. A failure only costs that one a copy of its own. */
+static void share_bundle(const struct plan *plan) {
+    AUTO_BUFFER struct buffer bundle = {0};
+    struct error ignored;
+    if (!plan->shared_bundle || !plan->authority || !bundle_begin(&bundle, &ignored))
+        return;
+    buffer_append(&bundle, slice_of(plan->authority));
+    if (!folder_file_equals(AT_FDCWD, plan->shared_bundle, buffer_slice(&bundle)))
+        shared_file_write(plan->arena, plan->shared_bundle, buffer_slice(&bundle));
+}
+
 static bool pass_on_trust(struct launcher *launcher, struct error *error) {
     AUTO_BUFFER struct buffer storage = {0};
     struct control_message trust;
@@ -216,6 +234,7 @@ static bool pass_on_trust(struct launcher *launcher, struct error *error) {
         launcher->plan.authority =
             arena_copy(launcher->plan.arena, trust.fields[0].data, trust.fields[0].length);
     control_close_descriptors(&trust);
+    share_bundle(&launcher->plan);
     return is_passed;
 }
 

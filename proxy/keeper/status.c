@@ -98,10 +98,7 @@ static void write_sandbox(struct json_writer *json, const struct session *sandbo
     json_write_boolean(JSON_KEY(json, "network"), sandbox->is_network);
     json_write_number(JSON_KEY(json, "uid"), sandbox->caller.user);
     json_write_signed(JSON_KEY(json, "age_s"), time(NULL) - sandbox->attached);
-    json_begin_array(JSON_KEY(json, "grants"));
-    vector_each (grant, &sandbox->grants)
-        json_write_string(json, *grant);
-    json_end_array(json);
+    json_write_strings(JSON_KEY(json, "grants"), &sandbox->grants);
     write_counts(json, own);
     json_end_object(json);
 }

@@ -26,10 +26,7 @@ static void write_body(const struct minting *minting, struct buffer *out) {
     struct json_writer json = {out};
     json_begin_object(&json);
     if (minting->scopes.count) {
-        json_begin_array(JSON_KEY(&json, "repositories"));
-        vector_each (name, &minting->scopes)
-            json_write_string(&json, *name);
-        json_end_array(&json);
+        json_write_strings(JSON_KEY(&json, "repositories"), &minting->scopes);
     }
     if (minting->parameters.count) {
         json_begin_object(JSON_KEY(&json, "permissions"));
