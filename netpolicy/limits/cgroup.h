@@ -35,5 +35,6 @@ int cgroup_for_fork(const struct cgroup *cgroup); /* see namespaces_fork() */
 bool cgroup_join(const struct cgroup *cgroup, struct error *error);
 struct cgroup_usage cgroup_read_usage(const struct cgroup *cgroup);
 void cgroup_remove(struct cgroup *cgroup);
-/* Removes the groups of launchers that were killed. It looks at `most` of our group's entries, each time from another one on. */
+/* Removes the groups of launchers that were killed. It looks at `most` of our group's entries, each time from
+ * another one on. */
 void cgroup_remove_abandoned(size_t most);

@@ -23,7 +23,8 @@ const char *shared_file_path(struct arena *arena, const char *name) {
 bool shared_file_write(struct arena *arena, const char *path, struct slice content) {
     struct error ignored;
     char *draft = arena_format(arena, "%s.XXXXXX", path);
-    int file = location_make_launcher_folder(path_parent(arena, path), &ignored) ? mkostemp(draft, O_CLOEXEC) : -1;
+    int file =
+        location_make_launcher_folder(path_parent(arena, path), &ignored) ? mkostemp(draft, O_CLOEXEC) : -1;
     if (file < 0)
         return false;
     bool is_written = descriptor_write(file, content) && fchmod(file, SHARED_MODE) == 0;
@@ -34,15 +35,17 @@ bool shared_file_write(struct arena *arena, const char *path, struct slice conte
     return false;
 }
 
-/* Another owner could change the file after it is compared. In root's sandbox all owners look alike here, but only
- * root can write that folder. */
+/* Another owner could change the file after it is compared. In root's sandbox all owners look alike here, but
+ * only root can write that folder. */
 struct shared_file shared_file_open(const char *path) {
     AUTO_CLOSE int file = path ? open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1;
     struct stat status;
-    if (file < 0 || fstat(file, &status) < 0 || status.st_mode != (S_IFREG | SHARED_MODE) || status.st_uid != geteuid())
+    if (file < 0 || fstat(file, &status) < 0 || status.st_mode != (S_IFREG | SHARED_MODE) ||
+        status.st_uid != geteuid())
         return SHARED_FILE_NONE;
     AUTO_CLOSE int tree = open_tree(file, "", AT_EMPTY_PATH | OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    struct mount_attr attributes = {.attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, .propagation = MS_PRIVATE};
+    struct mount_attr attributes = {.attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
+                                    .propagation = MS_PRIVATE};
     if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &attributes, sizeof attributes) < 0)
         return SHARED_FILE_NONE;
     return (struct shared_file){descriptor_take(&file), descriptor_take(&tree)};

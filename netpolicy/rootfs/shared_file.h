@@ -1,5 +1,6 @@
-/* A file that all of a user's sandboxes need, kept once in the state folder so that it takes memory once. It is never
- * trusted: each launch compares it with what it should hold, and makes its own copy if it differs. */
+/* A file that all of a user's sandboxes need, kept once in the state folder so that it takes memory once. It
+ * is never trusted: each launch compares it with what it should hold, and makes its own copy if it differs.
+ */
 #pragma once
 
 #include "base/memory.h"

@@ -20,7 +20,7 @@ struct plan {
     const char *authority; /* the proxy's CA as PEM, which a snapshot leaves out; only the launcher has it */
     struct work layer_on_disk; /* zeroed unless an image's writable layer has no limit */
     struct cgroup cgroup;
-    const char *cached_init; /* the path of the file that sandboxes share; NULL if this one cannot use it */
+    const char *cached_init;   /* the path of the file that sandboxes share; NULL if this one cannot use it */
     const char *shared_bundle; /* the same for the trust bundle */
     port_vector host_ports;
     port_vector published; /* the published ports, by their numbers inside */

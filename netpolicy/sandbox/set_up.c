@@ -148,7 +148,9 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
     plan->cached_init = plan_uses_gvisor(plan) ? NULL : init_file_cache_path(plan->arena);
     /* A private proxy has a CA of its own, and in an image the bundle can be changed. */
     if (launch->stay && launch->control && !plan->root.image)
-        plan->shared_bundle = shared_file_path(plan->arena, arena_format(plan->arena, "bundle-%04x", slice_stable_hash(slice_of(launch->control))));
+        plan->shared_bundle =
+            shared_file_path(plan->arena, arena_format(plan->arena, "bundle-%04x",
+                                                       slice_stable_hash(slice_of(launch->control))));
     vector_each (file, &spec->files)
         generated_files_add(plan->arena, &plan->root.files, file->path, slice_of(file->text));
     if (!plan->root.image)
