@@ -7,6 +7,7 @@ import socket
 import subprocess
 
 import pytest
+from support.gvisor import GVISOR, prepare_for_gvisor
 from support.site import CANNOT_RUN, NOT_FOUND, SECRET, SET_UP_FAILED, output_of
 from support.terminal import SHOW_NEW_SIZE, Keyboard
 from support.waiting import wait_for
@@ -15,11 +16,12 @@ WALLS = """grep -E '^(Uid|Gid|Groups|Cap|NoNewPrivs|Seccomp|Sig[BI])' /proc/self
 cat /proc/self/cgroup /proc/self/mountinfo; grep -v resident /proc/self/limits; env | sort; umask; pwd; ls /proc/self/fd
 """
 STUBBORN = "(setsid sh -c 'trap \"\" TERM; exec sleep 601' &); (sleep 602 &); echo on; sleep 603"
+NATIVE_ONLY = pytest.mark.parametrize("box", ["native"], indirect=True)
 
 
-@pytest.fixture
-def box(site):
-    return site.stay()
+@pytest.fixture(params=["native", pytest.param("gvisor", marks=pytest.mark.engine)])
+def box(site, request):
+    return prepare_for_gvisor(site).stay(*GVISOR) if request.param == "gvisor" else site.stay()
 
 
 def sleepers(site, box):
@@ -172,11 +174,13 @@ def test_many_run_at_once_each_with_its_own_result(site, box):
         (number, number) for number in range(40)]
 
 
+@NATIVE_ONLY
 def test_nothing_inside_can_end_the_sandbox_by_a_signal(site, box):
     site.exec(box, "for s in TERM INT HUP QUIT KILL; do kill -$s 1; done; kill -KILL -1")
     assert output_of(site.exec(box, "echo here")) == "here\n"
 
 
+@NATIVE_ONLY
 def test_a_second_shell_has_a_terminal_of_its_own(site, box):
     keyboard = Keyboard(site)
     keyboard.type(f"netpolicy exec --env PS1=in: {box} -- bash --norc --noediting\n", r"\n.*in:")
