@@ -32,8 +32,10 @@ enum control_type {
     CONTROL_ATTACH_SANDBOX, /* (id, profile) [tcp, udp] */
     CONTROL_ATTACH_NETWORK, /* (name) [tcp, udp] */
     CONTROL_WATCH,          /* (name): asks to be told of the refusals in that named network */
-    CONTROL_STARTED,        /* (name, command): not answered */
-    CONTROL_LIMIT_HIT,      /* (limit): not answered */
+    CONTROL_STARTED,   /* (name, command, program, exit code): not answered. The last two tell of an exec, and
+                          the code is empty as that begins. They come with no command, so a proxy that
+                          does not know them logs nothing. */
+    CONTROL_LIMIT_HIT, /* (limit): not answered */
     CONTROL_FINISH, /* (status, exit code): answered once every refusal and audit line so far has been sent */
 
     /* To the keeper, from a command. */
@@ -92,15 +94,16 @@ enum control_type {
     CONTROL_CANCEL_JOB, /* (serial) */
 
     /* From the keeper to the worker. */
-    CONTROL_POLICY,         /* (serial) [packed policy_source, upstream.ca] */
-    CONTROL_AUDIT_FILE,     /* [the log, opened anew] */
-    CONTROL_OPEN_COUNTS,    /* (its lane) [the counts of open requests] */
-    CONTROL_ADD_LISTENER,   /* (index in the policy) [tcp] */
-    CONTROL_LISTENER_TLS,   /* (index, certificates, key) */
-    CONTROL_ADD_METRICS,    /* [tcp] */
-    CONTROL_ADD_SANDBOX,    /* (name, profile) [tcp, udp] */
-    CONTROL_REMOVE_SANDBOX, /* (name) */
-    CONTROL_TOKENS,         /* (lines of "digest expiry profile"); an empty one ends the list */
+    CONTROL_POLICY,          /* (serial) [packed policy_source, upstream.ca] */
+    CONTROL_AUDIT_FILE,      /* [the log, opened anew] */
+    CONTROL_OPEN_COUNTS,     /* (its lane) [the counts of open requests] */
+    CONTROL_ADD_LISTENER,    /* (index in the policy) [tcp] */
+    CONTROL_LISTENER_TLS,    /* (index, certificates, key) */
+    CONTROL_ADD_METRICS,     /* [tcp] */
+    CONTROL_ADD_SANDBOX,     /* (name, profile) [tcp, udp] */
+    CONTROL_SANDBOX_ENTERED, /* (name) */
+    CONTROL_REMOVE_SANDBOX,  /* (name) */
+    CONTROL_TOKENS,          /* (lines of "digest expiry profile"); an empty one ends the list */
     CONTROL_SECRETS, /* (tenant or nothing, milliseconds to keep them, each name and value with a NUL behind
                         it, the serial under which they are masked) */
     CONTROL_SECRET_PERSONAL, /* (name): each sandbox and token has its own value of this secret */

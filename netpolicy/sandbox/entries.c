@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/wait.h>
@@ -16,6 +17,7 @@
 
 enum {
     EVENT_BATCH = 16,
+    PROXY_PATIENCE_MS = 100,
     LOG_SHARE = 16 * 1024, /* what one command is shown of the log */
 };
 
@@ -52,6 +54,29 @@ static void tell_init(const struct entries *entries, enum control_type type, con
     if (visit->serial)
         control_send(*entries->init, &(struct control_message){
                                          type, {control_format_number(&serial, visit->serial), detail}});
+}
+
+/* A proxy that has stalled must not stop the commands. */
+static bool tell_proxy(const struct entries *entries, const struct control_message *news) {
+    return *entries->proxy >= 0 &&
+           poll(&(struct pollfd){*entries->proxy, POLLOUT}, 1, PROXY_PATIENCE_MS) > 0 &&
+           control_send(*entries->proxy, news);
+}
+
+static bool tell_proxy_of(const struct entries *entries, const struct visit *visit, struct slice exit_code) {
+    return tell_proxy(
+        entries, &(struct control_message){CONTROL_STARTED, {[2] = slice_of(visit->program), exit_code}});
+}
+
+static void audit_ending(const struct entries *entries, const struct visit *visit,
+                         const struct result *result) {
+    struct control_number code;
+    for (enum amount limit = 0; limit < AMOUNT_COUNT; limit++)
+        if (result_has_hit(result, limit))
+            tell_proxy(entries,
+                       &(struct control_message){CONTROL_LIMIT_HIT, {slice_of(amount_infos[limit].key)}});
+    if (!tell_proxy_of(entries, visit, control_format_number(&code, (uint64_t)result->exit_code)))
+        log_line("a command is missing from the audit log, since the proxy was stopped or stalled");
 }
 
 static void end_visit(struct entries *entries, struct visit *visit) {
@@ -123,6 +148,8 @@ static bool execute(struct entries *entries, struct visit *visit, const struct c
     request.has_terminal = slice_to_struct(message->fields[3], &request.terminal, sizeof request.terminal);
     if (!check_command(entries, visit, message->descriptors[0], request.word_count, error))
         return false;
+    if (!entries->is_known_to_proxy)
+        entries->is_known_to_proxy = tell_proxy_of(entries, visit, SLICE(""));
     struct control_message order = *message;
     order.type = CONTROL_START_JOB;
     order.fields[0] = SLICE_OF_STRUCT(request);
@@ -223,6 +250,7 @@ static void report_ending(struct entries *entries, struct visit *visit, struct j
                  &(struct control_message){
                      CONTROL_ENDED, {buffer_slice(&numbers), buffer_slice(&lines)}, {file}, file >= 0});
     visit->serial = 0;
+    audit_ending(entries, visit, &result);
 }
 
 static void note_end(struct entries *entries, struct visit *visit, const struct control_message *news) {

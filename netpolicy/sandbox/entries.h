@@ -21,6 +21,7 @@ struct entries {
     const char *description; /* JSON */
     struct log *log;
     const int *init;  /* the socket to it, or -1 */
+    const int *proxy; /* likewise */
     uint64_t idle_ms; /* 0 for no limit */
 
     int watcher; /* becomes readable when entries_handle() has work */
@@ -28,6 +29,7 @@ struct entries {
     size_t visit_count;
     uint64_t last_serial;
     uint64_t idle_since;
+    bool is_known_to_proxy; /* it has been told that the sandbox is entered */
 };
 
 bool entries_open(struct entries *entries, struct error *error);

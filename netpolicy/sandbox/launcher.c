@@ -126,6 +126,7 @@ static void supervise(struct launcher *launcher) {
             continue;
         bool was_away = launcher->attachment.proxy < 0;
         attachment_handle(&launcher->attachment, watched + WATCH_ATTACHMENT);
+        launcher->entries.is_known_to_proxy &= !was_away;
         if (was_away)
             tell_proxy(launcher,
                        &(struct control_message){CONTROL_STARTED, {slice_of(launcher->launch->name)}});
@@ -245,7 +246,8 @@ static bool open_entries(struct launcher *launcher, struct error *error) {
                                          .id = launcher->result->id,
                                          .description = description_make(launcher),
                                          .log = stay ? &stay->log : &none,
-                                         .init = &launcher->inside};
+                                         .init = &launcher->inside,
+                                         .proxy = &launcher->attachment.proxy};
     if (stay)
         launcher->entries.idle_ms = settings->amounts[AMOUNT_IDLE] || stay->is_tied
                                         ? limits_get(settings, AMOUNT_IDLE)

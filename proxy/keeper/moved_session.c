@@ -11,12 +11,13 @@ enum {
     HAS_STARTED = 4,
     AWAITS_ANSWER = 8,
     AWAITS_STATUS = 16,
+    IS_ENTERED = 32,
 };
 
 static unsigned flags_of(const struct session *session) {
     return (session->is_network ? IS_NETWORK : 0) | (session->hears_refusals ? HEARS_REFUSALS : 0) |
            (session_has_started(session) ? HAS_STARTED : 0) | (session->awaited_serial ? AWAITS_ANSWER : 0) |
-           (session->counts ? AWAITS_STATUS : 0);
+           (session->counts ? AWAITS_STATUS : 0) | (session->is_entered ? IS_ENTERED : 0);
 }
 
 void moved_session_send(struct session *session, struct channel *successor) {
@@ -74,6 +75,7 @@ void moved_session_receive(struct keeper *keeper, struct control_message *messag
     session->attached = (time_t)attached;
     session->is_network = flags & IS_NETWORK;
     session->hears_refusals = flags & HEARS_REFUSALS;
+    session->is_entered = flags & IS_ENTERED;
     if (flags & HAS_STARTED)
         strcpy(session->status, "lost");
     for (size_t i = 1; i < message->descriptor_count; i++)

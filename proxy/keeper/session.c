@@ -17,12 +17,25 @@ struct session *session_find(struct keeper *keeper, struct slice name) {
     return NULL;
 }
 
+static void announce_entry(const struct session *session) {
+    supervisor_broadcast(session->keeper,
+                         &(struct control_message){CONTROL_SANDBOX_ENTERED, {slice_of(session->sandbox)}});
+}
+
 void session_announce(const struct session *session) {
     supervisor_broadcast(session->keeper,
                          &(struct control_message){CONTROL_ADD_SANDBOX,
                                                    {slice_of(session->sandbox), slice_of(session->profile)},
                                                    .descriptors = {session->sockets[0], session->sockets[1]},
                                                    .descriptor_count = 2});
+    if (session->is_entered)
+        announce_entry(session);
+}
+
+void session_note_entry(struct session *session) {
+    if (!session->is_entered)
+        announce_entry(session);
+    session->is_entered = true;
 }
 
 void session_update_guarded_paths(const struct session *session) {

@@ -22,6 +22,7 @@ struct session {
     char label[NETWORK_NAME_LIMIT + 1];
     bool is_network;
     bool hears_refusals;
+    bool is_entered;                /* `netpolicy exec` has run a command in its sandbox */
     uint64_t spec_serial;           /* the config_serial of its spec; 0 if another proxy sent that */
     int sockets[2];                 /* the sandbox's TCP and UDP sockets, or -1 */
     struct event *first_traffic[2]; /* they wake a private proxy's worker */
@@ -53,6 +54,8 @@ static inline bool session_has_started(const struct session *session) {
 struct session *session_find(struct keeper *keeper, struct slice sandbox);
 /* Gives the worker the session's sandbox and its sockets. */
 void session_announce(const struct session *session);
+/* Tells the worker, once, that the sandbox has been entered. */
+void session_note_entry(struct session *session);
 /* Sends the guarded paths to the launcher of a started sandbox, unless its spec came from the current config.
  */
 void session_update_guarded_paths(const struct session *session);

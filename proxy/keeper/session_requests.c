@@ -66,12 +66,24 @@ static bool attach(struct session *session, struct control_message *message, str
     return true;
 }
 
+static void note_exec(struct session *session, struct slice program, struct slice exit_code) {
+    struct control_number digits;
+    uint64_t code = 0;
+    session_note_entry(session);
+    if (slice_to_number(exit_code, UINT8_MAX, &code))
+        session_audit(
+            session, "exec", (struct event_detail){"command", program},
+            (struct event_detail){"exit_code", control_format_number(&digits, code), .is_number = true});
+}
+
 /* Handles the messages that get no answer. Returns false for any other. */
 static bool take_report(struct session *session, const struct control_message *message) {
     struct control_number user;
     if (!session->sandbox[0])
         return false;
-    if (message->type == CONTROL_STARTED) {
+    if (message->type == CONTROL_STARTED && (message->fields[2].length || message->fields[3].length)) {
+        note_exec(session, message->fields[2], message->fields[3]);
+    } else if (message->type == CONTROL_STARTED) {
         if (slice_is_word(message->fields[0], "-_."))
             slice_to_string(message->fields[0], session->label, sizeof session->label);
         strcpy(session->status, "lost");

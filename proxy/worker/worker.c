@@ -82,6 +82,9 @@ static void obey(struct control_message *message) {
     case CONTROL_ADD_SANDBOX:
         listeners_add_sandbox(message);
         break;
+    case CONTROL_SANDBOX_ENTERED:
+        tenants_note_entry(message->fields[0]);
+        break;
     case CONTROL_REMOVE_SANDBOX:
         listeners_remove_sandbox(message->fields[0]);
         break;

@@ -214,7 +214,8 @@ def test_unread_streams_are_ended_at_the_budget_and_others_go_on(site, origin):
     while "over_budget" not in (site.folder / "audit.jsonl").read_text():
         assert len(idle_peers) < 40
         idle_peers.append(near := connect({Setting.INITIAL_WINDOW_SIZE: 0}))
-        for stream in [ask_for(near, 200000) for _ in range(100)]:
+        near.head(ask_for(near, 200000))  # so stream 1 has stalled for longest
+        for stream in [ask_for(near, 200000) for _ in range(99)]:
             near.head(stream)
     assert len(idle_peers) > 3 and "over_budget" in errors(site)
     reader = connect()

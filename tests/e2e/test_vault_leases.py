@@ -78,6 +78,19 @@ def test_a_private_proxy_revokes_however_the_launcher_ends(any_site, origin, con
     wait_for(lambda: value not in consul, 2)
 
 
+@pytest.mark.parametrize("end", ["idle", "kill"])
+def test_a_staying_sandbox_keeps_one_lease_until_it_ends(site, origin, consul, end):
+    use(site)
+    box = site.stay("--idle", "1s" if end == "idle" else "1m")
+    for _ in range(2):
+        assert site.exec_json(box, f"curl -so /dev/null https://{HOST}/")["exit_code"] == 0
+    value, = {request.header("Authorization").removeprefix("Bearer ") for request in origin.requests}
+    assert value in consul
+    if end == "kill":
+        assert site.run("netpolicy", "kill", box).returncode == 0
+    wait_for(lambda: value not in consul, 4)
+
+
 def test_a_token_has_its_own_until_it_is_revoked_or_expires(site, origin, consul):
     use(site, listen=None)
     proxy = site.serve()

@@ -7,7 +7,9 @@
 #include "proxy/worker/exchange/state.h"
 
 enum {
-    NOTE_SUBJECT_LIMIT = 300
+    NOTE_SUBJECT_LIMIT = 300,
+    REPEATED_NOTE_US = 5000,
+    REPEATED_NOTE_BURST = 1000,
 };
 
 /* The detail of these refusals is an internal address, which the operator may learn and the sandbox may not.
@@ -16,12 +18,19 @@ static bool is_about_an_address(enum reason reason) {
     return reason >= REASON_NON_PUBLIC_ADDRESS && reason <= REASON_PLAINTEXT_SECRET;
 }
 
+/* In a sandbox that is entered, what the log folds as a repeat may be news to another command. */
+static bool may_note_repeat(struct tenant *tenant) {
+    return tenant->is_entered && bucket_take(&tenant->repeated_notes, REPEATED_NOTE_US,
+                                             (uint64_t)REPEATED_NOTE_BURST * REPEATED_NOTE_US);
+}
+
 void refusal_record(struct tenant *tenant, struct attempt *attempt, enum reason reason, const char *detail) {
     attempt->sandbox = tenant->name;
     attempt->allowance = &tenant->refusal_bytes;
     tenant->counts.denied++;
     counter_add(COUNTER_DECISIONS + reason, 1);
-    if (!audit_decision(attempt, reason, detail) || tenant->access != ACCESS_SANDBOX)
+    bool is_new = audit_decision(attempt, reason, detail);
+    if (tenant->access != ACCESS_SANDBOX || !(is_new || may_note_repeat(tenant)))
         return;
     AUTO_BUFFER struct buffer what = {0};
     AUTO_ADVICE struct advice advice = {0};

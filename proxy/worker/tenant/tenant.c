@@ -72,3 +72,11 @@ void tenants_report_counts(struct slice serial) {
                                                        {serial, slice_of(tenant->name), slice_of(counts)}});
     }
 }
+
+void tenants_note_entry(struct slice sandbox) {
+    list_each (link, &tenants) {
+        struct tenant *tenant = CONTAINER_OF(link, struct tenant, link);
+        tenant->is_entered |=
+            tenant->access == ACCESS_SANDBOX && slice_equals(sandbox, slice_of(tenant->name));
+    }
+}

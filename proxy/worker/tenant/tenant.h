@@ -18,12 +18,14 @@ struct tenant {
     const struct profile *profile; /* one that the policy no longer has allows nothing */
     enum access access;
     bool is_ended;
+    bool is_entered;  /* a sandbox in which `netpolicy exec` has run a command */
     uint64_t expires; /* for a token: seconds since 1970 */
     struct pool pool;
     struct budget *budget; /* of its streams */
     struct turnstile handshakes;
     struct bucket new_leaves;
     struct bucket refusal_bytes;
+    struct bucket repeated_notes;
     struct list strangers; /* for ACCESS_NONE: the connections that have shown no token, oldest first */
     struct list exchanges;
     struct table learned;
@@ -44,4 +46,5 @@ bool tenant_is_valid(const struct tenant *tenant);
 
 /* Gives each tenant its profile in worker_policy(), and calls `then` for it. */
 void tenants_choose_profiles(void (*then)(struct tenant *tenant));
+void tenants_note_entry(struct slice sandbox);
 void tenants_report_counts(struct slice serial);
