@@ -31,7 +31,7 @@ def pytest_sessionstart(session):
 @pytest.hookimpl(tryfirst=True)  # before -m reads the markers
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"vault", "debian_image"} & set(item.fixturenames):
+        if {"vault", "npm_packages", "debian_image"} & set(item.fixturenames):
             item.add_marker("engine")
 
 
@@ -105,6 +105,15 @@ def other_git():
     (LAB / "git").mkdir()
     subprocess.run(["mount", "--bind", installed, LAB / "git"], check=True)
     return LAB / "git"
+
+
+@pytest.fixture(scope="session")
+def npm_packages():
+    """A node_modules with the packages of tests/npm, where every user can reach it."""
+    installed, folder = Path(__file__).parents[2] / "build/npm/node_modules", LAB / "npm/node_modules"
+    folder.mkdir(parents=True)
+    subprocess.run(["mount", "--bind", "-o", "ro", installed, folder], check=True)
+    return folder
 
 
 def open_site(pki, as_root):
