@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/landlock.h"
 #include "base/system.h"
+#include "init/builtin_table.h"
 #include "init/members.h"
 
 #include <errno.h>
@@ -89,11 +90,10 @@ static void become_command(const struct job *job) {
         return;
     if (job->working_directory)
         enter_folder(job->working_directory);
-    close_range(JOB_STREAM_COUNT, ~0U,
-                0); /* for a command that is built in, which no exec parts from init's */
-    /* The probe runs with no exec, since sandbox.commands may forbid that. */
-    if (strcmp(job->words[0], PROBE_COMMAND) == 0)
-        probe_run(job->words + 1);
+    /* No exec parts a built-in command from init's descriptors. */
+    if (close_range(JOB_STREAM_COUNT, ~0U, 0) < 0)
+        return;
+    builtin_run(job->words);
     execvp(job->words[0], job->words);
 }
 
