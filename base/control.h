@@ -74,9 +74,9 @@ enum control_type {
                          [the words and then the assignments, the streams that are not the terminal] */
     CONTROL_TERMINAL, /* [its master] */
     CONTROL_SIGNAL,   /* (number) */
-    CONTROL_ENDED, /* (the numbers of door_pack_ending(), lines for the user) [refusals, if there are any] */
-    CONTROL_DISCARD,    /* [pipes that a process in the background may still write]: passed on to init */
-    CONTROL_TAKE_LOG,   /* answered by CONTROL_DONE (how much has been shown) [the log, if it has one] */
+    CONTROL_ENDED,    /* (door_pack_ending(), lines for the user, any failure) [refusals, if there are any] */
+    CONTROL_DISCARD,  /* [pipes that a process in the background may still write]: passed on to init */
+    CONTROL_TAKE_LOG, /* answered by CONTROL_DONE (how much has been shown) [the log, if it has one] */
     CONTROL_TAKE_LAYER, /* answered by CONTROL_DONE (image's digest, CA certificate, struct image_ids) [the
                            writable layer] */
 

@@ -102,10 +102,23 @@ void execution_signal(const struct execution *execution, int number) {
                                       CONTROL_SIGNAL, {control_format_number(&digits, (uint64_t)number)}});
 }
 
+void execution_cancel(const struct execution *execution) {
+    control_send(execution->door, &(struct control_message){CONTROL_CANCEL_JOB});
+}
+
+void execution_fail(struct execution *execution, int exit_code, const char *reason) {
+    execution->has_ended = true;
+    execution->result.exit_code = exit_code;
+    execution->failure = arena_format(&execution->arena, "%s", reason);
+    log_append(&execution->lines, "%s", reason);
+}
+
 static void take_ending(struct execution *execution, const struct control_message *ending) {
     AUTO_BUFFER struct buffer refusals = {0};
     door_unpack_ending(ending->fields[0], &execution->result);
     buffer_append(&execution->lines, ending->fields[1]);
+    if (ending->fields[2].length)
+        execution->failure = arena_copy(&execution->arena, ending->fields[2].data, ending->fields[2].length);
     if (ending->descriptor_count && descriptor_read_whole(ending->descriptors[0], &refusals))
         summary_unpack(&execution->result.refusals, buffer_slice(&refusals));
 }
@@ -115,8 +128,8 @@ void execution_hear(struct execution *execution) {
     struct control_message message;
     struct error error;
     if (!control_hear(execution->door, SANDBOX, &storage, &message, &error)) {
-        execution->result.exit_code = errno == ECONNRESET ? exit_status_of(SIGKILL) : EXIT_SETUP_FAILED;
-        log_append(&execution->lines, "%s", error.text);
+        execution_fail(execution, errno == ECONNRESET ? exit_status_of(SIGKILL) : EXIT_SETUP_FAILED,
+                       error.text);
         message.type = CONTROL_FAILED;
     }
     if (message.type == CONTROL_TERMINAL && message.descriptor_count)
@@ -132,6 +145,15 @@ void execution_discard(const struct execution *execution, int reading_end) {
     struct pollfd watched = {reading_end, 0};
     if (reading_end >= 0 && poll(&watched, 1, 0) == 0)
         control_send(execution->door, &(struct control_message){CONTROL_DISCARD, {{0}}, {reading_end}, 1});
+}
+
+void execution_collect(struct execution *execution, struct streams *streams) {
+    struct result *result = &execution->result;
+    streams_drain(streams);
+    execution_discard(execution, streams->outside[STDOUT_FILENO]);
+    execution_discard(execution, streams->outside[STDERR_FILENO]);
+    result_take_streams(result, streams);
+    result_explain_limits(result, streams->is_captured, &execution->lines);
 }
 
 void execution_close(struct execution *execution) {

@@ -20,6 +20,7 @@ struct execution {
     bool has_ended;
     struct result result; /* without output, which is the caller's to gather */
     struct buffer lines;  /* for the user, such as why the command could not start */
+    const char *failure;  /* why it was not started, or was cut short by the sandbox's end; else NULL */
 };
 
 struct execution_request {
@@ -38,6 +39,10 @@ bool execution_open(struct execution *execution, const char *id_or_name, struct 
 bool execution_start(struct execution *execution, const struct execution_request *request,
                      struct error *error);
 void execution_signal(const struct execution *execution, int number);
+/* Ends all of the command's processes. Its end is then heard as any other. */
+void execution_cancel(const struct execution *execution);
+/* Counts as the command's end, for this reason. */
+void execution_fail(struct execution *execution, int exit_code, const char *reason);
 /* Takes the launcher's next message. A refusal to start and a sandbox that is gone both count as an end, with
  * an exit code and a line that says why. */
 void execution_hear(struct execution *execution);
@@ -45,5 +50,8 @@ void execution_hear(struct execution *execution);
  * been read. If a process in the background can still write to the pipe, the sandbox takes over the reading.
  */
 void execution_discard(const struct execution *execution, int reading_end);
+/* Once the command has ended: drains and closes its streams as described above, and completes `result` and
+ * `lines`. */
+void execution_collect(struct execution *execution, struct streams *streams);
 /* If the command is still running, this ends all of its processes. */
 void execution_close(struct execution *execution);

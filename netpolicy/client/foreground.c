@@ -66,11 +66,7 @@ static void collect(struct foreground *foreground) {
     struct result *result = &execution->result;
     result->is_interrupted &= result->exit_code == exit_status_of(SIGINT);
     terminal_close(&foreground->terminal);
-    streams_drain(streams);
-    execution_discard(execution, streams->outside[STDOUT_FILENO]);
-    execution_discard(execution, streams->outside[STDERR_FILENO]);
-    result_take_streams(result, streams);
-    result_explain_limits(result, streams->is_captured, &execution->lines);
+    execution_collect(execution, streams);
     result_say(result, streams->is_captured, buffer_slice(&execution->lines));
 }
 

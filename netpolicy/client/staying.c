@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    SHOW_EVERY_MS = 50
+    END_TIMEOUT_MS = 3 * SECONDS
 };
 
 /* It keeps none of the caller's descriptors, or `$(netpolicy start)` would wait for the sandbox's end. Until
@@ -47,18 +47,19 @@ _Noreturn static void become_launcher(struct launch *launch, struct stay *stay, 
     _exit(EXIT_SETUP_FAILED);
 }
 
-static bool await_readiness(struct staying *staying, struct arena *arena, int launcher, struct error *error) {
+bool staying_await(struct staying *staying, struct error *error) {
+    AUTO_CLOSE int launcher = descriptor_take(&staying->news);
     AUTO_BUFFER struct buffer storage = {0};
     AUTO_BUFFER struct buffer lines = {0};
     struct control_message ready;
-    while (poll(&(struct pollfd){launcher, POLLIN}, 1, SHOW_EVERY_MS) <= 0)
+    while (poll(&(struct pollfd){launcher, POLLIN}, 1, STAYING_SHOW_EVERY_MS) <= 0)
         log_show(&staying->log);
     uint64_t written = UINT64_MAX;
     bool is_ready = control_hear(launcher, "the launcher", &storage, &ready, error) &&
                     slice_to_string(ready.fields[0], staying->id, sizeof staying->id) &&
                     slice_to_number(ready.fields[2], UINT64_MAX, &written);
     if (is_ready)
-        staying->description = arena_copy(arena, ready.fields[1].data, ready.fields[1].length);
+        staying->description = arena_copy(staying->arena, ready.fields[1].data, ready.fields[1].length);
     else
         process_wait(staying->launcher);
     if (written > staying->log.shown)
@@ -67,11 +68,11 @@ static bool await_readiness(struct staying *staying, struct arena *arena, int la
     return is_ready;
 }
 
-bool staying_start(struct staying *staying, struct launch *launch, bool is_tied, staying_launch *run,
+bool staying_begin(struct staying *staying, struct launch *launch, bool is_tied, staying_launch *run,
                    void *context, struct error *error) {
     int pair[2];
     pid_t caller = getpid();
-    *staying = (struct staying){0};
+    *staying = (struct staying){.arena = launch->arena, .news = -1};
     signal(SIGCHLD, SIG_DFL);
     if (!log_open(&staying->log, error) || !control_pair(pair, error))
         return false;
@@ -83,16 +84,41 @@ bool staying_start(struct staying *staying, struct launch *launch, bool is_tied,
     close(pair[1]);
     if (staying->launcher < 0)
         return fail(error, "cannot start a launcher: %m");
-    return await_readiness(staying, launch->arena, launcher, error);
+    staying->news = descriptor_take(&launcher);
+    return true;
 }
 
 void staying_end(struct staying *staying, struct buffer *lines) {
     AUTO_CLOSE int door = door_knock(staying->id);
+    descriptor_close(&staying->news);
     log_take_over(door, &staying->log);
     kill(staying->launcher, SIGNAL_TO_KILL);
     process_wait(staying->launcher);
     log_take(&staying->log, SIZE_MAX, lines);
     descriptor_close(&staying->log.file);
+}
+
+/* Asks the launcher to end its sandbox. A launcher that does not respond is killed, and the sandbox dies with
+ * it. */
+static bool end_sandbox(const struct registration *sandbox) {
+    pid_t pid = 0;
+    AUTO_CLOSE int connection = registry_connect(sandbox, &pid);
+    AUTO_CLOSE int launcher = connection >= 0 && pid > 0 ? process_open(pid) : -1;
+    if (!process_signal(launcher, SIGNAL_TO_KILL))
+        return false;
+    process_signal(launcher, SIGCONT);
+    return process_await_end(launcher, END_TIMEOUT_MS) ||
+           (process_signal(launcher, SIGKILL) && process_await_end(launcher, END_TIMEOUT_MS));
+}
+
+bool staying_kill(const struct registration *sandbox, struct buffer *lines) {
+    struct log log = {.file = -1};
+    AUTO_CLOSE int door = door_knock(sandbox->id);
+    log_take_over(door, &log);
+    bool has_ended = end_sandbox(sandbox);
+    log_take(&log, SIZE_MAX, lines);
+    descriptor_close(&log.file);
+    return has_ended;
 }
 
 bool staying_explain_absence(const char *id_or_name, struct error *error) {

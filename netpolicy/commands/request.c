@@ -203,9 +203,9 @@ bool request_run(struct request *request, struct result *result, struct error *e
 }
 
 /* The policy is read first, since it may come through a descriptor that the launcher does not keep. */
-bool request_start(struct request *request, bool is_tied, struct staying *staying, struct error *error) {
+bool request_begin(struct request *request, bool is_tied, struct staying *staying, struct error *error) {
     return read_policy(request, error) &&
-           staying_start(staying, &request->launch, is_tied, register_and_launch, request, error);
+           staying_begin(staying, &request->launch, is_tied, register_and_launch, request, error);
 }
 
 int request_conclude(struct result *result, const struct error *failure, bool is_json, bool fails_on_deny,

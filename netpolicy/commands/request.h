@@ -48,8 +48,8 @@ void request_parse_staying(struct invocation *invocation, struct request *reques
                            const struct flag *own_flags);
 /* False if set-up failed. The caller frees the result either way. */
 bool request_run(struct request *request, struct result *result, struct error *error);
-/* As staying_start(). */
-bool request_start(struct request *request, bool is_tied, struct staying *staying, struct error *error);
+/* As staying_begin(). */
+bool request_begin(struct request *request, bool is_tied, struct staying *staying, struct error *error);
 /* Prints how a command ended, and returns our exit status. `failure` is NULL if the command ran. */
 int request_conclude(struct result *result, const struct error *failure, bool is_json, bool fails_on_deny,
                      bool has_private_proxy);

@@ -11,7 +11,7 @@ static int run(struct invocation *invocation) {
     struct error error;
     request_parse_staying(invocation, &request, NULL);
     log_show_left(NULL);
-    if (!request_start(&request, false, &staying, &error))
+    if (!request_begin(&request, false, &staying, &error) || !staying_await(&staying, &error))
         return error_report(false, &error, EXIT_SETUP_FAILED);
     puts(request.launch.captures_output ? staying.description : staying.id);
     return EXIT_SUCCESS;

@@ -7,6 +7,7 @@
  *   CONTROL_EXECUTE          -->
  *                            <--  CONTROL_TERMINAL, if it asked for one
  *   CONTROL_SIGNAL, any time -->
+ *   CONTROL_CANCEL_JOB, too  -->
  *                            <--  CONTROL_ENDED
  *   CONTROL_DISCARD, perhaps -->
  *

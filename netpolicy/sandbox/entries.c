@@ -190,6 +190,8 @@ static bool obey(struct entries *entries, struct visit *visit, const struct cont
         return hand_over_layer(entries, visit, error);
     if (message->type == CONTROL_SIGNAL)
         tell_init(entries, CONTROL_SIGNAL_JOB, visit, message->fields[0]);
+    else if (message->type == CONTROL_CANCEL_JOB)
+        tell_init(entries, CONTROL_CANCEL_JOB, visit, SLICE(""));
     else if (message->type == CONTROL_DISCARD)
         control_send(*entries->init, message);
     else if (message->type == CONTROL_TAKE_LOG)
@@ -226,7 +228,7 @@ void entries_handle(struct entries *entries) {
 }
 
 static void report_ending(struct entries *entries, struct visit *visit, struct job_ending ending,
-                          const char *remark) {
+                          const char *remark, bool is_failure) {
     AUTO_BUFFER struct buffer numbers = {0};
     AUTO_BUFFER struct buffer lines = {0};
     AUTO_BUFFER struct buffer refusals = {0};
@@ -246,9 +248,11 @@ static void report_ending(struct entries *entries, struct visit *visit, struct j
         log_append(&lines, "%s", remark);
     summary_pack(&visit->refusals, &refusals);
     AUTO_CLOSE int file = buffer_length(&refusals) ? descriptor_holding(buffer_slice(&refusals)) : -1;
-    control_send(visit->socket,
-                 &(struct control_message){
-                     CONTROL_ENDED, {buffer_slice(&numbers), buffer_slice(&lines)}, {file}, file >= 0});
+    control_send(visit->socket, &(struct control_message){CONTROL_ENDED,
+                                                          {buffer_slice(&numbers), buffer_slice(&lines),
+                                                           slice_of(is_failure ? remark : NULL)},
+                                                          {file},
+                                                          file >= 0});
     visit->serial = 0;
     audit_ending(entries, visit, &result);
 }
@@ -262,7 +266,7 @@ static void note_end(struct entries *entries, struct visit *visit, const struct 
     const char *remark = failure.length ? arena_copy(&arena, failure.data, failure.length) : NULL;
     if (ending.exit_status == EXIT_NOT_FOUND && !entries->plan->root.image)
         remark = programs_advise(&arena, &entries->plan->mounts, visit->program);
-    report_ending(entries, visit, ending, remark);
+    report_ending(entries, visit, ending, remark, failure.length > 0);
 }
 
 void entries_hear_init(struct entries *entries, const struct control_message *news) {
@@ -303,7 +307,8 @@ void entries_close(struct entries *entries, const struct result *ending) {
                                    ending->has_timed_out};
     list_each (link, &entries->visits) {
         if (visit_of(link)->serial)
-            report_ending(entries, visit_of(link), cut_short, "the sandbox ended while the command ran");
+            report_ending(entries, visit_of(link), cut_short, "the sandbox ended while the command ran",
+                          true);
         end_visit(entries, visit_of(link));
     }
     descriptor_close(&entries->watcher);

@@ -65,20 +65,24 @@ static void write_refusals(struct json_writer *json, const struct summary *refus
     json_end_array(json);
 }
 
+void result_write_ending(struct json_writer *json, const struct result *result) {
+    json_write_string(JSON_KEY(json, "status"), result_status(result));
+    json_write_signed(JSON_KEY(json, "exit_code"), result->exit_code);
+    json_write_boolean(JSON_KEY(json, "truncated"), result->is_truncated);
+    json_write_number(JSON_KEY(json, "duration_ms"), result->duration_ms);
+    json_write_number(JSON_KEY(json, "cpu_ms"), result->cpu_ms);
+    json_write_number(JSON_KEY(json, "memory_peak_bytes"), result->usage.memory_peak);
+    write_refusals(JSON_KEY(json, "denied"), &result->refusals);
+}
+
 static void print_json(const struct result *result) {
     AUTO_BUFFER struct buffer out = {0};
     struct json_writer json = {&out};
     json_begin_object(&json);
     json_write_string(JSON_KEY(&json, "id"), result->id);
-    json_write_string(JSON_KEY(&json, "status"), result_status(result));
-    json_write_signed(JSON_KEY(&json, "exit_code"), result->exit_code);
+    result_write_ending(&json, result);
     json_write_text(JSON_KEY(&json, "stdout"), buffer_slice(&result->output[STDOUT_FILENO]));
     json_write_text(JSON_KEY(&json, "stderr"), buffer_slice(&result->output[STDERR_FILENO]));
-    json_write_boolean(JSON_KEY(&json, "truncated"), result->is_truncated);
-    json_write_number(JSON_KEY(&json, "duration_ms"), result->duration_ms);
-    json_write_number(JSON_KEY(&json, "cpu_ms"), result->cpu_ms);
-    json_write_number(JSON_KEY(&json, "memory_peak_bytes"), result->usage.memory_peak);
-    write_refusals(JSON_KEY(&json, "denied"), &result->refusals);
     notices_write_json(JSON_KEY(&json, "notices"), &result->notices);
     copy_report_write_json(JSON_KEY(&json, "copy"), &result->copy);
     json_end_object(&json);

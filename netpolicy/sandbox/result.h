@@ -1,6 +1,7 @@
 /* How a run ended, for the caller, for --json and for the audit log. */
 #pragma once
 
+#include "base/json_writer.h"
 #include "netpolicy/copy/report.h"
 #include "netpolicy/limits/cgroup.h"
 #include "netpolicy/records/notices.h"
@@ -34,6 +35,8 @@ void result_say(struct result *result, bool is_captured, struct slice lines);
 void result_explain_limits(const struct result *result, bool is_captured, struct buffer *lines);
 /* Moves the captured output into the result. A command that succeeded has failed if its output was lost. */
 void result_take_streams(struct result *result, struct streams *streams);
+/* The members of a JSON object that say how the command ended, without its output. */
+void result_write_ending(struct json_writer *json, const struct result *result);
 /* Prints it as JSON, or else the refusals and notices. A private proxy takes flags, so the advice differs. */
 void result_print(const struct result *result, bool is_json, bool has_private_proxy);
 void result_free(struct result *result);

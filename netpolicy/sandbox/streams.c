@@ -74,6 +74,13 @@ bool streams_open(struct streams *streams, bool for_another_user, struct error *
     return true;
 }
 
+bool streams_open_pipes(struct streams *streams, struct error *error) {
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        if (!open_pipe(streams, stream) || fchmod(streams->inside[stream], 0666) < 0)
+            return fail(error, "cannot make a pipe for the command: %m");
+    return true;
+}
+
 bool streams_adopt(const struct streams *streams, struct error *error) {
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         if (streams->inside[stream] >= 0 && dup2(streams->inside[stream], stream) < 0)

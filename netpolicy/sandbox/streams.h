@@ -38,6 +38,8 @@ struct streams {
 void streams_plan(struct streams *streams, bool is_captured, uint64_t most_output);
 /* `for_another_user`: the sandbox does not run as the caller. */
 bool streams_open(struct streams *streams, bool for_another_user, struct error *error);
+/* A new pipe for each stream, whatever ours are. The caller writes the input itself. */
+bool streams_open_pipes(struct streams *streams, struct error *error);
 /* In the sandbox's first process. */
 bool streams_adopt(const struct streams *streams, struct error *error);
 

@@ -71,7 +71,7 @@ void summary_add_packets(struct summary *summary, const struct nftables_state *f
     add_packets(summary, firewall->other_packets, "of neither TCP nor DNS");
 }
 
-static void append_remedy(const struct refusal *refusal, bool can_take_flags, struct buffer *out) {
+void summary_append_remedy(const struct refusal *refusal, bool can_take_flags, struct buffer *out) {
     buffer_append(out,
                   can_take_flags ? SLICE("; to allow it: ") : SLICE("; to allow it, add under `allow`: "));
     if (refusal->preset)
@@ -92,7 +92,7 @@ void summary_print(const struct summary *summary, bool can_take_flags) {
         has_guessed |= refusal->rule[0] && strncmp(refusal->what, "dns:", strlen("dns:")) == 0;
         AUTO_BUFFER struct buffer remedy = {0};
         if (refusal->rule[0])
-            append_remedy(refusal, can_take_flags, &remedy);
+            summary_append_remedy(refusal, can_take_flags, &remedy);
         log_line("refused %s: %s%s", refusal->what, refusal->why, buffer_string(&remedy));
     }
     if (summary->has_more)

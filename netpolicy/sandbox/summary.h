@@ -27,4 +27,6 @@ void summary_unpack(struct summary *summary, struct slice packed);
 void summary_add_packets(struct summary *summary, const struct nftables_state *firewall);
 /* A private proxy takes flags; a shared one obeys only its policy. */
 void summary_print(const struct summary *summary, bool can_take_flags);
+/* Appends "; to allow it: ...", for a refusal that has a rule. */
+void summary_append_remedy(const struct refusal *refusal, bool can_take_flags, struct buffer *out);
 void summary_free(struct summary *summary);
