@@ -22,7 +22,8 @@ static void describe_keys(struct arena *arena, const struct preset *preset,
 
 static void add_host(struct arena *arena, const char *url, string_vector *hosts) {
     struct slice rest = slice_of(url);
-    slice_take_prefix(&rest, SLICE("https://"));
+    if (!slice_take_prefix(&rest, SLICE("https://")))
+        slice_take_prefix(&rest, SLICE("http://"));
     struct slice host = slice_take_until(&rest, '/');
     vector_each (known, hosts)
         if (slice_equals(host, slice_of(*known)))
@@ -98,6 +99,7 @@ struct preset_description preset_describe(struct arena *arena, const struct pres
         .about = preset->about,
         .is_public = preset->is_public,
         .mirror_tool = preset->mirrors,
+        .with_image = preset->with_image,
         .each = preset->each,
         .withheld_fields = preset->withheld_fields,
         .has_aws_limits = preset_signs_for_aws(preset),

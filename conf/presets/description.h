@@ -23,6 +23,7 @@ struct preset_description {
     VECTOR(struct described_key) keys; /* alternatives, in the order in which they are tried */
     bool is_public;                    /* without a key it still allows reading */
     const char *mirror_tool;           /* the tool whose settings give {mirror}, or NULL */
+    string_vector with_image;          /* the presets that it includes for an image */
     string_vector each;                /* the values of {each} */
     string_vector hosts;
     VECTOR(struct described_rule) rules; /* as they are when nothing narrows the preset */

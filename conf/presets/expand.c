@@ -158,6 +158,10 @@ static bool add_mirror_rules(struct loader *loader, struct expansion *expansion)
         error_add_place(loader->error, &policy_rule->rule.place);
         return false;
     }
+    bool has_other_sources = loader->profile->has_image && expansion->preset->with_image.count;
+    if (!mirrors.count && (policy_rule->secret || !has_other_sources))
+        return reject(loader, policy_rule->preset, "your %s settings name no http:// or https:// source",
+                      expansion->preset->mirrors);
     if (policy_rule->secret && mirrors.count > 1)
         return reject(loader, policy_rule->preset,
                       "your settings name %zu places, and `secret` would go to them all; "
@@ -167,6 +171,24 @@ static bool add_mirror_rules(struct loader *loader, struct expansion *expansion)
         expansion->mirror = mirror;
         if (!read_each(loader, expansion->preset->allow, read_preset_rule, expansion) ||
             !preset_withhold_paths(loader, expansion->preset, policy_rule, mirror->url))
+            return false;
+    }
+    return true;
+}
+
+/* An image keeps its own sources, and cannot be left to choose hosts, so it gets the usual public ones. The
+ * policy's credentials and private addresses are meant for the caller's mirrors, so these get none. */
+static bool add_rules_for_image(struct loader *loader, const struct expansion *including) {
+    struct written_rule public = *including->policy_rule;
+    public.secret = NULL;
+    public.has_auth = false;
+    public.rule.certificate = NULL;
+    public.rule.addresses.count = 0;
+    public.rule.defers_to_earlier = true;
+    vector_each (name, &including->preset->with_image) {
+        struct preset *preset = NULL;
+        if (!preset_load(loader, preset_file_find(slice_of(*name)), &preset) ||
+            !read_each(loader, preset->allow, read_preset_rule, &(struct expansion){&public, preset}))
             return false;
     }
     return true;
@@ -261,7 +283,8 @@ bool preset_add(struct loader *loader, struct written_rule *written) {
     if (written->repos && !expansion.repos.count)
         return reject(loader, written->repos, "repos is empty; name some, or leave it out to mean all");
     if (preset->mirrors)
-        return add_mirror_rules(loader, &expansion);
+        return add_mirror_rules(loader, &expansion) &&
+               (!loader->profile->has_image || add_rules_for_image(loader, &expansion));
     return (!preset->keys.count || preset_choose_key(loader, preset, written)) &&
            read_each(loader, preset->allow, read_preset_rule, &expansion) &&
            preset_withhold_paths(loader, preset, written, NULL);

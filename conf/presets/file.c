@@ -35,6 +35,7 @@ bool preset_load(struct loader *loader, const struct preset_file *file, struct p
         {"keys", read_keys, 0},
         {"public", read_boolean, offsetof(struct preset, is_public)},
         {"mirrors", read_text, offsetof(struct preset, mirrors)},
+        {"with_image", read_texts, offsetof(struct preset, with_image)},
         {"git", read_text, offsetof(struct preset, git_host)},
         {"env", read_environment, offsetof(struct preset, sandbox.lists[SETTING_VARIABLES])},
         {"passes", read_variables, offsetof(struct preset, sandbox.lists[SETTING_VARIABLES])},

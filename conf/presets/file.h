@@ -17,6 +17,7 @@ struct preset {
     VECTOR(struct preset_key) keys;
     bool is_public;
     const char *mirrors;
+    string_vector with_image;
     const char *git_host;
     struct sandbox_settings sandbox;
     const struct node *allow;

@@ -1,3 +1,4 @@
+/* clang-format off */
 /* Questions about the presets that need no policy. A preset is a YAML file in this folder, with these keys:
  *
  *   about     A few words for `netpolicy presets` and `credproxy init`.
@@ -15,12 +16,15 @@
  *             {repo} in a URL is each of the `repos`, or any. A rule that says `repos: all` is there only
  *             without them, and one that says `some` only with them. A rule that says `git: {}` or
  *             `graphql: {}` takes the policy's own; under `access: read` it stays whole if its bodies are
- * then checked. withholds What is refused unless the policy names it: groups, or the name of a preset that
- * has them. Below each URL in `under`, a group has `paths` for any method, and `writes` for POST, PUT and
+ *             then checked.
+ *   with_image  Other presets, which it includes where the sandbox runs on an image.
+ *   withholds What is refused unless the policy names it: groups, or the name of a preset that has them.
+ *             Below each URL in `under`, a group has `paths` for any method, and `writes` for POST, PUT and
  *             PATCH. A segment also matches in any letter case, and with a suffix after a dot or a colon.
  *             `access: read` and `mirror_has: TEXT` are conditions. `slashes_in_ids` says that the server
  *             never takes %2F for a slash, so that the project "acme%2Fhooks" is not the hooks of "acme".
  *   withheld_fields  What is withheld in GraphQL: whole names of mutations, or of fields at any depth. */
+/* clang-format on */
 #pragma once
 
 #include "base/memory.h"

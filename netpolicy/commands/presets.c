@@ -80,6 +80,7 @@ static void write_preset(struct arena *arena, struct json_writer *json,
     json_write_strings(JSON_KEY(json, "hosts"), &preset->hosts);
     json_write_strings(JSON_KEY(json, "each"), &preset->each);
     json_write_string(JSON_KEY(json, "mirrors_of"), preset->mirror_tool);
+    json_write_strings(JSON_KEY(json, "with_image"), &preset->with_image);
     json_begin_array(JSON_KEY(json, "rules"));
     vector_each (rule, &preset->rules)
         write_rule(json, rule, true);
@@ -198,6 +199,9 @@ static void print_allowed(const struct preset_description *preset) {
     printf("\nIt allows these URLs and all below them:\n");
     vector_each (rule, &preset->rules)
         print_rule(rule);
+    if (preset->with_image.count)
+        printf("\nAn image keeps its own sources, so with one it also includes these presets:\n");
+    print_wrapped(&preset->with_image);
 }
 
 static void print_withheld(const struct preset_description *preset) {

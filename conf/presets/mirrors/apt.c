@@ -86,24 +86,10 @@ static bool copy_sources(struct loader *loader, const char *path, const char *in
     return true;
 }
 
-/* An image keeps its own sources. It cannot be left to choose hosts, so it gets those that the usual ones
- * name. */
-static void add_public_archives(struct loader *loader, string_vector *found) {
-    static const char *const archives[] = {
-        "apt.mirror.test/debian",     "apt.mirror.test/debian-security", "security.mirror.test/debian-security",
-        "archive.ubuntu.com/ubuntu", "security.ubuntu.com/ubuntu",     "ports.ubuntu.com/ubuntu-ports"};
-    for (size_t i = 0; i < COUNT_OF(archives); i++) {
-        vector_push(loader->arena, found, arena_format(loader->arena, "http://%s", archives[i]));
-        vector_push(loader->arena, found, arena_format(loader->arena, "https://%s", archives[i]));
-    }
-}
-
 bool apt_find_mirrors(struct loader *loader, const void *unused, string_vector *found) {
     static const char *const question[] = {
         "apt-config", "shell", "L", "Dir::Etc::sourcelist/f", "D", "Dir::Etc::sourceparts/d", NULL};
     struct slice answer;
-    if (loader->profile->has_image)
-        add_public_archives(loader, found);
     if (!mirror_ask_tool(loader, question, &answer))
         return loader->profile->has_image && errno == ENOENT; /* the host need not have apt */
     const char *paths[2];

@@ -46,5 +46,5 @@ bool mirrors_find(struct loader *loader, const char *tool, mirror_vector *mirror
             add_token(loader, key, rest, &mirror);
         vector_push(&loader->scratch, mirrors, mirror);
     }
-    return mirrors->count || fail(loader->error, "your %s settings name no http:// or https:// source", tool);
+    return true;
 }
