@@ -71,13 +71,12 @@ bool description_add_config(struct slice json, struct buffer *description, struc
     if (!check_platform(top, error))
         return false;
     struct slice settings = find_member(top, "config");
-    bool is_text = add_string(description, find_member(settings, "WorkingDir")) &&
-                   add_string(description, find_member(settings, "User"));
+    bool is_text = add_string(description, find_member(settings, "WorkingDir"));
     for (struct json_cursor cursor = {find_member(settings, "Env")};
          is_text && json_cursor_next_item(&cursor);)
         is_text = add_string(description, cursor.value);
     if (!is_text)
-        return fail(error, "its WorkingDir, User or Env is not text");
+        return fail(error, "its WorkingDir or Env is not text");
     return buffer_length(description) <= DESCRIPTION_LIMIT ||
            fail(error, "its variables take more than %d MiB", DESCRIPTION_LIMIT >> 20);
 }
@@ -111,7 +110,6 @@ static const char *take_string(struct arena *arena, struct slice *rest) {
 bool description_decode(struct arena *arena, struct slice description, struct image *image) {
     image->digest = take_string(arena, &description);
     image->working_directory = take_string(arena, &description);
-    image->user = take_string(arena, &description);
     image->environment = (string_vector){0};
     while (description.length) {
         const char *variable = take_string(arena, &description);

@@ -1,5 +1,5 @@
 /* What a launch needs to know of an image. A jailed process reads it from the image's JSON, and passes it on
- * as strings that each end with a NUL: the digest, the working folder, the user, and then the variables. */
+ * as strings that each end with a NUL: the digest, the working folder, and then the variables. */
 #pragma once
 
 #include "base/buffer.h"

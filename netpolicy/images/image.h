@@ -9,10 +9,9 @@ struct image {
     /* The unpacked files, which nothing may change. Their owners are as ids_pairs() maps them, and only the
      * caller can reach the path. */
     const char *root;
-    /* These three are the image's own words, and so untrusted. */
+    /* These two are the image's own words, and so untrusted. */
     string_vector environment;     /* each is NAME=VALUE */
     const char *working_directory; /* or "" */
-    const char *user;              /* USER[:GROUP], by name or number; or "" */
     int hold;                      /* the image stays in the cache until this descriptor is closed */
 };
 
