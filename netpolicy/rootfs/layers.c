@@ -10,7 +10,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mount.h>
-#include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -20,7 +19,6 @@
 
 enum {
     OWN_FILES_SIZE = 64 * 1024 * 1024,
-    FULL_FRACTION = 32, /* a program that fails to write often removes what it had written */
 };
 
 /* What to do if the image has something other than a folder where one is wanted. */
@@ -215,10 +213,4 @@ int layers_open_writable(struct error *error) {
     if (layer < 0)
         error_set(error, "cannot open the writable layer: %m");
     return layer;
-}
-
-bool layers_writable_is_full(const struct sandbox_settings *settings, int layer) {
-    struct statvfs room;
-    return layer >= 0 && limits_root_size(settings) && fstatvfs(layer, &room) == 0 &&
-           (room.f_bfree <= room.f_blocks / FULL_FRACTION || room.f_ffree <= room.f_files / FULL_FRACTION);
 }

@@ -31,5 +31,3 @@ int layers_open_writable(struct error *error);
 /* Under sandbox.noexec or sandbox.commands only image_private_folders are writable, since either would be
  * got round by writing over a program. */
 bool layers_are_locked(const struct sandbox_settings *settings);
-/* For the launcher: whether the layer has next to none of its room or inodes left. */
-bool layers_writable_is_full(const struct sandbox_settings *settings, int layer);

@@ -27,6 +27,7 @@ struct visit {
     uint64_t serial; /* of its job while that runs; else 0 */
     char *program;   /* NULL until it has sent a command */
     struct cgroup_usage before;
+    uint64_t fillings_before;
     struct summary refusals;
 };
 
@@ -154,6 +155,7 @@ static bool execute(struct entries *entries, struct visit *visit, const struct c
     order.type = CONTROL_START_JOB;
     order.fields[0] = SLICE_OF_STRUCT(request);
     order.fields[2] = order.fields[3] = SLICE("");
+    visit->fillings_before = entries->root_gauge->fillings;
     visit->before = cgroup_read_usage(&entries->plan->cgroup);
     if (!control_send(*entries->init, &order))
         return fail(error, "cannot pass the command to the sandbox: %m");
@@ -236,8 +238,7 @@ static void report_ending(struct entries *entries, struct visit *visit, struct j
     struct result result = {
         .exit_code = ending.exit_status,
         .has_timed_out = ending.has_timed_out,
-        .is_root_full = ending.exit_status &&
-                        layers_writable_is_full(&entries->plan->settings, entries->plan->root.writable_layer),
+        .is_root_full = root_gauge_was_hit(entries->root_gauge, visit->fillings_before, ending.exit_status),
         .cpu_ms = ending.cpu_ms,
         .usage = {ending.memory_peak, now.memory_kills - visit->before.memory_kills,
                   now.refused_forks - visit->before.refused_forks}};

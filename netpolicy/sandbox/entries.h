@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "netpolicy/limits/root_gauge.h"
 #include "netpolicy/sandbox/door.h"
 #include "netpolicy/sandbox/log.h"
 #include "netpolicy/sandbox/plan.h"
@@ -20,6 +21,7 @@ struct entries {
     const char *id;
     const char *description; /* JSON */
     struct log *log;
+    const struct root_gauge *root_gauge;
     const int *init;  /* the socket to it, or -1 */
     const int *proxy; /* likewise */
     uint64_t idle_ms; /* 0 for no limit */

@@ -122,8 +122,11 @@ static void supervise(struct launcher *launcher) {
         streams_prepare(&launcher->plan.streams, watched + WATCH_STREAMS);
         terminal_prepare(&launcher->terminal, watched + WATCH_TERMINAL);
         int patience = attachment_prepare(&launcher->attachment, watched + WATCH_ATTACHMENT);
+        if (!launcher->launch->stay || launcher->entries.visit_count)
+            patience = sooner(patience, launcher->root_gauge.patience);
         if (poll(watched, WATCH_COUNT, sooner(patience, entries_time_left(&launcher->entries))) < 0)
             continue;
+        root_gauge_look(&launcher->root_gauge);
         bool was_away = launcher->attachment.proxy < 0;
         attachment_handle(&launcher->attachment, watched + WATCH_ATTACHMENT);
         launcher->entries.is_known_to_proxy &= !was_away;
@@ -186,8 +189,8 @@ static void collect(struct launcher *launcher) {
     struct cgroup_usage usage = cgroup_read_usage(&launcher->plan.cgroup);
     usage.memory_peak = usage.memory_peak ? usage.memory_peak : result->usage.memory_peak;
     result->usage = usage;
-    result->is_root_full = result->exit_code && layers_writable_is_full(&launcher->plan.settings,
-                                                                        launcher->plan.root.writable_layer);
+    root_gauge_look(&launcher->root_gauge);
+    result->is_root_full = root_gauge_was_hit(&launcher->root_gauge, 0, result->exit_code);
     explain(launcher);
 }
 
@@ -240,12 +243,14 @@ static bool open_entries(struct launcher *launcher, struct error *error) {
     static struct log none = {.file = -1};
     const struct sandbox_settings *settings = &launcher->plan.settings;
     struct stay *stay = launcher->launch->stay;
+    launcher->root_gauge.layer = limits_root_size(settings) ? launcher->plan.root.writable_layer : -1;
     launcher->entries = (struct entries){.plan = &launcher->plan,
                                          .spec = &launcher->spec,
                                          .doors = &launcher->launch->doors,
                                          .id = launcher->result->id,
                                          .description = description_make(launcher),
                                          .log = stay ? &stay->log : &none,
+                                         .root_gauge = &launcher->root_gauge,
                                          .init = &launcher->inside,
                                          .proxy = &launcher->attachment.proxy};
     if (stay)

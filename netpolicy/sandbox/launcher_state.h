@@ -23,6 +23,7 @@ struct launcher {
     struct ruleset rules;
     struct survey survey;
     struct guards guards;
+    struct root_gauge root_gauge;
     struct copies *copies;      /* or NULL */
     struct timespec start_time; /* of the command; zero until then */
     bool is_exposing;           /* a reloaded policy forbids one of the sandbox's mounts */

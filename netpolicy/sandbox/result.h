@@ -15,7 +15,7 @@ struct result {
     bool is_interrupted; /* a SIGINT to us ended the command */
     bool has_timed_out;
     bool is_truncated;
-    bool is_root_full; /* the command failed, and an image's writable layer has no room left */
+    bool is_root_full; /* an image's writable layer had no room left */
     struct cgroup_usage usage;
     uint64_t duration_ms;
     uint64_t cpu_ms;

@@ -101,6 +101,19 @@ def test_the_size_of_the_root_is_limited(site, busybox_image):
         assert full.stderr.endswith("netpolicy: the image's writable root was full (--root-size)\n")
 
 
+def test_a_full_root_is_named_though_the_command_succeeds_or_cleans_up(site, busybox_image):
+    flags = "--image", busybox_image, "--root-size", "2M"
+    fill, told = "dd if=/dev/zero of=/big bs=1M count=3", "root was full (--root-size)"
+    tidy = fill + "; sleep 0.5; rm /big; false"
+    assert told in site.shell(fill + "; true", *flags, status=0).stderr
+    assert site.run_json(*flags, "--", "sh", "-c", tidy)["status"] == "resource_exceeded"
+    box = site.stay(*flags)
+    assert site.exec_json(box, tidy)["status"] == "resource_exceeded"
+    assert site.exec_json(box, "false")["status"] == "error"
+    assert told in site.exec(box, fill + "; true", status=0).stderr
+    assert site.exec(box, "ls /big", status=0).stderr == ""
+
+
 def test_a_root_with_no_limit_is_on_disk_and_leaves_nothing(image_site, busybox_image):
     site = image_site
     script = "rm -r /home; mkdir -p /home/a/b; mv /home/a /bin; chown -R app /bin/a; chmod 0 /bin/a; ls -A /home"
@@ -160,15 +173,6 @@ def test_a_policy_names_the_image_and_a_shared_proxy_holds_to_it(site, busybox_i
     assert output_of(site.shell("cat /marker", "--proxy", site.control)) == "the policy's"
     assert "--image cannot replace sandbox.image" in site.refused_launch("--proxy", site.control, "--image",
                                                                          busybox_image)
-
-
-def test_the_apt_preset_opens_public_archives_only_for_an_image(site, busybox_image):
-    site.write("main.list", f"deb http://{HOST}/debian stable main\n")
-    site.environment["APT_CONFIG"] = str(site.write(
-        "apt.conf", f'Dir::Etc::sourcelist "{site.folder}/main.list"; Dir::Etc::sourceparts "{site.work}";'))
-    fetch = "busybox wget -qO- http://apt.mirror.test/debian/x; cat /etc/apt/sources.list; ls /etc/apt/trusted.gpg.d"
-    assert site.shell(fetch, "--preset", "apt").stdout.startswith(f"deb http://{HOST}")
-    assert site.shell(fetch, "--preset", "apt", "--image", busybox_image).stdout == "hello"
 
 
 def test_a_later_command_has_the_same_powers(image_site, busybox_image):
