@@ -7,6 +7,7 @@
 #include "init/members.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -90,8 +91,8 @@ static void become_command(const struct job *job) {
         return;
     if (job->working_directory)
         enter_folder(job->working_directory);
-    /* No exec parts a built-in command from init's descriptors. */
-    if (close_range(JOB_STREAM_COUNT, ~0U, 0) < 0)
+    /* No exec parts a built-in command from init's descriptors. gVisor refuses a higher end. */
+    if (close_range(JOB_STREAM_COUNT, INT_MAX, 0) < 0)
         return;
     builtin_run(job->words);
     execvp(job->words[0], job->words);
