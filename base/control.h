@@ -69,9 +69,9 @@ enum control_type {
     CONTROL_UNSENT, /* the following message is still to be sent to the peer of the next CONTROL_SESSION */
 
     /* Through a sandbox's door; door.h has their order. Lists of texts have a NUL behind each item. */
-    CONTROL_WELCOME,  /* (id, description as JSON, limit on output, secrets' variables and placeholders) */
-    CONTROL_EXECUTE,  /* (count of words, folder, time limit, struct pty_settings or nothing)
-                         [the words and then the assignments, the streams that are not the terminal] */
+    CONTROL_WELCOME, /* (id, description as JSON, limit on output, secrets' variables and placeholders) */
+    CONTROL_EXECUTE, /* (count of words, folder, "time-limit ignored-signals", struct pty_settings or nothing)
+                        [the words and then the assignments, the streams that are not the terminal] */
     CONTROL_TERMINAL, /* [its master] */
     CONTROL_SIGNAL,   /* (number) */
     CONTROL_ENDED,    /* (door_pack_ending(), lines for the user, any failure) [refusals, if there are any] */

@@ -1,6 +1,7 @@
 #include "init/init.h"
 
 #include "base/file.h"
+#include "base/landlock.h"
 #include "base/process.h"
 #include "init/guest.h"
 #include "init/supervisor.h"
@@ -32,20 +33,25 @@ static struct job describe_job(struct arena *arena, const struct orders *orders,
         .streams = {orders->job.has_guest_channel && orders->role != INIT_GUEST ? INIT_LAUNCHER
                                                                                 : STDIN_FILENO,
                     STDOUT_FILENO, STDERR_FILENO},
-        .access_rules = orders->has_access_rules ? INIT_ACCESS_RULES : -1,
         .launcher = orders->role == INIT_GUEST ? -1 : INIT_LAUNCHER,
     };
 }
 
 /* The launcher answers only after the death signal is set, so it cannot have died unnoticed. */
 static bool meet_launcher(const struct orders *orders, struct error *error) {
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || fcntl(INIT_LAUNCHER, F_SETFD, FD_CLOEXEC) < 0 ||
-        (orders->has_access_rules && fcntl(INIT_ACCESS_RULES, F_SETFD, FD_CLOEXEC) < 0))
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || fcntl(INIT_LAUNCHER, F_SETFD, FD_CLOEXEC) < 0)
         return fail(error, "cannot prepare the sandbox's init: %m");
     return control_ask(INIT_LAUNCHER, "the launcher", &(struct control_message){.type = CONTROL_DONE},
                        error) &&
            (fcntl(INIT_LAUNCHER, F_SETFL, O_NONBLOCK) == 0 ||
             fail(error, "cannot prepare the sandbox's init: %m"));
+}
+
+/* Init takes the rules on itself, since commands that each had a Landlock domain of their own could not
+ * signal or trace one another. */
+static bool enforce_access_rules(const struct orders *orders, struct error *error) {
+    AUTO_CLOSE int rules = orders->has_access_rules ? INIT_ACCESS_RULES : -1;
+    return rules < 0 || landlock_enforce(rules, error);
 }
 
 static bool prepare(struct supervisor *supervisor, const struct orders *orders, struct error *error) {
@@ -70,9 +76,10 @@ int init_run(const char *orders_path) {
     struct orders orders;
     static struct supervisor supervisor;
     struct error error;
-    /* The command runs as the same user, and could otherwise trace init, which Landlock does not confine. */
+    /* The command runs as the same user, and could otherwise trace init. */
     process_forbid_dumps();
-    if (!read_orders(orders_path, &orders, &text, &error) || !prepare(&supervisor, &orders, &error)) {
+    if (!read_orders(orders_path, &orders, &text, &error) || !enforce_access_rules(&orders, &error) ||
+        !prepare(&supervisor, &orders, &error)) {
         control_tell_failure(orders_path ? -1 : INIT_LAUNCHER, &error);
         return EXIT_SETUP_FAILED;
     }

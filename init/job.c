@@ -1,10 +1,10 @@
 #include "init/job.h"
 
 #include "base/file.h"
-#include "base/landlock.h"
 #include "base/system.h"
 #include "init/builtin_table.h"
 #include "init/members.h"
+#include "init/session_leader.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -28,12 +28,18 @@ static bool lower_limit(int resource, uint64_t most) {
     return setrlimit(resource, &limit) == 0;
 }
 
-static bool restore_core_limit(uint64_t original) {
+static bool restore_soft_limit(int resource, uint64_t original) {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_CORE, &limit) < 0)
+    if (getrlimit(resource, &limit) < 0)
         return false;
     limit.rlim_cur = original < limit.rlim_max ? original : limit.rlim_max;
-    return setrlimit(RLIMIT_CORE, &limit) == 0;
+    return setrlimit(resource, &limit) == 0;
+}
+
+static void set_ignored_signals(const struct job *job) {
+    for (int number = 1; number <= SIGSYS; number++)
+        if ((job->ignored_signals ^ job->inherited.ignored_signals) >> number & 1)
+            signal(number, job->ignored_signals >> number & 1 ? SIG_IGN : SIG_DFL);
 }
 
 static bool take_streams(const struct job *job) {
@@ -56,8 +62,9 @@ static bool enter_own_group(const struct job *job) {
 
 /* A later job has a session of its own, so that it cannot reach another job's terminal as /dev/tty. */
 static bool enter_own_session(const struct job *job) {
-    return setsid() >= 0 && (!job->orders.has_terminal || ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0) &&
-           members_join(job->serial);
+    members_join(job->serial);
+    return setsid() >= 0 &&
+           (!job->orders.has_terminal || (ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0 && session_leader_fork()));
 }
 
 static void set_variables(struct slice assignments) {
@@ -77,16 +84,16 @@ static void enter_folder(const char *path) {
 /* Returns only on failure, with errno set. */
 static void become_command(const struct job *job) {
     const struct job_orders *orders = &job->orders;
-    struct error ignored;
     sigset_t none;
     sigemptyset(&none);
     umask(orders->umask);
+    set_ignored_signals(job);
     set_variables(job->environment);
     set_variables(job->added_environment);
     if (!take_streams(job) || !(job->serial ? enter_own_session(job) : enter_own_group(job)) ||
-        sigprocmask(SIG_SETMASK, &none, NULL) < 0 ||
-        (job->access_rules >= 0 && !landlock_enforce(job->access_rules, &ignored)) ||
-        !restore_core_limit(orders->core_limit) || !lower_limit(RLIMIT_NPROC, orders->most_processes) ||
+        sigprocmask(SIG_SETMASK, &none, NULL) < 0 || !restore_soft_limit(RLIMIT_CORE, orders->core_limit) ||
+        !restore_soft_limit(RLIMIT_NOFILE, job->inherited.open_files) ||
+        !lower_limit(RLIMIT_NPROC, orders->most_processes) ||
         !lower_limit(RLIMIT_NOFILE, orders->most_files) || !lower_limit(RLIMIT_DATA, orders->most_data))
         return;
     if (job->working_directory)
@@ -110,9 +117,18 @@ _Noreturn static void exit_with_reason(const struct job *job, int cause) {
     _exit(is_missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
+static void note_inherited(struct job *first) {
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    first->inherited.open_files = files.rlim_cur;
+    first->inherited.ignored_signals = first->ignored_signals = ignored_signals();
+}
+
 bool job_start(struct job *job, struct error *error) {
     job->state = JOB_RUNNING;
     job->deadline = job->orders.timeout_ms ? clock_now() + job->orders.timeout_ms : UINT64_MAX;
+    if (!job->serial)
+        note_inherited(job);
     if (!job->serial && strcmp(job->words[0], STAY_COMMAND) == 0)
         return true;
     pid_t leader = fork();
@@ -125,7 +141,7 @@ bool job_start(struct job *job, struct error *error) {
     /* Both processes make the group, so that it exists whichever of them runs first. */
     if (!job->serial)
         setpgid(leader, leader);
-    job->leader = leader;
+    job->leader = job->session = leader;
     return true;
 }
 
@@ -144,11 +160,8 @@ static void signal_guest(int number) {
 void job_pass_signal(const struct job *job, int number) {
     if (job->role == INIT_AROUND_GVISOR)
         signal_guest(number);
-    /* A terminal would send the others to the whole foreground group. A later job that has only just begun
-     * has no group yet. */
-    else if (job->leader &&
-             (number == SIGTERM || number == SIGUSR1 || number == SIGUSR2 || kill(-job->leader, number) < 0))
-        kill(job->leader, number);
+    else if (job->leader)
+        pass_signal(job->leader, number);
 }
 
 static void tell_launcher(const struct job *job, enum control_type news) {
@@ -173,13 +186,9 @@ void job_note_status(struct job *job, int wait_status, const struct rusage *used
     }
 }
 
-/* Returns whether it has any. The leader is signalled by its id too, since it may not have its mark yet. */
+/* Returns whether it has any. */
 static bool signal_processes(const struct job *job, int number) {
-    if (!job->serial)
-        return kill(EVERY_PROCESS, number) == 0;
-    bool is_unmarked =
-        job->leader && members_job_of(job->leader) != job->serial && kill(job->leader, number) == 0;
-    return members_signal(job->serial, number) || is_unmarked;
+    return job->serial ? members_signal(job->serial, job->session, number) : kill(EVERY_PROCESS, number) == 0;
 }
 
 void job_cancel(struct job *job) {

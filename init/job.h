@@ -21,12 +21,17 @@ struct job {
     struct slice added_environment; /* the same, set after those */
     const char *working_directory;  /* NULL for init's */
     int streams[JOB_STREAM_COUNT];
-    int access_rules; /* a Landlock ruleset, or -1 */
-    int launcher;     /* the socket that is told of a stop and of a time-out, or -1 */
+    uint32_t ignored_signals;
+    struct {
+        uint64_t open_files; /* the soft limit, which init then raises for itself */
+        uint32_t ignored_signals;
+    } inherited;  /* by init; starting the first job fills this in */
+    int launcher; /* the socket that is told of a stop and of a time-out, or -1 */
 
     struct list link;
     pid_t
         leader; /* the command's own process, whose id is also that of its process group; 0 if it has none */
+    pid_t session; /* of a later job */
     enum {
         JOB_RUNNING,
         JOB_ENDING, /* its processes have been asked to end, and have until `deadline` to do so */

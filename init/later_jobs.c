@@ -51,7 +51,8 @@ static void add(struct later_jobs *all, const struct control_message *message) {
                               .serial = request.serial,
                               .orders = all->first->orders,
                               .environment = all->first->environment,
-                              .access_rules = all->first->access_rules,
+                              .ignored_signals = (uint32_t)request.ignored_signals,
+                              .inherited = all->first->inherited,
                               .launcher = -1};
     later->job.orders.has_terminal = request.has_terminal;
     later->job.orders.timeout_ms = request.timeout_ms;

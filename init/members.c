@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #define LIMIT_LABEL "Max resident set"
 
@@ -19,9 +20,10 @@ static uint64_t ceiling(void) {
     return own.rlim_max < highest_mark ? own.rlim_max : highest_mark;
 }
 
-bool members_join(uint64_t serial) {
-    uint64_t mark = ceiling() - serial;
-    return setrlimit(RLIMIT_RSS, &(struct rlimit){mark, mark}) == 0;
+void members_join(uint64_t serial) {
+    uint64_t top = ceiling();
+    if (top >= serial)
+        setrlimit(RLIMIT_RSS, &(struct rlimit){top - serial, top - serial});
 }
 
 /* prlimit() is refused for a process of another user, as in an image. */
@@ -44,7 +46,12 @@ uint64_t members_job_of(pid_t process) {
     return limit.rlim_max < top ? top - limit.rlim_max : 0;
 }
 
-bool members_signal(uint64_t serial, int number) {
+/* The job's first process is known by its id too, since it may have neither its mark nor its session yet. */
+static bool is_member(pid_t process, uint64_t serial, pid_t session) {
+    return process == session || getsid(process) == session || members_job_of(process) == serial;
+}
+
+bool members_signal(uint64_t serial, pid_t session, int number) {
     AUTO_ARENA struct arena arena = {0};
     entry_vector entries = {0};
     bool has_any = false;
@@ -52,7 +59,7 @@ bool members_signal(uint64_t serial, int number) {
     vector_each (entry, &entries) {
         uint64_t process = 0;
         if (!slice_to_number(slice_of(entry->name), INT32_MAX, &process) ||
-            members_job_of((pid_t)process) != serial)
+            !is_member((pid_t)process, serial, session))
             continue;
         has_any |= kill((pid_t)process, number) == 0;
         if (has_any && !number)

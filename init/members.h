@@ -9,8 +9,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-bool members_join(uint64_t serial); /* in the job's first process */
+void members_join(uint64_t serial); /* in the job's first process */
 /* The serial of the job that started the process, or 0 if it has no mark. */
 uint64_t members_job_of(pid_t process);
-/* Returns whether there was any. With signal 0 it only looks. */
-bool members_signal(uint64_t serial, int number);
+/* Signals those with its mark or in its session, and returns whether there was any. With signal 0 it only
+ * looks. */
+bool members_signal(uint64_t serial, pid_t session, int number);

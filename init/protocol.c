@@ -47,6 +47,21 @@ sigset_t watched_signals(void) {
     return signals;
 }
 
+/* A command that has only just begun may have no group yet. */
+void pass_signal(pid_t command, int number) {
+    if (number == SIGTERM || number == SIGUSR1 || number == SIGUSR2 || kill(-command, number) < 0)
+        kill(command, number);
+}
+
+uint32_t ignored_signals(void) {
+    uint32_t ignored = 0;
+    struct sigaction action;
+    for (int number = 1; number <= SIGSYS; number++)
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
+            ignored |= 1U << number;
+    return ignored;
+}
+
 int exit_status_of(int wait_status) {
     return WIFSIGNALED(wait_status) ? SIGNAL_EXIT_BASE + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }

@@ -81,6 +81,7 @@ struct job_request {
     uint64_t serial;
     uint64_t timeout_ms;
     uint64_t word_count;
+    uint64_t ignored_signals; /* the caller's */
     bool has_terminal;
     struct pty_settings terminal;
 };
@@ -108,6 +109,10 @@ void orders_pack(struct orders orders, const char *const *command, const string_
 
 /* SIGCHLD, and the signals that the launcher passes to init, which passes them to the command. */
 sigset_t watched_signals(void);
+/* As a terminal would: to the command's whole process group, but for the signals that no terminal sends. */
+void pass_signal(pid_t command, int number);
+/* Signal N is bit N. Only the classic ones are looked at. */
+uint32_t ignored_signals(void);
 int exit_status_of(int wait_status); /* as a shell reports it */
 
 /* Given this first command, init starts no process, and the sandbox stays until it is ended from outside. */

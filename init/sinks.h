@@ -1,20 +1,16 @@
 /* Output that nobody reads any more. A command may leave a process in the background that still writes to its
- * pipes. Init reads those and drops the bytes, since the process would otherwise die of SIGPIPE. */
+ * pipes or its terminal. Init reads those and drops the bytes, since the process's writes would otherwise
+ * fail. */
 #pragma once
 
-#include <poll.h>
 #include <stddef.h>
 
-enum {
-    SINK_LIMIT = 512 /* beyond this, the oldest pipe is closed */
-};
-
 struct sinks {
-    int pipes[SINK_LIMIT];
+    int watcher; /* becomes readable when sinks_handle() has work; -1 until the first sink */
     size_t count;
 };
 
-void sinks_add(struct sinks *sinks, int pipe);
-/* `watched` has one item for each pipe. */
-void sinks_prepare(const struct sinks *sinks, struct pollfd *watched);
-void sinks_handle(struct sinks *sinks, const struct pollfd *watched);
+/* Takes the descriptor. If there would be too few left for new commands, it is closed, and the user is told.
+ */
+void sinks_add(struct sinks *sinks, int reading_end);
+void sinks_handle(struct sinks *sinks);

@@ -1,8 +1,10 @@
 #include "init/supervisor.h"
 
+#include "base/process.h"
 #include "base/system.h"
 
 #include <limits.h>
+#include <poll.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,6 +13,7 @@ enum {
     WATCH_SIGNALS,
     WATCH_LAUNCHER,
     WATCH_SINKS,
+    WATCH_COUNT,
 };
 
 static struct job *job_of(struct list *link) {
@@ -64,18 +67,21 @@ static void handle_signal(const struct supervisor *supervisor) {
 
 void supervisor_run(struct supervisor *supervisor, struct job *first) {
     struct later_jobs *later = &supervisor->later;
-    struct pollfd watched[WATCH_SINKS + SINK_LIMIT];
+    struct pollfd watched[WATCH_COUNT];
     later->first = supervisor->first = first;
     later->launcher = first->launcher;
     if (first->orders.has_guest_channel) /* only the guest's init may hear the launcher */
         later->launcher = first->role == INIT_GUEST ? STDIN_FILENO : -1;
+    later->sinks.watcher = -1;
+    process_allow_most_files();
     while (first->state != JOB_ENDED) {
         watched[WATCH_SIGNALS] = (struct pollfd){supervisor->signals, POLLIN};
         watched[WATCH_LAUNCHER] =
             (struct pollfd){later->launcher, POLLIN | (later->has_unsent ? POLLOUT : 0)};
-        sinks_prepare(&later->sinks, watched + WATCH_SINKS);
-        poll(watched, WATCH_SINKS + later->sinks.count, time_to_next_deadline(supervisor));
-        sinks_handle(&later->sinks, watched + WATCH_SINKS);
+        watched[WATCH_SINKS] = (struct pollfd){later->sinks.watcher, POLLIN};
+        poll(watched, WATCH_COUNT, time_to_next_deadline(supervisor));
+        if (watched[WATCH_SINKS].revents)
+            sinks_handle(&later->sinks);
         if (watched[WATCH_SIGNALS].revents)
             handle_signal(supervisor);
         if (watched[WATCH_LAUNCHER].revents & ~POLLOUT)

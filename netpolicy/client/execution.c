@@ -9,6 +9,7 @@
 #include "netpolicy/sandbox/variables.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 #define SANDBOX "the sandbox"
@@ -79,11 +80,12 @@ bool execution_start(struct execution *execution, const struct execution_request
     if (!variables_check_command(&execution->spec, request->command, error))
         return false;
     struct control_number words;
-    struct control_number timeout;
+    AUTO_FREE char *numbers =
+        memory_format("%" PRIu64 " %" PRIu32, request->timeout_ms, request->ignored_signals);
     struct control_message message = {
         CONTROL_EXECUTE,
         {control_format_number(&words, orders_append_texts(request->command, &assignments, &text)),
-         slice_of(request->working_directory), control_format_number(&timeout, request->timeout_ms),
+         slice_of(request->working_directory), slice_of(numbers),
          request->terminal ? SLICE_OF_STRUCT(*request->terminal) : SLICE("")}};
     AUTO_CLOSE int file = descriptor_holding(buffer_slice(&text));
     if (file < 0)

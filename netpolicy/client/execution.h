@@ -28,6 +28,7 @@ struct execution_request {
     const char *working_directory; /* NULL for the sandbox's, to which a relative one is relative */
     string_vector variables;       /* NAME=VALUE, or NAME for ours */
     uint64_t timeout_ms;           /* 0 for none */
+    uint32_t ignored_signals;
     /* The sandbox can keep these, so give it only ends of new pipes, with mode 0666 since it may be another
      * user. With a terminal the first two are -1, and the third may be. */
     int streams[STREAM_COUNT];

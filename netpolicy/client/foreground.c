@@ -18,9 +18,10 @@ struct foreground {
     struct execution *execution;
     struct streams streams;
     struct terminal terminal;
+    int last_signal; /* that was passed on */
 };
 
-static void pass_signal(struct foreground *foreground, int signals) {
+static void handle_signal(struct foreground *foreground, int signals) {
     struct signalfd_siginfo received;
     if (read(signals, &received, sizeof received) != sizeof received)
         return;
@@ -35,6 +36,7 @@ static void pass_signal(struct foreground *foreground, int signals) {
     } else if (number == SIGWINCH) {
         terminal_copy_size(&foreground->terminal);
     } else if (number != SIGCHLD) {
+        foreground->last_signal = number;
         execution_signal(foreground->execution, number);
     }
 }
@@ -50,7 +52,7 @@ static void relay(struct foreground *foreground, int signals) {
         streams_handle(&foreground->streams, watched + WATCH_STREAMS);
         terminal_handle(&foreground->terminal, watched + WATCH_TERMINAL);
         if (watched[WATCH_SIGNALS].revents)
-            pass_signal(foreground, signals);
+            handle_signal(foreground, signals);
         if (watched[WATCH_DOOR].revents)
             execution_hear(execution);
         if (execution->terminal >= 0) {
@@ -60,12 +62,24 @@ static void relay(struct foreground *foreground, int signals) {
     }
 }
 
-static void collect(struct foreground *foreground) {
+static void collect(struct foreground *foreground, const sigset_t *watched) {
     struct execution *execution = foreground->execution;
     struct streams *streams = &foreground->streams;
     struct result *result = &execution->result;
     result->is_interrupted &= result->exit_code == exit_status_of(SIGINT);
+    terminal_flush(&foreground->terminal);
+    execution_discard(execution, foreground->terminal.master);
+    descriptor_close(&foreground->terminal.master);
     terminal_close(&foreground->terminal);
+    /* From here on a signal is for us, since we may have to wait for a stalled reader. A command that our
+     * signal has ended would not have waited. */
+    while (sigtimedwait(watched, NULL, &(struct timespec){0}) > 0)
+        continue;
+    sigprocmask(SIG_UNBLOCK, watched, NULL);
+    for (int stream = STDOUT_FILENO; stream < STREAM_COUNT; stream++)
+        if (foreground->last_signal && result->exit_code == exit_status_of(foreground->last_signal) &&
+            streams->is_stalled[stream])
+            descriptor_close(&streams->outside[stream]);
     execution_collect(execution, streams);
     result_say(result, streams->is_captured, buffer_slice(&execution->lines));
 }
@@ -86,6 +100,7 @@ bool foreground_run(struct execution *execution, struct execution_request *reque
         vector_push(&execution->arena, &request->variables, "TERM");
         request->terminal = &terminal;
     }
+    request->ignored_signals = ignored_signals();
     sigset_t watched = watched_signals();
     sigprocmask(SIG_BLOCK, &watched, NULL);
     signal(SIGPIPE, SIG_IGN);
@@ -96,8 +111,7 @@ bool foreground_run(struct execution *execution, struct execution_request *reque
     request->terminal = NULL;
     if (is_started) {
         relay(&foreground, signals);
-        collect(&foreground);
+        collect(&foreground, &watched);
     }
-    sigprocmask(SIG_UNBLOCK, &watched, NULL);
     return is_started;
 }

@@ -2,8 +2,16 @@
 #include "netpolicy/commands/commands.h"
 #include "netpolicy/commands/request.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+static int report_failure(const struct error *error, bool is_json) {
+    struct result result = {0};
+    int status = request_conclude(&result, error, is_json, false, false);
+    result_free(&result);
+    return status;
+}
 
 static int run(struct invocation *invocation) {
     struct request request;
@@ -12,9 +20,15 @@ static int run(struct invocation *invocation) {
     request_parse_staying(invocation, &request, NULL);
     log_show_left(NULL);
     if (!request_begin(&request, false, &staying, &error) || !staying_await(&staying, &error))
-        return error_report(false, &error, EXIT_SETUP_FAILED);
-    puts(request.launch.captures_output ? staying.description : staying.id);
-    return EXIT_SUCCESS;
+        return report_failure(&error, request.launch.captures_output);
+    signal(SIGPIPE, SIG_IGN);
+    if (puts(request.launch.captures_output ? staying.description : staying.id) >= 0 && fflush(stdout) == 0)
+        return EXIT_SUCCESS;
+    int cause = errno; /* for the caller's report */
+    AUTO_BUFFER struct buffer unheeded = {0};
+    staying_end(&staying, &unheeded); /* nobody would know of it */
+    errno = cause;
+    return EXIT_SETUP_FAILED;
 }
 
 const struct command start_command = {

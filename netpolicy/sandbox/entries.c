@@ -145,7 +145,9 @@ static bool execute(struct entries *entries, struct visit *visit, const struct c
     if (!message->descriptor_count)
         return fail(error, "the launcher has too many open files");
     slice_to_number(message->fields[0], UINT32_MAX, &request.word_count);
-    slice_to_number(message->fields[2], INT64_MAX, &request.timeout_ms);
+    struct slice numbers = message->fields[2];
+    slice_to_number(slice_take_word(&numbers, " "), INT64_MAX, &request.timeout_ms);
+    slice_to_number(slice_take_word(&numbers, " "), UINT32_MAX, &request.ignored_signals);
     request.has_terminal = slice_to_struct(message->fields[3], &request.terminal, sizeof request.terminal);
     if (!check_command(entries, visit, message->descriptors[0], request.word_count, error))
         return false;

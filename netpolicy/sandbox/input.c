@@ -6,38 +6,57 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
     PIECE_SIZE = 64 * 1024,
-    LOAN_SIZE = 4096, /* a pipe of one page can be written again only once it is empty */
+    LOAN_SIZE = 4096,            /* a pipe of one page can be written again only once it is empty */
+    LENDING_LIMIT = 1024 * 1024, /* lending a page at a time is slow */
 };
 
 struct input input_for(mode_t type) {
-    return (struct input){S_ISREG(type) || S_ISBLK(type) ? INPUT_FILE
-                          : S_ISFIFO(type)               ? INPUT_UNTOUCHED
-                                                         : INPUT_FLOWING};
+    if (S_ISFIFO(type) || S_ISSOCK(type))
+        return (struct input){INPUT_LENDING, S_ISSOCK(type)};
+    return (struct input){S_ISREG(type) || S_ISBLK(type) ? INPUT_FILE : INPUT_FLOWING};
 }
 
 struct pollfd input_prepare(const struct input *input, int pipe) {
-    if (pipe < 0 || input->state == INPUT_FILE || input->state == INPUT_LENT || buffer_length(&input->unsent))
+    if (pipe < 0 || input->state == INPUT_FILE || input->lent || buffer_length(&input->unsent))
         return (struct pollfd){pipe, POLLOUT};
     return (struct pollfd){terminal_is_in_foreground() ? STDIN_FILENO : -1, POLLIN};
 }
 
-static void lend(struct input *input, int *pipe) {
-    fcntl(*pipe, F_SETPIPE_SZ, LOAN_SIZE);
-    ssize_t count = tee(STDIN_FILENO, *pipe, LOAN_SIZE, SPLICE_F_NONBLOCK);
-    input->lent = count > 0 ? (size_t)count : 0;
-    input->state = count > 0 ? INPUT_LENT : INPUT_FLOWING;
+static void let_flow(struct input *input, int pipe) {
+    input->state = INPUT_FLOWING;
+    fcntl(pipe, F_SETPIPE_SZ, PIECE_SIZE);
+}
+
+static ssize_t copy_unread(int socket, int pipe) {
+    char unread[LOAN_SIZE];
+    ssize_t count = recv(socket, unread, sizeof unread, MSG_PEEK | MSG_DONTWAIT);
+    return count > 0 ? write(pipe, unread, (size_t)count) : count;
+}
+
+/* The end of the input, and any error, are left for copy_piece() to meet. */
+static void lend(struct input *input, int pipe) {
+    if (!input->taken)
+        fcntl(pipe, F_SETPIPE_SZ, LOAN_SIZE);
+    ssize_t count = input->is_socket ? copy_unread(STDIN_FILENO, pipe)
+                                     : tee(STDIN_FILENO, pipe, LOAN_SIZE, SPLICE_F_NONBLOCK);
+    if (count > 0)
+        input->lent = (size_t)count;
+    else
+        let_flow(input, pipe);
 }
 
 static void take_lent(struct input *input, size_t count) {
     char taken[LOAN_SIZE];
     if (count && read(STDIN_FILENO, taken, count) < 0)
         log_line("cannot read standard input: %m");
-    input->state = INPUT_FLOWING;
+    input->taken += count;
+    input->lent = 0;
 }
 
 /* The bytes are copied, since splice() would lend the sandbox a file's own pages. */
@@ -60,11 +79,12 @@ static void copy_piece(struct input *input, int *pipe) {
 }
 
 void input_relay(struct input *input, int *pipe) {
-    if (input->state == INPUT_UNTOUCHED) {
-        lend(input, pipe);
-    } else if (input->state == INPUT_LENT) {
+    if (input->lent) {
         take_lent(input, input->lent);
-        fcntl(*pipe, F_SETPIPE_SZ, PIECE_SIZE);
+        if (input->taken >= LENDING_LIMIT)
+            let_flow(input, *pipe);
+    } else if (input->state == INPUT_LENDING) {
+        lend(input, *pipe);
     } else {
         copy_piece(input, pipe);
     }
@@ -75,7 +95,7 @@ void input_close(struct input *input, int command_end) {
     if (command_end >= 0 && ioctl(command_end, FIONREAD, &unread) == 0) {
         if (input->state == INPUT_FILE)
             lseek(STDIN_FILENO, -(off_t)((size_t)unread + buffer_length(&input->unsent)), SEEK_CUR);
-        else if (input->state == INPUT_LENT)
+        else if (input->lent)
             take_lent(input, (size_t)unread < input->lent ? input->lent - (size_t)unread : 0);
     }
     buffer_free(&input->unsent);

@@ -9,12 +9,14 @@
 
 struct input {
     enum {
-        INPUT_FILE,      /* it seeks back over what was not read */
-        INPUT_UNTOUCHED, /* a pipe, of which nothing has been offered yet */
-        INPUT_LENT,      /* the command has a copy of the pipe's first `lent` bytes, which are still in it */
-        INPUT_FLOWING,   /* what it reads is gone for others */
+        INPUT_FILE,    /* it seeks back over what was not read */
+        INPUT_LENDING, /* a pipe or a socket: the command gets copies, and what it has read is then taken out
+                        */
+        INPUT_FLOWING, /* what it reads is gone for others */
     } state;
+    bool is_socket;
     size_t lent;
+    size_t taken;
     struct buffer unsent;
 };
 

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -18,8 +19,11 @@ enum {
 /* The writers share one position, which is how much has been written. The seal makes a write past the limit
  * fail. */
 bool log_open(struct log *log, struct error *error) {
+    struct rlimit file_size = {0};
+    getrlimit(RLIMIT_FSIZE, &file_size);
+    off_t size = file_size.rlim_cur < LOG_SIZE_LIMIT ? (off_t)file_size.rlim_cur : LOG_SIZE_LIMIT;
     *log = (struct log){memfd_create("netpolicy-log", MFD_CLOEXEC | MFD_ALLOW_SEALING)};
-    return (log->file >= 0 && ftruncate(log->file, LOG_SIZE_LIMIT) == 0 &&
+    return (log->file >= 0 && ftruncate(log->file, size) == 0 &&
             fcntl(log->file, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK) == 0) ||
            fail(error, "cannot make the sandbox's log: %m");
 }

@@ -56,6 +56,7 @@ bool streams_open(struct streams *streams, bool for_another_user, struct error *
                         "a standard stream is a folder, through which the sandbox could reach the host");
         if (streams->has_terminal && isatty(stream))
             continue;
+        streams->is_spliced[stream] = S_ISFIFO(mode) && !streams->limit && !streams->is_captured;
         bool is_open = true;
         /* If both outputs go to one file, as after 2>&1, they share a pipe, which keeps their order. */
         if (stream == STDERR_FILENO && !streams->is_captured && streams->inside[STDOUT_FILENO] >= 0 &&
@@ -91,7 +92,8 @@ bool streams_adopt(const struct streams *streams, struct error *error) {
 void streams_prepare(const struct streams *streams, struct pollfd watched[STREAM_COUNT]) {
     watched[STDIN_FILENO] = input_prepare(&streams->input, streams->outside[STDIN_FILENO]);
     for (int stream = STDOUT_FILENO; stream < STREAM_COUNT; stream++)
-        watched[stream] = (struct pollfd){streams->outside[stream], POLLIN};
+        watched[stream] = streams->is_stalled[stream] ? (struct pollfd){stream, POLLOUT}
+                                                      : (struct pollfd){streams->outside[stream], POLLIN};
 }
 
 /* After a failure the pipe closes, so the command's next write fails too. */
@@ -164,11 +166,21 @@ static void pass_on_end(struct streams *streams, int stream) {
     buffer_free(end);
 }
 
+/* False if it is left to relay_output(), which also deals with errors. */
+static bool splice_output(struct streams *streams, int stream) {
+    if (!streams->is_spliced[stream])
+        return false;
+    bool was_stalled = streams->is_stalled[stream];
+    ssize_t count = splice(streams->outside[stream], NULL, stream, NULL, PIECE_SIZE, SPLICE_F_NONBLOCK);
+    streams->is_stalled[stream] = count < 0 && errno == EAGAIN && !was_stalled;
+    return count > 0 || (count < 0 && errno == EAGAIN);
+}
+
 void streams_handle(struct streams *streams, const struct pollfd watched[STREAM_COUNT]) {
     if (watched[STDIN_FILENO].revents)
         input_relay(&streams->input, &streams->outside[STDIN_FILENO]);
     for (int stream = STDOUT_FILENO; stream < STREAM_COUNT; stream++)
-        if (watched[stream].revents)
+        if (watched[stream].revents && !splice_output(streams, stream))
             relay_output(streams, stream);
 }
 

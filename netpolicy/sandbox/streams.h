@@ -23,6 +23,8 @@ struct streams {
     bool is_outlasted;
     bool has_terminal; /* which takes the place of each stream that is a terminal */
     struct input input;
+    bool is_spliced[STREAM_COUNT]; /* it goes whole to a pipe, for which we need not block */
+    bool is_stalled[STREAM_COUNT]; /* that pipe is full */
     struct buffer captured[STREAM_COUNT];
     uint64_t received[STREAM_COUNT];
     uint64_t passed[STREAM_COUNT]; /* how much of the output's start has been passed on */

@@ -189,7 +189,7 @@ def test_a_second_shell_has_a_terminal_of_its_own(site, box):
     keyboard.type(SHOW_NEW_SIZE + "\n", "40 90", "in:")
     keyboard.type("sh -c 'echo o''n; exec sleep 600'\n", "on\r")
     keyboard.type("\x1a", "Stopped", "in:")
-    keyboard.type("kill -9 %1; wait; exit 5\n", "outside> ")
+    keyboard.type("kill -9 %1; disown %1; exit 5\n", "outside> ")
     keyboard.type("echo status $?; stty -a\n", "status 5", " icanon")
     keyboard.close()
 
@@ -213,3 +213,54 @@ def test_another_users_socket_under_our_name_is_neither_entered_nor_in_the_way(s
         assert "no running sandbox" in site.exec("box", "true", status=SET_UP_FAILED).stderr
         box = site.stay("--name", "box")
         assert site.exec_json("box", "true")["id"] == box
+
+
+def test_a_command_can_signal_and_inspect_what_another_left_running(site, box):
+    server = output_of(site.exec(box, "sleep 600 & echo $!")).strip()
+    assert output_of(site.exec(box, f"readlink /proc/{server}/cwd; kill {server}")) == "/workspace\n"
+    wait_for(lambda: not sleepers(site, box))
+
+
+def test_a_process_outlives_the_terminal_that_it_was_started_from(site):
+    box = site.stay()
+    keyboard = Keyboard(site)
+    writer = "(until [ -e go ]; do sleep .02; done; seq 30000 && touch wrote) & exit 3"
+    keyboard.type(f"netpolicy exec {box} sh -c '{writer}'; echo status $?\n", "status 3")
+    keyboard.close()
+    output_of(site.exec(box, "touch go; until [ -e wrote ]; do sleep .02; done", "--timeout", "10s"))
+
+
+def test_processes_in_the_background_cannot_lock_out_new_commands(site):
+    site.use_release_build()
+    start = f"ulimit -Sn 80; ulimit -Hn 100; netpolicy start -c {site.policy}"
+    site.staying.append(box := output_of(site.run("sh", "-ec", start)).strip())
+    said = [site.exec(box, "sleep 600 & ulimit -n") for _ in range(60)]
+    assert {result.stdout for result in said} == {"80\n"}
+    assert not any(result.stderr for result in said[:30]) and "kept their output open" in said[-1].stderr
+
+
+def test_input_is_left_for_the_next_reader_after_many_pieces_too(site, box):
+    script = f"head -c 100000 /dev/zero | (netpolicy exec {box} sh -c 'head -c 9000 | wc -c; sleep .1'; wc -c)"
+    assert output_of(site.run("sh", "-ec", script)) == "9000\n91000\n"
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(b"one\ntwo\n")
+        assert output_of(site.exec(box, "read a; echo $a", stdin=theirs)) == "one\n"
+        assert theirs.recv(99) == b"two\n"
+
+
+def test_a_command_ignores_the_signals_that_its_own_caller_does(site):
+    site.staying.append(box := output_of(site.run("sh", "-c", f"trap '' INT; netpolicy start -c {site.policy}")).strip())
+    shown = f"netpolicy exec {box} grep SigIgn /proc/self/status"
+    assert [int(word, 16) for word in output_of(site.run("sh", "-c", f"{shown}; nohup {shown}")).split()[1::2]] == [0, 1]
+
+
+def test_a_time_out_finds_a_process_that_has_set_its_own_limits(site, box):
+    site.exec(box, "ulimit -m 1000000; sleep 600; echo", "--timeout", "300ms", status=124)
+    assert sleepers(site, box) == []
+
+
+def test_a_stalled_reader_holds_up_no_signal(site, box):
+    command = start_exec(site, box, "echo on; exec yes")
+    wait_for(lambda: site.exec(box, "ps -o state= -C yes; sleep .1; ps -o state= -C yes").stdout == "S\nS\n")
+    assert command.stop() == 128 + signal.SIGTERM

@@ -155,3 +155,15 @@ def test_the_sandboxes_of_a_shared_proxy_share_one_bundle_while_it_is_right(site
     [shared] = site.folder.glob(".local/state/netpolicy/bundle-*")
     site.write(shared, shared.read_bytes().replace(b"BEGIN", b"BROKE"), 0o555)
     assert bundle_of(site.stay("--proxy", site.control)) != bundle_of(boxes[1])
+
+
+def test_a_start_whose_id_cannot_be_printed_leaves_no_sandbox(site):
+    result = site.run("sh", "-c", f"netpolicy start -c {site.policy} > /dev/full", status=SET_UP_FAILED)
+    assert "No space left" in result.stderr and listed(site) == []
+
+
+def test_it_starts_under_small_limits_that_a_run_can_do_with(site):
+    site.shell("true")
+    start = f"ulimit -f 4000; ulimit -m 0; netpolicy start -c {site.policy}"
+    site.staying.append(box := output_of(site.run("sh", "-ec", start)).strip())
+    assert output_of(site.exec(box, "echo in")) == "in\n"

@@ -22,7 +22,6 @@ static int supervise(void *context) {
     struct error error;
     struct job first = {.words = (char *[]){STAY_COMMAND, NULL},
                         .environment = SLICE("PATH=/usr/bin:/bin\0OWN=first\0SHARED=all\0"),
-                        .access_rules = -1,
                         .launcher = sandbox->sockets[1]};
     require(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0 &&
             fcntl(first.launcher, F_SETFL, O_NONBLOCK) == 0 && supervisor_open(&supervisor, INIT_NATIVE) &&
