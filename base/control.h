@@ -32,9 +32,9 @@ enum control_type {
     CONTROL_ATTACH_SANDBOX, /* (id, profile) [tcp, udp] */
     CONTROL_ATTACH_NETWORK, /* (name) [tcp, udp] */
     CONTROL_WATCH,          /* (name): asks to be told of the refusals in that named network */
-    CONTROL_STARTED,   /* (name, command, program, exit code): not answered. The last two tell of an exec, and
-                          the code is empty as that begins. They come with no command, so a proxy that
-                          does not know them logs nothing. */
+    CONTROL_STARTED,   /* (name, command, program, exit code): not answered. The last two tell of an exec;
+                               with no code it only says that the sandbox is entered. They come with no
+                               command, so a proxy that does not know them logs nothing. */
     CONTROL_LIMIT_HIT, /* (limit): not answered */
     CONTROL_FINISH, /* (status, exit code): answered once every refusal and audit line so far has been sent */
 
@@ -56,7 +56,9 @@ enum control_type {
     CONTROL_TRUST,                /* (CA certificate, its subject hash) [Java trust store] */
 
     /* From the worker to the keeper, and on to a launcher. */
-    CONTROL_REFUSED, /* (sandbox, what, why, the rule that would allow it) */
+    CONTROL_REFUSED, /* (sandbox, what, why, the rule that would allow it). For a sandbox that is entered, a
+                        NUL and the client follow the rule: "PROTOCOL PORT", and " TICKET" if its answer
+                        waits. */
     CONTROL_LEARNED, /* (sandbox, method, URL): a request that passed only because of --learn */
 
     /* Between a shared proxy and its successor; takeover.h has their order. */
@@ -80,6 +82,9 @@ enum control_type {
     CONTROL_TAKE_LAYER, /* answered by CONTROL_DONE (image's digest, CA certificate, struct image_ids) [the
                            writable layer] */
 
+    /* From a launcher to the keeper, and on to its worker and its predecessor. */
+    CONTROL_RECORDED, /* (sandbox, the ticket of a CONTROL_REFUSED): not answered */
+
     /* The rest pass only between processes of one build, so their numbers may change. */
 
     /* From a sandbox's init to its launcher. */
@@ -87,11 +92,13 @@ enum control_type {
     CONTROL_TIMED_OUT,
     CONTROL_JOB_TERMINAL, /* (serial) [its master] */
     CONTROL_JOB_ENDED,    /* (serial, struct job_ending, why it did not start or nothing) */
+    CONTROL_OWNER,        /* (what owners_find() returned) */
 
     /* From a launcher to its sandbox's init. */
     CONTROL_START_JOB,  /* (struct job_request, folder) [as in CONTROL_EXECUTE] */
     CONTROL_SIGNAL_JOB, /* (serial, number) */
     CONTROL_CANCEL_JOB, /* (serial) */
+    CONTROL_FIND_OWNER, /* (protocol, port): answered by CONTROL_OWNER */
 
     /* From the keeper to the worker. */
     CONTROL_POLICY,          /* (serial) [packed policy_source, upstream.ca] */
@@ -100,8 +107,8 @@ enum control_type {
     CONTROL_ADD_LISTENER,    /* (index in the policy) [tcp] */
     CONTROL_LISTENER_TLS,    /* (index, certificates, key) */
     CONTROL_ADD_METRICS,     /* [tcp] */
-    CONTROL_ADD_SANDBOX,     /* (name, profile) [tcp, udp] */
-    CONTROL_SANDBOX_ENTERED, /* (name) */
+    CONTROL_ADD_SANDBOX,     /* (name, profile, "entered" or nothing) [tcp, udp] */
+    CONTROL_SANDBOX_ENTERED, /* (name, "entered" or, for a named network, nothing) */
     CONTROL_REMOVE_SANDBOX,  /* (name) */
     CONTROL_TOKENS,          /* (lines of "digest expiry profile"); an empty one ends the list */
     CONTROL_SECRETS, /* (tenant or nothing, milliseconds to keep them, each name and value with a NUL behind

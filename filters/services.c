@@ -24,8 +24,8 @@ const struct filter_table worker_filter = {
     EPERM, (const struct call_rule[]){
                {"accept4 brk clock_gettime clock_nanosleep close connect dup epoll_create1 epoll_ctl "
                 "epoll_pwait epoll_pwait2 epoll_wait "
-                "exit exit_group fstat futex getegid geteuid getgid getpid getrandom getsockname getsockopt "
-                "gettid gettimeofday getuid "
+                "exit exit_group fstat futex getegid geteuid getgid getpeername getpid getrandom getsockname "
+                "getsockopt gettid gettimeofday getuid "
                 "madvise mlock2 mremap munmap newfstatat pipe2 pread64 read recvfrom recvmsg restart_syscall "
                 "rseq rt_sigaction "
                 "rt_sigprocmask rt_sigreturn sched_getaffinity sched_yield sendmsg sendto set_robust_list "

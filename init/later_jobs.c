@@ -1,6 +1,7 @@
 #include "init/later_jobs.h"
 
 #include "base/file.h"
+#include "init/owners.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -76,6 +77,13 @@ static struct job *find_running(const struct later_jobs *later, struct slice ser
     return NULL;
 }
 
+static void find_owner(struct later_jobs *later, const struct control_message *question) {
+    uint64_t port = 0;
+    slice_to_number(question->fields[1], UINT16_MAX, &port);
+    uint64_t owner = port ? owners_find(question->fields[0], (uint16_t)port) : OWNER_UNKNOWN;
+    buffer_append(&later->owners, SLICE_OF_STRUCT(owner));
+}
+
 void later_jobs_hear(struct later_jobs *later) {
     AUTO_BUFFER struct buffer storage = {0};
     struct control_message message;
@@ -87,6 +95,8 @@ void later_jobs_hear(struct later_jobs *later) {
     struct job *job = find_running(later, message.fields[0]);
     if (message.type == CONTROL_START_JOB)
         add(later, &message);
+    else if (message.type == CONTROL_FIND_OWNER)
+        find_owner(later, &message);
     else if (message.type == CONTROL_CANCEL_JOB && job)
         job_cancel(job);
     else if (message.type == CONTROL_SIGNAL_JOB && job && slice_to_number(message.fields[1], NSIG, &number))
@@ -104,6 +114,11 @@ static bool tell(struct later_jobs *later, const struct control_message *news) {
 
 void later_jobs_report(struct later_jobs *later) {
     later->has_unsent = false;
+    for (; buffer_length(&later->owners); buffer_consume(&later->owners, sizeof(uint64_t)))
+        if (!tell(later, &(struct control_message){
+                             CONTROL_OWNER, {slice_first(buffer_slice(&later->owners), sizeof(uint64_t))}}))
+            return;
+    buffer_free(&later->owners);
     if (later->first->ending.has_timed_out) /* the launcher tells them that the sandbox has ended */
         return;
     list_each (link, &later->jobs) {

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/system.h"
+#include "init/owners.h"
 #include "init/protocol.h"
 #include "netpolicy/rootfs/programs.h"
 #include "netpolicy/sandbox/variables.h"
@@ -64,9 +65,14 @@ static bool tell_proxy(const struct entries *entries, const struct control_messa
            control_send(*entries->proxy, news);
 }
 
-static bool tell_proxy_of(const struct entries *entries, const struct visit *visit, struct slice exit_code) {
-    return tell_proxy(
-        entries, &(struct control_message){CONTROL_STARTED, {[2] = slice_of(visit->program), exit_code}});
+static bool tell_proxy_of(const struct entries *entries, const char *program, struct slice exit_code) {
+    return tell_proxy(entries,
+                      &(struct control_message){CONTROL_STARTED, {[2] = slice_of(program), exit_code}});
+}
+
+void entries_announce(struct entries *entries) {
+    if (!entries->is_known_to_proxy)
+        entries->is_known_to_proxy = tell_proxy_of(entries, "exec", SLICE(""));
 }
 
 static void audit_ending(const struct entries *entries, const struct visit *visit,
@@ -76,12 +82,14 @@ static void audit_ending(const struct entries *entries, const struct visit *visi
         if (result_has_hit(result, limit))
             tell_proxy(entries,
                        &(struct control_message){CONTROL_LIMIT_HIT, {slice_of(amount_infos[limit].key)}});
-    if (!tell_proxy_of(entries, visit, control_format_number(&code, (uint64_t)result->exit_code)))
+    if (!tell_proxy_of(entries, visit->program, control_format_number(&code, (uint64_t)result->exit_code)))
         log_line("a command is missing from the audit log, since the proxy was stopped or stalled");
 }
 
 static void end_visit(struct entries *entries, struct visit *visit) {
     tell_init(entries, CONTROL_CANCEL_JOB, visit, SLICE(""));
+    if (visit->serial && entries->unclaimed) /* its visitor left before it could be told */
+        summary_add_all(entries->unclaimed, &visit->refusals);
     list_remove(&visit->link);
     close(visit->socket);
     summary_free(&visit->refusals);
@@ -151,8 +159,7 @@ static bool execute(struct entries *entries, struct visit *visit, const struct c
     request.has_terminal = slice_to_struct(message->fields[3], &request.terminal, sizeof request.terminal);
     if (!check_command(entries, visit, message->descriptors[0], request.word_count, error))
         return false;
-    if (!entries->is_known_to_proxy)
-        entries->is_known_to_proxy = tell_proxy_of(entries, visit, SLICE(""));
+    entries_announce(entries);
     struct control_message order = *message;
     order.type = CONTROL_START_JOB;
     order.fields[0] = SLICE_OF_STRUCT(request);
@@ -249,6 +256,8 @@ static void report_ending(struct entries *entries, struct visit *visit, struct j
         log_take(entries->log, LOG_SHARE, &lines);
     if (remark)
         log_append(&lines, "%s", remark);
+    if (*entries->proxy < 0)
+        log_append(&lines, "the proxy was not running when the command ended, so the sandbox had no network");
     summary_pack(&visit->refusals, &refusals);
     AUTO_CLOSE int file = buffer_length(&refusals) ? descriptor_holding(buffer_slice(&refusals)) : -1;
     control_send(visit->socket, &(struct control_message){CONTROL_ENDED,
@@ -272,8 +281,39 @@ static void note_end(struct entries *entries, struct visit *visit, const struct 
     report_ending(entries, visit, ending, remark, failure.length > 0);
 }
 
+static void record(struct entries *entries, const struct control_message *refusal, uint64_t owner,
+                   uint64_t last_serial) {
+    bool is_told = false;
+    list_each (link, &entries->visits) {
+        struct visit *visit = visit_of(link);
+        if (visit->serial &&
+            (owner == OWNER_UNKNOWN ? visit->serial <= last_serial : visit->serial == owner)) {
+            summary_add(&visit->refusals, refusal);
+            is_told = true;
+        }
+    }
+    if (!is_told && entries->unclaimed)
+        summary_add(entries->unclaimed, refusal);
+    struct slice ticket = inquiry_ticket_of(refusal);
+    if (ticket.length)
+        tell_proxy(entries, &(struct control_message){CONTROL_RECORDED, {refusal->fields[0], ticket}});
+}
+
+static void settle_inquiry(struct entries *entries, uint64_t owner) {
+    struct inquiry *inquiry = inquiries_take_oldest(&entries->inquiries);
+    if (!inquiry)
+        return;
+    record(entries, &inquiry->refusal, owner, inquiry->last_serial);
+    inquiry_free(inquiry);
+}
+
 void entries_hear_init(struct entries *entries, const struct control_message *news) {
     uint64_t serial = 0;
+    if (news->type == CONTROL_OWNER) {
+        settle_inquiry(entries,
+                       slice_to_struct(news->fields[0], &serial, sizeof serial) ? serial : OWNER_UNKNOWN);
+        return;
+    }
     slice_to_number(news->fields[0], UINT64_MAX, &serial);
     list_each (link, &entries->visits) {
         struct visit *visit = visit_of(link);
@@ -287,14 +327,20 @@ void entries_hear_init(struct entries *entries, const struct control_message *ne
     }
 }
 
-bool entries_note_refusal(struct entries *entries, const struct control_message *refusal) {
-    bool is_told = false;
+/* It does not if no command runs, or if all of a staying sandbox's processes are from its one command. */
+static bool owner_matters(const struct entries *entries) {
+    if (entries->unclaimed && entries->last_serial == 1)
+        return false;
     list_each (link, &entries->visits)
-        if (visit_of(link)->serial) {
-            summary_add(&visit_of(link)->refusals, refusal);
-            is_told = true;
-        }
-    return is_told;
+        if (visit_of(link)->serial)
+            return true;
+    return false;
+}
+
+void entries_note_refusal(struct entries *entries, const struct control_message *refusal) {
+    if (!owner_matters(entries) ||
+        !inquiries_ask(&entries->inquiries, *entries->init, refusal, entries->last_serial))
+        record(entries, refusal, OWNER_UNKNOWN, entries->last_serial);
 }
 
 int entries_time_left(const struct entries *entries) {
@@ -308,6 +354,8 @@ int entries_time_left(const struct entries *entries) {
 void entries_close(struct entries *entries, const struct result *ending) {
     struct job_ending cut_short = {ending->has_timed_out ? EXIT_TIMED_OUT : exit_status_of(SIGKILL),
                                    ending->has_timed_out};
+    while (entries->inquiries.count)
+        settle_inquiry(entries, OWNER_UNKNOWN);
     list_each (link, &entries->visits) {
         if (visit_of(link)->serial)
             report_ending(entries, visit_of(link), cut_short, "the sandbox ended while the command ran",

@@ -115,6 +115,8 @@ static int sooner(int a, int b) {
 static void supervise(struct launcher *launcher) {
     int guards = launcher->guards.hang_ups ? launcher->guards.hang_ups : -1;
     while (launcher->init > 0) {
+        if (launcher->launch->stay || launcher->entries.last_serial)
+            entries_announce(&launcher->entries);
         struct pollfd watched[WATCH_COUNT] = {{launcher->signals, POLLIN},
                                               {launcher->inside, POLLIN},
                                               {guards, POLLIN},
@@ -251,6 +253,7 @@ static bool open_entries(struct launcher *launcher, struct error *error) {
                                          .description = description_make(launcher),
                                          .log = stay ? &stay->log : &none,
                                          .root_gauge = &launcher->root_gauge,
+                                         .unclaimed = stay ? &launcher->result->refusals : NULL,
                                          .init = &launcher->inside,
                                          .proxy = &launcher->attachment.proxy};
     if (stay)
@@ -318,14 +321,20 @@ static void end_if_exposed(struct launcher *launcher, const struct control_messa
                 "the sandbox was ended, because %s", error.text);
 }
 
+static void note_refusal(struct launcher *launcher, const struct control_message *refusal) {
+    if (!launcher->launch->stay) /* a run reports all that happened in it */
+        summary_add(&launcher->result->refusals, refusal);
+    entries_note_refusal(&launcher->entries, refusal);
+}
+
 static void on_note(void *context, const struct control_message *note) {
     struct launcher *launcher = context;
     if (note->type == CONTROL_LEARNED)
         learned_rules_add(&launcher->result->learned, note->fields[1], note->fields[2]);
     else if (note->type != CONTROL_REFUSED)
         end_if_exposed(launcher, note);
-    else if (!entries_note_refusal(&launcher->entries, note) || !launcher->launch->stay)
-        summary_add(&launcher->result->refusals, note);
+    else
+        note_refusal(launcher, note);
 }
 
 bool launcher_run(const struct launch *launch, struct result *result, struct error *error) {

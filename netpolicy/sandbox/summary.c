@@ -15,23 +15,36 @@ static const char *find_preset(struct slice rule) {
                                                                                      : NULL;
 }
 
-void summary_add(struct summary *summary, const struct control_message *refusal) {
-    const struct slice *fields = refusal->fields;
-    AUTO_FREE char *key = memory_format("%.*s\n%.*s", SLICE_ARGS(fields[1]), SLICE_ARGS(fields[2]));
+static void add_copy(struct summary *summary, struct refusal item) {
+    AUTO_FREE char *key = memory_format("%s\n%s", item.what, item.why);
     if (table_get(&summary->seen, NULL, slice_of(key)))
         return;
-    if ((summary->has_more = summary->items.count == ITEM_LIMIT))
+    summary->has_more |= summary->items.count >= ITEM_LIMIT;
+    if (summary->has_more)
         return;
     table_put(&summary->seen, NULL, slice_of(key), summary);
+    item.what = arena_format(&summary->arena, "%s", item.what);
+    item.why = arena_format(&summary->arena, "%s", item.why);
+    item.rule = arena_format(&summary->arena, "%s", item.rule);
+    vector_push(&summary->arena, &summary->items, item);
+}
+
+void summary_add(struct summary *summary, const struct control_message *refusal) {
+    AUTO_ARENA struct arena arena = {0};
     const char *texts[CONTROL_FIELD_LIMIT];
     for (size_t i = 0; i < CONTROL_FIELD_LIMIT; i++)
-        texts[i] = arena_copy(&summary->arena, fields[i].data, fields[i].length);
+        texts[i] = arena_copy(&arena, refusal->fields[i].data, refusal->fields[i].length);
     struct refusal item = {
-        .what = texts[1], .why = texts[2], .rule = texts[3], .preset = find_preset(fields[3])};
+        .what = texts[1], .why = texts[2], .rule = texts[3], .preset = find_preset(slice_of(texts[3]))};
     if (item.preset)
-        item.why =
-            arena_format(&summary->arena, "%s, but the preset %s has this host", item.why, item.preset);
-    vector_push(&summary->arena, &summary->items, item);
+        item.why = arena_format(&arena, "%s, but the preset %s has this host", item.why, item.preset);
+    add_copy(summary, item);
+}
+
+void summary_add_all(struct summary *summary, const struct summary *others) {
+    vector_each (item, &others->items)
+        add_copy(summary, *item);
+    summary->has_more |= others->has_more;
 }
 
 /* The last item of one that has more is empty. */

@@ -21,6 +21,7 @@ struct summary {
 };
 
 void summary_add(struct summary *summary, const struct control_message *refusal);
+void summary_add_all(struct summary *summary, const struct summary *others);
 /* For passing a summary to another process. */
 void summary_pack(const struct summary *summary, struct buffer *out);
 void summary_unpack(struct summary *summary, struct slice packed);

@@ -5,6 +5,7 @@
 #include "proxy/keeper/moved_session.h"
 #include "proxy/keeper/reload.h"
 #include "proxy/keeper/secrets/store.h"
+#include "proxy/keeper/sessions.h"
 #include "proxy/keeper/stopping.h"
 #include "proxy/keeper/takeover.h"
 #include "proxy/keeper/tokens.h"
@@ -60,6 +61,8 @@ static void on_message(void *owner, struct control_message *message) {
         on_successor_gone(keeper);
     else if (message->type == CONTROL_RETIRE && !keeper->is_draining)
         retire(keeper);
+    else if (message->type == CONTROL_RECORDED)
+        sessions_on_recorded(keeper, message->fields[0], message->fields[1]);
     else if (message->type == CONTROL_RELOAD)
         follow_reload(keeper);
     else if (message->type == CONTROL_TOKENS_CHANGED && !tokens_refresh(keeper, &error))

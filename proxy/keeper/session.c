@@ -17,25 +17,27 @@ struct session *session_find(struct keeper *keeper, struct slice name) {
     return NULL;
 }
 
-static void announce_entry(const struct session *session) {
-    supervisor_broadcast(session->keeper,
-                         &(struct control_message){CONTROL_SANDBOX_ENTERED, {slice_of(session->sandbox)}});
+/* Several launchers share a named network, so none of them is waited for. */
+static struct slice describe_entry(const struct session *session) {
+    return slice_of(session->is_entered && session_is_attached(session) ? "entered" : "");
 }
 
 void session_announce(const struct session *session) {
     supervisor_broadcast(session->keeper,
                          &(struct control_message){CONTROL_ADD_SANDBOX,
-                                                   {slice_of(session->sandbox), slice_of(session->profile)},
+                                                   {slice_of(session->sandbox), slice_of(session->profile),
+                                                    describe_entry(session)},
                                                    .descriptors = {session->sockets[0], session->sockets[1]},
                                                    .descriptor_count = 2});
-    if (session->is_entered)
-        announce_entry(session);
 }
 
 void session_note_entry(struct session *session) {
-    if (!session->is_entered)
-        announce_entry(session);
+    if (session->is_entered)
+        return;
     session->is_entered = true;
+    supervisor_broadcast(session->keeper,
+                         &(struct control_message){CONTROL_SANDBOX_ENTERED,
+                                                   {slice_of(session->sandbox), describe_entry(session)}});
 }
 
 void session_update_guarded_paths(const struct session *session) {

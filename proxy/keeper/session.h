@@ -22,7 +22,8 @@ struct session {
     char label[NETWORK_NAME_LIMIT + 1];
     bool is_network;
     bool hears_refusals;
-    bool is_entered;                /* `netpolicy exec` has run a command in its sandbox */
+    bool is_entered;                /* its sandbox stays, or `netpolicy exec` has run a command in it */
+    uint64_t unrecorded;            /* refusals passed on; it may not send more CONTROL_RECORDED than these */
     uint64_t spec_serial;           /* the config_serial of its spec; 0 if another proxy sent that */
     int sockets[2];                 /* the sandbox's TCP and UDP sockets, or -1 */
     struct event *first_traffic[2]; /* they wake a private proxy's worker */

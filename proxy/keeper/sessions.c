@@ -4,6 +4,12 @@
 #include "proxy/keeper/session.h"
 #include "proxy/keeper/spec.h"
 #include "proxy/keeper/status.h"
+#include "proxy/keeper/supervisor.h"
+#include "proxy/keeper/takeover.h"
+
+enum {
+    TICKET_SIZE_LIMIT = 32
+};
 
 void sessions_add(void *keeper, int socket) {
     struct session *session = session_new(keeper, socket);
@@ -96,9 +102,17 @@ void sessions_pass_on(struct keeper *keeper, const struct control_message *note)
     copy.descriptor_count = 0;
     handover_pass_on(keeper, &copy);
     list_each (link, &keeper->sessions) {
-        const struct session *session = session_of(link);
-        if (session->hears_refusals && slice_equals(note->fields[0], slice_of(session->sandbox)))
-            (note->type == CONTROL_LEARNED && session->is_owner ? channel_send
-                                                                : channel_offer)(session->channel, &copy);
+        struct session *session = session_of(link);
+        if (!session->hears_refusals || !slice_equals(note->fields[0], slice_of(session->sandbox)))
+            continue;
+        session->unrecorded += slice_has(note->fields[3], 0);
+        (note->type == CONTROL_LEARNED && session->is_owner ? channel_send : channel_offer)(session->channel,
+                                                                                            &copy);
     }
+}
+
+void sessions_on_recorded(struct keeper *keeper, struct slice sandbox, struct slice ticket) {
+    struct control_message news = {CONTROL_RECORDED, {sandbox, slice_first(ticket, TICKET_SIZE_LIMIT)}};
+    supervisor_broadcast(keeper, &news);
+    takeover_tell(keeper, &news);
 }

@@ -20,6 +20,8 @@ void sessions_on_synced(struct keeper *keeper, uint64_t serial);
 void sessions_on_lost(struct keeper *keeper, struct slice sandbox);
 /* Passes a CONTROL_REFUSED or CONTROL_LEARNED on to the sessions that hear that sandbox's refusals. */
 void sessions_pass_on(struct keeper *keeper, const struct control_message *note);
+/* Lets the answer that waits under this ticket go out, here or in a predecessor. */
+void sessions_on_recorded(struct keeper *keeper, struct slice sandbox, struct slice ticket);
 
 /* Returns "SANDBOX PROFILE URL" for each grant of each attached sandbox. */
 string_vector sessions_list_grants(struct keeper *keeper, struct arena *arena);

@@ -21,6 +21,7 @@
 #include "proxy/worker/io/bridge.h"
 #include "proxy/worker/io/heap.h"
 #include "proxy/worker/metrics/server.h"
+#include "proxy/worker/tenant/holds.h"
 #include "proxy/worker/upstream/resolver.h"
 #include "proxy/worker/upstream/trust.h"
 
@@ -83,7 +84,10 @@ static void obey(struct control_message *message) {
         listeners_add_sandbox(message);
         break;
     case CONTROL_SANDBOX_ENTERED:
-        tenants_note_entry(message->fields[0]);
+        tenants_note_entry(message->fields[0], message->fields[1].length > 0);
+        break;
+    case CONTROL_RECORDED:
+        holds_release(message->fields[0], message->fields[1]);
         break;
     case CONTROL_REMOVE_SANDBOX:
         listeners_remove_sandbox(message->fields[0]);

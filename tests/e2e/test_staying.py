@@ -3,24 +3,18 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 from pathlib import Path
 
 import pytest
 from support.mocks import HOST
+from support.processes import launcher_of
 from support.site import SECRET, SET_UP_FAILED, output_of
 from support.waiting import wait_for
 
 
 def listed(site):
     return [sandbox["id"] for sandbox in json.loads(site.run("netpolicy", "list", "--json").stdout)["sandboxes"]]
-
-
-def launcher_of(site, sandbox):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as door:
-        door.connect(f"\0credproxy-door/{site.owner}/{sandbox}")
-        return int.from_bytes(door.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4), "little")
 
 
 def groups_of(sandbox):

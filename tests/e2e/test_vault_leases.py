@@ -6,7 +6,7 @@ import uuid
 import pytest
 from support.ingress import Client, bearer, value_sent
 from support.mocks import HOST
-from support.processes import children, is_running
+from support.processes import children, is_running, kill, launcher_of
 from support.service import Service
 from support.site import RULE
 from support.vault import ADDRESS, call, grant, new_approle, new_token
@@ -78,7 +78,7 @@ def test_a_private_proxy_revokes_however_the_launcher_ends(any_site, origin, con
     wait_for(lambda: value not in consul, 2)
 
 
-@pytest.mark.parametrize("end", ["idle", "kill"])
+@pytest.mark.parametrize("end", ["idle", "kill", "crash"])
 def test_a_staying_sandbox_keeps_one_lease_until_it_ends(site, origin, consul, end):
     use(site)
     box = site.stay("--idle", "1s" if end == "idle" else "1m")
@@ -88,6 +88,8 @@ def test_a_staying_sandbox_keeps_one_lease_until_it_ends(site, origin, consul, e
     assert value in consul
     if end == "kill":
         assert site.run("netpolicy", "kill", box).returncode == 0
+    elif end == "crash":
+        kill(launcher_of(site, box))
     wait_for(lambda: value not in consul, 4)
 
 

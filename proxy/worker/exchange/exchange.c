@@ -145,6 +145,7 @@ static void enrol(struct exchange *exchange, struct stream *client, const struct
     counter_add(COUNTER_OPEN_REQUESTS, 1);
     exchange->attempt = (struct attempt){.sandbox = target->tenant->name,
                                          .via = target->via,
+                                         .connection = target->connection,
                                          .method = slice_first(exchange->request.method, METHOD_LIMIT),
                                          .url = target->has_url ? &exchange->url : NULL,
                                          .rule = target->verdict.rule};

@@ -18,6 +18,7 @@ enum target_kind {
 struct target {
     struct tenant *tenant; /* never NULL; borrowed */
     const char *via;
+    struct connection *connection; /* the client's */
     enum target_kind kind;
     bool has_url;
     struct verdict verdict; /* a refusal, if there is one already */

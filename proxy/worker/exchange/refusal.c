@@ -5,6 +5,7 @@
 #include "proxy/worker/context/keeper_link.h"
 #include "proxy/worker/exchange/advice.h"
 #include "proxy/worker/exchange/state.h"
+#include "proxy/worker/tenant/holds.h"
 
 enum {
     NOTE_SUBJECT_LIMIT = 300,
@@ -24,6 +25,14 @@ static bool may_note_repeat(struct tenant *tenant) {
                                              (uint64_t)REPEATED_NOTE_BURST * REPEATED_NOTE_US);
 }
 
+static void append_client(struct tenant *tenant, const struct attempt *attempt, struct buffer *rule) {
+    buffer_append_byte(rule, 0);
+    if (attempt->connection)
+        holds_add_connection(tenant, attempt->connection, rule);
+    else if (attempt->query)
+        holds_add_query(tenant, attempt->query, rule);
+}
+
 void refusal_record(struct tenant *tenant, struct attempt *attempt, enum reason reason, const char *detail) {
     attempt->sandbox = tenant->name;
     attempt->allowance = &tenant->refusal_bytes;
@@ -38,6 +47,8 @@ void refusal_record(struct tenant *tenant, struct attempt *attempt, enum reason 
     buffer_append(&what, SLICE(" "));
     audit_describe(attempt, false, &what);
     advice_compose(&advice, tenant, attempt, reason, detail);
+    if (tenant->is_awaited)
+        append_client(tenant, attempt, &advice.rule);
     struct slice subject = slice_trim(slice_first(buffer_slice(&what), NOTE_SUBJECT_LIMIT));
     keeper_link_offer(
         &(struct control_message){CONTROL_REFUSED,

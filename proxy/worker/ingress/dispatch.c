@@ -8,6 +8,7 @@ enum dispatch_result dispatch_request(struct ingress *ingress, struct stream *cl
     struct exchange *exchange = exchange_new(request);
     struct target target = target_find(ingress, exchange_request(exchange), exchange_url(exchange));
     bool is_web_connect = target.kind == TARGET_WEB_CONNECT && !target.verdict.reason;
+    target.connection = ingress->connection;
     ingress_claim(ingress, target.tenant);
     if (is_web_connect)
         ingress_redirect(ingress, VIA_CONNECT, target.tenant, &exchange_url(exchange)->origin);
@@ -33,6 +34,7 @@ void dispatch_tunnel(struct ingress *ingress, tunnel_answer *answer, struct verd
     struct target target = {
         .tenant = ingress->tenant,
         .via = ingress_via_name(ingress),
+        .connection = ingress->connection,
         .kind = TARGET_TUNNEL,
         .has_url = true,
         /* A token may have ended since the CONNECT that showed it. */

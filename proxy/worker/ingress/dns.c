@@ -6,11 +6,18 @@
 #include "proxy/worker/exchange/refusal.h"
 #include "proxy/worker/ingress/dns_message.h"
 #include "proxy/worker/tenant/destination.h"
+#include "proxy/worker/tenant/holds.h"
 
 enum {
     DATAGRAMS_PER_TURN = 32,
     STREAM_TIMEOUT_MS = 30 * SECONDS,
     LENGTH_SIZE = 2,
+};
+
+struct asker {
+    struct tenant *tenant;
+    struct connection *connection; /* one of these two is NULL */
+    const struct datagram *query;
 };
 
 /* What a name has. Either address may be NULL. */
@@ -54,23 +61,28 @@ static bool is_service_of_allowed_host(const struct tenant *tenant, struct slice
 }
 
 /* `hopeless` says why no rule would help, or is NULL if one for the URL would. */
-static struct entry refuse(struct tenant *tenant, struct slice name, const struct url *url,
+static struct entry refuse(const struct asker *asker, struct slice name, const struct url *url,
                            struct verdict verdict, const char *hopeless) {
     AUTO_BUFFER struct buffer subject = {0};
     buffer_append(&subject, SLICE("dns:"));
     buffer_append(&subject, name);
-    struct attempt attempt = {
-        .via = "dns", .url = hopeless ? NULL : url, .subject = buffer_slice(&subject), .rule = verdict.rule};
-    refusal_record(tenant, &attempt, verdict.reason, hopeless);
+    struct attempt attempt = {.via = "dns",
+                              .url = hopeless ? NULL : url,
+                              .subject = buffer_slice(&subject),
+                              .rule = verdict.rule,
+                              .connection = asker->connection,
+                              .query = asker->query};
+    refusal_record(asker->tenant, &attempt, verdict.reason, hopeless);
     return (struct entry){0};
 }
 
-static struct entry look_up(struct tenant *tenant, const struct dns_question *question) {
+static struct entry look_up(const struct asker *asker, const struct dns_question *question) {
+    const struct tenant *tenant = asker->tenant;
     struct slice asked = {question->name, question->name_length};
     struct url url = {.origin = {SCHEME_HTTPS, 443}};
     const struct host *host = &url.origin.host;
     if (host_parse(asked, &url.origin.host) || host->is_address)
-        return refuse(tenant, asked, NULL, (struct verdict){REASON_NO_RULE}, "it is not the name of a host");
+        return refuse(asker, asked, NULL, (struct verdict){REASON_NO_RULE}, "it is not the name of a host");
     if (strcmp(host->name, SANDBOX_PROXY_NAME) == 0)
         return (struct entry){true, &sandbox_proxy_address};
     struct verdict verdict = matcher_judge_host(tenant->profile->matcher, host);
@@ -84,23 +96,23 @@ static struct entry look_up(struct tenant *tenant, const struct dns_question *qu
     if (is_reverse_of_own_address(host_name(host)))
         return (struct entry){0};
     if (question->type == DNS_TYPE_A || question->type == DNS_TYPE_AAAA || question->type == DNS_TYPE_HTTPS)
-        return refuse(tenant, host_name(host), &url, verdict, NULL);
+        return refuse(asker, host_name(host), &url, verdict, NULL);
     if (verdict.reason == REASON_NO_RULE && is_service_of_allowed_host(tenant, host_name(host)))
         return (struct entry){true};
     return refuse(
-        tenant, host_name(host), &url, verdict,
+        asker, host_name(host), &url, verdict,
         "only addresses are looked up, not SRV, TXT or other records; give the program the server's own "
         "name");
 }
 
 /* 0 if it gets no answer. */
-static size_t answer_query(struct tenant *tenant, struct slice packet, uint8_t *answer) {
+static size_t answer_query(const struct asker *asker, struct slice packet, uint8_t *answer) {
     struct dns_question question;
     if (!dns_is_query(packet))
         return 0;
     if (!dns_parse_question(packet, &question))
         return dns_write_answer(packet, NULL, DNS_FORMAT_ERROR, NULL, answer);
-    struct entry entry = look_up(tenant, &question);
+    struct entry entry = look_up(asker, &question);
     const struct address *address = question.type == DNS_TYPE_A ? entry.v4 : NULL;
     return dns_write_answer(packet, &question, entry.exists ? DNS_NO_ERROR : DNS_NO_SUCH_NAME,
                             question.type == DNS_TYPE_AAAA ? entry.v6 : address, answer);
@@ -109,9 +121,10 @@ static size_t answer_query(struct tenant *tenant, struct slice packet, uint8_t *
 void dns_serve_datagrams(int socket, struct tenant *tenant) {
     struct datagram datagram;
     for (int i = 0; i < DATAGRAMS_PER_TURN && datagram_receive(socket, &datagram); i++) {
-        datagram.length = answer_query(tenant, (struct slice){(const char *)datagram.bytes, datagram.length},
-                                       datagram.bytes);
-        if (datagram.length)
+        datagram.length =
+            answer_query(&(struct asker){tenant, .query = &datagram},
+                         (struct slice){(const char *)datagram.bytes, datagram.length}, datagram.bytes);
+        if (datagram.length && !holds_take_answer(tenant, socket, &datagram))
             datagram_reply(socket, &datagram);
     }
 }
@@ -125,8 +138,8 @@ static void on_stream_ready(void *handler) {
         if (input.length < LENGTH_SIZE + length)
             break;
         uint8_t answer[LENGTH_SIZE + DNS_ANSWER_SIZE_LIMIT];
-        size_t size = answer_query(ingress->tenant, (struct slice){input.data + LENGTH_SIZE, length},
-                                   answer + LENGTH_SIZE);
+        size_t size = answer_query(&(struct asker){ingress->tenant, connection},
+                                   (struct slice){input.data + LENGTH_SIZE, length}, answer + LENGTH_SIZE);
         answer[0] = (uint8_t)(size >> 8);
         answer[1] = (uint8_t)size;
         if (size)

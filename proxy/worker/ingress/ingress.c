@@ -38,7 +38,9 @@ void ingress_record_refusal(const struct ingress *ingress, enum reason reason, c
     const struct origin *origin = &ingress->origin;
     if (ingress->via != VIA_PROXY)
         origin_append(&(struct origin){SCHEME_TCP, origin->port, origin->host}, &subject);
-    struct attempt attempt = {.via = ingress_via_name(ingress), .subject = buffer_slice(&subject)};
+    struct attempt attempt = {.via = ingress_via_name(ingress),
+                              .subject = buffer_slice(&subject),
+                              .connection = ingress->connection};
     refusal_record(ingress->tenant, &attempt, reason, detail);
     if (id)
         memcpy(id, attempt.id, sizeof attempt.id);

@@ -33,7 +33,10 @@ static int on_server_name(SSL *session, int *alert, void *unused) {
         settle_host(ingress, SSL_get_servername(session, TLSEXT_NAMETYPE_host_name), &asked);
     if (!verdict.reason)
         return SSL_TLSEXT_ERR_OK;
-    struct attempt attempt = {.via = ingress_via_name(ingress), .url = &asked, .rule = verdict.rule};
+    struct attempt attempt = {.via = ingress_via_name(ingress),
+                              .url = &asked,
+                              .rule = verdict.rule,
+                              .connection = ingress->connection};
     refusal_record(ingress->tenant, &attempt, verdict.reason, NULL);
     ingress->is_refused = true;
     *alert = SSL_AD_ACCESS_DENIED;
@@ -47,7 +50,9 @@ static int on_certificate_needed(SSL *session, void *unused) {
     enum leaf_result result =
         leaves_use(session, &ingress->origin.host, &tenant->new_leaves, &ingress->leaf_arrived);
     if ((ingress->is_refused = result == LEAF_TOO_SOON))
-        refusal_record(tenant, &(struct attempt){.via = ingress_via_name(ingress)}, REASON_NEW_NAMES, NULL);
+        refusal_record(tenant,
+                       &(struct attempt){.via = ingress_via_name(ingress), .connection = ingress->connection},
+                       REASON_NEW_NAMES, NULL);
     if (result == LEAF_PENDING ||
         (result == LEAF_USED && !turnstile_pass(&tenant->handshakes, &ingress->leaf_arrived)))
         return -1;

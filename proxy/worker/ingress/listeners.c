@@ -8,6 +8,7 @@
 #include "proxy/worker/ingress/dns.h"
 #include "proxy/worker/ingress/ingress.h"
 #include "proxy/worker/ingress/tenancy.h"
+#include "proxy/worker/tenant/holds.h"
 
 struct listener {
     struct list link;
@@ -88,6 +89,7 @@ void listeners_add_sandbox(struct control_message *message) {
     }
     struct listener *listener = listener_new(
         tenant_new(message->fields[0], message->fields[1], ACCESS_SANDBOX), message->descriptors);
+    listener->tenant->is_entered = listener->tenant->is_awaited = message->fields[2].length > 0;
     listener->dns_socket = descriptor_take(&message->descriptors[1]);
     listener->dns_readable =
         event_watch(loop_base(), listener->dns_socket, EV_READ, on_dns_readable, listener);
@@ -99,6 +101,8 @@ static void listener_free(struct listener *listener) {
     acceptor_free(listener->acceptor);
     if (listener->dns_readable)
         event_free(listener->dns_readable);
+    listener->tenant->is_awaited = false;
+    holds_release_all(listener->tenant);
     descriptor_close(&listener->dns_socket);
     ingresses_abort(&listener->ingresses);
     if (!listener->index) {

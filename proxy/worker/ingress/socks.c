@@ -21,7 +21,8 @@ static void answer_for_tunnel(struct connection *connection, const struct messag
 }
 
 static void refuse(struct ingress *ingress, enum reason reason, const char *detail) {
-    refusal_record(ingress->tenant, &(struct attempt){.via = "socks"}, reason, detail);
+    refusal_record(ingress->tenant, &(struct attempt){.via = "socks", .connection = ingress->connection},
+                   reason, detail);
     ingress_close(ingress, CLOSING_GRACEFULLY);
 }
 

@@ -28,6 +28,8 @@ enum {
 static _Thread_local struct list all_connections;
 
 static void destroy(struct connection *connection) {
+    list_each (link, &connection->pauses)
+        connection_resume_output(CONTAINER_OF(link, struct connection_pause, link));
     event_free(connection->readable);
     event_free(connection->writable);
     if (connection->closing == CLOSING_RESET)
@@ -199,6 +201,11 @@ static void continue_closing(struct connection *connection) {
 
 static void flush(struct task *task) {
     struct connection *connection = CONTAINER_OF(task, struct connection, flush);
+    if (list_first(&connection->pauses) && !connection->share.is_evicted) {
+        watch(connection->writable, &connection->is_write_blocked, false);
+        account(connection);
+        return;
+    }
     if (connection->closing ==
         CLOSING_NOW) /* a request in it may be on its way again, over another connection */
         buffer_clear(&connection->output);
@@ -311,6 +318,25 @@ void connection_make_close_meaningful(struct connection *connection) {
 void connection_end_output(struct connection *connection) {
     connection->is_output_ending = true;
     task_schedule_write(&connection->flush);
+}
+
+void connection_pause_output(struct connection *connection, struct connection_pause *pause) {
+    pause->connection = connection;
+    list_append(&connection->pauses, &pause->link);
+}
+
+void connection_resume_output(struct connection_pause *pause) {
+    if (pause->connection)
+        task_schedule_write(&pause->connection->flush);
+    pause->connection = NULL;
+    list_remove(&pause->link);
+}
+
+uint16_t connection_peer_port(const struct connection *connection) {
+    union socket_address peer = {0};
+    if (getpeername(connection->socket, &peer.any, &(socklen_t){sizeof peer}) < 0)
+        return 0;
+    return endpoint_from_socket(&peer.any).port;
 }
 
 enum reason connection_failure(const struct connection *connection, enum reason usual) {

@@ -62,7 +62,13 @@ struct connection {
     size_t owner_bytes;
     size_t usual_owner_bytes;
     struct share share;
+    struct list pauses;
     struct list link;
+};
+
+struct connection_pause {
+    struct list link;
+    struct connection *connection; /* NULL once that is gone */
 };
 
 /* Takes a connected socket that does not block. */
@@ -85,6 +91,10 @@ void connection_close(struct connection *connection, enum closing how);
 void connection_make_close_meaningful(struct connection *connection);
 /* Sends the rest, then close_notify and a FIN. Reading goes on. */
 void connection_end_output(struct connection *connection);
+/* Nothing reaches the peer, not even a close, until each pause is resumed or the connection is evicted. */
+void connection_pause_output(struct connection *connection, struct connection_pause *pause);
+void connection_resume_output(struct connection_pause *pause);      /* does nothing with a zeroed one */
+uint16_t connection_peer_port(const struct connection *connection); /* 0 if the peer has gone */
 bool connections_have_unsent(void);
 void connections_free_all(void);
 

@@ -73,10 +73,20 @@ void tenants_report_counts(struct slice serial) {
     }
 }
 
-void tenants_note_entry(struct slice sandbox) {
+struct tenant *tenants_find_sandbox(struct slice name) {
     list_each (link, &tenants) {
         struct tenant *tenant = CONTAINER_OF(link, struct tenant, link);
-        tenant->is_entered |=
-            tenant->access == ACCESS_SANDBOX && slice_equals(sandbox, slice_of(tenant->name));
+        if (tenant->access == ACCESS_SANDBOX && !tenant->is_ended &&
+            slice_equals(name, slice_of(tenant->name)))
+            return tenant;
     }
+    return NULL;
+}
+
+void tenants_note_entry(struct slice sandbox, bool is_awaited) {
+    struct tenant *tenant = tenants_find_sandbox(sandbox);
+    if (!tenant)
+        return;
+    tenant->is_entered = true;
+    tenant->is_awaited |= is_awaited;
 }

@@ -18,7 +18,8 @@ struct tenant {
     const struct profile *profile; /* one that the policy no longer has allows nothing */
     enum access access;
     bool is_ended;
-    bool is_entered;  /* a sandbox in which `netpolicy exec` has run a command */
+    bool is_entered;  /* a sandbox that takes commands from `netpolicy exec` */
+    bool is_awaited;  /* its launcher answers each refusal; see holds.h */
     uint64_t expires; /* for a token: seconds since 1970 */
     struct pool pool;
     struct budget *budget; /* of its streams */
@@ -28,6 +29,8 @@ struct tenant {
     struct bucket repeated_notes;
     struct list strangers; /* for ACCESS_NONE: the connections that have shown no token, oldest first */
     struct list exchanges;
+    struct list holds;
+    size_t hold_count;
     struct table learned;
     struct {
         uint64_t connections;
@@ -46,5 +49,6 @@ bool tenant_is_valid(const struct tenant *tenant);
 
 /* Gives each tenant its profile in worker_policy(), and calls `then` for it. */
 void tenants_choose_profiles(void (*then)(struct tenant *tenant));
-void tenants_note_entry(struct slice sandbox);
+struct tenant *tenants_find_sandbox(struct slice name); /* NULL if there is none, or it has ended */
+void tenants_note_entry(struct slice sandbox, bool is_awaited);
 void tenants_report_counts(struct slice serial);

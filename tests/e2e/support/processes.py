@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 from pathlib import Path
 
 from .waiting import wait_for
@@ -51,3 +52,9 @@ def await_idle(pid):
     """Returns once every thread sleeps. A packet in the lab wakes its reader as it is sent, so all has been read."""
     wait_for(lambda: all(process_status(thread)["State"][0] == "S" for thread in os.listdir(f"/proc/{pid}/task")),
              interval=0.0002)
+
+
+def launcher_of(site, sandbox):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as door:
+        door.connect(f"\0credproxy-door/{site.owner}/{sandbox}")
+        return int.from_bytes(door.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4), "little")
