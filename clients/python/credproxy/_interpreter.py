@@ -1,0 +1,94 @@
+"""The client of _inside/interpreter.py."""
+from __future__ import annotations
+
+import json
+import pathlib
+import secrets
+import signal
+import threading
+import time
+from dataclasses import dataclass
+
+from ._cancellation import Cancelled, holding
+from ._options import milliseconds
+from ._process import STREAMS, Process
+from ._session import Session
+
+GRACE_SECONDS = 2
+MAX_OUTPUT = 64 << 20
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    status: str
+    stdout: str
+    stderr: str
+    value: str | None
+    error: dict[str, str] | None
+
+
+class Interpreter:
+    """A Python inside the sandbox. After a call with the status "died", the next starts a new one."""
+
+    def __init__(self, session: Session, python: str) -> None:
+        self._session = session
+        self._command = [python, "-u", "-c", (pathlib.Path(__file__).parent / "_inside/interpreter.py").read_text()]
+        self._process: Process | None = None
+        self._output = {stream: bytearray() for stream in STREAMS}
+        self._turn = threading.Lock()
+
+    def run(self, code: str, timeout: float | None = None) -> Evaluation:
+        marker = secrets.token_hex(16)
+        request = {"code": code, "marker": marker, "timeout_ms": None if timeout is None else milliseconds(timeout)}
+        with holding(self._turn):
+            if self._process is None:
+                self._process = Process(self._session, self._command, has_input=True, raw_room=MAX_OUTPUT)
+            process = self._process
+            try:
+                process.write(json.dumps(request) + "\n")
+                return self._collect(process, marker.encode(), None if timeout is None else timeout + GRACE_SECONDS)
+            except (KeyboardInterrupt, Cancelled):
+                process.signal(signal.SIGINT)
+                self._collect(process, marker.encode(), GRACE_SECONDS)
+                raise
+
+    def _collect(self, process: Process, marker: bytes, timeout: float | None) -> Evaluation:
+        deadline = None if timeout is None else time.monotonic() + timeout
+        stdout, stderr = self._output.values()
+        places = {stream: output.find(marker) for stream, output in self._output.items()}
+        try:
+            while min(places.values()) < 0 or (end := stdout.find(b"\n", places["stdout"])) < 0:
+                if deadline is not None and time.monotonic() > deadline:
+                    raise TimeoutError
+                piece = process._take(None if deadline is None else max(0, deadline - time.monotonic()))
+                if piece is None:
+                    result = process.wait()
+                    return self._died(result.failure or f"the interpreter exited with {result.exit_code}")
+                stream, data = piece
+                self._output[stream] += data
+                if places[stream] < 0:
+                    places[stream] = self._output[stream].find(marker, -len(data) - len(marker))
+            reply = json.loads(stdout[places["stdout"] + len(marker):end])
+            texts = [self._output[stream][:places[stream]].decode(errors="replace") for stream in STREAMS]
+            evaluation = Evaluation(reply["status"], texts[0], texts[1], reply["value"], reply["error"])
+        except TimeoutError:
+            return self._died("the code did not stop when it was interrupted")
+        except OverflowError:
+            return self._died(f"the code printed more than {MAX_OUTPUT >> 20} MiB")
+        except (ValueError, KeyError, TypeError):
+            return self._died("the interpreter's answer was garbled")
+        del stdout[:end + 1], stderr[:places["stderr"] + len(marker)]
+        process._inbox.room = MAX_OUTPUT
+        return evaluation
+
+    def _died(self, cause: str) -> Evaluation:
+        stdout, stderr = (output.decode(errors="replace") for output in self._output.values())
+        self.close()
+        self._output = {stream: bytearray() for stream in STREAMS}
+        error = {"name": "InterpreterDied", "message": f"{cause}, and its variables are lost", "traceback": ""}
+        return Evaluation("died", stdout, stderr, None, error)
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            process._abandon()

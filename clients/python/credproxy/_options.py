@@ -1,0 +1,88 @@
+"""Turns keyword options into the flags of `netpolicy start`, which alone judges their values."""
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict, Union
+
+Path = Union[str, "os.PathLike[str]"]
+Paths = Union[Path, Sequence[Path]]
+Ports = Union[int, str, Sequence[Union[int, str]]]
+
+
+class Options(TypedDict, total=False):
+    config: Path
+    allow: Sequence[str]
+    presets: Sequence[str]
+    profile: str
+    learn: Path
+    proxy: Path
+    netns: str
+    publish: Ports
+    host_ports: Ports
+    image: str
+    copy: Paths
+    ro: Paths
+    rw: Paths
+    hide: Paths
+    home: Path
+    noexec: bool
+    env: Mapping[str, str | None]
+    timeout: float | str
+    idle: float | str
+    memory: int | str
+    cpus: float | str
+    pids: int | str
+    open_files: int | str
+    tmp_size: int | str
+    root_size: int | str
+    max_output: int | str
+    runtime: str
+    name: str
+
+
+REPEATED = {"allow": "allow", "presets": "preset", "publish": "publish", "host_ports": "host-port", "copy": "copy",
+            "ro": "ro", "rw": "rw", "hide": "hide", "env": "env"}
+
+
+def milliseconds(seconds: float) -> int:
+    if not 0 < seconds < math.inf:
+        raise ValueError(f"a time must be a positive number of seconds, not {seconds}")
+    return math.ceil(seconds * 1000)
+
+
+def assignments(env: Mapping[str, str | None]) -> list[str]:
+    for name in env:
+        if "=" in name:
+            raise ValueError(f"{name!r} is not the name of a variable")
+    return [name if value is None else f"{name}={value}" for name, value in env.items()]
+
+
+def spell(option: str, value: Any) -> str:
+    if isinstance(value, (str, os.PathLike)):
+        return os.fsdecode(value)
+    if isinstance(value, bool) or not isinstance(value, (int, float)):
+        raise TypeError(f"{option} cannot be {value!r}")
+    if option in ("timeout", "idle"):
+        return f"{milliseconds(value)}ms"
+    return f"0:{value}" if option == "publish" else str(value)
+
+
+def flags(options: Mapping[str, Any]) -> list[str]:
+    """Each value is joined to its flag, so that none can be read as another flag."""
+    words = []
+    for option, value in options.items():
+        if option not in Options.__annotations__:
+            raise TypeError(f"there is no option {option!r}")
+        if value is None:
+            continue
+        if option == "noexec":
+            words += ["--noexec"] if value else []
+            continue
+        if option == "env":
+            value = assignments(value)
+        is_list = option in REPEATED and isinstance(value, Sequence) and not isinstance(value, (str, bytes))
+        flag = REPEATED.get(option, option.replace("_", "-"))
+        words += [f"--{flag}={spell(option, item)}" for item in (value if is_list else [value])]
+    return words

@@ -1,0 +1,91 @@
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from . import _netpolicy
+from ._errors import CommandError, SandboxGoneError
+from ._files import Files
+from ._interpreter import Interpreter
+from ._options import Options, Path, flags
+from ._process import Listener, Process, Result
+from ._session import Session
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Sandbox:
+    """Starts a sandbox, which ends with its `with` block or this process unless it is kept."""
+
+    def __init__(self, *, keep: bool = False, **options: Unpack[Options]) -> None:
+        self._attach(["--new", *(["--keep"] if keep else []), *flags(options)])
+        self._ends_at_close = not keep
+
+    @classmethod
+    def connect(cls, id_or_name: str) -> Sandbox:
+        """Joins a running sandbox, which goes on when it is closed."""
+        sandbox = cls.__new__(cls)
+        sandbox._attach(["--", id_or_name])
+        sandbox._ends_at_close = False
+        return sandbox
+
+    def _attach(self, arguments: list[str]) -> None:
+        self._session = Session(arguments)
+        description = self._session.description
+        self.id: str = description["id"]
+        self.name: str | None = description.get("name")
+        self.ports: dict[int, int] = {int(inside): host for inside, host in description["ports"].items()}
+        self.files = Files(self._session)
+
+    def __enter__(self) -> Sandbox:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def run(self, command: str | Sequence[Path], *, cwd: Path | None = None, env: Mapping[str, str] | None = None,
+            input: str | bytes | None = None, timeout: float | None = None, check: bool = False,
+            on_stdout: Listener = None, on_stderr: Listener = None) -> Result:
+        """Runs a string with the shell, or a list as it is. Any exception on the way ends the command."""
+        process = Process(self._session, command, cwd=cwd, env=env, timeout=timeout, has_input=input is not None)
+        result = process._finish(input, on_stdout, on_stderr)
+        if check and result.status != "success":
+            raise CommandError(result)
+        return result
+
+    def spawn(self, command: str | Sequence[Path], *, cwd: Path | None = None, env: Mapping[str, str] | None = None,
+              timeout: float | None = None) -> Process:
+        """Starts a command in the background, with its input open."""
+        process = Process(self._session, command, cwd=cwd, env=env, timeout=timeout, has_input=True)
+        threading.Thread(target=process._drain, name="credproxy output", daemon=True).start()
+        return process
+
+    def interpreter(self, python: str = "python3") -> Interpreter:
+        return Interpreter(self._session, python)
+
+    def port(self, inside: int) -> int:
+        if inside not in self.ports:
+            raise ValueError(f"port {inside} is not published: start the sandbox with publish=[{inside}]")
+        return self.ports[inside]
+
+    def url(self, inside: int) -> str:
+        return f"http://127.0.0.1:{self.port(inside)}"
+
+    def snapshot(self, image: str, *, replace: bool = False) -> str:
+        """Saves the sandbox's files as an image, and returns its digest."""
+        return _netpolicy.call("snapshot", *(["--replace"] if replace else []), "--", self.id, image)
+
+    def kill(self) -> None:
+        """Ends the sandbox, also a kept or joined one."""
+        with contextlib.suppress(SandboxGoneError):
+            self._session.send({"type": "kill"})
+        self._session.close()
+
+    def close(self) -> None:
+        if self._ends_at_close:
+            self.kill()
+        else:
+            self._session.close()
