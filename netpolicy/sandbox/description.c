@@ -12,6 +12,13 @@ static void write_ports(struct json_writer *json, const struct publisher *publis
     json_end_object(json);
 }
 
+static void write_mounts(struct json_writer *json, const struct mounts *mounts) {
+    json_begin_array(json);
+    vector_each (mount, &mounts->user)
+        json_write_string(json, mount->target);
+    json_end_array(json);
+}
+
 const char *description_make(const struct launcher *launcher) {
     AUTO_BUFFER struct buffer text = {0};
     struct json_writer json = {&text};
@@ -21,6 +28,7 @@ const char *description_make(const struct launcher *launcher) {
     json_write_string(JSON_KEY(&json, "runtime"), plan_uses_gvisor(&launcher->plan) ? "gvisor" : "native");
     json_write_string(JSON_KEY(&json, "proxy"), launcher->launch->control ? "shared" : "private");
     json_write_string(JSON_KEY(&json, "working_directory"), launcher->plan.working_directory);
+    write_mounts(JSON_KEY(&json, "mounts"), &launcher->plan.mounts);
     write_ports(JSON_KEY(&json, "ports"), &launcher->publisher);
     json_end_object(&json);
     return arena_format(launcher->plan.arena, "%s", buffer_string(&text));

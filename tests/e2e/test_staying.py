@@ -132,6 +132,7 @@ def test_after_a_crash_the_next_command_clears_up(root_site):
 def test_a_published_port_can_be_any_free_one(site):
     described = json.loads(output_of(site.netpolicy("start", "--json", "--publish", "0:8000")))
     site.staying.append(described["id"])
+    assert described["mounts"] == []
     assert described["working_directory"] == "/workspace" and described["name"] is None
     output_of(site.exec(described["id"], "echo served > page; /usr/bin/python3 -m http.server 8000 &"))
     url = f"http://127.0.0.1:{described['ports']['8000']}/page"
