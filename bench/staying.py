@@ -5,6 +5,7 @@ import re
 import shutil
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -81,6 +82,27 @@ def execute() -> Rows:
                                     "The same under gVisor": ["netpolicy", "exec", guest]})
         bubblewrap = times.pop("bubblewrap")
         yield from ((what, figure, "bubblewrap", bubblewrap) for what, figure in times.items())
+
+
+def python_package() -> Rows:
+    sys.path.append(str(Path(__file__).resolve().parents[1] / "clients/python"))
+    from credproxy import Pool, Sandbox
+
+    def spawn() -> None:
+        os.waitpid(os.posix_spawn("/usr/bin/true", ["true"], os.environ), 0)
+
+    with shared_proxy(), Sandbox(proxy="control.sock") as box:
+        times = medians({"peer": spawn, "run": partial(box.run, ["true"])}, 1000, lambda: None)
+        yield "Python's `box.run` of `true`", times["run"], "fork and exec", times["peer"]
+        taken: list[Sandbox] = []
+        with Pool(1, proxy="control.sock") as pool:
+            def rest() -> None:
+                taken.pop().close()
+                time.sleep(0.5)
+
+            cold = partial(Sandbox, proxy="control.sock", runtime="gvisor")
+            times = medians({"take": lambda: taken.append(pool.take()), "start": lambda: taken.append(cold())}, 9, rest)
+        yield "Python's `pool.take`, under gVisor", times["take"], "a new sandbox", times["start"]
 
 
 def copy() -> Rows:
@@ -160,4 +182,4 @@ def idle() -> Rows:
             run("netpolicy", "kill", box)
 
 
-PARTS = {"stay": start, "exec": execute, "cp": copy, "images": images, "idle": idle}
+PARTS = {"stay": start, "exec": execute, "python": python_package, "cp": copy, "images": images, "idle": idle}

@@ -2,7 +2,6 @@
 from __future__ import annotations
 
 import base64
-import gzip
 import hashlib
 import io
 import re
@@ -58,15 +57,13 @@ def build_wheel(wheel_directory: str, config_settings: object = None, metadata_d
 def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
     stem = f"credproxy-{version()}"
     files = {**contents("pyproject.toml", "build_backend.py"), "PKG-INFO": METADATA.format(version()).encode()}
-    with gzip.GzipFile(Path(sdist_directory, f"{stem}.tar.gz"), "wb", mtime=0) as packed:
-        with tarfile.open(fileobj=packed, mode="w") as archive:
-            for name, data in files.items():
-                member = tarfile.TarInfo(f"{stem}/{name}")
-                member.size, member.mtime = len(data), EARLIEST_ZIP_TIME
-                archive.addfile(member, io.BytesIO(data))
+    with tarfile.open(Path(sdist_directory, f"{stem}.tar.gz"), "w:gz") as archive:
+        for name, data in files.items():
+            member = tarfile.TarInfo(f"{stem}/{name}")
+            member.size, member.mtime = len(data), EARLIEST_ZIP_TIME
+            archive.addfile(member, io.BytesIO(data))
     return f"{stem}.tar.gz"
 
 
 if __name__ == "__main__":
-    for build in build_wheel, build_sdist:
-        print(Path(sys.argv[1], build(sys.argv[1])))
+    print(build_wheel(sys.argv[1]), build_sdist(sys.argv[1]), sep="\n")

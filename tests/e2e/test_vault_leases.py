@@ -1,12 +1,14 @@
 """Dynamic secrets. Vault's Consul engine makes them, in a mock Consul that knows which are alive."""
 
 import json
+import subprocess
 import uuid
 
 import pytest
 from support.ingress import Client, bearer, value_sent
 from support.mocks import HOST
 from support.processes import children, is_running, kill, launcher_of
+from support.python_package import python_command
 from support.service import Service
 from support.site import RULE
 from support.vault import ADDRESS, call, grant, new_approle, new_token
@@ -63,6 +65,30 @@ def test_each_sandbox_has_its_own_until_it_ends(site, origin, consul):
     clients[1].sandbox.process.kill()
     wait_for(lambda: second not in consul, 2)
     wait_for(lambda: not records(site))
+
+
+def test_a_sandbox_of_a_pool_has_none_until_it_is_taken_and_used(site, origin, vault, consul):
+    use(site)
+    reads = vault.count("consul/creds/long")
+    program = site.start(*python_command(site, f"""
+with Pool(2, runtime="native", config=os.environ["POLICY"]) as pool:
+    eventually(lambda: pool.ready == 2)
+    input("warm\\n")
+    with pool.take() as box:
+        box.run("curl -fsS https://{HOST}/", check=True)
+        eventually(lambda: pool.ready == 2)
+        input("used\\n")
+    input("closed\\n")
+"""), stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+    assert program.process.stdout.readline() == b"warm\n", program.log
+    assert vault.count("consul/creds/long") == reads
+    program.process.stdin.write(b"\n")
+    assert program.process.stdout.readline() == b"used\n", program.log
+    value = origin.only_request.header("Authorization").removeprefix("Bearer ")
+    assert value in consul and vault.count("consul/creds/long") == reads + 1
+    program.process.stdin.write(b"\n")
+    wait_for(lambda: value not in consul)
+    assert program.process.communicate(b"\n", 20)[0] == b"closed\n" and program.wait() == 0
 
 
 @pytest.mark.parametrize("end", ["exit", "kill"])

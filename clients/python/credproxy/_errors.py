@@ -23,7 +23,11 @@ class StartError(SandboxError):
 
 
 class SandboxGoneError(SandboxError):
-    """The sandbox has ended, or was closed."""
+    """The sandbox has ended, or was closed. `result` has what a command printed until then."""
+
+    def __init__(self, message: str, result: Result | None = None) -> None:
+        super().__init__(message)
+        self.result = result
 
 
 class CommandError(SandboxError):
@@ -36,5 +40,5 @@ class CommandError(SandboxError):
     def __str__(self) -> str:
         result = self.result
         heading = f"the command ended with status {result.status} and exit code {result.exit_code}"
-        parts = heading, result.failure, result.stderr[-2000:], result.messages, result.advice
+        parts = heading, result.stderr[-2000:], result.messages, result.advice
         return "\n".join(part.rstrip() for part in parts if part)

@@ -14,6 +14,7 @@ from ._options import milliseconds
 from ._process import STREAMS, Process
 from ._session import Session
 
+PROGRAM = pathlib.Path(__file__).parent / "_inside/interpreter.py"
 GRACE_SECONDS = 2
 MAX_OUTPUT = 64 << 20
 
@@ -32,7 +33,7 @@ class Interpreter:
 
     def __init__(self, session: Session, python: str) -> None:
         self._session = session
-        self._command = [python, "-u", "-c", (pathlib.Path(__file__).parent / "_inside/interpreter.py").read_text()]
+        self._command = [python, "-u", "-c", PROGRAM.read_text("utf-8")]
         self._process: Process | None = None
         self._output = {stream: bytearray() for stream in STREAMS}
         self._turn = threading.Lock()
@@ -42,7 +43,8 @@ class Interpreter:
         request = {"code": code, "marker": marker, "timeout_ms": None if timeout is None else milliseconds(timeout)}
         with holding(self._turn):
             if self._process is None:
-                self._process = Process(self._session, self._command, has_input=True, raw_room=MAX_OUTPUT)
+                self._process = Process(self._session, self._command, has_input=True, is_background=True,
+                                        raw_room=MAX_OUTPUT)
             process = self._process
             try:
                 process.write(json.dumps(request) + "\n")

@@ -64,6 +64,7 @@ class Pool:
             self._state.notify_all()
 
     def _has_work(self) -> bool:
+        """After a failure, the next try waits for the next check or take()."""
         return self._is_closed or (len(self._warm) < self._size and not self._failure)
 
     def _keep(self) -> None:
@@ -73,26 +74,21 @@ class Pool:
                 self._state.wait_for(self._has_work, next_check - time.monotonic())
                 if self._is_closed:
                     return
-            if time.monotonic() >= next_check:
-                self._drop_dead()
-                next_check = time.monotonic() + CHECK_SECONDS
-            if len(self._warm) < self._size:
-                self._add()
-
-    def _add(self) -> None:
-        try:
-            self._warm.append(self._start())
-            self._failure = None
-        except (SandboxError, OSError) as error:
-            log.warning("the pool cannot start a sandbox: %s", error)
-            self._failure = error
-        self._wake()
+            try:
+                if time.monotonic() >= next_check:
+                    next_check = time.monotonic() + CHECK_SECONDS
+                    self._drop_dead()
+                if len(self._warm) < self._size:
+                    self._warm.append(self._start())
+                    self._failure = None
+            except (SandboxError, OSError) as error:
+                log.warning("the pool cannot start a sandbox: %s", error)
+                self._failure = error
+            self._wake()
 
     def _drop_dead(self) -> None:
         for sandbox in self._warm.copy():
-            try:
-                Sandbox.connect(sandbox.id).close()  # Joining runs nothing inside.
-            except (SandboxError, OSError):
+            if not sandbox._session.has_sandbox():
                 with self._state:
                     if sandbox not in self._warm:
                         continue

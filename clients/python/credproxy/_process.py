@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from signal import NSIG
 from typing import Any, Callable, Optional
 
-from . import _netpolicy
 from ._cancellation import holding
 from ._errors import SandboxGoneError
 from ._options import Path, assignments, milliseconds
 from ._session import Inbox, Session
 
 INPUT_FRAME_SIZE = 1 << 20
+CODES_OF_A_LOST_SANDBOX = 125, 137
 STREAMS = "stdout", "stderr"
 Decoder = codecs.getincrementaldecoder("utf-8")
 Listener = Optional[Callable[[str], object]]
@@ -56,7 +56,7 @@ class Process:
 
     def __init__(self, session: Session, command: str | Sequence[Path], *, cwd: Path | None = None,
                  env: Mapping[str, str] | None = None, timeout: float | None = None, has_input: bool = False,
-                 raw_room: float | None = None) -> None:
+                 is_background: bool = False, raw_room: float | None = None) -> None:
         """`raw_room` replaces the sandbox's limit on output."""
         words = ["sh", "-c", "--", command] if isinstance(command, str) else [os.fsdecode(word) for word in command]
         request: dict[str, Any] = {"type": "run", "command": words, "input": has_input}
@@ -75,6 +75,7 @@ class Process:
             raise ValueError("the command is empty")
         self._session = session
         self._inbox = Inbox(math.inf if raw_room is None else raw_room)
+        self._inbox.is_background = is_background
         self._id = session.open(self._inbox)
         self._has_input = has_input
         self._texts: collections.deque[tuple[str, str]] = collections.deque()
@@ -183,7 +184,10 @@ class Process:
         with self._taking:
             stdout, stderr = (b"".join([self._kept[stream], *(data for name, data in self._inbox.output
                                                               if name == stream)]) for stream in STREAMS)
-        return Result(stdout, stderr, *(ending.get(field) for field in ENDING_FIELDS))
+        result = Result(stdout, stderr, *(ending[field] for field in ENDING_FIELDS))
+        if result.failure and result.exit_code in CODES_OF_A_LOST_SANDBOX and not self._session.has_sandbox():
+            raise SandboxGoneError(result.messages.strip(), result)
+        return result
 
     def _feed(self, data: str | bytes) -> None:
         with contextlib.suppress(SandboxGoneError):  # The wait for the result reports it.
@@ -202,11 +206,12 @@ class Process:
                 if listener := on_stdout if stream == "stdout" else on_stderr:
                     listener(text)
             return self.wait()
+        except SandboxGoneError:
+            raise
         except BaseException:
             self._abandon()
             raise
 
     def _abandon(self) -> None:
-        """Ends a command whose result nobody will see, and logs what netpolicy said of it."""
         self.kill()
-        _netpolicy.report((self._inbox.ending or {}).get("messages", ""))
+        self._inbox.report()

@@ -1,12 +1,11 @@
 from __future__ import annotations
 
-import contextlib
 import threading
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from . import _netpolicy
-from ._errors import CommandError, SandboxGoneError
+from ._errors import CommandError
 from ._files import Files
 from ._interpreter import Interpreter
 from ._options import Options, Path, flags
@@ -22,14 +21,14 @@ class Sandbox:
 
     def __init__(self, *, keep: bool = False, **options: Unpack[Options]) -> None:
         self._attach(["--new", *(["--keep"] if keep else []), *flags(options)])
-        self._ends_at_close = not keep
 
     @classmethod
     def connect(cls, id_or_name: str) -> Sandbox:
         """Joins a running sandbox, which goes on when it is closed."""
+        if id_or_name.startswith("-"):
+            raise ValueError(f"{id_or_name!r} would be taken for a flag, so give the sandbox's id")
         sandbox = cls.__new__(cls)
-        sandbox._attach(["--", id_or_name])
-        sandbox._ends_at_close = False
+        sandbox._attach([id_or_name])
         return sandbox
 
     def _attach(self, arguments: list[str]) -> None:
@@ -59,7 +58,8 @@ class Sandbox:
     def spawn(self, command: str | Sequence[Path], *, cwd: Path | None = None, env: Mapping[str, str] | None = None,
               timeout: float | None = None) -> Process:
         """Starts a command in the background, with its input open."""
-        process = Process(self._session, command, cwd=cwd, env=env, timeout=timeout, has_input=True)
+        process = Process(self._session, command, cwd=cwd, env=env, timeout=timeout, has_input=True,
+                          is_background=True)
         threading.Thread(target=process._drain, name="credproxy output", daemon=True).start()
         return process
 
@@ -80,12 +80,7 @@ class Sandbox:
 
     def kill(self) -> None:
         """Ends the sandbox, also a kept or joined one."""
-        with contextlib.suppress(SandboxGoneError):
-            self._session.send({"type": "kill"})
-        self._session.close()
+        self._session.close(kills=True)
 
     def close(self) -> None:
-        if self._ends_at_close:
-            self.kill()
-        else:
-            self._session.close()
+        self._session.close()

@@ -22,7 +22,8 @@ from ._errors import ProtocolError, SandboxGoneError, StartError
 PROTOCOL = 1
 READ_SIZE = 1 << 16
 CLOSING_SECONDS = 60
-LINE_LIMIT = 1 << 20
+LAST_WORDS_SECONDS = 3
+LINE_LIMIT = 8 << 20
 
 
 class Inbox:
@@ -32,7 +33,14 @@ class Inbox:
         self.output: collections.deque[tuple[str, bytes]] = collections.deque()
         self.room = room
         self.is_input_pending = False
+        self.is_background = False
         self.ending: dict[str, Any] | None = None
+
+    def report(self) -> None:
+        """Logs what netpolicy said of a command whose result nobody will see."""
+        if self.ending:
+            _netpolicy.report(self.ending["messages"])
+            _netpolicy.report(self.ending["advice"])
 
 
 class Session:
@@ -91,6 +99,15 @@ class Session:
 
     def _gone(self) -> SandboxGoneError:
         return SandboxGoneError("\n".join(["the sandbox has ended, or was closed", *self._said]))
+
+    def has_sandbox(self) -> bool:
+        """Finds out by joining it once more, which runs nothing inside."""
+        try:
+            Session([self.description["id"]]).close()
+        except StartError as error:
+            self._said.extend(str(error).splitlines())
+            return False
+        return True
 
     def open(self, inbox: Inbox) -> int:
         number = next(self._ids)
@@ -201,9 +218,22 @@ class Session:
         elif inbox and kind == "taken":
             inbox.is_input_pending = False
 
-    def close(self) -> None:
+    def _end_background(self) -> None:
+        """netpolicy reports a command's refusals when it ends, which must be before the session does."""
+        running = {number: inbox for number, inbox in self._inboxes.copy().items() if inbox.is_background}
+        for number in running:
+            self.send({"type": "cancel", "id": number})
+        self.wait(lambda: all(inbox.ending for inbox in running.values()), LAST_WORDS_SECONDS)
+        for inbox in running.values():
+            inbox.report()
+
+    def close(self, kills: bool = False) -> None:
         if self not in open_sessions:
             return
+        with contextlib.suppress(SandboxGoneError):
+            self._end_background()
+            if kills:
+                self.send({"type": "kill"})
         with self._writing:
             self._requests.close()
         with contextlib.suppress(SandboxGoneError):
@@ -216,8 +246,10 @@ class Session:
 
     def _release(self) -> None:
         self.is_over = True
-        for end in self._requests, self._replies, self._bell, self._ringing:
-            end.close()
+        self._requests.close()
+        self._replies.close()
+        self._bell.close()
+        self._ringing.close()
         open_sessions.discard(self)
 
     def disown(self) -> None:

@@ -54,6 +54,17 @@ def describe(error: BaseException) -> dict[str, str]:
     return {"name": type(error).__name__, "message": message, "traceback": "".join(report.format())}
 
 
+def system(command: Any) -> int:
+    """Replaces os.system, whose wait no signal interrupts, so that a time-out would cost the variables."""
+    child = os.posix_spawn("/bin/sh", ["sh", "-c", command], os.environ, setpgroup=0)
+    try:
+        return os.waitpid(child, 0)[1]
+    except KeyboardInterrupt:
+        os.killpg(child, signal.SIGKILL)
+        os.waitpid(child, 0)
+        raise
+
+
 class Interpreter:
     def __init__(self) -> None:
         # A real __main__, so that pickle and multiprocessing find what the code defines.
@@ -100,6 +111,7 @@ def serve() -> None:
     requests, stdout, stderr = open(os.dup(0), "rb"), open(os.dup(1), "wb"), open(os.dup(2), "wb")
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
+    os.system = system
     interpreter = Interpreter()
     own_id = os.getpid()
     for line in requests:
