@@ -79,8 +79,9 @@ enum control_type {
     CONTROL_ENDED,    /* (door_pack_ending(), lines for the user, any failure) [refusals, if there are any] */
     CONTROL_DISCARD,  /* [pipes that a process in the background may still write]: passed on to init */
     CONTROL_TAKE_LOG, /* answered by CONTROL_DONE (how much has been shown) [the log, if it has one] */
-    CONTROL_TAKE_LAYER, /* answered by CONTROL_DONE (image's digest, CA certificate, struct image_ids) [the
-                           writable layer] */
+    CONTROL_TAKE_LAYER,   /* answered by CONTROL_DONE (image's digest, CA certificate, struct image_ids) [the
+                             writable layer] */
+    CONTROL_TAKE_GUARDED, /* answered by CONTROL_DONE [the paths that guarded_paths_ask() reads] */
 
     /* From a launcher to the keeper, and on to its worker and its predecessor. */
     CONTROL_RECORDED, /* (sandbox, the ticket of a CONTROL_REFUSED): not answered */

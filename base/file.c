@@ -170,6 +170,10 @@ const char *path_parent(struct arena *arena, const char *path) {
     return dirname(arena_copy(arena, path, strlen(path)));
 }
 
+const char *path_last_name(struct arena *arena, const char *path) {
+    return basename(arena_copy(arena, path, strlen(path)));
+}
+
 const char *path_absolute(struct arena *arena, const char *base, const char *path) {
     if (path[0] == '/')
         return arena_copy(arena, path, strlen(path));

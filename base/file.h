@@ -35,6 +35,7 @@ bool folder_make_parent(const char *path, mode_t mode, struct error *error);
 bool folder_sync(const char *path, struct error *error);
 
 const char *path_parent(struct arena *arena, const char *path);
+const char *path_last_name(struct arena *arena, const char *path); /* as basename(1) gives it */
 /* `path` if it is absolute, else below `base`; a NULL base is the working directory. */
 const char *path_absolute(struct arena *arena, const char *base, const char *path);
 /* The part of `path` below `folder` ("" or "/..."), or NULL if it is not there. Both are canonical. */

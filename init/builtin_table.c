@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/slice.h"
+#include "init/archive/record.h"
 #include "init/builtins/files.h"
 #include "init/protocol.h"
 
@@ -15,7 +16,7 @@ enum {
 struct builtin {
     const char *name;
     bool (*run)(char **arguments); /* sets errno if it fails */
-    const char *verb;
+    const char *verb;              /* NULL if its reasons are whole sentences */
     const char *usage;
     size_t least;
     size_t most;
@@ -32,6 +33,8 @@ static const struct builtin builtins[] = {
     {"netpolicy:stat", builtin_stat, "examine", "PATH", 1, 1},
     {"netpolicy:mkdir", builtin_mkdir, "make the folder", "PATH", 1, 1},
     {"netpolicy:remove", builtin_remove, "remove", "PATH", 1, 1},
+    {PACK_BUILTIN, builtin_pack, NULL, "PATH", 1, 1},
+    {UNPACK_BUILTIN, builtin_unpack, NULL, "PATH NAME", 2, 2},
     {PROBE_COMMAND, probe, "probe", "FILE FOLDER PORT PROCESS", PROBE_ARGUMENT_COUNT, PROBE_ARGUMENT_COUNT},
 };
 
@@ -46,7 +49,10 @@ static int run(const struct builtin *builtin, char **arguments) {
     if (builtin->run(arguments))
         return 0;
     int cause = errno;
-    log_line("cannot %s %s: %s", builtin->verb, arguments[0], builtin_reason(cause));
+    if (!builtin->verb)
+        log_line("%s", builtin_reason(cause));
+    else
+        log_line("cannot %s %s: %s", builtin->verb, arguments[0], builtin_reason(cause));
     return cause == EDQUOT ? ENOSPC : cause > 0 && cause < FIRST_RESERVED_STATUS ? cause : EIO;
 }
 

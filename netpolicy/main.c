@@ -2,12 +2,19 @@
 
 int main(int argc, char **argv) {
     static const struct command *const commands[] = {
-        &run_command,     &start_command,    &exec_command,       &session_command,
-        &presets_command, &diff_command,     &accept_command,     &discard_command,
-        &restore_command, &verify_command,   &list_command,       &kill_command,
-        &images_command,  &snapshot_command, &pack_layer_command, &describe_image_command,
-        &probe_command,   &apply_command,    &status_command,     &remove_command,
-        &publish_command, &hold_command,     &guard_command,      NULL,
+        &run_command,        &start_command,
+        &exec_command,       &cp_command,
+        &receive_command,    &session_command,
+        &presets_command,    &diff_command,
+        &accept_command,     &discard_command,
+        &restore_command,    &verify_command,
+        &list_command,       &kill_command,
+        &images_command,     &snapshot_command,
+        &pack_layer_command, &describe_image_command,
+        &probe_command,      &apply_command,
+        &status_command,     &remove_command,
+        &publish_command,    &hold_command,
+        &guard_command,      NULL,
     };
     static const struct program program = {
         .summary = "Runs commands in a sandbox whose only way out is credproxy.",

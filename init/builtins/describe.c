@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -30,11 +29,11 @@ static bool print(struct buffer *text) {
 
 bool builtin_stat(char **arguments) {
     AUTO_BUFFER struct buffer text = {0};
-    AUTO_FREE char *path = memory_format("%s", arguments[0]);
+    AUTO_ARENA struct arena arena = {0};
     struct stat status;
-    if (stat(path, &status) < 0)
+    if (stat(arguments[0], &status) < 0)
         return false;
-    describe(&(struct json_writer){&text}, basename(path), &status);
+    describe(&(struct json_writer){&text}, path_last_name(&arena, arguments[0]), &status);
     return print(&text);
 }
 

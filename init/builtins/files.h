@@ -11,6 +11,8 @@ bool builtin_list(char **arguments);
 bool builtin_stat(char **arguments);
 bool builtin_mkdir(char **arguments);
 bool builtin_remove(char **arguments);
+bool builtin_pack(char **arguments);
+bool builtin_unpack(char **arguments);
 
 /* Fails with a reason that says more than the errno's own text would. */
 bool builtin_fail(int number, const char *reason);

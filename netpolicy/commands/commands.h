@@ -6,6 +6,8 @@
 extern const struct command run_command;
 extern const struct command start_command;
 extern const struct command exec_command;
+extern const struct command cp_command;
+extern const struct command receive_command;
 extern const struct command session_command;
 extern const struct command presets_command;
 extern const struct command verify_command;

@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <strings.h>
 
-static const char *const always[] = {".git", ".envrc", NULL};
 static const char *const beside_head[] = {"objects",         "refs",  "commondir", "config",
                                           "config.worktree", "hooks", NULL};
 
@@ -60,7 +59,7 @@ static size_t length_by_name(const struct review *review, const char *path, bool
             continue;
         size_t start = (size_t)(part.data - path);
         size_t end = start + part.length;
-        if (name_is_listed(always, name) || (!is_dependency && name_is_project_settings(name)))
+        if (name_is_always_obeyed(name) || (!is_dependency && name_is_project_settings(name)))
             return end;
         if ((!path[end] && !is_folder && name_may_mean(name, "HEAD")) ||
             (name_is_listed(beside_head, name) && has_head(review, (struct slice){path, start - 1})))

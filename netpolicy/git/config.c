@@ -197,3 +197,12 @@ git_config git_config_without_credentials(struct arena *arena, const git_config 
     }
     return kept;
 }
+
+bool git_config_has_credentials(struct arena *arena, const git_config *config) {
+    AUTO_BUFFER struct buffer before = {.is_secret = true};
+    AUTO_BUFFER struct buffer after = {0};
+    git_config cleaned = git_config_without_credentials(arena, config);
+    git_config_write(config, &before);
+    git_config_write(&cleaned, &after);
+    return buffer_length(&before) != buffer_length(&after);
+}

@@ -33,5 +33,6 @@ bool git_setting_is_true(const struct git_setting *setting);
 
 /* Takes a user and password out of its URLs. False if the whole setting is a credential. */
 bool git_setting_drop_credentials(struct arena *arena, struct git_setting *setting);
+bool git_config_has_credentials(struct arena *arena, const git_config *config);
 /* A copy of the settings without tokens in URLs, extra headers and credential helpers. */
 git_config git_config_without_credentials(struct arena *arena, const git_config *config);

@@ -56,6 +56,13 @@ bool name_is_listed(const char *const *names, const char *name) {
     return *names != NULL;
 }
 
+const char *const git_credential_stores[] = {"credentials", "git-crypt", NULL};
+
+bool name_is_always_obeyed(const char *name) {
+    static const char *const names[] = {".git", ".envrc", NULL};
+    return name_is_listed(names, name);
+}
+
 bool name_is_project_settings(const char *name) {
     return (name[0] == '.' || ascii_lower(name[0]) == 'l') && name_is_listed(project_settings, name);
 }

@@ -8,12 +8,16 @@
 
 /* Editors, agents and git hook managers run commands that these files and folders name. */
 extern const char *const project_settings[];
+/* These hold credentials in a git folder. */
+extern const char *const git_credential_stores[];
 
 /* Whether some file system takes `name` for `plain`, which is ASCII. File systems may ignore letter case,
  * dots and spaces at the end, and invisible characters, and may fold a few other letters to ASCII ones. */
 bool name_may_mean(const char *name, const char *plain);
 /* Whether name_may_mean() holds for any name on the list. */
 bool name_is_listed(const char *const *names, const char *name);
+/* .git and .envrc, which are obeyed wherever they are. */
+bool name_is_always_obeyed(const char *name);
 bool name_is_project_settings(const char *name);
 /* A backup or a swap file. */
 bool name_is_editors_copy(const char *name);

@@ -9,27 +9,27 @@
 
 /* Both lists are relative to the home folder. The first paths hold credentials. Shells, git and the desktop
  * run commands from the second. */
-static const char *const credential_paths[] = {".ssh",
-                                               ".gnupg",
-                                               ".aws",
-                                               ".azure",
-                                               ".kube",
-                                               ".docker",
-                                               ".netrc",
-                                               ".git-credentials",
-                                               ".npmrc",
-                                               ".pypirc",
-                                               ".vault-token",
-                                               ".password-store",
-                                               ".config/gh",
-                                               ".config/gcloud",
-                                               ".config/git/credentials",
-                                               ".local/share/keyrings",
-                                               ".cargo/credentials.toml",
-                                               ".claude/.credentials.json",
-                                               ".codex/auth.json",
-                                               ".cache/huggingface/token",
-                                               NULL};
+const char *const home_credential_paths[] = {".ssh",
+                                             ".gnupg",
+                                             ".aws",
+                                             ".azure",
+                                             ".kube",
+                                             ".docker",
+                                             ".netrc",
+                                             ".git-credentials",
+                                             ".npmrc",
+                                             ".pypirc",
+                                             ".vault-token",
+                                             ".password-store",
+                                             ".config/gh",
+                                             ".config/gcloud",
+                                             ".config/git/credentials",
+                                             ".local/share/keyrings",
+                                             ".cargo/credentials.toml",
+                                             ".claude/.credentials.json",
+                                             ".codex/auth.json",
+                                             ".cache/huggingface/token",
+                                             NULL};
 static const char *const startup_paths[] = {
     ".gitconfig", ".config/git", ".profile",  ".bashrc",      ".bash_profile",   ".bash_login",
     ".zshrc",     ".zshenv",     ".zprofile", ".config/fish", ".config/systemd", ".config/autostart",
@@ -64,7 +64,7 @@ static bool hide(struct arena *arena, const struct mounts *mounts, const char *p
 bool hidden_paths_cover(struct arena *arena, const struct mounts *mounts, const string_vector *hidden,
                         struct error *error) {
     cover_in_home(arena, mounts, startup_paths, COVER_READ_ONLY);
-    cover_in_home(arena, mounts, credential_paths, COVER_STAND_IN);
+    cover_in_home(arena, mounts, home_credential_paths, COVER_STAND_IN);
     const char *state = location_launcher_state(arena); /* it holds copies of other projects */
     vector_each (mount, &mounts->user)
         if (state)

@@ -3,5 +3,8 @@
 
 #include "netpolicy/mounts/mount.h"
 
+/* Relative to the home folder. It ends with NULL. */
+extern const char *const home_credential_paths[];
+
 bool hidden_paths_cover(struct arena *arena, const struct mounts *mounts, const string_vector *hidden,
                         struct error *error);

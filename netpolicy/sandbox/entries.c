@@ -6,6 +6,7 @@
 #include "init/owners.h"
 #include "init/protocol.h"
 #include "netpolicy/rootfs/programs.h"
+#include "netpolicy/sandbox/guarded_paths.h"
 #include "netpolicy/sandbox/variables.h"
 
 #include <errno.h>
@@ -199,6 +200,8 @@ static bool obey(struct entries *entries, struct visit *visit, const struct cont
         return execute(entries, visit, message, error);
     if (message->type == CONTROL_TAKE_LAYER)
         return hand_over_layer(entries, visit, error);
+    if (message->type == CONTROL_TAKE_GUARDED)
+        return guarded_paths_tell(visit->socket, entries->plan, entries->spec, error);
     if (message->type == CONTROL_SIGNAL)
         tell_init(entries, CONTROL_SIGNAL_JOB, visit, message->fields[0]);
     else if (message->type == CONTROL_CANCEL_JOB)

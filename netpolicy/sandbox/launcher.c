@@ -9,6 +9,7 @@
 #include "netpolicy/mounts/trees.h"
 #include "netpolicy/rootfs/programs.h"
 #include "netpolicy/sandbox/description.h"
+#include "netpolicy/sandbox/guarded_paths.h"
 #include "netpolicy/sandbox/launcher_state.h"
 #include "netpolicy/sandbox/on_image.h"
 #include "netpolicy/sandbox/spec.h"
@@ -310,8 +311,10 @@ static void end_if_exposed(struct launcher *launcher, const struct control_messa
     AUTO_ARENA struct arena arena = {0};
     struct guarded_path guarded;
     struct error error;
+    if (!spec_read_guarded_path(&arena, spec_item, &guarded))
+        return;
+    guarded_paths_add(launcher->plan.arena, &launcher->spec.guarded, &guarded);
     if (launcher->init <= 0 || launcher->is_exposing ||
-        !spec_read_guarded_path(&arena, spec_item, &guarded) ||
         exposure_check_path(&launcher->plan.mounts, &launcher->start_time, &guarded, &error))
         return;
     launcher->is_exposing = true;

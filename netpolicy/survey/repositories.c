@@ -22,15 +22,15 @@ enum {
 /* `path` is canonical. */
 static void hide_credentials(struct survey *survey, const char *path) {
     struct arena *arena = survey->arena;
-    AUTO_BUFFER struct buffer before = {.is_secret = true};
     AUTO_BUFFER struct buffer after = {0};
     git_config config = git_config_read(arena, AT_FDCWD, path);
-    git_config_write(&config, &before);
+    if (!git_config_has_credentials(arena, &config))
+        return;
     config = git_config_without_credentials(arena, &config);
     git_config_write(&config, &after);
     vector_each (mount, &survey->mounts->user) {
         const char *below = path_below(mount->source, path);
-        if (below && below[0] && !mount->is_home && buffer_length(&before) != buffer_length(&after))
+        if (below && below[0] && !mount->is_home)
             covers_add(arena, mount,
                        (struct cover){.kind = COVER_STAND_IN,
                                       .path = below,
@@ -43,13 +43,12 @@ static void hide_credentials(struct survey *survey, const char *path) {
 
 /* Copies of the settings, such as config.bak, have the same credentials. */
 static void hide_secrets(const struct findings *findings, const struct folder *folder, const char *path) {
-    static const char *const stores[] = {"credentials", "git-crypt", NULL};
     struct arena *arena = findings->survey->arena;
     vector_each (entry, &folder->entries) {
         if (strncmp(entry->name, "config", strlen("config")) == 0 &&
             !slice_ends_with(slice_of(entry->name), SLICE(".lock")))
             hide_credentials(findings->survey, path_absolute(arena, path, entry->name));
-        else if (name_is_listed(stores, entry->name) && !findings->mount->is_home)
+        else if (name_is_listed(git_credential_stores, entry->name) && !findings->mount->is_home)
             covers_add_resolved(arena, findings->mount, path_absolute(arena, path, entry->name),
                                 COVER_STAND_IN);
     }

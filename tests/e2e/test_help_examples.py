@@ -11,7 +11,7 @@ from support.waiting import wait_for
 
 PROGRAM_COMMANDS = {
     "credproxy": "init check explain serve status log reload allow token ca schema".split(),
-    "netpolicy": """run start exec session presets diff accept discard restore verify list kill
+    "netpolicy": """run start exec cp session presets diff accept discard restore verify list kill
                     images snapshot apply status remove""".split(),
 }
 TOPICS = [*PROGRAM_COMMANDS, *(f"{program} {name}" for program, names in PROGRAM_COMMANDS.items() for name in names)]
@@ -55,7 +55,7 @@ def prepare(site, line):
         start_job(site, "--image", write_layout(site.folder / "image", busybox_layer()))
     elif command == "restore":
         set_a_repository_aside(site)
-    elif command in ("log", "reload", "allow", "kill", "exec") or "credproxy status" in line:
+    elif command in ("log", "reload", "allow", "kill", "exec", "cp") or "credproxy status" in line:
         start_job(site)
 
 
