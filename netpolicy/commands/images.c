@@ -56,7 +56,7 @@ static bool pull(const struct store *store, const char *reference, struct error 
     struct image image;
     if (!image_pull(store->arena, reference, &store->ids, &image, error))
         return false;
-    close(image.hold);
+    image_close(&image);
     puts(image.digest);
     return true;
 }

@@ -6,13 +6,17 @@
 #include "netpolicy/images/room.h"
 #include "netpolicy/images/tags.h"
 #include "netpolicy/images/tool.h"
+#include "netpolicy/images/unpack.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
+
+#define WHOLE "unpacked"
+#define CHANGES "changes"
+#define BASE_LINK "base"
 
 const char *cache_path(const struct store *store, const char *digest, const char *part) {
     const char *top = image_store_path(store, STORE_CACHE, digest_digits(digest));
@@ -39,7 +43,7 @@ bool cache_hold(const struct store *store, const char *digest, struct image *ima
         !description_decode(store->arena, buffer_slice(&description), image))
         return false;
     futimens(hold, NULL); /* the time of its last use */
-    image->hold = descriptor_take(&hold);
+    vector_push(store->arena, &image->holds, descriptor_take(&hold));
     return true;
 }
 
@@ -54,39 +58,28 @@ bool cache_describe(const struct work *work, const char *layout, struct buffer *
             fail(error, "it has no digest"));
 }
 
-static const char *unpacked_name(const struct store *store) {
+static const char *name_for_ids(const struct store *store, const char *kind) {
     const struct image_ids *ids = &store->ids;
-    return arena_format(store->arena, "unpacked-%u.%u-%u.%u", ids->root.user, ids->root.group,
+    return arena_format(store->arena, "%s-%u.%u-%u.%u", kind, ids->root.user, ids->root.group,
                         ids->first.user, ids->first.group);
 }
 
-/* Makes the folder `name` in the work folder, with the files in "root" and their size in "size". */
-static bool unpack(const struct work *work, const char *layout, const char *name, struct error *error) {
-    const struct store *store = work->store;
-    struct jail jail = jail_with_ids(&store->ids, JAIL_OWNS_ALL_FILES);
-    jail.input = layout;
-    if (!(jail.output = work_make_folder(work, name, error)))
-        return false;
-    uint64_t size = 0;
-    const char *const *arguments = TOOL_WORDS("umoci", "--log=error", "raw", "unpack",
-                                              store->ids.count ? "--rootless=false" : "--rootless", "--image",
-                                              (JAIL_INPUT ":" LAYOUT_TAG), (JAIL_OUTPUT "/root"));
-    if (!tool_run(&(struct tool){arguments, &jail, jail.output, .written = &size}, error)) {
-        if (strstr(error->text, "chown") && strstr(error->text, "invalid argument"))
-            error_add_context(error, "a file's owner is above %d, the highest id in a sandbox",
-                              IDS_FOR_IMAGE);
-        return fail_within(error, "cannot unpack it");
+static bool unpack_entry(const struct work *work, const char *layout, const struct increment *increment,
+                         const char *digest, struct error *error) {
+    struct arena *arena = work->store->arena;
+    const char *name =
+        arena_format(arena, "entry/%s", name_for_ids(work->store, increment ? CHANGES : WHOLE));
+    if (!increment) {
+        log_line("unpacking %.19s", digest);
+        return unpack_layout(work, layout, (string_vector){0}, name, error);
     }
-    /* umoci could write this folder, so nothing in it is followed. */
-    AUTO_CLOSE int top = folder_open(AT_FDCWD, jail.output);
-    AUTO_CLOSE int root = folder_open_below(top, "/root", O_PATH | O_DIRECTORY, 0);
-    if (root < 0)
-        return fail(error, "its root is not a folder");
-    return symlinkat(arena_format(store->arena, "%" PRIu64, size), top, "size") == 0 ||
-           fail(error, "cannot record its size: %m");
+    return unpack_layout(work, increment->layout, increment->base->roots, name, error) &&
+           (symlinkat(increment->base->digest, work->lock, arena_format(arena, "%s/" BASE_LINK, name)) == 0 ||
+            fail(error, "cannot record its base: %m"));
 }
 
-bool cache_add(const struct work *work, struct image *image, struct error *error) {
+bool cache_add(const struct work *work, const struct increment *increment, struct image *image,
+               struct error *error) {
     const struct store *store = work->store;
     const char *entry = path_absolute(store->arena, work->path, "entry");
     const char *layout = path_absolute(store->arena, entry, "layout");
@@ -102,31 +95,55 @@ bool cache_add(const struct work *work, struct image *image, struct error *error
     if (folder_has(AT_FDCWD, cache_path(store, digest, NULL)) && !cache_remove(store, digest, error))
         return fail_within(error, "its cached copy is damaged");
     /* An image that cannot be unpacked never enters the cache. */
-    log_line("unpacking %.19s", digest);
     AUTO_CLOSE int hold = lock_folder(entry, LOCK_SH);
     if (hold < 0)
         return fail(error, "cannot lock %s: %m", entry);
-    if (!unpack(work, layout, arena_format(store->arena, "entry/%s", unpacked_name(store)), error) ||
+    if (!unpack_entry(work, layout, increment, digest, error) ||
         !work_publish(work, entry, cache_path(store, digest, NULL), RENAME_NOREPLACE, error))
         return false;
-    image->hold = descriptor_take(&hold);
+    vector_push(store->arena, &image->holds, descriptor_take(&hold));
     return true;
 }
 
+/* Follows the chain of bases down to an image that is unpacked whole, and holds each. */
+static bool find_roots(const struct store *store, struct image *image) {
+    struct image level = {.digest = image->digest};
+    string_vector roots = {0};
+    while (roots.count < IMAGE_ROOT_LIMIT) {
+        const char *whole = cache_path(store, level.digest, name_for_ids(store, WHOLE));
+        const char *changes = cache_path(store, level.digest, name_for_ids(store, CHANGES));
+        bool is_whole = folder_has(AT_FDCWD, whole);
+        vector_push(store->arena, &roots, path_absolute(store->arena, is_whole ? whole : changes, "root"));
+        if (is_whole) {
+            image->roots = roots;
+            vector_each (hold, &level.holds)
+                vector_push(store->arena, &image->holds, *hold);
+            return true;
+        }
+        char base[sizeof DIGEST_PREFIX + DIGEST_DIGITS] = {0};
+        if (readlink(path_absolute(store->arena, changes, BASE_LINK), base, sizeof base - 1) < 0 ||
+            !digest_digits(base) || !cache_hold(store, base, &level))
+            break;
+    }
+    image_close(&level);
+    return false;
+}
+
 bool cache_unpack(const struct store *store, struct image *image, struct error *error) {
-    const char *unpacked = cache_path(store, image->digest, unpacked_name(store));
-    image->root = path_absolute(store->arena, unpacked, "root");
-    if (folder_has(AT_FDCWD, unpacked))
+    if (find_roots(store, image))
         return true;
     AUTO_CLOSE int lock = image_store_lock(store, tag_hash(image->digest), error);
-    if (lock < 0 || folder_has(AT_FDCWD, unpacked))
+    if (lock < 0 || find_roots(store, image))
         return lock >= 0;
     AUTO_WORK struct work work = {0};
-    log_line("unpacking %.19s again, since your subordinate ids have changed", image->digest);
+    log_line("unpacking %.19s again, since its base was removed or your subordinate ids have changed",
+             image->digest);
+    const char *whole = cache_path(store, image->digest, name_for_ids(store, WHOLE));
+    vector_push(store->arena, &image->roots, path_absolute(store->arena, whole, "root"));
     return work_begin(store, &work, error) &&
-           unpack(&work, cache_path(store, image->digest, "layout"), "unpacked", error) &&
-           work_publish(&work, path_absolute(store->arena, work.path, "unpacked"), unpacked, RENAME_NOREPLACE,
-                        error);
+           unpack_layout(&work, cache_path(store, image->digest, "layout"), (string_vector){0}, WHOLE,
+                         error) &&
+           work_publish(&work, path_absolute(store->arena, work.path, WHOLE), whole, RENAME_NOREPLACE, error);
 }
 
 string_vector cache_list(const struct store *store) {

@@ -22,5 +22,5 @@ bool description_read_layout(int layout, struct buffer *description, struct erro
 bool description_find_digest(struct slice json, bool is_index, struct buffer *digest);
 bool description_add_config(struct slice json, struct buffer *description, struct error *error);
 
-/* Sets all of `image` but `root` and `hold`. */
+/* Sets all of `image` but `roots` and `holds`. */
 bool description_decode(struct arena *arena, struct slice description, struct image *image);

@@ -5,6 +5,8 @@
 #include "netpolicy/images/tags.h"
 #include "netpolicy/images/tool.h"
 
+#include <unistd.h>
+
 static bool hold_known(const struct store *store, const struct tag *wanted, struct image *image) {
     struct tag known;
     return tag_read(store, wanted->name, &known) && strcmp(known.stamp, wanted->stamp) == 0 &&
@@ -16,7 +18,7 @@ static bool fetch(const struct store *store, const struct reference *reference, 
     AUTO_WORK struct work work = {0};
     if (!tool_require("umoci", error) || !work_begin(store, &work, error) ||
         !work_make_folder(&work, "entry", error) || !fetch_layout(&work, reference, "entry/layout", error) ||
-        !cache_add(&work, image, error))
+        !cache_add(&work, NULL, image, error))
         return false;
     struct tag former;
     bool was_known = tag_read(store, tag.name, &former);
@@ -49,11 +51,11 @@ static bool hold(const struct store *store, const char *text, bool is_renewed, s
 static bool get(struct arena *arena, const char *reference, bool is_renewed, const struct image_ids *ids,
                 struct image *image, struct error *error) {
     struct store store;
-    *image = (struct image){.hold = -1};
+    *image = (struct image){0};
     if (image_store_open(arena, ids, &store, error) && hold(&store, reference, is_renewed, image, error) &&
         cache_unpack(&store, image, error))
         return true;
-    descriptor_close(&image->hold);
+    image_close(image);
     return fail_within(error, "image %.200s", reference);
 }
 
@@ -65,4 +67,10 @@ bool image_open(struct arena *arena, const char *reference, const struct image_i
 bool image_pull(struct arena *arena, const char *reference, const struct image_ids *ids, struct image *image,
                 struct error *error) {
     return get(arena, reference, true, ids, image, error);
+}
+
+void image_close(struct image *image) {
+    vector_each (hold, &image->holds)
+        close(*hold);
+    image->holds.count = 0;
 }

@@ -13,6 +13,8 @@
 #include <unistd.h>
 
 #define BUILDING_SITE "/dev" /* any folder would do, since the trees are cloned before it is covered */
+#define BASE_PLACE "/.base-%zu"
+#define OVERLAY_WORK JAIL_OUTPUT "/work"
 
 enum {
     READ_ONLY = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
@@ -60,12 +62,25 @@ static bool attach(const struct view *view, struct error *error) {
            fail(error, "cannot mount %s: %m", view->outside);
 }
 
+static bool mount_overlay(size_t base_count, struct error *error) {
+    AUTO_BUFFER struct buffer options = {0};
+    buffer_append(&options,
+                  SLICE("userxattr,upperdir=" JAIL_OUTPUT_ROOT ",workdir=" OVERLAY_WORK ",lowerdir="));
+    for (size_t i = 0; i < base_count; i++)
+        buffer_append_format(&options, "%s" BASE_PLACE, i ? ":" : "", i);
+    return (mkdir(JAIL_OUTPUT_ROOT, 0755) == 0 && mkdir(OVERLAY_WORK, 0700) == 0 &&
+            mkdir(JAIL_OVERLAY, 0755) == 0 &&
+            mount("overlay", JAIL_OVERLAY, "overlay", MS_NOSUID | MS_NODEV | MS_NOEXEC,
+                  buffer_string(&options)) == 0) ||
+           fail(error, "cannot mount an overlay: %m");
+}
+
 static bool build_root(const struct jail *jail, const char *program, bool is_started_by_root,
                        struct error *error) {
     AUTO_ARENA struct arena arena = {0};
     const char *own_libraries =
         arena_format(&arena, "%s/lib", path_parent(&arena, path_parent(&arena, program)));
-    struct view views[] = {
+    const struct view fixed[] = {
         {"/usr", NULL, READ_ONLY},
         {"/lib", NULL, READ_ONLY, true},
         {"/lib64", NULL, READ_ONLY, true},
@@ -78,26 +93,34 @@ static bool build_root(const struct jail *jail, const char *program, bool is_sta
         {jail->input, JAIL_INPUT, READ_ONLY},
         {jail->output, JAIL_OUTPUT, WRITABLE},
     };
+    VECTOR(struct view) views = {0};
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        vector_push(&arena, &views, fixed[i]);
+    for (size_t i = 0; i < jail->base.count; i++)
+        vector_push(&arena, &views,
+                    ((struct view){jail->base.items[i], arena_format(&arena, BASE_PLACE, i), READ_ONLY}));
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
         return fail(error, "cannot make the mounts private: %m");
     /* Root's child can reach root's folders only until it takes its new id. */
-    for (size_t i = 0; i < COUNT_OF(views); i++)
-        if (!clone_tree(&views[i], error))
+    vector_each (view, &views)
+        if (!clone_tree(view, error))
             return false;
     if (is_started_by_root && !privilege_become(0, error))
         return false;
     if (mount("jail", BUILDING_SITE, "tmpfs", MS_NOSUID | MS_NODEV, "mode=755") < 0)
         return fail(error, "cannot make a root: %m");
-    for (size_t i = 0; i < COUNT_OF(views); i++)
-        if (views[i].tree >= 0 && !attach(&views[i], error))
+    vector_each (view, &views)
+        if (view->tree >= 0 && !attach(view, error))
             return false;
     if (chdir(BUILDING_SITE) < 0 || mkdir("proc", 0755) < 0 ||
         mount("proc", "proc", "proc", MS_RDONLY | MS_NOSUID | MS_NODEV | MS_NOEXEC, "subset=pid") < 0)
         return fail(error, "cannot mount /proc: %m (a container may be covering parts of it)");
-    return (syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0 &&
-            mount_setattr(AT_FDCWD, "/", 0, &(struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY},
-                          sizeof(struct mount_attr)) == 0) ||
-           fail(error, "cannot enter the new root: %m");
+    if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0)
+        return fail(error, "cannot enter the new root: %m");
+    return (!jail->base.count || mount_overlay(jail->base.count, error)) &&
+           (mount_setattr(AT_FDCWD, "/", 0, &(struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY},
+                          sizeof(struct mount_attr)) == 0 ||
+            fail(error, "cannot make the new root read-only: %m"));
 }
 
 /* The exec gives user 0 exactly the capabilities that are left in the bounding set. */

@@ -9,6 +9,8 @@
 #define JAIL_NAMESPACES (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC)
 #define JAIL_INPUT "/.input"
 #define JAIL_OUTPUT "/.output"
+#define JAIL_OUTPUT_ROOT JAIL_OUTPUT "/root"
+#define JAIL_OVERLAY "/.overlay"
 
 enum jail_power {
     JAIL_NO_POWER,
@@ -25,6 +27,8 @@ struct jail {
     const char *output;
     const char *source; /* it keeps its path */
     const char *signature_policy;
+    /* If there are any, JAIL_OVERLAY shows these folders, and JAIL_OUTPUT_ROOT gets what is changed there. */
+    string_vector base;
 };
 
 /* One whose only id is `ids->root`, or that has all of the ids if it has power over files. */

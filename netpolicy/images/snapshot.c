@@ -16,6 +16,7 @@
 
 #define LAYER_FILE JAIL_OUTPUT "/layer.tar"
 #define LAYOUT JAIL_OUTPUT "/layout"
+#define LONE_LAYOUT JAIL_OUTPUT "/lone"
 
 static bool has_prefix(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -56,20 +57,52 @@ static bool pack_layer(const struct store *store, const struct snapshot_source *
     return true;
 }
 
+static bool run_in_draft(const struct work *work, const char *const *arguments, struct error *error) {
+    struct jail jail = jail_with_ids(&work->store->ids, JAIL_NO_POWER);
+    jail.output = path_absolute(work->store->arena, work->path, "draft");
+    return tool_run(&(struct tool){arguments, &jail, jail.output}, error);
+}
+
+static bool add_layer(const struct work *work, const char *image, struct error *error) {
+    return run_in_draft(work,
+                        TOOL_WORDS("umoci", "raw", "add-layer", "--history.created_by", "netpolicy snapshot",
+                                   "--image", image, (LAYER_FILE)),
+                        error);
+}
+
+static bool link_layout(const struct work *work, const char *from, const char *to, struct error *error) {
+    return fetch_linked_layout(work, path_absolute(work->store->arena, work->path, from), to, error);
+}
+
 /* Makes the layout "made" in the work folder. */
 static bool build_layout(const struct work *work, const struct snapshot_source *source, struct error *error) {
     const struct store *store = work->store;
-    struct jail jail = jail_with_ids(&store->ids, JAIL_NO_POWER);
-    const char *folder = jail.output = work_make_folder(work, "draft", error);
-    const char *const *add_layer =
-        TOOL_WORDS("umoci", "raw", "add-layer", "--history.created_by", "netpolicy snapshot", "--image",
-                   (LAYOUT ":" LAYOUT_TAG), (LAYER_FILE));
+    const char *folder = work_make_folder(work, "draft", error);
     return folder &&
            fetch_linked_layout(work, cache_path(store, source->digest, "layout"), "draft/layout", error) &&
-           pack_layer(store, source, folder, error) &&
-           tool_run(&(struct tool){add_layer, &jail, folder}, error) &&
-           tool_run(&(struct tool){TOOL_WORDS("umoci", "gc", "--layout", (LAYOUT)), &jail, folder}, error) &&
-           fetch_linked_layout(work, path_absolute(store->arena, folder, "layout"), "made", error);
+           pack_layer(store, source, folder, error) && add_layer(work, LAYOUT ":" LAYOUT_TAG, error) &&
+           run_in_draft(work, TOOL_WORDS("umoci", "gc", "--layout", (LAYOUT)), error) &&
+           link_layout(work, "draft/layout", "made", error);
+}
+
+/* Puts the snapshot in the cache, so that no launch waits for it. Only its own layer is unpacked, unless the
+ * chain of bases would grow too long. umoci unpacks whole images, so that layer is made into one. */
+static bool add_to_cache(const struct work *work, const char *base_digest, struct image *image,
+                         struct error *error) {
+    const struct store *store = work->store;
+    AUTO_IMAGE struct image base = {0};
+    if (!cache_hold(store, base_digest, &base))
+        return fail(error, "the sandbox's image has left the cache");
+    if (!cache_unpack(store, &base, error) || !work_make_folder(work, "entry", error) ||
+        !link_layout(work, "made", "entry/layout", error))
+        return false;
+    if (base.roots.count == IMAGE_ROOT_LIMIT)
+        return cache_add(work, NULL, image, error);
+    struct increment increment = {&base, path_absolute(store->arena, work->path, "lone")};
+    return run_in_draft(work, TOOL_WORDS("umoci", "init", "--layout", (LONE_LAYOUT)), error) &&
+           run_in_draft(work, TOOL_WORDS("umoci", "new", "--image", (LONE_LAYOUT ":" LAYOUT_TAG)), error) &&
+           add_layer(work, LONE_LAYOUT ":" LAYOUT_TAG, error) &&
+           link_layout(work, "draft/lone", "lone", error) && cache_add(work, &increment, image, error);
 }
 
 /* After an exchange, the former snapshot goes with the work folder. */
@@ -85,6 +118,26 @@ static bool keep_in_store(const struct work *work, const char *layout, const str
         tag_remove(work->store, former.name);
         cache_remove_if_nameless(work->store, former.digest);
     }
+    return true;
+}
+
+/* The snapshot is what counts. A launch can still unpack one that is not in the cache. */
+static bool keep_ready(const struct work *work, const char *layout, const char *base_digest,
+                       const struct snapshot_target *target, struct error *error) {
+    const struct store *store = work->store;
+    AUTO_IMAGE struct image cached = {0};
+    AUTO_IMAGE struct image named = {0};
+    struct error problem;
+    bool is_cached = add_to_cache(work, base_digest, &cached, &problem);
+    if (!keep_in_store(work, layout, target, error)) {
+        image_close(&cached);
+        if (is_cached)
+            cache_remove_if_nameless(store, cached.digest);
+        return false;
+    }
+    /* Opening it records which image the name stands for. */
+    if (!is_cached || !image_open(store->arena, target->reference.name, &store->ids, &named, &problem))
+        log_line("the snapshot is saved, but its first launch must unpack it: %s", problem.text);
     return true;
 }
 
@@ -131,5 +184,7 @@ bool snapshot_save(const struct store *store, const struct snapshot_source *sour
     if (!cache_describe(&work, layout, &description, &image, error))
         return false;
     *digest = image.digest;
-    return (target->reference.kind == SOURCE_SNAPSHOT ? keep_in_store : export)(&work, layout, target, error);
+    return target->reference.kind == SOURCE_SNAPSHOT
+               ? keep_ready(&work, layout, source->digest, target, error)
+               : export(&work, layout, target, error);
 }

@@ -1,6 +1,7 @@
 /* The caller's folder of images. Nobody else may enter it, since images have setuid files.
  *
- *     cache-1/DIGITS/   an image: `layout/`, `description`, and `unpacked-IDS/` for each set of ids
+ *     cache-1/DIGITS/   an image: `layout/`, `description`, and `unpacked-IDS/` for each set of ids;
+ *                       a snapshot may have `changes-IDS/` in its place, whose `base` names another image
  *     names-1/HASH      which image a reference stood for
  *     snapshots/NAME/   an OCI layout
  *     work/RANDOM/      what a command is making or removing, under its lock

@@ -13,6 +13,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#define LAYERS_IMAGE "/.layers/image"
 #define MIDDLE "/.layers/middle"
 #define WRITABLE LAYERS_STORE "/writable"
 #define WORK LAYERS_STORE "/work"
@@ -58,7 +59,25 @@ static bool check_attributes(bool is_in_memory, struct error *error) {
                 is_in_memory ? "in memory" : "in the folder of images");
 }
 
-bool layers_begin(const struct sandbox_settings *settings, struct error *error) {
+const char *layers_place_of(struct arena *arena, size_t index, size_t part_count) {
+    return part_count == 1 ? LAYERS_IMAGE : arena_format(arena, LAYERS_IMAGE "-%zu", index);
+}
+
+/* `start` has the options up to the image's own layers. */
+static bool mount_overlay(const char *path, const char *start, size_t part_count, struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    AUTO_BUFFER struct buffer options = {0};
+    for (size_t i = 0; i < part_count; i++)
+        buffer_append_format(&options, "%s%s", i ? ":" : start, layers_place_of(&arena, i, part_count));
+    return folder_make(path, 0755, error) &&
+           (mount("overlay", path, "overlay", MS_NOSUID | MS_NODEV, buffer_string(&options)) == 0 ||
+            fail(error, "cannot mount the image as an overlay: %m"));
+}
+
+bool layers_begin(const struct sandbox_settings *settings, size_t part_count, struct error *error) {
+    /* The set-up looks at the image as a whole. */
+    if (part_count > 1 && !mount_overlay(LAYERS_IMAGE, "userxattr,lowerdir=", part_count, error))
+        return false;
     uint64_t size = limits_root_size(settings);
     return (!size || mount_limited(LAYERS_STORE, size, error)) && check_attributes(size, error) &&
            mount_limited(IMAGE_OWN_FILES, OWN_FILES_SIZE, error) && folder_make(WRITABLE, 0755, error) &&
@@ -184,7 +203,7 @@ static bool keep_writable(const char *path, uint64_t attributes, struct error *e
            fail(error, "cannot keep %s writable: %m", path);
 }
 
-bool layers_mount(const struct sandbox_settings *settings, const mount_vector *mounts,
+bool layers_mount(const struct sandbox_settings *settings, size_t part_count, const mount_vector *mounts,
                   const char *working_directory, struct error *error) {
     bool is_guest = gvisor_is_chosen(settings);
     bool is_locked = layers_are_locked(settings);
@@ -193,13 +212,11 @@ bool layers_mount(const struct sandbox_settings *settings, const mount_vector *m
         return false;
     if (!is_in_other_mount(mounts, working_directory, NULL))
         add_working_directory(working_directory);
-    if (!folder_make(IMAGE_ROOT, 0755, error))
-        return false;
     /* The layer is thrown away, so `volatile` spares it every sync. */
-    if (mount("overlay", IMAGE_ROOT, "overlay", MS_NOSUID | MS_NODEV,
-              "userxattr,volatile,lowerdir=" MIDDLE ":" LAYERS_IMAGE ",upperdir=" WRITABLE
-              ",workdir=" WORK) < 0)
-        return fail(error, "cannot mount the image as an overlay: %m");
+    if (!mount_overlay(IMAGE_ROOT,
+                       "userxattr,volatile,upperdir=" WRITABLE ",workdir=" WORK ",lowerdir=" MIDDLE ":",
+                       part_count, error))
+        return false;
     for (const char *const *folder = image_private_folders; is_locked && *folder; folder++)
         if (!keep_writable(*folder, settings->amounts[AMOUNT_NOEXEC] == NOEXEC_ON ? MOUNT_ATTR_NOEXEC : 0,
                            error))

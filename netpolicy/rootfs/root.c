@@ -180,7 +180,7 @@ bool root_build(const struct root *root, struct error *error) {
     is_built = is_built && make_private_folders(root, error) && cover_proc_files(root, error);
     for (size_t i = 0; i < COUNT_OF(made_links) && is_built; i++)
         is_built = make_link(made_links[i].text, made_links[i].path, error);
-    return is_built && (!root->image || layers_begin(root->settings, error)) &&
+    return is_built && (!root->image || layers_begin(root->settings, root->image->roots.count, error)) &&
            add_generated_files(root, error);
 }
 
@@ -245,7 +245,8 @@ static bool attach_users_mounts(const struct root *root, int *workshop, struct e
 static bool finish_image(struct root *root, int *workshop, struct error *error) {
     bool is_visit = gvisor_is_chosen(root->settings);
     AUTO_CLOSE int plain = open("/", O_PATH | O_CLOEXEC);
-    if (!layers_mount(root->settings, &root->mounts->user, root->search_path.working_directory, error) ||
+    if (!layers_mount(root->settings, root->image->roots.count, &root->mounts->user,
+                      root->search_path.working_directory, error) ||
         (root->writable_layer = layers_open_writable(error)) < 0 || !make_read_only(error))
         return false;
     if (is_visit && chroot(IMAGE_ROOT) < 0)

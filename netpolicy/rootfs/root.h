@@ -16,7 +16,7 @@ struct root {
     int packaged;                /* from packaged_add_mount() */
     struct search_path search_path;
     struct shared_file shared_bundle; /* used in place of a copy, if it holds the right bundle */
-    const struct image *image;        /* or NULL */
+    struct image *image;              /* or NULL */
     int writable_layer; /* of an image, once the root is finished; else -1. The launcher is sent it too. */
 };
 

@@ -91,8 +91,12 @@ static bool add_layer_on_disk(struct plan *plan, struct error *error) {
 
 bool on_image_add_mounts(struct plan *plan, struct error *error) {
     add_apt_settings(plan);
-    return add_mount(plan, MOUNT_SYSTEM, plan->root.image->root, LAYERS_IMAGE, error) &&
-           (limits_root_size(&plan->settings) || add_layer_on_disk(plan, error));
+    const string_vector *roots = &plan->root.image->roots;
+    for (size_t i = 0; i < roots->count; i++)
+        if (!add_mount(plan, MOUNT_SYSTEM, roots->items[i], layers_place_of(plan->arena, i, roots->count),
+                       error))
+            return false;
+    return limits_root_size(&plan->settings) || add_layer_on_disk(plan, error);
 }
 
 void on_image_keep_git_settings(struct plan *plan) {
@@ -107,7 +111,7 @@ void on_image_close(struct plan *plan) {
     descriptor_close(&plan->root.writable_layer);
     work_end(&plan->layer_on_disk);
     if (plan->root.image)
-        close(plan->root.image->hold);
+        image_close(plan->root.image);
 }
 
 bool on_image_choose_ids(const struct plan *plan, struct id_pair *pairs, size_t *count, struct error *error) {

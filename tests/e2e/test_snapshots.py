@@ -23,6 +23,7 @@ CHANGES = r"""set -e
     long=/$(printf '%0200d/%0200d' 1 2); mkdir -p $long; seq 100000 > "$long/$(printf 'odd \n\377')" """
 LOOK = r"""cd /; find bin/vi bin/cat home closed hard workspace root 0* -exec stat -c '%n %F %a %u:%g' {} + 2>&1 |
     sort | od -c; stat -c '%h %Y' hard; readlink ~/soft; cat etc/passwd hard closed/owned 0*/*/* | md5sum"""
+LIST_ALL = "cd /; find bin closed etc/group* hard* home root workspace -exec stat -c '%N %F %a %u:%g' {} + 2>&1 | sort"
 
 
 @contextlib.contextmanager
@@ -58,7 +59,8 @@ def check_round_trip(site, image, *flags):
     digest = output_of(snapshot(site, "box", "prepared")).strip()
     box.process.stdin.close()
     assert box.process.stdout.read() == changed != before, box.log
-    assert output_of(site.shell(LOOK, "--image", "prepared", *flags)) == changed
+    first = site.shell(LOOK, "--image", "prepared", *flags)
+    assert output_of(first) == changed and "unpacking" not in first.stderr
     assert [each["digest"] for each in listed(site) if each["snapshot"]] == [digest]
     return changed
 
@@ -84,6 +86,41 @@ def test_a_snapshot_needs_no_subordinate_ids(site, busybox_image):
 def test_a_snapshot_under_gvisor(any_site, subordinate_ids, busybox_image):
     any_site.use_release_build()
     check_round_trip(any_site, busybox_image, *GVISOR)
+
+
+def test_a_line_of_snapshots_shares_its_bases_until_they_are_removed(image_site, busybox_image):
+    site, image = image_site, busybox_image
+    for name, script in [("one", CHANGES), ("two", "rm -r /closed /hard; rm /bin/ed; ln -s /root /closed; echo 2 > /bin/vi"),
+                         ("three", "rm /closed /etc/group; mkdir /closed; echo 3 > /closed/new; chmod 711 /home")]:
+        with staying(site, "--image", image) as box:
+            inside(site, box, script)
+            expected = inside(site, box, LIST_ALL)
+            assert "unpack" not in snapshot(site, box, image := name, status=0).stderr
+    assert len(list(store_of(site).glob("cache-1/*/*/root/bin/busybox"))) == 1
+    with staying(site, "--image", "three") as box:
+        assert output_of(site.run("netpolicy", "images", "prune")) == ""
+        assert "a running sandbox uses it" in site.run("netpolicy", "images", "remove", "one", status=1).stderr
+        assert inside(site, box, LIST_ALL) == expected
+    output_of(site.run("netpolicy", "images", "remove", "one"))
+    command = ["netpolicy", "run", "-c", site.policy, "--image", "three", "--", "sh", "-c", LIST_ALL]
+    launches = [site.start(*command, stdout=subprocess.PIPE, text=True) for _ in range(4)]
+    assert [(each.process.communicate(timeout=60)[0], each.wait()) for each in launches] == [(expected, 0)] * 4
+    assert sum(each.log.count("unpacking") for each in launches) == 1
+    for name in "two", "three", busybox_image:
+        output_of(site.run("netpolicy", "images", "remove", name))
+    images.assert_store_is_empty(site)
+
+
+@pytest.mark.engine
+def test_a_long_line_of_snapshots_starts_afresh(site, busybox_image):
+    site.use_release_build()
+    whole = []
+    for number in range(1, 18):
+        with staying(site, "--image", "line" if number > 1 else busybox_image) as box:
+            inside(site, box, f"echo {number} >> /count; touch /{number}; rm -f /{number - 1}")
+            whole += [number] * snapshot(site, "--replace", box, "line", status=0).stderr.count("unpack")
+    assert whole == [16]
+    assert output_of(site.shell("wc -l < /count; ls /[0-9]*", "--image", "line")) == "17\n/17\n"
 
 
 def test_a_snapshot_holds_nothing_of_ours_and_none_of_the_users_mounts(site, busybox_image):
