@@ -82,7 +82,7 @@ static int run_pack(struct invocation *invocation) {
     invocation_parse(invocation, NULL);
     const char *path = invocation->arguments[0];
     struct changes changes = {STDIN_FILENO, open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
-                              slice_trim(slice_of(invocation->arguments[1]))};
+                              authority_decode(slice_of(invocation->arguments[1]))};
     struct error error = {"cannot write its notices"};
     bool is_packed = (changes.archive >= 0 || fail(&error, "cannot write the layer: %m")) &&
                      confine_to(changes.folder, &error) && changes_pack(&changes, &error) &&

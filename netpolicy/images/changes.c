@@ -49,20 +49,10 @@ static void notice(struct packing *packing, const char *path, const char *text) 
     buffer_append_byte(notices, 0);
 }
 
-static bool blank(struct buffer *text, struct slice unwanted) {
-    bool is_found = false;
-    char *end = text->memory + text->end;
-    for (char *at = text->memory + text->start;
-         unwanted.length && (at = memmem(at, (size_t)(end - at), unwanted.data, unwanted.length));
-         is_found = true)
-        memset(at, '\n', unwanted.length);
-    return is_found;
-}
-
 /* The end of each chunk is held back, since the CA may begin in it. */
 static bool add_content(struct packing *packing, int file, const struct tar_entry *entry) {
     AUTO_BUFFER struct buffer held = {0};
-    struct slice authority = packing->changes->authority;
+    const struct authority *authority = &packing->changes->authority;
     bool has_authority = false;
     for (uint64_t left = (uint64_t)entry->status.st_size; left;) {
         size_t wanted = MIN(left, CHUNK_SIZE);
@@ -72,8 +62,8 @@ static bool add_content(struct packing *packing, int file, const struct tar_entr
                          : fail(packing->error, "/%s shrank while it was read; try again", entry->path);
         buffer_commit(&held, (size_t)count);
         left -= (size_t)count;
-        has_authority |= blank(&held, authority);
-        size_t ready = buffer_length(&held) - (left ? MIN(buffer_length(&held), authority.length) : 0);
+        has_authority |= authority_blank(authority, &held);
+        size_t ready = buffer_length(&held) - (left ? MIN(buffer_length(&held), authority->pem.length) : 0);
         buffer_append(&packing->out, slice_first(buffer_slice(&held), ready));
         buffer_consume(&held, ready);
         if (!flush(packing, CHUNK_SIZE))

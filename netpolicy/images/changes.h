@@ -5,14 +5,15 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "netpolicy/images/authority.h"
 
 #define PACK_COMMAND "pack-layer"
 
 struct changes {
     int folder;
     int archive;
-    struct slice authority; /* the proxy's CA as PEM, which becomes blank lines wherever it was copied */
-    struct buffer notices;  /* what was left out or changed; each ends with a NUL */
+    struct authority authority;
+    struct buffer notices; /* what was left out or changed; each ends with a NUL */
 };
 
 bool changes_pack(struct changes *changes, struct error *error);
