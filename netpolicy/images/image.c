@@ -44,8 +44,13 @@ static bool hold(const struct store *store, const char *text, bool is_renewed, s
         return true;
     AUTO_CLOSE int lock =
         image_store_lock(store, tag_hash(arena_format(store->arena, "name %s", tag.name)), error);
-    return lock >= 0 &&
-           ((!is_renewed && hold_known(store, &tag, image)) || fetch(store, &reference, tag, image, error));
+    if (lock < 0)
+        return false;
+    if ((!is_renewed && hold_known(store, &tag, image)) || fetch(store, &reference, tag, image, error))
+        return true;
+    if (reference.kind == SOURCE_REGISTRY && reference_is_snapshot_name(text))
+        error_add_context(error, "you have no snapshot of that name, and fetching it failed");
+    return false;
 }
 
 static bool get(struct arena *arena, const char *reference, bool is_renewed, const struct image_ids *ids,

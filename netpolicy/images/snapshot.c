@@ -37,7 +37,12 @@ bool snapshot_choose_target(const struct store *store, const char *text, struct 
                     "'-' that starts with a letter or digit");
     else if (!reference_parse(store, text, reference, error) || !tool_require("skopeo", error))
         return false;
-    return target->may_replace || !folder_has(AT_FDCWD, reference->telltale) || refuse_taken(error);
+    if (target->may_replace || !folder_has(AT_FDCWD, reference->telltale))
+        return true;
+    return has_prefix(text, "oci:")
+               ? fail(error,
+                      "the layout exists already; --replace sets this one tag in it, and keeps the others")
+               : refuse_taken(error);
 }
 
 static bool pack_layer(const struct store *store, const struct snapshot_source *source, const char *folder,

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "certs/bundle.h"
 #include "netpolicy/git/layout.h"
+#include "netpolicy/mounts/layout.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -117,7 +118,8 @@ static bool add_user_mount(struct arena *arena, struct mounts *mounts, const cha
     if (!mount.target || strcmp(mount.target, "/") == 0)
         return fail(error, "cannot mount '%s': the place inside may not be / or have a .. in it", argument);
 
-    if (path_below(mount.target, bundle_paths[0]) || path_below(mount.target, "/etc/resolv.conf"))
+    if (path_below(mount.target, bundle_paths[0]) || path_below(mount.target, "/etc/resolv.conf") ||
+        path_below(IMAGE_OWN_FILES, mount.target))
         return fail(error,
                     "cannot mount '%s': it would cover the sandbox's own trust bundle or resolver settings",
                     argument);

@@ -148,6 +148,7 @@ def test_a_hostile_image_neither_redirects_nor_hangs_the_set_up(site, odd):
 def test_a_mount_is_not_placed_through_the_images_link(site):
     image = image_with(site, link("data", "/proc"))
     assert "in the image, /data is a link" in site.refused_launch("--image", image, "--ro", ".:/data/sys")
+    assert "own trust bundle" in site.refused_launch("--image", image, "--ro", ".:/.sandbox/etc")
     (site.work / "file").write_text("shown")
     assert output_of(site.shell("cat /home/app/new/file /bin/vi", "--image", image, "--ro", ".:/home/app/new",
                                 "--ro", "file:/bin/vi")) == "shownshown"

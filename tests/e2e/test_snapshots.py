@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import ssl
 import subprocess
 import tarfile
 from itertools import takewhile
@@ -132,11 +133,14 @@ def test_a_snapshot_holds_nothing_of_ours_and_none_of_the_users_mounts(site, bus
         authority = inside(site, box, "cat /etc/ssl/certs/credproxy.pem").strip()
         assert placeholder and "BEGIN CERTIFICATE" in authority
         inside(site, box, """echo 192.0.2.1 mine >> /etc/hosts; cp -a /etc/resolv.conf /link; echo 1 > /tmp/scratch
-                             (head -c 262000 /dev/zero; cat /etc/ssl/certs/credproxy.pem; echo rest) > /copy""")
+                             (head -c 262000 /dev/zero; cat /etc/ssl/certs/credproxy.pem; echo rest) > /copy
+                             (echo store; grep -ve ----- /etc/ssl/certs/credproxy.pem | base64 -d) > /binary""")
         saved = snapshot(site, box, "clean")
-    assert "/copy is saved without its copy of the proxy's CA" in saved.stderr
+    for name in "copy", "binary":
+        assert f"/{name} is saved without its copy of the proxy's CA" in saved.stderr
     layout = store_of(site) / "snapshots/clean"
-    assert newest_layer(layout) == {"copy": bytes(262000) + b"\n" * (len(authority) + 1) + b"rest\n"}
+    assert newest_layer(layout) == {"copy": bytes(262000) + b"\n" * (len(authority) + 1) + b"rest\n",
+                                    "binary": b"store\n" + b"\n" * len(ssl.PEM_cert_to_DER_cert(authority))}
     for blob in (layout / "blobs/sha256").iterdir():
         assert SECRET.encode() not in blob.read_bytes() and placeholder.encode() not in blob.read_bytes()
 
@@ -149,6 +153,8 @@ def test_skopeo_and_umoci_read_each_stored_form(site, busybox_image):
             digests = [output_of(snapshot(site, *flags, box, target)).strip() for target in targets]
         for target in targets:
             assert "exists already" in snapshot(site, box, target, status=1).stderr
+        assert "keeps the others" in snapshot(site, box, "oci:layout:v2", status=1).stderr
+        output_of(snapshot(site, "--replace", box, "oci:layout:v2"))
     assert {path.name for path in site.work.iterdir()} == {"layout", "archive.tar"}
     stored = store_of(site) / "snapshots/stored"
     for target, digest in zip([f"oci:{stored}", *targets[1:]], digests):
@@ -186,6 +192,13 @@ def test_what_cannot_be_saved_gets_a_clear_error_and_leaves_nothing(site, busybo
         assert "larger than the limit of 2 MiB" in refusal(box, "name", NETPOLICY_MAX_IMAGE_SIZE="2MiB")
         inside(site, box, "rm /sparse; touch /etc/.wh.passwd")
         assert "no image can hold /etc/.wh.passwd" in refusal(box, "name")
+
+
+def test_a_mistyped_name_is_not_taken_for_a_registrys_fault(site, registry):
+    site.make_folder(".config"), site.make_folder(".config/containers")
+    site.write(".config/containers/registries.conf", f'[[registry]]\nprefix = "docker.io"\nlocation = "{registry.host}"')
+    said = site.refused_launch("--image", "perpared")
+    assert "you have no snapshot of that name" in said and "the registry has no such image" in said
 
 
 def test_the_next_command_removes_the_draft_of_a_killed_export(site, busybox_image):
