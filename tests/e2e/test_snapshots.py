@@ -91,7 +91,8 @@ def test_a_snapshot_under_gvisor(any_site, subordinate_ids, busybox_image):
 
 def test_a_line_of_snapshots_shares_its_bases_until_they_are_removed(image_site, busybox_image):
     site, image = image_site, busybox_image
-    for name, script in [("one", CHANGES), ("two", "rm -r /closed /hard; rm /bin/ed; ln -s /root /closed; echo 2 > /bin/vi"),
+    for name, script in [("one", CHANGES),
+                         ("two", "rm -r /closed /hard; rm /bin/ed; ln -s /root /closed; echo 2 > /bin/vi"),
                          ("three", "rm /closed /etc/group; mkdir /closed; echo 3 > /closed/new; chmod 711 /home")]:
         with staying(site, "--image", image) as box:
             inside(site, box, script)
@@ -195,8 +196,10 @@ def test_what_cannot_be_saved_gets_a_clear_error_and_leaves_nothing(site, busybo
 
 
 def test_a_mistyped_name_is_not_taken_for_a_registrys_fault(site, registry):
-    site.make_folder(".config"), site.make_folder(".config/containers")
-    site.write(".config/containers/registries.conf", f'[[registry]]\nprefix = "docker.io"\nlocation = "{registry.host}"')
+    site.make_folder(".config")
+    site.make_folder(".config/containers")
+    site.write(".config/containers/registries.conf",
+               f'[[registry]]\nprefix = "docker.io"\nlocation = "{registry.host}"')
     said = site.refused_launch("--image", "perpared")
     assert "you have no snapshot of that name" in said and "the registry has no such image" in said
 
