@@ -195,7 +195,8 @@ def test_folders_go_out_and_in(site):
     run_python(site, """
 with Sandbox() as box:
     box.run("mkdir -p ./-a/d; echo text > ./-a/b", check=True)
-    box.files.download("-a", "-x:y")
+    raises(SandboxError, box.files.download, "-a", "small", max_size=2).match("max-size")
+    box.files.download("-a", "-x:y", max_size="1M")
     box.files.upload("-x:y", "e")
     assert box.files.read("e/b") == b"text\\n" and box.files.stat("e/d").type == "folder"
     raises(SandboxError, box.files.upload, "absent").match("absent")

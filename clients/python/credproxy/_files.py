@@ -74,8 +74,9 @@ class Files:
     def upload(self, source: Path, target: Path = "") -> None:
         _netpolicy.call("cp", self._outside(source), self._inside(target))
 
-    def download(self, source: Path, target: Path) -> None:
-        _netpolicy.call("cp", self._inside(source), self._outside(target))
+    def download(self, source: Path, target: Path, max_size: int | str | None = None) -> None:
+        limit = [] if max_size is None else [f"--max-size={max_size}"]
+        _netpolicy.call("cp", *limit, self._inside(source), self._outside(target))
 
     def _inside(self, path: Path) -> str:
         return f"{self._session.description['id']}:{os.fspath(path)}"
