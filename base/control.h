@@ -74,7 +74,7 @@ enum control_type {
     CONTROL_WELCOME, /* (id, description as JSON, limit on output, secrets' variables and placeholders) */
     CONTROL_EXECUTE, /* (count of words, folder, "time-limit ignored-signals", struct pty_settings or nothing)
                         [the words and then the assignments, the streams that are not the terminal] */
-    CONTROL_TERMINAL, /* [its master] */
+    CONTROL_TERMINAL, /* [its master, or under gVisor a socket to its relay] */
     CONTROL_SIGNAL,   /* (number) */
     CONTROL_ENDED,    /* (door_pack_ending(), lines for the user, any failure) [refusals, if there are any] */
     CONTROL_DISCARD,  /* [pipes that a process in the background may still write]: passed on to init */
@@ -82,6 +82,7 @@ enum control_type {
     CONTROL_TAKE_LAYER,   /* answered by CONTROL_DONE (image's digest, CA certificate, struct image_ids) [the
                              writable layer] */
     CONTROL_TAKE_GUARDED, /* answered by CONTROL_DONE [the paths that guarded_paths_ask() reads] */
+    CONTROL_RESIZE, /* (struct winsize) of a terminal that is relayed: passed on to init behind a serial */
 
     /* From a launcher to the keeper, and on to its worker and its predecessor. */
     CONTROL_RECORDED, /* (sandbox, the ticket of a CONTROL_REFUSED): not answered */

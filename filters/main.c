@@ -30,6 +30,7 @@ static const struct filter_table *const tables[FILTER_COUNT] = {
     [FILTER_MODES_AND_REMOVALS] = &modes_and_removals_filter,
     [FILTER_ONE_OWNER] = &one_owner_filter,
     [FILTER_ONE_USER] = &one_user_filter,
+    [FILTER_SHIELDED_INIT] = &shielded_init_filter,
 };
 
 static void require(bool holds, const char *what) {

@@ -125,3 +125,8 @@ const struct filter_table one_owner_filter = {
 const struct filter_table one_user_filter = {
     0, (const struct call_rule[]){{"setgid setgroups setregid setresgid setresuid setreuid setuid", PRETEND},
                                   {0}}};
+
+/* For a gVisor guest, whose kernel would let a command kill or stop process 1. */
+const struct filter_table shielded_init_filter = {
+    0, (const struct call_rule[]){
+           {"kill rt_sigqueueinfo rt_tgsigqueueinfo tgkill tkill", PRETEND, {{0, INT_BITS, 1}}}, {0}}};

@@ -33,6 +33,8 @@ static struct job describe_job(struct arena *arena, const struct orders *orders,
         .streams = {orders->job.has_guest_channel && orders->role != INIT_GUEST ? INIT_LAUNCHER
                                                                                 : STDIN_FILENO,
                     STDOUT_FILENO, STDERR_FILENO},
+        .master = -1,
+        .visitor = -1,
         .launcher = orders->role == INIT_GUEST ? -1 : INIT_LAUNCHER,
     };
 }
@@ -57,10 +59,8 @@ static bool enforce_access_rules(const struct orders *orders, struct error *erro
 static bool prepare(struct supervisor *supervisor, const struct orders *orders, struct error *error) {
     if (prctl(PR_SET_NAME, "netpolicy-init") < 0 || !supervisor_open(supervisor, orders->role))
         return fail(error, "cannot prepare the sandbox's init: %m");
-    return orders->role == INIT_GUEST
-               ? guest_relay_ports(orders, error) && guest_keep_one_user(orders, error) &&
-                     guest_greet_launcher(orders, error)
-               : meet_launcher(orders, error);
+    return orders->role == INIT_GUEST ? guest_relay_ports(orders, error) && guest_restrict(orders, error)
+                                      : meet_launcher(orders, error);
 }
 
 /* The kernel would do this when init exits, but would not add their CPU time to init's. */
@@ -84,7 +84,11 @@ int init_run(const char *orders_path) {
         return EXIT_SETUP_FAILED;
     }
     struct job job = describe_job(&arena, &orders, buffer_slice(&text));
-    if (!job_start(&job, &error))
+    bool awaits_input = orders.role == INIT_GUEST && orders.job.has_guest_channel;
+    if ((awaits_input && !guest_meet_launcher(&job.streams[STDIN_FILENO], &error)) ||
+        !job_start(&job, &error))
+        return error_report(false, &error, EXIT_SETUP_FAILED);
+    if (awaits_input && !job.leader && !guest_give_up_output(&error))
         return error_report(false, &error, EXIT_SETUP_FAILED);
     supervisor_run(&supervisor, &job);
     end_other_processes();

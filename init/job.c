@@ -63,8 +63,8 @@ static bool enter_own_group(const struct job *job) {
 /* A later job has a session of its own, so that it cannot reach another job's terminal as /dev/tty. */
 static bool enter_own_session(const struct job *job) {
     members_join(job->serial);
-    return setsid() >= 0 &&
-           (!job->orders.has_terminal || (ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0 && session_leader_fork()));
+    return setsid() >= 0 && (!job->orders.has_terminal || (ioctl(STDIN_FILENO, TIOCSCTTY, 0) == 0 &&
+                                                           session_leader_fork(job->master, job->visitor)));
 }
 
 static void set_variables(struct slice assignments) {

@@ -21,6 +21,8 @@ struct job {
     struct slice added_environment; /* the same, set after those */
     const char *working_directory;  /* NULL for init's */
     int streams[JOB_STREAM_COUNT];
+    int master;  /* of a later job's terminal, while init has it; else -1 */
+    int visitor; /* the socket to which a guest relays that terminal, or -1 */
     uint32_t ignored_signals;
     struct {
         uint64_t open_files; /* the soft limit, which init then raises for itself */

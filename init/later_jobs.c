@@ -1,6 +1,7 @@
 #include "init/later_jobs.h"
 
 #include "base/file.h"
+#include "init/members.h"
 #include "init/owners.h"
 
 #include <errno.h>
@@ -9,11 +10,11 @@
 
 struct later_job {
     struct job job;
-    int terminal;  /* its master, until that is sent; else -1 */
     char *failure; /* why it did not start, or NULL */
 };
 
-/* A terminal takes the place of the streams that were not sent, which are the first ones. */
+/* A terminal takes the place of the streams that were not sent, which are the first ones. In a guest, the
+ * socket for its relay comes last. */
 static bool start(struct later_job *later, const struct job_request *request,
                   const struct control_message *message, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
@@ -21,18 +22,19 @@ static bool start(struct later_job *later, const struct job_request *request,
     AUTO_CLOSE int slave = -1;
     struct job *job = &later->job;
     if (job->role == INIT_AROUND_GVISOR) /* a child of this init would run beside gVisor, unconfined */
-        return fail(error, "under gVisor, only a sandbox from `netpolicy start` takes further commands");
-    if (job->role == INIT_GUEST && request->has_terminal) /* no descriptor can leave the guest */
-        return fail(error,
-                    "under gVisor, `netpolicy exec` has no terminal; pipe its input, or use `netpolicy run`");
-    if (message->descriptor_count < 1 + (request->has_terminal ? 0 : JOB_STREAM_COUNT))
+        return fail(error, "under gVisor, a `netpolicy run` on a terminal takes no further commands; use "
+                           "`netpolicy start`, and `netpolicy exec` for each terminal");
+    size_t count = message->descriptor_count;
+    if (job->role == INIT_GUEST && request->has_terminal && count)
+        job->visitor = message->descriptors[--count];
+    if (count < 1 + (request->has_terminal ? 0 : JOB_STREAM_COUNT))
         return fail(error, "the sandbox has too many open files");
     if (lseek(message->descriptors[0], 0, SEEK_SET) < 0 ||
         !descriptor_read(message->descriptors[0], ORDERS_SIZE_LIMIT, &text))
         return fail(error, "cannot read the command: %m");
-    if (request->has_terminal && (later->terminal = pty_open(&request->terminal, &slave, error)) < 0)
+    if (request->has_terminal && (later->job.master = pty_open(&request->terminal, &slave, error)) < 0)
         return false;
-    for (size_t i = 0, missing = 1 + JOB_STREAM_COUNT - message->descriptor_count; i < JOB_STREAM_COUNT; i++)
+    for (size_t i = 0, missing = 1 + JOB_STREAM_COUNT - count; i < JOB_STREAM_COUNT; i++)
         job->streams[i] = i < missing ? slave : message->descriptors[1 + i - missing];
     struct slice folder = message->fields[1];
     job->added_environment = buffer_slice(&text);
@@ -47,20 +49,21 @@ static void add(struct later_jobs *all, const struct control_message *message) {
     if (!slice_to_struct(message->fields[0], &request, sizeof request))
         return;
     struct later_job *later = memory_new(sizeof *later);
-    later->terminal = -1;
     later->job = (struct job){.role = all->first->role,
                               .serial = request.serial,
                               .orders = all->first->orders,
                               .environment = all->first->environment,
                               .ignored_signals = (uint32_t)request.ignored_signals,
                               .inherited = all->first->inherited,
+                              .master = -1,
+                              .visitor = -1,
                               .launcher = -1};
     later->job.orders.has_terminal = request.has_terminal;
     later->job.orders.timeout_ms = request.timeout_ms;
     list_append(&all->jobs, &later->job.link);
     if (start(later, &request, message, &error))
         return;
-    descriptor_close(&later->terminal);
+    descriptor_close(&later->job.master);
     later->failure = memory_format("%s", error.text);
     later->job.state = JOB_ENDED;
     later->job.ending.exit_status = EXIT_SETUP_FAILED;
@@ -84,6 +87,14 @@ static void find_owner(struct later_jobs *later, const struct control_message *q
     buffer_append(&later->owners, SLICE_OF_STRUCT(owner));
 }
 
+/* gVisor sends no signal for this. */
+static void resize(const struct job *job, struct slice packed) {
+    struct winsize size;
+    if (job->leader && slice_to_struct(packed, &size, sizeof size) &&
+        ioctl(job->master, TIOCSWINSZ, &size) == 0)
+        kill(job->leader, SIGWINCH);
+}
+
 void later_jobs_hear(struct later_jobs *later) {
     AUTO_BUFFER struct buffer storage = {0};
     struct control_message message;
@@ -97,6 +108,8 @@ void later_jobs_hear(struct later_jobs *later) {
         add(later, &message);
     else if (message.type == CONTROL_FIND_OWNER)
         find_owner(later, &message);
+    else if (message.type == CONTROL_RESIZE && job)
+        resize(job, message.fields[1]);
     else if (message.type == CONTROL_CANCEL_JOB && job)
         job_cancel(job);
     else if (message.type == CONTROL_SIGNAL_JOB && job && slice_to_number(message.fields[1], NSIG, &number))
@@ -112,6 +125,21 @@ static bool tell(struct later_jobs *later, const struct control_message *news) {
     return !later->has_unsent;
 }
 
+/* False if it must be tried again. A guest keeps it, and in the end reads what the background writes there.
+ */
+static bool pass_on_master(struct later_jobs *later, struct job *job, struct slice serial) {
+    if (job->master < 0 || (job->role == INIT_GUEST && job->state != JOB_ENDED))
+        return true;
+    if (job->role != INIT_GUEST) {
+        if (!tell(later, &(struct control_message){CONTROL_JOB_TERMINAL, {serial}, {job->master}, 1}))
+            return false;
+    } else if (members_signal(job->serial, job->session, 0)) {
+        sinks_add(&later->sinks, descriptor_take(&job->master));
+    }
+    descriptor_close(&job->master);
+    return true;
+}
+
 void later_jobs_report(struct later_jobs *later) {
     later->has_unsent = false;
     for (; buffer_length(&later->owners); buffer_consume(&later->owners, sizeof(uint64_t)))
@@ -125,10 +153,8 @@ void later_jobs_report(struct later_jobs *later) {
         struct later_job *one = CONTAINER_OF(link, struct later_job, job.link);
         struct control_number digits;
         struct slice serial = control_format_number(&digits, one->job.serial);
-        if (one->terminal >= 0 &&
-            !tell(later, &(struct control_message){CONTROL_JOB_TERMINAL, {serial}, {one->terminal}, 1}))
+        if (!pass_on_master(later, &one->job, serial))
             return;
-        descriptor_close(&one->terminal);
         if (one->job.state != JOB_ENDED)
             continue;
         if (!tell(later,

@@ -37,6 +37,13 @@ struct job_ending job_ending_of(int wait_status, const struct rusage *used) {
                                .memory_peak = (uint64_t)used->ru_maxrss * 1024};
 }
 
+bool job_ending_read(struct slice bytes, struct job_ending *ending) {
+    return slice_to_struct(bytes, ending, sizeof *ending) &&
+           (uint8_t)bytes.data[offsetof(struct job_ending, has_timed_out)] <= 1 && ending->exit_status >= 0 &&
+           ending->exit_status <= UINT8_MAX && ending->cpu_ms <= INT64_MAX &&
+           ending->memory_peak <= INT64_MAX;
+}
+
 sigset_t watched_signals(void) {
     static const int numbers[] = {SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUSR1,
                                   SIGUSR2, SIGWINCH, SIGTSTP, SIGCONT, SIGCHLD};

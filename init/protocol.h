@@ -94,6 +94,8 @@ struct job_ending {
 };
 
 struct job_ending job_ending_of(int wait_status, const struct rusage *used);
+/* For bytes from a sandbox, which are not trusted. False if no command could have ended so. */
+bool job_ending_read(struct slice bytes, struct job_ending *ending);
 
 enum {
     ORDERS_SIZE_LIMIT = 16 * 1024 * 1024

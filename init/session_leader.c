@@ -1,16 +1,24 @@
 #include "init/session_leader.h"
 
+#include "init/guest_terminal.h"
 #include "init/protocol.h"
 
+#include <limits.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 /* Nothing outside would resume a command that Ctrl-Z has stopped. */
-static int await_end(pid_t command) {
+static int await_end(pid_t command, struct guest_terminal *relayed) {
     sigset_t watched = watched_signals();
+    AUTO_CLOSE int signals = relayed ? signalfd(-1, &watched, 0) : -1;
     for (int status = 0;;) {
+        if (relayed)
+            guest_terminal_relay(relayed, signals);
         int number = sigwaitinfo(&watched, NULL);
-        if (number > 0 && number != SIGCHLD)
+        if (relayed && number == SIGWINCH)
+            guest_terminal_signal_foreground(number);
+        else if (number > 0 && number != SIGCHLD)
             pass_signal(command, number);
         if (waitpid(command, &status, WNOHANG | WUNTRACED) != command)
             continue;
@@ -21,7 +29,17 @@ static int await_end(pid_t command) {
     }
 }
 
-bool session_leader_fork(void) {
+static int relay_until_end(pid_t command, int master, int visitor) {
+    struct guest_terminal terminal = {.master = dup2(master, STDOUT_FILENO),
+                                      .visitor = dup2(visitor, STDERR_FILENO)};
+    close_range(STDERR_FILENO + 1, INT_MAX, 0);
+    signal(SIGPIPE, SIG_IGN);
+    int status = await_end(command, &terminal);
+    guest_terminal_flush(&terminal);
+    return status;
+}
+
+bool session_leader_fork(int master, int visitor) {
     sigset_t stop; /* it would stop a background process that asks for the foreground */
     sigemptyset(&stop);
     sigaddset(&stop, SIGTTOU);
@@ -29,8 +47,10 @@ bool session_leader_fork(void) {
     pid_t command = fork();
     if (command <= 0)
         return command == 0 && setpgid(0, 0) == 0 && tcsetpgrp(STDIN_FILENO, getpid()) == 0;
-    close_range(STDOUT_FILENO, ~0U, 0);
-    int status = await_end(command);
+    if (visitor >= 0)
+        _exit(relay_until_end(command, master, visitor));
+    close_range(STDOUT_FILENO, INT_MAX, 0);
+    int status = await_end(command, NULL);
     tcsetpgrp(STDIN_FILENO, getpid());
     _exit(status);
 }

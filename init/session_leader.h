@@ -7,5 +7,5 @@
 
 /* In a session's leader, whose standard input is its terminal, with the watched signals blocked. It returns
  * in a child that is in the foreground, and stays behind to pass signals on and to exit as that child does.
- */
-bool session_leader_fork(void);
+ * In a gVisor guest it also relays between `master` and the socket `visitor`, which is otherwise -1. */
+bool session_leader_fork(int master, int visitor);

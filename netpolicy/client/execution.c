@@ -104,6 +104,10 @@ void execution_signal(const struct execution *execution, int number) {
                                       CONTROL_SIGNAL, {control_format_number(&digits, (uint64_t)number)}});
 }
 
+void execution_resize(const struct execution *execution, struct winsize size) {
+    control_send(execution->door, &(struct control_message){CONTROL_RESIZE, {SLICE_OF_STRUCT(size)}});
+}
+
 void execution_cancel(const struct execution *execution) {
     control_send(execution->door, &(struct control_message){CONTROL_CANCEL_JOB});
 }

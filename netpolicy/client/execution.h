@@ -40,6 +40,8 @@ bool execution_open(struct execution *execution, const char *id_or_name, struct 
 bool execution_start(struct execution *execution, const struct execution_request *request,
                      struct error *error);
 void execution_signal(const struct execution *execution, int number);
+/* Needed only if `terminal` is a socket to a relay. */
+void execution_resize(const struct execution *execution, struct winsize size);
 /* Ends all of the command's processes. Its end is then heard as any other. */
 void execution_cancel(const struct execution *execution);
 /* Counts as the command's end, for this reason. */

@@ -21,6 +21,13 @@ struct foreground {
     int last_signal; /* that was passed on */
 };
 
+static void resize_relayed_terminal(const struct foreground *foreground) {
+    struct winsize size;
+    int master = foreground->terminal.master;
+    if (master >= 0 && !isatty(master) && ioctl(STDIN_FILENO, TIOCGWINSZ, &size) == 0)
+        execution_resize(foreground->execution, size);
+}
+
 static void handle_signal(struct foreground *foreground, int signals) {
     struct signalfd_siginfo received;
     if (read(signals, &received, sizeof received) != sizeof received)
@@ -29,6 +36,8 @@ static void handle_signal(struct foreground *foreground, int signals) {
     foreground->execution->result.is_interrupted |= number == SIGINT;
     if (number == SIGCONT)
         terminal_take(&foreground->terminal);
+    if (number == SIGCONT || number == SIGWINCH)
+        resize_relayed_terminal(foreground);
     if (number == SIGTSTP) {
         execution_signal(foreground->execution, SIGSTOP);
         terminal_give_back(&foreground->terminal);

@@ -8,6 +8,7 @@
  *                            <--  CONTROL_TERMINAL, if it asked for one
  *   CONTROL_SIGNAL, any time -->
  *   CONTROL_CANCEL_JOB, too  -->
+ *   CONTROL_RESIZE, too      -->
  *                            <--  CONTROL_ENDED
  *   CONTROL_DISCARD, perhaps -->
  *

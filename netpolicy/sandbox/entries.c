@@ -10,15 +10,18 @@
 #include "netpolicy/sandbox/variables.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
     EVENT_BATCH = 16,
+    FAILURE_SIZE_LIMIT = 1024,
     PROXY_PATIENCE_MS = 100,
     LOG_SHARE = 16 * 1024, /* what one command is shown of the log */
 };
@@ -148,6 +151,19 @@ static bool check_command(const struct entries *entries, struct visit *visit, in
     return variables_check_command(entries->spec, (const char *const *)words, error);
 }
 
+/* No descriptor can leave a gVisor guest, so the visitor gets a socket in place of the terminal's master. */
+static bool open_relay(const struct visit *visit, int *guests_end, struct error *error) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return fail(error, "cannot make a socket for the terminal: %m");
+    AUTO_CLOSE int visitors_end = ends[0];
+    *guests_end = ends[1];
+    return (fcntl(visitors_end, F_SETFL, O_NONBLOCK) == 0 &&
+            control_send(visit->socket,
+                         &(struct control_message){CONTROL_TERMINAL, {{0}}, {visitors_end}, 1})) ||
+           fail(error, "cannot hand over the terminal: %m");
+}
+
 static bool execute(struct entries *entries, struct visit *visit, const struct control_message *message,
                     struct error *error) {
     struct job_request request = {.serial = ++entries->last_serial};
@@ -162,6 +178,14 @@ static bool execute(struct entries *entries, struct visit *visit, const struct c
         return false;
     entries_announce(entries);
     struct control_message order = *message;
+    AUTO_CLOSE int relay = -1;
+    if (request.has_terminal && plan_has_guest_channel(entries->plan)) {
+        if (order.descriptor_count == CONTROL_DESCRIPTOR_LIMIT)
+            return fail(error, "the command is malformed");
+        if (!open_relay(visit, &relay, error))
+            return false;
+        order.descriptors[order.descriptor_count++] = relay;
+    }
     order.type = CONTROL_START_JOB;
     order.fields[0] = SLICE_OF_STRUCT(request);
     order.fields[2] = order.fields[3] = SLICE("");
@@ -206,6 +230,8 @@ static bool obey(struct entries *entries, struct visit *visit, const struct cont
         tell_init(entries, CONTROL_SIGNAL_JOB, visit, message->fields[0]);
     else if (message->type == CONTROL_CANCEL_JOB)
         tell_init(entries, CONTROL_CANCEL_JOB, visit, SLICE(""));
+    else if (message->type == CONTROL_RESIZE)
+        tell_init(entries, CONTROL_RESIZE, visit, message->fields[0]);
     else if (message->type == CONTROL_DISCARD)
         control_send(*entries->init, message);
     else if (message->type == CONTROL_TAKE_LOG)
@@ -275,9 +301,11 @@ static void report_ending(struct entries *entries, struct visit *visit, struct j
 static void note_end(struct entries *entries, struct visit *visit, const struct control_message *news) {
     AUTO_ARENA struct arena arena = {0};
     struct job_ending ending;
-    struct slice failure = news->fields[2];
-    if (!slice_to_struct(news->fields[1], &ending, sizeof ending))
-        return;
+    struct slice failure = slice_first(news->fields[2], FAILURE_SIZE_LIMIT);
+    if (!job_ending_read(news->fields[1], &ending)) {
+        ending = (struct job_ending){EXIT_SETUP_FAILED};
+        failure = SLICE("the sandbox's report of the command's end is malformed");
+    }
     const char *remark = failure.length ? arena_copy(&arena, failure.data, failure.length) : NULL;
     if (ending.exit_status == EXIT_NOT_FOUND && !entries->plan->root.image)
         remark = programs_advise(&arena, &entries->plan->mounts, visit->program);
@@ -324,7 +352,8 @@ void entries_hear_init(struct entries *entries, const struct control_message *ne
             continue;
         if (news->type == CONTROL_JOB_ENDED)
             note_end(entries, visit, news);
-        else if (news->descriptor_count)
+        else if (news->type == CONTROL_JOB_TERMINAL && news->descriptor_count &&
+                 !plan_uses_gvisor(entries->plan))
             control_send(visit->socket,
                          &(struct control_message){CONTROL_TERMINAL, {{0}}, {news->descriptors[0]}, 1});
     }

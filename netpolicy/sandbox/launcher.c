@@ -37,7 +37,8 @@ enum {
 };
 
 enum {
-    DEFAULT_IDLE_MS = 30 * MINUTES
+    DEFAULT_IDLE_MS = 30 * MINUTES,
+    GUEST_START_MINUTES = 5,
 };
 
 /* These messages are only for the audit log, so they are dropped while the proxy is not running. */
@@ -94,11 +95,22 @@ static void handle_signal(struct launcher *launcher) {
     }
 }
 
+/* Without its socket, a sandbox could not tell of its commands' ends. */
+static void lose_init(struct launcher *launcher) {
+    if (errno == EPROTO && launcher->init > 0) {
+        log_line("the sandbox was ended, because it sent a malformed message");
+        kill(launcher->init, SIGKILL);
+    }
+    descriptor_close(&launcher->inside);
+}
+
+/* If a message of ours was left unread, the kernel reports a reset before what init had sent. */
 static void hear_init(struct launcher *launcher) {
     AUTO_BUFFER struct buffer storage = {0};
     struct control_message news;
-    if (!control_receive(launcher->inside, &storage, &news))
-        descriptor_close(&launcher->inside);
+    if (!control_receive(launcher->inside, &storage, &news) &&
+        (errno != ECONNRESET || !control_receive(launcher->inside, &storage, &news)))
+        lose_init(launcher);
     else if (news.type == CONTROL_TIMED_OUT)
         launcher->result->has_timed_out = true;
     else if (news.type == CONTROL_STOPPED && launcher->init > 0 && launcher->plan.has_terminal)
@@ -284,13 +296,30 @@ static void tell_starter(struct launcher *launcher) {
     malloc_trim(0); /* set-up has freed a third of our memory, and there may be thousands of us */
 }
 
-static bool await_guest(const struct launcher *launcher, struct error *error) {
+static bool send_input_to_guest(const struct launcher *launcher, struct error *error) {
+    int input = streams_share_input(&launcher->plan.streams);
+    return control_tell(launcher->inside, "gVisor",
+                        &(struct control_message){CONTROL_DONE, {{0}}, {input}, 1}, error);
+}
+
+/* A busy machine may need far longer for this than for any other answer, so signals are heeded meanwhile. */
+static bool await_guest(struct launcher *launcher, struct error *error) {
     AUTO_BUFFER struct buffer storage = {0};
     struct control_message greeting;
-    if (!control_hear(launcher->inside, "gVisor", &storage, &greeting, error))
-        return false;
+    struct pollfd watched[] = {{launcher->inside, POLLIN}, {launcher->signals, POLLIN}};
+    while (launcher->init > 0 && !watched[0].revents) {
+        if (poll(watched, COUNT_OF(watched), GUEST_START_MINUTES * MINUTES) == 0)
+            return fail(error, "gVisor did not start within %d minutes", GUEST_START_MINUTES);
+        if (watched[1].revents)
+            handle_signal(launcher);
+    }
+    if (!control_receive(launcher->inside, &storage, &greeting)) {
+        streams_drain(&launcher->plan.streams); /* which has runsc's reason */
+        return fail(error, "gVisor ended before the sandbox had started");
+    }
     control_close_descriptors(&greeting);
-    return true;
+    return greeting.type != CONTROL_TIMED_OUT ||
+           fail(error, "the time limit passed while gVisor was starting");
 }
 
 static bool start_command(struct launcher *launcher, struct error *error) {
@@ -304,7 +333,8 @@ static bool start_command(struct launcher *launcher, struct error *error) {
 
     terminal_take(&launcher->terminal);
     return control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error) &&
-           (!plan_has_guest_channel(&launcher->plan) || await_guest(launcher, error));
+           (!plan_has_guest_channel(&launcher->plan) ||
+            (send_input_to_guest(launcher, error) && (!launch->stay || await_guest(launcher, error))));
 }
 
 static void end_if_exposed(struct launcher *launcher, const struct control_message *spec_item) {

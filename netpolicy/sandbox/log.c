@@ -28,6 +28,17 @@ bool log_open(struct log *log, struct error *error) {
            fail(error, "cannot make the sandbox's log: %m");
 }
 
+/* gVisor writes to the log too, and what it writes must not steer a terminal. */
+static void replace_controls(char *text, size_t length) {
+    for (size_t i = 0; i < length; i++) {
+        bool is_c1 = (uint8_t)text[i] == 0xc2 && i + 1 < length && ((uint8_t)text[i + 1] & 0xe0) == 0x80;
+        if (is_c1)
+            text[i + 1] = '?';
+        if (is_c1 || (ascii_is_control(text[i]) && text[i] != '\n' && text[i] != '\t'))
+            text[i] = '?';
+    }
+}
+
 void log_take(struct log *log, size_t most, struct buffer *lines) {
     off_t written = log->file >= 0 ? lseek(log->file, 0, SEEK_CUR) : 0;
     if (written <= (off_t)log->shown)
@@ -38,6 +49,7 @@ void log_take(struct log *log, size_t most, struct buffer *lines) {
     size_t length = count > 0 ? (size_t)count : 0;
     const char *last_end = length == most ? memrchr(room, '\n', length) : NULL;
     length = last_end ? (size_t)(last_end + 1 - room) : length;
+    replace_controls(room, length);
     buffer_commit(lines, length);
     log->shown += length;
 }

@@ -39,9 +39,10 @@ static inline bool plan_uses_gvisor(const struct plan *plan) {
     return gvisor_is_chosen(&plan->settings);
 }
 
-/* A guest with no first command needs no input, so that stream carries the launcher's messages. */
+/* runsc passes on only the three standard streams, so the launcher's socket takes the place of the input,
+ * which is then sent through it. With a terminal, gVisor makes all three that terminal. */
 static inline bool plan_has_guest_channel(const struct plan *plan) {
-    return plan_uses_gvisor(plan) && !plan->has_terminal && strcmp(plan->command[0], STAY_COMMAND) == 0;
+    return plan_uses_gvisor(plan) && !plan->has_terminal;
 }
 
 /* The command's user and group. */

@@ -82,6 +82,12 @@ bool streams_open_pipes(struct streams *streams, struct error *error) {
     return true;
 }
 
+int streams_share_input(const struct streams *streams) {
+    int input = streams->inside[STDIN_FILENO] >= 0 ? streams->inside[STDIN_FILENO] : STDIN_FILENO;
+    share_if_pipe(input); /* a pipe that is not the caller's own can still be read, if not opened anew */
+    return input;
+}
+
 bool streams_adopt(const struct streams *streams, struct error *error) {
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         if (streams->inside[stream] >= 0 && dup2(streams->inside[stream], stream) < 0)

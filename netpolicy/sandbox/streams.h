@@ -42,6 +42,8 @@ void streams_plan(struct streams *streams, bool is_captured, uint64_t most_outpu
 bool streams_open(struct streams *streams, bool for_another_user, struct error *error);
 /* A new pipe for each stream, whatever ours are. The caller writes the input itself. */
 bool streams_open_pipes(struct streams *streams, struct error *error);
+/* Returns the command's input, for a gVisor guest, which sees it as another user's. */
+int streams_share_input(const struct streams *streams);
 /* In the sandbox's first process. */
 bool streams_adopt(const struct streams *streams, struct error *error);
 

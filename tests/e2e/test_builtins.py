@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 
+from support.gvisor import flags_for, on_each_runtime
 from support.site import output_of
 from support.waiting import wait_for
 
@@ -29,8 +30,9 @@ def check_round_trip(call):
     assert "cannot examine a: No such file" in call("stat", "a", status=errno.ENOENT)
 
 
-def test_files_are_written_read_listed_and_removed(any_site):
-    check_round_trip(caller(any_site, any_site.stay()))
+@on_each_runtime
+def test_files_are_written_read_listed_and_removed(any_site, runtime):
+    check_round_trip(caller(any_site, any_site.stay(*flags_for(any_site, runtime))))
 
 
 def test_they_need_no_shell(site, shell_less_image):

@@ -7,7 +7,7 @@ import socket
 import subprocess
 
 import pytest
-from support.gvisor import GVISOR, prepare_for_gvisor
+from support.gvisor import RUNTIMES, flags_for, on_each_runtime
 from support.site import CANNOT_RUN, NOT_FOUND, SECRET, SET_UP_FAILED, output_of
 from support.terminal import SHOW_NEW_SIZE, Keyboard
 from support.waiting import wait_for
@@ -16,12 +16,11 @@ WALLS = """grep -E '^(Uid|Gid|Groups|Cap|NoNewPrivs|Seccomp|Sig[BI])' /proc/self
 cat /proc/self/cgroup /proc/self/mountinfo; grep -v resident /proc/self/limits; env | sort; umask; pwd; ls /proc/self/fd
 """
 STUBBORN = "(setsid sh -c 'trap \"\" TERM; exec sleep 601' &); (sleep 602 &); echo on; sleep 603"
-NATIVE_ONLY = pytest.mark.parametrize("box", ["native"], indirect=True)
 
 
-@pytest.fixture(params=["native", pytest.param("gvisor", marks=pytest.mark.engine)])
+@pytest.fixture(params=RUNTIMES)
 def box(site, request):
-    return prepare_for_gvisor(site).stay(*GVISOR) if request.param == "gvisor" else site.stay()
+    return site.stay(*flags_for(site, request.param))
 
 
 def sleepers(site, box):
@@ -124,8 +123,9 @@ def test_an_endless_writer_in_the_background_does_not_hold_the_caller(site, box)
     output_of(site.exec(box, "pgrep -x yes"))
 
 
-def test_the_sandboxs_limit_on_output_binds_each_command(site):
-    box = site.stay("--max-output", "1K")
+@on_each_runtime
+def test_the_sandboxs_limit_on_output_binds_each_command(site, runtime):
+    box = site.stay("--max-output", "1K", *flags_for(site, runtime))
     for _ in range(2):
         result = site.exec_json(box, "seq 10000")
         assert result["truncated"] and len(result["stdout"]) <= 1024 and result["stdout"].endswith("10000\n")
@@ -174,13 +174,11 @@ def test_many_run_at_once_each_with_its_own_result(site, box):
         (number, number) for number in range(40)]
 
 
-@NATIVE_ONLY
 def test_nothing_inside_can_end_the_sandbox_by_a_signal(site, box):
-    site.exec(box, "for s in TERM INT HUP QUIT KILL; do kill -$s 1; done; kill -KILL -1")
+    site.exec(box, "for s in TERM INT HUP QUIT ALRM SEGV STOP KILL; do kill -$s 1; done; kill -KILL -1")
     assert output_of(site.exec(box, "echo here")) == "here\n"
 
 
-@NATIVE_ONLY
 def test_a_second_shell_has_a_terminal_of_its_own(site, box):
     keyboard = Keyboard(site)
     keyboard.type(f"netpolicy exec --env PS1=in: {box} -- bash --norc --noediting\n", r"\n.*in:")
@@ -201,7 +199,7 @@ def test_only_the_owner_can_enter(site, root_site, box):
     assert "only the user who started" in output_of(root_site.run("/usr/bin/python3", "-c", knock))
     assert "only its owner can enter it" in root_site.exec(box, "true", status=SET_UP_FAILED).stderr
     assert "ConnectionRefusedError" in site.run("netpolicy", "exec", box, "/usr/bin/python3", "-c", knock).stderr
-    assert "Permission denied" in site.exec(box, "ls /proc/1/fd").stderr
+    assert "cannot open" in site.exec(box, "true < /proc/1/fd/0").stderr
 
 
 def test_another_users_socket_under_our_name_is_neither_entered_nor_in_the_way(site):
@@ -215,14 +213,16 @@ def test_another_users_socket_under_our_name_is_neither_entered_nor_in_the_way(s
         assert site.exec_json("box", "true")["id"] == box
 
 
-def test_a_command_can_signal_and_inspect_what_another_left_running(site, box):
+def test_a_command_can_signal_and_inspect_what_another_left_running(site):
+    box = site.stay()
     server = output_of(site.exec(box, "sleep 600 & echo $!")).strip()
     assert output_of(site.exec(box, f"readlink /proc/{server}/cwd; kill {server}")) == "/workspace\n"
     wait_for(lambda: not sleepers(site, box))
 
 
-def test_a_process_outlives_the_terminal_that_it_was_started_from(site):
-    box = site.stay()
+@on_each_runtime
+def test_a_process_outlives_the_terminal_that_it_was_started_from(site, runtime):
+    box = site.stay(*flags_for(site, runtime))
     keyboard = Keyboard(site)
     writer = "(until [ -e go ]; do sleep .02; done; seq 30000 && touch wrote) & exit 3"
     keyboard.type(f"netpolicy exec {box} sh -c '{writer}'; echo status $?\n", "status 3")

@@ -146,11 +146,12 @@ def test_later_commands_run_in_the_guest(guest, origin):
     assert guest.exec_json(sandbox, "setsid sleep 72 & sleep 73", "--timeout", "300ms")["status"] == "timeout"
     left = guest.exec(sandbox, "cat /proc/[0-9]*/cmdline").stdout
     assert [f"sleep\0{number}" in left for number in (71, 72, 73)] == [True, False, False], left
+    assert guest.exec(sandbox, "kill $(pgrep -x sleep)").returncode == 0
 
 
 def test_a_command_cannot_take_the_channel_of_the_guests_init(guest):
     script = """import ctypes, os, subprocess
-child = subprocess.Popen(["sleep", "9"])
+child = subprocess.Popen(["sleep", "9"], start_new_session=True)
 for pid in child.pid, 1:
     print(ctypes.CDLL(None).ptrace(16, pid, 0, 0), os.system(f"true < /proc/{pid}/fd/0") == 0)
 child.kill()"""
@@ -158,11 +159,76 @@ child.kill()"""
     assert result.stdout == "0 True\n-1 False\n", result
 
 
-def test_no_later_command_runs_beside_gvisor(guest):
-    launcher = guest.start("netpolicy", "run", "--name", "one", *GVISOR, "sh", "-c", "echo; cat",
+def test_a_command_cannot_write_the_sandboxs_messages(guest):
+    sandbox = guest.stay(*GVISOR)
+    assert guest.exec(sandbox, "for n in 1 2; do echo netpolicy: forged > /proc/1/fd/$n; done").stderr == ""
+    assert guest.run("netpolicy", "kill", sandbox).stderr == ""
+
+
+def test_a_later_command_joins_the_guest_of_a_run(guest):
+    launcher = guest.start("netpolicy", "run", "--name", "one", *GVISOR, "sh", "-c",
+                           "echo first > /dev/shm/note; echo; cat",
                            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     launcher.process.stdout.readline()
+    assert guest.exec("one", "dmesg | grep -c 'Starting gVisor'; cat /dev/shm/note").stdout == "1\nfirst\n"
+    assert launcher.process.communicate("typed\n")[0] == "typed\n" and launcher.wait() == 0
+
+
+def test_a_runs_input_can_be_opened_by_name_and_a_files_rest_is_left(guest):
+    run = f"netpolicy run -c {guest.policy} --runtime gvisor"
+    script = f"seq 2 | tee lines | {run} cat /dev/stdin; ({run} sh -c 'read x; echo in $x'; cat) < lines"
+    assert guest.run("sh", "-ec", script).stdout == "1\n2\nin 1\n2\n"
+
+
+def test_each_later_command_has_the_limits_and_its_own_figures(guest):
+    sandbox = guest.stay(*GVISOR, "--pids", "10", "--open-files", "20")
+    busy = guest.exec_json(sandbox, "exec /usr/bin/python3 -c 'b\"x\" * (64 << 20); sum(range(10 ** 7))'")
+    light = guest.exec_json(sandbox, "ulimit -n")
+    assert light["stdout"] == "20\n" and busy["cpu_ms"] > light["cpu_ms"], (busy, light)
+    assert busy["memory_peak_bytes"] > 64 << 20 > light["memory_peak_bytes"], (busy, light)
+    assert guest.run("netpolicy", "exec", sandbox, "/usr/bin/python3", "-c", FORKS).stdout == "9\n"
+
+
+def test_a_command_that_passes_the_memory_limit_is_told_why_the_guest_ended(root_site):
+    sandbox = prepare_for_gvisor(root_site).stay(*GVISOR, "--memory", "150M")
+    outcome = root_site.exec_json(sandbox, "exec /usr/bin/python3 -c 'b\"x\" * (300 << 20)'", status=KILLED)
+    assert outcome["status"] == "resource_exceeded" and "memory limit" in outcome["stderr"], outcome
+
+
+def test_a_start_says_why_runsc_failed(root_site):
+    site = prepare_for_gvisor(root_site)
+    site.write("runsc", "#!/bin/sh\nprintf 'no \\033[1mplatform\\n' >&2; exit 1\n", 0o755)
+    script = f"mount --bind ../runsc $(command -v runsc); netpolicy start -c {site.policy} --runtime gvisor"
+    result = site.run("unshare", "--mount", "sh", "-ec", script, status=SET_UP_FAILED)
+    assert "platform" in result.stderr and "gVisor ended before" in result.stderr and "\033" not in result.stderr
+    assert result.stdout == "" and '"id"' not in site.run("netpolicy", "list", "--json").stdout
+
+
+def test_no_later_command_runs_beside_gvisor(guest):
+    keyboard = Keyboard(guest)
+    keyboard.type("netpolicy run --name one --runtime gvisor sh -c 'echo o''n; read line'\n", "on\r")
     result = guest.exec("one", "echo ran", status=SET_UP_FAILED)
     assert result.stdout == "" and "netpolicy start" in result.stderr
-    launcher.process.stdin.close()
-    assert launcher.wait() == 0
+    keyboard.type("\n", "outside> ")
+    keyboard.close()
+
+
+def test_a_later_commands_terminal_edits_lines_and_sends_signals(guest):
+    keyboard = Keyboard(guest)
+    keyboard.type(f"netpolicy exec --env PS1=in: {guest.stay(*GVISOR)} -- bash --norc\n", r"\n.*in:")
+    keyboard.type("sh -c 'echo o''n; exec tr a-z A-Z'\r", "on\r")
+    keyboard.type("gone\x15one twé\x7fo bad \x17three\r",
+                  r"\A\ngone[\b ]+one tw.+[\b ]+o bad[\b ]+three\r\nONE TWO THREE")
+    keyboard.type("\x1a", "Stopped", "in:")
+    keyboard.type("fg\r", "A-Z'")
+    keyboard.type("again\r", "AGAIN")
+    keyboard.type("\x03", "in:")
+    keyboard.type("echo status $?\r", "status 130")
+    keyboard.type("sh -c 'trap \"stty size; exit\" WINCH; echo o''n; while :; do sleep .05; done'\r", "on\r")
+    keyboard.resize(40, 120)
+    keyboard.expect("(?s)40 120.*in:")
+    keyboard.type("python3 -c 'import getpass; print(getpass.getpass().upper())'\r", "Password: ")
+    keyboard.type("hidden\r", r"\A\s*HIDDEN", "in:")
+    keyboard.type("seq 50000; exit 5\r", "\n49999\r\n50000\r", "outside> ")
+    keyboard.type("echo status $?\n", "status 5")
+    keyboard.close()

@@ -51,3 +51,13 @@ def test_a_guests_mounts_keep_their_guards(guest_site, busybox_image):
     site.write("new.env", "KEY=" + SECRET).rename(site.work / ".env")
     assert launcher.wait() != 0 and ".env" in launcher.log
     assert not os.path.exists(site.work / ".git/hooks/pre-commit")
+
+
+def test_later_commands_see_the_image_and_a_snapshot_keeps_their_work(guest_site, busybox_image):
+    site = guest_site
+    sandbox = site.stay("--image", busybox_image, *GVISOR)
+    script = "kill -KILL 1; id -u; dmesg | grep -c 'Starting gVisor'; echo kept > /etc/made; ! true < /proc/1/fd/0"
+    assert output_of(site.exec(sandbox, script)) == "0\n1\n"
+    assert output_of(site.run("netpolicy", "exec", sandbox, "netpolicy:read", "/etc/made")) == "kept\n"
+    output_of(site.run("netpolicy", "snapshot", sandbox, "prepared"))
+    assert output_of(site.shell("cat /etc/made", "--image", "prepared")) == "kept\n"

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.gvisor import flags_for, on_each_runtime
 from support.mocks import HOST
 from support.processes import launcher_of
 from support.site import SECRET, SET_UP_FAILED, output_of
@@ -21,9 +22,10 @@ def groups_of(sandbox):
     return subprocess.run(["find", "/sys/fs/cgroup", "-name", f"*{sandbox}"], capture_output=True).stdout.split()
 
 
-def test_files_and_background_processes_last_between_commands(any_site):
+@on_each_runtime
+def test_files_and_background_processes_last_between_commands(any_site, runtime):
     site = any_site
-    box = site.stay("--name", "box")
+    box = site.stay("--name", "box", *flags_for(any_site, runtime))
     assert listed(site) == [box]
     output_of(site.exec("box", "echo kept > note; (while :; do echo noise; echo x >> /tmp/beats; sleep .01; done) &"))
     counted = "n=$(cat /tmp/beats | wc -l); until [ $(wc -l < /tmp/beats) -gt $((n + 3)) ]; do sleep .01; done"
@@ -76,8 +78,9 @@ def test_a_failed_start_says_why_and_leaves_nothing(site):
     site.stay("--name", "box")
 
 
-def test_it_ends_when_idle_but_not_while_a_command_runs(site):
-    box = site.stay("--idle", "1s")
+@on_each_runtime
+def test_it_ends_when_idle_but_not_while_a_command_runs(site, runtime):
+    box = site.stay("--idle", "1s", *flags_for(site, runtime))
     assert output_of(site.exec(box, "sleep 600 & sleep 1.5; echo outlasted")) == "outlasted\n"
     wait_for(lambda: not listed(site))
     assert "idle for too long" in site.exec(box, "true", status=SET_UP_FAILED).stderr
@@ -109,8 +112,9 @@ def test_what_is_hidden_is_said_at_the_start_and_the_copy_at_the_end(site):
     assert (site.work / "made").read_text() == "new\n"
 
 
-def test_last_words_that_nobody_heard_are_shown_once_by_a_later_command(site):
-    box = site.stay("--name", "box", "--copy", ".", "--idle", "1s")
+@on_each_runtime
+def test_last_words_that_nobody_heard_are_shown_once_by_a_later_command(site, runtime):
+    box = site.stay("--name", "box", "--copy", ".", "--idle", "1s", *flags_for(site, runtime))
     launcher = launcher_of(site, box)
     output_of(site.exec("box", "echo new > made"))
     wait_for(lambda: not Path(f"/proc/{launcher}/ns/net").exists())
@@ -118,8 +122,9 @@ def test_last_words_that_nobody_heard_are_shown_once_by_a_later_command(site):
     assert site.run("netpolicy", "list").stderr == ""
 
 
-def test_after_a_crash_the_next_command_clears_up(root_site):
-    box = root_site.stay("--name", "box", "--memory", "64M")
+@on_each_runtime
+def test_after_a_crash_the_next_command_clears_up(root_site, runtime):
+    box = root_site.stay("--name", "box", "--memory", "64M", *flags_for(root_site, runtime))
     waiting = root_site.start("netpolicy", "exec", "box", "--", "sh", "-c", "echo on; sleep 600",
                               stdout=subprocess.PIPE)
     assert waiting.process.stdout.readline() == b"on\n" and groups_of(box)
@@ -129,11 +134,13 @@ def test_after_a_crash_the_next_command_clears_up(root_site):
     root_site.stay("--name", "box")
 
 
-def test_a_published_port_can_be_any_free_one(site):
-    described = json.loads(output_of(site.netpolicy("start", "--json", "--publish", "0:8000")))
+@on_each_runtime
+def test_a_published_port_can_be_any_free_one(site, runtime):
+    described = json.loads(output_of(site.netpolicy("start", "--json", "--publish", "0:8000", *flags_for(site, runtime))))
     site.staying.append(described["id"])
     assert described["mounts"] == []
     assert described["working_directory"] == "/workspace" and described["name"] is None
+    site.exec(described["id"], "kill -KILL -1")  # which must not take the port's relay along
     output_of(site.exec(described["id"], "echo served > page; /usr/bin/python3 -m http.server 8000 &"))
     url = f"http://127.0.0.1:{described['ports']['8000']}/page"
     wait_for(lambda: site.run("curl", "-s", url).stdout == "served\n")

@@ -8,6 +8,8 @@ import pytest
 from .site import ORDINARY_ID
 
 GVISOR = ("--runtime", "gvisor")
+RUNTIMES = ["native", pytest.param("gvisor", marks=pytest.mark.engine)]
+on_each_runtime = pytest.mark.parametrize("runtime", RUNTIMES)
 
 
 def prepare_for_gvisor(site):
@@ -21,3 +23,10 @@ def prepare_for_gvisor(site):
             accounts.write(f"operator:x:{ORDINARY_ID}:{ORDINARY_ID}::/:/bin/sh\n")
     site.use_release_build()
     return site
+
+
+def flags_for(site, runtime):
+    if runtime == "native":
+        return ()
+    prepare_for_gvisor(site)
+    return GVISOR
