@@ -94,6 +94,8 @@ static void end_visit(struct entries *entries, struct visit *visit) {
     tell_init(entries, CONTROL_CANCEL_JOB, visit, SLICE(""));
     if (visit->serial && entries->unclaimed) /* its visitor left before it could be told */
         summary_add_all(entries->unclaimed, &visit->refusals);
+    if (visit->serial)
+        audit_ending(entries, visit, &(struct result){.exit_code = exit_status_of(SIGTERM)});
     list_remove(&visit->link);
     close(visit->socket);
     summary_free(&visit->refusals);

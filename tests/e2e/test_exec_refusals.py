@@ -179,6 +179,13 @@ def test_the_audit_log_has_each_command_without_its_arguments(any_site):
     assert "command=sh exit_code=3" in output_of(any_site.credproxy("log"))
 
 
+def test_a_command_whose_caller_died_is_audited_too(site):
+    command = site.start("netpolicy", "exec", site.stay(), "sh", "-c", "echo on; sleep 600", stdout=subprocess.PIPE)
+    assert command.process.stdout.readline() == b"on\n"
+    command.process.kill()
+    wait_for(lambda: [(line["command"], line["exit_code"]) for line in events(site, "exec")] == [("sh", 143)])
+
+
 def test_allow_reaches_a_sandbox_that_stays(site, origin):
     site.serve()
     box = site.stay("--proxy", site.control)
