@@ -62,8 +62,8 @@ def running(archive: Path, image: str) -> Iterator[dict[str, list[str]]]:
     with child_groups() as groups, open("servers.log", "ab") as log:
         join = "".join(f"echo $$ > {group}/cgroup.procs\n" for group in groups)
         sealed = SEAL + "\n".join([*(mount for _, mount in own_groups()), daemon])
-        dockerd = subprocess.Popen([*variables, "sh", "-ec", join + 'exec unshare --cgroup --mount sh -ec "$0"', sealed],
-                                   stdout=log, stderr=log)
+        enter = join + 'exec unshare --cgroup --mount sh -ec "$0"'
+        dockerd = subprocess.Popen([*variables, "sh", "-ec", enter, sealed], stdout=log, stderr=log)
         try:
             engines = {"Docker": [*variables, "docker"],
                        "Podman": [*variables, "nsenter", "--cgroup", "--mount", "-t", str(dockerd.pid), "podman",

@@ -108,7 +108,8 @@ def main() -> None:
     os.sched_setaffinity(0, all_cores)
     if "start" in options.only:
         compare_start_up()
-    print_ratios("The project folder", [part for part in (mounts.mounts, copies.copies) if part.__name__ in options.only])
+    print_ratios("The project folder",
+                 [part for part in (mounts.mounts, copies.copies) if part.__name__ in options.only])
     print_ratios("Staying and images", [part for name, part in staying.PARTS.items() if name in options.only])
 
 

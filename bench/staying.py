@@ -23,7 +23,7 @@ IDLE_COUNT = 1000
 
 
 def run(*command: str | Path) -> str:
-    return subprocess.run(command, check=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True).stdout.strip()
+    return subprocess.check_output(command, stdin=subprocess.DEVNULL, text=True).strip()
 
 
 def medians(works: dict[str, Callable[[], object]], rounds: int, between: Callable[[], object]) -> dict[str, float]:
@@ -71,14 +71,16 @@ def start() -> Rows:
         times = medians({"bubblewrap": partial(run, *workloads.BUBBLEWRAP, "true"),
                          "`start`, with a private proxy": partial(start_with, "-c", "policy.yaml"),
                          "`start --proxy`": partial(start_with, *SHARED),
-                         "`start --proxy --runtime gvisor`": partial(start_with, *SHARED, "--runtime", "gvisor")}, 40, end)
+                         "`start --proxy --runtime gvisor`": partial(start_with, *SHARED, "--runtime", "gvisor")},
+                        40, end)
     bubblewrap = times.pop("bubblewrap")
     yield from ((what, figure, "bubblewrap", bubblewrap) for what, figure in times.items())
 
 
 def execute() -> Rows:
     with shared_proxy(), sandbox(*SHARED) as native, sandbox(*SHARED, "--runtime", "gvisor") as guest:
-        times = workloads.start_up({"bubblewrap": workloads.BUBBLEWRAP, "`exec` of `true`": ["netpolicy", "exec", native],
+        times = workloads.start_up({"bubblewrap": workloads.BUBBLEWRAP,
+                                    "`exec` of `true`": ["netpolicy", "exec", native],
                                     "The same under gVisor": ["netpolicy", "exec", guest]})
         bubblewrap = times.pop("bubblewrap")
         yield from ((what, figure, "bubblewrap", bubblewrap) for what, figure in times.items())

@@ -250,9 +250,11 @@ def test_input_is_left_for_the_next_reader_after_many_pieces_too(site, box):
 
 
 def test_a_command_ignores_the_signals_that_its_own_caller_does(site):
-    site.staying.append(box := output_of(site.run("sh", "-c", f"trap '' INT; netpolicy start -c {site.policy}")).strip())
+    box = output_of(site.run("sh", "-c", f"trap '' INT; netpolicy start -c {site.policy}")).strip()
+    site.staying.append(box)
     shown = f"netpolicy exec {box} grep SigIgn /proc/self/status"
-    assert [int(word, 16) for word in output_of(site.run("sh", "-c", f"{shown}; nohup {shown}")).split()[1::2]] == [0, 1]
+    masks = output_of(site.run("sh", "-c", f"{shown}; nohup {shown}")).split()[1::2]
+    assert [int(mask, 16) for mask in masks] == [0, 1]
 
 
 def test_a_time_out_finds_a_process_that_has_set_its_own_limits(site, box):
