@@ -184,4 +184,12 @@ def idle() -> Rows:
             run("netpolicy", "kill", box)
 
 
-PARTS = {"stay": start, "exec": execute, "python": python_package, "cp": copy, "images": images, "idle": idle}
+def node_package() -> Rows:
+    built = Path(__file__).parents[1] / "build/node/clients/node"
+    subprocess.run(["node_modules/.bin/tsc", "--noCheck", "--project", "test"], cwd=built, check=True)
+    ours, bare = map(float, run("node", built / "built-tests/speed.js", "policy.yaml").split())
+    yield 'Node\'s `run(["true"])`', ours, "a bare fork and exec", bare
+
+
+PARTS = {"stay": start, "exec": execute, "python": python_package, "node": node_package,
+         "cp": copy, "images": images, "idle": idle}

@@ -6,7 +6,7 @@ Every code block of the README, the tutorial and the guides must be one of these
   on while a quote is open or a line ends in a backslash. "…" stands for any text within a line, and alone on a line
   for any number of lines. A command that ends in "&" is awaited until it has printed what is shown.
 - `sh`: commands whose output is not shown.
-- Any block whose first line is "# Save as PATH".
+- Any block whose first line is "# Save as PATH" or "// Save as PATH".
 
 Every command must succeed. A comment on the line above a block changes that:
 
@@ -54,7 +54,7 @@ def take_command(lines):
 
 def steps_of_block(language, text):
     lines, steps = text.splitlines(), []
-    if saved := re.match(r"# Save as (\S+)\n", text):
+    if saved := re.match(r"(?:#|//) Save as (\S+)\n", text):
         return [Step(f"cat > {saved[1]} << 'END'\n{text}END", "")]
     assert language in ("sh", "console"), f"this block is neither run nor marked as not run:\n{text}"
     while lines:

@@ -1,0 +1,15 @@
+export {
+  CommandError,
+  NotInstalledError,
+  ProtocolError,
+  SandboxError,
+  SandboxGoneError,
+  StartError,
+} from "./errors.js";
+export type { FileInfo, Files } from "./files.js";
+export type { EvaluateOptions, Evaluation, Interpreter } from "./interpreter.js";
+export type { ConnectOptions, SandboxOptions } from "./options.js";
+export type { Listeners, Piece } from "./output.js";
+export { Pool, type PoolOptions, type TakeOptions } from "./pool.js";
+export type { Command, Process, Refusal, Result, SpawnOptions } from "./process.js";
+export { type RunOptions, Sandbox } from "./sandbox.js";

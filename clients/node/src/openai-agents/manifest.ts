@@ -1,0 +1,84 @@
+/** Puts the entries of a manifest into a sandbox. */
+
+import { realpath, stat } from "node:fs/promises";
+import { dirname, relative } from "node:path";
+import {
+  type Entry,
+  type GitRepo,
+  type Manifest,
+  normalizeRelativePath,
+  permissionsForSandboxEntry,
+  SandboxConfigurationError,
+  SandboxUnsupportedFeatureError,
+} from "@openai/agents/sandbox";
+import type { Sandbox } from "../sandbox.js";
+
+const ENTRY_TYPES = ["dir", "file", "local_file", "local_dir", "git_repo"];
+
+// $1 is the repository, $2 the ref, $3 the part of it that is wanted, and $4 the target.
+const CLONE = `clone=$(mktemp -d); trap 'rm -rf "$clone"' EXIT; cd "$clone"
+git init -q; git remote add -- origin "$1"; git fetch -q --depth 1 -- origin "$2"; git checkout -q FETCH_HEAD
+if [ -d "./$3" ]; then mkdir -p "$4"; cp -R "./$3/." "$4"; else cp "./$3" "$4"; fi`;
+
+export function refuse(feature: string, instead: string): never {
+  throw new SandboxUnsupportedFeatureError(`credproxy's sandboxes do not support ${feature}: ${instead}`);
+}
+
+export function refuseUser(user: unknown): void {
+  if (user) refuse("users, groups or runAs", "every command has the same user");
+}
+
+export function checkManifest(manifest: Manifest): void {
+  const instead = "mount the host's folders with the client's options 'ro', 'rw' or 'copy'";
+  refuseUser(manifest.users.length + manifest.groups.length);
+  if (manifest.extraPathGrants.some((grant) => grant.hostPath)) refuse("a path grant with a hostPath", instead);
+  for (const { entry, logicalPath } of manifest.iterEntries()) {
+    refuseUser(entry.group);
+    if (!ENTRY_TYPES.includes(entry.type)) refuse(`the ${entry.type} at ${logicalPath}`, instead);
+  }
+}
+
+/** The SDK's rule: a local source is in the current folder or a granted one, also once links are followed. */
+async function localSource(source: string, isFolder: boolean, manifest: Manifest): Promise<string> {
+  const path = await realpath(source);
+  if ((await stat(path)).isDirectory() !== isFolder) {
+    throw new SandboxConfigurationError(`${source} is not a ${isFolder ? "folder" : "file"}`);
+  }
+  for (const base of [".", ...manifest.extraPathGrants.map((grant) => grant.path)]) {
+    const realBase = await realpath(base).catch(() => undefined); // a grant may name a path that only the sandbox has
+    if (realBase && relative(realBase, path).split("/")[0] !== "..") return path;
+  }
+  throw new SandboxConfigurationError(`${source} is outside the current folder and the manifest's extraPathGrants`);
+}
+
+/** git runs inside, so the sandbox's policy must allow the repository. */
+async function clone(sandbox: Sandbox, { host = "github.com", repo, ref, subpath }: GitRepo, target: string) {
+  const url = repo.includes("://") ? repo : `https://${host}/${repo.replace(/\.git$/, "")}.git`;
+  const part = normalizeRelativePath(subpath ?? "");
+  await sandbox.run(["sh", "-ec", CLONE, "sh", url, ref ?? "HEAD", part, target], { check: true });
+}
+
+async function place(sandbox: Sandbox, manifest: Manifest, entry: Entry, path: string): Promise<void> {
+  if (entry.type === "file") {
+    const mode = permissionsForSandboxEntry(entry.permissions).toMode() & 0o7777;
+    return sandbox.files.write(path, entry.content, { mode });
+  }
+  await sandbox.files.mkdir(entry.type === "dir" || entry.type === "local_dir" ? path : dirname(path));
+  if (entry.type === "git_repo") await clone(sandbox, entry, path);
+  if (entry.type === "local_file") await sandbox.files.upload(await localSource(entry.src, false, manifest), path);
+  if (entry.type === "local_dir") await sandbox.files.upload(`${await localSource(entry.src, true, manifest)}/.`, path);
+}
+
+export async function materialize(sandbox: Sandbox, manifest: Manifest, onlyEphemeral = false): Promise<void> {
+  const ephemeral = [...manifest.ephemeralEntryPaths()];
+  const isEphemeral = (path: string) => ephemeral.some((top) => `${path}/`.startsWith(`${top}/`));
+  const entries = [...manifest.iterEntries()].filter(({ logicalPath }) => !onlyEphemeral || isEphemeral(logicalPath));
+  await sandbox.files.mkdir(manifest.root);
+  for (const { entry, absolutePath } of entries) await place(sandbox, manifest, entry, absolutePath);
+  // Last and from the inside out, since a folder may become read-only.
+  for (const { entry, absolutePath } of entries.reverse()) {
+    if (entry.type === "file" || entry.permissions === undefined) continue;
+    const mode = permissionsForSandboxEntry(entry.permissions).toMode() & 0o7777;
+    await sandbox.run(["chmod", mode.toString(8), absolutePath], { check: true });
+  }
+}

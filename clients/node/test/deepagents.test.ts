@@ -1,0 +1,43 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { CredproxyBackend } from "credproxy/deepagents";
+import { createDeepAgent } from "deepagents";
+import { LangChainModel } from "./models.js";
+import { allowedUrl, open, REFUSED_URL } from "./support.js";
+
+test("an agent works in the sandbox, and reads the advice on a refusal", async (t) => {
+  const box = await open(t);
+  const model = new LangChainModel(
+    ["write_file", { file_path: "/workspace/sum.py", content: "print(6 * 6)\n" }],
+    ["edit_file", { file_path: "/workspace/sum.py", old_string: "* 6", new_string: "* 7" }],
+    ["execute", { command: "echo answer $(python3 sum.py)" }],
+    ["read_file", { file_path: "/workspace/sum.py" }],
+    ["ls", { path: "/workspace" }],
+    ["execute", { command: `curl -fsS ${allowedUrl}` }],
+    ["execute", { command: `curl -fs ${REFUSED_URL}` }],
+  );
+  const agent = createDeepAgent({ model, backend: new CredproxyBackend(box) });
+  const told = (await agent.invoke({ messages: [{ role: "user", content: "Work." }] })).messages.at(-1)?.text ?? "";
+  const { advice } = await box.run(`curl -fs ${REFUSED_URL}`);
+  assert.ok(advice);
+  for (const part of ["answer 42", "print(6 * 7)", "from the origin", advice.trim()])
+    assert.ok(told.includes(part), told);
+});
+
+test("each file fails alone, and a long command is ended", async (t) => {
+  const box = await open(t);
+  const backend = new CredproxyBackend(box, { commandTimeout: 200 });
+  assert.equal(backend.id, box.id);
+  const bytes = Buffer.from([0, 255]);
+  const uploads = await backend.uploadFiles(["/usr/a", "a", "a/b", "\0"].map((path) => [path, bytes]));
+  assert.deepEqual(
+    uploads.map(({ error }) => error),
+    ["permission_denied", null, "invalid_path", "invalid_path"],
+  );
+  const downloads = await backend.downloadFiles(["missing", "/tmp", "a"]);
+  assert.deepEqual(
+    downloads.map(({ error, content }) => error ?? content),
+    ["file_not_found", "is_directory", bytes],
+  );
+  assert.match((await backend.execute("sleep 30")).output, /ran out of time/);
+});
