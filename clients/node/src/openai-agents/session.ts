@@ -18,6 +18,7 @@ import {
   type SandboxSession,
   type SandboxSessionState,
   SandboxWorkspaceReadNotFoundError,
+  SandboxError as SdkError,
   type ViewImageArgs,
   type WorkspaceArchiveData,
   type WorkspaceArchiveOptions,
@@ -84,8 +85,14 @@ export class CredproxySandboxSession implements SandboxSession<CredproxySandboxS
     return { output, stdout, stderr, exitCode, originalTokenCount, wallTimeSeconds: durationMs / 1000 };
   }
 
+  /** The SDK hides the text of an error from the model, so one that the model can put right is returned. */
   async execCommand(args: ExecCommandArgs): Promise<string> {
-    return formatExecResponse(await this.exec(args));
+    try {
+      return formatExecResponse(await this.exec(args));
+    } catch (error) {
+      if (error instanceof SdkError) return `The command was not run: ${error.message}`;
+      throw error;
+    }
   }
 
   /** As in the SDK's own sessions, `maxBytes` cuts the file short. */
