@@ -105,3 +105,18 @@ void buffer_free_if_empty(struct buffer *buffer) {
     if (!buffer_length(buffer))
         buffer_free(buffer);
 }
+
+void buffer_append_base64(struct buffer *buffer, struct slice bytes) {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
+    size_t size = (bytes.length + 2) / 3 * 4;
+    char *out = buffer_reserve(buffer, size);
+    for (size_t start = 0; start < bytes.length; start += 3) {
+        size_t left = bytes.length - start;
+        uint32_t group = 0;
+        for (size_t i = 0; i < 3; i++)
+            group = group << 8 | (i < left ? (uint8_t)bytes.data[start + i] : 0);
+        for (size_t i = 0; i < 4; i++)
+            *out++ = digits[i <= left ? group >> (18 - 6 * i) & 63 : 64];
+    }
+    buffer_commit(buffer, size);
+}

@@ -9,6 +9,7 @@ extern const struct command exec_command;
 extern const struct command cp_command;
 extern const struct command receive_command;
 extern const struct command session_command;
+extern const struct command mcp_command;
 extern const struct command presets_command;
 extern const struct command verify_command;
 extern const struct command probe_command;

@@ -1,6 +1,8 @@
+/* The two commands that serve a client on standard input and output. */
 #include "init/protocol.h"
 #include "netpolicy/commands/commands.h"
 #include "netpolicy/commands/request.h"
+#include "netpolicy/mcp/server.h"
 #include "netpolicy/session/frames.h"
 
 #include <unistd.h>
@@ -62,6 +64,34 @@ const struct command session_command = {
         {{"Run one command in a new sandbox, and show the frames that come back",
           "(echo '{\"type\":\"run\",\"id\":1,\"command\":[\"pwd\"]}'; sleep 1) | netpolicy session --new"}},
     .run = run_session,
+    .usage_status = EXIT_SETUP_FAILED,
+    .most_operands = 1,
+};
+
+static int run_mcp(struct invocation *invocation) {
+    struct session session = {.dialect = &mcp_dialect};
+    struct request request;
+    struct staying staying;
+    int word_count = invocation->argument_count;
+    request_parse_staying(invocation, &request, NULL);
+    if (invocation->argument_count)
+        join(&session, invocation, word_count);
+    else
+        begin(&session, &request, &staying, true);
+    return session_serve(&session);
+}
+
+const struct command mcp_command = {
+    .name = "mcp",
+    .usage = "[FLAGS] | NAME-OR-ID",
+    .summary = "Give a model a sandbox, as an MCP server on standard input and output",
+    .details = REQUEST_FLAGS_HELP
+    "      --idle 30m       end it when no tool has run for this long; by default it has no such limit\n\n"
+    "The sandbox ends with the server. With a name, it serves a running sandbox and leaves that running.\n"
+    "Add it to a client with, for example: claude mcp add sandbox -- netpolicy mcp --preset pypi\n",
+    .examples = {{"Show the tools that a model gets",
+                  "echo '{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"tools/list\"}' | netpolicy mcp"}},
+    .run = run_mcp,
     .usage_status = EXIT_SETUP_FAILED,
     .most_operands = 1,
 };

@@ -22,7 +22,9 @@ static bool start(struct call *call, const char *sandbox, struct error *error) {
     struct streams *streams = &call->streams;
     if (!execution_open(&call->execution, sandbox, error) || !streams_open_pipes(streams, error))
         return false;
-    streams_plan(streams, true, call->most_output ? call->most_output : call->execution.most_output);
+    streams_plan(streams, true, call->is_raw ? UNLIMITED : call->execution.most_output);
+    if (!call->is_raw && call->output_cap && (!streams->limit || streams->limit > call->output_cap))
+        streams->limit = call->output_cap;
     memcpy(call->request.streams, streams->inside, sizeof streams->inside);
     return execution_start(&call->execution, &call->request, error);
 }

@@ -14,8 +14,9 @@ struct call {
     /* The creator sets these. */
     struct slice id; /* as JSON */
     struct execution_request request;
-    uint64_t most_output; /* a size or UNLIMITED, in place of the sandbox's limit; or 0 */
-    bool expects_input;   /* more may be added to `input`; otherwise the pipe closes after it */
+    uint64_t output_cap; /* for each output, if the sandbox's limit is not lower; or 0 */
+    bool is_raw;         /* neither limit applies */
+    bool expects_input;  /* more may be added to `input`; otherwise the pipe closes after it */
     void *context;
 
     struct buffer input; /* not yet in the pipe */

@@ -114,7 +114,6 @@ static bool read_run(struct call *call, struct slice json, struct error *error) 
     struct execution_request *request = &call->request;
     string_vector command = {0};
     struct slice known;
-    bool is_raw = false;
     const struct field fields[] = {
         {"type", .json = &known},
         {"id", .json = &known},
@@ -123,13 +122,12 @@ static bool read_run(struct call *call, struct slice json, struct error *error) 
         {"env", .texts = &request->variables},
         {"timeout_ms", .number = &request->timeout_ms, .most = INT64_MAX},
         {"input", .boolean = &call->expects_input},
-        {"raw", .boolean = &is_raw},
+        {"raw", .boolean = &call->is_raw},
         {0},
     };
     if (!fields_read(&call->arena, json, fields, true, error))
         return false;
     request->command = command.items;
-    call->most_output = is_raw ? UNLIMITED : 0;
     return command.count || fail(error, "'command' is empty");
 }
 

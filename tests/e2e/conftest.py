@@ -31,7 +31,7 @@ def pytest_sessionstart(session):
 @pytest.hookimpl(tryfirst=True)  # before -m reads the markers
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"vault", "npm_packages", "debian_image"} & set(item.fixturenames):
+        if {"vault", "mcp_python", "npm_packages", "debian_image"} & set(item.fixturenames):
             item.add_marker("engine")
 
 
@@ -96,15 +96,25 @@ def vault(pki):
     server.stop()
 
 
+def from_conda_forge(name):
+    """The folder that scripts/test installed the package in, where every user can reach it."""
+    installed = Path(__file__).parents[2] / "build" / name
+    if not installed.exists():
+        pytest.skip(f"conda-forge's {name} is not installed")
+    (LAB / name).mkdir()
+    subprocess.run(["mount", "--bind", installed, LAB / name], check=True)
+    return LAB / name
+
+
 @pytest.fixture(scope="session")
 def other_git():
-    """The folder of conda-forge's git, where every user can reach it."""
-    installed = Path(__file__).parents[2] / "build/git"
-    if not installed.exists():
-        pytest.skip("conda-forge's git is not installed")
-    (LAB / "git").mkdir()
-    subprocess.run(["mount", "--bind", installed, LAB / "git"], check=True)
-    return LAB / "git"
+    return from_conda_forge("git")
+
+
+@pytest.fixture(scope="session")
+def mcp_python():
+    """A Python that has the official MCP client."""
+    return from_conda_forge("mcp") / "bin/python3"
 
 
 @pytest.fixture(scope="session")

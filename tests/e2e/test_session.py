@@ -94,9 +94,11 @@ def test_commands_run_at_once_and_are_stopped_one_by_one(site):
     assert session.finish()[1]["exit_code"] == 7
     session.begin("setsid sleep 60 & echo $!; wait")
     child = int(session.receive()["data"])
+    session.begin(f"test -e /proc/{child}", id=2)
+    assert session.finish()[2]["exit_code"] == 0
     session.send("cancel", id=1)
     assert session.finish()[1]["exit_code"] == 128 + signal.SIGTERM
-    assert session.run(f"kill -0 {child}")["exit_code"] == 1
+    assert session.run(f"test -e /proc/{child}")["exit_code"] == 1
 
 
 def test_bytes_pass_both_ways_and_unread_input_is_dropped(site):
