@@ -60,6 +60,7 @@ bool guest_meet_launcher(int *input, struct error *error) {
     if (!start.descriptor_count)
         return fail(error, "gVisor does not take this kind of standard input; pipe it instead");
     *input = start.descriptors[0];
+    fcntl(*input, F_SETFL, 0); /* it may be non-blocking through another guest that shares it */
     return true;
 }
 

@@ -15,6 +15,7 @@
 #include "netpolicy/sandbox/spec.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <malloc.h>
 #include <stdlib.h>
@@ -370,6 +371,12 @@ static void on_note(void *context, const struct control_message *note) {
         note_refusal(launcher, note);
 }
 
+/* gVisor makes the streams that it gets non-blocking, which the caller's next program would not expect. */
+static void restore_stream_flags(const int flags[STREAM_COUNT]) {
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        fcntl(stream, F_SETFL, flags[stream]);
+}
+
 bool launcher_run(const struct launch *launch, struct result *result, struct error *error) {
     struct launcher launcher = {
         .launch = launch,
@@ -401,6 +408,9 @@ bool launcher_run(const struct launch *launch, struct result *result, struct err
         .nftables = -1,
         .signals = -1,
     };
+    int stream_flags[STREAM_COUNT];
+    for (int stream = 0; stream < STREAM_COUNT; stream++)
+        stream_flags[stream] = fcntl(stream, F_GETFL);
     bool has_run = launcher_set_up(&launcher, error) && open_entries(&launcher, error) &&
                    start_command(&launcher, error);
     if (has_run) {
@@ -413,5 +423,7 @@ bool launcher_run(const struct launch *launch, struct result *result, struct err
         finish(&launcher);
     }
     clean_up(&launcher, has_run);
+    if (plan_uses_gvisor(&launcher.plan))
+        restore_stream_flags(stream_flags);
     return has_run;
 }

@@ -1,6 +1,7 @@
 """--runtime gvisor gives the same results."""
 
 import http.client
+import os
 import signal
 import subprocess
 
@@ -178,6 +179,16 @@ def test_a_runs_input_can_be_opened_by_name_and_a_files_rest_is_left(guest):
     run = f"netpolicy run -c {guest.policy} --runtime gvisor"
     script = f"seq 2 | tee lines | {run} cat /dev/stdin; ({run} sh -c 'read x; echo in $x'; cat) < lines"
     assert guest.run("sh", "-ec", script).stdout == "1\n2\nin 1\n2\n"
+
+
+@pytest.mark.parametrize("is_blocking", [True, False])
+def test_the_commands_input_blocks_and_the_callers_is_left_as_it_was(site, is_blocking):
+    reading, writing = os.pipe()
+    os.set_blocking(reading, is_blocking)
+    result = prepare_for_gvisor(site).shell("grep flags /proc/self/fdinfo/0", *GVISOR, stdin=reading)
+    assert result.stdout == "flags:\t00\n" and os.get_blocking(reading) == is_blocking
+    os.close(reading)
+    os.close(writing)
 
 
 def test_each_later_command_has_the_limits_and_its_own_figures(guest):

@@ -136,7 +136,8 @@ def test_after_a_crash_the_next_command_clears_up(root_site, runtime):
 
 @on_each_runtime
 def test_a_published_port_can_be_any_free_one(site, runtime):
-    described = json.loads(output_of(site.netpolicy("start", "--json", "--publish", "0:8000", *flags_for(site, runtime))))
+    started = site.netpolicy("start", "--json", "--publish", "0:8000", *flags_for(site, runtime))
+    described = json.loads(output_of(started))
     site.staying.append(described["id"])
     assert described["mounts"] == []
     assert described["working_directory"] == "/workspace" and described["name"] is None
