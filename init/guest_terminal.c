@@ -81,9 +81,9 @@ static void interrupt(struct guest_terminal *terminal, const struct termios *mod
     guest_terminal_signal_foreground(signal_for(modes, key));
 }
 
-static char last_of(const struct buffer *line) {
+static int last_of(const struct buffer *line) {
     struct slice text = buffer_slice(line);
-    return text.length ? text.data[text.length - 1] : '\0';
+    return text.length ? (uint8_t)text.data[text.length - 1] : 0;
 }
 
 static void erase_character(struct guest_terminal *terminal, const struct termios *modes) {
