@@ -83,6 +83,8 @@ enum control_type {
                              writable layer] */
     CONTROL_TAKE_GUARDED, /* answered by CONTROL_DONE [the paths that guarded_paths_ask() reads] */
     CONTROL_RESIZE, /* (struct winsize) of a terminal that is relayed: passed on to init behind a serial */
+    CONTROL_TAKE_REFUSALS, /* answered by the same [the running command's refusals so far, if there are any]
+                            */
 
     /* From a launcher to the keeper, and on to its worker and its predecessor. */
     CONTROL_RECORDED, /* (sandbox, the ticket of a CONTROL_REFUSED): not answered */

@@ -119,14 +119,22 @@ void execution_fail(struct execution *execution, int exit_code, const char *reas
     log_append(&execution->lines, "%s", reason);
 }
 
-static void take_ending(struct execution *execution, const struct control_message *ending) {
+void execution_ask_refusals(const struct execution *execution) {
+    control_send(execution->door, &(struct control_message){CONTROL_TAKE_REFUSALS});
+}
+
+static void take_refusals(struct execution *execution, const struct control_message *message) {
     AUTO_BUFFER struct buffer refusals = {0};
+    if (message->descriptor_count && descriptor_read_whole(message->descriptors[0], &refusals))
+        summary_unpack(&execution->result.refusals, buffer_slice(&refusals));
+}
+
+static void take_ending(struct execution *execution, const struct control_message *ending) {
     door_unpack_ending(ending->fields[0], &execution->result);
     buffer_append(&execution->lines, ending->fields[1]);
     if (ending->fields[2].length)
         execution->failure = arena_copy(&execution->arena, ending->fields[2].data, ending->fields[2].length);
-    if (ending->descriptor_count && descriptor_read_whole(ending->descriptors[0], &refusals))
-        summary_unpack(&execution->result.refusals, buffer_slice(&refusals));
+    take_refusals(execution, ending);
 }
 
 void execution_hear(struct execution *execution) {
@@ -140,6 +148,8 @@ void execution_hear(struct execution *execution) {
     }
     if (message.type == CONTROL_TERMINAL && message.descriptor_count)
         execution->terminal = descriptor_take(&message.descriptors[0]);
+    if ((execution->has_early_refusals = message.type == CONTROL_TAKE_REFUSALS))
+        take_refusals(execution, &message);
     if (message.type == CONTROL_ENDED)
         take_ending(execution, &message);
     control_close_descriptors(&message);

@@ -16,7 +16,8 @@ struct execution {
     struct sandbox_spec spec; /* only the secrets' variables and the placeholders */
 
     uint64_t start_time;
-    int terminal; /* the master, once it has come; else -1 */
+    int terminal;            /* the master, once it has come; else -1 */
+    bool has_early_refusals; /* the last message answered execution_ask_refusals() */
     bool has_ended;
     struct result result; /* without output, which is the caller's to gather */
     struct buffer lines;  /* for the user, such as why the command could not start */
@@ -46,6 +47,8 @@ void execution_resize(const struct execution *execution, struct winsize size);
 void execution_cancel(const struct execution *execution);
 /* Counts as the command's end, for this reason. */
 void execution_fail(struct execution *execution, int exit_code, const char *reason);
+/* For a command that goes on. What `result` gets in answer does not come again at the end. */
+void execution_ask_refusals(const struct execution *execution);
 /* Takes the launcher's next message. A refusal to start and a sandbox that is gone both count as an end, with
  * an exit code and a line that says why. */
 void execution_hear(struct execution *execution);

@@ -220,6 +220,17 @@ static bool hand_over_layer(const struct entries *entries, const struct visit *v
     return control_send(visit->socket, &answer) || fail(error, "cannot hand over the sandbox's files: %m");
 }
 
+/* They go as a descriptor, so that the message always fits. Each is sent once. */
+static void send_with_refusals(struct visit *visit, struct control_message message) {
+    AUTO_BUFFER struct buffer refusals = {0};
+    summary_pack(&visit->refusals, &refusals);
+    AUTO_CLOSE int file = buffer_length(&refusals) ? descriptor_holding(buffer_slice(&refusals)) : -1;
+    message.descriptors[0] = file;
+    message.descriptor_count = file >= 0;
+    if (control_send(visit->socket, &message))
+        summary_free(&visit->refusals);
+}
+
 static bool obey(struct entries *entries, struct visit *visit, const struct control_message *message,
                  struct error *error) {
     if (message->type == CONTROL_EXECUTE && !visit->program)
@@ -236,6 +247,8 @@ static bool obey(struct entries *entries, struct visit *visit, const struct cont
         tell_init(entries, CONTROL_RESIZE, visit, message->fields[0]);
     else if (message->type == CONTROL_DISCARD)
         control_send(*entries->init, message);
+    else if (message->type == CONTROL_TAKE_REFUSALS)
+        send_with_refusals(visit, (struct control_message){CONTROL_TAKE_REFUSALS});
     else if (message->type == CONTROL_TAKE_LOG)
         hand_over_log(entries, visit);
     else if (message->type != CONTROL_HELLO)
@@ -273,7 +286,6 @@ static void report_ending(struct entries *entries, struct visit *visit, struct j
                           const char *remark, bool is_failure) {
     AUTO_BUFFER struct buffer numbers = {0};
     AUTO_BUFFER struct buffer lines = {0};
-    AUTO_BUFFER struct buffer refusals = {0};
     struct cgroup_usage now = cgroup_read_usage(&entries->plan->cgroup);
     struct result result = {
         .exit_code = ending.exit_status,
@@ -289,13 +301,9 @@ static void report_ending(struct entries *entries, struct visit *visit, struct j
         log_append(&lines, "%s", remark);
     if (*entries->proxy < 0)
         log_append(&lines, "the proxy was not running when the command ended, so the sandbox had no network");
-    summary_pack(&visit->refusals, &refusals);
-    AUTO_CLOSE int file = buffer_length(&refusals) ? descriptor_holding(buffer_slice(&refusals)) : -1;
-    control_send(visit->socket, &(struct control_message){CONTROL_ENDED,
-                                                          {buffer_slice(&numbers), buffer_slice(&lines),
-                                                           slice_of(is_failure ? remark : NULL)},
-                                                          {file},
-                                                          file >= 0});
+    send_with_refusals(visit, (struct control_message){CONTROL_ENDED,
+                                                       {buffer_slice(&numbers), buffer_slice(&lines),
+                                                        slice_of(is_failure ? remark : NULL)}});
     visit->serial = 0;
     audit_ending(entries, visit, &result);
 }

@@ -53,7 +53,7 @@ void result_take_streams(struct result *result, struct streams *streams) {
     memcpy(result->output, streams->captured, sizeof result->output);
 }
 
-static void write_refusals(struct json_writer *json, const struct summary *refusals) {
+void result_write_refusals(struct json_writer *json, const struct summary *refusals) {
     json_begin_array(json);
     vector_each (refusal, &refusals->items) {
         json_begin_object(json);
@@ -72,7 +72,7 @@ void result_write_ending(struct json_writer *json, const struct result *result) 
     json_write_number(JSON_KEY(json, "duration_ms"), result->duration_ms);
     json_write_number(JSON_KEY(json, "cpu_ms"), result->cpu_ms);
     json_write_number(JSON_KEY(json, "memory_peak_bytes"), result->usage.memory_peak);
-    write_refusals(JSON_KEY(json, "denied"), &result->refusals);
+    result_write_refusals(JSON_KEY(json, "denied"), &result->refusals);
 }
 
 static void print_json(const struct result *result) {

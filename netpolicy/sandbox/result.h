@@ -39,4 +39,5 @@ void result_take_streams(struct result *result, struct streams *streams);
 void result_write_ending(struct json_writer *json, const struct result *result);
 /* Prints it as JSON, or else the refusals and notices. A private proxy takes flags, so the advice differs. */
 void result_print(const struct result *result, bool is_json, bool has_private_proxy);
+void result_write_refusals(struct json_writer *json, const struct summary *refusals); /* an array */
 void result_free(struct result *result);

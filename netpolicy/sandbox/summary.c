@@ -118,4 +118,5 @@ void summary_print(const struct summary *summary, bool can_take_flags) {
 void summary_free(struct summary *summary) {
     table_free(&summary->seen);
     arena_free(&summary->arena);
+    *summary = (struct summary){0};
 }

@@ -83,8 +83,22 @@ static void tell_streams(struct session *session, struct call *call, struct buff
     }
 }
 
+static void tell_refusals(struct session *session, struct call *call) {
+    AUTO_BUFFER struct buffer advice = {0};
+    struct execution *execution = &call->execution;
+    advice_append(execution, &advice);
+    struct json_writer json = begin_frame(session, "refusals", call->id);
+    result_write_refusals(JSON_KEY(&json, "denied"), &execution->result.refusals);
+    json_write_text(JSON_KEY(&json, "advice"), buffer_slice(&advice));
+    end_frame(&json);
+    summary_free(&execution->result.refusals);
+    execution->has_early_refusals = false;
+}
+
 static void tell_progress(struct session *session, struct call *call) {
     tell_streams(session, call, call->streams.captured);
+    if (call->execution.has_early_refusals)
+        tell_refusals(session, call);
 }
 
 static void tell_end(struct session *session, struct call *call) {
@@ -183,6 +197,11 @@ static bool take_control(struct session *session, const char *type, const struct
             return fail(error, "'signal' is missing");
         if (call)
             execution_signal(&call->execution, (int)frame->signal);
+    } else if (strcmp(type, "refusals") == 0) {
+        if (call && call->is_started)
+            execution_ask_refusals(&call->execution);
+        else if (call)
+            tell_refusals(session, call);
     } else if (strcmp(type, "cancel") == 0) {
         if (call)
             call_cancel(call);

@@ -93,7 +93,11 @@ with Sandbox(config=os.environ["POLICY"], ro=".") as box:
     box.run("curl -fsS https://{HOST}/", check=True)
     result = box.run("curl -fsS https://{OTHER}/")
     assert "{OTHER}" in result.denied[0]["request"] and "{OTHER}" in result.advice, result
-    box.interpreter().run("import os; os.system('curl -s https://unseen.test/')")
+    python = box.interpreter()
+    for _ in range(2):
+        assert "{OTHER}" in python.run("import os; os.system('curl -s https://{OTHER}/')").advice
+        assert python.run("1").denied == []
+    next(box.spawn("curl -s https://unseen.test/; echo tried; sleep 600").stream())
 """)
     assert origin.only_request.header("Authorization") == f"Bearer {SECRET}"
     assert ".env" in result.stderr and "unseen.test" in result.stderr

@@ -30,7 +30,13 @@ export interface Ended {
   advice: string;
 }
 
-export type CommandFrame = Ended | { type: "taken"; id: number } | { type: "stdout" | "stderr"; id: number };
+export type Refusals = Pick<Result, "denied" | "advice">;
+
+export type CommandFrame =
+  | Ended
+  | ({ type: "refusals"; id: number } & Refusals)
+  | { type: "taken"; id: number }
+  | { type: "stdout" | "stderr"; id: number };
 
 export type Frame =
   | CommandFrame

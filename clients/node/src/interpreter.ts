@@ -4,6 +4,7 @@ import { readFileSync } from "node:fs";
 import { abortable } from "./deferred.js";
 import { CommandError, SandboxError } from "./errors.js";
 import { Exchange, type Reply } from "./exchange.js";
+import type { Refusals } from "./frames.js";
 import { milliseconds, refuseOthers } from "./options.js";
 import { type Listeners, Output, type Stream } from "./output.js";
 import { type Plumbing, Process } from "./process.js";
@@ -16,7 +17,7 @@ export interface EvaluateOptions extends Listeners {
   signal?: AbortSignal;
 }
 
-export interface Evaluation extends Reply {
+export interface Evaluation extends Reply, Refusals {
   stdout: string;
   stderr: string;
   truncated: boolean;
@@ -98,7 +99,7 @@ export class Interpreter implements AsyncDisposable {
     }
   }
 
-  async #ask(code: string, timeoutMs: number | undefined, exchange: Exchange, stop: AbortSignal): Promise<Reply> {
+  async #ask(code: string, timeoutMs: number | undefined, exchange: Exchange, stop: AbortSignal) {
     this.#process ??= this.#start();
     const process = this.#process;
     const timers: NodeJS.Timeout[] = [];
@@ -121,7 +122,7 @@ export class Interpreter implements AsyncDisposable {
     try {
       const reply = await exchange.reply.promise;
       this.#hasAnswered ||= reply !== undefined;
-      if (reply) return reply;
+      if (reply) return { ...reply, ...(await process.takeRefusals()) };
       this.#process = undefined;
       const result = await process.kill();
       if (result.failure !== null) throw new CommandError(result);
@@ -129,7 +130,8 @@ export class Interpreter implements AsyncDisposable {
         throw new SandboxError(`the sandbox cannot run ${this.#python}: use an image that has it, or name another`);
       }
       const cause = isOverdue ? "did not stop when it was interrupted" : `ended with ${result.exitCode}`;
-      return died(`the interpreter ${cause}, and its variables are lost`);
+      const { denied, advice } = result;
+      return { ...died(`the interpreter ${cause}, and its variables are lost`), denied, advice };
     } finally {
       this.#exchange = undefined;
       stop.onabort = null;

@@ -3,7 +3,7 @@
 import { constants } from "node:os";
 import { type Deferred, defer } from "./deferred.js";
 import { joinLines, SandboxError, SandboxGoneError } from "./errors.js";
-import { type CommandFrame, type Ended, MOST_INPUT_BYTES } from "./frames.js";
+import { type CommandFrame, type Ended, MOST_INPUT_BYTES, type Refusals } from "./frames.js";
 import { assignments, milliseconds, refuseOthers } from "./options.js";
 import { type Listeners, MOST_KEPT_BYTES, Output, type Piece, type Stream } from "./output.js";
 import type { Session } from "./session.js";
@@ -102,6 +102,7 @@ export class Process implements AsyncDisposable {
   readonly #onAbort = (): void => this.#abort(this.#signal?.reason);
   #abortion: { reason: unknown } | undefined;
   #taken: Deferred<void> | undefined;
+  #refusals: Deferred<Refusals> | undefined;
   #writing: Promise<void> = Promise.resolve();
   #takesInput: boolean;
   #hasEnded = false;
@@ -139,6 +140,9 @@ export class Process implements AsyncDisposable {
   #take(frame: CommandFrame, bytes: Buffer): void {
     if (frame.type === "ended") {
       this.#end(() => this.#conclude(frame));
+    } else if (frame.type === "refusals") {
+      this.#session.report(joinLines(...frame.denied.map(describeRefusal)));
+      this.#refusals?.resolve(frame);
     } else if (frame.type === "taken") {
       this.#taken?.resolve();
     } else if (this.#plumbing.onBytes) {
@@ -210,6 +214,14 @@ export class Process implements AsyncDisposable {
   signal(name: NodeJS.Signals): void {
     if (!Object.hasOwn(constants.signals, name)) throw new TypeError(`there is no signal '${name}'`);
     this.#send("signal", { signal: constants.signals[name] });
+  }
+
+  /** What the command has been refused since the last call. Its result does not repeat these. */
+  async takeRefusals(): Promise<Refusals> {
+    this.#refusals = defer();
+    this.#send("refusals");
+    const { denied, advice } = await this.#session.during(Promise.race([this.#refusals.promise, this.#result.promise]));
+    return { denied, advice };
   }
 
   /** Ends the command and all that it started. */

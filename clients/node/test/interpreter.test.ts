@@ -42,3 +42,10 @@ test("a missing Python is named", async (t) => {
   const python = (await open(t)).interpreter({ python: "python9" });
   await assert.rejects(python.run("1"), { name: SandboxError.name, message: /python9/ });
 });
+
+test("each call has its own refusals", async (t) => {
+  const python = (await open(t)).interpreter();
+  const refused = await python.run("import socket; socket.gethostbyname('unlisted.test')");
+  assert.match(refused.advice, /refused dns:unlisted\.test/);
+  assert.deepEqual((await python.run("1")).denied, []);
+});

@@ -7,7 +7,8 @@ import secrets
 import signal
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from ._cancellation import Cancelled, holding
 from ._options import milliseconds
@@ -26,6 +27,8 @@ class Evaluation:
     stderr: str
     value: str | None
     error: dict[str, str] | None
+    denied: list[dict[str, Any]] = field(default_factory=list)
+    advice: str = ""
 
 
 class Interpreter:
@@ -48,11 +51,14 @@ class Interpreter:
             process = self._process
             try:
                 process.write(json.dumps(request) + "\n")
-                return self._collect(process, marker.encode(), None if timeout is None else timeout + GRACE_SECONDS)
+                patience = None if timeout is None else timeout + GRACE_SECONDS
+                evaluation = self._collect(process, marker.encode(), patience)
             except (KeyboardInterrupt, Cancelled):
                 process.signal(signal.SIGINT)
                 self._collect(process, marker.encode(), GRACE_SECONDS)
                 raise
+            denied, advice = process._take_refusals()
+            return replace(evaluation, denied=denied, advice=advice)
 
     def _collect(self, process: Process, marker: bytes, timeout: float | None) -> Evaluation:
         deadline = None if timeout is None else time.monotonic() + timeout

@@ -134,6 +134,15 @@ class Process:
                 self._tell("cancel")
                 self._session.wait(lambda: self._inbox.ending)
 
+    def _take_refusals(self) -> tuple[list[dict[str, Any]], str]:
+        """`denied` and `advice` since the last call."""
+        inbox = self._inbox
+        inbox.refusals = None
+        self._tell("refusals")
+        self._session.wait(lambda: inbox.refusals or inbox.ending)
+        answer: Any = inbox.refusals or inbox.ending
+        return answer["denied"], answer["advice"]
+
     def _await(self, is_done: Callable[[], object], timeout: float | None) -> None:
         inbox = self._inbox
         if not self._session.wait(lambda: is_done() or inbox.ending or inbox.room < 0, timeout):

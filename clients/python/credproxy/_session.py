@@ -34,6 +34,7 @@ class Inbox:
         self.room = room
         self.is_input_pending = False
         self.is_background = False
+        self.refusals: dict[str, Any] | None = None
         self.ending: dict[str, Any] | None = None
 
     def report(self) -> None:
@@ -215,6 +216,8 @@ class Session:
         elif inbox and kind == "ended":
             inbox.ending = header
             del self._inboxes[header["id"]]
+        elif inbox and kind == "refusals":
+            inbox.refusals = header
         elif inbox and kind == "taken":
             inbox.is_input_pending = False
 
