@@ -8,6 +8,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #define DRAFT_PREFIX ".netpolicy-draft-"
@@ -132,6 +134,32 @@ static bool publish(struct unpacking *unpacking, const struct item *item, bool i
     return false;
 }
 
+static bool is_mounted_file(const struct item *item) {
+    struct statx status;
+    return statx(item->folder, item->name, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status) == 0 &&
+           S_ISREG(status.stx_mode) && (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
+static bool replace_content(int file, int draft) {
+    if (ftruncate(file, 0) < 0)
+        return false;
+    off_t at = 0;
+    ssize_t count;
+    while ((count = sendfile(file, draft, &at, INT32_MAX)) > 0)
+        continue;
+    return count == 0 && close(dup(file)) == 0;
+}
+
+/* The folder around such a file is often read-only, so its draft is in /tmp. */
+static bool overwrite(struct unpacking *unpacking, const struct item *item) {
+    char path[] = "/tmp/" DRAFT_PREFIX "XXXXXX";
+    AUTO_CLOSE int file = openat(item->folder, item->name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    AUTO_CLOSE int draft = file < 0 ? -1 : mkostemp(path, O_CLOEXEC);
+    return check(unpacking, draft >= 0 && unlink(path) == 0) &&
+           take_content(unpacking, draft, item->record.size) &&
+           check(unpacking, replace_content(file, draft));
+}
+
 static bool unpack_file(struct unpacking *unpacking, struct item *item) {
     if (!spend(unpacking, item->record.size) || !require(unpacking, item->record.size <= INT64_MAX))
         return false;
@@ -139,6 +167,8 @@ static bool unpack_file(struct unpacking *unpacking, struct item *item) {
         return take_content(unpacking, NOWHERE, item->record.size);
     if (!check_replaced(unpacking, item))
         return false;
+    if (unpacking->overwrites_mounts && is_mounted_file(item))
+        return overwrite(unpacking, item);
     int file = openat(item->folder, unpacking->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0)
         return check(unpacking, false);

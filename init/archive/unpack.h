@@ -1,7 +1,8 @@
 /* Reads the stream of record.h, which may be hostile, into a folder that someone else may be changing.
  *
  * Each step is relative to a folder's descriptor, takes one name and follows no link. A file or link is made
- * as a draft and then renamed, so it is whole under its name, and what it replaces is never written to. */
+ * as a draft and then renamed, so it is whole under its name, and what it replaces is never written to,
+ * unless `overwrites_mounts` is set. */
 #pragma once
 
 #include "base/buffer.h"
@@ -20,9 +21,10 @@ struct destination {
 struct unpacking {
     int input;
     mode_t allowed_modes;
-    bool keeps_mode;     /* of a file that is replaced */
-    uint64_t room;       /* in bytes; holes count, and so does ITEM_COST for each item below the top */
-    uint64_t most_items; /* below the top */
+    bool keeps_mode;        /* of a file that is replaced */
+    bool overwrites_mounts; /* a file that is mounted by itself, which nothing can be renamed over */
+    uint64_t room;          /* in bytes; holes count, and so does ITEM_COST for each item below the top */
+    uint64_t most_items;    /* below the top */
     /* May be NULL. Says why an item below the top must be left out, or gives NULL. */
     const char *(*objection)(void *context, const char *path, enum record_kind kind);
     /* May be NULL. It is called once, before any name or content is read, with the only folder that is

@@ -36,6 +36,7 @@ bool builtin_unpack(char **arguments) {
     struct unpacking unpacking = {.input = STDIN_FILENO,
                                   .allowed_modes = ACCESSPERMS,
                                   .keeps_mode = is_nameless,
+                                  .overwrites_mounts = true,
                                   .room = UINT64_MAX,
                                   .most_items = UINT64_MAX,
                                   .error = &error};

@@ -40,6 +40,13 @@ const char *git_follow_file(struct arena *arena, const char *folder, const char 
     return resolved ? arena_format(arena, "%s", resolved) : NULL;
 }
 
+const char *git_folder_of(struct arena *arena, const char *checkout) {
+    const char *named = git_follow_file(arena, checkout, ".git");
+    AUTO_FREE char *git = named ? NULL : realpath(path_absolute(arena, checkout, ".git"), NULL);
+    return git && folder_has(AT_FDCWD, path_absolute(arena, git, "HEAD")) ? arena_format(arena, "%s", git)
+                                                                          : named;
+}
+
 const char *git_common_folder(struct arena *arena, const char *git_folder) {
     const char *common = git_follow_file(arena, git_folder, "commondir");
     return common ? common : git_folder;

@@ -17,5 +17,7 @@ size_t git_hash_size(const git_config *config);
 const char *git_read_pointer(struct arena *arena, const char *folder, const char *name);
 /* Like git_read_pointer(), with links resolved. It returns NULL if the path does not exist. */
 const char *git_follow_file(struct arena *arena, const char *folder, const char *name);
+/* The canonical git folder of the checkout whose top is at this path; or NULL. */
+const char *git_folder_of(struct arena *arena, const char *checkout);
 /* For a worktree's git folder, that of its repository. For any other, `git_folder` itself. */
 const char *git_common_folder(struct arena *arena, const char *git_folder);

@@ -96,11 +96,8 @@ void repositories_note_git_folder(struct findings *findings, const struct folder
 static struct checkout *add_checkout(struct findings *findings, const char *path) {
     struct arena *arena = findings->survey->arena;
     struct checkout *checkout = arena_new(arena, sizeof *checkout);
-    AUTO_FREE char *git = realpath(path_absolute(arena, path, ".git"), NULL);
     checkout->path = path;
-    checkout->git_folder = git_follow_file(arena, path, ".git");
-    if (!checkout->git_folder && git && folder_has(AT_FDCWD, path_absolute(arena, git, "HEAD")))
-        checkout->git_folder = arena_format(arena, "%s", git);
+    checkout->git_folder = git_folder_of(arena, path);
     findings->survey->has_repository |= checkout->git_folder != NULL;
     vector_push(arena, &findings->checkouts, checkout);
     return checkout;

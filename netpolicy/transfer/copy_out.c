@@ -2,8 +2,6 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "conf/model/locations.h"
-#include "netpolicy/host/trace.h"
 #include "netpolicy/images/room.h"
 #include "netpolicy/transfer/place.h"
 #include "netpolicy/transfer/receiver.h"
@@ -46,15 +44,6 @@ static bool copy_to_standard_output(struct transfer *transfer, struct error *err
     return transfer_conclude(transfer, error);
 }
 
-static void guard(struct arena *arena, const char *path, string_vector *guarded) {
-    if (!path)
-        return;
-    struct trace trace = trace_path(arena, path);
-    vector_push(arena, guarded, trace.end);
-    vector_each (link, &trace.links)
-        vector_push(arena, guarded, *link);
-}
-
 static bool plan_receiver(struct transfer *transfer, struct receiver_orders *orders, struct error *error) {
     struct arena *arena = transfer->arena;
     const char *path = place_resolve(arena, transfer->host_path, error);
@@ -67,12 +56,8 @@ static bool plan_receiver(struct transfer *transfer, struct receiver_orders *ord
         return fail(error, "cannot write %s: %m", transfer->host_path);
     orders->terms.needs_folder = existing < 0 && slice_ends_with(slice_of(transfer->host_path), SLICE("/"));
     orders->terms.takes_all = transfer->takes_all;
-    const char *home = location_home(arena);
-    orders->home = home ? trace_path(arena, home).end : "";
-    vector_each (guarded, &transfer->guarded)
-        guard(arena, guarded->path, &orders->guarded);
-    guard(arena, location_launcher_state(arena), &orders->guarded);
-    guard(arena, "/proc/self/exe", &orders->guarded);
+    orders->spared = (struct spared){arena, orders->destination.path, .takes_all = transfer->takes_all};
+    spared_survey(&orders->spared, &transfer->guarded);
     return measure(transfer, folder, &orders->terms, error);
 }
 

@@ -6,7 +6,6 @@
 #include "base/process.h"
 #include "base/system_calls.h"
 #include "init/protocol.h"
-#include "netpolicy/host/names.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -16,15 +15,15 @@ enum {
     RECEIVER_STREAM = CONTROL_INHERITED_DESCRIPTOR,
     RECEIVER_REMARKS,
     RECEIVER_FOLDER,
-    RECEIVER_ORDERS, /* the terms, and then the name, the path, the home and the guarded paths */
+    RECEIVER_ORDERS, /* the terms, and then the name, the path, the home and the spared paths */
 };
 
 pid_t receiver_spawn(const struct receiver_orders *orders, struct error *error) {
     AUTO_BUFFER struct buffer text = {0};
     const struct destination *destination = &orders->destination;
     buffer_append(&text, SLICE_OF_STRUCT(orders->terms));
-    orders_append_texts((const char *[]){destination->name, destination->path, orders->home, NULL},
-                        &orders->guarded, &text);
+    orders_append_texts((const char *[]){destination->name, destination->path, orders->spared.home, NULL},
+                        &orders->spared.paths, &text);
     AUTO_CLOSE int file = descriptor_holding(buffer_slice(&text));
     const int descriptors[] = {orders->stream, orders->remarks, destination->folder, file};
     return process_spawn("/proc/self/exe", (const char *[]){"netpolicy", RECEIVE_COMMAND, NULL},
@@ -41,32 +40,10 @@ static bool take_orders(struct arena *arena, struct buffer *storage, struct rece
     char **words = orders_take_words(arena, &text, 3);
     orders->destination =
         (struct destination){RECEIVER_FOLDER, words[0], words[1], orders->terms.needs_folder};
-    orders->home = words[2];
+    orders->spared = (struct spared){arena, words[1], words[2], orders->terms.takes_all};
     while (text.length)
-        vector_push(arena, &orders->guarded, slice_take_until(&text, 0).data);
+        vector_push(arena, &orders->spared.paths, slice_take_until(&text, 0).data);
     return true;
-}
-
-/* Git takes any folder with a HEAD and a little more for a repository, and obeys its settings. */
-static bool is_obeyed(const struct receiver_orders *orders, const char *path, enum record_kind kind) {
-    const char *name = strrchr(path, '/') + 1;
-    const char *in_home = orders->home[0] ? path_below(orders->home, path) : NULL;
-    return name_is_always_obeyed(name) ||
-           (name_is_project_settings(name) && !strstr(path, "/node_modules/")) ||
-           (in_home && in_home + 1 == name && name[0] == '.') ||
-           (kind != RECORD_FOLDER && name_may_mean(name, "HEAD") && !strstr(path, "/.git/"));
-}
-
-static const char *objection(void *context, const char *path, enum record_kind kind) {
-    const struct receiver_orders *orders = context;
-    vector_each (guarded, &orders->guarded) {
-        const char *rest = path_below(path, *guarded);
-        if (rest && (!rest[0] || kind != RECORD_FOLDER))
-            return "netpolicy or the proxy relies on what is there";
-    }
-    return !orders->terms.takes_all && is_obeyed(orders, path, kind)
-               ? "your shell, editor, agent or git would obey it; name it or add --all to copy it"
-               : NULL;
 }
 
 static bool confine(int folder, bool is_filled, struct error *error) {
@@ -95,6 +72,7 @@ void receiver_run(void) {
     struct error error = {"only `netpolicy cp` starts a receiver"};
     if (!take_orders(&arena, &storage, &orders))
         _exit(error_report(false, &error, EXIT_FAILURE));
+    setenv("HOME", orders.spared.home, true); /* for a ~ in git's settings */
     /* It must live to remove its draft, and must not hold the caller's terminal. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -104,9 +82,9 @@ void receiver_run(void) {
                                   .allowed_modes = ~umask(0),
                                   .room = orders.terms.room,
                                   .most_items = orders.terms.most_items,
-                                  .objection = objection,
+                                  .objection = spared_objection,
                                   .confine = confine,
-                                  .context = &orders,
+                                  .context = &orders.spared,
                                   .error = &error};
     bool is_received = drop_privilege(&error) && archive_unpack(&unpacking, &orders.destination);
     /* The leak sanitizer cannot work under the filter. */

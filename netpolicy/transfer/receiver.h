@@ -3,6 +3,7 @@
 #pragma once
 
 #include "init/archive/unpack.h"
+#include "netpolicy/transfer/spared.h"
 
 #include <sys/types.h>
 
@@ -24,8 +25,7 @@ struct receiver_orders {
     int remarks; /* it becomes its standard error */
     struct destination destination;
     struct receiver_terms terms;
-    const char *home;      /* canonical, as are all paths here; empty if there is none */
-    string_vector guarded; /* no sandbox may change these */
+    struct spared spared;
 };
 
 /* Returns its pid, or -1. */

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "conf/model/locations.h"
-#include "netpolicy/git/config.h"
-#include "netpolicy/host/names.h"
+#include "netpolicy/git/layout.h"
+#include "netpolicy/git/obeyed.h"
 #include "netpolicy/host/trace.h"
 #include "netpolicy/mounts/hidden.h"
 
@@ -16,6 +16,7 @@ static const char always;
 static const char unless_asked;
 
 static const char may_hold_keys[] = "it may hold keys" HOW_TO_COPY;
+static const char has_credentials[] = "it has git's credentials" HOW_TO_COPY;
 
 struct identity_key {
     uint64_t device;
@@ -34,6 +35,26 @@ static void add_identity(struct withheld *withheld, const void *scope, int folde
 static void add(struct withheld *withheld, const void *scope, const char *path, const char *reason) {
     table_add(&withheld->by_path, scope, slice_of(trace_path(withheld->arena, path).end), (void *)reason);
     add_identity(withheld, scope, AT_FDCWD, path, reason);
+}
+
+/* The user's own settings, and the files that any settings include, can have any name. */
+static void add_git_settings(struct withheld *withheld, const char *git_folder, const char *checkout) {
+    AUTO_ARENA struct arena arena = {0};
+    obeyed_vector paths = git_obeyed_paths(&arena, git_folder, checkout);
+    vector_each (obeyed, &paths) {
+        if (obeyed->kind != OBEYED_SETTINGS)
+            continue;
+        git_config config = git_config_read(&arena, AT_FDCWD, trace_path(&arena, obeyed->path).end);
+        if (git_config_has_credentials(&arena, &config))
+            add(withheld, &unless_asked, obeyed->path, has_credentials);
+    }
+}
+
+static void add_checkout(struct withheld *withheld, const char *path) {
+    AUTO_ARENA struct arena arena = {0};
+    const char *git_folder = git_folder_of(&arena, path);
+    if (git_folder)
+        add_git_settings(withheld, git_folder, path);
 }
 
 void withheld_open(struct withheld *withheld, const guarded_path_vector *guarded) {
@@ -56,6 +77,9 @@ void withheld_open(struct withheld *withheld, const guarded_path_vector *guarded
     const char *state = location_launcher_state(arena);
     if (state)
         add(withheld, &unless_asked, state, "it holds copies of other projects" HOW_TO_COPY);
+    add_git_settings(withheld, NULL, NULL);
+    for (const char *path = withheld->top; path[0] == '/' && path[1];)
+        add_checkout(withheld, path = path_parent(arena, path));
 }
 
 static const char *find(const struct withheld *withheld, const void *scope, const char *path,
@@ -75,12 +99,14 @@ static const char *find_above(const struct withheld *withheld, const char *path)
 }
 
 /* If .env is a link, the keys are in the file that it leads to. */
-static void add_linked_env_files(struct withheld *withheld, int folder) {
+static void study_folder(struct withheld *withheld, const char *path, int folder) {
     AUTO_ARENA struct arena arena = {0};
     entry_vector entries = folder_list(&arena, folder);
     vector_each (entry, &entries)
         if (entry->type == DT_LNK && name_is_env_file(entry->name))
             add_identity(withheld, &unless_asked, folder, entry->name, may_hold_keys);
+    if (entries_find(&entries, ".git"))
+        add_checkout(withheld, path);
 }
 
 static bool has_git_credentials(const char *path, const char *name, int file, const struct stat *status) {
@@ -106,14 +132,14 @@ const char *withheld_objection(void *context, const char *path, int opened, cons
     if (reason || withheld->takes_all)
         return reason || !is_top ? reason : find_above(withheld, path);
     if (S_ISDIR(status->st_mode))
-        add_linked_env_files(withheld, opened);
+        study_folder(withheld, path, opened);
     if (is_top)
         return find_above(withheld, path);
     const char *name = strrchr(path, '/') + 1;
     if (S_ISREG(status->st_mode) && name_is_env_file(name))
         return may_hold_keys;
     if (has_git_credentials(path, name, opened, status))
-        return "it has git's credentials" HOW_TO_COPY;
+        return has_credentials;
     return find(withheld, &unless_asked, path, status);
 }
 

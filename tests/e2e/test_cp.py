@@ -194,6 +194,66 @@ def test_what_the_host_would_obey_does_not_come_out(box):
     assert box.policy.read_text() == policy
 
 
+@pytest.mark.parametrize("operands", [("box:t/r/.", "r"), ("box:t/.", "."), ("box:t/r/tools", "r")])
+def test_what_gits_settings_name_does_not_come_out(box, operands):
+    on_host(box, """git init -q r; cd r; git config core.hooksPath tools/hooks; git config include.path ../tools/more
+        git config core.fsmonitor '~/work/r/tools/watch'""")
+    inside(box, "mkdir -p t/r/tools/hooks; cd t/r/tools; touch hooks/pre-commit more watch plain")
+    assert cp(box, *operands).count("git would obey it") == 3
+    assert names(box.work / "r/tools") == ["plain"]
+    assert cp(box, "--all", *operands) == "" and (box.work / "r/tools/hooks/pre-commit").exists()
+
+
+def test_keys_on_the_host_survive_a_copy_of_their_stand_ins(site):
+    shown = site.make_folder("shown")
+    on_host(site, "cd ../shown; mkdir d; echo KEY=1 | tee .env d/keys; ln -s keys d/.env")
+    site.stay("--name", "box", "--ro", shown)
+    for flags in [], ["--all"]:
+        assert "may hold your keys" in cp(site, *flags, f"box:{shown}/.", shown)
+        assert (shown / ".env").read_text() == (shown / "d/keys").read_text() == "KEY=1\n"
+    cp(site, f"box:{shown}/.env", shown)
+    assert (shown / ".env").read_text() == ""
+
+
+def test_credentials_in_any_of_gits_settings_do_not_go_in(box):
+    on_host(box, """git init -q r; git -C r config include.path ../more; touch r/plain
+        for file in r/more ~/.gitconfig; do git config -f $file http.extraHeader 'Authorization: x'; done""")
+    cp(box, box.folder, "box:home")
+    cp(box, "--all", box.folder, "box:all")
+    found = inside(box, "grep -rl Authorization all home | sort; ls home/work/r")
+    assert found.split() == ["all/.gitconfig", "all/work/r/more", "plain"]
+
+
+def test_a_checkout_comes_back_whole(box):
+    on_host(box, """git init -q r; cd r; echo 1 > f; ln -s f l; git add .
+        git -c user.name=a -c user.email=a@b commit -qm one""")
+    assert cp(box, "r", "box:") == "" and cp(box, "--all", "box:r", "back") == ""
+    assert describe(box.work / "back") == describe(box.work / "r")
+
+
+@pytest.mark.parametrize("variable", ["HOME", "TMPDIR", "PWD"])
+def test_the_callers_own_folders_may_lie_behind_a_link(box, variable):
+    on_host(box, "mkdir real; ln -s real link; echo 1 > real/f")
+    link = box.work / "link"
+    assert "name it directly" in cp(box, link / "f", "box:", status=1)
+    box.environment["XDG_STATE_HOME"] = str(box.folder / ".local/state")
+    options = {"env": {**box.environment, variable: str(link)}, "cwd": link}
+    cp(box, link / "f", "box:", **options)
+    cp(box, "box:f", link / "back", **options)
+    assert (box.work / "real/back").read_text() == "1\n"
+    inside(box, "ln -s /etc link")
+    assert "left out" in cp(box, "box:.", box.work, **options) and os.readlink(link) == "real"
+
+
+def test_a_file_that_is_mounted_by_itself_is_overwritten(site):
+    writable, fixed = site.write("writable", "old content"), site.write("fixed", "old")
+    site.stay("--name", "box", "--rw", writable, "--ro", fixed, "--tmp-size", "1M")
+    cp(site, "-", f"box:{writable}", input="new")
+    assert "No space left" in cp(site, "-", f"box:{writable}", input="x" * (2 << 20), status=1)
+    assert "Read-only" in cp(site, "-", f"box:{fixed}", input="new", status=1)
+    assert (writable.read_text(), fixed.read_text()) == ("new", "old")
+
+
 def test_size_and_depth_are_bounded(box):
     inside(box, "truncate -s 1000T huge; head -c 2000 /dev/zero > small; mkdir -p $(printf 'd/%.0s' $(seq 300))")
     assert "--max-size" in cp(box, "box:huge", ".", status=1)
