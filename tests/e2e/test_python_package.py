@@ -207,6 +207,18 @@ with Sandbox() as box:
 """)
 
 
+def test_a_write_that_is_cut_short_keeps_the_old_content(site):
+    run_python(site, """
+from credproxy._process import Process
+with Sandbox() as box:
+    box.files.write("f", "é")
+    write = Process.write
+    Process.write = lambda process, data: write(process, data[:2])
+    raises(OSError, box.files.write, "f", "new content")
+    assert box.files.read_text("f") == "é"
+""")
+
+
 def test_an_image_and_its_snapshot(site, busybox_image):
     run_python(site, f"""
 with Sandbox(image="{busybox_image}") as box:

@@ -50,7 +50,9 @@ class Files:
         return self.read(path).decode(encoding)
 
     def write(self, path: Path, data: str | bytes, mode: int | None = None) -> None:
-        self._call("write", path, *([] if mode is None else [f"{mode:o}"]), data=data)
+        data = data.encode() if isinstance(data, str) else data
+        # With the size, input that is cut short by this program's death does not replace the file.
+        self._call("write", path, "" if mode is None else f"{mode:o}", str(len(data)), data=data)
 
     def list(self, path: Path = ".") -> Sequence[FileInfo]:
         return [FileInfo(**entry) for entry in json.loads(self._call("list", path))]
