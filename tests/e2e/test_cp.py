@@ -285,18 +285,37 @@ def test_an_interrupted_copy_in_leaves_nothing(box, number):
     assert ("interrupted" in copier.log) == (number == signal.SIGTERM)
 
 
+def stop_receiver(copier, folder):
+    """Stops it in the middle of the first file in this folder, and returns its pid."""
+    deadline = time.monotonic() + 20
+    while not (folder.exists() and os.listdir(folder)):
+        assert time.monotonic() < deadline, copier.log
+    receiver = int(Path(f"/proc/{copier.pid}/task/{copier.pid}/children").read_text())
+    os.kill(receiver, signal.SIGSTOP)
+    return receiver
+
+
+@pytest.mark.parametrize("place", ["out/moved", "moved"])
+def test_the_receiver_cannot_write_in_a_folder_that_has_left_the_destination(site, place):
+    site.stay("--name", "box")
+    inside(site, "mkdir -p t/d; head -c 200M /dev/zero > t/d/large")
+    copier = site.start("netpolicy", "cp", "box:t", "out")
+    receiver = stop_receiver(copier, site.work / "out/d")
+    try:
+        (site.work / "out/d").rename(site.work / place)
+    finally:
+        os.kill(receiver, signal.SIGCONT)
+    has_left = place == "moved"
+    assert copier.wait() == has_left and ("Permission denied" in copier.log) == has_left
+    assert (site.work / place / "large").exists() != has_left
+
+
 @pytest.mark.parametrize("victim", ["sandbox", "cp"])
 def test_the_receiver_is_confined_and_cleans_up(site, victim):
-    """The receiver is stopped in the middle of a file, for as long as the test looks at it."""
     site.stay("--name", "box")
     inside(site, "head -c 200M /dev/zero > large")
     copier = site.start("netpolicy", "cp", "box:large", ".")
-    children = Path(f"/proc/{copier.pid}/task/{copier.pid}/children")
-    deadline = time.monotonic() + 20
-    while not os.listdir(site.work):
-        assert time.monotonic() < deadline, copier.log
-    receiver = int(children.read_text())
-    os.kill(receiver, signal.SIGSTOP)
+    receiver = stop_receiver(copier, site.work)
     try:
         assert Path(f"/proc/{receiver}/environ").read_bytes() == b""
         status = Path(f"/proc/{receiver}/status").read_text()
