@@ -275,6 +275,7 @@ bool archive_unpack(struct unpacking *unpacking, const struct destination *desti
     buffer_append(&unpacking->path, slice_of(destination->path));
     bool is_unpacked = take(unpacking, &top.record, sizeof top.record) &&
                        require(unpacking, !top.record.name_length) &&
+                       require(unpacking, top.record.kind != RECORD_LINK || !unpacking->refuses_lone_link) &&
                        (top.record.kind == RECORD_FOLDER || !destination->needs_folder ||
                         refuse(unpacking, "there is no such folder")) &&
                        unpack_item(unpacking, &top);

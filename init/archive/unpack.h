@@ -22,6 +22,7 @@ struct unpacking {
     int input;
     mode_t allowed_modes;
     bool keeps_mode;        /* of a file that is replaced */
+    bool refuses_lone_link; /* whoever opened the copy would follow it */
     bool overwrites_mounts; /* a file that is mounted by itself, which nothing can be renamed over */
     uint64_t room;          /* in bytes; holes count, and so does ITEM_COST for each item below the top */
     uint64_t most_items;    /* below the top */

@@ -13,7 +13,12 @@ static struct error error;
 
 bool builtin_pack(char **arguments) {
     struct packing packing = {.output = STDOUT_FILENO, .error = &error};
-    return archive_pack(&packing, AT_FDCWD, arguments[0], arguments[0]) || builtin_fail(EIO, error.text);
+    AUTO_FREE char *resolved =
+        realpath(arguments[0], NULL); /* a link would mean something else on the host */
+    if (!resolved)
+        error_set(&error, "cannot read %s: %m", arguments[0]);
+    return (resolved && archive_pack(&packing, AT_FDCWD, resolved, arguments[0])) ||
+           builtin_fail(EIO, error.text);
 }
 
 /* The second argument is the source's name, and is empty for bytes that have none. */

@@ -80,6 +80,7 @@ void receiver_run(void) {
         dup2(RECEIVER_REMARKS, stream);
     struct unpacking unpacking = {.input = RECEIVER_STREAM,
                                   .allowed_modes = ~umask(0),
+                                  .refuses_lone_link = true,
                                   .room = orders.terms.room,
                                   .most_items = orders.terms.most_items,
                                   .objection = spared_objection,

@@ -181,6 +181,13 @@ def test_links_from_the_sandbox_are_never_followed(box):
     assert names(victim) == ["file"] and (victim / "file").read_text() == "mine"
 
 
+def test_a_named_link_is_followed_in_the_sandbox(box):
+    inside(box, f"echo inner > file; ln -s file near; ln -s {box.secret_file} report")
+    cp(box, "box:near", ".")
+    assert "cannot read report: No such file" in cp(box, "box:report", ".", status=1)
+    assert names(box.work) == ["near"] and (box.work / "near").read_text() == "inner\n"
+
+
 def test_what_the_host_would_obey_does_not_come_out(box):
     inside(box, r"""mkdir -p t/work/.git t/work/.vscode; cd t; touch .bashrc policy.yaml work/.envrc work/.git/config
         touch work/plain; mkfifo "$(printf 'pipe\033[2J')"; chmod 4777 work/plain; chmod 777 work""")
