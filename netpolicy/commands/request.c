@@ -185,14 +185,14 @@ static bool register_and_launch(void *context, struct result *result, struct err
     struct launch *launch = &request->launch;
     bool is_private = !launch->control && !launch->network;
     launch_details_publish(result->id, launch->command); /* first, so that a registered sandbox has them */
-    AUTO_CLOSE int registration = -1;
+    launch->registration = -1;
     bool has_run = doors_open(&launch->doors, result->id, launch->name, launch->stay != NULL, error) &&
-                   (registration = launch->registration =
-                        registry_add(result->id, launch->name, is_private, error)) >= 0 &&
+                   (launch->registration = registry_add(result->id, launch->name, is_private, error)) >= 0 &&
                    find_programs(launch, error) &&
                    (is_private ? launch_with_private_proxy(request, result, error)
                                : find_shared_proxy(launch, error) && launcher_run(launch, result, error));
     doors_close(&launch->doors);
+    descriptor_close(&launch->registration);
     return has_run;
 }
 

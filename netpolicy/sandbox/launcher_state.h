@@ -1,4 +1,4 @@
-/* Private to set_up.c, which builds a sandbox, and launcher.c, which supervises it until it ends. */
+/* Private to launcher.c and the stages that it calls in turn: set_up.c, supervision.c and conclusion.c. */
 #pragma once
 
 #include "netpolicy/guards/guards.h"
@@ -37,3 +37,11 @@ struct launcher {
 /* After this, a CONTROL_DONE to `inside` starts the command. */
 bool launcher_set_up(struct launcher *launcher, struct error *error);
 sigset_t launcher_signals(void);
+
+bool launcher_await_guest(struct launcher *launcher, struct error *error);
+void launcher_supervise(struct launcher *launcher);
+void launcher_tell_proxy(const struct launcher *launcher, const struct control_message *news);
+void launcher_end_stay(struct launcher *launcher);
+
+void launcher_conclude(struct launcher *launcher);
+void launcher_clean_up(struct launcher *launcher, bool has_run);
