@@ -113,6 +113,11 @@ static bool plan_mounts(struct plan *plan, const struct sandbox_spec *spec, cons
     return exposure_check(plan->arena, &plan->mounts, &spec->guarded, programs, error);
 }
 
+static bool check_root_size(const struct plan *plan, const struct launch *launch, struct error *error) {
+    return plan->root.image || !launch->flags.amounts[AMOUNT_ROOT_SIZE] ||
+           fail(error, "--root-size needs --image; without one, --tmp-size limits what the sandbox writes");
+}
+
 static bool check_runtime(const struct plan *plan, struct error *error) {
     struct guest guest = plan_guest(plan);
     return !plan_uses_gvisor(plan) || gvisor_check(&guest, plan->has_own_network, error);
@@ -135,7 +140,8 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
         check_policy_flag(launch, spec, error) &&
         spec_merge_flags(plan->arena, spec, &launch->flags, launch->control != NULL, &plan->settings,
                          error) &&
-        on_image_open(plan, spec, error) && plan_streams(plan, launch->captures_output, error) &&
+        on_image_open(plan, spec, error) && check_root_size(plan, launch, error) &&
+        plan_streams(plan, launch->captures_output, error) &&
         plan_mounts(plan, spec, &launch->programs, error) && environment_plan(plan, spec, error) &&
         plan_ports(launcher, launch, spec, error) && check_runtime(plan, error) &&
         cgroup_make(&plan->cgroup, plan->arena, launcher->result->id, &plan->settings,

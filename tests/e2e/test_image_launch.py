@@ -116,3 +116,7 @@ def test_start_shows_the_progress_of_a_fetch(site, registry):
     started = site.netpolicy("start", "--image", registry.push(marked_image(site, "shown"), "shown"))
     output_of(site.run("netpolicy", "kill", output_of(started).strip()))
     assert "Copying blob" in started.stderr and "unpacking" in started.stderr
+
+
+def test_a_size_for_the_root_needs_an_image(site):
+    assert "--root-size needs --image" in site.refused_launch("--root-size", "1G")
