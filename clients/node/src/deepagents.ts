@@ -22,18 +22,29 @@ const FILE_ERRORS: Record<string, FileOperationError> = {
   EEXIST: "invalid_path",
   ELOOP: "invalid_path",
   ENAMETOOLONG: "invalid_path",
+  EINVAL: "invalid_path",
 };
 
-/** deepagents has no word for other failures, such as a full disk, so they are thrown. */
-function toFileError(error: unknown, path: string): FileOperationError {
-  const known =
-    error instanceof CommandError && path.includes("\0") ? "invalid_path" : FILE_ERRORS[codeOf(error) ?? ""];
-  if (!known) throw error;
-  return known;
+/** Past 80,000 characters deepagents moves a result to /large_tool_results, which may not be writable. */
+const KEPT_AT_EACH_END = 30_000;
+
+function withoutMiddle(output: string): string {
+  const dropped = output.length - 2 * KEPT_AT_EACH_END;
+  if (dropped <= 0) return output;
+  const note = `[${dropped} characters were dropped here. To see them, send the output to a file and read that in parts.]`;
+  const text = `${output.slice(0, KEPT_AT_EACH_END)}\n${note}\n${output.slice(-KEPT_AT_EACH_END)}`;
+  return Buffer.from(text).toString(); // a cut may have left half of a character
 }
 
-/** The sandbox stays its caller's to close. */
-export class CredproxyBackend extends BaseSandbox {
+/** deepagents has no word for other failures, such as a full disk, but shows the model whatever it is given. */
+function toFileError(error: unknown, path: string): FileOperationError {
+  if (error instanceof CommandError && path.includes("\0")) return "invalid_path";
+  const code = codeOf(error);
+  if (code === undefined) throw error;
+  return FILE_ERRORS[code] ?? ((error as Error).message as FileOperationError);
+}
+
+class UncutBackend extends BaseSandbox {
   readonly id: string;
   readonly #timeout: number;
 
@@ -48,7 +59,12 @@ export class CredproxyBackend extends BaseSandbox {
 
   async execute(command: string): Promise<ExecuteResponse> {
     const result = await this.sandbox.run(command, { timeout: this.#timeout });
-    return { output: withNotes(result.output, result), exitCode: result.exitCode, truncated: result.truncated };
+    const output = withNotes(this.shorten(result.output), result);
+    return { output, exitCode: result.exitCode, truncated: result.truncated };
+  }
+
+  protected shorten(output: string): string {
+    return output;
   }
 
   async uploadFiles(files: [string, Uint8Array][]): Promise<FileUploadResponse[]> {
@@ -74,5 +90,36 @@ export class CredproxyBackend extends BaseSandbox {
       }
     }
     return responses;
+  }
+}
+
+/** The sandbox stays its caller's to close. */
+export class CredproxyBackend extends UncutBackend {
+  /** For the file tools, which parse what `execute` returns. */
+  readonly #uncut: UncutBackend;
+
+  constructor(sandbox: Sandbox, options?: BackendOptions) {
+    super(sandbox, options);
+    this.#uncut = new UncutBackend(sandbox, options);
+  }
+
+  protected override shorten(output: string): string {
+    return withoutMiddle(output);
+  }
+
+  override ls(...args: Parameters<BaseSandbox["ls"]>): ReturnType<BaseSandbox["ls"]> {
+    return this.#uncut.ls(...args);
+  }
+
+  override read(...args: Parameters<BaseSandbox["read"]>): ReturnType<BaseSandbox["read"]> {
+    return this.#uncut.read(...args);
+  }
+
+  override grep(...args: Parameters<BaseSandbox["grep"]>): ReturnType<BaseSandbox["grep"]> {
+    return this.#uncut.grep(...args);
+  }
+
+  override glob(...args: Parameters<BaseSandbox["glob"]>): ReturnType<BaseSandbox["glob"]> {
+    return this.#uncut.glob(...args);
   }
 }

@@ -4,6 +4,7 @@ import { constants } from "node:os";
 import { isAbsolute } from "node:path";
 import { CommandError } from "./errors.js";
 import { call } from "./netpolicy.js";
+import { refuseOthers } from "./options.js";
 import { MOST_KEPT_BYTES } from "./output.js";
 import { complete, toBytes } from "./process.js";
 import type { Session } from "./session.js";
@@ -15,6 +16,11 @@ export interface FileInfo {
   mode: number;
   /** In seconds since 1970. */
   modified: number;
+}
+
+export interface DownloadOptions {
+  /** In bytes, or a string such as "2G" or "unlimited". */
+  maxSize?: number | string;
 }
 
 const FIRST_STATUS_PAST_ERRNO = 120;
@@ -56,7 +62,7 @@ export class Files {
     return result.stdoutBytes;
   }
 
-  /** Fails with EFBIG past `maxBytes`, which is 256 MiB by default. `download` has no limit. */
+  /** Fails with EFBIG past `maxBytes`, which is 256 MiB by default. `download` is for larger files. */
   async read(path: string, { maxBytes = MOST_READ_BYTES }: { maxBytes?: number } = {}): Promise<Buffer> {
     if (!(maxBytes >= 0)) throw new RangeError(`maxBytes cannot be ${maxBytes}`);
     return this.#call("read", [path], { most: maxBytes });
@@ -105,8 +111,11 @@ export class Files {
     await call(["cp", outside(source), this.#inside(target)], this.#session.report);
   }
 
-  async download(source: string, target: string): Promise<void> {
-    await call(["cp", this.#inside(source), outside(target)], this.#session.report);
+  /** `maxSize` replaces the limit that `netpolicy cp` has on what may come out. */
+  async download(source: string, target: string, { maxSize, ...others }: DownloadOptions = {}): Promise<void> {
+    refuseOthers(others);
+    const limit = maxSize === undefined ? [] : [`--max-size=${maxSize}`];
+    await call(["cp", ...limit, this.#inside(source), outside(target)], this.#session.report);
   }
 
   #inside(path: string): string {

@@ -6,7 +6,7 @@ export {
   SandboxGoneError,
   StartError,
 } from "./errors.js";
-export type { FileInfo, Files } from "./files.js";
+export type { DownloadOptions, FileInfo, Files } from "./files.js";
 export type { EvaluateOptions, Evaluation, Interpreter } from "./interpreter.js";
 export type { ConnectOptions, SandboxOptions } from "./options.js";
 export type { Listeners, Piece } from "./output.js";

@@ -56,12 +56,14 @@ export function milliseconds(time: number): number {
   return Math.ceil(time);
 }
 
-export function assignments(env: Readonly<Record<string, string | null>>): string[] {
+/** Only a sandbox's own option `canPassOn` a variable of this process. */
+export function assignments(env: Readonly<Record<string, string | null>>, canPassOn = false): string[] {
   if (typeof env !== "object" || Array.isArray(env)) throw new TypeError("env must map names to values");
   return Object.entries(env).map(([name, value]) => {
     if (name === "" || name.includes("=")) throw new TypeError(`'${name}' is not the name of a variable`);
-    if (value !== null && typeof value !== "string") throw new TypeError(`the variable ${name} must be a string`);
-    return value === null ? name : `${name}=${value}`;
+    if (value === null && canPassOn) return name;
+    if (typeof value !== "string") throw new TypeError(`the variable ${name} must be a string`);
+    return `${name}=${value}`;
   });
 }
 
@@ -106,7 +108,7 @@ const SPELLINGS: Record<keyof FlagOptions, Spelling> = {
   hide: many("hide"),
   home: one("home"),
   noexec: toggle("noexec"),
-  env: (value, option) => many("env")(assignments(value as Record<string, string>), option),
+  env: (value, option) => many("env")(assignments(value as Record<string, string>, true), option),
   timeout: time("timeout"),
   idle: time("idle"),
   memory: one("memory"),

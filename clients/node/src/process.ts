@@ -44,7 +44,7 @@ export interface Result {
   readonly advice: string;
   /** netpolicy's lines about this command. */
   readonly messages: string;
-  /** Why it could not be started. */
+  /** Why the sandbox did not run it to its end. A missing program or folder has only an exit code. */
   readonly failure: string | null;
 }
 
@@ -59,10 +59,6 @@ export interface Plumbing {
 }
 
 const KILLED = 137;
-
-function describeRefusal({ request, reason, allow }: Refusal): string {
-  return `netpolicy: refused ${request}: ${reason}${allow ? `; to allow it: ${allow}` : ""}`;
-}
 
 function toResult(ended: Ended, output: Output): Result {
   const stdoutBytes = output.bytes("stdout");
@@ -141,7 +137,7 @@ export class Process implements AsyncDisposable {
     if (frame.type === "ended") {
       this.#end(() => this.#conclude(frame));
     } else if (frame.type === "refusals") {
-      this.#session.report(joinLines(...frame.denied.map(describeRefusal)));
+      this.#session.report(frame.advice);
       this.#refusals?.resolve(frame);
     } else if (frame.type === "taken") {
       this.#taken?.resolve();
@@ -178,7 +174,7 @@ export class Process implements AsyncDisposable {
   }
 
   async #conclude(ended: Ended): Promise<Result> {
-    this.#session.report(joinLines(...ended.denied.map(describeRefusal), ended.messages));
+    this.#session.report(joinLines(ended.messages, ended.advice));
     if (this.#abortion) throw this.#abortion.reason;
     if (ended.failure !== null && (ended.exit_code === KILLED || !(await this.#session.isRunning()))) {
       throw new SandboxGoneError(joinLines(ended.failure, ended.messages));

@@ -77,4 +77,11 @@ test("a refusal is in the result, and is reported", async (t) => {
   assert.deepEqual((await box.run(`curl -fsS ${allowedUrl}`, { check: true })).denied, []);
   const { denied, advice } = await box.run(`curl -fsS ${REFUSED_URL}`);
   for (const text of [denied[0]?.request, advice, lines.join()]) assert.match(text ?? "", /other\.example\.test/);
+  assert.match(lines.join(), /--allow https:\/\/other\.example\.test/);
+});
+
+test("only a sandbox's own option passes a variable on", async (t) => {
+  const box = await open(t, { env: { ALLOWED_URL: null } });
+  assert.equal((await box.run("echo $ALLOWED_URL")).stdout, `${allowedUrl}\n`);
+  await assert.rejects(box.run("env", { env: JSON.parse('{"POLICY": null}') }), TypeError);
 });

@@ -14,13 +14,13 @@ test("an agent works in the sandbox, and reads the advice on a refusal", async (
     ["read_file", { file_path: "/workspace/sum.py" }],
     ["ls", { path: "/workspace" }],
     ["execute", { command: `curl -fsS ${allowedUrl}` }],
-    ["execute", { command: `curl -fs ${REFUSED_URL}` }],
+    ["execute", { command: `seq 100000; curl -fs ${REFUSED_URL}` }],
   );
   const agent = createDeepAgent({ model, backend: new CredproxyBackend(box) });
   const told = (await agent.invoke({ messages: [{ role: "user", content: "Work." }] })).messages.at(-1)?.text ?? "";
   const { advice } = await box.run(`curl -fs ${REFUSED_URL}`);
   assert.ok(advice);
-  for (const part of ["answer 42", "print(6 * 7)", "from the origin", advice.trim()])
+  for (const part of ["answer 42", "print(6 * 7)", "from the origin", "\n100000\n", "were dropped", advice.trim()])
     assert.ok(told.includes(part), told);
 });
 
@@ -40,4 +40,13 @@ test("each file fails alone, and a long command is ended", async (t) => {
     ["file_not_found", "is_directory", bytes],
   );
   assert.match((await backend.execute("sleep 30")).output, /ran out of time/);
+});
+
+test("a full disk and a device are errors for the model, and file tools get all output", async (t) => {
+  const box = await open(t, { tmpSize: "1M" });
+  const backend = new CredproxyBackend(box);
+  await box.run("seq 20000 > long");
+  assert.match(String((await backend.read("/workspace/long", 0, 20000)).content), /\b10000\n/);
+  assert.match((await backend.write("/workspace/large.txt", "x".repeat(3 << 20))).error ?? "", /ENOSPC/);
+  assert.equal((await backend.downloadFiles(["/dev/null"]))[0]?.error, "invalid_path");
 });

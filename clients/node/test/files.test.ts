@@ -32,7 +32,8 @@ test("folders are uploaded and downloaded", async (t) => {
   mkdirSync("-x:y/sub", { recursive: true });
   writeFileSync("-x:y/sub/file", "hello");
   await files.upload("-x:y", "copy");
-  await files.download("copy", "back:here");
+  await assert.rejects(files.download("copy", "small", { maxSize: 2 }), /max-size/);
+  await files.download("copy", "back:here", { maxSize: "1M" });
   assert.equal(readFileSync("back:here/sub/file", "utf8"), "hello");
   await assert.rejects(files.download("missing", "nothing"), { name: "SandboxError", message: /missing/ });
 });

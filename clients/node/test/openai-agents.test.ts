@@ -44,7 +44,10 @@ test("an agent works in the sandbox, and reads the advice on a refusal", async (
     assert.ok(told.includes(part), told);
 });
 
-test("a run that waits for approval goes on, in its sandbox or from a snapshot", async () => {
+test("a run that waits for approval goes on, in its sandbox or from a snapshot", async (t) => {
+  mkdirSync("waiting");
+  process.chdir("waiting");
+  t.after(() => process.chdir(".."));
   for (const snapshot of [undefined, { type: "remote", store: new InMemoryRemoteSnapshotStore() }]) {
     const ask = tool({
       name: "ask",
@@ -59,7 +62,7 @@ test("a run that waits for approval goes on, in its sandbox or from a snapshot",
       ["exec_command", { cmd: "echo is $(cat n)" }],
     );
     const agent = new SandboxAgent({ name: "worker", model, tools: [ask] });
-    const client = newClient({ snapshot });
+    const client = newClient({ snapshot, copy: "." });
     const saved = (await run(agent, "Work.", { sandbox: { client } })).state.toString();
     const sandboxName = /agents-\w{32}/.exec(saved)?.[0] ?? "";
     if (snapshot) await client.delete(await client.deserializeSessionState({ version: 1, sandboxName, manifest: {} }));
@@ -67,7 +70,7 @@ test("a run that waits for approval goes on, in its sandbox or from a snapshot",
     const state = await RunState.fromString(agent, saved);
     for (const interruption of state.getInterruptions()) state.approve(interruption);
     assert.match(
-      (await run(agent, state, { sandbox: { client: newClient({ snapshot }) } })).finalOutput ?? "",
+      (await run(agent, state, { sandbox: { client: newClient({ snapshot, copy: "." }) } })).finalOutput ?? "",
       /is 42/,
     );
     assert.ok(!listed().includes("agents-"));
@@ -130,4 +133,31 @@ test("what cannot be honoured is refused, and leaves no sandbox", async (t) => {
   const state = (sandboxName: string) => client.deserializeSessionState({ version: 1, sandboxName, manifest: {} });
   await assert.rejects(client.resume(await state((await open(t)).id)), /does not name a sandbox of this client/);
   await assert.rejects(client.resume(await state(`agents-${"0".repeat(32)}`)), /has ended/);
+});
+
+test("edited state cannot bring in a file of the host", async (t) => {
+  writeFileSync("private", "of the host");
+  const client = newClient({ snapshot: { type: "remote", store: new InMemoryRemoteSnapshotStore() } });
+  const entries = { key: { type: "local_file", src: "private", ephemeral: true } } as const;
+  const session = await openSession(t, { entries, extraPathGrants: [{ path: "/etc" }] }, client);
+  assert.equal((await session.exec({ cmd: "cat key" })).output, "of the host");
+  const saved = await client.serializeSessionState(session.state);
+  assert.deepEqual((await client.deserializeSessionState(saved)).manifest.extraPathGrants, []);
+  const nested = { top: { type: "dir", ephemeral: true, children: { all: { type: "local_dir", src: "." } } } };
+  for (const edited of [entries, nested]) {
+    await assert.rejects(client.deserializeSessionState({ ...saved, manifest: { entries: edited } }), /host's files/);
+  }
+});
+
+test("the model starts in a copied folder, and its output is bounded", async (t) => {
+  mkdirSync("project");
+  writeFileSync("project/note", "copied\n");
+  process.chdir("project");
+  t.after(() => process.chdir(".."));
+  const model = openAiModel(["exec_command", { cmd: "cat note added; seq 100000" }]);
+  const defaultManifest: ManifestInit = { entries: { added: { type: "file", content: "added\n" } } };
+  const agent = new SandboxAgent({ name: "worker", model, defaultManifest });
+  const told = (await run(agent, "Work.", { sandbox: { client: newClient({ copy: "." }) } })).finalOutput ?? "";
+  assert.ok(told.includes("copied\nadded\n") && told.includes("100000") && told.length < 50_000, told.slice(0, 500));
+  assert.equal((await openSession(t, defaultManifest, newClient({ ro: "." }))).state.manifest.root, "/workspace");
 });

@@ -14,12 +14,12 @@ import {
   type Snapshot,
   type SnapshotSpec,
 } from "@openai/agents/sandbox";
-import { deserializeManifest, serializeManifestRecord } from "@openai/agents-core/sandbox/internal";
+import { serializeManifestRecord } from "@openai/agents-core/sandbox/internal";
 import { StartError } from "../errors.js";
 import { type BackendOptions, COMMAND_TIMEOUT_MS } from "../model.js";
 import type { SandboxOptions } from "../options.js";
 import { Sandbox, sessionOf } from "../sandbox.js";
-import { checkManifest, materialize, refuse } from "./manifest.js";
+import { checkManifest, materialize, readSavedManifest, refuse, withDefaultRoot } from "./manifest.js";
 import { CredproxySandboxSession, type CredproxySandboxSessionState as State } from "./session.js";
 
 export interface CredproxySandboxClientOptions
@@ -63,7 +63,8 @@ export class CredproxySandboxClient implements SandboxClient<Options, State> {
     const state = { manifest, environment, snapshotSpec: toRemote(snapshot ?? options.snapshot) };
     return this.#start({ ...state, sandboxName: newName() }, options, async (session) => {
       session.setArchiveLimits(archiveLimits);
-      await materialize(session.sandbox, manifest);
+      session.state.manifest = await withDefaultRoot(session.sandbox, manifest);
+      await materialize(session.sandbox, session.state.manifest);
     });
   }
 
@@ -131,7 +132,7 @@ export class CredproxySandboxClient implements SandboxClient<Options, State> {
     return state.snapshotSpec !== undefined;
   }
 
-  /** Saves the workspace too, if there is a store. The values of variables are left out, as they may be secret. */
+  /** Saves the workspace too, if there is a store. The manifest's variables are saved with their values, unless ephemeral. */
   async serializeSessionState(state: State): Promise<Record<string, unknown>> {
     const { sandboxName, snapshotSpec } = state;
     const session = this.#sessions.get(sandboxName);
@@ -152,7 +153,7 @@ export class CredproxySandboxClient implements SandboxClient<Options, State> {
         `the state has version ${saved.version}, and this package reads ${STATE_VERSION}`,
       );
     }
-    const manifest = deserializeManifest(saved.manifest as Record<string, unknown>);
+    const manifest = readSavedManifest(saved.manifest as Record<string, unknown>);
     const snapshot = saved.snapshot as Snapshot | null;
     return {
       manifest,

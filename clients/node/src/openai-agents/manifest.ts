@@ -3,14 +3,16 @@
 import { realpath, stat } from "node:fs/promises";
 import { dirname, relative } from "node:path";
 import {
+  cloneManifest,
   type Entry,
   type GitRepo,
-  type Manifest,
+  Manifest,
   normalizeRelativePath,
   permissionsForSandboxEntry,
   SandboxConfigurationError,
   SandboxUnsupportedFeatureError,
 } from "@openai/agents/sandbox";
+import { deserializeManifest } from "@openai/agents-core/sandbox/internal";
 import type { Sandbox } from "../sandbox.js";
 
 const ENTRY_TYPES = ["dir", "file", "local_file", "local_dir", "git_repo"];
@@ -69,10 +71,36 @@ async function place(sandbox: Sandbox, manifest: Manifest, entry: Entry, path: s
   if (entry.type === "local_dir") await sandbox.files.upload(`${await localSource(entry.src, true, manifest)}/.`, path);
 }
 
+function ephemeralEntries(manifest: Manifest) {
+  const tops = [...manifest.ephemeralEntryPaths()];
+  return [...manifest.iterEntries()].filter(({ logicalPath }) =>
+    tops.some((top) => `${logicalPath}/`.startsWith(`${top}/`)),
+  );
+}
+
+/** Saved state may be edited, so it must not make a restore read from the host. The SDK saves no ephemeral entry. */
+export function readSavedManifest(saved: Record<string, unknown>): Manifest {
+  const manifest = deserializeManifest({ ...saved, extraPathGrants: [] });
+  for (const { entry, logicalPath } of ephemeralEntries(manifest)) {
+    if (entry.type === "local_file" || entry.type === "local_dir") {
+      throw new SandboxConfigurationError(
+        `saved state cannot bring in the host's files, as it would at ${logicalPath}`,
+      );
+    }
+  }
+  return manifest;
+}
+
+/** A manifest that keeps the SDK's root goes to the sandbox's working folder, if it can be written there. */
+export async function withDefaultRoot(sandbox: Sandbox, manifest: Manifest): Promise<Manifest> {
+  const root = sandbox.workingDirectory;
+  if (manifest.root !== new Manifest().root || root === manifest.root || root === "/") return manifest;
+  const isWritable = (await sandbox.run("test -w .")).status === "success";
+  return isWritable ? cloneManifest({ ...manifest, root }) : manifest;
+}
+
 export async function materialize(sandbox: Sandbox, manifest: Manifest, onlyEphemeral = false): Promise<void> {
-  const ephemeral = [...manifest.ephemeralEntryPaths()];
-  const isEphemeral = (path: string) => ephemeral.some((top) => `${path}/`.startsWith(`${top}/`));
-  const entries = [...manifest.iterEntries()].filter(({ logicalPath }) => !onlyEphemeral || isEphemeral(logicalPath));
+  const entries = onlyEphemeral ? ephemeralEntries(manifest) : [...manifest.iterEntries()];
   await sandbox.files.mkdir(manifest.root);
   for (const { entry, absolutePath } of entries) await place(sandbox, manifest, entry, absolutePath);
   // Last and from the inside out, since a folder may become read-only.

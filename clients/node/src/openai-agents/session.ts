@@ -46,6 +46,7 @@ export interface CredproxySandboxSessionState extends SandboxSessionState {
 }
 
 const MOST_ARCHIVE_BYTES = 1 << 30;
+const DEFAULT_OUTPUT_TOKENS = 10_000;
 
 export function checkArchiveLimits(limits: SandboxArchiveLimits | null | undefined): void {
   if (limits?.maxExtractedBytes != null || limits?.maxMembers != null) {
@@ -79,7 +80,7 @@ export class CredproxySandboxSession implements SandboxSession<CredproxySandboxS
       env: this.state.environment,
       timeout: this.commandTimeout,
     });
-    const { text, originalTokenCount } = truncateOutput(result.output, maxOutputTokens);
+    const { text, originalTokenCount } = truncateOutput(result.output, maxOutputTokens ?? DEFAULT_OUTPUT_TOKENS);
     const { stdout, stderr, exitCode, durationMs } = result;
     const output = withNotes(text, result);
     return { output, stdout, stderr, exitCode, originalTokenCount, wallTimeSeconds: durationMs / 1000 };
