@@ -54,6 +54,8 @@ with Sandbox(env={"A": "--b"}, idle=60, memory="unlimited", tmp_size=1 << 26) as
     raises(CommandError, box.run, ["absent"], check=True).match("absent")
     for wrong in [], ["a\0"], ["a" * (9 << 20)]:
         raises(ValueError, box.run, wrong)
+    for wrong in None, b"x":
+        raises(TypeError, box.run, "env", env={"HOME": wrong}).match("HOME must be a string")
     pieces = []
     box.run(r"cat; printf '\303'; sleep 0.1; printf '\251\303'", input="a", on_stdout=pieces.append)
     assert "".join(pieces) == "aé\ufffd", pieces
@@ -134,6 +136,12 @@ with Sandbox.connect("kept") as box, Sandbox.connect(box.id) as other:
     assert raises(SandboxGoneError, process.wait).value.result.stdout == "a\n"
     raises(SandboxGoneError, other.run, "true")
 raises(StartError, Sandbox.connect, "kept")
+with Sandbox(keep=True, idle=20, env={"PATH": None}) as box:
+    pass
+assert box.id in listed()
+box.kill()
+assert not listed()
+box.kill()
 raises(ValueError, Sandbox.connect, "--new").match("'--new'")
 raises(StartError, Sandbox, presets="nonesuch").match("nonesuch")
 os.environ["PATH"] = os.getcwd()
@@ -204,6 +212,8 @@ with Sandbox() as box:
     box.files.upload("-x:y", "e")
     assert box.files.read("e/b") == b"text\\n" and box.files.stat("e/d").type == "folder"
     raises(SandboxError, box.files.upload, "absent").match("absent")
+    raises(ValueError, box.files.upload, "").match("empty")
+    raises(ValueError, box.files.download, "e", "").match("empty")
 """)
 
 
@@ -255,6 +265,9 @@ async def main():
         await cancel(python.run("import time; x = 1; open('ran', 'w').close(); time.sleep(30)"),
                      lambda: box.files.exists("ran"))
         assert (await python.run("x")).value == "1"
+        async with python as same:
+            assert (await same.run("x")).value == "1"
+        assert (await python.run("x")).error["name"] == "NameError"
         async with box.spawn(["cat"]) as process:
             await process.write("é")
             await process.end_input()

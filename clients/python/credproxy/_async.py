@@ -134,6 +134,12 @@ class AsyncInterpreter:
         self.run = awaitable(interpreter.run)
         self.close = awaitable(interpreter.close)
 
+    async def __aenter__(self) -> AsyncInterpreter:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
 
 class AsyncProcess(Opening[Process]):
     async def write(self, data: str | bytes) -> None:

@@ -86,4 +86,6 @@ class Files:
     @staticmethod
     def _outside(path: Path) -> str:
         """An absolute path cannot be taken for a flag, or for a sandbox's name and a colon."""
+        if not os.fspath(path):
+            raise ValueError("the path on the host is empty")
         return os.path.join(os.getcwd(), path)

@@ -41,6 +41,12 @@ class Interpreter:
         self._output = {stream: bytearray() for stream in STREAMS}
         self._turn = threading.Lock()
 
+    def __enter__(self) -> Interpreter:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
     def run(self, code: str, timeout: float | None = None) -> Evaluation:
         marker = secrets.token_hex(16)
         request = {"code": code, "marker": marker, "timeout_ms": None if timeout is None else milliseconds(timeout)}

@@ -52,10 +52,13 @@ def milliseconds(seconds: float) -> int:
     return math.ceil(seconds * 1000)
 
 
-def assignments(env: Mapping[str, str | None]) -> list[str]:
-    for name in env:
-        if "=" in name:
+def assignments(env: Mapping[str, str | None], can_pass_on: bool = False) -> list[str]:
+    """Only a sandbox's own option can pass on a variable of this process."""
+    for name, value in env.items():
+        if not name or "=" in name:
             raise ValueError(f"{name!r} is not the name of a variable")
+        if not (isinstance(value, str) or (value is None and can_pass_on)):
+            raise TypeError(f"the variable {name} must be a string, not {type(value).__name__}")
     return [name if value is None else f"{name}={value}" for name, value in env.items()]
 
 
@@ -81,7 +84,7 @@ def flags(options: Mapping[str, Any]) -> list[str]:
             words += ["--noexec"] if value else []
             continue
         if option == "env":
-            value = assignments(value)
+            value = assignments(value, can_pass_on=True)
         is_list = option in REPEATED and isinstance(value, Sequence) and not isinstance(value, (str, bytes))
         flag = REPEATED.get(option, option.replace("_", "-"))
         words += [f"--{flag}={spell(option, item)}" for item in (value if is_list else [value])]

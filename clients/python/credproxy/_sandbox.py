@@ -80,7 +80,10 @@ class Sandbox:
 
     def kill(self) -> None:
         """Ends the sandbox, also a kept or joined one."""
+        was_over = self._session.is_over
         self._session.close(kills=True)
+        if was_over and self._session.has_sandbox():
+            _netpolicy.call("kill", self.id)
 
     def close(self) -> None:
         self._session.close()
