@@ -2,6 +2,7 @@
 
 #include "base/utf8.h"
 
+#include <endian.h>
 #include <inttypes.h>
 
 enum {
@@ -10,28 +11,46 @@ enum {
     HEX_ROW = 32,
 };
 
-static const char *claimed_picture_type(const struct excerpt *excerpt) {
-    static const struct {
-        size_t offset;
-        struct slice mark;
-        const char *type;
-    } formats[] = {
-        {0, SLICE_INIT("\x89PNG\r\n\x1a\n"), "image/png"},
-        {0, SLICE_INIT("\xff\xd8\xff"), "image/jpeg"},
-        {0, SLICE_INIT("GIF87a"), "image/gif"},
-        {0, SLICE_INIT("GIF89a"), "image/gif"},
-        {8, SLICE_INIT("WEBPVP8"), "image/webp"},
+struct picture_format {
+    size_t offset;
+    struct slice mark;
+    struct slice ending; /* empty if the file states its size in a RIFF header */
+    const char *type;
+};
+
+static const struct picture_format *claimed_format(const struct excerpt *excerpt) {
+    static const struct picture_format formats[] = {
+        {0, SLICE_INIT("\x89PNG\r\n\x1a\n"), SLICE_INIT("IEND\xae\x42\x60\x82"), "image/png"},
+        {0, SLICE_INIT("\xff\xd8\xff"), SLICE_INIT("\xff\xd9"), "image/jpeg"},
+        {0, SLICE_INIT("GIF87a"), SLICE_INIT("\0;"), "image/gif"},
+        {0, SLICE_INIT("GIF89a"), SLICE_INIT("\0;"), "image/gif"},
+        {8, SLICE_INIT("WEBPVP8"), SLICE_INIT(""), "image/webp"},
     };
     struct slice kept = buffer_slice(&excerpt->kept);
     for (size_t i = 0; i < COUNT_OF(formats) && !excerpt->skipped_bytes; i++)
         if (slice_ends_with(slice_first(kept, formats[i].offset + formats[i].mark.length), formats[i].mark) &&
             slice_has(kept, 0))
-            return formats[i].type;
+            return &formats[i];
     return NULL;
 }
 
+static bool is_whole_riff(struct slice file) {
+    struct {
+        char mark[4];
+        uint32_t size;
+    } header;
+    return slice_to_struct(slice_first(file, sizeof header), &header, sizeof header) &&
+           le32toh(header.size) == file.length - sizeof header;
+}
+
+/* A model's API may refuse the whole conversation for one broken picture. */
 const char *excerpt_picture_type(const struct excerpt *excerpt) {
-    return excerpt->is_full ? NULL : claimed_picture_type(excerpt);
+    const struct picture_format *format = claimed_format(excerpt);
+    struct slice kept = buffer_slice(&excerpt->kept);
+    if (!format || excerpt->is_full)
+        return NULL;
+    bool is_whole = format->ending.length ? slice_ends_with(kept, format->ending) : is_whole_riff(kept);
+    return is_whole ? format->type : NULL;
 }
 
 static struct slice skip_to_range(struct excerpt *excerpt, struct slice piece) {
@@ -51,7 +70,7 @@ void excerpt_add(struct excerpt *excerpt, struct slice piece) {
         return;
     buffer_append(&excerpt->kept, skip_to_range(excerpt, piece));
     excerpt->is_full =
-        buffer_length(&excerpt->kept) > (claimed_picture_type(excerpt) ? PICTURE_LIMIT : EXCERPT_TEXT_LIMIT);
+        buffer_length(&excerpt->kept) > (claimed_format(excerpt) ? PICTURE_LIMIT : EXCERPT_TEXT_LIMIT);
 }
 
 static void note_next_byte(const struct excerpt *excerpt, size_t shown, struct buffer *notes) {
@@ -63,11 +82,14 @@ static void note_next_byte(const struct excerpt *excerpt, size_t shown, struct b
 
 static void show_binary(const struct excerpt *excerpt, struct buffer *text, struct buffer *notes) {
     struct slice shown = slice_first(buffer_slice(&excerpt->kept), HEX_LIMIT);
+    const char *kind = "a binary file";
+    if (claimed_format(excerpt))
+        kind = excerpt->is_full ? "a picture of over 3 MiB" : "a picture that does not end as it should";
     for (size_t i = 0; i < shown.length; i++)
         buffer_append_format(text, "%02x%c", (uint8_t)shown.data[i], (i + 1) % HEX_ROW ? ' ' : '\n');
-    buffer_append_format(
-        notes, "[This is %s. These are %zu bytes of it in hex; use a command to examine it.]\n",
-        claimed_picture_type(excerpt) ? "a picture of over 3 MiB" : "a binary file", shown.length);
+    buffer_append_format(notes,
+                         "[This is %s. These are %zu bytes of it in hex; use a command to examine it.]\n",
+                         kind, shown.length);
     note_next_byte(excerpt, shown.length, notes);
 }
 

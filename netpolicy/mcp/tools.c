@@ -33,6 +33,8 @@ static void set_command(struct call *call, const char *const *words) {
 }
 
 static bool check_path(const char *path, struct error *error) {
+    if (path && path[0] == '~' && (!path[1] || path[1] == '/'))
+        return fail(error, "'~' is not expanded in a path; give the full path, which `echo ~` shows");
     return !path || strlen(path) < PATH_MAX || fail(error, "a path must be shorter than %d bytes", PATH_MAX);
 }
 

@@ -28,6 +28,12 @@ static bool read_texts(struct arena *arena, struct slice value, string_vector *t
     return json_slice_starts(value, '[');
 }
 
+/* To JSON Schema, 5.0 is an integer. */
+static bool read_whole_number(struct slice value, uint64_t most, uint64_t *number) {
+    struct slice whole = slice_take_until(&value, '.');
+    return !slice_take_word(&value, "0").length && slice_to_number(whole, most, number);
+}
+
 static bool read_value(struct arena *arena, struct slice value, const struct field *field,
                        struct error *error) {
     if (field->text)
@@ -37,7 +43,7 @@ static bool read_value(struct arena *arena, struct slice value, const struct fie
         return read_texts(arena, value, field->texts) ||
                fail(error, "'%s' must be an array of strings of whole characters, with no NUL", field->name);
     if (field->number)
-        return (slice_to_number(value, field->most, field->number) && *field->number >= field->least) ||
+        return (read_whole_number(value, field->most, field->number) && *field->number >= field->least) ||
                fail(error, "'%s' must be a whole number from %" PRIu64 " to %" PRIu64, field->name,
                     field->least, field->most);
     if (field->boolean) {

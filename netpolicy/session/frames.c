@@ -141,6 +141,10 @@ static bool read_run(struct call *call, struct slice json, struct error *error) 
     };
     if (!fields_read(&call->arena, json, fields, true, error))
         return false;
+    /* A bare name would pass on a variable of the session's own. */
+    for (size_t i = 0; i < request->variables.count; i++)
+        if (!strchr(request->variables.items[i], '='))
+            return fail(error, "each item of 'env' must be NAME=VALUE");
     request->command = command.items;
     return command.count || fail(error, "'command' is empty");
 }

@@ -142,10 +142,21 @@ def test_files_are_written_listed_and_read(site):
     assert "more entries" in server.call("list_folder") and 'file "1000" 0\n' in server.call("list_folder")
     assert re.match(r"00 00 [0\s]+\[This is a binary file", server.call("read_file", path="huge"))
     assert "not UTF-8" in server.call("read_file", path="latin")
-    for size in (100000, 100001, 100002):
-        picture = base64.b64encode(b"\x89PNG\r\n\x1a\n\0" + random.Random(size).randbytes(size)).decode()
-        server.run("base64 -d > picture", input=picture)
-        assert server.call("read_file", path="picture") == {"type": "image", "mimeType": "image/png", "data": picture}
+    assert "not expanded" in server.call("write_file", path="~/x", content="", fails=True)
+    server.run("test ! -e ./~", timeout_seconds=5.0)
+    assert "whole number" in server.run("true", timeout_seconds=5.05, fails=True)
+
+
+def test_only_a_whole_picture_is_returned_as_one(site):
+    server = Server(site)
+    body = b"\0" + random.Random(1).randbytes(100000)
+    for kind, whole in [("png", b"\x89PNG\r\n\x1a\n" + body + b"IEND\xaeB`\x82"),
+                        ("jpeg", b"\xff\xd8\xff" + body + b"\xff\xd9"), ("gif", b"GIF89a" + body + b"\0;"),
+                        ("webp", b"RIFF" + (len(body) + 9).to_bytes(4, "little") + b"WEBPVP8  " + body)]:
+        data = base64.b64encode(whole).decode()
+        server.run("base64 -d > whole; head -c -1 whole > cut", input=data)
+        assert server.call("read_file", path="whole") == {"type": "image", "mimeType": f"image/{kind}", "data": data}
+        assert "does not end as it should" in server.call("read_file", path="cut")
 
 
 @pytest.mark.parametrize("seed", range(3))

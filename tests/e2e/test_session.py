@@ -74,6 +74,7 @@ def test_a_command_runs_with_its_folder_variables_and_credential(any_site, origi
     assert (ended["stdout"], ended["stderr"], ended["exit_code"]) == (b"/tmp\n", b"b\n", 3)
     assert (ended["status"], ended["failure"], ended["advice"], ended["messages"]) == ("error", None, "", "")
     assert origin.requests[-1].header("Authorization") == f"Bearer {SECRET}"
+    assert "NAME=VALUE" in session.run("env", env=["HOME"])["failure"]
     refused = session.run("curl -s https://other.test/")
     assert refused["denied"][0]["allow"] == "https://other.test"
     assert "--allow https://other.test" in refused["advice"] and "will not help" in refused["advice"]
