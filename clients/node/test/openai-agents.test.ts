@@ -142,7 +142,9 @@ test("edited state cannot bring in a file of the host", async (t) => {
   const session = await openSession(t, { entries, extraPathGrants: [{ path: "/etc" }] }, client);
   assert.equal((await session.exec({ cmd: "cat key" })).output, "of the host");
   const saved = await client.serializeSessionState(session.state);
-  assert.deepEqual((await client.deserializeSessionState(saved)).manifest.extraPathGrants, []);
+  const rejoined = await client.resume(await client.deserializeSessionState(saved));
+  assert.deepEqual(rejoined.state.manifest.extraPathGrants, []);
+  assert.ok(!Buffer.from(await rejoined.persistWorkspace()).includes("of the host"));
   const nested = { top: { type: "dir", ephemeral: true, children: { all: { type: "local_dir", src: "." } } } };
   for (const edited of [entries, nested]) {
     await assert.rejects(client.deserializeSessionState({ ...saved, manifest: { entries: edited } }), /host's files/);

@@ -16,8 +16,11 @@ export async function open(test: TestContext, options: SandboxOptions = {}): Pro
   return sandbox;
 }
 
+/** The running sandboxes, without the copies that ended ones left. */
 export function listed(): string {
-  return execFileSync("netpolicy", ["list"], { encoding: "utf8", stdio: "pipe" });
+  const json = execFileSync("netpolicy", ["list", "--json"], { encoding: "utf8", stdio: "pipe" });
+  const sandboxes: { id: string; name?: string }[] = JSON.parse(json).sandboxes;
+  return sandboxes.map(({ id, name }) => `${id} ${name}`).join("\n");
 }
 
 export async function until(condition: () => unknown): Promise<void> {

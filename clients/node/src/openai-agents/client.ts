@@ -20,7 +20,7 @@ import { type BackendOptions, COMMAND_TIMEOUT_MS } from "../model.js";
 import type { SandboxOptions } from "../options.js";
 import { Sandbox, sessionOf } from "../sandbox.js";
 import { checkManifest, materialize, readSavedManifest, refuse, withDefaultRoot } from "./manifest.js";
-import { CredproxySandboxSession, type CredproxySandboxSessionState as State } from "./session.js";
+import { CredproxySandboxSession, ephemeralPathsOf, type CredproxySandboxSessionState as State } from "./session.js";
 
 export interface CredproxySandboxClientOptions
   extends Omit<SandboxOptions, "name">,
@@ -57,15 +57,19 @@ export class CredproxySandboxClient implements SandboxClient<Options, State> {
   }
 
   async create(args?: SandboxClientCreateArgs<Options> | Manifest, given?: Options): Promise<CredproxySandboxSession> {
-    const { manifest, snapshot, archiveLimits, ...rest } = normalizeSandboxClientCreateArgs(args, given);
+    const { snapshot, archiveLimits, ...rest } = normalizeSandboxClientCreateArgs(args, given);
     const options = { ...this.#options, ...rest.options };
+    const manifest = withDefaultRoot(rest.manifest, options);
     const environment = await manifest.resolveEnvironment();
     const state = { manifest, environment, snapshotSpec: toRemote(snapshot ?? options.snapshot) };
     return this.#start({ ...state, sandboxName: newName() }, options, async (session) => {
       session.setArchiveLimits(archiveLimits);
-      session.state.manifest = await withDefaultRoot(session.sandbox, manifest);
-      await materialize(session.sandbox, session.state.manifest);
+      await materialize(session.sandbox, manifest);
     });
+  }
+
+  resolveTrustedManifestForResume(manifest: Manifest, given?: Options): Manifest {
+    return withDefaultRoot(manifest, { ...this.#options, ...given });
   }
 
   async #start(state: State, options: Options, fill: (session: CredproxySandboxSession) => Promise<void>) {
@@ -144,7 +148,8 @@ export class CredproxySandboxClient implements SandboxClient<Options, State> {
       };
     }
     const manifest = serializeManifestRecord(state.manifest);
-    return { version: STATE_VERSION, sandboxName, manifest, snapshot: state.snapshot ?? null };
+    const ephemeralPaths = ephemeralPathsOf(state);
+    return { version: STATE_VERSION, sandboxName, manifest, ephemeralPaths, snapshot: state.snapshot ?? null };
   }
 
   async deserializeSessionState(saved: Record<string, unknown>): Promise<State> {
@@ -158,6 +163,7 @@ export class CredproxySandboxClient implements SandboxClient<Options, State> {
     return {
       manifest,
       snapshot,
+      ephemeralPaths: [saved.ephemeralPaths ?? []].flat().map(String),
       sandboxName: String(saved.sandboxName),
       environment: await manifest.resolveEnvironment(),
     };

@@ -1,7 +1,7 @@
 /** Puts the entries of a manifest into a sandbox. */
 
 import { realpath, stat } from "node:fs/promises";
-import { dirname, relative } from "node:path";
+import { dirname, relative, resolve } from "node:path";
 import {
   cloneManifest,
   type Entry,
@@ -13,6 +13,7 @@ import {
   SandboxUnsupportedFeatureError,
 } from "@openai/agents/sandbox";
 import { deserializeManifest } from "@openai/agents-core/sandbox/internal";
+import type { SandboxOptions } from "../options.js";
 import type { Sandbox } from "../sandbox.js";
 
 const ENTRY_TYPES = ["dir", "file", "local_file", "local_dir", "git_repo"];
@@ -91,12 +92,18 @@ export function readSavedManifest(saved: Record<string, unknown>): Manifest {
   return manifest;
 }
 
-/** A manifest that keeps the SDK's root goes to the sandbox's working folder, if it can be written there. */
-export async function withDefaultRoot(sandbox: Sandbox, manifest: Manifest): Promise<Manifest> {
-  const root = sandbox.workingDirectory;
-  if (manifest.root !== new Manifest().root || root === manifest.root || root === "/") return manifest;
-  const isWritable = (await sandbox.run("test -w .")).status === "success";
-  return isWritable ? cloneManifest({ ...manifest, root }) : manifest;
+/**
+ * A manifest with the SDK's default root goes to the working folder, where `copy` or `rw` shows it.
+ * This follows from the options alone, since the SDK checks the root of saved state before there is a sandbox.
+ */
+export function withDefaultRoot(manifest: Manifest, { copy = [], rw = [] }: SandboxOptions): Manifest {
+  if (manifest.root !== new Manifest().root) return manifest;
+  for (const mount of [copy, rw].flat()) {
+    const [source = "", inside = source] = String(mount).split(":");
+    const below = relative(source, ".");
+    if (below.split("/")[0] !== "..") return cloneManifest({ ...manifest, root: resolve(inside, below) });
+  }
+  return manifest;
 }
 
 export async function materialize(sandbox: Sandbox, manifest: Manifest, onlyEphemeral = false): Promise<void> {

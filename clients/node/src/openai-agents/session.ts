@@ -43,6 +43,12 @@ export interface CredproxySandboxSessionState extends SandboxSessionState {
   sandboxName: string;
   /** Where the workspace is saved. It is not serialized. */
   snapshotSpec?: RemoteSnapshotSpec;
+  /** A saved manifest lacks its ephemeral entries, but a sandbox that is rejoined still has their files. */
+  ephemeralPaths?: string[];
+}
+
+export function ephemeralPathsOf({ manifest, ephemeralPaths = [] }: CredproxySandboxSessionState): string[] {
+  return [...new Set([...manifest.ephemeralPersistencePaths(), ...ephemeralPaths])];
 }
 
 const MOST_ARCHIVE_BYTES = 1 << 30;
@@ -186,7 +192,7 @@ export class CredproxySandboxSession implements SandboxSession<CredproxySandboxS
   /** Returns a tar archive of all but the ephemeral entries. tar runs inside, so the host never reads the archive. */
   async persistWorkspace(): Promise<Uint8Array> {
     const { manifest } = this.state;
-    const members = await this.#lasting(".", [...manifest.ephemeralPersistencePaths()]);
+    const members = await this.#lasting(".", ephemeralPathsOf(this.state));
     const tar = ["tar", "-cf", "-", ...(members.length > 0 ? members : ["--no-recursion", "."])];
     // Otherwise GNU tar reads a backslash in a name as an escape.
     const options = { cwd: manifest.root, env: { TAR_OPTIONS: "--no-unquote" } };
