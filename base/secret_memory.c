@@ -8,11 +8,12 @@
 
 enum {
     SMALLEST_SHIFT = 8,
+    LARGEST_CUT_SHIFT = 13, /* of a block that is cut from a chunk */
     CHUNK_SHIFT = 16,
     CHUNK_SIZE = 1 << CHUNK_SHIFT,
 };
 
-/* Blocks have a power of two as their size, and are never given back. Larger ones are mapped alone. */
+/* Blocks have a power of two as their size, and are kept for reuse. Larger ones are mapped alone. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static void *free_blocks[CHUNK_SHIFT + 1];
 static char *chunk;
@@ -42,7 +43,7 @@ void *secret_memory_new(size_t *size) {
     void *block = free_blocks[shift];
     if (block) {
         free_blocks[shift] = *(void **)block;
-    } else if (*size > CHUNK_SIZE / 8) {
+    } else if (shift > LARGEST_CUT_SHIFT) {
         block = map(*size);
     } else {
         if (chunk_left < *size)
@@ -63,5 +64,15 @@ void secret_memory_free(void *memory, size_t size) {
     pthread_mutex_lock(&lock);
     *(void **)memory = free_blocks[shift_for(size)];
     free_blocks[shift_for(size)] = memory;
+    pthread_mutex_unlock(&lock);
+}
+
+void secret_memory_trim(void) {
+    pthread_mutex_lock(&lock);
+    for (unsigned shift = LARGEST_CUT_SHIFT + 1; shift <= CHUNK_SHIFT; shift++)
+        for (void *block = NULL; (block = free_blocks[shift]);) {
+            free_blocks[shift] = *(void **)block;
+            munmap(block, (size_t)1 << shift);
+        }
     pthread_mutex_unlock(&lock);
 }

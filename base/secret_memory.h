@@ -7,3 +7,5 @@
 void *secret_memory_new(size_t *size);
 
 void secret_memory_free(void *memory, size_t size); /* wipes it */
+/* Gives back the large blocks that are kept for reuse. */
+void secret_memory_trim(void);

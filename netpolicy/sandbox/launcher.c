@@ -1,6 +1,7 @@
 #include "netpolicy/sandbox/launcher.h"
 
 #include "base/process.h"
+#include "base/secret_memory.h"
 #include "base/system.h"
 #include "netpolicy/limits/limits.h"
 #include "netpolicy/sandbox/description.h"
@@ -56,7 +57,9 @@ static void tell_starter(struct launcher *launcher) {
                                                  control_format_number(&shown, stay->log.shown)}}))
         launcher_end_stay(launcher);
     descriptor_close(&stay->starter);
-    malloc_trim(0); /* set-up has freed a third of our memory, and there may be thousands of us */
+    /* Set-up has freed a third of our memory, and there may be thousands of us. */
+    malloc_trim(0);
+    secret_memory_trim();
 }
 
 static bool send_input_to_guest(const struct launcher *launcher, struct error *error) {
