@@ -162,7 +162,7 @@ def images() -> Rows:
 
 
 def used_kibibytes() -> int:
-    """What the kernel cannot take back, but for its caches of files: those hold the sandboxes' own folders too."""
+    """It counts the kernel's caches of names and inodes, since those hold the sandboxes' own folders too."""
     time.sleep(3)
     fields = dict(re.findall(r"(\w+):\s+(\d+)", Path("/proc/meminfo").read_text()))
     return sum(int(fields[name]) for name in ("AnonPages", "Shmem", "Slab", "PageTables", "VmallocUsed", "Percpu"))
