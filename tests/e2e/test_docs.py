@@ -9,7 +9,7 @@ from support import vault as lab_vault
 from support.docs import PROJECT
 from support.guide_mocks import GuideMocks
 from support.images import layer, member
-from support.package_mirrors import PackageMirrors
+from support.package_mirrors import PackageMirrors, set_apt_source
 from support.pages import broken_links, steps_of
 from support.reader import Reader
 from support.site import LAB, SECRET, output_of
@@ -86,6 +86,7 @@ def test_the_guide_to_images_works(reader, debian_image, registry, mirrors, subo
     output_of(reader.site.run("sh", "-ec", "mkdir -p ~/.config/containers; cat > ~/.config/containers/registries.conf",
                               input=f'[[registry]]\nprefix = "docker.io"\nlocation = "{registry.host}"\n'))
     reader.site.environment["SSL_CERT_FILE"] = str(reader.site.pki.ca)
+    set_apt_source(reader.site, PackageMirrors.SOURCE)
     reader.install()
     reader.follow(steps_of((PROJECT / "docs/guides/images.md").read_text()), reader.home / "shop")
 

@@ -1,26 +1,25 @@
-"""Which of Debian's and Ubuntu's archives a sandbox on an image may reach."""
+"""Which apt archives a sandbox on an image may reach."""
 
 import re
 
 import pytest
 from support.mocks import HOST
+from support.package_mirrors import set_apt_source
 from support.site import output_of
 
-FETCH = "busybox wget -qO- http://apt.mirror.test/debian/x"
+FETCH = "busybox wget -qO- http://archive.ubuntu.com/ubuntu/x"
 
 
 @pytest.fixture
 def own_mirror(site):
-    site.write("main.list", f"deb https://{HOST}/debian stable main\n")
-    site.environment["APT_CONFIG"] = str(site.write(
-        "apt.conf", f'Dir::Etc::sourcelist "{site.folder}/main.list"; Dir::Etc::sourceparts "{site.work}";'))
+    set_apt_source(site, f"deb https://{HOST}/debian stable main")
 
 
 def test_the_apt_preset_opens_public_archives_only_for_an_image(site, own_mirror, busybox_image):
     script = FETCH + "; cat /etc/apt/sources.list; ls /etc/apt/trusted.gpg.d"
     assert site.shell(script, "--preset", "apt").stdout.startswith(f"deb https://{HOST}")
     assert site.shell(script, "--preset", "apt", "--image", busybox_image).stdout == "hello"
-    assert "includes these presets:\n  debian, ubuntu\n" in output_of(site.run("netpolicy", "presets", "apt"))
+    assert "includes these presets:\n  ubuntu\n" in output_of(site.run("netpolicy", "presets", "apt"))
 
 
 @pytest.mark.parametrize("options", [{}, {"secret": "api", "addresses": ["10.0.0.0/8"]}], ids=["plain", "secret"])
@@ -28,7 +27,7 @@ def test_public_archives_get_nothing_that_is_meant_for_a_mirror(site, own_mirror
     site.set_policy({"preset": "apt", **options}, sandbox={"image": busybox_image})
     own = output_of(site.credproxy("explain", "GET", f"https://{HOST}/debian/x"))
     assert "10.0.0.0/8" in own and ("secret:    api" in own) == bool(options)
-    for url in "https://apt.mirror.test/debian/x", "http://archive.ubuntu.com/ubuntu/x":
+    for url in "https://security.ubuntu.com/ubuntu/x", "http://archive.ubuntu.com/ubuntu/x":
         public = output_of(site.credproxy("explain", "GET", url))
         assert "secret:    none" in public and "addresses: public ones (" in public
         site.credproxy("explain", "POST", url, status=1)

@@ -1,7 +1,7 @@
 """Debian's own apt, pip and npm install into an image, natively and under gVisor."""
 
 from support.gvisor import GVISOR
-from support.package_mirrors import PackageMirrors
+from support.package_mirrors import PackageMirrors, set_apt_source
 from support.site import output_of
 
 PRESETS = ("--preset", "apt", "--preset", "pypi", "--preset", "npm")
@@ -24,8 +24,7 @@ OTHERS = """pip install -q --break-system-packages --ignore-installed six
 def prepare(site):
     site.use_release_build()
     site.write(".npmrc", "registry=https://npm.mirror.test/\n")
-    site.environment["APT_CONFIG"] = str(site.write(
-        "apt.conf", f'Dir::Etc::sourcelist "/dev/null"; Dir::Etc::sourceparts "{site.make_folder("parts")}";'))
+    set_apt_source(site, PackageMirrors.SOURCE)
 
 
 def test_packages_install(image_site, debian_image, mirrors):

@@ -1,4 +1,4 @@
-"""Mocks of Debian's archive, PyPI and an npm registry, each with a few packages made on the spot."""
+"""Mocks of an apt archive, PyPI and an npm registry, each with a few packages made on the spot."""
 
 import base64
 import hashlib
@@ -51,6 +51,14 @@ def make_npm_package():
     dist = {"tarball": "https://npm.mirror.test/greet.tgz", "integrity": integrity}
     index = {"name": "greet", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {**description, "dist": dist}}}
     return json.dumps(index).encode(), packed.getvalue()
+
+
+def set_apt_source(site, line):
+    """The only one that the operator's own apt has."""
+    site.write("main.list", line + "\n")
+    parts = site.make_folder("parts")
+    site.environment["APT_CONFIG"] = str(site.write(
+        "apt.conf", f'Dir::Etc::sourcelist "{site.folder}/main.list"; Dir::Etc::sourceparts "{parts}";'))
 
 
 class PackageMirrors:
