@@ -10,6 +10,7 @@
 #include <linux/openat2.h>
 #include <stdalign.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -130,4 +131,13 @@ void folder_remove(int parent, const char *name) {
         folder_walk(parent, name, remove_files, &removal);
     } while (removal.has_lifted);
     unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(((const struct entry *)a)->name, ((const struct entry *)b)->name);
+}
+
+void entries_sort(entry_vector *entries) {
+    if (entries->count)
+        qsort(entries->items, entries->count, sizeof *entries->items, compare_names);
 }

@@ -34,3 +34,4 @@ bool folder_read_path(struct arena *arena, const char *path, entry_vector *entri
 /* For callers that can do with the entries that could be read. */
 entry_vector folder_list(struct arena *arena, int folder);
 struct entry *entries_find(const entry_vector *entries, const char *name); /* or NULL */
+void entries_sort(entry_vector *entries);                                  /* by the bytes of their names */

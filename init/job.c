@@ -50,14 +50,9 @@ static bool take_streams(const struct job *job) {
 }
 
 /* runsc stays in the background, so that the terminal's signals come to init, which passes them to the guest.
- * SIGTTOU is blocked because it would stop a background process that asks for the foreground. */
+ */
 static bool enter_own_group(const struct job *job) {
-    sigset_t stop;
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTTOU);
-    sigprocmask(SIG_BLOCK, &stop, NULL);
-    return setpgid(0, 0) == 0 && (!job->orders.has_terminal || job->role == INIT_AROUND_GVISOR ||
-                                  tcsetpgrp(STDIN_FILENO, getpid()) == 0);
+    return enter_new_group(job->orders.has_terminal && job->role != INIT_AROUND_GVISOR);
 }
 
 /* A later job has a session of its own, so that it cannot reach another job's terminal as /dev/tty. */

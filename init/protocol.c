@@ -1,6 +1,7 @@
 #include "init/protocol.h"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum {
     SIGNAL_EXIT_BASE = 128
@@ -58,6 +59,26 @@ sigset_t watched_signals(void) {
 void pass_signal(pid_t command, int number) {
     if (number == SIGTERM || number == SIGUSR1 || number == SIGUSR2 || kill(-command, number) < 0)
         kill(command, number);
+}
+
+/* SIGTTOU would stop a background process that asks for the foreground. */
+bool take_foreground(void) {
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTTOU);
+    sigprocmask(SIG_BLOCK, &stop, NULL);
+    return tcsetpgrp(STDIN_FILENO, getpid()) == 0;
+}
+
+bool enter_new_group(bool takes_foreground) {
+    return setpgid(0, 0) == 0 && (!takes_foreground || take_foreground());
+}
+
+void stop_watching_signals(const sigset_t *blocked) {
+    sigset_t watched = watched_signals();
+    while (sigtimedwait(blocked, NULL, &(struct timespec){0}) > 0)
+        continue;
+    sigprocmask(SIG_UNBLOCK, &watched, NULL);
 }
 
 uint32_t ignored_signals(void) {

@@ -113,6 +113,11 @@ void orders_pack(struct orders orders, const char *const *command, const string_
 sigset_t watched_signals(void);
 /* As a terminal would: to the command's whole process group, but for the signals that no terminal sends. */
 void pass_signal(pid_t command, int number);
+/* Of the terminal that is standard input. Both leave SIGTTOU blocked if they ask for it. */
+bool take_foreground(void);
+bool enter_new_group(bool takes_foreground);
+/* Drops those of `blocked` that are waiting, and unblocks the watched ones. */
+void stop_watching_signals(const sigset_t *blocked);
 /* Signal N is bit N. Only the classic ones are looked at. */
 uint32_t ignored_signals(void);
 int exit_status_of(int wait_status); /* as a shell reports it */

@@ -40,17 +40,13 @@ static int relay_until_end(pid_t command, int master, int visitor) {
 }
 
 bool session_leader_fork(int master, int visitor) {
-    sigset_t stop; /* it would stop a background process that asks for the foreground */
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTTOU);
-    sigprocmask(SIG_BLOCK, &stop, NULL);
     pid_t command = fork();
     if (command <= 0)
-        return command == 0 && setpgid(0, 0) == 0 && tcsetpgrp(STDIN_FILENO, getpid()) == 0;
+        return command == 0 && enter_new_group(true);
     if (visitor >= 0)
         _exit(relay_until_end(command, master, visitor));
     close_range(STDOUT_FILENO, INT_MAX, 0);
     int status = await_end(command, NULL);
-    tcsetpgrp(STDIN_FILENO, getpid());
+    take_foreground();
     _exit(status);
 }

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 static const char *type_of(mode_t mode) {
@@ -37,10 +36,6 @@ bool builtin_stat(char **arguments) {
     return print(&text);
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(((const struct entry *)a)->name, ((const struct entry *)b)->name);
-}
-
 bool builtin_list(char **arguments) {
     AUTO_ARENA struct arena arena = {0};
     AUTO_BUFFER struct buffer text = {0};
@@ -49,8 +44,7 @@ bool builtin_list(char **arguments) {
     AUTO_CLOSE int folder = open(arguments[0], O_RDONLY | O_DIRECTORY);
     if (folder < 0 || !folder_read(&arena, folder, &entries))
         return false;
-    if (entries.count)
-        qsort(entries.items, entries.count, sizeof *entries.items, compare_names);
+    entries_sort(&entries);
     json_begin_array(&json);
     vector_each (entry, &entries) {
         struct stat status;

@@ -82,9 +82,7 @@ static void collect(struct foreground *foreground, const sigset_t *watched) {
     terminal_close(&foreground->terminal);
     /* From here on a signal is for us, since we may have to wait for a stalled reader. A command that our
      * signal has ended would not have waited. */
-    while (sigtimedwait(watched, NULL, &(struct timespec){0}) > 0)
-        continue;
-    sigprocmask(SIG_UNBLOCK, watched, NULL);
+    stop_watching_signals(watched);
     for (int stream = STDOUT_FILENO; stream < STREAM_COUNT; stream++)
         if (foreground->last_signal && result->exit_code == exit_status_of(foreground->last_signal) &&
             streams->is_stalled[stream])

@@ -91,10 +91,6 @@ struct tree_node *tree_find(const node_vector *nodes, const char *path) {
     return nodes->count ? bsearch(&wanted, nodes->items, nodes->count, sizeof wanted, compare_nodes) : NULL;
 }
 
-static int compare_entries(const void *a, const void *b) {
-    return strcmp(((const struct entry *)a)->name, ((const struct entry *)b)->name);
-}
-
 static bool read_status(const struct tree_reading *reading, int folder, const char *name,
                         struct stat *status) {
     if (fstatat(folder, name, status, AT_SYMLINK_NOFOLLOW) < 0)
@@ -114,8 +110,7 @@ static bool list_folder(void *context, size_t index, struct error *error) {
         return true;
     if (folder < 0 || !folder_read(&listing->arena, folder, entries))
         return fail(error, "cannot read the folder .%s: %m", listing->path + 1);
-    if (entries->count)
-        qsort(entries->items, entries->count, sizeof *entries->items, compare_entries);
+    entries_sort(entries);
     struct stamp *stamp = listing->stamps = arena_new(&listing->arena, entries->count * sizeof *stamp);
     vector_each (entry, entries) {
         struct stat status = {.st_mode = DTTOIF(entry->type)};

@@ -152,10 +152,7 @@ void launcher_supervise(struct launcher *launcher) {
     /* Init has gone, so pending signals are dropped. Later ones are unblocked, so that Ctrl-C still ends a
      * launcher that is waiting for a stalled proxy. */
     sigset_t signals = launcher_signals();
-    while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
-        continue;
-    signals = watched_signals();
-    sigprocmask(SIG_UNBLOCK, &signals, NULL);
+    stop_watching_signals(&signals);
 }
 
 /* A busy machine may need far longer for this than for any other answer, so signals are heeded meanwhile. */
