@@ -80,13 +80,9 @@ static void collect(struct foreground *foreground, const sigset_t *watched) {
     execution_discard(execution, foreground->terminal.master);
     descriptor_close(&foreground->terminal.master);
     terminal_close(&foreground->terminal);
-    /* From here on a signal is for us, since we may have to wait for a stalled reader. A command that our
-     * signal has ended would not have waited. */
+    /* From here on a signal is for us, since we may have to wait for a stalled reader. */
     stop_watching_signals(watched);
-    for (int stream = STDOUT_FILENO; stream < STREAM_COUNT; stream++)
-        if (foreground->last_signal && result->exit_code == exit_status_of(foreground->last_signal) &&
-            streams->is_stalled[stream])
-            descriptor_close(&streams->outside[stream]);
+    streams_note_end(streams, result->exit_code, foreground->last_signal);
     execution_collect(execution, streams);
     result_say(result, streams->is_captured, buffer_slice(&execution->lines));
 }

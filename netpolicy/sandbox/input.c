@@ -16,8 +16,8 @@ enum {
     LENDING_LIMIT = 1024 * 1024, /* lending a page at a time is slow */
 };
 
-struct input input_for(mode_t type) {
-    if (S_ISFIFO(type) || S_ISSOCK(type))
+struct input input_for(mode_t type, int socket_type) {
+    if (S_ISFIFO(type) || socket_type == SOCK_STREAM) /* reading part of a datagram would drop the rest */
         return (struct input){INPUT_LENDING, S_ISSOCK(type)};
     return (struct input){S_ISREG(type) || S_ISBLK(type) ? INPUT_FILE : INPUT_FLOWING};
 }

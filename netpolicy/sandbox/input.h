@@ -20,7 +20,8 @@ struct input {
     struct buffer unsent;
 };
 
-struct input input_for(mode_t type);
+/* `socket_type` is 0 for what is not a socket. */
+struct input input_for(mode_t type, int socket_type);
 /* `pipe` is the end to write, or -1. input_relay() closes it at the end of the input. */
 struct pollfd input_prepare(const struct input *input, int pipe);
 void input_relay(struct input *input, int *pipe);

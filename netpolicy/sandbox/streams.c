@@ -1,13 +1,13 @@
 #include "netpolicy/sandbox/streams.h"
 
-#include "base/file.h"
 #include "conf/model/sandbox_settings.h"
+#include "init/protocol.h"
 #include "netpolicy/sandbox/terminal.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <unistd.h>
@@ -46,6 +46,19 @@ static bool share_if_pipe(int descriptor) {
            fchmod(descriptor, 0666) == 0;
 }
 
+static int socket_option(int socket, int name) {
+    int value = 0;
+    getsockopt(socket, SOL_SOCKET, name, &value, &(socklen_t){sizeof value});
+    return value;
+}
+
+/* No call can turn such a socket to another peer. */
+static bool is_fixed_unix_socket(int socket) {
+    return socket_option(socket, SO_DOMAIN) == AF_UNIX && socket_option(socket, SO_TYPE) != SOCK_DGRAM &&
+           (socket_option(socket, SO_ACCEPTCONN) ||
+            getpeername(socket, &(struct sockaddr){0}, &(socklen_t){sizeof(struct sockaddr)}) == 0);
+}
+
 bool streams_open(struct streams *streams, bool for_another_user, struct error *error) {
     struct stat status[STREAM_COUNT] = {0};
     for (int stream = 0; stream < STREAM_COUNT; stream++) {
@@ -56,7 +69,15 @@ bool streams_open(struct streams *streams, bool for_another_user, struct error *
                         "a standard stream is a folder, through which the sandbox could reach the host");
         if (streams->has_terminal && isatty(stream))
             continue;
-        streams->is_spliced[stream] = S_ISFIFO(mode) && !streams->limit && !streams->is_captured;
+        bool is_loose_socket = S_ISSOCK(mode) && !is_fixed_unix_socket(stream);
+        if (is_loose_socket && socket_option(stream, SO_ACCEPTCONN))
+            return fail(error,
+                        "a standard stream is a listening socket, through which the sandbox could reach "
+                        "the host's network; use --publish");
+        streams->outputs[stream] =
+            (struct output){.stream = stream,
+                            .is_spliced = S_ISFIFO(mode) && !streams->limit && !streams->is_captured,
+                            .is_socket = S_ISSOCK(mode)};
         bool is_open = true;
         /* If both outputs go to one file, as after 2>&1, they share a pipe, which keeps their order. */
         if (stream == STDERR_FILENO && !streams->is_captured && streams->inside[STDOUT_FILENO] >= 0 &&
@@ -64,14 +85,14 @@ bool streams_open(struct streams *streams, bool for_another_user, struct error *
             status[stream].st_ino == status[STDOUT_FILENO].st_ino)
             is_open =
                 (streams->inside[stream] = fcntl(streams->inside[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0)) >= 0;
-        else if (S_ISREG(mode) || S_ISBLK(mode) || streams->is_outlasted ||
+        else if (S_ISREG(mode) || S_ISBLK(mode) || is_loose_socket || streams->is_outlasted ||
                  (stream != STDIN_FILENO && (streams->limit || streams->is_captured)))
             is_open = open_pipe(streams, stream);
         if (!is_open || (for_another_user &&
                          !share_if_pipe(streams->inside[stream] >= 0 ? streams->inside[stream] : stream)))
             return fail(error, "cannot pass a standard stream to the sandbox: %m");
     }
-    streams->input = input_for(status[STDIN_FILENO].st_mode);
+    streams->input = input_for(status[STDIN_FILENO].st_mode, socket_option(STDIN_FILENO, SO_TYPE));
     return true;
 }
 
@@ -98,20 +119,14 @@ bool streams_adopt(const struct streams *streams, struct error *error) {
 void streams_prepare(const struct streams *streams, struct pollfd watched[STREAM_COUNT]) {
     watched[STDIN_FILENO] = input_prepare(&streams->input, streams->outside[STDIN_FILENO]);
     for (int stream = STDOUT_FILENO; stream < STREAM_COUNT; stream++)
-        watched[stream] = streams->is_stalled[stream] ? (struct pollfd){stream, POLLOUT}
-                                                      : (struct pollfd){streams->outside[stream], POLLIN};
+        watched[stream] = output_prepare(&streams->outputs[stream], streams->outside[stream]);
 }
 
-/* After a failure the pipe closes, so the command's next write fails too. */
 static void pass_on(struct streams *streams, int stream, struct slice text) {
-    if (streams->is_captured) {
+    if (streams->is_captured)
         buffer_append(&streams->captured[stream], text);
-    } else if (streams->outside[stream] >= 0 && !descriptor_write(stream, text)) {
-        streams->has_lost_output |= errno != EPIPE;
-        if (errno != EPIPE)
-            log_line("cannot write the command's output: %m");
-        descriptor_close(&streams->outside[stream]);
-    }
+    else
+        output_write(&streams->outputs[stream], &streams->outside[stream], text);
 }
 
 /* How many bytes at the start belong to a character that began earlier. */
@@ -172,22 +187,18 @@ static void pass_on_end(struct streams *streams, int stream) {
     buffer_free(end);
 }
 
-/* False if it is left to relay_output(), which also deals with errors. */
-static bool splice_output(struct streams *streams, int stream) {
-    if (!streams->is_spliced[stream])
-        return false;
-    bool was_stalled = streams->is_stalled[stream];
-    ssize_t count = splice(streams->outside[stream], NULL, stream, NULL, PIECE_SIZE, SPLICE_F_NONBLOCK);
-    streams->is_stalled[stream] = count < 0 && errno == EAGAIN && !was_stalled;
-    return count > 0 || (count < 0 && errno == EAGAIN);
-}
-
 void streams_handle(struct streams *streams, const struct pollfd watched[STREAM_COUNT]) {
     if (watched[STDIN_FILENO].revents)
         input_relay(&streams->input, &streams->outside[STDIN_FILENO]);
     for (int stream = STDOUT_FILENO; stream < STREAM_COUNT; stream++)
-        if (watched[stream].revents && !splice_output(streams, stream))
+        if (watched[stream].revents && !output_relay(&streams->outputs[stream], &streams->outside[stream]))
             relay_output(streams, stream);
+}
+
+void streams_note_end(struct streams *streams, int exit_code, int last_signal) {
+    for (int stream = STDOUT_FILENO; stream < STREAM_COUNT; stream++)
+        if (last_signal && exit_code == exit_status_of(last_signal) && streams->outputs[stream].is_stalled)
+            descriptor_close(&streams->outside[stream]);
 }
 
 /* Only what is in a pipe by now is read, since a process in the background may go on writing for ever. */
@@ -201,14 +212,17 @@ void streams_drain(struct streams *streams) {
         for (size_t count = 1; left > 0 && count; left -= (int)count)
             count = relay_output(streams, stream);
     }
+    for (int stream = STDOUT_FILENO; stream < STREAM_COUNT; stream++)
+        output_flush(&streams->outputs[stream], &streams->outside[stream]);
 }
 
 bool streams_close(struct streams *streams) {
     input_close(&streams->input, streams->inside[STDIN_FILENO]);
     for (int stream = 0; stream < STREAM_COUNT; stream++) {
         pass_on_end(streams, stream);
+        output_flush(&streams->outputs[stream], &streams->outside[stream]);
         descriptor_close(&streams->inside[stream]);
         descriptor_close(&streams->outside[stream]);
     }
-    return !streams->has_lost_output;
+    return !streams->outputs[STDOUT_FILENO].is_lost && !streams->outputs[STDERR_FILENO].is_lost;
 }

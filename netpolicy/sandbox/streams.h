@@ -1,5 +1,6 @@
-/* The command's standard streams. Pipes, sockets and terminals are passed as they are. A file is relayed
- * through a pipe, since its descriptor would let the sandbox reopen it in any mode, or change its mode. A
+/* The command's standard streams. Pipes, terminals and unix connections are passed as they are. A file is
+ * relayed through a pipe, since its descriptor would let the sandbox reopen it in any mode, or change its
+ * mode. So is any other socket, which the sandbox could connect to another peer on the host's network. A
  * command that the sandbox outlasts gets only pipes of ours, since it could otherwise keep the caller's for
  * ever. */
 #pragma once
@@ -7,6 +8,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "netpolicy/sandbox/input.h"
+#include "netpolicy/sandbox/output.h"
 
 #include <poll.h>
 
@@ -23,15 +25,13 @@ struct streams {
     bool is_outlasted;
     bool has_terminal; /* which takes the place of each stream that is a terminal */
     struct input input;
-    bool is_spliced[STREAM_COUNT]; /* it goes whole to a pipe, for which we need not block */
-    bool is_stalled[STREAM_COUNT]; /* that pipe is full */
+    struct output outputs[STREAM_COUNT];
     struct buffer captured[STREAM_COUNT];
     uint64_t received[STREAM_COUNT];
     uint64_t passed[STREAM_COUNT]; /* how much of the output's start has been passed on */
     struct buffer
         ends[STREAM_COUNT]; /* the newest bytes beyond that start, held back until the output ends */
     bool is_truncated;
-    bool has_lost_output;
 };
 
 #define STREAMS_NONE ((struct streams){.inside = {-1, -1, -1}, .outside = {-1, -1, -1}})
@@ -49,6 +49,9 @@ bool streams_adopt(const struct streams *streams, struct error *error);
 
 void streams_prepare(const struct streams *streams, struct pollfd watched[STREAM_COUNT]);
 void streams_handle(struct streams *streams, const struct pollfd watched[STREAM_COUNT]);
+/* Once the command has ended. If it died of the last signal that we passed on (0 for none), it would not have
+ * waited for a stalled reader, so we do not. */
+void streams_note_end(struct streams *streams, int exit_code, int last_signal);
 /* Once the command has ended: passes on what it wrote. */
 void streams_drain(struct streams *streams);
 /* Writes out what is left, and seeks standard input back over what the command did not read. False, after

@@ -70,10 +70,12 @@ static void handle_signal(struct launcher *launcher) {
     } else if (number == SIGWINCH && launcher->terminal.master >= 0) {
         terminal_copy_size(&launcher->terminal);
     } else if (number != SIGCHLD) {
-        kill(launcher->init, number == SIGNAL_TO_KILL ? SIGKILL : number);
+        launcher->last_signal = number == SIGNAL_TO_KILL ? SIGKILL : number;
+        kill(launcher->init, launcher->last_signal);
     } else if (wait4(launcher->init, &status, WNOHANG, &used) == launcher->init) {
         launcher->init = -1;
         note_ending(launcher, status, &used);
+        streams_note_end(&launcher->plan.streams, launcher->result->exit_code, launcher->last_signal);
     }
 }
 
@@ -95,7 +97,7 @@ static void hear_init(struct launcher *launcher) {
         lose_init(launcher);
     else if (news.type == CONTROL_TIMED_OUT)
         launcher->result->has_timed_out = true;
-    else if (news.type == CONTROL_STOPPED && launcher->init > 0 && launcher->plan.has_terminal)
+    else if (news.type == CONTROL_STOPPED && launcher->init > 0 && launcher->plan.streams.has_terminal)
         suspend(launcher);
     else
         entries_hear_init(&launcher->entries, &news);
