@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/landlock.h"
 #include "base/process.h"
+#include "init/courier.h"
 #include "init/guest.h"
 #include "init/supervisor.h"
 
@@ -30,9 +31,7 @@ static struct job describe_job(struct arena *arena, const struct orders *orders,
         .orders = orders->job,
         .words = words,
         .environment = text,
-        .streams = {orders->job.has_guest_channel && orders->role != INIT_GUEST ? INIT_LAUNCHER
-                                                                                : STDIN_FILENO,
-                    STDOUT_FILENO, STDERR_FILENO},
+        .streams = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO},
         .master = -1,
         .visitor = -1,
         .launcher = orders->role == INIT_GUEST ? -1 : INIT_LAUNCHER,
@@ -63,6 +62,30 @@ static bool prepare(struct supervisor *supervisor, const struct orders *orders, 
                                       : meet_launcher(orders, error);
 }
 
+/* Each of these three also sets `channel`, on which this init is asked for later jobs. */
+static bool start_native(struct job *job, int *channel, struct error *error) {
+    *channel = INIT_LAUNCHER;
+    return job_start(job, error);
+}
+
+/* runsc passes on only the three standard streams, so the launcher's socket takes the place of the input,
+ * which is then sent through it. With a terminal, gVisor makes all three that terminal. */
+static bool start_gvisor(struct job *job, int *channel, struct error *error) {
+    *channel = -1; /* a later job of this init would run beside gVisor, unconfined */
+    if (job->orders.has_terminal)
+        return job_start(job, error) && courier_send(error);
+    job->streams[STDIN_FILENO] = INIT_LAUNCHER;
+    return job_start(job, error);
+}
+
+static bool start_in_guest(struct job *job, int *channel, struct error *error) {
+    if (job->orders.has_terminal)
+        return (*channel = courier_await(error)) >= 0 && job_start(job, error);
+    *channel = STDIN_FILENO;
+    return guest_meet_launcher(&job->streams[STDIN_FILENO], error) && job_start(job, error) &&
+           (job->leader || guest_give_up_output(error));
+}
+
 /* The kernel would do this when init exits, but would not add their CPU time to init's. */
 static void end_other_processes(void) {
     kill(-1, SIGKILL);
@@ -84,13 +107,12 @@ int init_run(const char *orders_path) {
         return EXIT_SETUP_FAILED;
     }
     struct job job = describe_job(&arena, &orders, buffer_slice(&text));
-    bool awaits_input = orders.role == INIT_GUEST && orders.job.has_guest_channel;
-    if ((awaits_input && !guest_meet_launcher(&job.streams[STDIN_FILENO], &error)) ||
-        !job_start(&job, &error))
+    int channel = -1;
+    if (!(orders.role == INIT_NATIVE  ? start_native(&job, &channel, &error)
+          : orders.role == INIT_GUEST ? start_in_guest(&job, &channel, &error)
+                                      : start_gvisor(&job, &channel, &error)))
         return error_report(false, &error, EXIT_SETUP_FAILED);
-    if (awaits_input && !job.leader && !guest_give_up_output(&error))
-        return error_report(false, &error, EXIT_SETUP_FAILED);
-    supervisor_run(&supervisor, &job);
+    supervisor_run(&supervisor, &job, channel);
     end_other_processes();
     return job.ending.exit_status;
 }

@@ -21,9 +21,6 @@ static bool start(struct later_job *later, const struct job_request *request,
     AUTO_BUFFER struct buffer text = {0};
     AUTO_CLOSE int slave = -1;
     struct job *job = &later->job;
-    if (job->role == INIT_AROUND_GVISOR) /* a child of this init would run beside gVisor, unconfined */
-        return fail(error, "under gVisor, a `netpolicy run` on a terminal takes no further commands; use "
-                           "`netpolicy start`, and `netpolicy exec` for each terminal");
     size_t count = message->descriptor_count;
     if (job->role == INIT_GUEST && request->has_terminal && count)
         job->visitor = message->descriptors[--count];

@@ -43,8 +43,14 @@ enum {
                          1 << CAP_FSETID | 1 << CAP_KILL,
 };
 
+#define SANDBOX_INIT "/.netpolicy" /* only in a sandbox that has its own copy of init */
+
 #define GVISOR_FOLDER "/.gvisor"
 #define GVISOR_PID_FILE GVISOR_FOLDER "/pid"
+#define GVISOR_CONTAINER "sandbox"
+#define RUNSC_WORDS                                                                            \
+    "/usr/bin/env", "PATH=/usr/local/bin:/usr/bin", "runsc", "--root=" GVISOR_FOLDER "/state", \
+        "--ignore-cgroups"
 
 enum {
     GUEST_PORT_LIMIT = 64,
@@ -55,8 +61,7 @@ static const struct address gvisor_guest_address = ADDRESS_V4(198, 18, 1, 2);
 
 /* How to run one command. */
 struct job_orders {
-    bool has_terminal;      /* its standard input is the controlling terminal of init's session */
-    bool has_guest_channel; /* the standard input of runsc and the guest's init is the launcher's socket */
+    bool has_terminal; /* its standard input is the controlling terminal of init's session */
     mode_t umask;
     uint64_t core_limit; /* the soft limit that the caller of netpolicy had */
     uint64_t timeout_ms; /* 0 means no limit, here and in the three below */

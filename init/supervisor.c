@@ -65,13 +65,11 @@ static void handle_signal(const struct supervisor *supervisor) {
         job_pass_signal(supervisor->first, number);
 }
 
-void supervisor_run(struct supervisor *supervisor, struct job *first) {
+void supervisor_run(struct supervisor *supervisor, struct job *first, int channel) {
     struct later_jobs *later = &supervisor->later;
     struct pollfd watched[WATCH_COUNT];
     later->first = supervisor->first = first;
-    later->launcher = first->launcher;
-    if (first->orders.has_guest_channel) /* only the guest's init may hear the launcher */
-        later->launcher = first->role == INIT_GUEST ? STDIN_FILENO : -1;
+    later->launcher = channel;
     later->sinks.watcher = -1;
     process_allow_most_files();
     while (first->state != JOB_ENDED) {

@@ -13,5 +13,5 @@ struct supervisor {
 /* Blocks the signals that the loop waits for. */
 bool supervisor_open(struct supervisor *supervisor, enum init_role role);
 /* Returns when the first job, which has been started, has ended. The caller must be process 1, since this
- * signals every other process. */
-void supervisor_run(struct supervisor *supervisor, struct job *first);
+ * signals every other process. Later jobs are asked for on `channel`, unless it is -1. */
+void supervisor_run(struct supervisor *supervisor, struct job *first, int channel);

@@ -17,7 +17,6 @@
 #include <unistd.h>
 
 #define PRELOAD "/etc/netpolicy-guest.so"
-#define RUNSC_PATH "/usr/local/bin:/usr/bin"
 #define ORDERS GVISOR_FOLDER "/shown/orders"
 #define MOUNT_OPTIONS "nosuid,nodev"
 #define GUEST_INTERFACE "eth0"
@@ -32,16 +31,8 @@ enum {
 };
 
 static const struct address gate_address = ADDRESS_V4(198, 18, 1, 1);
-const char *const gvisor_command[] = {"/usr/bin/env",
-                                      "PATH=" RUNSC_PATH,
-                                      "runsc",
-                                      "--root=" GVISOR_FOLDER "/state",
-                                      "--ignore-cgroups",
-                                      "run",
-                                      "--pid-file=" GVISOR_PID_FILE,
-                                      "--bundle=" GVISOR_FOLDER,
-                                      "sandbox",
-                                      NULL};
+const char *const gvisor_command[] = {
+    RUNSC_WORDS, "run", "--pid-file=" GVISOR_PID_FILE, "--bundle=" GVISOR_FOLDER, GVISOR_CONTAINER, NULL};
 
 bool gvisor_check(const struct guest *guest, bool has_own_network, struct error *error) {
     if (access("/usr/bin/runsc", X_OK) < 0 && access("/usr/local/bin/runsc", X_OK) < 0)

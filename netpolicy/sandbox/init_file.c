@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/folder.h"
+#include "init/protocol.h"
 #include "netpolicy/mounts/layout.h"
 #include "netpolicy/rootfs/shared_file.h"
 

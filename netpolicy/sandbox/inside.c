@@ -119,8 +119,7 @@ static struct job_orders orders_for_command(const struct plan *plan) {
     const struct group *groups = plan->cgroup.groups;
     uint64_t pids = limits_get(settings, AMOUNT_PIDS);
     return (struct job_orders){
-        .has_terminal = plan->has_terminal,
-        .has_guest_channel = plan_has_guest_channel(plan),
+        .has_terminal = plan->streams.has_terminal,
         .umask = plan->umask,
         .core_limit = process_original_core_limit(),
         .most_processes = pids && (!groups[CONTROLLER_PIDS].path || plan_uses_gvisor(plan)) ? pids + 1 : 0,
@@ -141,10 +140,8 @@ static bool write_orders(const struct plan *plan, bool has_access_rules, struct 
         if (!gvisor_prepare(&guest, orders.job, error))
             return false;
         orders.role = INIT_AROUND_GVISOR;
-        orders.job = (struct job_orders){.has_terminal = plan->has_terminal,
-                                         .has_guest_channel = orders.job.has_guest_channel,
-                                         .umask = 022,
-                                         .core_limit = orders.job.core_limit};
+        orders.job = (struct job_orders){
+            .has_terminal = plan->streams.has_terminal, .umask = 022, .core_limit = orders.job.core_limit};
         command = gvisor_command;
     }
     orders.job.timeout_ms = limits_get(&plan->settings, AMOUNT_TIMEOUT);
@@ -171,7 +168,7 @@ static bool keep_only(int *descriptors, int count) {
 static bool start_session(const struct plan *plan, int launcher, struct error *error) {
     if (setsid() < 0)
         return fail(error, "cannot prepare the sandbox's init: %m");
-    if (!plan->has_terminal)
+    if (!plan->streams.has_terminal)
         return true;
     AUTO_CLOSE int slave = -1;
     struct pty_settings settings;

@@ -80,7 +80,7 @@ static bool start_command(struct launcher *launcher, struct error *error) {
 
     terminal_take(&launcher->terminal);
     return control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error) &&
-           (!plan_has_guest_channel(&launcher->plan) ||
+           (!plan_uses_gvisor(&launcher->plan) || launcher->plan.streams.has_terminal ||
             (send_input_to_guest(launcher, error) &&
              (!launch->stay || launcher_await_guest(launcher, error))));
 }

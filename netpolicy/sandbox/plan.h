@@ -31,18 +31,11 @@ struct plan {
     string_vector environment; /* PATH is added once the root is built */
     const char *working_directory;
     struct streams streams;
-    bool has_terminal;
     mode_t umask; /* the caller's */
 };
 
 static inline bool plan_uses_gvisor(const struct plan *plan) {
     return gvisor_is_chosen(&plan->settings);
-}
-
-/* runsc passes on only the three standard streams, so the launcher's socket takes the place of the input,
- * which is then sent through it. With a terminal, gVisor makes all three that terminal. */
-static inline bool plan_has_guest_channel(const struct plan *plan) {
-    return plan_uses_gvisor(plan) && !plan->has_terminal;
 }
 
 /* The command's user and group. */
@@ -72,7 +65,7 @@ static inline struct guest plan_guest(const struct plan *plan) {
         .command = plan->command,
         .environment = &plan->environment,
         .working_directory = plan->working_directory,
-        .has_terminal = plan->has_terminal,
+        .has_terminal = plan->streams.has_terminal,
         .has_image = plan->root.image != NULL,
         .has_one_user = plan_has_one_user(plan),
         .has_writable_root = plan->root.image && !layers_are_locked(&plan->settings),

@@ -80,7 +80,6 @@ static bool plan_ports(struct launcher *launcher, const struct launch *launch,
 
 static bool plan_streams(struct plan *plan, bool is_captured, struct error *error) {
     streams_plan(&plan->streams, is_captured, plan->settings.amounts[AMOUNT_MAX_OUTPUT]);
-    plan->has_terminal = plan->streams.has_terminal;
     return streams_open(&plan->streams, plan->is_started_by_root, error);
 }
 
@@ -261,7 +260,7 @@ static bool take_writable_layer(struct launcher *launcher, struct error *error) 
 static bool await_init(struct launcher *launcher, struct error *error) {
     AUTO_BUFFER struct buffer storage = {0};
     struct control_message message;
-    if (launcher->plan.has_terminal) {
+    if (launcher->plan.streams.has_terminal) {
         if (!control_hear(launcher->inside, SANDBOX, &storage, &message, error))
             return false;
         launcher->terminal.master = message.descriptor_count ? message.descriptors[0] : -1;

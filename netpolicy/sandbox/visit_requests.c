@@ -61,7 +61,7 @@ static bool execute(struct entries *entries, struct visit *visit, const struct c
     entries_announce(entries);
     struct control_message order = *message;
     AUTO_CLOSE int relay = -1;
-    if (request.has_terminal && plan_has_guest_channel(entries->plan)) {
+    if (request.has_terminal && plan_uses_gvisor(entries->plan)) {
         if (order.descriptor_count == CONTROL_DESCRIPTOR_LIMIT)
             return fail(error, "the command is malformed");
         if (!open_relay(visit, &relay, error))

@@ -215,11 +215,16 @@ def test_a_start_says_why_runsc_failed(root_site):
     assert result.stdout == "" and '"id"' not in site.run("netpolicy", "list", "--json").stdout
 
 
-def test_no_later_command_runs_beside_gvisor(guest):
+def test_a_run_on_a_terminal_takes_later_commands_in_its_guest(guest):
     keyboard = Keyboard(guest)
-    keyboard.type("netpolicy run --name one --runtime gvisor sh -c 'echo o''n; read line'\n", "on\r")
-    result = guest.exec("one", "echo ran", status=SET_UP_FAILED)
-    assert result.stdout == "" and "netpolicy start" in result.stderr
+    keyboard.type("netpolicy run --name one --runtime gvisor sh -c 'echo one >/tmp/made; echo o''n; read line'\n",
+                  "on\r")
+    said = guest.exec("one", "cat /tmp/made; dmesg | head -1; grep -l cour[i]er /proc/*/cmdline; id -u").stdout
+    assert said.startswith("one\n") and "gVisor" in said and "/proc" not in said and not said.endswith("\n0\n")
+    second = Keyboard(guest)
+    second.type("netpolicy exec --env PS1=in: one -- bash --norc\n", r"\n.*in:")
+    second.type("cat /tmp/made; stty size; exit\r", "one\r", "30 100", "outside> ")
+    second.close()
     keyboard.type("\n", "outside> ")
     keyboard.close()
 

@@ -26,7 +26,7 @@ static int supervise(void *context) {
     require(mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) == 0 &&
             fcntl(first.launcher, F_SETFL, O_NONBLOCK) == 0 && supervisor_open(&supervisor, INIT_NATIVE) &&
             job_start(&first, &error));
-    supervisor_run(&supervisor, &first);
+    supervisor_run(&supervisor, &first, first.launcher);
     return 0;
 }
 
