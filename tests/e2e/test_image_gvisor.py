@@ -9,6 +9,7 @@ from support.gvisor import GVISOR
 from support.images import folder, member
 from support.mocks import HOST
 from support.site import CANNOT_RUN, SECRET, output_of
+from support.terminal import Keyboard
 
 pytestmark = pytest.mark.engine
 
@@ -61,3 +62,15 @@ def test_later_commands_see_the_image_and_a_snapshot_keeps_their_work(guest_site
     assert output_of(site.run("netpolicy", "exec", sandbox, "netpolicy:read", "/etc/made")) == "kept\n"
     output_of(site.run("netpolicy", "snapshot", sandbox, "prepared"))
     assert output_of(site.shell("cat /etc/made", "--image", "prepared")) == "kept\n"
+
+
+def test_a_run_on_a_terminal_takes_later_commands_that_cannot_take_its_inits_channel(guest_site, busybox_image):
+    keyboard = Keyboard(guest_site)
+    keyboard.type(f"netpolicy run --name one --image {busybox_image} {' '.join(GVISOR)} "
+                  "sh -c 'echo one >/etc/made; echo o''n; read line'\n", "on\r")
+    script = "cat /etc/made; for fd in /proc/1/fd/*; do true 2> /dev/null < $fd; echo $? $(readlink $fd); done"
+    made, *descriptors = guest_site.exec("one", script).stdout.splitlines()
+    assert made == "one"
+    assert [line[0] for line in descriptors if "host:" in line] == ["0", "0", "0", "1"]  # the terminal, then the channel
+    keyboard.type("\n", "outside> ")
+    keyboard.close()
