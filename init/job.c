@@ -1,8 +1,8 @@
 #include "init/job.h"
 
-#include "base/file.h"
 #include "base/system.h"
 #include "init/builtin_table.h"
+#include "init/guest_kernel.h"
 #include "init/members.h"
 #include "init/session_leader.h"
 
@@ -10,12 +10,14 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
     GRACE_MS = 2 * SECONDS,
     EVERY_PROCESS = -1, /* for kill() */
+    NO_SESSION = INT_MAX,
 };
 
 static bool lower_limit(int resource, uint64_t most) {
@@ -119,6 +121,14 @@ static void note_inherited(struct job *first) {
     first->inherited.ignored_signals = first->ignored_signals = ignored_signals();
 }
 
+static bool end_leftovers(struct job *job, struct error *error) {
+    if (!slice_to_number(slice_of(job->words[1]), job->serial - 1, &job->mark) || !job->mark || job->words[2])
+        return fail(error, END_COMMAND " takes the serial of an earlier command");
+    job->session = NO_SESSION;
+    job_cancel(job);
+    return true;
+}
+
 bool job_start(struct job *job, struct error *error) {
     job->state = JOB_RUNNING;
     job->deadline = job->orders.timeout_ms ? clock_now() + job->orders.timeout_ms : UINT64_MAX;
@@ -126,6 +136,9 @@ bool job_start(struct job *job, struct error *error) {
         note_inherited(job);
     if (!job->serial && strcmp(job->words[0], STAY_COMMAND) == 0)
         return true;
+    if (job->serial && strcmp(job->words[0], END_COMMAND) == 0)
+        return end_leftovers(job, error);
+    job->mark = job->serial;
     pid_t leader = fork();
     if (leader < 0)
         return fail(error, "cannot start the command: %m");
@@ -140,23 +153,17 @@ bool job_start(struct job *job, struct error *error) {
     return true;
 }
 
-/* gVisor's kernel hands the signal to the guest's init or, with a terminal, to the foreground group. Until
- * that kernel has started, the signal goes to runsc itself. */
-static void signal_guest(int number) {
-    AUTO_BUFFER struct buffer text = {0};
-    struct error ignored;
-    uint64_t pid = 0;
-    bool has_started = file_read(GVISOR_PID_FILE, 64, &text, &ignored) &&
-                       slice_to_number(slice_trim(buffer_slice(&text)), INT32_MAX, &pid) && pid;
-    if (has_started || number != SIGWINCH)
-        kill(has_started ? (pid_t)pid : EVERY_PROCESS, number);
-}
-
-void job_pass_signal(const struct job *job, int number) {
-    if (job->role == INIT_AROUND_GVISOR)
-        signal_guest(number);
-    else if (job->leader)
-        pass_signal(job->leader, number);
+/* A guest that is still starting has no command to take a signal, so one that would have ended it ends the
+ * job. */
+void job_pass_signal(struct job *job, int number) {
+    if (job->role != INIT_AROUND_GVISOR) {
+        if (job->leader)
+            pass_signal(job->leader, number);
+    } else if (!guest_kernel_signal(number) && number != SIGTSTP && number != SIGWINCH && number != SIGCONT &&
+               !(job->ignored_signals >> number & 1)) {
+        job->state = JOB_ENDED;
+        job->ending.exit_status = exit_status_of(number);
+    }
 }
 
 static void tell_launcher(const struct job *job, enum control_type news) {
@@ -183,18 +190,19 @@ void job_note_status(struct job *job, int wait_status, const struct rusage *used
 
 /* Returns whether it has any. */
 static bool signal_processes(const struct job *job, int number) {
-    return job->serial ? members_signal(job->serial, job->session, number) : kill(EVERY_PROCESS, number) == 0;
+    return job->serial ? members_signal(job->mark, job->session, number) : kill(EVERY_PROCESS, number) == 0;
 }
 
 void job_cancel(struct job *job) {
+    bool is_told = true;
     if (job->role == INIT_AROUND_GVISOR) {
-        signal_guest(job->orders.has_terminal ? SIGTERM : SIGNAL_TIME_IS_UP);
+        is_told = guest_kernel_signal(job->orders.has_terminal ? SIGTERM : SIGNAL_TIME_IS_UP);
     } else {
         signal_processes(job, SIGTERM);
         signal_processes(job, SIGCONT);
     }
     job->state = JOB_ENDING;
-    job->deadline = clock_now() + GRACE_MS;
+    job->deadline = clock_now() + (is_told ? GRACE_MS : 0);
 }
 
 /* The grace period lasts while any process is left, and not only the leader: a shell dies at once, while the

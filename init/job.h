@@ -34,6 +34,7 @@ struct job {
     pid_t
         leader; /* the command's own process, whose id is also that of its process group; 0 if it has none */
     pid_t session; /* of a later job */
+    uint64_t mark; /* the serial that its processes carry */
     enum {
         JOB_RUNNING,
         JOB_ENDING, /* its processes have been asked to end, and have until `deadline` to do so */
@@ -47,7 +48,7 @@ struct job {
 /* Does not wait for the exec. If that fails, the job says why on its own standard error and exits with
  * EXIT_NOT_FOUND or EXIT_CANNOT_RUN. */
 bool job_start(struct job *job, struct error *error);
-void job_pass_signal(const struct job *job, int number);
+void job_pass_signal(struct job *job, int number);
 /* Takes what wait4() reported of the leader. */
 void job_note_status(struct job *job, int wait_status, const struct rusage *used);
 /* Begins to end all of its processes. The first job owns every process in the sandbox. */

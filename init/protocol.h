@@ -129,6 +129,8 @@ int exit_status_of(int wait_status); /* as a shell reports it */
 
 /* Given this first command, init starts no process, and the sandbox stays until it is ended from outside. */
 #define STAY_COMMAND "netpolicy:start"
+/* A later job that starts no process, and ends those that the job with the given serial has left. */
+#define END_COMMAND "netpolicy:end"
 
 /* Given this command, init runs the probe of `netpolicy verify` in place of a program. The probe tries each
  * boundary, and prints "BOUNDARY ok" or "BOUNDARY WHAT WENT WRONG" for each try. Then it prints PROBE_END and

@@ -77,7 +77,7 @@ void door_pack_ending(const struct result *result, struct buffer *out) {
     buffer_append_format(out, "%d %d %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64, result->exit_code,
                          result->has_timed_out, result->cpu_ms, result->usage.memory_peak,
                          result->usage.memory_kills, result->usage.refused_forks);
-    buffer_append_format(out, " %d", result->is_root_full);
+    buffer_append_format(out, " %d %" PRIu64, result->is_root_full, result->serial);
 }
 
 static uint64_t take_number(struct slice *packed) {
@@ -94,4 +94,5 @@ void door_unpack_ending(struct slice packed, struct result *result) {
     result->usage.memory_kills = take_number(&packed);
     result->usage.refused_forks = take_number(&packed);
     result->is_root_full = take_number(&packed);
+    result->serial = take_number(&packed);
 }

@@ -67,7 +67,7 @@ static void admit(struct entries *entries, int listener) {
     list_append(&entries->visits, &visit->link);
     bool has_room = ++entries->visit_count <= VISIT_LIMIT;
     if (!has_room) {
-        error_set(&error, "the sandbox is running %d commands, which is the most at once", VISIT_LIMIT);
+        error_set(&error, "the sandbox has %d callers, which is the most at once", VISIT_LIMIT);
         control_tell_failure(socket, &error);
     }
     if (!has_room || !watch(entries, socket, visit) || !welcome(entries, socket))

@@ -11,7 +11,8 @@
 #include "netpolicy/sandbox/spec.h"
 
 enum {
-    VISIT_LIMIT = 512
+    COMMAND_LIMIT = 512,
+    VISIT_LIMIT = COMMAND_LIMIT + 64, /* a sandbox that is full can still be joined */
 };
 
 /* The launcher fills in the members down to `idle_ms`. */

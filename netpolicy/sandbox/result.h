@@ -11,6 +11,7 @@
 
 struct result {
     char id[13];
+    uint64_t serial; /* of a later command that was started */
     int exit_code;
     bool is_interrupted; /* a SIGINT to us ended the command */
     bool has_timed_out;

@@ -56,6 +56,7 @@ void visit_report_ending(struct entries *entries, struct visit *visit, struct jo
     AUTO_BUFFER struct buffer lines = {0};
     struct cgroup_usage now = cgroup_read_usage(&entries->plan->cgroup);
     struct result result = {
+        .serial = visit->serial,
         .exit_code = ending.exit_status,
         .has_timed_out = ending.has_timed_out,
         .is_root_full = root_gauge_was_hit(entries->root_gauge, visit->fillings_before, ending.exit_status),

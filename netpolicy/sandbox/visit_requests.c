@@ -46,9 +46,18 @@ static bool open_relay(const struct visit *visit, int *guests_end, struct error 
            fail(error, "cannot hand over the terminal: %m");
 }
 
+static size_t count_commands(const struct entries *entries) {
+    size_t count = 0;
+    list_each (link, &entries->visits)
+        count += visit_of(link)->serial != 0;
+    return count;
+}
+
 static bool execute(struct entries *entries, struct visit *visit, const struct control_message *message,
                     struct error *error) {
     struct job_request request = {.serial = ++entries->last_serial};
+    if (count_commands(entries) == COMMAND_LIMIT)
+        return fail(error, "the sandbox is running %d commands, which is the most at once", COMMAND_LIMIT);
     if (!message->descriptor_count)
         return fail(error, "the launcher has too many open files");
     slice_to_number(message->fields[0], UINT32_MAX, &request.word_count);

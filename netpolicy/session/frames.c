@@ -110,6 +110,7 @@ static void tell_end(struct session *session, struct call *call) {
     advice_append(execution, &advice);
     struct json_writer json = begin_frame(session, "ended", call->id);
     result_write_ending(&json, &execution->result);
+    json_write_number(JSON_KEY(&json, "serial"), execution->result.serial);
     json_write_text(JSON_KEY(&json, "messages"), buffer_slice(&execution->lines));
     json_write_string(JSON_KEY(&json, "failure"), execution->failure);
     json_write_text(JSON_KEY(&json, "advice"), buffer_slice(&advice));
@@ -263,7 +264,7 @@ static void refuse_long_line(struct session *session) {
 }
 
 const struct dialect frames_dialect = {
-    .call_limit = VISIT_LIMIT,
+    .call_limit = COMMAND_LIMIT,
     .take_line = take_line,
     .refuse_long_line = refuse_long_line,
     .take_bytes = take_bytes,

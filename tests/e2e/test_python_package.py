@@ -183,7 +183,64 @@ with Sandbox() as box:
     assert (died.status, died.stdout) == ("died", "last\n")
     assert python.run("x").error["name"] == "NameError"
     assert "64 MiB" in python.run("while True: print('x' * 1000000)", timeout=20).error["message"]
-    assert "absent" in box.interpreter("absent").run("1").stderr
+    raises(SandboxError, box.interpreter("absent").run, "1").match("cannot run absent")
+    box.files.write("token.py", "raise SystemExit(9)")
+    box.files.write("own.py", "VALUE = 7")
+    assert box.interpreter().run("import own; own.VALUE").value == "7"
+""")
+
+
+def test_a_cancelled_call_keeps_the_variables_or_the_next_one_is_told(site):
+    run_python(site, r"""
+async def cancel(python, code, delay):
+    with raises(asyncio.TimeoutError):
+        await asyncio.wait_for(python.run(code), delay)
+
+async def main():
+    async with AsyncSandbox() as box:
+        python = box.interpreter()
+        await python.run("import signal, time; x = 1")
+        for turn in range(100):
+            await cancel(python, "time.sleep(9)" + " " * (turn % 10 == 9) * (3 << 20), turn / 50000)
+            assert (await python.run("x")).value == "1", turn
+        await cancel(python, "signal.signal(signal.SIGINT, signal.SIG_IGN); time.sleep(9)", 1)
+        assert [(await python.run("1")).status for _ in range(2)] == ["died", "success"]
+asyncio.run(main())
+""")
+
+
+def test_kill_ends_what_a_command_left_and_nothing_else(site):
+    run_python(site, r"""
+with Sandbox() as box:
+    box.run("sleep 31 &")
+    with box.spawn("setsid sleep 32 & until pgrep -fx 'sleep 32'; do :; done") as process:
+        assert process.wait().exit_code == 0 and box.run("pgrep -cx sleep").stdout == "2\n"
+    assert box.run("pgrep -ax sleep").stdout.split()[1:] == ["sleep", "31"]
+    for serial in [], ["0"], ["x"], ["999"], ["1", "1"]:
+        assert "earlier command" in box.run(["netpolicy:end", *serial]).failure
+""")
+
+
+@pytest.mark.engine
+def test_a_full_sandbox_is_not_gone(site):
+    run_python(site, r"""
+with Sandbox(pids="unlimited") as box:
+    processes = [box.spawn(["cat"]) for _ in range(512)]
+    assert "most at once" in box.run("true").failure
+    with Sandbox.connect(box.id) as other:
+        assert "most at once" in other.run("true").failure
+        processes[0].kill()
+        assert other.run("true").status == "success"
+""")
+
+
+def test_a_sandboxs_own_time_limit_is_its_end(site):
+    run_python(site, r"""
+with Sandbox(timeout=1.5) as box:
+    for wrong, kind in ("\udc80", UnicodeEncodeError), (5, TypeError):
+        raises(kind, box.run, "cat", input=wrong, on_stdout=print)
+    result = raises(SandboxGoneError, box.run, "echo part; sleep 30").value.result
+    assert (result.stdout, result.status) == ("part\n", "timeout")
 """)
 
 
@@ -299,6 +356,15 @@ with Pool(2, {"runtime='native'" if runtime == "native" else ""}) as pool:
     assert box.id not in dead and box.run("ls; echo $A").stdout == "\\n"
 assert not listed()
 raises(SandboxError, pool.take).match("closed")
+""")
+
+
+def test_a_pool_serves_those_who_wait_without_a_pause(site):
+    run_python(site, """
+import concurrent.futures, credproxy._pool
+credproxy._pool.CHECK_SECONDS = 1000
+with Pool(1, runtime="native") as pool, concurrent.futures.ThreadPoolExecutor(6) as threads:
+    assert len(set(threads.map(lambda _: pool.take(timeout=20).id, range(6)))) == 6
 """)
 
 

@@ -1,5 +1,6 @@
 /** A sandbox as the backend of a deepagents agent. */
 
+import { isUtf8 } from "node:buffer";
 import {
   BaseSandbox,
   type ExecuteResponse,
@@ -7,7 +8,6 @@ import {
   type FileOperationError,
   type FileUploadResponse,
 } from "deepagents";
-import { CommandError } from "./errors.js";
 import { codeOf } from "./files.js";
 import { type BackendOptions, COMMAND_TIMEOUT_MS, withNotes } from "./model.js";
 import type { Sandbox } from "./sandbox.js";
@@ -25,6 +25,8 @@ const FILE_ERRORS: Record<string, FileOperationError> = {
   EINVAL: "invalid_path",
 };
 
+const BYTE_ORDER_MARK = Buffer.from("\ufeff");
+
 /** Past 80,000 characters deepagents moves a result to /large_tool_results, which may not be writable. */
 const KEPT_AT_EACH_END = 30_000;
 
@@ -38,7 +40,7 @@ function withoutMiddle(output: string): string {
 
 /** deepagents has no word for other failures, such as a full disk, but shows the model whatever it is given. */
 function toFileError(error: unknown, path: string): FileOperationError {
-  if (error instanceof CommandError && path.includes("\0")) return "invalid_path";
+  if (path.includes("\0")) return "invalid_path";
   const code = codeOf(error);
   if (code === undefined) throw error;
   return FILE_ERRORS[code] ?? ((error as Error).message as FileOperationError);
@@ -105,6 +107,23 @@ export class CredproxyBackend extends UncutBackend {
 
   protected override shorten(output: string): string {
     return withoutMiddle(output);
+  }
+
+  /** deepagents would write back U+FFFD for each byte that is not UTF-8, and drops a byte order mark. */
+  override async edit(...args: Parameters<BaseSandbox["edit"]>): ReturnType<BaseSandbox["edit"]> {
+    const [path] = args;
+    const { files } = this.sandbox;
+    const before = (await this.downloadFiles([path]))[0]?.content ?? new Uint8Array();
+    if (!isUtf8(before)) return { error: `Error: '${path}' is not UTF-8, so change it with a command instead.` };
+    const result = await super.edit(...args);
+    if (
+      result.occurrences &&
+      args[1] !== args[2] &&
+      BYTE_ORDER_MARK.equals(before.subarray(0, BYTE_ORDER_MARK.length))
+    ) {
+      await files.write(path, Buffer.concat([BYTE_ORDER_MARK, await files.read(path)]));
+    }
+    return result;
   }
 
   override ls(...args: Parameters<BaseSandbox["ls"]>): ReturnType<BaseSandbox["ls"]> {

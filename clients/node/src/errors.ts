@@ -13,8 +13,15 @@ export class ProtocolError extends SandboxError {}
 /** The sandbox could not be started or joined. */
 export class StartError extends SandboxError {}
 
-/** The sandbox has ended, or was closed. */
-export class SandboxGoneError extends SandboxError {}
+/** The sandbox has ended, or was closed. If that cut a command short, `result` has its output so far. */
+export class SandboxGoneError extends SandboxError {
+  constructor(
+    message: string,
+    readonly result?: Result | undefined,
+  ) {
+    super(message);
+  }
+}
 
 const SHOWN_CHARACTERS = 2000;
 

@@ -63,7 +63,8 @@ export class Files {
   }
 
   /** Fails with EFBIG past `maxBytes`, which is 256 MiB by default. `download` is for larger files. */
-  async read(path: string, { maxBytes = MOST_READ_BYTES }: { maxBytes?: number } = {}): Promise<Buffer> {
+  async read(path: string, { maxBytes = MOST_READ_BYTES, ...others }: { maxBytes?: number } = {}): Promise<Buffer> {
+    refuseOthers(others);
     if (!(maxBytes >= 0)) throw new RangeError(`maxBytes cannot be ${maxBytes}`);
     return this.#call("read", [path], { most: maxBytes });
   }
@@ -73,7 +74,8 @@ export class Files {
   }
 
   /** Makes the folders above it. */
-  async write(path: string, data: string | Uint8Array, { mode }: { mode?: number } = {}): Promise<void> {
+  async write(path: string, data: string | Uint8Array, { mode, ...others }: { mode?: number } = {}): Promise<void> {
+    refuseOthers(others);
     const input = toBytes(data);
     // With the size, the old content stays if this process dies halfway.
     await this.#call("write", [path, mode?.toString(8) ?? "", String(input.length)], { input });

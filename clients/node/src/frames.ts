@@ -28,6 +28,7 @@ export interface Ended {
   messages: string;
   failure: string | null;
   advice: string;
+  serial: number;
 }
 
 export type Refusals = Pick<Result, "denied" | "advice">;

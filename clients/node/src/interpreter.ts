@@ -6,7 +6,7 @@ import { CommandError, SandboxError } from "./errors.js";
 import { Exchange, type Reply } from "./exchange.js";
 import type { Refusals } from "./frames.js";
 import { milliseconds, refuseOthers } from "./options.js";
-import { type Listeners, Output, type Stream } from "./output.js";
+import { heeding, type Listeners, Output, type Stream } from "./output.js";
 import { type Plumbing, Process } from "./process.js";
 import type { Session } from "./session.js";
 
@@ -40,6 +40,8 @@ export class Interpreter implements AsyncDisposable {
   /** What the code's threads and children print between calls. It goes to the next one. */
   #stray = new Output({});
   #turn: Promise<unknown> = Promise.resolve();
+  /** Of an aborted call, whose caller got no result. */
+  #untoldDeath: (Reply & Refusals) | undefined;
   #hasAnswered = false;
   #isClosed = false;
 
@@ -73,8 +75,8 @@ export class Interpreter implements AsyncDisposable {
     if (typeof code !== "string") throw new TypeError("the code must be a string");
     if (this.#isClosed) throw new SandboxError("the interpreter is closed");
     const timeoutMs = timeout === undefined ? undefined : milliseconds(timeout);
-    const output = new Output({ onStdout, onStderr });
     const stop = new AbortController();
+    const output = new Output(heeding({ onStdout, onStderr }, (error) => stop.abort(error)));
     const abort = () => stop.abort(signal?.reason);
     const print = (stream: Stream, bytes: Buffer) => {
       try {
@@ -89,7 +91,10 @@ export class Interpreter implements AsyncDisposable {
     this.#stray = new Output({});
     try {
       stop.signal.throwIfAborted();
-      const reply = await this.#session.during(this.#ask(code, timeoutMs, new Exchange(print), stop.signal));
+      const death = this.#untoldDeath;
+      this.#untoldDeath = undefined;
+      const reply = death ?? (await this.#session.during(this.#ask(code, timeoutMs, new Exchange(print), stop.signal)));
+      if (stop.signal.aborted && reply.status === "died" && this.#hasAnswered) this.#untoldDeath = reply;
       stop.signal.throwIfAborted();
       output.end();
       const [stdout, stderr] = [output.bytes("stdout").toString(), output.bytes("stderr").toString()];
@@ -102,6 +107,7 @@ export class Interpreter implements AsyncDisposable {
   async #ask(code: string, timeoutMs: number | undefined, exchange: Exchange, stop: AbortSignal) {
     this.#process ??= this.#start();
     const process = this.#process;
+    const marker = exchange.marker.toString();
     const timers: NodeJS.Timeout[] = [];
     let isOverdue = false;
     const endAfter = (delay: number) => {
@@ -112,13 +118,15 @@ export class Interpreter implements AsyncDisposable {
       timers.push(setTimeout(end, Math.min(delay + GRACE_MS, LONGEST_TIMER_MS)));
     };
     stop.onabort = () => {
-      process.signal("SIGINT");
+      void process.write(`\n${JSON.stringify({ marker })}\n`).then(() => {
+        if (this.#exchange === exchange) process.signal("SIGINT");
+      });
       endAfter(0);
     };
     if (timeoutMs !== undefined) endAfter(timeoutMs);
     this.#exchange = exchange;
     if (process.hasEnded) exchange.reply.resolve(undefined);
-    void process.write(`${JSON.stringify({ code, marker: exchange.marker.toString(), timeout_ms: timeoutMs })}\n`);
+    void process.write(`${JSON.stringify({ code, marker, timeout_ms: timeoutMs })}\n`);
     try {
       const reply = await exchange.reply.promise;
       this.#hasAnswered ||= reply !== undefined;

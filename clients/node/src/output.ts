@@ -15,6 +15,13 @@ export interface Listeners {
   onStderr?: (text: string) => void;
 }
 
+/** Passes the rejections of listeners that are async to `fail`. Nothing waits for them. */
+export function heeding({ onStdout, onStderr }: Listeners, fail: (error: unknown) => void): Listeners {
+  const heed = (listener?: (text: string) => unknown) =>
+    listener && ((text: string) => void Promise.resolve(listener(text)).catch(fail));
+  return { onStdout: heed(onStdout), onStderr: heed(onStderr) };
+}
+
 /** The sandbox decides how much is printed, and must not decide how much memory this process takes. */
 export const MOST_KEPT_BYTES: number = 64 << 20;
 

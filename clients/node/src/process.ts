@@ -5,7 +5,7 @@ import { type Deferred, defer } from "./deferred.js";
 import { joinLines, SandboxError, SandboxGoneError } from "./errors.js";
 import { type CommandFrame, type Ended, MOST_INPUT_BYTES, type Refusals } from "./frames.js";
 import { assignments, milliseconds, refuseOthers } from "./options.js";
-import { type Listeners, MOST_KEPT_BYTES, Output, type Piece, type Stream } from "./output.js";
+import { heeding, type Listeners, MOST_KEPT_BYTES, Output, type Piece, type Stream } from "./output.js";
 import type { Session } from "./session.js";
 
 /** A string is run by `sh -c`, and a list as it is. */
@@ -60,6 +60,17 @@ export interface Plumbing {
 
 const KILLED = 137;
 
+function checkText(text: unknown): string {
+  if (typeof text === "string" && !text.includes("\0")) return text;
+  throw new TypeError("a command's words, paths and variables must be strings without a null byte");
+}
+
+function toWords(command: Command): string[] {
+  const words = typeof command === "string" ? ["sh", "-c", "--", command] : command;
+  if (!Array.isArray(words) || words.length === 0) throw new TypeError("a command must be a string or a list of words");
+  return words.map(checkText);
+}
+
 function toResult(ended: Ended, output: Output): Result {
   const stdoutBytes = output.bytes("stdout");
   const stderrBytes = output.bytes("stderr");
@@ -101,6 +112,7 @@ export class Process implements AsyncDisposable {
   #refusals: Deferred<Refusals> | undefined;
   #writing: Promise<void> = Promise.resolve();
   #takesInput: boolean;
+  #serial = 0;
   #hasEnded = false;
   #isHeld = true;
 
@@ -109,9 +121,9 @@ export class Process implements AsyncDisposable {
     refuseOthers(others);
     signal?.throwIfAborted();
     const request = {
-      command: typeof command === "string" ? ["sh", "-c", "--", command] : command,
-      cwd,
-      env: assignments({ ...session.env, ...env }),
+      command: toWords(command),
+      cwd: cwd === undefined ? undefined : checkText(cwd),
+      env: assignments({ ...session.env, ...env }).map(checkText),
       timeout_ms: timeout === undefined ? undefined : milliseconds(timeout),
       input: plumbing.hasInput,
       raw: plumbing.mostBytes !== undefined || plumbing.onBytes !== undefined,
@@ -120,7 +132,10 @@ export class Process implements AsyncDisposable {
     this.#plumbing = plumbing;
     this.#takesInput = plumbing.hasInput;
     this.#signal = signal;
-    this.#output = new Output({ onStdout, onStderr }, plumbing.mostBytes);
+    this.#output = new Output(
+      heeding({ onStdout, onStderr }, (error) => this.#abort(error)),
+      plumbing.mostBytes,
+    );
     this.#id = session.start(request, {
       take: (frame, bytes) => this.#take(frame, bytes),
       fail: (error) => this.#end(() => Promise.reject(error)),
@@ -135,6 +150,7 @@ export class Process implements AsyncDisposable {
 
   #take(frame: CommandFrame, bytes: Buffer): void {
     if (frame.type === "ended") {
+      this.#serial = frame.serial;
       this.#end(() => this.#conclude(frame));
     } else if (frame.type === "refusals") {
       this.#session.report(frame.advice);
@@ -176,10 +192,11 @@ export class Process implements AsyncDisposable {
   async #conclude(ended: Ended): Promise<Result> {
     this.#session.report(joinLines(ended.messages, ended.advice));
     if (this.#abortion) throw this.#abortion.reason;
+    const result = toResult(ended, this.#output);
     if (ended.failure !== null && (ended.exit_code === KILLED || !(await this.#session.isRunning()))) {
-      throw new SandboxGoneError(joinLines(ended.failure, ended.messages));
+      throw new SandboxGoneError(ended.messages.trimEnd(), result);
     }
-    return toResult(ended, this.#output);
+    return result;
   }
 
   #send(type: string, fields?: object, bytes?: Uint8Array): void {
@@ -220,10 +237,15 @@ export class Process implements AsyncDisposable {
     return { denied, advice };
   }
 
-  /** Ends the command and all that it started. */
-  kill(): Promise<Result> {
+  /** Ends the command and all that it started, also if the command itself has already ended. */
+  async kill(): Promise<Result> {
     this.#send("cancel");
-    return this.wait();
+    try {
+      return await this.wait();
+    } finally {
+      // If this fails, the sandbox is gone or full.
+      if (this.#serial) await complete(this.#session, ["netpolicy:end", String(this.#serial)], {}).catch(() => {});
+    }
   }
 
   wait(): Promise<Result> {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { test } from "node:test";
-import { CommandError, type RunOptions } from "credproxy";
+import { CommandError, type RunOptions, SandboxGoneError } from "credproxy";
 import { allowedUrl, open, REFUSED_URL } from "./support.js";
 
 test("a string goes to the shell, and a list does not", async (t) => {
@@ -15,8 +15,6 @@ test("a string goes to the shell, and a list does not", async (t) => {
 
 test("a bad command fails alone", async (t) => {
   const box = await open(t);
-  assert.match((await box.run([])).failure ?? "", /empty/);
-  assert.equal((await box.run("a\0b")).exitCode, 125);
   await assert.rejects(box.run("x".repeat(9 << 20)), RangeError);
   await assert.rejects(box.run("true", { timeOut: 1 } as RunOptions), /no option 'timeOut'/);
   await assert.rejects(box.run("echo; sleep 30", { onStdout: () => assert.fail("mine") }), /mine/);
@@ -84,4 +82,28 @@ test("only a sandbox's own option passes a variable on", async (t) => {
   const box = await open(t, { env: { ALLOWED_URL: null } });
   assert.equal((await box.run("echo $ALLOWED_URL")).stdout, `${allowedUrl}\n`);
   await assert.rejects(box.run("env", { env: JSON.parse('{"POLICY": null}') }), TypeError);
+});
+
+test("kill ends what a command left behind", async (t) => {
+  const box = await open(t);
+  const starter = box.spawn("sleep 30 & until pgrep -x sleep; do :; done");
+  await starter.wait();
+  assert.equal((await box.run("pgrep -cx sleep")).stdout, "1\n");
+  await starter.kill();
+  assert.equal((await box.run("pgrep -cx sleep")).stdout, "0\n");
+});
+
+test("wrong arguments and async listeners that fail reject the call", async (t) => {
+  const box = await open(t);
+  for (const command of ['["sleep", 1]', "[]", "null", '"a\\u0000"'])
+    await assert.rejects(box.run(JSON.parse(command)), TypeError);
+  await assert.rejects(box.run("ls", JSON.parse('{"cwd": 5}')), TypeError);
+  await assert.rejects(box.files.write("a", "b", JSON.parse('{"append": true}')), /no option 'append'/);
+  await assert.rejects(box.run("echo; sleep 30", { onStdout: () => Promise.reject(new Error("enough")) }), /enough/);
+});
+
+test("the output so far outlasts the sandbox", async (t) => {
+  const box = await open(t, { timeout: 1500 });
+  const hasOutput = (error: unknown) => error instanceof SandboxGoneError && error.result?.stdout === "part\n";
+  await assert.rejects(box.run("echo part; sleep 30"), hasOutput);
 });

@@ -50,3 +50,14 @@ test("a full disk and a device are errors for the model, and file tools get all 
   assert.match((await backend.write("/workspace/large.txt", "x".repeat(3 << 20))).error ?? "", /ENOSPC/);
   assert.equal((await backend.downloadFiles(["/dev/null"]))[0]?.error, "invalid_path");
 });
+
+test("an edit does not damage a file that is not plain UTF-8", async (t) => {
+  const box = await open(t);
+  const latin = Buffer.from("café foo", "latin1");
+  await box.files.write("latin", latin);
+  assert.match((await new CredproxyBackend(box).edit("/workspace/latin", "foo", "bar")).error ?? "", /not UTF-8/);
+  assert.deepEqual(await box.files.read("latin"), latin);
+  await box.files.write("marked", "\ufefffoo");
+  for (const old of ["foo", "bar"]) await new CredproxyBackend(box).edit("/workspace/marked", old, "bar");
+  assert.equal(await box.files.readText("marked"), "\ufeffbar");
+});

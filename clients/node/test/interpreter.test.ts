@@ -49,3 +49,17 @@ test("each call has its own refusals", async (t) => {
   assert.match(refused.advice, /refused dns:unlisted\.test/);
   assert.deepEqual((await python.run("1")).denied, []);
 });
+
+test("an early abort keeps the variables, and a loss is told to the next call", async (t) => {
+  const python = (await open(t)).interpreter();
+  await python.run("import signal, time; x = 1");
+  for (let turn = 0; turn < 50; turn++) {
+    const controller = new AbortController();
+    setImmediate(() => controller.abort());
+    await assert.rejects(python.run("time.sleep(9)", { signal: controller.signal }), { name: "AbortError" });
+    assert.equal((await python.run("x")).value, "1");
+  }
+  const stubborn = "signal.signal(signal.SIGINT, signal.SIG_IGN); print(); time.sleep(9)";
+  await assert.rejects(python.run(stubborn, { onStdout: () => Promise.reject(new Error("enough")) }), /enough/);
+  assert.deepEqual([(await python.run("1")).status, (await python.run("1")).status], ["died", "success"]);
+});

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from . import _netpolicy
 from ._errors import CommandError
 from ._options import Path
-from ._process import Process
+from ._process import Process, to_bytes
 from ._session import Session
 
 FIRST_STATUS_PAST_ERRNO = 120
@@ -30,7 +30,7 @@ class Files:
     def __init__(self, session: Session) -> None:
         self._session = session
 
-    def _call(self, operation: str, path: Path, *arguments: str, data: str | bytes | None = None) -> bytes:
+    def _call(self, operation: str, path: Path, *arguments: str, data: bytes | None = None) -> bytes:
         command = [f"netpolicy:{operation}", path, *arguments]
         try:
             result = Process(self._session, command, has_input=data is not None, raw_room=MAX_READ)._finish(data)
@@ -50,7 +50,7 @@ class Files:
         return self.read(path).decode(encoding)
 
     def write(self, path: Path, data: str | bytes, mode: int | None = None) -> None:
-        data = data.encode() if isinstance(data, str) else data
+        data = to_bytes(data)
         # With the size, input that is cut short by this program's death does not replace the file.
         self._call("write", path, "" if mode is None else f"{mode:o}", str(len(data)), data=data)
 

@@ -11,12 +11,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ._cancellation import Cancelled, holding
+from ._errors import SandboxError
 from ._options import milliseconds
 from ._process import STREAMS, Process
 from ._session import Session
 
 PROGRAM = pathlib.Path(__file__).parent / "_inside/interpreter.py"
 GRACE_SECONDS = 2
+CANNOT_RUN = 126, 127
 MAX_OUTPUT = 64 << 20
 
 
@@ -40,6 +42,8 @@ class Interpreter:
         self._process: Process | None = None
         self._output = {stream: bytearray() for stream in STREAMS}
         self._turn = threading.Lock()
+        self._has_answered = False
+        self._untold_death: Evaluation | None = None
 
     def __enter__(self) -> Interpreter:
         return self
@@ -51,6 +55,9 @@ class Interpreter:
         marker = secrets.token_hex(16)
         request = {"code": code, "marker": marker, "timeout_ms": None if timeout is None else milliseconds(timeout)}
         with holding(self._turn):
+            death, self._untold_death = self._untold_death, None
+            if death:
+                return death
             if self._process is None:
                 self._process = Process(self._session, self._command, has_input=True, is_background=True,
                                         raw_room=MAX_OUTPUT)
@@ -60,11 +67,18 @@ class Interpreter:
                 patience = None if timeout is None else timeout + GRACE_SECONDS
                 evaluation = self._collect(process, marker.encode(), patience)
             except (KeyboardInterrupt, Cancelled):
-                process.signal(signal.SIGINT)
-                self._collect(process, marker.encode(), GRACE_SECONDS)
+                self._interrupt(process, marker)
                 raise
             denied, advice = process._take_refusals()
             return replace(evaluation, denied=denied, advice=advice)
+
+    def _interrupt(self, process: Process, marker: str) -> None:
+        had_variables = self._has_answered
+        process.write("\n" + json.dumps({"marker": marker}) + "\n")
+        process.signal(signal.SIGINT)
+        evaluation = self._collect(process, marker.encode(), GRACE_SECONDS)
+        if evaluation.status == "died" and had_variables:
+            self._untold_death = evaluation
 
     def _collect(self, process: Process, marker: bytes, timeout: float | None) -> Evaluation:
         deadline = None if timeout is None else time.monotonic() + timeout
@@ -77,6 +91,10 @@ class Interpreter:
                 piece = process._take(None if deadline is None else max(0, deadline - time.monotonic()))
                 if piece is None:
                     result = process.wait()
+                    if not self._has_answered and result.exit_code in CANNOT_RUN:
+                        self.close()
+                        raise SandboxError(f"the sandbox cannot run {self._command[0]}: use an image that has it, "
+                                           f"or name another\n{stderr.decode(errors='replace')}".rstrip())
                     return self._died(result.failure or f"the interpreter exited with {result.exit_code}")
                 stream, data = piece
                 self._output[stream] += data
@@ -93,16 +111,18 @@ class Interpreter:
             return self._died("the interpreter's answer was garbled")
         del stdout[:end + 1], stderr[:places["stderr"] + len(marker)]
         process._inbox.room = MAX_OUTPUT
+        self._has_answered = True
         return evaluation
 
     def _died(self, cause: str) -> Evaluation:
         stdout, stderr = (output.decode(errors="replace") for output in self._output.values())
         self.close()
-        self._output = {stream: bytearray() for stream in STREAMS}
         error = {"name": "InterpreterDied", "message": f"{cause}, and its variables are lost", "traceback": ""}
         return Evaluation("died", stdout, stderr, None, error)
 
     def close(self) -> None:
         process, self._process = self._process, None
+        self._output = {stream: bytearray() for stream in STREAMS}
+        self._has_answered = False
         if process:
             process._abandon()

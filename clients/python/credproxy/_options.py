@@ -47,8 +47,8 @@ REPEATED = {"allow": "allow", "presets": "preset", "publish": "publish", "host_p
 
 
 def milliseconds(seconds: float) -> int:
-    if not 0 < seconds < math.inf:
-        raise ValueError(f"a time must be a positive number of seconds, not {seconds}")
+    if isinstance(seconds, str) or not 0 < seconds < math.inf:
+        raise ValueError(f"a time must be a positive number of seconds, not {seconds!r}")
     return math.ceil(seconds * 1000)
 
 

@@ -106,6 +106,7 @@ class Pool:
                     raise SandboxError("the pool is closed")
                 if self._warm:
                     self._taken = [taken for taken in self._taken if not taken._session.is_over] + [self._warm[0]]
+                    self._state.notify_all()  # The keeper has work once this lock is free.
                     return self._warm.popleft()
                 if self._failure:
                     raise StartError(str(self._failure)) from self._failure

@@ -18,7 +18,6 @@ from ._options import Path, assignments, milliseconds
 from ._session import Inbox, Session
 
 INPUT_FRAME_SIZE = 1 << 20
-CODES_OF_A_LOST_SANDBOX = 125, 137
 STREAMS = "stdout", "stderr"
 Decoder = codecs.getincrementaldecoder("utf-8")
 Listener = Optional[Callable[[str], object]]
@@ -49,6 +48,12 @@ class Result:
 
 
 ENDING_FIELDS = list(Result.__annotations__)[len(STREAMS):]
+
+
+def to_bytes(data: str | bytes) -> bytes:
+    if isinstance(data, str):
+        return data.encode()
+    return data if isinstance(data, bytes) else memoryview(data).tobytes()
 
 
 class Process:
@@ -102,7 +107,7 @@ class Process:
 
     def write(self, data: str | bytes) -> None:
         """Returns once all is in the command's pipe, or the command has ended."""
-        data = data.encode() if isinstance(data, str) else data
+        data = to_bytes(data)
         inbox = self._inbox
         with holding(self._writing):
             if not self._has_input:
@@ -128,11 +133,14 @@ class Process:
         self._tell("signal", signal=int(number))
 
     def kill(self) -> None:
-        """Ends all of the command's processes, and waits for that."""
-        if self._inbox.ending is None:
-            with contextlib.suppress(SandboxGoneError):
-                self._tell("cancel")
-                self._session.wait(lambda: self._inbox.ending)
+        """Ends all of the command's processes, also those that it left behind, and waits for that."""
+        with contextlib.suppress(SandboxGoneError):
+            self._tell("cancel")
+            self._session.wait(lambda: self._inbox.ending)
+            ending: Any = self._inbox.ending
+            # The command may have ended by itself before it could be cancelled.
+            if ending["serial"]:
+                Process(self._session, ["netpolicy:end", str(ending["serial"])])._await(lambda: False, None)
 
     def _take_refusals(self) -> tuple[list[dict[str, Any]], str]:
         """`denied` and `advice` since the last call."""
@@ -194,16 +202,16 @@ class Process:
             stdout, stderr = (b"".join([self._kept[stream], *(data for name, data in self._inbox.output
                                                               if name == stream)]) for stream in STREAMS)
         result = Result(stdout, stderr, *(ending[field] for field in ENDING_FIELDS))
-        if result.failure and result.exit_code in CODES_OF_A_LOST_SANDBOX and not self._session.has_sandbox():
+        if result.failure and not self._session.has_sandbox():
             raise SandboxGoneError(result.messages.strip(), result)
         return result
 
-    def _feed(self, data: str | bytes) -> None:
+    def _feed(self, data: bytes) -> None:
         with contextlib.suppress(SandboxGoneError):  # The wait for the result reports it.
             self.write(data)
             self.end_input()
 
-    def _finish(self, data: str | bytes | None, on_stdout: Listener = None, on_stderr: Listener = None) -> Result:
+    def _finish(self, data: bytes | None, on_stdout: Listener = None, on_stderr: Listener = None) -> Result:
         try:
             if not (on_stdout or on_stderr):
                 if data is not None:

@@ -9,7 +9,7 @@ from ._errors import CommandError
 from ._files import Files
 from ._interpreter import Interpreter
 from ._options import Options, Path, flags
-from ._process import Listener, Process, Result
+from ._process import Listener, Process, Result, to_bytes
 from ._session import Session
 
 if TYPE_CHECKING:
@@ -49,8 +49,9 @@ class Sandbox:
             input: str | bytes | None = None, timeout: float | None = None, check: bool = False,
             on_stdout: Listener = None, on_stderr: Listener = None) -> Result:
         """Runs a string with the shell, or a list as it is. Any exception on the way ends the command."""
-        process = Process(self._session, command, cwd=cwd, env=env, timeout=timeout, has_input=input is not None)
-        result = process._finish(input, on_stdout, on_stderr)
+        data = None if input is None else to_bytes(input)
+        process = Process(self._session, command, cwd=cwd, env=env, timeout=timeout, has_input=data is not None)
+        result = process._finish(data, on_stdout, on_stderr)
         if check and result.status != "success":
             raise CommandError(result)
         return result

@@ -8,19 +8,30 @@ both. On standard output it is followed by one line of JSON:
      "error": null or {"name", "message", "traceback"}}
 
 A time-out or SIGINT raises KeyboardInterrupt in the code. The client must end code that does not yield to that.
+A signal can come before the code has begun, so a client first sends a newline and a request with only the call's
+marker. That also gets an answer for a request that was cut short or never sent.
 """
+# flake8: noqa: E402
 from __future__ import annotations
+
+import sys
+
+# The working folder is for the code's imports, and may hold a token.py or json.py that would break these.
+SEARCH_PATH, sys.path = sys.path, [folder for folder in sys.path if folder]
 
 import ast
 import contextlib
+import io
 import json
 import linecache
 import os
 import signal
-import sys
 import traceback
 import types
+from collections.abc import Iterator
 from typing import Any
+
+sys.path = SEARCH_PATH
 
 CALL_PREFIX = "<call "
 INTERRUPTIONS: dict[int, str] = {signal.SIGINT: "interrupted", signal.SIGALRM: "timeout"}
@@ -66,7 +77,8 @@ def system(command: Any) -> int:
 
 
 class Interpreter:
-    def __init__(self) -> None:
+    def __init__(self, requests: io.BufferedReader) -> None:
+        self.requests = requests
         # A real __main__, so that pickle and multiprocessing find what the code defines.
         self.module = sys.modules["__main__"] = types.ModuleType("__main__")
         self.calls = 0
@@ -78,7 +90,12 @@ class Interpreter:
             self.interruption = INTERRUPTIONS[number]
             raise KeyboardInterrupt
 
-    def call(self, code: str, timeout_ms: float) -> dict[str, Any]:
+    def is_withdrawn(self) -> bool:
+        """Leaves the pipe non-blocking."""
+        os.set_blocking(self.requests.fileno(), False)
+        return self.requests.peek(1).startswith(b"\n")
+
+    def call(self, code: str | None, timeout_ms: float) -> dict[str, Any]:
         self.calls += 1
         self.interruption = None
         # Each time, since earlier code may have replaced the handlers.
@@ -87,6 +104,9 @@ class Interpreter:
         try:
             try:
                 self.is_running = True
+                if code is None or self.is_withdrawn():
+                    self.interruption = "interrupted"
+                    raise KeyboardInterrupt
                 signal.setitimer(signal.ITIMER_REAL, timeout_ms / 1000)
                 value = evaluate(code, f"{CALL_PREFIX}{self.calls}>", vars(self.module))
             finally:
@@ -106,17 +126,29 @@ def flush_streams() -> None:
                 stream.flush()
 
 
+def unanswered(requests: io.BufferedReader) -> Iterator[dict[str, Any]]:
+    last_marker = None
+    for line in requests:
+        try:
+            request = json.loads(line)
+        except ValueError:
+            continue
+        if "code" in request or request["marker"] != last_marker:
+            last_marker = request["marker"]
+            yield request
+            os.set_blocking(requests.fileno(), True)  # Only here can no signal cut this short.
+
+
 def serve() -> None:
     # Private copies, so that code which reads or redirects the standard streams leaves the exchange whole.
     requests, stdout, stderr = open(os.dup(0), "rb"), open(os.dup(1), "wb"), open(os.dup(2), "wb")
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)
     os.system = system
-    interpreter = Interpreter()
+    interpreter = Interpreter(requests)
     own_id = os.getpid()
-    for line in requests:
-        request = json.loads(line)
-        reply = interpreter.call(request["code"], request.get("timeout_ms") or 0)
+    for request in unanswered(requests):
+        reply = interpreter.call(request.get("code"), request.get("timeout_ms") or 0)
         flush_streams()
         if os.getpid() != own_id:
             os._exit(0 if reply["error"] is None else 1)  # A fork of the code must not answer too.
