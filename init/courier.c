@@ -19,6 +19,7 @@ enum {
 static const struct sockaddr_un meeting_place = {AF_UNIX, "\0netpolicy-courier"};
 
 static bool try_to_deliver(bool shows_errors) {
+    /* NOLINTNEXTLINE(bugprone-suspicious-missing-comma): one word is joined from parts */
     const char *const words[] = {RUNSC_WORDS,  "exec", GVISOR_CONTAINER, SANDBOX_INIT, "init",
                                  COURIER_FLAG, NULL};
     pid_t runsc = fork();

@@ -82,7 +82,8 @@ static void collect(struct foreground *foreground, const sigset_t *watched) {
     terminal_close(&foreground->terminal);
     /* From here on a signal is for us, since we may have to wait for a stalled reader. */
     stop_watching_signals(watched);
-    streams_note_end(streams, result->exit_code, foreground->last_signal);
+    streams_note_end(streams, result->exit_code, foreground->last_signal,
+                     result->has_timed_out || execution->failure);
     execution_collect(execution, streams);
     result_say(result, streams->is_captured, buffer_slice(&execution->lines));
 }

@@ -19,7 +19,7 @@ enum {
 struct input input_for(mode_t type, int socket_type) {
     if (S_ISFIFO(type) || socket_type == SOCK_STREAM) /* reading part of a datagram would drop the rest */
         return (struct input){INPUT_LENDING, S_ISSOCK(type)};
-    return (struct input){S_ISREG(type) || S_ISBLK(type) ? INPUT_FILE : INPUT_FLOWING};
+    return (struct input){S_ISREG(type) || S_ISBLK(type) ? INPUT_FILE : INPUT_FLOWING, S_ISSOCK(type)};
 }
 
 struct pollfd input_prepare(const struct input *input, int pipe) {
@@ -33,18 +33,29 @@ static void let_flow(struct input *input, int pipe) {
     fcntl(pipe, F_SETPIPE_SZ, PIECE_SIZE);
 }
 
-static ssize_t copy_unread(int socket, int pipe) {
+static bool is_broken_connection(int cause) {
+    return cause == ECONNRESET || cause == ETIMEDOUT;
+}
+
+static void note_failure(struct input *input) {
+    input->is_lost |= is_broken_connection(errno);
+    log_line("cannot read standard input: %m");
+}
+
+static ssize_t copy_unread(struct input *input, int pipe) {
     char unread[LOAN_SIZE];
-    ssize_t count = recv(socket, unread, sizeof unread, MSG_PEEK | MSG_DONTWAIT);
+    ssize_t count = recv(STDIN_FILENO, unread, sizeof unread, MSG_PEEK | MSG_DONTWAIT);
+    if (count < 0 && is_broken_connection(errno)) /* a socket tells this only once */
+        note_failure(input);
     return count > 0 ? write(pipe, unread, (size_t)count) : count;
 }
 
-/* The end of the input, and any error, are left for copy_piece() to meet. */
+/* The end of the input, and any lasting error, are left for copy_piece() to meet. */
 static void lend(struct input *input, int pipe) {
     if (!input->taken)
         fcntl(pipe, F_SETPIPE_SZ, LOAN_SIZE);
-    ssize_t count = input->is_socket ? copy_unread(STDIN_FILENO, pipe)
-                                     : tee(STDIN_FILENO, pipe, LOAN_SIZE, SPLICE_F_NONBLOCK);
+    ssize_t count =
+        input->is_socket ? copy_unread(input, pipe) : tee(STDIN_FILENO, pipe, LOAN_SIZE, SPLICE_F_NONBLOCK);
     if (count > 0)
         input->lent = (size_t)count;
     else
@@ -54,20 +65,29 @@ static void lend(struct input *input, int pipe) {
 static void take_lent(struct input *input, size_t count) {
     char taken[LOAN_SIZE];
     if (count && read(STDIN_FILENO, taken, count) < 0)
-        log_line("cannot read standard input: %m");
+        note_failure(input);
     input->taken += count;
     input->lent = 0;
+}
+
+/* A datagram must be read whole. */
+static size_t next_piece_size(const struct input *input) {
+    int waiting = 0;
+    return input->is_socket && ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 && waiting > PIECE_SIZE
+               ? (size_t)waiting
+               : PIECE_SIZE;
 }
 
 /* The bytes are copied, since splice() would lend the sandbox a file's own pages. */
 static void copy_piece(struct input *input, int *pipe) {
     if (!buffer_length(&input->unsent)) {
         buffer_clear(&input->unsent);
-        ssize_t count = read(STDIN_FILENO, buffer_reserve(&input->unsent, PIECE_SIZE), PIECE_SIZE);
+        size_t size = next_piece_size(input);
+        ssize_t count = read(STDIN_FILENO, buffer_reserve(&input->unsent, size), size);
         if (count < 0 && errno == EAGAIN)
             return;
         if (count < 0)
-            log_line("cannot read standard input: %m");
+            note_failure(input);
         if (count <= 0) {
             descriptor_close(pipe);
             return;

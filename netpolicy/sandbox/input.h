@@ -15,6 +15,7 @@ struct input {
         INPUT_FLOWING, /* what it reads is gone for others */
     } state;
     bool is_socket;
+    bool is_lost; /* a connection broke, which the command takes for the end of its input */
     size_t lent;
     size_t taken;
     struct buffer unsent;

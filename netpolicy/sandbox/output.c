@@ -8,7 +8,8 @@
 #include <unistd.h>
 
 enum {
-    PIECE_SIZE = 64 * 1024
+    PIECE_SIZE = 64 * 1024,
+    SOCKET_PIECE_SIZE = 65507, /* the most that UDP takes */
 };
 
 struct pollfd output_prepare(const struct output *output, int pipe) {
@@ -19,7 +20,8 @@ struct pollfd output_prepare(const struct output *output, int pipe) {
 /* Returns what the reader had no room for. */
 static struct slice write_some(struct output *output, int *pipe, struct slice text) {
     while (text.length && *pipe >= 0) {
-        ssize_t count = output->is_socket ? send(output->stream, text.data, text.length, MSG_DONTWAIT)
+        ssize_t count = output->is_socket ? send(output->stream, text.data,
+                                                 slice_first(text, SOCKET_PIECE_SIZE).length, MSG_DONTWAIT)
                                           : write(output->stream, text.data, text.length);
         if (count >= 0) {
             text = slice_skip(text, (size_t)count);

@@ -80,6 +80,7 @@ static bool plan_ports(struct launcher *launcher, const struct launch *launch,
 
 static bool plan_streams(struct plan *plan, bool is_captured, struct error *error) {
     streams_plan(&plan->streams, is_captured, plan->settings.amounts[AMOUNT_MAX_OUTPUT]);
+    plan->streams.keeps_sockets = plan_uses_gvisor(plan);
     return streams_open(&plan->streams, plan->is_started_by_root, error);
 }
 

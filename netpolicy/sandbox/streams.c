@@ -18,6 +18,7 @@ enum {
     PIECE_SIZE = 64 * 1024,
     CAPTURED_OUTPUT_LIMIT = 16 * 1024 * 1024,
     END_SIZE_LIMIT = 1024 * 1024,
+    READER_PATIENCE_MS = 2000,
     CONTINUATION_LIMIT = 3, /* the bytes of a UTF-8 character after its first */
 };
 
@@ -69,11 +70,10 @@ bool streams_open(struct streams *streams, bool for_another_user, struct error *
                         "a standard stream is a folder, through which the sandbox could reach the host");
         if (streams->has_terminal && isatty(stream))
             continue;
-        bool is_loose_socket = S_ISSOCK(mode) && !is_fixed_unix_socket(stream);
-        if (is_loose_socket && socket_option(stream, SO_ACCEPTCONN))
-            return fail(error,
-                        "a standard stream is a listening socket, through which the sandbox could reach "
-                        "the host's network; use --publish");
+        bool is_kept_socket = S_ISSOCK(mode) && (streams->keeps_sockets || !is_fixed_unix_socket(stream));
+        if (is_kept_socket && socket_option(stream, SO_ACCEPTCONN))
+            return fail(error, "a standard stream is a listening socket, which cannot be relayed; "
+                               "to serve a port, make the sandbox with --publish");
         streams->outputs[stream] =
             (struct output){.stream = stream,
                             .is_spliced = S_ISFIFO(mode) && !streams->limit && !streams->is_captured,
@@ -85,7 +85,7 @@ bool streams_open(struct streams *streams, bool for_another_user, struct error *
             status[stream].st_ino == status[STDOUT_FILENO].st_ino)
             is_open =
                 (streams->inside[stream] = fcntl(streams->inside[STDOUT_FILENO], F_DUPFD_CLOEXEC, 0)) >= 0;
-        else if (S_ISREG(mode) || S_ISBLK(mode) || is_loose_socket || streams->is_outlasted ||
+        else if (S_ISREG(mode) || S_ISBLK(mode) || is_kept_socket || streams->is_outlasted ||
                  (stream != STDIN_FILENO && (streams->limit || streams->is_captured)))
             is_open = open_pipe(streams, stream);
         if (!is_open || (for_another_user &&
@@ -195,9 +195,11 @@ void streams_handle(struct streams *streams, const struct pollfd watched[STREAM_
             relay_output(streams, stream);
 }
 
-void streams_note_end(struct streams *streams, int exit_code, int last_signal) {
+void streams_note_end(struct streams *streams, int exit_code, int last_signal, bool is_cut_short) {
+    bool is_signalled = last_signal && exit_code == exit_status_of(last_signal);
     for (int stream = STDOUT_FILENO; stream < STREAM_COUNT; stream++)
-        if (last_signal && exit_code == exit_status_of(last_signal) && streams->outputs[stream].is_stalled)
+        if ((is_signalled || is_cut_short) && streams->outputs[stream].is_stalled &&
+            (is_signalled || poll(&(struct pollfd){stream, POLLOUT}, 1, READER_PATIENCE_MS) == 0))
             descriptor_close(&streams->outside[stream]);
 }
 
@@ -224,5 +226,6 @@ bool streams_close(struct streams *streams) {
         descriptor_close(&streams->inside[stream]);
         descriptor_close(&streams->outside[stream]);
     }
-    return !streams->outputs[STDOUT_FILENO].is_lost && !streams->outputs[STDERR_FILENO].is_lost;
+    return !streams->input.is_lost && !streams->outputs[STDOUT_FILENO].is_lost &&
+           !streams->outputs[STDERR_FILENO].is_lost;
 }

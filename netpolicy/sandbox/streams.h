@@ -23,7 +23,8 @@ struct streams {
     uint64_t limit;   /* bytes for each output, or 0 for no limit; the middle of a longer one is dropped */
     bool is_captured; /* output stays in `captured` */
     bool is_outlasted;
-    bool has_terminal; /* which takes the place of each stream that is a terminal */
+    bool keeps_sockets; /* none is passed as it is, since gVisor shuts down those that it had */
+    bool has_terminal;  /* which takes the place of each stream that is a terminal */
     struct input input;
     struct output outputs[STREAM_COUNT];
     struct buffer captured[STREAM_COUNT];
@@ -50,10 +51,11 @@ bool streams_adopt(const struct streams *streams, struct error *error);
 void streams_prepare(const struct streams *streams, struct pollfd watched[STREAM_COUNT]);
 void streams_handle(struct streams *streams, const struct pollfd watched[STREAM_COUNT]);
 /* Once the command has ended. If it died of the last signal that we passed on (0 for none), it would not have
- * waited for a stalled reader, so we do not. */
-void streams_note_end(struct streams *streams, int exit_code, int last_signal);
+ * waited for a stalled reader, so we do not. If it was cut short, as by a time limit, we wait only a little.
+ */
+void streams_note_end(struct streams *streams, int exit_code, int last_signal, bool is_cut_short);
 /* Once the command has ended: passes on what it wrote. */
 void streams_drain(struct streams *streams);
 /* Writes out what is left, and seeks standard input back over what the command did not read. False, after
- * logging why, if output was lost. */
+ * logging why, if input or output was lost. */
 bool streams_close(struct streams *streams);

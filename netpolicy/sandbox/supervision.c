@@ -75,7 +75,6 @@ static void handle_signal(struct launcher *launcher) {
     } else if (wait4(launcher->init, &status, WNOHANG, &used) == launcher->init) {
         launcher->init = -1;
         note_ending(launcher, status, &used);
-        streams_note_end(&launcher->plan.streams, launcher->result->exit_code, launcher->last_signal);
     }
 }
 
@@ -150,6 +149,8 @@ void launcher_supervise(struct launcher *launcher) {
     while (launcher->inside >= 0)
         hear_init(launcher);
     entries_close(&launcher->entries, launcher->result);
+    streams_note_end(&launcher->plan.streams, launcher->result->exit_code, launcher->last_signal,
+                     launcher->result->has_timed_out);
 
     /* Init has gone, so pending signals are dropped. Later ones are unblocked, so that Ctrl-C still ends a
      * launcher that is waiting for a stalled proxy. */

@@ -3,7 +3,9 @@
 import http.client
 import os
 import signal
+import socket
 import subprocess
+import time
 
 import pytest
 from support.checkout import MONITOR, Checkout
@@ -248,3 +250,31 @@ def test_a_later_commands_terminal_edits_lines_and_sends_signals(guest):
     keyboard.type("seq 50000; exit 5\r", "\n49999\r\n50000\r", "outside> ")
     keyboard.type("echo status $?\n", "status 5")
     keyboard.close()
+
+
+def test_the_callers_socket_outlasts_the_guest(guest):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        script = "netpolicy run --runtime gvisor -- nosuch; echo after"
+        assert guest.start("sh", "-c", f"exec 2>&1; {script}", stdout=theirs).wait() == 0
+        theirs.close()
+        said = ours.makefile().read()
+    assert said.startswith("netpolicy: cannot run nosuch") and said.endswith("\nafter\n")
+
+
+def test_ctrl_z_at_any_moment_of_the_start_hangs_nothing(guest):
+    keyboard = Keyboard(guest)
+    for step in range(12):
+        keyboard.type("echo g''o; netpolicy run --runtime gvisor sh -c 'read line; echo got$line'\n", "go\r")
+        time.sleep(0.06 + step * 0.01)  # the moment is the subject
+        keyboard.type("\x1ait\n", "gotit|Stopped", "outside> ")
+    keyboard.type("kill -KILL $(jobs -p); echo o''ver\n", "over\r")
+    keyboard.close()
+
+
+def test_a_signal_at_any_moment_of_the_start_ends_the_run_quietly(guest):
+    for step in range(12):
+        launcher = guest.start("netpolicy", "run", *GVISOR, "sleep", "30")
+        time.sleep(0.06 + step * 0.01)  # the moment is the subject
+        launcher.process.terminate()
+        assert launcher.wait() in (-signal.SIGTERM, 128 + signal.SIGTERM) and "container" not in launcher.log

@@ -71,6 +71,7 @@ def test_a_run_on_a_terminal_takes_later_commands_that_cannot_take_its_inits_cha
     script = "cat /etc/made; for fd in /proc/1/fd/*; do true 2> /dev/null < $fd; echo $? $(readlink $fd); done"
     made, *descriptors = guest_site.exec("one", script).stdout.splitlines()
     assert made == "one"
-    assert [line[0] for line in descriptors if "host:" in line] == ["0", "0", "0", "1"]  # the terminal, then the channel
+    # The terminal can be opened three times, and the channel not.
+    assert [line[0] for line in descriptors if "host:" in line] == ["0", "0", "0", "1"]
     keyboard.type("\n", "outside> ")
     keyboard.close()

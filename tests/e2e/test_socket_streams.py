@@ -5,6 +5,7 @@ import os
 import select
 import signal
 import socket
+import struct
 import subprocess
 import threading
 
@@ -107,3 +108,31 @@ def test_a_full_pipe_that_does_not_block_loses_no_output(site, entering):
     with open(reading, "rb") as reader:
         assert reader.read() == bytes(filled) + b"last\n"
     assert (command.wait(), command.log) == (0, "ended\n")
+
+
+def test_a_stalled_peer_holds_up_no_time_limit(site, entering):
+    with tcp_pair() as (_, theirs):
+        command = site.start(*entering[:-1], "--timeout", "1s", "--", "yes", stdin=subprocess.DEVNULL, stdout=theirs)
+        assert command.wait() == 124
+
+
+@pytest.mark.parametrize("is_reset", [False, True])
+def test_a_reset_is_not_the_end_of_the_input(site, entering, is_reset):
+    with tcp_pair() as (ours, theirs):
+        command = site.start(*entering, "sh", "-c", "cat >&2", stdin=theirs)
+        ours.sendall(b"part\n")
+        wait_for(lambda: "part" in command.log)
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", is_reset, 0))
+    assert (command.wait(), "reset by peer" in command.log) == (is_reset, is_reset)
+
+
+def test_long_datagrams_lose_no_bytes(site, entering):
+    ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
+    with ours, theirs:
+        ours.send(bytes(100_000))
+        ours.send(b"")
+        assert output_of(site.run(*entering, "wc", "-c", stdin=theirs)) == "100000\n"
+    with listener_of(socket.AF_INET, socket.SOCK_DGRAM) as ours, socket.socket(type=socket.SOCK_DGRAM) as theirs:
+        theirs.connect(ours.getsockname())
+        assert site.start(*entering, "dd", "if=/dev/zero", "bs=64K", "count=1", stdout=theirs).wait() == 0
+        assert len(ours.recv(1 << 16) + ours.recv(1 << 16)) == 1 << 16
