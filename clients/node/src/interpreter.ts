@@ -118,9 +118,7 @@ export class Interpreter implements AsyncDisposable {
       timers.push(setTimeout(end, Math.min(delay + GRACE_MS, LONGEST_TIMER_MS)));
     };
     stop.onabort = () => {
-      void process.write(`\n${JSON.stringify({ marker })}\n`).then(() => {
-        if (this.#exchange === exchange) process.signal("SIGINT");
-      });
+      void process.write(`\n${JSON.stringify({ marker })}\n`).then(() => process.signal("SIGURG"));
       endAfter(0);
     };
     if (timeoutMs !== undefined) endAfter(timeoutMs);

@@ -75,7 +75,7 @@ class Interpreter:
     def _interrupt(self, process: Process, marker: str) -> None:
         had_variables = self._has_answered
         process.write("\n" + json.dumps({"marker": marker}) + "\n")
-        process.signal(signal.SIGINT)
+        process.signal(signal.SIGURG)
         evaluation = self._collect(process, marker.encode(), GRACE_SECONDS)
         if evaluation.status == "died" and had_variables:
             self._untold_death = evaluation

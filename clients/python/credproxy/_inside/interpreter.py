@@ -8,8 +8,10 @@ both. On standard output it is followed by one line of JSON:
      "error": null or {"name", "message", "traceback"}}
 
 A time-out or SIGINT raises KeyboardInterrupt in the code. The client must end code that does not yield to that.
-A signal can come before the code has begun, so a client first sends a newline and a request with only the call's
-marker. That also gets an answer for a request that was cut short or never sent.
+
+A client's own SIGINT could come too early, or hit the next call. So it withdraws a call by a newline and a request
+with only that call's marker, and then sends SIGURG, which only makes this program look. That also gets an answer for
+a request that was cut short or never sent.
 """
 # flake8: noqa: E402
 from __future__ import annotations
@@ -81,6 +83,7 @@ class Interpreter:
         self.requests = requests
         # A real __main__, so that pickle and multiprocessing find what the code defines.
         self.module = sys.modules["__main__"] = types.ModuleType("__main__")
+        self.own_id = os.getpid()
         self.calls = 0
         self.is_running = False
         self.interruption: str | None = None
@@ -95,12 +98,17 @@ class Interpreter:
         os.set_blocking(self.requests.fileno(), False)
         return self.requests.peek(1).startswith(b"\n")
 
+    def look_for_withdrawal(self, _number: int, _frame: object) -> None:
+        if self.is_running and os.getpid() == self.own_id and self.is_withdrawn():
+            os.killpg(0, signal.SIGINT)
+
     def call(self, code: str | None, timeout_ms: float) -> dict[str, Any]:
         self.calls += 1
         self.interruption = None
         # Each time, since earlier code may have replaced the handlers.
         for number in INTERRUPTIONS:
             signal.signal(number, self.interrupt)
+        signal.signal(signal.SIGURG, self.look_for_withdrawal)
         try:
             try:
                 self.is_running = True
@@ -146,11 +154,10 @@ def serve() -> None:
         os.dup2(nothing.fileno(), 0)
     os.system = system
     interpreter = Interpreter(requests)
-    own_id = os.getpid()
     for request in unanswered(requests):
         reply = interpreter.call(request.get("code"), request.get("timeout_ms") or 0)
         flush_streams()
-        if os.getpid() != own_id:
+        if os.getpid() != interpreter.own_id:
             os._exit(0 if reply["error"] is None else 1)  # A fork of the code must not answer too.
         for stream, ending in (stderr, ""), (stdout, json.dumps(reply) + "\n"):
             stream.write((request["marker"] + ending).encode())
