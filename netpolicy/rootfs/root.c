@@ -203,12 +203,11 @@ static bool make_browser_policy(const struct root *root, struct slice pem, struc
                     error);
 }
 
-static bool add_bundle(const struct root *root, struct slice bundle, struct error *error) {
-    if (!shared_file_holds(&root->shared_bundle, bundle))
-        return add_file(root, bundle_paths[0], bundle, error);
-    return attach(&(struct mount){.source = "the trust bundle",
-                                  .target = bundle_paths[0],
-                                  .tree = root->shared_bundle.tree},
+static bool add_shared_file(const struct root *root, const struct shared_file *shared, const char *path,
+                            struct slice content, struct error *error) {
+    if (!shared_file_holds(shared, content))
+        return add_file(root, path, content, error);
+    return attach(&(struct mount){.source = "a shared trust file", .target = path, .tree = shared->tree},
                   error);
 }
 
@@ -221,9 +220,10 @@ static bool make_trust_files(const struct root *root, struct buffer *bundle,
         return fail(error, "the proxy sent no usable CA; are both programs of one release?");
     AUTO_FREE char *hashed = memory_format("/etc/ssl/certs/%.*s.0", SLICE_ARGS(trust->fields[1]));
     buffer_append(bundle, authority);
-    return add_bundle(root, buffer_slice(bundle), error) && add_file(root, AUTHORITY, authority, error) &&
-           add_link(root, AUTHORITY_NAME, hashed, error) &&
-           add_file(root, SANDBOX_JAVA_STORE, buffer_slice(&java_store), error) &&
+    return add_shared_file(root, &root->shared_bundle, bundle_paths[0], buffer_slice(bundle), error) &&
+           add_file(root, AUTHORITY, authority, error) && add_link(root, AUTHORITY_NAME, hashed, error) &&
+           add_shared_file(root, &root->shared_java_store, SANDBOX_JAVA_STORE, buffer_slice(&java_store),
+                           error) &&
            make_browser_policy(root, authority, error);
 }
 

@@ -16,8 +16,9 @@ struct root {
     int packaged;                /* from packaged_add_mount() */
     struct search_path search_path;
     struct shared_file shared_bundle; /* used in place of a copy, if it holds the right bundle */
-    struct image *image;              /* or NULL */
-    int writable_layer; /* of an image, once the root is finished; else -1. The launcher is sent it too. */
+    struct shared_file shared_java_store;
+    struct image *image; /* or NULL */
+    int writable_layer;  /* of an image, once the root is finished; else -1. The launcher is sent it too. */
 };
 
 /* Leaves the host's files behind, and builds all but the trust files and the user's mounts. */

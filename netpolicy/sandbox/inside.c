@@ -80,6 +80,7 @@ static bool build_files(struct plan *plan, int launcher, int *program, struct er
     AUTO_CLOSE int workshop = -1;
     *program = init_file_open_cached(plan->cached_init);
     plan->root.shared_bundle = shared_file_open(plan->shared_bundle);
+    plan->root.shared_java_store = shared_file_open(plan->shared_java_store);
     if (!bundle_begin(&bundle, error) || !open_gate_devices(plan, error) ||
         !(plan->is_started_by_root ? privilege_become(plan_inside_id(plan), error)
                                    : trees_open(&plan->mounts, false, error)) ||

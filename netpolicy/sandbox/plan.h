@@ -22,6 +22,7 @@ struct plan {
     struct cgroup cgroup;
     const char *cached_init;   /* the path of the file that sandboxes share; NULL if this one cannot use it */
     const char *shared_bundle; /* the same for the trust bundle */
+    const char *shared_java_store;
     port_vector host_ports;
     port_vector published; /* the published ports, by their numbers inside */
     int watcher;           /* a socket to the watcher of the covers; 0 if there is none */

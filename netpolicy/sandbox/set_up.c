@@ -153,10 +153,12 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
     /* A gVisor guest can start only a program that has a path in its root. */
     plan->cached_init = plan_uses_gvisor(plan) ? NULL : init_file_cache_path(plan->arena);
     /* A private proxy has a CA of its own, and in an image the bundle can be changed. */
-    if (launch->stay && launch->control && !plan->root.image)
-        plan->shared_bundle =
-            shared_file_path(plan->arena, arena_format(plan->arena, "bundle-%04x",
-                                                       slice_stable_hash(slice_of(launch->control))));
+    if (launch->stay && launch->control && !plan->root.image) {
+        const char *name =
+            arena_format(plan->arena, "bundle-%04x", slice_stable_hash(slice_of(launch->control)));
+        plan->shared_bundle = shared_file_path(plan->arena, name);
+        plan->shared_java_store = shared_file_path(plan->arena, arena_format(plan->arena, "%s.java", name));
+    }
     vector_each (file, &spec->files)
         generated_files_add(plan->arena, &plan->root.files, file->path, slice_of(file->text));
     if (!plan->root.image)
@@ -223,14 +225,21 @@ static bool take_listeners(struct launcher *launcher, struct error *error) {
 }
 
 /* For the next sandbox on this proxy. A failure only costs that one a copy of its own. */
-static void share_bundle(const struct plan *plan) {
+static void share(struct arena *arena, const char *path, struct slice content) {
+    if (!folder_file_equals(AT_FDCWD, path, content))
+        shared_file_write(arena, path, content);
+}
+
+static void share_trust(const struct plan *plan, const struct control_message *trust) {
     AUTO_BUFFER struct buffer bundle = {0};
+    AUTO_BUFFER struct buffer java_store = {0};
     struct error ignored;
-    if (!plan->shared_bundle || !plan->authority || !bundle_begin(&bundle, &ignored))
+    if (!plan->shared_bundle || !bundle_begin(&bundle, &ignored))
         return;
-    buffer_append(&bundle, slice_of(plan->authority));
-    if (!folder_file_equals(AT_FDCWD, plan->shared_bundle, buffer_slice(&bundle)))
-        shared_file_write(plan->arena, plan->shared_bundle, buffer_slice(&bundle));
+    buffer_append(&bundle, trust->fields[0]);
+    share(plan->arena, plan->shared_bundle, buffer_slice(&bundle));
+    if (trust->descriptor_count && descriptor_read_whole(trust->descriptors[0], &java_store))
+        share(plan->arena, plan->shared_java_store, buffer_slice(&java_store));
 }
 
 static bool pass_on_trust(struct launcher *launcher, struct error *error) {
@@ -238,11 +247,12 @@ static bool pass_on_trust(struct launcher *launcher, struct error *error) {
     struct control_message trust;
     bool is_passed = control_hear(launcher->attachment.proxy, "the proxy", &storage, &trust, error) &&
                      control_tell(launcher->inside, SANDBOX, &trust, error);
-    if (is_passed)
+    if (is_passed) {
         launcher->plan.authority =
             arena_copy(launcher->plan.arena, trust.fields[0].data, trust.fields[0].length);
+        share_trust(&launcher->plan, &trust);
+    }
     control_close_descriptors(&trust);
-    share_bundle(&launcher->plan);
     return is_passed;
 }
 

@@ -147,16 +147,17 @@ def test_a_published_port_can_be_any_free_one(site, runtime):
     wait_for(lambda: site.run("curl", "-s", url).stdout == "served\n")
 
 
-def test_the_sandboxes_of_a_shared_proxy_share_one_bundle_while_it_is_right(site):
+@pytest.mark.parametrize("inside, suffix", [("$SSL_CERT_FILE", ""), ("/etc/ssl/certs/java/cacerts", ".java")])
+def test_the_sandboxes_of_a_shared_proxy_share_one_bundle_while_it_is_right(site, inside, suffix):
     def bundle_of(box):
-        script = f"curl -fsS https://{HOST}/ > /dev/null; stat -c %d:%i $SSL_CERT_FILE; test ! -w $SSL_CERT_FILE"
+        script = f"curl -fsS https://{HOST}/ > /dev/null; stat -c %d:%i {inside}; test ! -w {inside}"
         return output_of(site.run("netpolicy", "exec", box, "sh", "-ec", script))
 
     site.serve()
     boxes = [site.stay("--proxy", site.control) for _ in range(3)]
     assert bundle_of(boxes[1]) == bundle_of(boxes[2])
-    [shared] = site.folder.glob(".local/state/netpolicy/bundle-*")
-    site.write(shared, shared.read_bytes().replace(b"BEGIN", b"BROKE"), 0o555)
+    [shared] = site.folder.glob(f".local/state/netpolicy/bundle-????{suffix}")
+    site.write(shared, shared.read_bytes()[::-1], 0o555)
     assert bundle_of(site.stay("--proxy", site.control)) != bundle_of(boxes[1])
 
 
