@@ -69,7 +69,8 @@ int courier_run(void) {
 
 int courier_await(struct error *error) {
     AUTO_BUFFER struct buffer storage = {0};
-    AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+    /* It is never closed, so that no command can take the name and meet a courier that was sent again. */
+    int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     AUTO_CLOSE int courier = -1;
     struct control_message delivery;
     if (bind(listener, (const struct sockaddr *)&meeting_place, sizeof meeting_place) == 0 &&

@@ -1,6 +1,6 @@
 /* Brings the launcher's socket into a gVisor guest that has a terminal. gVisor gives such a guest's init no
  * other descriptor, so a second process, from `runsc exec`, gets the socket and hands it over. The guest's
- * init starts no command before that, so nothing else can be at the meeting place. */
+ * init holds the meeting place from before its first command, so nothing else can be there. */
 #pragma once
 
 #include "base/error.h"

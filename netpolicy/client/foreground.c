@@ -18,7 +18,6 @@ struct foreground {
     struct execution *execution;
     struct streams streams;
     struct terminal terminal;
-    int last_signal; /* that was passed on */
 };
 
 static void resize_relayed_terminal(const struct foreground *foreground) {
@@ -45,7 +44,7 @@ static void handle_signal(struct foreground *foreground, int signals) {
     } else if (number == SIGWINCH) {
         terminal_copy_size(&foreground->terminal);
     } else if (number != SIGCHLD) {
-        foreground->last_signal = number;
+        streams_note_signal(&foreground->streams, number);
         execution_signal(foreground->execution, number);
     }
 }
@@ -82,8 +81,7 @@ static void collect(struct foreground *foreground, const sigset_t *watched) {
     terminal_close(&foreground->terminal);
     /* From here on a signal is for us, since we may have to wait for a stalled reader. */
     stop_watching_signals(watched);
-    streams_note_end(streams, result->exit_code, foreground->last_signal,
-                     result->has_timed_out || execution->failure);
+    streams_note_end(streams, result->exit_code, result->has_timed_out || execution->failure);
     execution_collect(execution, streams);
     result_say(result, streams->is_captured, buffer_slice(&execution->lines));
 }

@@ -27,7 +27,6 @@ struct launcher {
     struct copies *copies;      /* or NULL */
     struct timespec start_time; /* of the command; zero until then */
     bool is_exposing;           /* a reloaded policy forbids one of the sandbox's mounts */
-    int last_signal;            /* that was passed on to init */
     bool has_stayed; /* a staying sandbox was ended as it is meant to be: by its owner, or for being idle */
     pid_t init;
     int inside;

@@ -4,11 +4,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 enum {
     PIECE_SIZE = 64 * 1024,
+    PATIENCE_MS = 2000,
     SOCKET_PIECE_SIZE = 65507, /* the most that UDP takes */
 };
 
@@ -17,12 +19,26 @@ struct pollfd output_prepare(const struct output *output, int pipe) {
                                            : (struct pollfd){pipe, POLLIN};
 }
 
+static bool await_room(const struct output *output, int timeout_ms) {
+    return poll(&(struct pollfd){output->stream, POLLOUT}, 1, timeout_ms) != 0;
+}
+
+/* The stream cannot be made non-blocking, since others share that flag. */
+static ssize_t write_at_once(const struct output *output, struct slice text) {
+    if (output->is_socket)
+        return send(output->stream, text.data, slice_first(text, SOCKET_PIECE_SIZE).length, MSG_DONTWAIT);
+    if (!output->is_pipe)
+        return write(output->stream, text.data, text.length);
+    if (await_room(output, 0))
+        return write(output->stream, text.data, slice_first(text, PIPE_BUF).length);
+    errno = EAGAIN;
+    return -1;
+}
+
 /* Returns what the reader had no room for. */
 static struct slice write_some(struct output *output, int *pipe, struct slice text) {
     while (text.length && *pipe >= 0) {
-        ssize_t count = output->is_socket ? send(output->stream, text.data,
-                                                 slice_first(text, SOCKET_PIECE_SIZE).length, MSG_DONTWAIT)
-                                          : write(output->stream, text.data, text.length);
+        ssize_t count = write_at_once(output, text);
         if (count >= 0) {
             text = slice_skip(text, (size_t)count);
         } else if (errno == EAGAIN) {
@@ -63,8 +79,10 @@ void output_write(struct output *output, int *pipe, struct slice text) {
 
 void output_flush(struct output *output, int *pipe) {
     while (*pipe >= 0 && buffer_length(&output->unsent)) {
-        poll(&(struct pollfd){output->stream, POLLOUT}, 1, -1);
-        write_unsent(output, pipe);
+        if (await_room(output, output->is_impatient ? PATIENCE_MS : -1))
+            write_unsent(output, pipe);
+        else
+            descriptor_close(pipe);
     }
     buffer_free(&output->unsent);
 }

@@ -11,7 +11,9 @@
 struct output {
     int stream;
     bool is_spliced; /* it goes whole to a pipe */
+    bool is_pipe;
     bool is_socket;
+    bool is_impatient; /* output_flush() gives up on a reader that stalls */
     bool is_stalled;
     bool is_lost;
     struct buffer unsent;

@@ -18,7 +18,6 @@ enum {
     PIECE_SIZE = 64 * 1024,
     CAPTURED_OUTPUT_LIMIT = 16 * 1024 * 1024,
     END_SIZE_LIMIT = 1024 * 1024,
-    READER_PATIENCE_MS = 2000,
     CONTINUATION_LIMIT = 3, /* the bytes of a UTF-8 character after its first */
 };
 
@@ -77,6 +76,7 @@ bool streams_open(struct streams *streams, bool for_another_user, struct error *
         streams->outputs[stream] =
             (struct output){.stream = stream,
                             .is_spliced = S_ISFIFO(mode) && !streams->limit && !streams->is_captured,
+                            .is_pipe = S_ISFIFO(mode),
                             .is_socket = S_ISSOCK(mode)};
         bool is_open = true;
         /* If both outputs go to one file, as after 2>&1, they share a pipe, which keeps their order. */
@@ -195,12 +195,19 @@ void streams_handle(struct streams *streams, const struct pollfd watched[STREAM_
             relay_output(streams, stream);
 }
 
-void streams_note_end(struct streams *streams, int exit_code, int last_signal, bool is_cut_short) {
-    bool is_signalled = last_signal && exit_code == exit_status_of(last_signal);
-    for (int stream = STDOUT_FILENO; stream < STREAM_COUNT; stream++)
-        if ((is_signalled || is_cut_short) && streams->outputs[stream].is_stalled &&
-            (is_signalled || poll(&(struct pollfd){stream, POLLOUT}, 1, READER_PATIENCE_MS) == 0))
+void streams_note_signal(struct streams *streams, int number) {
+    streams->passed_signals |= UINT64_C(1) << number;
+}
+
+void streams_note_end(struct streams *streams, int exit_code, bool is_cut_short) {
+    bool is_signalled = false;
+    for (int number = 1; number <= SIGSYS; number++)
+        is_signalled |= streams->passed_signals >> number & 1 && exit_code == exit_status_of(number);
+    for (int stream = STDOUT_FILENO; stream < STREAM_COUNT; stream++) {
+        streams->outputs[stream].is_impatient = is_signalled || is_cut_short;
+        if (is_signalled && streams->outputs[stream].is_stalled)
             descriptor_close(&streams->outside[stream]);
+    }
 }
 
 /* Only what is in a pipe by now is read, since a process in the background may go on writing for ever. */

@@ -33,6 +33,7 @@ struct streams {
     struct buffer
         ends[STREAM_COUNT]; /* the newest bytes beyond that start, held back until the output ends */
     bool is_truncated;
+    uint64_t passed_signals; /* a bit for each number */
 };
 
 #define STREAMS_NONE ((struct streams){.inside = {-1, -1, -1}, .outside = {-1, -1, -1}})
@@ -50,10 +51,10 @@ bool streams_adopt(const struct streams *streams, struct error *error);
 
 void streams_prepare(const struct streams *streams, struct pollfd watched[STREAM_COUNT]);
 void streams_handle(struct streams *streams, const struct pollfd watched[STREAM_COUNT]);
-/* Once the command has ended. If it died of the last signal that we passed on (0 for none), it would not have
- * waited for a stalled reader, so we do not. If it was cut short, as by a time limit, we wait only a little.
- */
-void streams_note_end(struct streams *streams, int exit_code, int last_signal, bool is_cut_short);
+void streams_note_signal(struct streams *streams, int number); /* that we pass on */
+/* Once the command has ended. If it died of a signal that we passed on, it would not have waited for a
+ * stalled reader, so we do not. If it was cut short, as by a time limit, we wait only a little. */
+void streams_note_end(struct streams *streams, int exit_code, bool is_cut_short);
 /* Once the command has ended: passes on what it wrote. */
 void streams_drain(struct streams *streams);
 /* Writes out what is left, and seeks standard input back over what the command did not read. False, after

@@ -70,8 +70,9 @@ static void handle_signal(struct launcher *launcher) {
     } else if (number == SIGWINCH && launcher->terminal.master >= 0) {
         terminal_copy_size(&launcher->terminal);
     } else if (number != SIGCHLD) {
-        launcher->last_signal = number == SIGNAL_TO_KILL ? SIGKILL : number;
-        kill(launcher->init, launcher->last_signal);
+        int passed = number == SIGNAL_TO_KILL ? SIGKILL : number;
+        streams_note_signal(&launcher->plan.streams, passed);
+        kill(launcher->init, passed);
     } else if (wait4(launcher->init, &status, WNOHANG, &used) == launcher->init) {
         launcher->init = -1;
         note_ending(launcher, status, &used);
@@ -149,8 +150,7 @@ void launcher_supervise(struct launcher *launcher) {
     while (launcher->inside >= 0)
         hear_init(launcher);
     entries_close(&launcher->entries, launcher->result);
-    streams_note_end(&launcher->plan.streams, launcher->result->exit_code, launcher->last_signal,
-                     launcher->result->has_timed_out);
+    streams_note_end(&launcher->plan.streams, launcher->result->exit_code, launcher->result->has_timed_out);
 
     /* Init has gone, so pending signals are dropped. Later ones are unblocked, so that Ctrl-C still ends a
      * launcher that is waiting for a stalled proxy. */

@@ -205,6 +205,9 @@ async def main():
             assert (await python.run("x")).value == "1", turn
         await cancel(python, "signal.signal(signal.SIGINT, signal.SIG_IGN); time.sleep(9)", 1)
         assert [(await python.run("1")).status for _ in range(2)] == ["died", "success"]
+        await box.run("pkill -STOP -x python3", check=True)
+        await cancel(python, " " * (3 << 20), 0.2)
+        assert (await python.run("1")).status == "died"
 asyncio.run(main())
 """)
 

@@ -136,3 +136,16 @@ def test_long_datagrams_lose_no_bytes(site, entering):
         theirs.connect(ours.getsockname())
         assert site.start(*entering, "dd", "if=/dev/zero", "bs=64K", "count=1", stdout=theirs).wait() == 0
         assert len(ours.recv(1 << 16) + ours.recv(1 << 16)) == 1 << 16
+
+
+@pytest.mark.parametrize("limit", ["unlimited", "10M"])
+@pytest.mark.parametrize("timeout, status", [("1s", 124), ("1h", 128 + signal.SIGTERM)])
+def test_a_stalled_pipe_holds_up_no_end(site, limit, timeout, status):
+    sandbox = site.stay("--max-output", limit)
+    reading, writing = os.pipe()
+    with open(reading), open(writing, "w"):
+        command = site.start("netpolicy", "exec", "--timeout", timeout, sandbox, "yes", stdout=writing)
+        wait_for(lambda: not select.select([], [writing], [], 0.2)[1])
+        for number in [] if status == 124 else [signal.SIGTERM, signal.SIGCONT]:  # as `timeout` sends them
+            command.process.send_signal(number)
+        assert command.wait() in (status, -signal.SIGTERM)

@@ -1,6 +1,7 @@
 """The client of _inside/interpreter.py."""
 from __future__ import annotations
 
+import contextlib
 import json
 import pathlib
 import secrets
@@ -11,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ._cancellation import Cancelled, holding
-from ._errors import SandboxError
+from ._errors import SandboxError, SandboxGoneError
 from ._options import milliseconds
 from ._process import STREAMS, Process
 from ._session import Session
@@ -61,24 +62,30 @@ class Interpreter:
             if self._process is None:
                 self._process = Process(self._session, self._command, has_input=True, is_background=True,
                                         raw_room=MAX_OUTPUT)
-            process = self._process
+            process, had_variables = self._process, self._has_answered
             try:
                 process.write(json.dumps(request) + "\n")
                 patience = None if timeout is None else timeout + GRACE_SECONDS
                 evaluation = self._collect(process, marker.encode(), patience)
             except (KeyboardInterrupt, Cancelled):
-                self._interrupt(process, marker)
+                evaluation = self._interrupt(process, marker)
+                self._untold_death = evaluation if evaluation.status == "died" and had_variables else None
                 raise
             denied, advice = process._take_refusals()
             return replace(evaluation, denied=denied, advice=advice)
 
-    def _interrupt(self, process: Process, marker: str) -> None:
-        had_variables = self._has_answered
-        process.write("\n" + json.dumps({"marker": marker}) + "\n")
-        process.signal(signal.SIGURG)
+    def _interrupt(self, process: Process, marker: str) -> Evaluation:
+        def withdraw() -> None:
+            with contextlib.suppress(SandboxGoneError):
+                process.write("\n" + json.dumps({"marker": marker}) + "\n")
+                process.signal(signal.SIGURG)
+
+        # In a thread, since an interpreter that is stuck may not read.
+        writer = threading.Thread(target=withdraw, daemon=True)
+        writer.start()
         evaluation = self._collect(process, marker.encode(), GRACE_SECONDS)
-        if evaluation.status == "died" and had_variables:
-            self._untold_death = evaluation
+        writer.join(GRACE_SECONDS)
+        return self._died("the interpreter stopped reading") if writer.is_alive() else evaluation
 
     def _collect(self, process: Process, marker: bytes, timeout: float | None) -> Evaluation:
         deadline = None if timeout is None else time.monotonic() + timeout
