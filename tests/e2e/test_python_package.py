@@ -121,6 +121,7 @@ with Sandbox() as box:
             signal.setitimer(signal.ITIMER_REAL, chance.uniform(1e-5, 0.01))
             for _ in range(1000):
                 assert box.run(["cat"], input=data).stdout_bytes == data
+    box._session._reader = threading.get_ident()  # as an interruption leaves it, once in some thousand
     assert box.run(["cat"], input=data).stdout_bytes == data
 """)
 

@@ -160,7 +160,7 @@ class Session:
                     if self.is_over:
                         raise self._gone()
                     checkpoint(self._wake)
-                    if self._reader is None:
+                    if self._reader in (None, me):  # A KeyboardInterrupt may have cut the `finally` short.
                         self._reader = me
                     else:
                         self._state.wait(left)
