@@ -89,6 +89,20 @@ enum control_type {
     /* From a launcher to the keeper, and on to its worker and its predecessor. */
     CONTROL_RECORDED, /* (sandbox, the ticket of a CONTROL_REFUSED): not answered */
 
+    /* From a launcher to the keeper, before each CONTROL_ATTACH_SANDBOX. Only a proxy that does not know it
+     * answers, with CONTROL_FAILED, so the limit is never ignored. */
+    CONTROL_BUDGET, /* (--max-tokens or 0, --max-usd or 0), as in `struct spend` */
+
+    /* From the keeper to a launcher, before the answer to CONTROL_FINISH, if the sandbox has called a model.
+     */
+    CONTROL_USAGE, /* (a JSON object, the same as a sentence) */
+
+    /* Requests that wait for a person. The first two go from the keeper to the sandbox's launcher. */
+    CONTROL_QUESTION, /* (id, lines of printable ASCII, those of "once sandbox always" that are offered, what
+                         `always` would do) */
+    CONTROL_QUESTION_CLOSED, /* (id, the answer, or why there was none) */
+    CONTROL_ANSWER,          /* (id, an offered answer or "no"): only a command's is answered */
+
     /* The rest pass only between processes of one build, so their numbers may change. */
 
     /* From a sandbox's init to its launcher. */
@@ -119,8 +133,10 @@ enum control_type {
                         it, the serial under which they are masked) */
     CONTROL_SECRET_PERSONAL, /* (name): each sandbox and token has its own value of this secret */
     CONTROL_LEAF,            /* (host, certificate or nothing, key) */
-    CONTROL_RATE, /* (how many requests may be sent, milliseconds until more may); no fields if the keeper
-                     cannot count them */
+    CONTROL_RATE,     /* (how many requests may be sent, milliseconds until more may); no fields if the keeper
+                         cannot count them */
+    CONTROL_RESERVED, /* (serial, struct reservation_answer, why not) */
+    CONTROL_CHARGED,  /* (struct charge): what a call came to, for the metrics */
     CONTROL_GET_COUNTS, /* (serial): answered by a CONTROL_COUNTS for each tenant */
     CONTROL_SYNC,       /* (serial): echoed once all earlier messages have had their effect */
     CONTROL_STOPPING,   /* the worker asks clients to close after their reply, and fails /health */
@@ -131,6 +147,8 @@ enum control_type {
     CONTROL_SECRET_REJECTED, /* (name, tenant or nothing): an origin answered 401 */
     CONTROL_WANT_LEAF,       /* (host) */
     CONTROL_WANT_RATE,    /* ("policy-serial requests", tenant, the rule's rate or nothing, secrets' names) */
+    CONTROL_RESERVE,      /* (serial, struct model_call, struct call_bounds): answered by CONTROL_RESERVED */
+    CONTROL_SETTLE,       /* (that serial or nothing, struct model_call, struct call_ending) */
     CONTROL_LAST_REPLY,   /* (secret, status, time) */
     CONTROL_COUNTS,       /* (serial, tenant, "connections open allowed denied") */
     CONTROL_SANDBOX_LOST, /* (name): the sockets of a CONTROL_ADD_SANDBOX did not arrive */

@@ -71,6 +71,8 @@ static const struct key sandbox_keys[] = {
     {"tmp_size", AMOUNT(AMOUNT_TMP_SIZE)},
     {"root_size", AMOUNT(AMOUNT_ROOT_SIZE)},
     {"max_output", AMOUNT(AMOUNT_MAX_OUTPUT)},
+    {"max_tokens", AMOUNT(AMOUNT_MAX_TOKENS)},
+    {"max_usd", AMOUNT(AMOUNT_MAX_USD)},
     {"noexec", AMOUNT(AMOUNT_NOEXEC)},
     {"runtime", AMOUNT(AMOUNT_RUNTIME)},
     {0},

@@ -1,5 +1,6 @@
 #include "conf/model/sandbox_settings.h"
 
+#include "conf/model/spend.h"
 #include "conf/model/syntax.h"
 
 static bool parse_count(struct slice text, uint64_t *count) {
@@ -75,6 +76,13 @@ const struct amount_info amount_infos[AMOUNT_COUNT] = {
                           .parse = slice_to_bytes,
                           .least = 1 << 20,
                           .expected = "a size such as 512M or 8G, of at least 1M"},
+    [AMOUNT_MAX_TOKENS] = {.key = "max_tokens",
+                           .flag = "max-tokens",
+                           .parse = tokens_parse,
+                           .least = 1,
+                           .expected = TOKENS_EXPECTED},
+    [AMOUNT_MAX_USD] =
+        {.key = "max_usd", .flag = "max-usd", .parse = usd_parse, .least = 1, .expected = USD_EXPECTED},
 };
 
 bool amount_parse(enum amount which, const char *text, uint64_t *amount, struct error *error) {

@@ -32,6 +32,8 @@ enum amount {
     AMOUNT_RUNTIME, /* RUNTIME_GVISOR or RUNTIME_NATIVE */
     AMOUNT_IDLE,    /* milliseconds */
     AMOUNT_ROOT_SIZE,
+    AMOUNT_MAX_TOKENS,
+    AMOUNT_MAX_USD, /* as in `struct spend` */
     AMOUNT_COUNT,
 };
 

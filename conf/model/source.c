@@ -53,6 +53,7 @@ int policy_source_pack(const struct policy_source *source, struct error *error) 
         pack_string(&packed, 'g', *grant);
     pack_string(&packed, 'r', source->profile);
     pack_string(&packed, 'l', source->is_learning ? "" : NULL);
+    pack_string(&packed, 'q', source->is_asking ? "" : NULL);
     pack_string(&packed, 'i', source->has_image ? "" : NULL);
     pack_string(&packed, 'K', source->has_findings ? "" : NULL);
     buffer_append_byte(&packed, 't');
@@ -83,6 +84,8 @@ bool policy_source_unpack(struct arena *arena, int descriptor, struct policy_sou
             source->profile = tagged + 1;
         else if (tagged[0] == 'l')
             source->is_learning = true;
+        else if (tagged[0] == 'q')
+            source->is_asking = true;
         else if (tagged[0] == 'i')
             source->has_image = true;
         else if (tagged[0] == 'g')

@@ -19,6 +19,7 @@ struct policy_source {
     string_vector preset_flags;
     const char *profile; /* the profile that flags add to; NULL for the top level */
     bool is_learning;
+    bool is_asking;       /* from --ask */
     bool has_image;       /* from --image */
     string_vector grants; /* from `credproxy allow`: "SANDBOX PROFILE URL" */
     /* What presets learnt of the caller's variables and tools. A process that cannot look, such as the
