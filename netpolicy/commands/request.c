@@ -59,6 +59,7 @@ static void parse(struct invocation *invocation, struct request *request, bool s
         {"preset", .values = &request->source.preset_flags},
         {"profile", .value = &launch->profile},
         {"learn", .value = &request->learned_path},
+        {"ask", &request->source.is_asking},
         {"proxy", .value = &launch->control},
         {"netns", .value = &launch->network},
         {"publish", .values = &launch->published},
@@ -79,6 +80,8 @@ static void parse(struct invocation *invocation, struct request *request, bool s
         AMOUNT(AMOUNT_TMP_SIZE),
         AMOUNT(AMOUNT_ROOT_SIZE),
         AMOUNT(AMOUNT_MAX_OUTPUT),
+        AMOUNT(AMOUNT_MAX_TOKENS),
+        AMOUNT(AMOUNT_MAX_USD),
         AMOUNT(AMOUNT_RUNTIME),
         {"name", .value = &launch->name},
         {"json", &launch->captures_output},
@@ -94,6 +97,10 @@ static void parse(struct invocation *invocation, struct request *request, bool s
         invocation_reject(
             invocation,
             "on a shared proxy its policy alone decides, so --allow, --preset and --learn cannot be used");
+    if ((launch->control || launch->network) && request->source.is_asking)
+        invocation_reject(invocation, "on a shared proxy its policy alone decides, so --ask cannot be used");
+    if (request->learned_path && request->source.is_asking)
+        invocation_reject(invocation, "--learn allows what --ask would ask about, so give only one of them");
     if (launch->network && launch->profile)
         invocation_reject(invocation,
                           "a network has the profile that `networks` gives it, so --profile cannot be used");

@@ -16,6 +16,7 @@ struct request {
     "      --preset NAME[:read]   also allow a service, with the key in its usual variable\n"            \
     "      --profile NAME   take that profile's rules, in place of the top level's\n"                    \
     "      --learn FILE     allow every public host, and write the rules that the run needed\n"          \
+    "      --ask            hold what no rule allows, and ask you about it\n"                            \
     "      --proxy SOCKET   use the shared proxy at this control socket\n"                               \
     "      --netns NAME     join a network from `netpolicy apply`, and use its proxy (root only)\n"      \
     "      --publish [HOST_PORT:]PORT   let the host's localhost reach a server inside; 0:PORT takes a " \
@@ -31,6 +32,7 @@ struct request {
     "      --env NAME[=VALUE]   set a variable, or pass the caller's on\n\n"                             \
     "      --timeout 30m, --memory 2G, --cpus 1.5, --pids 512, --open-files 1024, --tmp-size 1G,\n"      \
     "      --root-size 4G, --max-output 1M   limits; each also takes `unlimited`\n"                      \
+    "      --max-tokens 2M, --max-usd 5   the most that its calls to models may use or cost\n"           \
     "      --runtime native|gvisor\n"                                                                    \
     "      --name NAME      label it, for the audit log and for `netpolicy exec` and `kill`\n"
 

@@ -14,12 +14,22 @@ enum {
     DNS_SERVER_FAILURE = 2,
 };
 
+static bool tell_budget(const struct attachment *attachment, struct error *error) {
+    struct control_number tokens;
+    struct control_number usd;
+    struct control_message budget = {CONTROL_BUDGET,
+                                     {control_format_number(&tokens, attachment->budget.tokens),
+                                      control_format_number(&usd, attachment->budget.usd)}};
+    return attachment->greeting != CONTROL_ATTACH_SANDBOX || !spend_is_any(attachment->budget) ||
+           control_tell(attachment->proxy, "the proxy", &budget, error);
+}
+
 bool attachment_greet(struct attachment *attachment, struct error *error) {
     struct control_message greeting = {.type = attachment->greeting,
                                        .fields = {slice_of(attachment->name), slice_of(attachment->profile)},
                                        .descriptors = {attachment->listeners.tcp, attachment->listeners.udp},
                                        .descriptor_count = attachment->greeting == CONTROL_WATCH ? 0 : 2};
-    return control_tell(attachment->proxy, "the proxy", &greeting, error);
+    return tell_budget(attachment, error) && control_tell(attachment->proxy, "the proxy", &greeting, error);
 }
 
 static bool hear(struct attachment *attachment, enum control_type *type, struct error *error) {

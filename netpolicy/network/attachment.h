@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/control.h"
+#include "conf/model/spend.h"
 #include "netpolicy/network/network.h"
 
 #include <poll.h>
@@ -24,6 +25,7 @@ struct attachment {
     void (*on_note)(void *context, const struct control_message *note);
     void *context;
     const char *profile; /* or NULL */
+    struct spend budget; /* from the flags; the proxy knows its policy's */
     unsigned refusals;   /* in a row */
 };
 

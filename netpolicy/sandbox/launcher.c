@@ -112,6 +112,8 @@ static void on_note(void *context, const struct control_message *note) {
     struct launcher *launcher = context;
     if (note->type == CONTROL_LEARNED)
         learned_rules_add(&launcher->result->learned, note->fields[1], note->fields[2]);
+    else if (note->type == CONTROL_USAGE)
+        result_take_model_usage(launcher->result, note->fields[0], note->fields[1]);
     else if (note->type != CONTROL_REFUSED)
         end_if_exposed(launcher, note);
     else
@@ -147,7 +149,9 @@ bool launcher_run(const struct launch *launch, struct result *result, struct err
                        .proxy = launch->proxy,
                        .on_note = on_note,
                        .context = &launcher,
-                       .profile = launch->profile},
+                       .profile = launch->profile,
+                       .budget = {launch->flags.amounts[AMOUNT_MAX_TOKENS],
+                                  launch->flags.amounts[AMOUNT_MAX_USD]}},
         .entries.watcher = -1,
         .terminal.master = -1,
         .init = -1,

@@ -1,6 +1,7 @@
 #include "netpolicy/sandbox/result.h"
 
 #include "base/file.h"
+#include "base/json_slice.h"
 #include "base/json_writer.h"
 
 #include <stdio.h>
@@ -53,6 +54,18 @@ void result_take_streams(struct result *result, struct streams *streams) {
     memcpy(result->output, streams->captured, sizeof result->output);
 }
 
+void result_take_model_usage(struct result *result, struct slice object, struct slice sentence) {
+    object = json_slice_check(object, 0);
+    if (!json_slice_starts(object, '{') || slice_has(object, '\n')) {
+        log_line("the proxy's account of the calls to models is malformed; see `credproxy usage`");
+        return;
+    }
+    buffer_clear(&result->model_usage);
+    buffer_append(&result->model_usage, object);
+    buffer_clear(&result->model_usage_sentence);
+    buffer_append(&result->model_usage_sentence, sentence);
+}
+
 void result_write_refusals(struct json_writer *json, const struct summary *refusals) {
     json_begin_array(json);
     vector_each (refusal, &refusals->items) {
@@ -85,6 +98,8 @@ static void print_json(const struct result *result) {
     json_write_text(JSON_KEY(&json, "stderr"), buffer_slice(&result->output[STDERR_FILENO]));
     notices_write_json(JSON_KEY(&json, "notices"), &result->notices);
     copy_report_write_json(JSON_KEY(&json, "copy"), &result->copy);
+    json_write_raw(JSON_KEY(&json, "usage"),
+                   buffer_length(&result->model_usage) ? buffer_slice(&result->model_usage) : SLICE("null"));
     json_end_object(&json);
     buffer_append_byte(&out, '\n');
     fwrite(buffer_slice(&out).data, 1, buffer_length(&out), stdout);
@@ -98,11 +113,15 @@ void result_print(const struct result *result, bool is_json, bool has_private_pr
     summary_print(&result->refusals, has_private_proxy);
     notices_print(&result->notices);
     copy_report_print(&result->copy);
+    if (buffer_length(&result->model_usage_sentence))
+        log_line("%.*s", SLICE_ARGS(buffer_slice(&result->model_usage_sentence)));
 }
 
 void result_free(struct result *result) {
     for (size_t i = 0; i < STREAM_COUNT; i++)
         buffer_free(&result->output[i]);
+    buffer_free(&result->model_usage);
+    buffer_free(&result->model_usage_sentence);
     summary_free(&result->refusals);
     learned_rules_free(&result->learned);
     notices_free(&result->notices);

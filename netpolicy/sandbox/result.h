@@ -21,6 +21,8 @@ struct result {
     uint64_t duration_ms;
     uint64_t cpu_ms;
     struct buffer output[STREAM_COUNT]; /* if it was captured */
+    struct buffer model_usage;          /* a JSON object, or empty if no model was called */
+    struct buffer model_usage_sentence;
     struct summary refusals;
     struct learned_rules learned;
     struct notices notices;
@@ -36,9 +38,12 @@ void result_say(struct result *result, bool is_captured, struct slice lines);
 void result_explain_limits(const struct result *result, bool is_captured, struct buffer *lines);
 /* Moves the captured output into the result. A command that succeeded has failed if its output was lost. */
 void result_take_streams(struct result *result, struct streams *streams);
+/* Keeps the fields of a CONTROL_USAGE, unless the first is not a JSON object on one line. */
+void result_take_model_usage(struct result *result, struct slice object, struct slice sentence);
 /* The members of a JSON object that say how the command ended, without its output. */
 void result_write_ending(struct json_writer *json, const struct result *result);
-/* Prints it as JSON, or else the refusals and notices. A private proxy takes flags, so the advice differs. */
+/* Prints it as JSON, or else the refusals, notices and usage. A private proxy takes flags, so the advice
+ * differs. */
 void result_print(const struct result *result, bool is_json, bool has_private_proxy);
 void result_write_refusals(struct json_writer *json, const struct summary *refusals); /* an array */
 void result_free(struct result *result);

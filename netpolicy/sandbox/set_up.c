@@ -118,6 +118,17 @@ static bool check_root_size(const struct plan *plan, const struct launch *launch
            fail(error, "--root-size needs --image; without one, --tmp-size limits what the sandbox writes");
 }
 
+static bool check_budget(const struct plan *plan, struct error *error) {
+    static const enum amount budgets[] = {AMOUNT_MAX_TOKENS, AMOUNT_MAX_USD};
+    for (size_t i = 0; i < COUNT_OF(budgets); i++)
+        if (!plan->has_own_network && limits_get(&plan->settings, budgets[i]))
+            return fail(error,
+                        "the runs in a named network are one sandbox to the proxy, so --%s and sandbox.%s "
+                        "cannot limit one of them; put `budget` on a rule instead",
+                        amount_infos[budgets[i]].flag, amount_infos[budgets[i]].key);
+    return true;
+}
+
 static bool check_runtime(const struct plan *plan, struct error *error) {
     struct guest guest = plan_guest(plan);
     return !plan_uses_gvisor(plan) || gvisor_check(&guest, plan->has_own_network, error);
@@ -140,8 +151,8 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
         check_policy_flag(launch, spec, error) &&
         spec_merge_flags(plan->arena, spec, &launch->flags, launch->control != NULL, &plan->settings,
                          error) &&
-        on_image_open(plan, spec, error) && check_root_size(plan, launch, error) &&
-        plan_streams(plan, launch->captures_output, error) &&
+        check_budget(plan, error) && on_image_open(plan, spec, error) &&
+        check_root_size(plan, launch, error) && plan_streams(plan, launch->captures_output, error) &&
         plan_mounts(plan, spec, &launch->programs, error) && environment_plan(plan, spec, error) &&
         plan_ports(launcher, launch, spec, error) && check_runtime(plan, error) &&
         cgroup_make(&plan->cgroup, plan->arena, launcher->result->id, &plan->settings,

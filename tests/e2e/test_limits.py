@@ -28,7 +28,7 @@ def test_the_json_result(any_site):
     assert outcome.pop("memory_peak_bytes") > 1 << 20 and outcome.pop("duration_ms") > 0 and outcome.pop("cpu_ms") > 0
     sandbox = outcome.pop("id")
     assert outcome == {"status": "error", "exit_code": 3, "stdout": "in\nhello", "truncated": False,
-                       "stderr": "\ufffd" * 4 + ' \u00e9\0\33"', "notices": [], "copy": None,
+                       "stderr": "\ufffd" * 4 + ' \u00e9\0\33"', "notices": [], "copy": None, "usage": None,
                        "denied": [{"request": "dns:no.test", "reason": "no rule allows it",
                                    "allow": "https://no.test"}]}
     start, end = ({key: value for key, value in line.items() if key != "time"} for line in any_site.audit(events=True))

@@ -36,6 +36,10 @@ def test_every_flag_of_start_is_an_option(site):
 from credproxy._options import flags
 print(*flags({name: {"a": "b"} if name == "env" else "ab" for name in Options.__annotations__}))
 assert flags({"presets": "pypi", "name": "--keep", "idle": 1.5}) == ["--preset=pypi", "--name=--keep", "--idle=1500ms"]
+assert flags({"ask": True, "max_tokens": 5000, "max_usd": 1e-5}) == [
+    "--ask", "--max-tokens=5000", "--max-usd=0.000010000"]
+assert flags({"ask": False, "max_usd": 0.1 + 0.2}) == ["--max-usd=0.300000000"]
+raises(StartError, Sandbox, max_tokens="lots").match("--max-tokens")
 raises(TypeError, Sandbox, preset="pypi").match("no option 'preset'")
 raises(TypeError, Sandbox, image=["a", "b"])
 """).stdout

@@ -16,6 +16,7 @@ export interface FlagOptions {
   presets?: Many<string>;
   profile?: string;
   learn?: string;
+  ask?: boolean;
   proxy?: string;
   netns?: string;
   /** A number gets a free port of the host. */
@@ -39,6 +40,8 @@ export interface FlagOptions {
   tmpSize?: number | string;
   rootSize?: number | string;
   maxOutput?: number | string;
+  maxTokens?: number | string;
+  maxUsd?: number | string;
   runtime?: "native" | "gvisor";
   name?: string;
   /** Lets the sandbox outlive `close()` and this process. */
@@ -97,6 +100,7 @@ const SPELLINGS: Record<keyof FlagOptions, Spelling> = {
   presets: many("preset"),
   profile: one("profile"),
   learn: one("learn"),
+  ask: toggle("ask"),
   proxy: one("proxy"),
   netns: one("netns"),
   publish: many("publish", (port) => `0:${port}`),
@@ -118,6 +122,9 @@ const SPELLINGS: Record<keyof FlagOptions, Spelling> = {
   tmpSize: one("tmp-size"),
   rootSize: one("root-size"),
   maxOutput: one("max-output"),
+  maxTokens: one("max-tokens"),
+  // String() may give an exponent, or more digits than money has.
+  maxUsd: one("max-usd", (dollars) => dollars.toFixed(9)),
   runtime: one("runtime"),
   name: one("name"),
   keep: toggle("keep"),

@@ -79,6 +79,14 @@ test("options reach the sandbox, and a value is never a flag", async (t) => {
   await assert.rejects(Sandbox.connect("--new", QUIET), StartError);
 });
 
+test("a budget and ask are taken", async (t) => {
+  const box = await open(t, { ask: true, maxTokens: 5000, maxUsd: 0.1 + 0.2 });
+  assert.equal((await box.run("echo ran")).stdout, "ran\n");
+  await assert.rejects(open(t, { maxTokens: "lots" }), { name: "StartError", message: /--max-tokens/ });
+  await assert.rejects(open(t, { maxUsd: 0 }), { name: "StartError", message: /--max-usd/ });
+  await assert.rejects(open(t, { ask: true, learn: "rules.yaml" }), { name: "StartError", message: /--ask/ });
+});
+
 test("bad options are named", async (t) => {
   await assert.rejects(open(t, { memroy: "1G" } as SandboxOptions), /no option 'memroy'/);
   await assert.rejects(open(t, { memory: "lots" }), { name: "StartError", message: /lots/ });

@@ -17,6 +17,7 @@ class Options(TypedDict, total=False):
     presets: Sequence[str]
     profile: str
     learn: Path
+    ask: bool
     proxy: Path
     netns: str
     publish: Ports
@@ -38,6 +39,8 @@ class Options(TypedDict, total=False):
     tmp_size: int | str
     root_size: int | str
     max_output: int | str
+    max_tokens: int | str
+    max_usd: float | str
     runtime: str
     name: str
 
@@ -69,6 +72,8 @@ def spell(option: str, value: Any) -> str:
         raise TypeError(f"{option} cannot be {value!r}")
     if option in ("timeout", "idle"):
         return f"{milliseconds(value)}ms"
+    if option == "max_usd":  # str() may give an exponent, or more digits than money has
+        return f"{value:.9f}"
     return f"0:{value}" if option == "publish" else str(value)
 
 
@@ -80,8 +85,8 @@ def flags(options: Mapping[str, Any]) -> list[str]:
             raise TypeError(f"there is no option {option!r}")
         if value is None:
             continue
-        if option == "noexec":
-            words += ["--noexec"] if value else []
+        if option in ("ask", "noexec"):
+            words += [f"--{option}"] if value else []
             continue
         if option == "env":
             value = assignments(value, can_pass_on=True)
