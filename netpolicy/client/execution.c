@@ -137,6 +137,29 @@ static void take_ending(struct execution *execution, const struct control_messag
     take_refusals(execution, ending);
 }
 
+/* Each running command hears of a question, but our one standard error needs it only once. */
+static void announce(const struct control_message *message) {
+    static struct questions heard;
+    if (heard.count == QUESTION_LIMIT)
+        questions_remove(&heard, questions_oldest(&heard));
+    struct question *question = questions_put(&heard, message);
+    if (question)
+        question_announce(question);
+}
+
+static void follow_questions(struct execution *execution, const struct control_message *message) {
+    execution->has_heard_question |= message->type == CONTROL_QUESTION;
+    if (!execution->prompt) {
+        if (message->type == CONTROL_QUESTION)
+            announce(message);
+    } else if (message->type == CONTROL_QUESTION || message->type == CONTROL_QUESTION_CLOSED) {
+        prompt_hear(execution->prompt, message);
+    } else if (message->type == CONTROL_TERMINAL &&
+               slice_equals(message->fields[0], SLICE(TERMINAL_SHARED))) {
+        prompt_note_sharing(execution->prompt);
+    }
+}
+
 void execution_hear(struct execution *execution) {
     AUTO_BUFFER struct buffer storage = {0};
     struct control_message message;
@@ -150,6 +173,7 @@ void execution_hear(struct execution *execution) {
         execution->terminal = descriptor_take(&message.descriptors[0]);
     if ((execution->has_early_refusals = message.type == CONTROL_TAKE_REFUSALS))
         take_refusals(execution, &message);
+    follow_questions(execution, &message);
     if (message.type == CONTROL_ENDED)
         take_ending(execution, &message);
     control_close_descriptors(&message);

@@ -4,6 +4,7 @@
 
 #include "init/pty.h"
 #include "netpolicy/sandbox/door.h"
+#include "netpolicy/sandbox/prompt.h"
 #include "netpolicy/sandbox/spec.h"
 
 struct execution {
@@ -15,10 +16,12 @@ struct execution {
     uint64_t most_output;     /* sandbox.max_output as it was set: 0, a size or UNLIMITED */
     struct sandbox_spec spec; /* only the secrets' variables and the placeholders */
 
+    struct prompt *prompt; /* gets the sandbox's questions; if NULL, they are announced */
     uint64_t start_time;
     int terminal;            /* the master, once it has come; else -1 */
     bool has_early_refusals; /* the last message answered execution_ask_refusals() */
     bool has_ended;
+    bool has_heard_question;
     struct result result; /* without output, which is the caller's to gather */
     struct buffer lines;  /* for the user, such as why the command could not start */
     const char *failure;  /* why it was not started, or was cut short by the sandbox's end; else NULL */

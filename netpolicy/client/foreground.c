@@ -1,7 +1,6 @@
 #include "netpolicy/client/foreground.h"
 
 #include "init/protocol.h"
-#include "netpolicy/sandbox/terminal.h"
 
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -18,13 +17,16 @@ struct foreground {
     struct execution *execution;
     struct streams streams;
     struct terminal terminal;
+    struct prompt prompt;
 };
 
-static void resize_relayed_terminal(const struct foreground *foreground) {
-    struct winsize size;
-    int master = foreground->terminal.master;
-    if (master >= 0 && !isatty(master) && ioctl(STDIN_FILENO, TIOCGWINSZ, &size) == 0)
-        execution_resize(foreground->execution, size);
+static void resize_relayed(void *execution, struct winsize size) {
+    execution_resize(execution, size);
+}
+
+static void send_answer(void *context, const struct control_message *answer) {
+    const struct execution *execution = context;
+    control_send(execution->door, answer); /* if the sandbox has gone, so has the question */
 }
 
 static void handle_signal(struct foreground *foreground, int signals) {
@@ -33,16 +35,17 @@ static void handle_signal(struct foreground *foreground, int signals) {
         return;
     int number = (int)received.ssi_signo;
     foreground->execution->result.is_interrupted |= number == SIGINT;
+    if (number == SIGCONT || number == SIGTSTP)
+        prompt_withdraw(&foreground->prompt);
     if (number == SIGCONT)
         terminal_take(&foreground->terminal);
-    if (number == SIGCONT || number == SIGWINCH)
-        resize_relayed_terminal(foreground);
     if (number == SIGTSTP) {
         execution_signal(foreground->execution, SIGSTOP);
         terminal_give_back(&foreground->terminal);
         raise(SIGSTOP);
     } else if (number == SIGWINCH) {
         terminal_copy_size(&foreground->terminal);
+        prompt_note_resize(&foreground->prompt);
     } else if (number != SIGCHLD) {
         streams_note_signal(&foreground->streams, number);
         execution_signal(foreground->execution, number);
@@ -54,19 +57,18 @@ static void relay(struct foreground *foreground, int signals) {
     while (!execution->has_ended) {
         struct pollfd watched[WATCH_COUNT] = {{signals, POLLIN}, {execution->door, POLLIN}};
         streams_prepare(&foreground->streams, watched + WATCH_STREAMS);
-        terminal_prepare(&foreground->terminal, watched + WATCH_TERMINAL);
-        if (poll(watched, WATCH_COUNT, -1) < 0)
+        if (poll(watched, WATCH_COUNT, prompt_prepare(&foreground->prompt, watched + WATCH_TERMINAL)) < 0)
             continue;
         streams_handle(&foreground->streams, watched + WATCH_STREAMS);
-        terminal_handle(&foreground->terminal, watched + WATCH_TERMINAL);
-        if (watched[WATCH_SIGNALS].revents)
-            handle_signal(foreground, signals);
         if (watched[WATCH_DOOR].revents)
             execution_hear(execution);
         if (execution->terminal >= 0) {
             foreground->terminal.master = descriptor_take(&execution->terminal);
             terminal_take(&foreground->terminal);
         }
+        prompt_handle(&foreground->prompt, watched + WATCH_TERMINAL);
+        if (watched[WATCH_SIGNALS].revents)
+            handle_signal(foreground, signals);
     }
 }
 
@@ -75,6 +77,7 @@ static void collect(struct foreground *foreground, const sigset_t *watched) {
     struct streams *streams = &foreground->streams;
     struct result *result = &execution->result;
     result->is_interrupted &= result->exit_code == exit_status_of(SIGINT);
+    prompt_close(&foreground->prompt);
     terminal_flush(&foreground->terminal);
     execution_discard(execution, foreground->terminal.master);
     descriptor_close(&foreground->terminal.master);
@@ -88,7 +91,11 @@ static void collect(struct foreground *foreground, const sigset_t *watched) {
 
 bool foreground_run(struct execution *execution, struct execution_request *request, bool is_captured,
                     struct error *error) {
-    struct foreground foreground = {execution, STREAMS_NONE, {.master = -1}};
+    struct foreground foreground = {
+        execution,
+        STREAMS_NONE,
+        {.master = -1, .resize_relayed = resize_relayed, .context = execution},
+        {.terminal = &foreground.terminal, .send = send_answer, .context = execution}};
     struct streams *streams = &foreground.streams;
     struct pty_settings terminal;
     streams->is_outlasted = true;
@@ -101,6 +108,7 @@ bool foreground_run(struct execution *execution, struct execution_request *reque
             return fail(error, "cannot read the terminal's settings: %m");
         vector_push(&execution->arena, &request->variables, "TERM");
         request->terminal = &terminal;
+        foreground.prompt.can_ask = prompt_is_possible();
     }
     request->ignored_signals = ignored_signals();
     sigset_t watched = watched_signals();
@@ -112,7 +120,9 @@ bool foreground_run(struct execution *execution, struct execution_request *reque
                       execution_start(execution, request, error);
     request->terminal = NULL;
     if (is_started) {
+        execution->prompt = &foreground.prompt;
         relay(&foreground, signals);
+        execution->prompt = NULL;
         collect(&foreground, &watched);
     }
     return is_started;

@@ -82,6 +82,7 @@ void launcher_clean_up(struct launcher *launcher, bool has_run) {
     cgroup_remove(&launcher->plan.cgroup);
     copies_close(launcher->copies, has_run, &launcher->result->copy);
     trees_close(&launcher->plan.mounts);
+    prompt_close(&launcher->prompt);
     terminal_close(&launcher->terminal);
     streams_close(&launcher->plan.streams);
     listeners_close(&launcher->attachment.listeners);

@@ -10,10 +10,18 @@ static char *address_of(const char *id_or_name) {
     return memory_format("credproxy-door/%u/%s", geteuid(), id_or_name);
 }
 
+static struct ucred peer_of(int connection) {
+    struct ucred peer = {.uid = (uid_t)-1};
+    getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer;
+}
+
 static bool is_our_own(int connection) {
-    struct ucred peer = {0};
-    return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-           peer.uid == geteuid();
+    return peer_of(connection).uid == geteuid();
+}
+
+pid_t door_visitors_session(int connection) {
+    return getsid(peer_of(connection).pid);
 }
 
 int door_knock(const char *id_or_name) {

@@ -9,6 +9,9 @@
  *   CONTROL_SIGNAL, any time -->
  *   CONTROL_CANCEL_JOB, too  -->
  *   CONTROL_RESIZE, too      -->
+ *                            <--  CONTROL_TERMINAL (TERMINAL_SHARED), if another command is on the visitor's
+ *                            <--  CONTROL_QUESTION and CONTROL_QUESTION_CLOSED, any time
+ *   CONTROL_ANSWER           -->
  *                            <--  CONTROL_ENDED
  *   CONTROL_DISCARD, perhaps -->
  *
@@ -16,6 +19,8 @@
 #pragma once
 
 #include "netpolicy/sandbox/result.h"
+
+#define TERMINAL_SHARED "shared"
 
 /* A sandbox listens under its id. One that stays also listens under its name, which makes that name unique.
  */
@@ -29,6 +34,7 @@ bool doors_open(struct doors *doors, const char *id, const char *name, bool stay
 void doors_close(struct doors *doors);
 /* A connection from the sandbox's owner; -1 if none waits, or if it was another user's. */
 int door_accept(int listener);
+pid_t door_visitors_session(int connection);
 /* A blocking socket to the caller's own sandbox that listens under this id or name, or -1. */
 int door_knock(const char *id_or_name);
 

@@ -64,6 +64,7 @@ static void admit(struct entries *entries, int listener) {
         return;
     struct visit *visit = memory_new(sizeof *visit);
     visit->socket = socket;
+    visit->session = door_visitors_session(socket);
     list_append(&entries->visits, &visit->link);
     bool has_room = ++entries->visit_count <= VISIT_LIMIT;
     if (!has_room) {

@@ -8,6 +8,7 @@
 #include "netpolicy/sandbox/inquiries.h"
 #include "netpolicy/sandbox/log.h"
 #include "netpolicy/sandbox/plan.h"
+#include "netpolicy/sandbox/prompt.h"
 #include "netpolicy/sandbox/spec.h"
 
 enum {
@@ -24,6 +25,7 @@ struct entries {
     const char *description; /* JSON */
     struct log *log;
     const struct root_gauge *root_gauge;
+    struct prompt *prompt;     /* the first command's */
     const int *init;           /* the socket to it, or -1 */
     const int *proxy;          /* likewise */
     struct summary *unclaimed; /* gets the refusals of no running command; may be NULL */
@@ -46,6 +48,8 @@ void entries_hear_init(struct entries *entries, const struct control_message *ne
 void entries_announce(struct entries *entries);
 /* Gives a CONTROL_REFUSED to the command that caused it, which may take a question to init. */
 void entries_note_refusal(struct entries *entries, const struct control_message *refusal);
+/* Passes news of a question to each visitor whose command runs. False if none got it. */
+bool entries_tell_all(const struct entries *entries, const struct control_message *news);
 /* Milliseconds until the sandbox has been idle for too long, as poll() takes them. */
 int entries_time_left(const struct entries *entries);
 /* Tells each command that is still running that the sandbox has ended under it. */

@@ -31,6 +31,7 @@ static bool open_entries(struct launcher *launcher, struct error *error) {
                                          .log = stay ? &stay->log : &none,
                                          .root_gauge = &launcher->root_gauge,
                                          .unclaimed = stay ? &launcher->result->refusals : NULL,
+                                         .prompt = &launcher->prompt,
                                          .init = &launcher->inside,
                                          .proxy = &launcher->attachment.proxy};
     if (stay)
@@ -79,6 +80,7 @@ static bool start_command(struct launcher *launcher, struct error *error) {
             CONTROL_STARTED, {slice_of(launch->name), slice_first(slice_of(launch->command[0]), PATH_MAX)}});
 
     terminal_take(&launcher->terminal);
+    launcher->prompt.can_ask = launcher->plan.streams.has_terminal && prompt_is_possible();
     return control_tell(launcher->inside, SANDBOX, &(struct control_message){CONTROL_DONE}, error) &&
            (!plan_uses_gvisor(&launcher->plan) || launcher->plan.streams.has_terminal ||
             (send_input_to_guest(launcher, error) &&
@@ -112,12 +114,18 @@ static void on_note(void *context, const struct control_message *note) {
     struct launcher *launcher = context;
     if (note->type == CONTROL_LEARNED)
         learned_rules_add(&launcher->result->learned, note->fields[1], note->fields[2]);
+    else if (note->type == CONTROL_QUESTION || note->type == CONTROL_QUESTION_CLOSED)
+        launcher_hear_question(launcher, note);
     else if (note->type == CONTROL_USAGE)
         result_take_model_usage(launcher->result, note->fields[0], note->fields[1]);
     else if (note->type != CONTROL_REFUSED)
         end_if_exposed(launcher, note);
     else
         note_refusal(launcher, note);
+}
+
+static void send_answer(void *context, const struct control_message *answer) {
+    launcher_tell_proxy(context, answer);
 }
 
 /* gVisor makes the streams that it gets non-blocking, which the caller's next program would not expect. */
@@ -154,6 +162,7 @@ bool launcher_run(const struct launch *launch, struct result *result, struct err
                                   launch->flags.amounts[AMOUNT_MAX_USD]}},
         .entries.watcher = -1,
         .terminal.master = -1,
+        .prompt = {.terminal = &launcher.terminal, .send = send_answer, .context = &launcher},
         .init = -1,
         .inside = -1,
         .nftables = -1,

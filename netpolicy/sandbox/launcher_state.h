@@ -6,7 +6,7 @@
 #include "netpolicy/network/publisher.h"
 #include "netpolicy/sandbox/entries.h"
 #include "netpolicy/sandbox/launcher.h"
-#include "netpolicy/sandbox/terminal.h"
+#include "netpolicy/sandbox/prompt.h"
 #include "netpolicy/survey/findings.h"
 
 #define SANDBOX "the sandbox"
@@ -20,6 +20,8 @@ struct launcher {
     struct attachment attachment;
     struct publisher publisher;
     struct terminal terminal;
+    struct prompt prompt;
+    bool is_stop_due; /* the command has stopped, and we follow once no question has the keys */
     struct ruleset rules;
     struct survey survey;
     struct guards guards;
@@ -41,6 +43,8 @@ sigset_t launcher_signals(void);
 bool launcher_await_guest(struct launcher *launcher, struct error *error);
 void launcher_supervise(struct launcher *launcher);
 void launcher_tell_proxy(const struct launcher *launcher, const struct control_message *news);
+/* Takes a CONTROL_QUESTION or CONTROL_QUESTION_CLOSED. */
+void launcher_hear_question(struct launcher *launcher, const struct control_message *message);
 void launcher_end_stay(struct launcher *launcher);
 
 void launcher_conclude(struct launcher *launcher);

@@ -23,14 +23,33 @@ enum {
     GUEST_START_MINUTES = 5
 };
 
-/* These messages are only for the audit log, so they are dropped while the proxy is not running. */
+/* These are answers, or only for the audit log, so they are dropped while the proxy is not running. */
 void launcher_tell_proxy(const struct launcher *launcher, const struct control_message *news) {
     if (launcher->attachment.proxy >= 0)
         control_send(launcher->attachment.proxy, news);
 }
 
+/* A staying sandbox's log is read later, so it gets only the questions that no visitor has been told of. */
+void launcher_hear_question(struct launcher *launcher, const struct control_message *message) {
+    struct question *question = prompt_hear(&launcher->prompt, message);
+    bool is_told = entries_tell_all(&launcher->entries, message);
+    if (question && is_told && launcher->launch->stay)
+        question->is_announced = true;
+}
+
+static void close_questions(struct launcher *launcher) {
+    list_each (link, &launcher->prompt.questions.all) {
+        AUTO_FREE char *id = memory_format("%s", question_of(link)->id);
+        launcher_hear_question(launcher,
+                               &(struct control_message){CONTROL_QUESTION_CLOSED,
+                                                         {slice_of(id), SLICE("the proxy has stopped")}});
+    }
+}
+
 static void suspend(struct launcher *launcher) {
+    launcher->is_stop_due = false;
     kill(launcher->init, SIGTSTP);
+    prompt_withdraw(&launcher->prompt);
     terminal_flush(&launcher->terminal);
     terminal_give_back(&launcher->terminal);
     raise(SIGSTOP);
@@ -60,8 +79,10 @@ static void handle_signal(struct launcher *launcher) {
     int status = 0;
     struct rusage used;
     launcher->result->is_interrupted |= number == SIGINT;
-    if (number == SIGCONT)
+    if (number == SIGCONT) {
+        prompt_withdraw(&launcher->prompt); /* a shell may have had the screen */
         terminal_take(&launcher->terminal);
+    }
     if (launcher->launch->stay &&
         (number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGNAL_TO_KILL)) {
         launcher_end_stay(launcher);
@@ -69,6 +90,7 @@ static void handle_signal(struct launcher *launcher) {
         suspend(launcher);
     } else if (number == SIGWINCH && launcher->terminal.master >= 0) {
         terminal_copy_size(&launcher->terminal);
+        prompt_note_resize(&launcher->prompt);
     } else if (number != SIGCHLD) {
         int passed = number == SIGNAL_TO_KILL ? SIGKILL : number;
         streams_note_signal(&launcher->plan.streams, passed);
@@ -97,11 +119,22 @@ static void hear_init(struct launcher *launcher) {
         lose_init(launcher);
     else if (news.type == CONTROL_TIMED_OUT)
         launcher->result->has_timed_out = true;
-    else if (news.type == CONTROL_STOPPED && launcher->init > 0 && launcher->plan.streams.has_terminal)
-        suspend(launcher);
+    else if (news.type == CONTROL_STOPPED)
+        launcher->is_stop_due = launcher->plan.streams.has_terminal;
     else
         entries_hear_init(&launcher->entries, &news);
     control_close_descriptors(&news);
+}
+
+static void follow_proxy(struct launcher *launcher, const struct pollfd watched[ATTACHMENT_POLL_COUNT]) {
+    bool was_away = launcher->attachment.proxy < 0;
+    attachment_handle(&launcher->attachment, watched);
+    launcher->entries.is_known_to_proxy &= !was_away;
+    if (was_away)
+        launcher_tell_proxy(launcher,
+                            &(struct control_message){CONTROL_STARTED, {slice_of(launcher->launch->name)}});
+    if (launcher->attachment.proxy < 0)
+        close_questions(launcher);
 }
 
 /* Of two limits for poll(), in which -1 means none. */
@@ -119,27 +152,24 @@ void launcher_supervise(struct launcher *launcher) {
                                               {guards, POLLIN},
                                               {launcher->entries.watcher, POLLIN}};
         streams_prepare(&launcher->plan.streams, watched + WATCH_STREAMS);
-        terminal_prepare(&launcher->terminal, watched + WATCH_TERMINAL);
-        int patience = attachment_prepare(&launcher->attachment, watched + WATCH_ATTACHMENT);
+        int patience = sooner(prompt_prepare(&launcher->prompt, watched + WATCH_TERMINAL),
+                              attachment_prepare(&launcher->attachment, watched + WATCH_ATTACHMENT));
         if (!launcher->launch->stay || launcher->entries.visit_count)
             patience = sooner(patience, launcher->root_gauge.patience);
         if (poll(watched, WATCH_COUNT, sooner(patience, entries_time_left(&launcher->entries))) < 0)
             continue;
         root_gauge_look(&launcher->root_gauge);
-        bool was_away = launcher->attachment.proxy < 0;
-        attachment_handle(&launcher->attachment, watched + WATCH_ATTACHMENT);
-        launcher->entries.is_known_to_proxy &= !was_away;
-        if (was_away)
-            launcher_tell_proxy(
-                launcher, &(struct control_message){CONTROL_STARTED, {slice_of(launcher->launch->name)}});
+        follow_proxy(launcher, watched + WATCH_ATTACHMENT);
         streams_handle(&launcher->plan.streams, watched + WATCH_STREAMS);
-        terminal_handle(&launcher->terminal, watched + WATCH_TERMINAL);
+        prompt_handle(&launcher->prompt, watched + WATCH_TERMINAL);
         if (watched[WATCH_GUARDS].revents) { /* a guard that ends before the sandbox has failed */
             kill(launcher->init, SIGKILL);
             guards = -1;
         }
         if (watched[WATCH_INSIDE].revents)
             hear_init(launcher);
+        if (launcher->is_stop_due && !prompt_has_keys(&launcher->prompt))
+            suspend(launcher);
         if (watched[WATCH_ENTRIES].revents)
             entries_handle(&launcher->entries);
         if (entries_time_left(&launcher->entries) == 0)
@@ -150,6 +180,7 @@ void launcher_supervise(struct launcher *launcher) {
     while (launcher->inside >= 0)
         hear_init(launcher);
     entries_close(&launcher->entries, launcher->result);
+    prompt_close(&launcher->prompt);
     streams_note_end(&launcher->plan.streams, launcher->result->exit_code, launcher->result->has_timed_out);
 
     /* Init has gone, so pending signals are dropped. Later ones are unblocked, so that Ctrl-C still ends a

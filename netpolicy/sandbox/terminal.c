@@ -1,14 +1,16 @@
 #include "netpolicy/sandbox/terminal.h"
 
 #include "base/file.h"
+#include "base/system.h"
 
 #include <errno.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum {
     PIECE_SIZE = 16 * 1024,
     FLUSH_PIECE_LIMIT = 64,
+    REPAINT_PATIENCE_MS = 2 * SECONDS,
+    REPAINT_MS = 200, /* from the program's first output */
 };
 
 /* tcgetpgrp() fails on a terminal that is not our controlling one. Job control does not apply there, so that
@@ -49,8 +51,35 @@ void terminal_give_back(struct terminal *terminal) {
 
 void terminal_copy_size(const struct terminal *terminal) {
     struct winsize size;
-    if (terminal->master >= 0 && ioctl(STDIN_FILENO, TIOCGWINSZ, &size) == 0)
-        ioctl(terminal->master, TIOCSWINSZ, &size);
+    if (terminal->master < 0 || ioctl(STDIN_FILENO, TIOCGWINSZ, &size) < 0)
+        return;
+    if (terminal->repaint_end)
+        size.ws_col = size.ws_col > 1 ? size.ws_col - 1 : terminal_size().ws_col + 1;
+    if (ioctl(terminal->master, TIOCSWINSZ, &size) < 0 && terminal->resize_relayed)
+        terminal->resize_relayed(terminal->context, size);
+}
+
+struct winsize terminal_size(void) {
+    struct winsize size = {0};
+    ioctl(STDIN_FILENO, TIOCGWINSZ, &size);
+    return size.ws_row && size.ws_col ? size : (struct winsize){.ws_row = 24, .ws_col = 80};
+}
+
+/* What it wrote earlier is shown first, so that further output is a sign that it has seen the new size. */
+void terminal_ask_for_repaint(struct terminal *terminal) {
+    terminal_flush(terminal);
+    terminal->repaint_end = clock_now() + REPAINT_PATIENCE_MS;
+    terminal_copy_size(terminal);
+}
+
+static void follow_repaint(struct terminal *terminal, bool has_output) {
+    uint64_t now = clock_now();
+    if (has_output && now + REPAINT_MS < terminal->repaint_end)
+        terminal->repaint_end = now + REPAINT_MS;
+    if (now >= terminal->repaint_end) {
+        terminal->repaint_end = 0;
+        terminal_copy_size(terminal);
+    }
 }
 
 void terminal_prepare(const struct terminal *terminal, struct pollfd watched[TERMINAL_POLL_COUNT]) {
@@ -64,24 +93,34 @@ void terminal_prepare(const struct terminal *terminal, struct pollfd watched[TER
 static bool show_output(struct terminal *terminal) {
     char piece[PIECE_SIZE];
     ssize_t count = read(terminal->master, piece, sizeof piece);
-    if (count > 0)
+    if (count > 0) {
         descriptor_write(STDOUT_FILENO, (struct slice){piece, (size_t)count});
-    else if (count == 0 || errno != EAGAIN)
+        terminal_modes_follow(&terminal->modes, (struct slice){piece, (size_t)count});
+    } else if (count == 0 || errno != EAGAIN) {
         descriptor_close(&terminal->master);
+    }
     return count > 0;
 }
 
-void terminal_handle(struct terminal *terminal, const struct pollfd watched[TERMINAL_POLL_COUNT]) {
-    if (watched[0].revents) {
-        ssize_t count = read(STDIN_FILENO, buffer_reserve(&terminal->typed, PIECE_SIZE), PIECE_SIZE);
-        buffer_commit(&terminal->typed, count > 0 ? (size_t)count : 0);
-        terminal->has_input_ended = count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);
-    }
+void terminal_read(struct terminal *terminal, struct buffer *input) {
+    ssize_t count = read(STDIN_FILENO, buffer_reserve(input, PIECE_SIZE), PIECE_SIZE);
+    buffer_commit(input, count > 0 ? (size_t)count : 0);
+    terminal->has_input_ended = count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);
+}
+
+void terminal_send_typed(struct terminal *terminal) {
     struct slice typed = buffer_slice(&terminal->typed);
     ssize_t written = typed.length ? write(terminal->master, typed.data, typed.length) : 0;
     buffer_consume(&terminal->typed, written > 0 ? (size_t)written : 0);
-    if (watched[1].revents & ~POLLOUT)
-        show_output(terminal);
+}
+
+void terminal_handle(struct terminal *terminal, const struct pollfd watched[TERMINAL_POLL_COUNT]) {
+    if (watched[0].revents)
+        terminal_read(terminal, &terminal->typed);
+    terminal_send_typed(terminal);
+    bool has_output = (watched[1].revents & ~POLLOUT) && show_output(terminal);
+    if (terminal->repaint_end)
+        follow_repaint(terminal, has_output);
 }
 
 void terminal_flush(struct terminal *terminal) {
@@ -94,4 +133,5 @@ void terminal_close(struct terminal *terminal) {
     terminal_give_back(terminal);
     descriptor_close(&terminal->master);
     buffer_free(&terminal->typed);
+    terminal_modes_free(&terminal->modes);
 }

@@ -3,8 +3,10 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "netpolicy/sandbox/terminal_modes.h"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <termios.h>
 
 enum {
@@ -18,6 +20,11 @@ struct terminal {
     bool has_input_ended;
     struct termios saved;
     struct buffer typed;
+    struct terminal_modes modes;
+    uint64_t repaint_end; /* until then the sandbox's terminal is a column narrower; else 0 */
+    /* Needed only if `master` is a socket to a relay. */
+    void (*resize_relayed)(void *context, struct winsize size);
+    void *context;
 };
 
 /* Whether standard input and output are both a terminal. */
@@ -32,6 +39,13 @@ bool terminal_adopt(int slave);
 void terminal_take(struct terminal *terminal);
 void terminal_give_back(struct terminal *terminal);
 void terminal_copy_size(const struct terminal *terminal);
+/* The caller's, or the customary one if it has none. */
+struct winsize terminal_size(void);
+/* Makes a full-screen program draw all of its screen again. Many do that only if its size really changes. */
+void terminal_ask_for_repaint(struct terminal *terminal);
+/* Appends what the caller's terminal has for us. */
+void terminal_read(struct terminal *terminal, struct buffer *input);
+void terminal_send_typed(struct terminal *terminal);
 void terminal_prepare(const struct terminal *terminal, struct pollfd watched[TERMINAL_POLL_COUNT]);
 void terminal_handle(struct terminal *terminal, const struct pollfd watched[TERMINAL_POLL_COUNT]);
 void terminal_flush(struct terminal *terminal);

@@ -1,6 +1,6 @@
 /* One connection at the door. Private to entries.c, which admits and ends visits; visit_requests.c, which
- * does what a visitor asks; and visit_news.c, which tells the visitor and the audit log what became of its
- * command. */
+ * does what a visitor asks; visit_news.c, which tells the visitor and the audit log what became of its
+ * command; and visit_questions.c. */
 #pragma once
 
 #include "init/protocol.h"
@@ -9,6 +9,8 @@
 struct visit {
     struct list link;
     int socket;
+    pid_t session; /* the visitor's, which stands for its terminal */
+    bool has_terminal;
     uint64_t serial; /* of its job while that runs; else 0 */
     char *program;   /* NULL until it has sent a command */
     struct cgroup_usage before;
@@ -26,6 +28,10 @@ bool visit_obey(struct entries *entries, struct visit *visit, const struct contr
 void visit_tell_init(const struct entries *entries, enum control_type type, const struct visit *visit,
                      struct slice detail);
 
+/* These two are for a command that has just started. */
+void visit_note_shared_terminal(const struct entries *entries, const struct visit *visit);
+void visit_tell_questions(const struct entries *entries, const struct visit *visit);
+void visit_pass_on_answer(const struct entries *entries, const struct control_message *answer);
 void visit_send_with_refusals(struct visit *visit, struct control_message message);
 void visit_report_ending(struct entries *entries, struct visit *visit, struct job_ending ending,
                          const char *remark, bool is_failure);

@@ -39,6 +39,12 @@ void visit_audit_ending(const struct entries *entries, const struct visit *visit
         log_line("a command is missing from the audit log, since the proxy was stopped or stalled");
 }
 
+void visit_pass_on_answer(const struct entries *entries, const struct control_message *answer) {
+    if (!tell_proxy(entries,
+                    &(struct control_message){CONTROL_ANSWER, {answer->fields[0], answer->fields[1]}}))
+        log_line("an answer was lost, since the proxy was stopped or stalled");
+}
+
 /* They go as a descriptor, so that the message always fits. Each is sent once. */
 void visit_send_with_refusals(struct visit *visit, struct control_message message) {
     AUTO_BUFFER struct buffer refusals = {0};

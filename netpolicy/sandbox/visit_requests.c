@@ -85,6 +85,9 @@ static bool execute(struct entries *entries, struct visit *visit, const struct c
     if (!control_send(*entries->init, &order))
         return fail(error, "cannot pass the command to the sandbox: %m");
     visit->serial = request.serial;
+    visit->has_terminal = request.has_terminal;
+    visit_note_shared_terminal(entries, visit);
+    visit_tell_questions(entries, visit);
     return true;
 }
 
@@ -123,6 +126,8 @@ bool visit_obey(struct entries *entries, struct visit *visit, const struct contr
         visit_tell_init(entries, CONTROL_CANCEL_JOB, visit, SLICE(""));
     else if (message->type == CONTROL_RESIZE)
         visit_tell_init(entries, CONTROL_RESIZE, visit, message->fields[0]);
+    else if (message->type == CONTROL_ANSWER)
+        visit_pass_on_answer(entries, message);
     else if (message->type == CONTROL_DISCARD)
         control_send(*entries->init, message);
     else if (message->type == CONTROL_TAKE_REFUSALS)

@@ -25,4 +25,9 @@ void advice_append(const struct execution *execution, struct buffer *out) {
                              "sandbox. If the task needs this, %s.\n",
                              can_be_allowed ? "ask the user to allow it as shown above"
                                             : "tell the user what was refused and why");
+    if (execution->has_heard_question && execution->result.has_timed_out)
+        buffer_append(out,
+                      SLICE("A request of the sandbox was held for a person's approval while this ran, which "
+                            "may be why the time ran out. Tell the user, who can see such requests with "
+                            "`credproxy pending`, and then run it again with a longer time limit.\n"));
 }
