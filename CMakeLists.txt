@@ -69,11 +69,15 @@ function(add_folder library folder)
   target_link_libraries(${library} PUBLIC ${ARGN})
 endfunction()
 
-# Puts the file that the target `program` builds into `library`, as embed.cmake describes.
-function(embed library name program)
+# Puts a file into `library`, as embed.cmake describes. `source` is its path, or the target that builds it.
+function(embed library name source)
+  set(input "${source}")
+  if(TARGET "${source}")
+    set(input $<TARGET_FILE:${source}>)
+  endif()
   set(script "${PROJECT_SOURCE_DIR}/cmake/embed.cmake")
-  add_custom_command(OUTPUT ${name}.c DEPENDS ${program} "${script}" COMMAND "${CMAKE_COMMAND}" -DNAME=${name}
-    -DINPUT=$<TARGET_FILE:${program}> -DOUTPUT=${name}.c -P "${script}")
+  add_custom_command(OUTPUT ${name}.c DEPENDS "${source}" "${script}" COMMAND "${CMAKE_COMMAND}" -DNAME=${name}
+    "-DINPUT=${input}" -DOUTPUT=${name}.c -P "${script}")
   target_sources(${library} PRIVATE "${PROJECT_BINARY_DIR}/${name}.c")
 endfunction()
 
@@ -88,6 +92,7 @@ add_folder(proxy_code proxy/commands keeper_code worker_code)
 add_folder(netpolicy_code netpolicy init_code conf_code certs_code PkgConfig::NETPOLICY_LIBRARIES)
 generate_presets("${PROJECT_BINARY_DIR}/presets.c")
 target_sources(conf_code PRIVATE "${PROJECT_BINARY_DIR}/presets.c")
+embed(conf_code built_in_prices "${PROJECT_SOURCE_DIR}/conf/prices.yaml")
 
 add_executable(compile-filters filters/main.c filters/sandbox.c filters/services.c)
 target_link_libraries(compile-filters PRIVATE PkgConfig::SECCOMP)

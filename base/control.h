@@ -62,7 +62,7 @@ enum control_type {
     CONTROL_LEARNED, /* (sandbox, method, URL): a request that passed only because of --learn */
 
     /* Between a shared proxy and its successor; takeover.h has their order. */
-    CONTROL_SUCCEED,       /* (the successor's policy file) */
+    CONTROL_SUCCEED,       /* (the successor's policy file, "budgets" if it knows CONTROL_BUDGET) */
     CONTROL_LISTEN_SOCKET, /* [a listening socket, or the counts of open requests] */
     CONTROL_RETIRE,
     CONTROL_SESSION,       /* (sandbox, profile, name, "flags time-attached") [connection, tcp, udp] */
@@ -125,7 +125,7 @@ enum control_type {
     CONTROL_ADD_LISTENER,    /* (index in the policy) [tcp] */
     CONTROL_LISTENER_TLS,    /* (index, certificates, key) */
     CONTROL_ADD_METRICS,     /* [tcp] */
-    CONTROL_ADD_SANDBOX,     /* (name, profile, "entered" or nothing) [tcp, udp] */
+    CONTROL_ADD_SANDBOX,     /* (name, profile, "entered" or nothing, struct spend) [tcp, udp] */
     CONTROL_SANDBOX_ENTERED, /* (name, "entered" or, for a named network, nothing) */
     CONTROL_REMOVE_SANDBOX,  /* (name) */
     CONTROL_TOKENS,          /* (lines of "digest expiry profile"); an empty one ends the list */

@@ -37,7 +37,7 @@ models:
   gpt-4.1-nano: { input: 0.1, cached: 0.025, output: 0.4, context: 1047576, max_output: 32768, tiers: { priority: 2, fast: 2 } }
   gpt-4o: { input: 2.5, cached: 1.25, output: 10, context: 128k, max_output: 16384, search: 10, tiers: { priority: 1.7, fast: 1.7 } }
   gpt-4o-2024-05-13: { input: 5, output: 15, context: 128k, max_output: 4096, search: 10, tiers: { priority: 1.75, fast: 1.75 } }
-  gpt-4o-mini: { input: 0.15, cached: 0.075, output: 0.6, context: 128k, max_output: 16384, search: 10, tiers: { priority: 1.667, fast: 1.667 } }
+  gpt-4o-mini: { input: 0.15, cached: 0.075, output: 0.6, context: 128k, max_output: 16384, image: 50k, search: 10, tiers: { priority: 1.667, fast: 1.667 } }
   o3: { input: 2, cached: 0.5, output: 8, context: 200k, max_output: 100k, search: 10, tiers: { priority: 1.75, fast: 1.75, flex: 0.5 } }
   o4-mini: { input: 1.1, cached: 0.275, output: 4.4, context: 200k, max_output: 100k, search: 10, tiers: { priority: 1.819, fast: 1.819, flex: 0.5 } }
   text-embedding-3-large: { input: 0.13, output: 0 }

@@ -1,5 +1,6 @@
 #include "conf/rules.h"
 
+#include "conf/loading/budget.h"
 #include "conf/loading/written_rule.h"
 #include "conf/presets/expand.h"
 #include "conf/presets/placeholders.h"
@@ -7,7 +8,7 @@
 /* The quota's key is made from the rule's text, so that its counts outlast a reload. All of a preset's rules
  * share one quota. */
 static void attach_quota(struct loader *loader, struct written_rule *written) {
-    if (!written->quota.count && !written->quota.concurrent)
+    if (!written->quota.count && !written->quota.concurrent && !spend_is_any(written->quota.budget.most))
         return;
     struct quota *quota = arena_new(loader->arena, sizeof *quota);
     *quota = written->quota;
@@ -45,9 +46,11 @@ static bool read_allow_rule(struct loader *loader, const struct node *node, void
     if (written.placeholder && !read_each(loader, written.placeholder, read_placeholder, NULL))
         return false;
     attach_quota(loader, &written);
-    return written.preset ? preset_add(loader, &written)
-                          : attach_body_rules(loader, node, &written) &&
-                                written_rule_add(loader, &written, written.url->text, RULE_ALLOW);
+    size_t first = loader->profile->allow.count;
+    bool is_added = written.preset ? preset_add(loader, &written)
+                                   : attach_body_rules(loader, node, &written) &&
+                                         written_rule_add(loader, &written, written.url->text, RULE_ALLOW);
+    return is_added && budget_check_rules(loader, node, first);
 }
 
 static bool read_deny_rule(struct loader *loader, const struct node *node, void *unused) {

@@ -36,6 +36,7 @@ const struct key policy_keys[] = {
     {"vault", read_vault, offsetof(struct policy, vault), &vault_shape},
     {"upstream", read_upstream, offsetof(struct policy, upstream), &upstream_shape},
     {"audit", read_path, offsetof(struct policy, audit)},
+    {"prices", read_path, offsetof(struct policy, prices)},
     {"memory", read_memory, offsetof(struct policy, memory)},
     {"listen", read_listen, 0, &listen_shape},
     {"metrics", read_endpoint, offsetof(struct policy, metrics)},

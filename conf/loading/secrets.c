@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/system.h"
+#include "conf/loading/budget.h"
 #include "conf/loading/minted.h"
 #include "conf/loading/secret_names.h"
 #include "conf/loading/values.h"
@@ -73,6 +74,7 @@ static const struct key secret_keys[] = {
     {"max_stale", read_duration, offsetof(struct secret, max_stale_ms)},
     {"timeout", read_duration, offsetof(struct secret, timeout_ms)},
     {"rate", read_rate, offsetof(struct secret, quota)},
+    {"budget", read_budget, offsetof(struct secret, quota.budget), &budget_shape},
     {0},
 };
 const struct shape secrets_shape = {SHAPE_NAMED, .item = MAPPING_OF(secret_keys)};

@@ -126,24 +126,29 @@ bool read_endpoint(struct loader *loader, const struct node *node, void *slot) {
     return true;
 }
 
-bool read_rate(struct loader *loader, const struct node *node, void *slot) {
+bool period_parse(struct slice text, uint64_t *milliseconds) {
     static const struct {
         const char *name;
         uint64_t milliseconds;
     } periods[] = {{"s", 1000},       {"sec", 1000},     {"second", 1000}, {"m", 60000},
                    {"min", 60000},    {"minute", 60000}, {"h", 3600000},   {"hr", 3600000},
                    {"hour", 3600000}, {"d", 86400000},   {"day", 86400000}};
+    for (size_t i = 0; i < COUNT_OF(periods); i++)
+        if (slice_equals_any_case(text, slice_of(periods[i].name))) {
+            *milliseconds = periods[i].milliseconds;
+            return true;
+        }
+    return slice_to_milliseconds(text, milliseconds) && *milliseconds;
+}
+
+bool read_rate(struct loader *loader, const struct node *node, void *slot) {
     struct quota *quota = slot;
     if (!expect_text(loader, node))
         return false;
     struct slice period = slice_of(node->text);
     struct slice count = slice_trim(slice_take_until(&period, '/'));
-    if (!slice_to_milliseconds(period = slice_trim(period), &quota->period_ms))
-        quota->period_ms = 0;
-    for (size_t i = 0; i < COUNT_OF(periods); i++)
-        quota->period_ms = slice_equals_any_case(period, slice_of(periods[i].name)) ? periods[i].milliseconds
-                                                                                    : quota->period_ms;
-    return (slice_to_number(count, 1000000, &quota->count) && quota->count && quota->period_ms) ||
+    return (slice_to_number(count, 1000000, &quota->count) && quota->count &&
+            period_parse(slice_trim(period), &quota->period_ms)) ||
            reject(loader, node, "'%s' is not a rate such as 100/m or 5/10s, of 1 to 1000000 requests",
                   node->text);
 }

@@ -5,6 +5,7 @@
 #include "conf/loading/auth.h"
 #include "conf/loading/aws_limits.h"
 #include "conf/loading/body_rules.h"
+#include "conf/loading/budget.h"
 #include "conf/loading/secret_names.h"
 #include "conf/loading/values.h"
 
@@ -85,6 +86,8 @@ static const struct key allow_keys[] = {
     {"operations", read_texts, offsetof(struct written_rule, aws.operations), &texts_shape},
     {"rate", read_rate, offsetof(struct written_rule, quota)},
     {"concurrent", read_concurrent, offsetof(struct written_rule, quota.concurrent)},
+    {"budget", read_budget, offsetof(struct written_rule, quota.budget), &budget_shape},
+    {"meter", read_meter, offsetof(struct written_rule, rule.meter), ONE_OF(meter_names)},
     {"git", read_git, offsetof(struct written_rule, bodies[BODY_GIT]), &git_shape},
     {"graphql", read_graphql, offsetof(struct written_rule, bodies[BODY_GRAPHQL]), &graphql_shape},
     {"mcp", read_mcp, offsetof(struct written_rule, bodies[BODY_MCP]), &mcp_shape},
@@ -131,6 +134,9 @@ bool written_rule_add(struct loader *loader, const struct written_rule *written,
     const char *problem = rule_url_parse(&loader->scratch, rule, effect, &parsed);
     if (problem)
         return fail_at(loader->error, &rule->place, "%s", problem);
+    if (rule->meter ==
+        meter_for(METER_UNSET, &parsed.url.origin.host)) /* so that equal rules compare equal */
+        rule->meter = METER_UNSET;
     if (!matcher_add(loader->profile->matcher, rule, &parsed, effect, loader->error)) {
         error_add_place(loader->error, &rule->place);
         return false;

@@ -103,8 +103,9 @@ struct policy {
     network_vector networks;
     unsigned workers; /* 0: one for each core */
     uint64_t drain_ms;
-    uint64_t memory;  /* bytes, for all tenants' traffic together */
-    const char *path; /* of the policy file, or NULL */
+    uint64_t memory;    /* bytes, for all tenants' traffic together */
+    const char *path;   /* of the policy file, or NULL */
+    const char *prices; /* a file, or NULL */
     /* Each is NULL if the policy does not set it. policy_add_default_paths() fills those in, unless the user
      * has no home folder. */
     const char *audit;

@@ -14,8 +14,31 @@ bool rule_has_method(const struct rule *rule, struct slice method) {
     return rule->methods.count == 0;
 }
 
+size_t rule_list_secrets(const struct rule *rule, const struct secret *secrets[RULE_SECRET_LIMIT]) {
+    const struct credential *credentials[] = {rule->credential, rule->certificate};
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(credentials); i++)
+        for (size_t part = 0; credentials[i] && part < PART_COUNT; part++)
+            if (credentials[i]->auth.parts[part])
+                secrets[count++] = credentials[i]->auth.parts[part];
+    return count;
+}
+
+bool rule_has_own_budget(const struct rule *rule) {
+    return rule->quota && spend_is_any(rule->quota->budget.most);
+}
+
+bool rule_has_budget(const struct rule *rule) {
+    const struct secret *secrets[RULE_SECRET_LIMIT];
+    for (size_t count = rule_list_secrets(rule, secrets); count--;)
+        if (spend_is_any(secrets[count]->quota.budget.most))
+            return true;
+    return rule_has_own_budget(rule);
+}
+
 bool rules_treat_alike(const struct rule *a, const struct rule *b) {
     return a->credential == b->credential && a->certificate == b->certificate && a->quota == b->quota &&
+           a->meter == b->meter &&
            (a->body == b->body || (a->body && b->body && strcmp(a->body->text, b->body->text) == 0));
 }
 

@@ -8,6 +8,7 @@
 enum {
     RULE_SEGMENT_LIMIT = 64, /* segments in a rule's path */
     METHOD_LIMIT = 32,       /* bytes in a method */
+    RULE_SECRET_LIMIT = 2 * PART_COUNT,
 };
 
 enum rule_effect {
@@ -27,6 +28,7 @@ struct rule {
     bool has_slashes_in_ids;    /* it withholds a path on a server that never takes %2F for a slash */
     bool is_passthrough;
     bool refuses_websocket;        /* set by a preset's `access: read` */
+    enum meter meter;              /* see meter_for() */
     const struct rule *covered_by; /* an earlier rule that takes all of this one's requests, or NULL */
     string_vector methods;         /* upper case; none means any */
     range_vector addresses;
@@ -41,6 +43,10 @@ typedef VECTOR(const struct rule *) rule_vector;
 /* Upper case only, since servers differ on whether "delete" is DELETE. */
 bool method_is_valid(struct slice method);
 bool rule_has_method(const struct rule *rule, struct slice method);
+/* Lists the secrets of the rule's credential and then of its certificate, and returns how many there are. */
+size_t rule_list_secrets(const struct rule *rule, const struct secret *secrets[RULE_SECRET_LIMIT]);
+bool rule_has_own_budget(const struct rule *rule);
+bool rule_has_budget(const struct rule *rule); /* its own, or a secret's */
 /* Whether a request gets the same credentials and checks under both rules. */
 bool rules_treat_alike(const struct rule *a, const struct rule *b);
 /* Whether the rule adds no credential, quota or check of the body. */

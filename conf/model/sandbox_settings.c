@@ -1,6 +1,5 @@
 #include "conf/model/sandbox_settings.h"
 
-#include "conf/model/spend.h"
 #include "conf/model/syntax.h"
 
 static bool parse_count(struct slice text, uint64_t *count) {
@@ -92,4 +91,14 @@ bool amount_parse(enum amount which, const char *text, uint64_t *amount, struct 
             slice_equals_any_case(slice_of(text), SLICE("unlimited"))) ||
            (info->parse(slice_of(text), amount) && *amount >= info->least) ||
            fail(error, "'%s' is not %s", text, info->expected);
+}
+
+static uint64_t limit_of(uint64_t setting, uint64_t flag) {
+    uint64_t amount = flag ? flag : setting;
+    return amount == UNLIMITED ? 0 : amount;
+}
+
+struct spend sandbox_budget(const struct sandbox_settings *settings, struct spend flags) {
+    return (struct spend){limit_of(settings->amounts[AMOUNT_MAX_TOKENS], flags.tokens),
+                          limit_of(settings->amounts[AMOUNT_MAX_USD], flags.usd)};
 }

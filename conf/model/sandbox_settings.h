@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/slice.h"
+#include "conf/model/spend.h"
 
 #define UNLIMITED UINT64_MAX
 
@@ -62,3 +63,6 @@ struct amount_info {
 extern const struct amount_info amount_infos[AMOUNT_COUNT];
 
 bool amount_parse(enum amount which, const char *text, uint64_t *amount, struct error *error);
+
+/* The budget of a sandbox whose flags, which may be UNLIMITED, override these settings. */
+struct spend sandbox_budget(const struct sandbox_settings *settings, struct spend flags);

@@ -4,6 +4,7 @@
 #include "base/slice.h"
 #include "conf/model/aws_limits.h"
 #include "conf/model/place.h"
+#include "conf/model/spend.h"
 
 enum secret_kind {
     SECRET_FILE,
@@ -30,6 +31,7 @@ struct quota {
     uint64_t count; /* in any period; 0 for no limit */
     uint64_t period_ms;
     unsigned concurrent; /* 0 for no limit */
+    struct spending_limit budget;
 };
 
 /* The request to a token endpoint that mints a secret. */

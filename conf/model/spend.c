@@ -1,7 +1,8 @@
 #include "conf/model/spend.h"
 
-#include "conf/model/body_rules.h"
+#include "base/memory.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <time.h>
@@ -18,14 +19,18 @@ enum meter meter_for(enum meter of_rule, const struct host *host) {
         {"*.openai.azure.com", METER_OPENAI},
         {"api.anthropic.com", METER_ANTHROPIC},
         {"generativelanguage.googleapis.com", METER_GEMINI},
+        {"*aiplatform.googleapis.com", METER_GEMINI},
         {"bedrock-runtime.*.amazonaws.com", METER_BEDROCK},
         {"bedrock-runtime-fips.*.amazonaws.com", METER_BEDROCK},
+        {"bedrock-agent-runtime.*.amazonaws.com", METER_BEDROCK},
+        {"bedrock.*.amazonaws.com", METER_BEDROCK},
+        {"bedrock-mantle.*.api.aws", METER_BEDROCK},
     };
     /* Every request comes by here, and few are for a name with one of these. */
     if (of_rule || !(strstr(host->name, "api") || strstr(host->name, "openai") || host->name[0] == 'b'))
         return of_rule;
     for (size_t i = 0; i < COUNT_OF(vendors); i++)
-        if (pattern_matches_name(vendors[i].pattern, slice_of(host->name)))
+        if (fnmatch(vendors[i].pattern, host->name, 0) == 0)
             return vendors[i].meter;
     return METER_UNSET;
 }

@@ -17,3 +17,5 @@ extern const struct command reload_command;
 extern const struct command allow_command;
 extern const struct command proxy_status_command;
 extern const struct command log_command;
+extern const struct command usage_command;
+extern const struct command prices_command;

@@ -40,6 +40,27 @@ static void print_addresses(const struct rule *rule, const struct origin *origin
     printf(" (judged when the name is resolved)\n");
 }
 
+static void print_budget(const struct spending_limit *limit, const char *whose, const char *name) {
+    struct units_text period = period_format(limit->period);
+    if (limit->most.tokens)
+        printf("  budget:    %s tokens%s, for %s%s\n", tokens_format(limit->most.tokens).text, period.text,
+               whose, name);
+    if (limit->most.usd)
+        printf("  budget:    %s%s, for %s%s\n", usd_format(limit->most.usd).text, period.text, whose, name);
+}
+
+static void print_metering(const struct rule *rule, const struct origin *origin) {
+    const struct secret *secrets[RULE_SECRET_LIMIT];
+    enum meter meter = meter_for(rule->meter, &origin->host);
+    if (meter <= METER_NONE)
+        return;
+    printf("  meter:     %s\n", meter_names[meter - METER_NONE]);
+    if (rule->quota)
+        print_budget(&rule->quota->budget, "each sandbox", "");
+    for (size_t i = 0, count = rule_list_secrets(rule, secrets); i < count; i++)
+        print_budget(&secrets[i]->quota.budget, "all who use the secret ", secrets[i]->name);
+}
+
 static void print_limits(const struct rule *rule) {
     if (rule->certificate)
         printf("  presents:  the client certificate %s\n", rule->certificate->secret->name);
@@ -76,6 +97,7 @@ static void print_verdict(struct arena *arena, const struct verdict *verdict, co
         printf("  content:   passed on unread\n");
     print_credential(rule->credential);
     print_limits(rule);
+    print_metering(rule, origin);
     if (!origin->host.is_address)
         print_addresses(rule, origin);
 }

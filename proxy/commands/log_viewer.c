@@ -29,12 +29,16 @@ static void append_shown(struct buffer *out, struct slice text) {
 
 static void append_member(struct buffer *out, const char *label, const json_t *line, const char *key) {
     const json_t *value = json_object_get(line, key);
-    if (!json_is_string(value) && !json_is_integer(value))
+    if (!json_is_string(value) && !json_is_number(value) && !json_is_false(value))
         return;
     append_shown(out, slice_of(label));
     append_shown(out, json_text(value));
     if (json_is_integer(value))
         buffer_append_format(out, "%lld", (long long)json_integer_value(value));
+    else if (json_is_real(value))
+        buffer_append_format(out, "%.6f", json_real_value(value));
+    else if (json_is_false(value))
+        buffer_append(out, SLICE("no"));
 }
 
 static void print_entry(const json_t *line, const char *kind, struct buffer *rest) {

@@ -1,4 +1,5 @@
 #include "base/units.h"
+#include "conf/model/spend.h"
 #include "proxy/commands/commands.h"
 #include "proxy/commands/running.h"
 
@@ -19,6 +20,13 @@ static struct units_text age_in(const json_t *object, const char *key) {
                                                          : (struct units_text){"-"};
 }
 
+static void print_usage(const json_t *usage) {
+    if (json_is_object(usage))
+        print_line("    model calls: %lld, for %s tokens and %s", number_in(usage, "calls"),
+                   tokens_format((uint64_t)number_in(usage, "tokens")).text,
+                   usd_format((uint64_t)(json_number_value(json_object_get(usage, "usd")) * USD)).text);
+}
+
 static void print_tenants(const struct proxy_search *search, const json_t *tenants, const char *title) {
     if (json_array_size(tenants))
         print_line("  %-18s  %-16s  %-12s  %4s  %11s  %5s  %8s  %7s", title, "NAME", "PROFILE", "AGE",
@@ -32,6 +40,7 @@ static void print_tenants(const struct proxy_search *search, const json_t *tenan
                    text_in(tenant, "name"), text_in(tenant, "profile"), age_in(tenant, "age_s").text,
                    number_in(tenant, "connections"), number_in(tenant, "open_requests"),
                    number_in(tenant, "allowed"), number_in(tenant, "denied"));
+        print_usage(json_object_get(tenant, "usage"));
         for (size_t grant = 0; grant < json_array_size(grants); grant++)
             print_line("    also allowed: %.*s", SLICE_ARGS(json_text(json_array_get(grants, grant))));
     }

@@ -25,5 +25,5 @@ struct quota_lane {
     _Atomic uint32_t open[UINT16_MAX + 1];
 };
 
-/* How the worker names a rule's rate to the keeper. */
-struct digest_text rate_name(const struct quota *quota);
+/* How the worker names a rule's rate and budget to the keeper. */
+struct digest_text quota_name(const struct quota *quota);

@@ -1,7 +1,7 @@
 /* The keeper's lines in the audit log: what happened to a sandbox, or to the proxy itself. */
 #pragma once
 
-#include "base/slice.h"
+#include "base/json_writer.h"
 
 /* One key and value of an event. A list of details ends with a zeroed one. A detail with no text is left
  * out. */
@@ -12,3 +12,7 @@ struct event_detail {
 };
 
 void audit_event(int log, const char *event, const struct event_detail *details);
+
+/* For an event whose members the caller writes between these two calls. */
+struct json_writer audit_event_begin(struct buffer *line, const char *event);
+void audit_event_end(int log, struct json_writer *json);

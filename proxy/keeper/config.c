@@ -5,6 +5,7 @@
 #include "certs/bundle.h"
 #include "certs/openssl.h"
 #include "conf/load.h"
+#include "conf/prices.h"
 #include "proxy/common/certified_key.h"
 #include "proxy/keeper/secrets/fetch/value.h"
 
@@ -65,6 +66,8 @@ bool keeper_config_complete(struct keeper_config *config, const struct policy_so
     if (!check_preset_flags(policy, error) || !check_system_roots(error) ||
         !read_extra_roots(policy, &roots, error))
         return false;
+    if (policy->prices && !(config->prices = price_list_read(policy->prices, error)))
+        return fail_within(error, "prices");
     config->listener_count = is_private ? 0 : policy->listen.count;
     config->listeners = memory_new(config->listener_count * sizeof *config->listeners);
     for (size_t i = 0; i < config->listener_count; i++)
@@ -86,7 +89,8 @@ void keeper_config_free(struct keeper_config *config) {
         buffer_free(&config->listeners[i].key);
     }
     free(config->listeners);
-    table_free(&config->rates);
+    price_list_free(config->prices);
+    table_free(&config->accounts);
     arena_free(&config->arena);
     descriptor_close(&config->source);
     descriptor_close(&config->extra_roots);

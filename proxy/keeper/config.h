@@ -16,7 +16,8 @@ struct keeper_config {
     int extra_roots;                  /* a file with the certificates of upstream.ca */
     struct listener_files *listeners; /* for each of `listen`, unless the proxy is private */
     size_t listener_count;
-    struct table rates; /* the cache that rates.c keeps of quotas and accounts */
+    struct price_list *prices; /* those that the policy names, or NULL */
+    struct table accounts;     /* the cache that identity.c keeps */
     struct arena arena;
 };
 

@@ -87,9 +87,10 @@ static void send_descriptor(const struct handover *handover, int descriptor) {
                                                .descriptor_count = 1});
 }
 
-bool handover_begin(const struct session *successor, struct slice policy_path, struct error *error) {
+bool handover_begin(const struct session *successor, const struct control_message *request,
+                    struct error *error) {
     struct keeper *keeper = successor->keeper;
-    bool has_our_policy = is_our_policy(keeper->policy, policy_path);
+    bool has_our_policy = is_our_policy(keeper->policy, request->fields[0]);
     if (keeper->is_private || successor->caller.user != geteuid())
         return fail(error, "only the user of a shared proxy may replace it");
     if (keeper->is_draining || keeper->handover || !keeper->is_ready)
@@ -97,6 +98,11 @@ bool handover_begin(const struct session *successor, struct slice policy_path, s
     /* The control socket has a default path, so two policies can meet there by accident. */
     if (!has_our_policy && !keeper->is_stopping)
         return fail(error, "it has the policy %s; stop it, or set `control`", keeper->policy->path);
+    list_each (link, &keeper->sessions)
+        if (!request->fields[1].length && spend_is_any(session_of(link)->budget_flags))
+            return fail(error, "its sandbox %s has a budget, which this release cannot hold",
+                        session_of(link)->sandbox);
+
     int socket = fcntl(successor->connection, F_DUPFD_CLOEXEC, 0);
     if (socket < 0)
         return fail(error, "it cannot hand over: %m");

@@ -4,7 +4,8 @@
 #include "proxy/keeper/session.h"
 
 /* Answers a CONTROL_SUCCEED. After a success, the session must read no more from its connection. */
-bool handover_begin(const struct session *successor, struct slice policy_path, struct error *error);
+bool handover_begin(const struct session *successor, const struct control_message *request,
+                    struct error *error);
 /* True from the successor's request until it has all that it needs, or has failed. */
 bool handover_is_under_way(const struct keeper *keeper);
 /* Passes a refusal to the successor, since the sandbox's launcher is connected there after a handover. */

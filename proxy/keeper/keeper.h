@@ -4,9 +4,10 @@
  * - the policy: config, reload;
  * - launchers and commands: session*, administer, caller, spec, status, secret_status, audit_event;
  * - the worker: supervisor, worker_setup, worker_requests, file_copy;
- * - tokens and quotas: tokens, token_store, rates, ledger, open_counts;
+ * - tokens and quotas: tokens, token_store, rates, identity, open_counts;
+ * - calls to models: calls, reservations, budgets, estimate;
  * - start and end: listen_sockets, control_socket, service, takeover, handover, moved_session, stopping.
- * ca/ and secrets/ lie below them, and know nothing of struct keeper. */
+ * ca/, ledger/ and secrets/ lie below them, and know nothing of struct keeper. */
 #pragma once
 
 #include "base/list.h"
@@ -57,6 +58,15 @@ struct keeper {
     int metrics;                 /* or -1 */
     descriptor_vector listeners; /* one for each `listen` address; none in a private proxy */
     struct open_counts open_counts;
+    struct spending {
+        struct list accounts; /* these two are for budgets.c, and the rest for reservations.c */
+        struct table by_name;
+        struct list waiting;
+        struct list in_flight;
+        struct table by_serial;
+        uint64_t pass; /* how often the waiting calls have been gone through */
+        struct event *retry;
+    } spending;
     struct table last_replies;
     struct arena arena;
 

@@ -4,6 +4,8 @@
 #include "proxy/keeper/status.h"
 #include "proxy/keeper/supervisor.h"
 
+#include <inttypes.h>
+
 /* These are part of the control protocol. */
 enum {
     IS_NETWORK = 1,
@@ -36,7 +38,9 @@ void moved_session_send(struct session *session, struct channel *successor) {
         channel_send(successor, &(struct control_message){CONTROL_UNSENT});
         channel_send(successor, unsent);
     }
-    AUTO_FREE char *numbers = memory_format("%u %lld", flags_of(session), (long long)session->attached);
+    AUTO_FREE char *numbers =
+        memory_format("%u %lld %" PRIu64 " %" PRIu64, flags_of(session), (long long)session->attached,
+                      session->budget_flags.tokens, session->budget_flags.usd);
     channel_send(successor,
                  &(struct control_message){
                      CONTROL_SESSION,
@@ -67,12 +71,14 @@ void moved_session_receive(struct keeper *keeper, struct control_message *messag
     if (!message->descriptor_count) /* we are out of descriptors; the launcher connects again */
         return;
     slice_to_number(slice_take_until(&numbers, ' '), UINT32_MAX, &flags);
-    slice_to_number(numbers, INT64_MAX, &attached);
+    slice_to_number(slice_take_until(&numbers, ' '), INT64_MAX, &attached);
     struct session *session = session_new(keeper, descriptor_take(&message->descriptors[0]));
     slice_to_string(message->fields[0], session->sandbox, sizeof session->sandbox);
     slice_to_string(message->fields[1], session->profile, sizeof session->profile);
     slice_to_string(message->fields[2], session->label, sizeof session->label);
     session->attached = (time_t)attached;
+    slice_to_number(slice_take_until(&numbers, ' '), UNLIMITED, &session->budget_flags.tokens);
+    slice_to_number(slice_take_until(&numbers, ' '), UNLIMITED, &session->budget_flags.usd);
     session->is_network = flags & IS_NETWORK;
     session->hears_refusals = flags & HEARS_REFUSALS;
     session->is_entered = flags & IS_ENTERED;

@@ -9,6 +9,7 @@
 #include "proxy/keeper/takeover.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 struct session *session_find(struct keeper *keeper, struct slice name) {
     list_each (link, &keeper->sessions)
@@ -22,11 +23,31 @@ static struct slice describe_entry(const struct session *session) {
     return slice_of(session->is_entered && session_is_attached(session) ? "entered" : "");
 }
 
+/* The policy's `sandbox` is for each run, and a named network is many. */
+static struct spend overriding_flags(const struct session *session) {
+    struct spend flags = session->budget_flags;
+    if (session->is_network)
+        return (struct spend){UNLIMITED, UNLIMITED};
+    return session->is_owner ? flags
+                             : (struct spend){flags.tokens == UNLIMITED ? 0 : flags.tokens,
+                                              flags.usd == UNLIMITED ? 0 : flags.usd};
+}
+
+struct spend session_spending_limit(const struct session *session) {
+    const struct profile *profile = policy_profile(session->keeper->policy, slice_of(session->profile));
+    const struct sandbox_settings *settings = profile ? &profile->sandbox : &(struct sandbox_settings){0};
+    struct spend chosen = sandbox_budget(settings, overriding_flags(session));
+    struct spend ceiling = session->is_owner ? chosen : sandbox_budget(settings, (struct spend){0});
+    return (struct spend){ceiling.tokens ? MIN(chosen.tokens, ceiling.tokens) : chosen.tokens,
+                          ceiling.usd ? MIN(chosen.usd, ceiling.usd) : chosen.usd};
+}
+
 void session_announce(const struct session *session) {
+    struct spend flags = overriding_flags(session);
     supervisor_broadcast(session->keeper,
                          &(struct control_message){CONTROL_ADD_SANDBOX,
                                                    {slice_of(session->sandbox), slice_of(session->profile),
-                                                    describe_entry(session)},
+                                                    describe_entry(session), SLICE_OF_STRUCT(flags)},
                                                    .descriptors = {session->sockets[0], session->sockets[1]},
                                                    .descriptor_count = 2});
 }

@@ -28,6 +28,7 @@ struct session {
     int sockets[2];                 /* the sandbox's TCP and UDP sockets, or -1 */
     struct event *first_traffic[2]; /* they wake a private proxy's worker */
     time_t attached;
+    struct spend budget_flags;
     struct arena arena;
     string_vector grants;
 
@@ -53,6 +54,8 @@ static inline bool session_has_started(const struct session *session) {
 
 /* Returns the session that has attached this sandbox, or NULL. */
 struct session *session_find(struct keeper *keeper, struct slice sandbox);
+/* The sandbox's own budget. On a shared proxy its flags can only lower the profile's. */
+struct spend session_spending_limit(const struct session *session);
 /* Gives the worker the session's sandbox and its sockets. */
 void session_announce(const struct session *session);
 /* Tells the worker, once, that the sandbox has been entered. */

@@ -80,6 +80,9 @@ static void note_exec(struct session *session, struct slice program, struct slic
 /* Handles the messages that get no answer. Returns false for any other. */
 static bool take_report(struct session *session, const struct control_message *message) {
     struct control_number user;
+    if (message->type == CONTROL_BUDGET && !session->sandbox[0])
+        return slice_to_number(message->fields[0], UNLIMITED, &session->budget_flags.tokens) &&
+               slice_to_number(message->fields[1], UNLIMITED, &session->budget_flags.usd);
     if (!session->sandbox[0])
         return false;
     if (message->type == CONTROL_STARTED && (message->fields[2].length || message->fields[3].length)) {
@@ -161,7 +164,7 @@ static bool answer(struct session *session, struct control_message *message, str
     if (message->type == CONTROL_GET_SPEC)
         return send_spec(session, message, error);
     if (message->type == CONTROL_SUCCEED)
-        return handover_begin(session, message->fields[0], error);
+        return handover_begin(session, message, error);
     if (!act(session, message, error))
         return false;
     session->awaited_serial = supervisor_sync(session->keeper);

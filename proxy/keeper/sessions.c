@@ -1,5 +1,7 @@
 #include "proxy/keeper/sessions.h"
 
+#include "proxy/keeper/budgets.h"
+#include "proxy/keeper/calls.h"
 #include "proxy/keeper/handover.h"
 #include "proxy/keeper/session.h"
 #include "proxy/keeper/spec.h"
@@ -73,12 +75,19 @@ void sessions_announce_all(struct keeper *keeper) {
             session_announce(session_of(link));
 }
 
+/* By now the worker has logged all of the sandbox's requests, and settled its calls. */
+static void conclude(struct session *session) {
+    if (session_has_started(session) && !session->is_network && calls_tell_launcher(session))
+        budgets_end_sandbox(session);
+    session_audit_end(session);
+}
+
 void sessions_on_synced(struct keeper *keeper, uint64_t serial) {
     list_each (link, &keeper->sessions) {
         struct session *session = session_of(link);
         if (session->awaited_serial && session->awaited_serial <= serial) {
-            if (session->exit_code.digits[0]) /* by now the worker has logged all of its requests */
-                session_audit_end(session);
+            if (session->exit_code.digits[0])
+                conclude(session);
             session->awaited_serial = 0;
             if (session->counts)
                 status_send(session);

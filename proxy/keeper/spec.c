@@ -78,6 +78,7 @@ static void visit_own_files(const struct visitor *visitor, const struct policy *
     visit_path(visitor, CONTROL_SPEC_HIDDEN_PATH, policy->control, "the control socket");
     vector_each (listen, &policy->listen)
         visit_path(visitor, CONTROL_SPEC_HIDDEN_PATH, listen->key, "the key of a `listen` address");
+    visit_path(visitor, CONTROL_SPEC_FIXED_PATH, policy->prices, "the prices of models");
     visit_path(visitor, CONTROL_SPEC_FIXED_PATH, policy->upstream.ca, "upstream.ca");
     visit_path(visitor, CONTROL_SPEC_FIXED_PATH, getenv("SSL_CERT_FILE"), "the roots in SSL_CERT_FILE");
     /* These are guarded even if they are not in use, since a later run would obey a policy that a sandbox

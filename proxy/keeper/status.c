@@ -1,6 +1,7 @@
 #include "proxy/keeper/status.h"
 
 #include "base/file.h"
+#include "proxy/keeper/calls.h"
 #include "proxy/keeper/secret_status.h"
 #include "proxy/keeper/supervisor.h"
 
@@ -100,6 +101,7 @@ static void write_sandbox(struct json_writer *json, const struct session *sandbo
     json_write_signed(JSON_KEY(json, "age_s"), time(NULL) - sandbox->attached);
     json_write_strings(JSON_KEY(json, "grants"), &sandbox->grants);
     write_counts(json, own);
+    calls_write_total(JSON_KEY(json, "usage"), sandbox->keeper, sandbox->sandbox);
     json_end_object(json);
 }
 
@@ -110,6 +112,7 @@ static void write_client(struct json_writer *json, const struct keeper *keeper,
     json_write_string(JSON_KEY(json, "id"), counts->tenant);
     status_write_text(JSON_KEY(json, "profile"), token ? token->profile : NULL);
     write_counts(json, counts);
+    calls_write_total(JSON_KEY(json, "usage"), keeper, counts->tenant);
     json_end_object(json);
 }
 

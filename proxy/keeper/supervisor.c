@@ -6,6 +6,7 @@
 #include "proxy/common/event/channel.h"
 #include "proxy/common/event/loop.h"
 #include "proxy/common/worker_protocol.h"
+#include "proxy/keeper/reservations.h"
 #include "proxy/keeper/sessions.h"
 #include "proxy/keeper/stopping.h"
 #include "proxy/keeper/worker_requests.h"
@@ -115,6 +116,7 @@ static int end_worker(struct supervisor *supervisor) {
 static void on_worker_lost(struct keeper *keeper) {
     int status = end_worker(keeper->supervisor);
     open_counts_clear(&keeper->open_counts);
+    reservations_end_all(keeper);
     struct error error;
     error_set(&error,
               WIFSIGNALED(status) ? "the worker was ended by signal %d" : "the worker exited with status %d",
@@ -236,6 +238,7 @@ void supervisor_stop(struct keeper *keeper) {
     if (!keeper->supervisor)
         return;
     end_worker(keeper->supervisor);
+    reservations_end_all(keeper);
     event_free(keeper->supervisor->restart);
     event_free(keeper->supervisor->dormant_sync);
     free(keeper->supervisor);

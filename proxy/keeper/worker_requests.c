@@ -2,7 +2,9 @@
 
 #include "conf/judging/matcher.h"
 #include "proxy/keeper/ca/authority.h"
+#include "proxy/keeper/calls.h"
 #include "proxy/keeper/rates.h"
+#include "proxy/keeper/reservations.h"
 #include "proxy/keeper/secret_status.h"
 #include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/sessions.h"
@@ -48,6 +50,10 @@ void worker_requests_handle(struct keeper *keeper, const struct control_message 
         on_secret_message(keeper, message);
     else if (message->type == CONTROL_WANT_RATE)
         rates_answer(keeper, message, loop);
+    else if (message->type == CONTROL_RESERVE)
+        reservations_on_reserve(keeper, message, loop);
+    else if (message->type == CONTROL_SETTLE)
+        (message->fields[0].length ? reservations_on_settle : calls_record_unreserved)(keeper, message, loop);
     else if (message->type == CONTROL_LAST_REPLY)
         secret_status_on_reply(keeper, message);
     else if (message->type == CONTROL_WANT_LEAF)

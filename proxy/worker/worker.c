@@ -8,6 +8,7 @@
 #include "proxy/worker/context/keeper_link.h"
 #include "proxy/worker/context/shutdown.h"
 #include "proxy/worker/drain.h"
+#include "proxy/worker/exchange/claims.h"
 #include "proxy/worker/exchange/forward.h"
 #include "proxy/worker/exchange/last_replies.h"
 #include "proxy/worker/exchange/quota.h"
@@ -98,6 +99,10 @@ static void obey(struct control_message *message) {
     case CONTROL_RATE:
         rates_on_answer(message);
         break;
+    case CONTROL_RESERVED:
+    case CONTROL_CHARGED:
+        claims_on_message(message);
+        break;
     case CONTROL_GET_COUNTS:
         last_replies_flush();
         tenants_report_counts(message->fields[0]);
@@ -127,6 +132,7 @@ static void *run_loop(void *socket) {
     loop_run_tasks();
     last_replies_flush();
     rates_forget();
+    claims_free();
     audit_stop();
     bridges_free_all();
     connections_free_all();

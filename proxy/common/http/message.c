@@ -171,6 +171,7 @@ struct slice status_phrase(unsigned status) {
                                           [308] = "Permanent Redirect",
                                           [400] = "Bad Request",
                                           [401] = "Unauthorized",
+                                          [402] = "Payment Required",
                                           [403] = "Forbidden",
                                           [404] = "Not Found",
                                           [405] = "Method Not Allowed",

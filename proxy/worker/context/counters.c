@@ -36,6 +36,15 @@ void counters_add_outcome(const struct outcome *outcome) {
     counter_add(COUNTER_BYTES_DOWN, (int64_t)outcome->bytes_down);
 }
 
+void counters_add_charge(const struct charge *charge) {
+    counter_add(COUNTER_MODEL_CALLS, 1);
+    counter_add(COUNTER_UNCOUNTED_CALLS, (int64_t)charge->is_uncounted);
+    counter_add(COUNTER_INPUT_TOKENS, (int64_t)charge->counts.input);
+    counter_add(COUNTER_CACHED_TOKENS, (int64_t)charge->counts.cached);
+    counter_add(COUNTER_OUTPUT_TOKENS, (int64_t)charge->counts.output);
+    counter_add(COUNTER_USD, (int64_t)charge->usd);
+}
+
 uint64_t counter_sum(unsigned counter) {
     uint64_t sum = 0;
     for (size_t i = 0; i < WORKER_LIMIT; i++)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "conf/model/reason.h"
+#include "proxy/common/model_call.h"
 
 #include <stdatomic.h>
 #include <stdint.h>
@@ -26,6 +27,12 @@ enum counter {
     COUNTER_SANDBOXES, /* every loop counts each */
     COUNTER_HTTP2_STREAMS,
     COUNTER_AUDIT_FAILING,
+    COUNTER_MODEL_CALLS,
+    COUNTER_UNCOUNTED_CALLS,
+    COUNTER_INPUT_TOKENS,
+    COUNTER_CACHED_TOKENS,
+    COUNTER_OUTPUT_TOKENS,
+    COUNTER_USD,
     COUNTER_COUNT,
 };
 
@@ -42,5 +49,6 @@ struct outcome {
 void counters_start(unsigned loop);
 void counter_add(unsigned counter, int64_t amount);
 void counters_add_outcome(const struct outcome *outcome);
+void counters_add_charge(const struct charge *charge);
 uint64_t counter_own(unsigned counter);
 uint64_t counter_sum(unsigned counter);

@@ -3,7 +3,7 @@
 #include "proxy/worker/auth/form.h"
 #include "proxy/worker/auth/type.h"
 #include "proxy/worker/exchange/refusal.h"
-#include "proxy/worker/exchange/state.h"
+#include "proxy/worker/exchange/spending.h"
 
 #include <string.h>
 
@@ -23,7 +23,7 @@ void admit_within_rate(struct exchange *exchange) {
 
 static void count_and_route(struct exchange *exchange) {
     if (quota_take(exchange->attempt.rule, exchange->tenant->name, &exchange->ticket))
-        admit_within_rate(exchange);
+        spending_admit(exchange);
     else
         exchange_refuse_for_now(exchange, REASON_CONCURRENT, 1);
 }
@@ -62,7 +62,7 @@ static bool pass_inspection(struct exchange *exchange) {
     return false;
 }
 
-static bool gather_whole_body(struct exchange *exchange, const char *limit) {
+bool admit_whole_body(struct exchange *exchange, const char *limit) {
     const struct message *request = &exchange->request;
     if (buffer_length(&exchange->upload.start) > WHOLE_BODY_LIMIT ||
         (request->has_length && request->length > WHOLE_BODY_LIMIT))
@@ -82,14 +82,14 @@ static bool pass_auth_check(struct exchange *exchange, const struct auth *auth) 
     if (problem)
         exchange_refuse(exchange, REASON_UNSIGNABLE, problem);
     return !problem &&
-           (!needs_body || gather_whole_body(exchange, "32 MiB, unless x-amz-content-sha256 gives its hash"));
+           (!needs_body || admit_whole_body(exchange, "32 MiB, unless x-amz-content-sha256 gives its hash"));
 }
 
 static bool drop_form_credential(struct exchange *exchange, const struct auth *auth) {
     struct message *request = &exchange->request;
     if (!auth->form_field || !form_is_possible(request))
         return true;
-    if (!gather_whole_body(exchange, "32 MiB for a form"))
+    if (!admit_whole_body(exchange, "32 MiB for a form"))
         return false;
     const char *problem = form_remove_field(request, slice_of(auth->form_field), &exchange->upload.start);
     request->has_length = true;
@@ -172,7 +172,7 @@ static bool may_go_on(const struct exchange *exchange, const struct rule *new) {
         return keeps(old->credential, new->credential); /* the audit line has named the secret */
     return (!old->credential || keeps(old->credential, new->credential)) &&
            (!old->certificate || keeps(old->certificate, new->certificate)) &&
-           (exchange->up.is_done || !has_new_checks) &&
+           (exchange->up.is_done || !has_new_checks) && spending_may_go_on(exchange, new) &&
            peer_is_permitted(&exchange->origin->peer, &exchange->url.origin, new);
 }
 
@@ -194,7 +194,10 @@ static void judge_again(struct exchange *exchange) {
             exchange->reply.filters.options.listed_tools && rules && rules->kind == BODY_MCP ? rules : NULL;
         if (rules) /* a retry would send a body that the new rule has not checked */
             upload_forget(exchange);
+        if (spending_reads_frames(exchange))
+            socket_calls_ask_again(exchange);
     } else {
+        spending_end(exchange);
         exchange_leave_origin(exchange);
         inspection_free(exchange->inspection);
         exchange->inspection = NULL;

@@ -136,6 +136,9 @@ void advice_compose(struct advice *advice, const struct tenant *tenant, const st
                              named);
     } else if (reason == REASON_METHOD && rule) {
         advise_on_method(advice, attempt, named);
+    } else if (reason == REASON_BUDGET_SPENT && detail) { /* without the amounts, so that repeats are alike */
+        buffer_append_format(&advice->why, "%s: %.*s", reasons[reason].cause, (int)strcspn(detail, ":"),
+                             detail);
     } else if (rule && detail && (reason == REASON_NON_PUBLIC_ADDRESS || reason == REASON_PLAINTEXT_SECRET)) {
         buffer_append(&advice->why, slice_of(reasons[reason].cause));
         advise_on_address(advice, rule, named, detail);

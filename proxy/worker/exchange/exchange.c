@@ -2,7 +2,7 @@
 
 #include "proxy/worker/context/counters.h"
 #include "proxy/worker/exchange/refusal.h"
-#include "proxy/worker/exchange/state.h"
+#include "proxy/worker/exchange/spending.h"
 #include "proxy/worker/upstream/dial.h"
 
 #include <stdlib.h>
@@ -25,6 +25,7 @@ void exchange_leave_origin(struct exchange *exchange) {
 }
 
 void exchange_free(struct exchange *exchange) {
+    spending_end(exchange);
     exchange_leave_origin(exchange);
     release_stream(&exchange->client);
     deadline_cancel(&exchange->deadline);

@@ -1,9 +1,10 @@
 /* What ends each of an exchange's waits: its next step, or its time limit. */
-#include "proxy/worker/exchange/state.h"
+#include "proxy/worker/exchange/spending.h"
 
 enum {
-    GATHER_SILENCE_MS = 5 * MINUTES, /* git counts its objects between its commands and its pack */
-    LOCAL_TIMEOUT_MS = 30 * SECONDS, /* for the keeper and the audit log */
+    GATHER_SILENCE_MS = 5 * MINUTES,  /* git counts its objects between its commands and its pack */
+    LOCAL_TIMEOUT_MS = 30 * SECONDS,  /* for the keeper and the audit log */
+    BUDGET_TIMEOUT_MS = 10 * MINUTES, /* as long as the vendors' SDKs wait */
     RESOLVE_TIMEOUT_MS = 20 * SECONDS,
     CONNECT_TIMEOUT_MS = 60 * SECONDS,
 };
@@ -19,6 +20,10 @@ static const struct phase_info {
     [PHASE_DISCARDING] = {.limit_ms = GATHER_SILENCE_MS,
                           .if_late = REASON_CLIENT_TIMEOUT,
                           .is_refusal = true},
+    [PHASE_BUDGET] = {.resume = spending_admit,
+                      .limit_ms = BUDGET_TIMEOUT_MS,
+                      .if_late = REASON_BUDGET_BUSY,
+                      .is_refusal = true},
     [PHASE_RATE] = {.resume = admit_within_rate,
                     .limit_ms = LOCAL_TIMEOUT_MS,
                     .if_late = REASON_LEDGER,
@@ -41,7 +46,7 @@ static const struct phase_info {
     [PHASE_CONNECTING] = {.resume = route_after_connecting,
                           .limit_ms = CONNECT_TIMEOUT_MS,
                           .if_late = REASON_ORIGIN_TIMEOUT},
-    [PHASE_RELAYING] = {.resume = relay_forward_backlog}, /* its limit depends on who is silent */
+    [PHASE_RELAYING] = {.resume = relay_resume}, /* its limit depends on who is silent */
 };
 
 void phase_await(struct exchange *exchange, enum phase phase) {

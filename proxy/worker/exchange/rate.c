@@ -27,17 +27,13 @@ static bool has_own_rate(const struct rule *rule) {
 
 /* `names` may be NULL. */
 static bool find_rated_secrets(const struct rule *rule, struct buffer *names) {
-    const struct credential *credentials[] = {rule->credential, rule->certificate};
+    const struct secret *secrets[RULE_SECRET_LIMIT];
     bool has_any = false;
-    for (size_t i = 0; i < COUNT_OF(credentials); i++)
-        for (size_t part = 0; credentials[i] && part < PART_COUNT; part++) {
-            const struct secret *secret = credentials[i]->auth.parts[part];
-            if (!secret || !secret->quota.count)
-                continue;
-            has_any = true;
-            if (names)
-                buffer_append_format(names, "%s ", secret->name);
-        }
+    for (size_t i = 0, count = rule_list_secrets(rule, secrets); i < count; i++) {
+        has_any |= secrets[i]->quota.count > 0;
+        if (names && secrets[i]->quota.count)
+            buffer_append_format(names, "%s ", secrets[i]->name);
+    }
     return has_any;
 }
 
@@ -64,7 +60,7 @@ static void ask(struct task *task) {
     }
     AUTO_FREE char *numbers = memory_format("%" PRIu64 " %u", worker_policy_serial(), count);
     struct digest_text rule =
-        has_own_rate(queue->rule) ? rate_name(queue->rule->quota) : (struct digest_text){""};
+        has_own_rate(queue->rule) ? quota_name(queue->rule->quota) : (struct digest_text){""};
     AUTO_BUFFER struct buffer secrets = {0};
     find_rated_secrets(queue->rule, &secrets);
     list_append(&asking, &queue->link);

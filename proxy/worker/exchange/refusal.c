@@ -92,20 +92,47 @@ static void explain_to_client(enum reason reason, const char *detail, struct buf
     buffer_append_format(sentence, "; %s.", reasons[reason].advice);
 }
 
-void refusal_send(struct stream *client, const char *id, enum reason reason, const char *detail,
-                  uint64_t wait_ms) {
+/* OpenAI, Anthropic and Google read the inner object, and AWS the outer members. */
+void refusal_append_for_model(struct buffer *out, const char *id, enum reason reason, const char *detail) {
     const struct reason_info *info = &reasons[reason];
     AUTO_BUFFER struct buffer sentence = {0};
-    if (reason != REASON_NO_RULE || !explain_without_rule(client->exchange, &sentence))
-        explain_to_client(reason, detail, &sentence);
-
-    AUTO_BUFFER struct buffer body = {0};
-    struct json_writer json = {.out = &body, .is_spaced = true};
+    struct json_writer json = {.out = out, .is_spaced = true};
+    explain_to_client(reason, detail, &sentence);
     json_begin_object(&json);
-    json_write_bytes(JSON_KEY(&json, "error"), buffer_slice(&sentence));
+    json_write_string(JSON_KEY(&json, "type"), "error");
+    json_write_number(JSON_KEY(&json, "status"), info->status);
+    json_begin_object(JSON_KEY(&json, "error"));
+    json_write_bytes(JSON_KEY(&json, "message"), buffer_slice(&sentence));
+    json_write_string(JSON_KEY(&json, "type"), info->code);
+    json_write_string(JSON_KEY(&json, "code"), info->code);
+    json_end_object(&json);
+    json_write_bytes(JSON_KEY(&json, "message"), buffer_slice(&sentence));
     json_write_string(JSON_KEY(&json, "code"), info->code);
     json_write_string(JSON_KEY(&json, "id"), id);
     json_end_object(&json);
+}
+
+static void append_plain(struct buffer *out, const struct exchange *exchange, const char *id,
+                         enum reason reason, const char *detail) {
+    AUTO_BUFFER struct buffer sentence = {0};
+    struct json_writer json = {.out = out, .is_spaced = true};
+    if (reason != REASON_NO_RULE || !explain_without_rule(exchange, &sentence))
+        explain_to_client(reason, detail, &sentence);
+    json_begin_object(&json);
+    json_write_bytes(JSON_KEY(&json, "error"), buffer_slice(&sentence));
+    json_write_string(JSON_KEY(&json, "code"), reasons[reason].code);
+    json_write_string(JSON_KEY(&json, "id"), id);
+    json_end_object(&json);
+}
+
+void refusal_send(struct stream *client, const char *id, enum reason reason, const char *detail,
+                  uint64_t wait_ms) {
+    const struct reason_info *info = &reasons[reason];
+    AUTO_BUFFER struct buffer body = {0};
+    if (info->status == 402)
+        refusal_append_for_model(&body, id, reason, detail);
+    else
+        append_plain(&body, client->exchange, id, reason, detail);
     buffer_append_byte(&body, '\n');
     AUTO_FREE char *proxy_status = memory_format("credproxy; error=%s", info->proxy_status);
     struct control_number seconds;
@@ -118,7 +145,10 @@ void refusal_send(struct stream *client, const char *id, enum reason reason, con
     if (reason == REASON_TOKEN)
         fields[COUNT_OF(fields) - 1] =
             (struct field){SLICE("Proxy-Authenticate"), SLICE("Basic realm=\"credproxy\"")};
+    if (info->status == 402)
+        fields[COUNT_OF(fields) - 1] = (struct field){SLICE("X-Should-Retry"), SLICE("false")};
     send_whole(client, info->status,
-               (struct fields){fields, COUNT_OF(fields) - (reason != REASON_TOKEN && !wait_ms)},
+               (struct fields){fields, COUNT_OF(fields) -
+                                           (reason != REASON_TOKEN && info->status != 402 && !wait_ms)},
                buffer_slice(&body));
 }

@@ -11,5 +11,9 @@ void refusal_record(struct tenant *tenant, struct attempt *attempt, enum reason 
 void refusal_send(struct stream *client, const char *id, enum reason reason, const char *detail,
                   uint64_t wait_ms);
 
+/* Appends a refusal as the model vendors' SDKs expect one, in a reply's body or as an event on a WebSocket.
+ */
+void refusal_append_for_model(struct buffer *out, const char *id, enum reason reason, const char *detail);
+
 /* For a protocol that has refusals of its own, inside a 200. */
 void refusal_send_answer(struct stream *client, const char *type, struct slice body);

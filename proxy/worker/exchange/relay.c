@@ -4,7 +4,7 @@
 #include "proxy/worker/context/config.h"
 #include "proxy/worker/exchange/forward.h"
 #include "proxy/worker/exchange/last_replies.h"
-#include "proxy/worker/exchange/state.h"
+#include "proxy/worker/exchange/spending.h"
 #include "proxy/worker/filters/range.h"
 #include "proxy/worker/http/tunnel.h"
 
@@ -74,7 +74,7 @@ static void prepare_reply(struct exchange *exchange) {
     update_masks(exchange);
     exchange->first_mask_count = reply->filters.masker.set_count; /* these stay, whatever a reload changes */
     reply->drops_cookies = credential || exchange->attempt.rule->certificate;
-    options->is_guarded |= options->listed_tools != NULL;
+    options->is_guarded |= options->listed_tools || options->reading;
     if (!options->is_guarded)
         return;
     options->clues = (struct encoding_clues){
@@ -92,6 +92,8 @@ static void forward_request(struct exchange *exchange) {
     const struct credential *sent =
         forward_credential(exchange->attempt.rule->credential, &exchange->request, &exchange->url);
     const struct filter_options *options = &exchange->reply.filters.options;
+    if (exchange->spending)
+        spending_before_sending(exchange);
     prepare_reply(exchange);
     struct forwarding forwarding = {
         .url = &exchange->url,
@@ -187,8 +189,10 @@ static bool wants_body(struct stream *stream) {
     return !flow->is_stalled;
 }
 
-void relay_forward_backlog(struct exchange *exchange) {
-    if (upload_has_backlog(exchange))
+void relay_resume(struct exchange *exchange) {
+    if (spending_reads_frames(exchange))
+        socket_calls_advance(exchange);
+    else if (upload_has_backlog(exchange))
         upload_forward(exchange);
 }
 
@@ -263,6 +267,7 @@ static void on_half_close(struct stream *client) {
         exchange->outcome.status ? LEFT_MID_REPLY_SILENCE_MS : HALF_CLOSED_SILENCE_MS;
     if (exchange->phase == PHASE_RELAYING)
         relay_note_progress(exchange);
+    spending_note_half_close(exchange);
 }
 
 /* An origin may close an idle connection just as we use it (RFC 9112, 9.3.1). */

@@ -19,6 +19,7 @@ enum phase {
     PHASE_JUDGING,     /* the policy's verdict on the head, which never waits */
     PHASE_GATHERING,   /* for as much of the body as must be read or signed */
     PHASE_DISCARDING,  /* refused, and waiting for the body's end, after which the client will listen */
+    PHASE_BUDGET,      /* for the keeper to reserve what a call to a model could cost */
     PHASE_RATE,        /* for the keeper to count the request */
     PHASE_CREDENTIALS, /* for the keeper to send fresh ones */
     PHASE_POOL,        /* for another exchange's new connection, which this one may share */
@@ -84,6 +85,7 @@ struct exchange {
     struct inspection *inspection; /* until it has decided */
     struct ticket ticket;
     struct rate_claim rate;
+    struct spending *spending; /* NULL unless it calls a model; see spending.h */
 
     /* For route.c. */
     uint64_t secrets_moment; /* what the keeper says after this is fresh enough */
@@ -126,6 +128,8 @@ void exchange_free(struct exchange *exchange);
 void admit_request(struct exchange *exchange);
 void admit_tunnel(struct exchange *exchange);
 void admit_body(struct exchange *exchange); /* after more of it was gathered */
+/* False if the exchange now waits for more of its body, or has been refused for being over `limit`. */
+bool admit_whole_body(struct exchange *exchange, const char *limit);
 void admit_within_rate(struct exchange *exchange);
 
 void route_start(struct exchange *exchange);
@@ -149,7 +153,7 @@ void upload_forget(struct exchange *exchange); /* it will not be sent again */
 extern const struct stream_events relay_events;
 /* Sends the head to `origin`, and lets the bodies flow. */
 void relay_start(struct exchange *exchange);
-void relay_forward_backlog(struct exchange *exchange);
+void relay_resume(struct exchange *exchange);
 void relay_note_progress(struct exchange *exchange);
 void relay_time_out(struct exchange *exchange);
 void relay_finish_if_done(struct exchange *exchange);

@@ -1,6 +1,6 @@
 /* The request's body. It streams, unless the rule has to see it first. */
 #include "proxy/worker/exchange/forward.h"
-#include "proxy/worker/exchange/state.h"
+#include "proxy/worker/exchange/spending.h"
 
 enum {
     REPLAY_LIMIT = 1024 * 1024,
@@ -48,6 +48,11 @@ void upload_take(struct exchange *exchange, struct slice data) {
     exchange->outcome.bytes_up += data.length;
     if (exchange_is_gathering(exchange)) {
         gather(exchange, data);
+        return;
+    }
+    if (spending_reads_frames(exchange)) {
+        socket_calls_take(exchange, data);
+        relay_note_progress(exchange);
         return;
     }
     if (!upload->is_lost && buffer_length(&upload->start) + data.length <= REPLAY_LIMIT &&

@@ -7,7 +7,7 @@
 /* From the origin to the client. Whatever could hide a secret is undone before the mask. A range is cut after
  * it, or two ranges could each show half of a secret. */
 static filter_opener *const openers[] = {
-    decode_filter_open, grpc_filter_open,      websocket_reader_open,  mcp_filter_open,
+    decode_filter_open, grpc_filter_open,      websocket_reader_open,  mcp_filter_open,   meter_filter_open,
     mask_filter_open,   websocket_writer_open, field_mask_filter_open, range_filter_open,
 };
 

@@ -10,6 +10,8 @@
 #include "proxy/worker/io/budget.h"
 #include "proxy/worker/mask/mask.h"
 
+struct filter_chain;
+
 /* The first member of a filter's own struct. */
 struct filter {
     const struct filter_type *type;
@@ -35,12 +37,15 @@ struct filter_type {
 
 /* The exchange sets these before it opens the chain. A reload may change them afterwards. */
 struct filter_options {
-    bool is_guarded; /* the reply may hold a secret or list tools, so all of it must be readable */
+    bool is_guarded; /* the reply may hold a secret, tools or usage, so all of it must be readable */
     struct encoding_clues clues;
     const struct body_rules *listed_tools; /* an MCP rule, if the reply may list tools */
     const char *masked_fields;             /* as in `struct auth`; or NULL */
     struct byte_range *range; /* if it is guarded and the request names one; the chain frees it */
     bool refuses_unasked_part;
+    struct reading *reading; /* if it answers a call to a model; else NULL */
+    bool hides_usage;        /* only the proxy asked for the event that has it */
+    void (*on_message_part)(struct filter_chain *chain, bool is_last); /* of a model's WebSocket, once read */
 };
 
 struct filter_chain {

@@ -7,6 +7,7 @@ filter_opener decode_filter_open;
 filter_opener grpc_filter_open;
 filter_opener websocket_reader_open;
 filter_opener mcp_filter_open;
+filter_opener meter_filter_open;
 filter_opener mask_filter_open;
 filter_opener websocket_writer_open;
 filter_opener field_mask_filter_open;

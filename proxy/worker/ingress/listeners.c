@@ -90,6 +90,7 @@ void listeners_add_sandbox(struct control_message *message) {
     struct listener *listener = listener_new(
         tenant_new(message->fields[0], message->fields[1], ACCESS_SANDBOX), message->descriptors);
     listener->tenant->is_entered = listener->tenant->is_awaited = message->fields[2].length > 0;
+    slice_to_struct(message->fields[3], &listener->tenant->budget_flags, sizeof(struct spend));
     listener->dns_socket = descriptor_take(&message->descriptors[1]);
     listener->dns_readable =
         event_watch(loop_base(), listener->dns_socket, EV_READ, on_dns_readable, listener);

@@ -1,5 +1,6 @@
 #include "proxy/worker/metrics/exposition.h"
 
+#include "conf/model/spend.h"
 #include "proxy/worker/context/counters.h"
 
 #include <inttypes.h>
@@ -47,6 +48,22 @@ static void put_durations(struct buffer *out) {
         (double)counter_sum(COUNTER_MILLISECONDS) / 1000, count);
 }
 
+static void put_model_usage(struct buffer *out) {
+    put_single(out, "model_calls_total", "Calls to models that have ended.",
+               counter_sum(COUNTER_MODEL_CALLS));
+    put_single(out, "model_uncounted_calls_total", "Those of them that gave no count.",
+               counter_sum(COUNTER_UNCOUNTED_CALLS));
+    put_single(out, "model_input_tokens_total", "Their input, cached or not.",
+               counter_sum(COUNTER_INPUT_TOKENS));
+    put_single(out, "model_cached_tokens_total", "The part of their input that was read from a cache.",
+               counter_sum(COUNTER_CACHED_TOKENS));
+    put_single(out, "model_output_tokens_total", "Their output, with the reasoning.",
+               counter_sum(COUNTER_OUTPUT_TOKENS));
+    describe(out, "model_usd_total", "counter", "What those with a price cost, in dollars.");
+    buffer_append_format(out, "credproxy_model_usd_total %s\n",
+                         usd_format_exact(counter_sum(COUNTER_USD)).text);
+}
+
 void exposition_write(struct buffer *out) {
     put_single(out, "allowed_total", "Requests and tunnels that the policy allowed.",
                counter_sum(COUNTER_DECISIONS));
@@ -58,6 +75,7 @@ void exposition_write(struct buffer *out) {
                counter_sum(COUNTER_BYTES_UP));
     put_single(out, "received_bytes_total", "Of the bodies of replies that have ended.",
                counter_sum(COUNTER_BYTES_DOWN));
+    put_model_usage(out);
     put_single(out, "open_requests", "Requests and tunnels in progress.", counter_sum(COUNTER_OPEN_REQUESTS));
     put_single(out, "client_connections", "Open connections from clients.", counter_sum(COUNTER_CONNECTIONS));
     put_single(out, "sandboxes", "Attached sandboxes and networks.", counter_own(COUNTER_SANDBOXES));

@@ -18,9 +18,10 @@ struct tenant {
     const struct profile *profile; /* one that the policy no longer has allows nothing */
     enum access access;
     bool is_ended;
-    bool is_entered;  /* a sandbox that takes commands from `netpolicy exec` */
-    bool is_awaited;  /* its launcher answers each refusal; see holds.h */
-    uint64_t expires; /* for a token: seconds since 1970 */
+    bool is_entered;           /* a sandbox that takes commands from `netpolicy exec` */
+    bool is_awaited;           /* its launcher answers each refusal; see holds.h */
+    uint64_t expires;          /* for a token: seconds since 1970 */
+    struct spend budget_flags; /* of a sandbox, for sandbox_budget() */
     struct pool pool;
     struct budget *budget; /* of its streams */
     struct turnstile handshakes;

@@ -4,15 +4,13 @@
  * Times are written before the header that counts them, so a process may die at any point. Waiting for the
  * disk at each request would be slow, so each sync reserves places for the next few requests. After a reboot,
  * all reserved places count as used. */
-#include "proxy/keeper/ledger.h"
+#include "proxy/keeper/ledger/requests.h"
 
-#include "base/file.h"
 #include "base/folder.h"
 #include "base/system.h"
+#include "proxy/keeper/ledger/folder.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
@@ -27,8 +25,6 @@ enum {
     SHORTEST_RESERVE_MS = 10 * SECONDS,
     SHORTEST_MEMORY_MS = 24 * 60 * MINUTES, /* so that a change from 2/h to 2/d finds the day's requests */
     SWEEP_INTERVAL_SECONDS = 3600,
-    LOCK_PATIENCE_MS = 5 * SECONDS,
-    LOCK_RETRY_MICROSECONDS = 100,
 };
 
 /* Numbers are little-endian, and times are milliseconds since 1970. */
@@ -48,23 +44,12 @@ struct book {
     struct header header;
 };
 
-static uint64_t wall_clock_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
 static off_t place_of(uint64_t request) {
     return (off_t)(sizeof(struct header) + request % RING_SIZE * sizeof(uint64_t));
 }
 
-static bool write_at(const struct book *book, const void *bytes, size_t size, off_t place) {
-    errno = ENOSPC; /* what a short write means */
-    return pwrite(book->file, bytes, size, place) == (ssize_t)size;
-}
-
 static bool write_header(const struct book *book) {
-    return write_at(book, &book->header, sizeof book->header, 0);
+    return ledger_write(book->file, &book->header, sizeof book->header, 0);
 }
 
 static bool write_times(const struct book *book, uint64_t from, uint64_t to, uint64_t time) {
@@ -73,7 +58,7 @@ static bool write_times(const struct book *book, uint64_t from, uint64_t to, uin
         size_t count = MIN(MIN(to - from, COUNT_OF(times)), RING_SIZE - from % RING_SIZE);
         for (size_t i = 0; i < count; i++)
             times[i] = time;
-        if (!write_at(book, times, count * sizeof time, place_of(from)))
+        if (!ledger_write(book->file, times, count * sizeof time, place_of(from)))
             return false;
         from += count;
     }
@@ -100,7 +85,7 @@ static void sweep(int folder) {
         struct header header;
         ssize_t size = file < 0 ? -1 : pread(file, &header, sizeof header, 0);
         if ((size == 0 && strcmp(entry->name, SWEEP_MARK) != 0) ||
-            (size == sizeof header && is_ours(&header) && header.needed_until < wall_clock_now()))
+            (size == sizeof header && is_ours(&header) && header.needed_until < ledger_now()))
             unlinkat(folder, entry->name, 0);
     }
 }
@@ -125,32 +110,24 @@ static bool count_reserve(struct book *book, const struct header *fresh) {
     return write_header(book);
 }
 
-/* Root may be acting in the folder of a service's user, who must be able to use what root makes there.
- * Callers follow no links, so that this user cannot make root give away any other file. */
-static bool give_to(int file, const struct stat *status, uid_t owner) {
-    return status->st_uid == owner || geteuid() != 0 || fchown(file, owner, -1) == 0;
-}
-
-static bool book_open(struct book *book, int folder, uid_t owner, struct error *error) {
+static bool book_open(struct book *book, const struct ledger *ledger, struct error *error) {
     static const struct header blank;
     struct header fresh = {.magic = MAGIC, .version = FORMAT_VERSION};
     struct header *header = &book->header;
-    struct stat status;
+    off_t size = 0;
     if (!read_boot(&fresh))
         return fail(error, "cannot read the kernel's boot_id: %m");
-    book->file = openat(folder, book->name.hex, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
-    if (book->file < 0 || fstat(book->file, &status) < 0 || pread(book->file, header, sizeof *header, 0) < 0)
+    if ((book->file = ledger_open_file(ledger, NULL, book->name.hex, &size, error)) < 0)
+        return false;
+    if (pread(book->file, header, sizeof *header, 0) < 0)
         return fail(error, "%m");
-    if (!S_ISREG(status.st_mode) || (status.st_uid != owner && status.st_nlink != 1))
-        return fail(error, "it is not a plain file of the folder's owner");
     if (memcmp(header, &blank, sizeof blank) == 0)
         *header = fresh;
     if (memcmp(header->magic, MAGIC, sizeof header->magic) == 0 && header->version > FORMAT_VERSION)
         return fail(error, "a later release wrote it");
     if (!is_ours(header) || header->reserved_total > header->total + RESERVE_LIMIT)
         return fail(error, "it is damaged; delete it to count afresh");
-    return (give_to(book->file, &status, owner) &&
-            (memcmp(header->boot, fresh.boot, sizeof fresh.boot) == 0 || count_reserve(book, &fresh))) ||
+    return memcmp(header->boot, fresh.boot, sizeof fresh.boot) == 0 || count_reserve(book, &fresh) ||
            fail(error, "%m");
 }
 
@@ -199,67 +176,30 @@ static bool record(struct book *book, int folder, const struct account *account,
            write_header(book) && fdatasync(book->file) == 0 && (first || fsync(folder) == 0);
 }
 
-/* Another proxy may be suspended while it holds the lock. So the wait is limited, and after one timeout later
- * calls do not wait until the lock has been had again. */
-static bool lock(int folder) {
-    static bool has_timed_out;
-    uint64_t deadline = clock_now() + (has_timed_out ? 0 : LOCK_PATIENCE_MS);
-    while ((has_timed_out = flock(folder, LOCK_EX | LOCK_NB) < 0) && errno == EWOULDBLOCK &&
-           clock_now() < deadline)
-        usleep(LOCK_RETRY_MICROSECONDS);
-    return !has_timed_out;
-}
-
-static int open_folder(const char *state, const char *path, uid_t *owner, struct error *error) {
-    int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW;
-    AUTO_CLOSE int folder = open(path, flags);
-    if (folder < 0 && errno == ENOENT) {
-        if (!folder_make(path, 0700, error) || !folder_sync(state, error))
-            return -1;
-        folder = open(path, flags);
-    }
-    struct stat outer;
-    struct stat status;
-    if (folder < 0 || stat(state, &outer) < 0 || fstat(folder, &status) < 0 ||
-        !give_to(folder, &status, outer.st_uid)) {
-        error_set(error, "cannot open %s: %m", path);
-        return -1;
-    }
-    if (!lock(folder)) {
-        error_set(error, errno == EWOULDBLOCK ? "another process keeps %s locked" : "cannot lock %s: %m",
-                  path);
-        return -1;
-    }
-    *owner = outer.st_uid;
-    return descriptor_take(&folder);
-}
-
 bool ledger_take(const char *state, const struct account *accounts, size_t count, uint64_t wanted,
                  struct allowance *allowance, struct error *error) {
-    AUTO_FREE char *path = memory_format("%s/ledger", state);
-    uid_t owner = 0;
-    AUTO_CLOSE int folder = open_folder(state, path, &owner, error);
+    AUTO_LEDGER struct ledger ledger;
+    bool is_sound = ledger_open(&ledger, state, error);
     struct book books[LEDGER_ACCOUNT_LIMIT];
-    uint64_t now = wall_clock_now();
+    uint64_t now = ledger_now();
     size_t opened = 0;
-    bool is_sound = folder >= 0;
     *allowance = (struct allowance){.requests = wanted};
     for (; is_sound && opened < count; opened++) {
         struct book *book = &books[opened];
         *book = (struct book){.file = -1, .name = digest_as_text(accounts[opened].name)};
-        is_sound = (book_open(book, folder, owner, error) &&
+        is_sound = (book_open(book, &ledger, error) &&
                     find_room(book, accounts[opened].quota, now, allowance, error)) ||
-                   fail_within(error, "cannot use %s/%s", path, book->name.hex);
+                   fail_within(error, "cannot use %s/%s", ledger.path, book->name.hex);
     }
     bool has_grown = false;
     for (size_t i = 0; i < opened; i++) {
         has_grown |= is_sound && !books[i].header.total;
         if (is_sound && allowance->requests &&
-            !record(&books[i], folder, &accounts[i], allowance->requests, now))
-            is_sound = fail(error, "cannot write %s/%s: %m", path, books[i].name.hex);
+            !record(&books[i], ledger.folder, &accounts[i], allowance->requests, now))
+            is_sound = fail(error, "cannot write %s/%s: %m", ledger.path, books[i].name.hex);
         descriptor_close(&books[i].file);
     }
     if (has_grown)
-        sweep(folder);
+        sweep(ledger.folder);
     return is_sound;
 }

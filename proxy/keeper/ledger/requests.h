@@ -1,6 +1,4 @@
-/* The ledger counts requests for `rate`. It is kept in the `state` folder, so all proxies that share that
- * folder count together. Only keepers open it. Each account is a file in `ledger/`, and one lock on the
- * folder covers them all. */
+/* The ledger's counts of requests, for `rate`. Each account is a file. */
 #pragma once
 
 #include "base/error.h"

@@ -1,0 +1,159 @@
+#include "proxy/keeper/budgets.h"
+
+#include "proxy/keeper/identity.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+static struct budget_account *account_named(struct keeper *keeper, struct digest name) {
+    struct budget_account *account = table_get(&keeper->spending.by_name, NULL, SLICE_OF_STRUCT(name));
+    if (!account) {
+        account = memory_new(sizeof *account);
+        account->name = name;
+        table_put(&keeper->spending.by_name, NULL, SLICE_OF_STRUCT(name), account);
+        list_append(&keeper->spending.accounts, &account->link);
+    }
+    return account;
+}
+
+static struct call_budget *add(struct keeper *keeper, struct call_budgets *budgets, struct digest name,
+                               struct spending_limit limit, bool is_durable) {
+    struct call_budget *budget = &budgets->items[budgets->count++];
+    *budget = (struct call_budget){.account = account_named(keeper, name), .limit = limit};
+    budget->account->users++;
+    budget->account->is_durable = is_durable;
+    for (const struct call_budget *earlier = budgets->items; earlier < budget; earlier++)
+        budget->is_repeat |= earlier->account == budget->account;
+    return budget;
+}
+
+bool budgets_find(struct keeper *keeper, const struct model_call *call, struct slice secrets,
+                  struct call_budgets *budgets) {
+    struct slice tenant = slice_of(call->tenant);
+    const struct session *session = session_find(keeper, tenant);
+    const struct quota *quota =
+        call->rule.hex[0] ? identity_find_quota(&keeper->config, slice_of(call->rule.hex)) : NULL;
+    budgets->count = 0;
+    if (!keeper_knows_tenant(keeper, tenant) || (call->rule.hex[0] && !quota))
+        return false;
+
+    struct spending_limit own = {session ? session_spending_limit(session) : (struct spend){0}};
+    if (spend_is_any(own.most))
+        strcpy(add(keeper, budgets, identity_of_sandbox(tenant), own, false)->owner, "the sandbox");
+    if (quota)
+        strcpy(add(keeper, budgets, identity_of_rule(tenant, quota), quota->budget,
+                   !session || session->is_network)
+                   ->owner,
+               "the rule");
+    for (struct slice name; (name = slice_take_word(&secrets, " ")).length;) {
+        const struct secret *secret = policy_secret(keeper->policy, name);
+        if (!secret || budgets->count == BUDGET_COUNT_LIMIT)
+            return false;
+        if (!spend_is_any(secret->quota.budget.most))
+            continue;
+        struct call_budget *budget =
+            add(keeper, budgets, identity_of_secret(&keeper->config, secret), secret->quota.budget, true);
+        snprintf(budget->owner, sizeof budget->owner, "the secret '%.64s'", secret->name);
+    }
+    return true;
+}
+
+void budgets_release(struct call_budgets *budgets) {
+    while (budgets->count)
+        budgets->items[--budgets->count].account->users--;
+}
+
+static uint64_t remainder_of(uint64_t limit, uint64_t used) {
+    return limit ? spend_difference(limit, used) : SPEND_MOST;
+}
+
+bool budgets_read(const struct ledger *ledger, struct call_budgets *budgets, struct spend *left,
+                  struct error *error) {
+    *left = (struct spend){SPEND_MOST, SPEND_MOST};
+    for (struct call_budget *budget = budgets->items; budget < budgets->items + budgets->count; budget++) {
+        struct budget_account *account = budget->account;
+        struct spend most = budget->limit.most;
+        struct balance used;
+        if ((!account->purse && !(account->purse = purse_open(ledger, account->name, error))) ||
+            !purse_read(account->purse, budget->limit.period, ledger_now(), &used, error))
+            return false;
+        budget->left = (struct spend){remainder_of(most.tokens, used.spent.tokens),
+                                      remainder_of(most.usd, used.spent.usd)};
+        budget->free = (struct spend){remainder_of(most.tokens, used.spent.tokens + used.reserved.tokens),
+                                      remainder_of(most.usd, used.spent.usd + used.reserved.usd)};
+        *left = (struct spend){MIN(left->tokens, budget->left.tokens), MIN(left->usd, budget->left.usd)};
+    }
+    return true;
+}
+
+static bool settle_first(const struct call_budgets *budgets, size_t count, struct spend reserved,
+                         struct spend cost, struct error *error) {
+    bool is_written = true;
+    for (const struct call_budget *budget = budgets->items; budget < budgets->items + count; budget++)
+        is_written &=
+            budget->is_repeat || purse_settle(budget->account->purse, reserved, cost, ledger_now(), error);
+    return is_written;
+}
+
+bool budgets_reserve(const struct call_budgets *budgets, struct spend amount, struct error *error) {
+    for (size_t i = 0; i < budgets->count; i++) {
+        const struct call_budget *budget = &budgets->items[i];
+        if (!budget->is_repeat && !purse_reserve(budget->account->purse, amount, ledger_now(), error)) {
+            settle_first(budgets, i, amount, (struct spend){0}, &(struct error){""});
+            return false;
+        }
+    }
+    return true;
+}
+
+bool budgets_settle(const struct call_budgets *budgets, struct spend reserved, struct spend cost,
+                    struct error *error) {
+    return settle_first(budgets, budgets->count, reserved, cost, error);
+}
+
+void budgets_explain(const struct call_budgets *budgets, struct spend amount, struct buffer *out) {
+    for (const struct call_budget *budget = budgets->items; budget < budgets->items + budgets->count;
+         budget++) {
+        struct units_text period = period_format(budget->limit.period);
+        if (amount.usd > budget->left.usd)
+            buffer_append_format(out, "%s has %s%s: %s is left, and this call could take %s", budget->owner,
+                                 usd_format(budget->limit.most.usd).text, period.text,
+                                 usd_format(budget->left.usd).text, usd_format(amount.usd).text);
+        else if (amount.tokens > budget->left.tokens)
+            buffer_append_format(out, "%s has %s tokens%s: %s are left, and this call could take %s",
+                                 budget->owner, tokens_format(budget->limit.most.tokens).text, period.text,
+                                 tokens_format(budget->left.tokens).text, tokens_format(amount.tokens).text);
+        if (buffer_length(out))
+            return;
+    }
+}
+
+void budgets_end_sandbox(const struct session *session) {
+    const struct policy *policy = session->keeper->policy;
+    const struct profile *profile = policy_profile(policy, slice_of(session->profile));
+    AUTO_LEDGER struct ledger ledger;
+    if (!ledger_open(&ledger, policy->state, &(struct error){""}) || !profile)
+        return; /* they are only left behind */
+    purse_delete_account(&ledger, identity_of_sandbox(slice_of(session->sandbox)));
+    vector_each (rule, &profile->allow)
+        if (rule_has_own_budget(*rule))
+            purse_delete_account(&ledger, identity_of_rule(slice_of(session->sandbox), (*rule)->quota));
+}
+
+void budgets_tidy(struct keeper *keeper) {
+    list_each (link, &keeper->spending.accounts) {
+        struct budget_account *account = CONTAINER_OF(link, struct budget_account, link);
+        if (account->purse && account->is_durable)
+            purse_sync(account->purse);
+        if (account->users)
+            continue;
+        if (account->purse)
+            purse_close(account->purse);
+        table_remove(&keeper->spending.by_name, NULL, SLICE_OF_STRUCT(account->name));
+        list_remove(link);
+        free(account);
+    }
+    if (!list_first(&keeper->spending.accounts))
+        table_free(&keeper->spending.by_name);
+}

@@ -1,0 +1,23 @@
+/* How much a call to a model must reserve, and how far its output must be capped to fit a budget. */
+#pragma once
+
+#include "proxy/common/model_call.h"
+
+struct appraisal {
+    struct call_bounds bounds;
+    const char *tiers;
+    bool has_price;
+    struct price price; /* zeroed without one */
+};
+
+struct estimate {
+    bool fits;
+    struct spend amount;        /* to reserve; if it does not fit, the least that it would take */
+    struct token_counts counts; /* that amount as input and output */
+    uint64_t cap;               /* 0 if the request can stay as it is */
+};
+
+/* `left` is what the budgets have not spent, whatever is in flight. */
+struct estimate estimate_call(const struct appraisal *call, struct spend left);
+
+bool spend_fits(struct spend amount, struct spend room);
