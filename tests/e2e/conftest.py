@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import ssl
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -9,11 +10,13 @@ import pytest
 
 pytest.register_assert_rewrite("support")  # before its import, so that its failed assertions show their values
 
-from support import http2, images, mocks  # noqa: E402
+from support import billing, http2, images, mocks  # noqa: E402
 from support.ingress import WAYS, Client  # noqa: E402
+from support.mocks import HOST  # noqa: E402
 from support.package_mirrors import PackageMirrors  # noqa: E402
 from support.site import LAB, PROGRAMS, Site  # noqa: E402
 from support.vault import Vault  # noqa: E402
+from support.wire import reply  # noqa: E402
 
 HUNG_AFTER_SECONDS = 300
 
@@ -85,6 +88,30 @@ def origin2(pki, servers):
     origin = http2.Origin(pki)
     yield origin
     origin.listener.close()
+
+
+@pytest.fixture(scope="session")
+def vendors_tls(pki):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(*pki.issue("vendors", [f"DNS:{name}" for name in (HOST, "chatgpt.com", *billing.HOSTS)]))
+    return context
+
+
+@pytest.fixture
+def vendors(origin, vendors_tls, monkeypatch):
+    """Makes the origin the model vendors too."""
+    vendors = billing.Vendors()
+
+    def handle(request, wire):
+        wire.finish(request)
+        for piece in [reply(b"hello")] if request.header("Host") == HOST else vendors.answer(request, wire):
+            wire.send(piece)
+        return bool(request.header("Upgrade"))
+
+    monkeypatch.setattr(origin, "tls", vendors_tls)
+    origin.handle(handle)
+    yield vendors
+    vendors.gate.set()
 
 
 @pytest.fixture(scope="session")
