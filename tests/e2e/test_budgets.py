@@ -84,7 +84,7 @@ def test_a_call_that_is_hung_up_costs_its_whole_reservation(site, vendors):
     set_policy(site)
     caller = Caller(site, "--max-tokens", "2500")
     vendors.gate.clear()
-    for count, call in enumerate([chat(RIDDLE, max_tokens=1000, stream=True), messages(RIDDLE, stream=True)], 1):
+    for count, call in enumerate([chat(max_tokens=1000, stream=True), messages(stream=True)], 1):
         begin_stream(caller, call).close()
         wait_for(lambda: len(usage_events(site)) == count)
     assert [line["counted"] for line in usage_events(site)] == [False, False]
@@ -142,7 +142,8 @@ UNMETERED = [
 ]
 
 
-def test_what_cannot_be_metered_is_refused_only_under_a_budget(site, origin):
+def test_what_cannot_be_metered_is_refused_only_under_a_budget(site, origin, vendors):
+    origin.answer(lambda request: json_reply({}))
     set_policy(site)
     free, limited = Caller(site), Caller(site, "--max-tokens", "1M")
     for why, host, *call in UNMETERED:
@@ -205,7 +206,7 @@ def test_a_kill_forgets_nothing(site, vendors, victim):
     caller = Caller(site, proxy=site.serve())
     assert caller.call(*chat(RIDDLE)).status == 200
     vendors.gate.clear()
-    stream = begin_stream(caller, chat(RIDDLE, stream=True))
+    stream = begin_stream(caller, chat(stream=True))
     os.kill(caller.proxy.pid if victim == "keeper" else children(caller.proxy.pid)[0], signal.SIGKILL)
     assert "0 are left" in refusal(Caller(site).call(*chat()))[1]
     assert vendors.model.bill()["tokens"] <= recorded(site)["total"]["tokens"] == 5000
@@ -234,7 +235,8 @@ def test_on_a_shared_proxy_a_flag_only_lowers_the_policys_budget_and_outlasts_an
     set_policy(site, sandbox={"max_tokens": 600})
     assert Caller(site, "--max-tokens", "2000").call(*chat(RIDDLE)).json["usage"]["total_tokens"] > 1500
     old = site.serve()
-    callers = [Caller(site, "--proxy", site.control, "--max-tokens", flag) for flag in ("2000", "400")]
+    callers = [Caller(site, "--proxy", site.control, *flags) for flags in ([], ["--max-tokens", "400"])]
+    assert site.shell("true", "--proxy", site.control, "--max-tokens", "2000").returncode
     assert callers[0].call(*chat(RIDDLE)).json["usage"]["total_tokens"] <= 600
     assert callers[1].call(*chat(RIDDLE)).json["usage"]["total_tokens"] <= 400
     site.serve()
@@ -287,7 +289,7 @@ def test_each_message_on_a_websocket_is_a_call(site, vendors):
         socket.create(RIDDLE)
     assert [socket.last_event()["type"] for _ in range(3)] == ["response.completed"] * 2 + ["response.incomplete"]
     error = socket.last_event()
-    assert (error["status"], error["error"]["code"]) == (402, "budget_spent") and socket.is_closed()
+    assert (error["status"], error["error"]["code"]) == (400, "budget_spent") and socket.is_closed()
     assert like_a_bill(settled(site)) == vendors.model.bill() and 7800 < vendors.model.bill()["tokens"] <= 8000
 
 

@@ -93,14 +93,16 @@ static void explain_to_client(enum reason reason, const char *detail, struct buf
 }
 
 /* OpenAI, Anthropic and Google read the inner object, and AWS the outer members. */
-void refusal_append_for_model(struct buffer *out, const char *id, enum reason reason, const char *detail) {
+void refusal_append_for_model(struct buffer *out, bool is_event, const char *id, enum reason reason,
+                              const char *detail) {
     const struct reason_info *info = &reasons[reason];
     AUTO_BUFFER struct buffer sentence = {0};
     struct json_writer json = {.out = out, .is_spaced = true};
     explain_to_client(reason, detail, &sentence);
     json_begin_object(&json);
     json_write_string(JSON_KEY(&json, "type"), "error");
-    json_write_number(JSON_KEY(&json, "status"), info->status);
+    if (is_event) /* Codex hangs without a status, and sends the call again for any other */
+        json_write_number(JSON_KEY(&json, "status"), 400);
     json_begin_object(JSON_KEY(&json, "error"));
     json_write_bytes(JSON_KEY(&json, "message"), buffer_slice(&sentence));
     json_write_string(JSON_KEY(&json, "type"), info->code);
@@ -130,7 +132,7 @@ void refusal_send(struct stream *client, const char *id, enum reason reason, con
     const struct reason_info *info = &reasons[reason];
     AUTO_BUFFER struct buffer body = {0};
     if (info->status == 402)
-        refusal_append_for_model(&body, id, reason, detail);
+        refusal_append_for_model(&body, false, id, reason, detail);
     else
         append_plain(&body, client->exchange, id, reason, detail);
     buffer_append_byte(&body, '\n');

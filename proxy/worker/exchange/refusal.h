@@ -13,7 +13,8 @@ void refusal_send(struct stream *client, const char *id, enum reason reason, con
 
 /* Appends a refusal as the model vendors' SDKs expect one, in a reply's body or as an event on a WebSocket.
  */
-void refusal_append_for_model(struct buffer *out, const char *id, enum reason reason, const char *detail);
+void refusal_append_for_model(struct buffer *out, bool is_event, const char *id, enum reason reason,
+                              const char *detail);
 
 /* For a protocol that has refusals of its own, inside a 200. */
 void refusal_send_answer(struct stream *client, const char *type, struct slice body);

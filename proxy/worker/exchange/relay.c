@@ -281,7 +281,7 @@ static void on_failure(struct stream *stream, enum reason reason, const char *de
     struct exchange *exchange = stream->exchange;
     if (reason == REASON_ORIGIN_CLOSED && may_retry(exchange))
         route_retry(exchange);
-    else if (exchange_is_gathering(exchange))
+    else if (exchange_is_gathering(exchange) || exchange->phase == PHASE_BUDGET)
         exchange_refuse(exchange, reason, detail);
     else
         exchange_fail(exchange, reason, detail);

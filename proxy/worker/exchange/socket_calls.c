@@ -179,7 +179,7 @@ static void refuse_and_close(struct exchange *exchange) {
     AUTO_BUFFER struct buffer event = {0};
     AUTO_BUFFER struct buffer frames = {0};
     refusal_record(exchange->tenant, &attempt, calls->refusal, why);
-    refusal_append_for_model(&event, attempt.id, calls->refusal, why);
+    refusal_append_for_model(&event, true, attempt.id, calls->refusal, why);
     frame_append(&frames, OPCODE_TEXT, buffer_slice(&event), false);
     frame_append(&frames, OPCODE_CLOSE, SLICE("\x03\xf0"), false); /* 1008: against a policy */
     exchange->client->operations->send_data(exchange->client, buffer_slice(&frames));

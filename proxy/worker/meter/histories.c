@@ -21,7 +21,7 @@ static struct digest name_of(const struct host *host, const char *id) {
 }
 
 static struct history *slot_for(struct digest name) {
-    return &slots[(name.bytes[0] << 8 | name.bytes[1]) % SLOT_COUNT];
+    return &slots[((uint8_t)name.bytes[0] << 8 | (uint8_t)name.bytes[1]) % SLOT_COUNT];
 }
 
 void history_note(const struct host *host, const char *id, uint64_t tokens) {
