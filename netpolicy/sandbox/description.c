@@ -1,5 +1,6 @@
 #include "netpolicy/sandbox/description.h"
 
+#include "base/file.h"
 #include "base/json_writer.h"
 
 static void write_ports(struct json_writer *json, const struct publisher *publisher) {
@@ -22,11 +23,14 @@ static void write_mounts(struct json_writer *json, const struct mounts *mounts) 
 const char *description_make(const struct launcher *launcher) {
     AUTO_BUFFER struct buffer text = {0};
     struct json_writer json = {&text};
+    const char *control = launcher->launch->control;
     json_begin_object(&json);
     json_write_string(JSON_KEY(&json, "id"), launcher->result->id);
     json_write_string(JSON_KEY(&json, "name"), launcher->launch->name);
     json_write_string(JSON_KEY(&json, "runtime"), plan_uses_gvisor(&launcher->plan) ? "gvisor" : "native");
-    json_write_string(JSON_KEY(&json, "proxy"), launcher->launch->control ? "shared" : "private");
+    json_write_string(JSON_KEY(&json, "proxy"), control ? "shared" : "private");
+    json_write_string(JSON_KEY(&json, "control"),
+                      control ? path_absolute(launcher->plan.arena, NULL, control) : NULL);
     json_write_string(JSON_KEY(&json, "working_directory"), launcher->plan.working_directory);
     write_mounts(JSON_KEY(&json, "mounts"), &launcher->plan.mounts);
     write_ports(JSON_KEY(&json, "ports"), &launcher->publisher);

@@ -1,48 +1,38 @@
-"""The launcher's part in budgets: its flags, and its report of what was used."""
+"""The launcher's part in budgets: its flags, and its reports of what was used."""
 
 import json
+import subprocess
 
 import pytest
-from support.go_between import GoBetween
 from support.networks import applied
+from support.one_model import CALL, USAGE, offer_model
+from support.python_package import run_python
 from support.site import output_of
 from support.waiting import wait_for
 
-USAGE = {"calls": 2, "tokens": 30, "usd": 0.25}
+SENTENCE = "netpolicy: 1 model call used 30 tokens"
 
 
-@pytest.fixture
-def between(site):
+@pytest.mark.parametrize("flags, status", [
+    ([], "200"), (["--max-tokens", "1.5M", "--max-usd", "5"], "200"), (["--max-tokens", "5"], "402"),
+    (["--max-tokens", "unlimited", "--max-usd", "0.000001"], "402")])
+def test_the_flags_hold_also_after_the_proxy_restarts(site, origin, flags, status):
+    offer_model(site, origin)
+    proxy = site.serve()
+    box = site.stay("--proxy", site.control, *flags)
+    assert site.exec(box, CALL).stdout == status
+    proxy.stop()
     site.serve()
-    between = GoBetween(site)
-    yield between
-    between.close()
+    wait_for(lambda: site.status()["sandboxes"])
+    assert site.exec(box, CALL).stdout == status
 
 
-def greetings(between):
-    return [message[:3] if message[0] == "BUDGET" else message[0] for message in between.heard
-            if message[0] in ("BUDGET", "ATTACH_SANDBOX")]
-
-
-@pytest.mark.parametrize("flags, sent", [
-    ([], []),
-    (["--max-tokens", "1.5M"], [("BUDGET", "1500000", "0")]),
-    (["--max-tokens", "unlimited", "--max-usd", "0.25"], [("BUDGET", str(2**64 - 1), "250000000")])])
-def test_the_flags_go_before_every_attachment(site, between, flags, sent):
-    site.stay("--proxy", between.path, *flags)
-    assert greetings(between) == [*sent, "ATTACH_SANDBOX"]
-    between.hang_up()
-    wait_for(lambda: greetings(between) == [*sent, "ATTACH_SANDBOX"] * 2)
-
-
-def test_the_policys_limit_is_not_sent_back_or_loosened(site):
-    site.set_policy(sandbox={"max_usd": 5})
+def test_the_policys_limit_is_tightened_and_not_loosened(site, origin):
+    offer_model(site, origin, sandbox={"max_usd": 5})
     site.serve()
-    between = GoBetween(site)
-    output_of(site.shell("true", "--proxy", between.path))
-    assert greetings(between) == ["ATTACH_SANDBOX"]
-    assert "--max-usd cannot loosen" in site.refused_launch("--proxy", between.path, "--max-usd", "6")
-    between.close()
+    assert site.shell(CALL, "--proxy", site.control).stdout == "200"
+    assert site.shell(CALL, "--proxy", site.control, "--max-usd", "0.000001").stdout == "402"
+    assert "--max-usd cannot loosen" in site.refused_launch("--proxy", site.control, "--max-usd", "6")
 
 
 def test_wrong_flags_are_named(site):
@@ -64,17 +54,41 @@ def test_a_named_network_takes_no_budget(root_site):
         assert "put `budget` on a rule" in root_site.refused_launch("--netns", "sandbox")
 
 
-def test_usage_is_reported_at_the_end(site, between):
-    assert site.run_json("--proxy", between.path, "true")["usage"] is None
-    between.replies["FINISH"] = [("USAGE", json.dumps(USAGE), "used 30 tokens\x1b[2J")]
-    assert site.run_json("--proxy", between.path, "true")["usage"] == USAGE
-    said = site.shell("true", "--proxy", between.path).stderr
-    assert said.startswith("netpolicy: used 30 tokens") and said.count("\n") == 1 and "\x1b" not in said
-    assert "used 30 tokens" in site.run("netpolicy", "kill", site.stay("--proxy", between.path)).stderr
+def test_usage_is_reported_at_the_end(site, origin):
+    offer_model(site, origin)
+    assert site.run_json("true")["usage"] is None
+    assert site.run_json("sh", "-c", CALL)["usage"].items() >= USAGE.items()
+    said = site.shell(CALL).stderr
+    assert said.startswith(SENTENCE) and said.count("\n") == 1
+    box = site.stay()
+    site.exec(box, CALL)
+    assert SENTENCE in site.run("netpolicy", "kill", box).stderr
 
 
-@pytest.mark.parametrize("stray", ["", "[]", '{"calls": ', '{}, "status": "error"', "{\n}"])
-def test_a_stray_usage_leaves_the_json_valid(site, between, stray):
-    between.replies["FINISH"] = [("USAGE", stray, "used")]
-    outcome = site.run_json("--proxy", between.path, "true")
-    assert (outcome["usage"], outcome["status"]) == (None, "success")
+@pytest.mark.parametrize("is_shared", [False, True], ids=["private", "shared"])
+def test_python_reads_the_usage_of_its_own_sandbox(site, origin, is_shared):
+    offer_model(site, origin)
+    options = {"proxy": str(site.control)} if is_shared and site.serve() else {"config": str(site.policy)}
+    said = run_python(site, f"""
+with Sandbox(**{options}) as idle, Sandbox(**{options}) as box:
+    assert box.run({CALL!r}).stdout == "200"
+    assert box.usage().items() >= {USAGE}.items() and idle.usage() is None
+    async def join():
+        async with AsyncSandbox.connect(box.id) as joined:
+            return await joined.usage()
+    assert asyncio.run(join()) == box.usage()
+raises(SandboxError, box.usage).match("no running sandbox")
+""").stderr
+    assert SENTENCE in said
+
+
+def test_the_mcp_server_ends_with_the_usage(site, origin):
+    offer_model(site, origin)
+    server = site.start("netpolicy", "mcp", "-c", site.policy, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    print(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call",
+                      "params": {"name": "run_command", "arguments": {"command": CALL}}}),
+          file=server.process.stdin, flush=True)
+    assert "200" in server.process.stdout.readline()
+    assert site.status()["sandboxes"][0]["usage"].items() >= USAGE.items()
+    server.process.stdin.close()
+    assert server.wait() == 0 and server.log.splitlines()[-1].startswith(SENTENCE)

@@ -9,6 +9,7 @@ import pytest
 from support.docs import PROJECT
 from support.gvisor import prepare_for_gvisor
 from support.mocks import HOST
+from support.one_model import CALL, USAGE, offer_model
 from support.pages import steps_of
 from support.reader import Reader
 from support.site import LAB, SECRET, output_of
@@ -89,6 +90,19 @@ def test_the_package(site, origin, archive, npm_packages, busybox_image, suite):
     report = output_of(site.run("node", "--test-reporter=tap", f"{suite}.test.js", timeout=120))
     assert re.search(r"^# pass [1-9]", report, re.MULTILINE), report
     assert all(SECRET in str(request.headers) for request in origin.requests)
+
+
+def test_it_reads_the_usage(site, origin, archive):
+    offer_model(site, origin)
+    install(site, site.work, archive)
+    before, after = json.loads(output_of(site.run("node", "--input-type=module", "-e", """
+        import { Sandbox } from "credproxy";
+        const box = await Sandbox.create({ config: process.argv[1] });
+        const before = await box.usage();
+        await box.run(process.argv[2]);
+        console.log(JSON.stringify([before, await box.usage()]));""", site.policy, CALL)))
+    assert before is None
+    assert (after["calls"], after["inputTokens"], after["usd"]) == (1, USAGE["input_tokens"], USAGE["usd"])
 
 
 def test_the_guide_works(site, archive, npm_packages):

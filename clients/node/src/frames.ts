@@ -10,6 +10,7 @@ export interface Description {
   id: string;
   name: string | null;
   runtime: string;
+  control: string | null;
   working_directory: string;
   ports: Record<string, number>;
   mounts: string[];

@@ -12,4 +12,4 @@ export type { ConnectOptions, SandboxOptions } from "./options.js";
 export type { Listeners, Piece } from "./output.js";
 export { Pool, type PoolOptions, type TakeOptions } from "./pool.js";
 export type { Command, Process, Refusal, Result, SpawnOptions } from "./process.js";
-export { type RunOptions, Sandbox } from "./sandbox.js";
+export { type RunOptions, Sandbox, type Usage } from "./sandbox.js";

@@ -1,4 +1,4 @@
-/** Runs netpolicy's short commands. */
+/** Runs the short commands of netpolicy and credproxy. */
 
 import { execFile } from "node:child_process";
 import { NotInstalledError, SandboxError } from "./errors.js";
@@ -14,21 +14,21 @@ export function reporter(onMessage: (line: string) => void = (line) => process.s
   };
 }
 
-export function explainLaunch(cause: Error & { code?: unknown }): SandboxError {
-  if (cause.code !== "ENOENT") return new SandboxError(`cannot run ${PROGRAM}: ${cause.message}`, { cause });
-  return new NotInstalledError(`${PROGRAM} is not on the PATH: install credproxy's programs, which this package runs`);
+export function explainLaunch(cause: Error & { code?: unknown }, program: string = PROGRAM): SandboxError {
+  if (cause.code !== "ENOENT") return new SandboxError(`cannot run ${program}: ${cause.message}`, { cause });
+  return new NotInstalledError(`${program} is not on the PATH: install credproxy's programs, which this package runs`);
 }
 
-export function call(words: readonly string[], report: Report): Promise<string> {
+export function call(words: readonly string[], report: Report, program: string = PROGRAM): Promise<string> {
   return new Promise((resolve, reject) => {
-    execFile(PROGRAM, words, { maxBuffer: Infinity }, (error, stdout, stderr) => {
+    execFile(program, words, { maxBuffer: Infinity }, (error, stdout, stderr) => {
       if (!error) {
         report(stderr);
         resolve(stdout.trim());
       } else if (typeof error.code === "string") {
-        reject(explainLaunch(error));
+        reject(explainLaunch(error, program));
       } else {
-        reject(new SandboxError(stderr.trim() || `${PROGRAM} ${words[0]} ended with ${error.signal ?? error.code}`));
+        reject(new SandboxError(stderr.trim() || `${program} ${words[0]} ended with ${error.signal ?? error.code}`));
       }
     }).stdin?.end();
   });

@@ -12,6 +12,26 @@ export interface RunOptions extends SpawnOptions {
   check?: boolean;
 }
 
+/** What a sandbox's calls to models have used. */
+export interface Usage {
+  calls: number;
+  /** The input and the output together. */
+  tokens: number;
+  /** All of the input, with what was read from a cache or written to one. */
+  inputTokens: number;
+  cachedTokens: number;
+  cacheWriteTokens: number;
+  outputTokens: number;
+  usd: number;
+  uncountedCalls: number;
+  cappedCalls: number;
+  unpricedCalls: number;
+}
+
+function toCamelCase(name: string): string {
+  return name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
+}
+
 /** For the rest of this package. */
 export let sessionOf: (sandbox: Sandbox) => Session;
 
@@ -84,6 +104,16 @@ export class Sandbox implements AsyncDisposable {
   snapshot(image: string, { replace = false }: { replace?: boolean } = {}): Promise<string> {
     const words = ["snapshot", ...this.#config, ...(replace ? ["--replace"] : []), "--", this.id, image];
     return call(words, this.#session.report);
+  }
+
+  /** What its calls to models have used so far, or null if it has made none. */
+  async usage(): Promise<Usage | null> {
+    const proxy = this.#session.description.control ?? undefined;
+    const words = ["status", "--json", `--sandbox=${this.id}`, ...flags({ proxy })];
+    const [{ sandboxes }] = JSON.parse(await call(words, this.#session.report, "credproxy")).proxies;
+    const { usage } = sandboxes.find(({ id }: { id: string }) => id === this.id);
+    const members = Object.entries(usage ?? {}).map(([name, value]) => [toCamelCase(name), value]);
+    return usage ? Object.fromEntries(members) : null;
   }
 
   isRunning(): Promise<boolean> {

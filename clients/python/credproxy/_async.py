@@ -217,6 +217,9 @@ class AsyncSandbox(Opening[Sandbox]):
     async def snapshot(self, image: str, *, replace: bool = False) -> str:
         return await awaitable(self._twin.snapshot)(image, replace=replace)
 
+    async def usage(self) -> dict[str, Any] | None:
+        return await in_thread(self._twin.usage)
+
     async def kill(self) -> None:
         await to_the_end(self._twin.kill)
 

@@ -1,4 +1,4 @@
-"""Finds and runs netpolicy."""
+"""Finds and runs netpolicy and credproxy."""
 import logging
 import shutil
 import subprocess
@@ -9,10 +9,10 @@ from ._errors import NotInstalledError, SandboxError
 log = logging.getLogger("credproxy")
 
 
-def program() -> str:
-    path = shutil.which("netpolicy")
+def program(name: str = "netpolicy") -> str:
+    path = shutil.which(name)
     if path is None:
-        raise NotInstalledError("netpolicy is not on the PATH: install credproxy's programs, which this package runs")
+        raise NotInstalledError(f"{name} is not on the PATH: install credproxy's programs, which this package runs")
     return path
 
 
@@ -21,8 +21,8 @@ def report(messages: str) -> None:
         log.warning("%s", line)
 
 
-def call(*arguments: str) -> str:
-    with subprocess.Popen([program(), *arguments], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+def call(*arguments: str, name: str = "netpolicy") -> str:
+    with subprocess.Popen([program(name), *arguments], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                           stderr=subprocess.PIPE, errors="replace") as child:
         try:
             checkpoint(child.terminate)
@@ -30,6 +30,6 @@ def call(*arguments: str) -> str:
         finally:
             child.terminate()
     if child.returncode != 0:
-        raise SandboxError(messages.strip() or f"netpolicy {arguments[0]} exited with {child.returncode}")
+        raise SandboxError(messages.strip() or f"{name} {arguments[0]} exited with {child.returncode}")
     report(messages)
     return output.strip()

@@ -1,8 +1,9 @@
 from __future__ import annotations
 
+import json
 import threading
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from . import _netpolicy
 from ._errors import CommandError
@@ -78,6 +79,15 @@ class Sandbox:
     def snapshot(self, image: str, *, replace: bool = False) -> str:
         """Saves the sandbox's files as an image, and returns its digest."""
         return _netpolicy.call("snapshot", *(["--replace"] if replace else []), "--", self.id, image)
+
+    def usage(self) -> dict[str, Any] | None:
+        """What its calls to models have used so far, or None if it has made none."""
+        control = self._session.description.get("control")
+        status = _netpolicy.call("status", "--json", f"--sandbox={self.id}", *flags({"proxy": control}),
+                                 name="credproxy")
+        sandboxes = json.loads(status)["proxies"][0]["sandboxes"]
+        usage: dict[str, Any] | None = next(box["usage"] for box in sandboxes if box["id"] == self.id)
+        return usage
 
     def kill(self) -> None:
         """Ends the sandbox, also a kept or joined one."""
