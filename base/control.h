@@ -119,7 +119,7 @@ enum control_type {
     CONTROL_FIND_OWNER, /* (protocol, port): answered by CONTROL_OWNER */
 
     /* From the keeper to the worker. */
-    CONTROL_POLICY,          /* (serial) [packed policy_source, upstream.ca] */
+    CONTROL_POLICY,          /* (serial, "grants" or nothing) [packed policy_source, upstream.ca] */
     CONTROL_AUDIT_FILE,      /* [the log, opened anew] */
     CONTROL_OPEN_COUNTS,     /* (its lane) [the counts of open requests] */
     CONTROL_ADD_LISTENER,    /* (index in the policy) [tcp] */
@@ -137,6 +137,7 @@ enum control_type {
                          cannot count them */
     CONTROL_RESERVED, /* (serial, struct reservation_answer, why not) */
     CONTROL_CHARGED,  /* (struct charge): what a call came to, for the metrics */
+    CONTROL_DECIDED,  /* (struct hold_decision) */
     CONTROL_GET_COUNTS, /* (serial): answered by a CONTROL_COUNTS for each tenant */
     CONTROL_SYNC,       /* (serial): echoed once all earlier messages have had their effect */
     CONTROL_STOPPING,   /* the worker asks clients to close after their reply, and fails /health */
@@ -149,6 +150,8 @@ enum control_type {
     CONTROL_WANT_RATE,    /* ("policy-serial requests", tenant, the rule's rate or nothing, secrets' names) */
     CONTROL_RESERVE,      /* (serial, struct model_call, struct call_bounds): answered by CONTROL_RESERVED */
     CONTROL_SETTLE,       /* (that serial or nothing, struct model_call, struct call_ending) */
+    CONTROL_HELD,         /* (struct held_request, URL, summary, lines): answered by CONTROL_DECIDED */
+    CONTROL_WITHDRAWN,    /* (the serial of a held request) */
     CONTROL_LAST_REPLY,   /* (secret, status, time) */
     CONTROL_COUNTS,       /* (serial, tenant, "connections open allowed denied") */
     CONTROL_SANDBOX_LOST, /* (name): the sockets of a CONTROL_ADD_SANDBOX did not arrive */

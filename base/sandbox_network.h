@@ -22,6 +22,8 @@ static const struct address sandbox_own_address = ADDRESS_V4(198, 18, 0, 2);
  * reserved (RFC 7450, 4.1.5.2 and 7.1.1). */
 static const struct address sandbox_web_address = ADDRESS_V4(198, 18, 0, 3);
 static const struct address sandbox_public_web_address = ADDRESS_V4(192, 52, 193, 3);
+/* Under --ask, names that no rule has get addresses of their own from the rest of that prefix. */
+static const struct range sandbox_public_addresses = RANGE_V4(192, 52, 193, 0, 24);
 
 static inline bool sandbox_is_web_address(const struct address *address) {
     return address_equals(address, &sandbox_web_address) ||

@@ -10,6 +10,9 @@ enum {
     URL_LIMIT = 16 * 1024,
 };
 
+/* What a URL may have besides letters and digits, where it is shown as one word of printable ASCII. */
+#define URL_PUNCTUATION "/%.-_~:@!$&'()*+,;=?[]|{}^`<>\\\""
+
 enum scheme {
     SCHEME_HTTP,
     SCHEME_HTTPS,

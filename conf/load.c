@@ -13,6 +13,7 @@
 
 enum {
     DEFAULT_DRAIN_MS = 30 * SECONDS,
+    DEFAULT_ANSWER_TIMEOUT_MS = 5 * MINUTES,
     DEFAULT_MEMORY = 1 << 30,
 };
 
@@ -23,6 +24,7 @@ static struct policy *policy_with_defaults(void) {
     policy->empty_profile = (struct profile){.name = "", .matcher = matcher_new()};
     policy->vault.identity = "";
     policy->drain_ms = DEFAULT_DRAIN_MS;
+    policy->approvals.timeout_ms = DEFAULT_ANSWER_TIMEOUT_MS;
     policy->memory = DEFAULT_MEMORY;
     vector_push(arena, &policy->listen,
                 ((struct listen_address){.endpoint = {loopback_v4, SANDBOX_PROXY_PORT}}));

@@ -56,6 +56,12 @@ static void open_for_learning(struct loader *loader) {
     matcher_set_open_rule(loader->profile->matcher, loader->profile->learn_rule = rule);
 }
 
+static void open_for_asking(struct loader *loader) {
+    struct rule *rule = arena_new(loader->arena, sizeof *rule);
+    *rule = (struct rule){.url = "--ask", .place = {.file = "--ask"}, .asks = ASK_UNLISTED};
+    matcher_set_open_rule(loader->profile->matcher, rule);
+}
+
 static bool names_image(const struct node *node) {
     const struct node *sandbox = node->kind == NODE_MAPPING ? mapping_find(node, "sandbox") : NULL;
     return sandbox && sandbox->kind == NODE_MAPPING && mapping_find(sandbox, "image");
@@ -71,7 +77,10 @@ static bool read_profile(struct loader *loader, const char *name, const char *ba
     profile->has_image = loader->source->has_image || names_image(node) || names_image(loader->root);
     presets_begin(loader);
     bool is_read = keep_going(loader, read_own_keys(loader, node));
-    if (slice_equals(slice_of(base), slice_of(loader->source->profile))) {
+    bool takes_flags = slice_equals(slice_of(base), slice_of(loader->source->profile));
+    if (policy->approvals.asks_about_unlisted || (takes_flags && loader->source->is_asking))
+        open_for_asking(loader);
+    if (takes_flags) {
         is_read &= keep_going(loader, read_flag_rules(loader));
         if (loader->source->is_learning)
             open_for_learning(loader);
@@ -90,8 +99,12 @@ static bool read_grant(struct loader *loader, struct slice grant) {
     if (!node) /* the sandbox's profile is gone, so it gets no access at all */
         return true;
     loader->profile = table_get(&loader->policy->profiles_by_name, NULL, slice_of(name));
-    return (loader->profile || read_profile(loader, name, base, node)) &&
-           read_granted_rule(loader, grant.data);
+    if (!loader->profile && !read_profile(loader, name, base, node))
+        return false;
+    if (!slice_has(grant, ' '))
+        return read_granted_rule(loader, grant.data);
+    matcher_add_answer(loader->profile->matcher, grant);
+    return true;
 }
 
 bool read_all_profiles(struct loader *loader, const struct node *root) {
@@ -110,6 +123,8 @@ bool read_all_profiles(struct loader *loader, const struct node *root) {
     }
     vector_each (grant, &loader->source->grants)
         is_read = is_read && read_grant(loader, slice_of(*grant));
+    for (size_t i = 0; is_read && !loader->problems.count && i < loader->policy->profiles.count; i++)
+        matcher_finish(loader->policy->profiles.items[i]->matcher, &loader->policy->profiles.items[i]->allow);
     const char *chosen = loader->source->profile;
     struct node flag = {.kind = NODE_TEXT, .place = {.file = "--profile"}, .text = chosen};
     return (!chosen || read_profile_name(loader, &flag, &chosen)) && is_read;

@@ -1,5 +1,6 @@
 #include "conf/top_level.h"
 
+#include "conf/loading/approvals.h"
 #include "conf/loading/listen.h"
 #include "conf/loading/sandbox.h"
 #include "conf/loading/secrets.h"
@@ -32,6 +33,7 @@ const struct key policy_keys[] = {
     {"sandbox", .shape = &sandbox_shape},
     {"groups", .shape = &texts_shape},
     {"profiles", .shape = &profiles_shape},
+    {"approvals", read_approvals, offsetof(struct policy, approvals), &approvals_shape},
     {"tests", read_tests, 0, &tests_shape},
     {"vault", read_vault, offsetof(struct policy, vault), &vault_shape},
     {"upstream", read_upstream, offsetof(struct policy, upstream), &upstream_shape},

@@ -46,7 +46,8 @@ struct verdict judge_request(const struct matcher *matcher, struct slice method,
     struct verdict other = matcher_judge(matcher, (struct slice){override.text, override.length}, url);
     if (other.reason == REASON_DENY_RULE || other.reason == REASON_WITHHELD)
         return other;
-    if (other.reason || !rules_treat_alike(other.rule, verdict.rule) || verdict.rule->body)
+    if (other.reason || !rules_treat_alike(other.rule, verdict.rule) || verdict.rule->body ||
+        verdict.rule->asks)
         verdict.reason = REASON_METHOD_OVERRIDE;
     return verdict;
 }
@@ -55,6 +56,8 @@ struct verdict judge_offline(const struct matcher *matcher, struct slice method,
     struct verdict verdict = matcher_judge_tunnel(matcher, &url->origin);
     if (verdict.reason == REASON_NO_RULE && url->origin.scheme != SCHEME_TCP)
         verdict = judge_request(matcher, method, url, NULL, 0);
+    else if (verdict.reason == REASON_NO_RULE)
+        verdict = matcher_judge_unlisted_tunnel(matcher, &url->origin);
     if (!verdict.reason && url->origin.host.is_address)
         verdict.reason = guard_judge(verdict.rule, url->origin.scheme, &url->origin.host.address, false);
     return verdict;

@@ -2,6 +2,7 @@
 
 #include "conf/judging/matcher_index.h"
 #include "conf/judging/normalization.h"
+#include "conf/judging/scope.h"
 
 enum {
     STEM_LIMIT = 64 /* no withheld segment is longer */
@@ -78,12 +79,43 @@ static void search_tree(struct search *search, const struct branch *branch, stru
 }
 
 static void search_sites(struct search *search, const struct patterns *patterns, const struct origin *origin,
-                         enum rule_effect effect, struct slice segments) {
+                         size_t tree, struct slice segments) {
     for (size_t i = 0; i < patterns->count && !search->best; i++) {
         const struct site *site = host_pattern_find_site(patterns->items[i], origin);
         if (site)
-            search_tree(search, &site->trees[effect], segments, 0, 0);
+            search_tree(search, &site->trees[tree], segments, 0, 0);
     }
+}
+
+/* A question must not offer what a deny rule forbids under another scheme or port. */
+static void search_every_deny_rule(struct search *search, const struct patterns *patterns,
+                                   struct slice segments) {
+    for (size_t i = 0; i < patterns->count; i++)
+        vector_each (site, &patterns->items[i]->sites)
+            search_tree(search, &(*site)->trees[RULE_DENY], segments, 0, 0);
+}
+
+static bool asks_about_unlisted(const struct matcher *matcher) {
+    return matcher->open_rule && matcher->open_rule->asks;
+}
+
+/* The rule for what no other matches, or NULL. */
+static const struct rule *open_rule_for(const struct matcher *matcher, const struct origin *origin) {
+    return asks_about_unlisted(matcher) && !scope_may_be_asked(origin) ? NULL : matcher->open_rule;
+}
+
+static struct verdict apply_answers(const struct matcher *matcher, struct verdict verdict,
+                                    struct slice method, const struct url *url) {
+    if (!matcher->answered_rule || !verdict_is_unlisted(verdict))
+        return verdict;
+    AUTO_BUFFER struct buffer wide = {0};
+    AUTO_BUFFER struct buffer narrow = {0};
+    scope_append_origin(url, &wide);
+    scope_append_request(method, url, &narrow);
+    if (table_get(&matcher->answers, NULL, buffer_slice(&wide)) ||
+        table_get(&matcher->answers, NULL, buffer_slice(&narrow)))
+        verdict.rule = matcher->answered_rule;
+    return verdict;
 }
 
 /* An allow rule lifts the refusal if it names the withheld path or one below it. Of a preset's own rules,
@@ -107,19 +139,34 @@ static struct verdict judge_normalized(const struct matcher *matcher, const stru
     withheld.ignores_suffixes = true;
     search_sites(&allow, patterns, &url->origin, RULE_ALLOW, segments);
     search_sites(&deny, patterns, &url->origin, RULE_DENY, segments_to_lower(segments, scratch));
+    const struct rule *open = allow.best || (allow.with_other_methods && allow.with_other_methods->body)
+                                  ? NULL
+                                  : open_rule_for(matcher, &url->origin);
+    bool is_unlisted = open && open->asks;
+    if (is_unlisted && !deny.best)
+        search_every_deny_rule(&deny, patterns, segments);
     if (deny.best)
         return (struct verdict){REASON_DENY_RULE, deny.best};
-    if (allow.best)
+    if (allow.best || is_unlisted)
         search_sites(&withheld, patterns, &url->origin, RULE_WITHHOLD, segments);
-    if (withheld.best && !lifts(&allow, &withheld))
+    if (withheld.best && (is_unlisted || !lifts(&allow, &withheld)))
         return (struct verdict){REASON_WITHHELD, withheld.best};
     if (withheld.best && rule_only_allows(allow.best))
         *lifting = allow.best;
-    if (allow.best && !allow.best->body && matcher->has_body_rules) {
+    if ((is_unlisted || (allow.best && !allow.best->body)) && matcher->has_body_rules) {
         /* A server that ignores letter case would let a wider rule go round one that reads bodies. */
         struct search folded = blank;
         search_sites(&folded, patterns, &url->origin, RULE_ALLOW, segments);
         if (folded.best && folded.best->body)
+            return (struct verdict){REASON_AMBIGUOUS_PATH, folded.best};
+    }
+    if ((allow.best || open) && matcher->has_folded_trees) {
+        /* The same goes for a rule that asks, and for a server that reads "deploy.json" as "deploy". */
+        struct search folded = blank;
+        folded.ignores_suffixes = true;
+        search_sites(&folded, patterns, &url->origin, TREE_FOLDED, segments);
+        if (folded.best && rule_may_ask(folded.best) &&
+            !(allow.best && rule_asks_as_much(allow.best, folded.best)))
             return (struct verdict){REASON_AMBIGUOUS_PATH, folded.best};
     }
     if (allow.best && allow.best == *lifting) {
@@ -129,8 +176,8 @@ static struct verdict judge_normalized(const struct matcher *matcher, const stru
                      normalization_apply(url->path, steps, scratch));
         allow.best = preset.best ? preset.best : allow.best;
     }
-    if (allow.best || (matcher->learn_rule && !(allow.with_other_methods && allow.with_other_methods->body)))
-        return (struct verdict){REASON_NONE, allow.best ? allow.best : matcher->learn_rule};
+    if (allow.best || open)
+        return (struct verdict){REASON_NONE, allow.best ? allow.best : open};
     return (struct verdict){allow.with_other_methods ? REASON_METHOD : REASON_NO_RULE,
                             allow.with_other_methods};
 }
@@ -160,7 +207,7 @@ struct verdict matcher_judge(const struct matcher *matcher, struct slice method,
         if (other.reason || !rules_treat_alike(other.rule, literal.rule))
             return (struct verdict){REASON_AMBIGUOUS_PATH, literal.rule};
     }
-    return literal;
+    return apply_answers(matcher, literal, method, url);
 }
 
 static struct verdict judge_site(const struct patterns *patterns, const struct origin *origin) {
@@ -178,16 +225,16 @@ static struct verdict judge_site(const struct patterns *patterns, const struct o
     return verdict;
 }
 
-static struct verdict open_if_learning(const struct matcher *matcher, struct verdict verdict) {
-    return verdict.reason == REASON_NO_RULE && matcher->learn_rule
-               ? (struct verdict){REASON_NONE, matcher->learn_rule}
-               : verdict;
+static struct verdict open_if_no_rule(const struct matcher *matcher, const struct origin *origin,
+                                      struct verdict verdict) {
+    const struct rule *open = verdict.reason == REASON_NO_RULE ? open_rule_for(matcher, origin) : NULL;
+    return open ? (struct verdict){REASON_NONE, open} : verdict;
 }
 
 struct verdict matcher_judge_origin(const struct matcher *matcher, const struct origin *origin) {
     struct patterns patterns;
     find_patterns(matcher, &origin->host, &patterns);
-    return open_if_learning(matcher, judge_site(&patterns, origin));
+    return open_if_no_rule(matcher, origin, judge_site(&patterns, origin));
 }
 
 struct verdict matcher_judge_host(const struct matcher *matcher, const struct host *host) {
@@ -201,7 +248,7 @@ struct verdict matcher_judge_host(const struct matcher *matcher, const struct ho
                 return verdict;
             refusal = verdict.reason == REASON_DENY_RULE ? verdict : refusal;
         }
-    return open_if_learning(matcher, refusal);
+    return open_if_no_rule(matcher, &(struct origin){SCHEME_HTTPS, 443, *host}, refusal);
 }
 
 struct verdict matcher_judge_tunnel(const struct matcher *matcher, const struct origin *origin) {
@@ -225,6 +272,32 @@ struct verdict matcher_judge_tunnel(const struct matcher *matcher, const struct 
                    : (struct verdict){REASON_NONE, closest->some_allow_rule};
 }
 
+struct verdict matcher_judge_unlisted_tunnel(const struct matcher *matcher, const struct origin *origin) {
+    if (!asks_about_unlisted(matcher) || !scope_may_be_asked(origin) || origin->port == 80 ||
+        origin->port == 443)
+        return (struct verdict){REASON_NO_RULE};
+    struct patterns patterns;
+    find_patterns(matcher, &origin->host, &patterns);
+    for (size_t i = 0; i < patterns.count; i++)
+        vector_each (site, &patterns.items[i]->sites)
+            if ((*site)->some_deny_rule || ((*site)->some_allow_rule && (*site)->port == origin->port))
+                return (struct verdict){REASON_NO_RULE};
+    return apply_answers(matcher, (struct verdict){REASON_NONE, matcher->open_rule}, SLICE("CONNECT"),
+                         &(struct url){.origin = {SCHEME_TCP, origin->port, origin->host}});
+}
+
+bool matcher_lists_origin(const struct matcher *matcher, const struct origin *origin, bool needs_wildcard) {
+    struct patterns patterns;
+    find_patterns(matcher, &origin->host, &patterns);
+    const struct host_pattern *exact = table_get(&matcher->hosts, NULL, host_name(&origin->host));
+    for (size_t i = 0; i < patterns.count; i++) {
+        const struct site *site = host_pattern_find_site(patterns.items[i], origin);
+        if (site && site->some_allow_rule && !(needs_wildcard && patterns.items[i] == exact))
+            return true;
+    }
+    return false;
+}
+
 bool matcher_has_passthrough(const struct matcher *matcher) {
     return matcher->has_passthrough;
 }
@@ -238,7 +311,7 @@ const struct tcp_hosts *matcher_tcp_hosts(const struct matcher *matcher) {
 }
 
 bool matcher_uses_port(const struct matcher *matcher, uint16_t port) {
-    return matcher->learn_rule || matcher->ports[port / 8] & 1 << port % 8;
+    return (matcher->open_rule && !asks_about_unlisted(matcher)) || matcher->ports[port / 8] & 1 << port % 8;
 }
 
 bool matcher_visit_credentials(const struct matcher *matcher, const struct host *host,

@@ -12,6 +12,7 @@ void matcher_free(struct matcher *matcher) {
     table_free(&matcher->hosts);
     table_free(&matcher->children);
     table_free(&matcher->credentials_seen);
+    table_free(&matcher->answers);
     tcp_hosts_free(&matcher->tcp_hosts);
     arena_free(&matcher->arena);
     free(matcher);
@@ -173,7 +174,37 @@ void matcher_add_credential(struct matcher *matcher, const struct rule_url *pars
 }
 
 void matcher_set_open_rule(struct matcher *matcher, const struct rule *rule) {
-    matcher->learn_rule = rule;
+    matcher->open_rule = rule;
+}
+
+void matcher_add_answer(struct matcher *matcher, struct slice scope) {
+    static const struct rule answered = {.url = "an answer", .place = {.file = "an answer"}};
+    matcher->answered_rule = &answered;
+    table_add(&matcher->answers, NULL, scope, matcher);
+}
+
+static void add_folded(struct matcher *matcher, struct rule *rule) {
+    AUTO_ARENA struct arena arena = {0};
+    char scratch[URL_LIMIT];
+    struct rule_url parsed;
+    rule_url_parse(&arena, rule, RULE_ALLOW, &parsed);
+    struct site *site = add_site(matcher, add_host_of(matcher, &parsed), &parsed.url.origin);
+    unsigned relevant = normalization_relevant_steps(parsed.url.path, scratch);
+    unsigned steps = 0;
+    do {
+        struct slice segments =
+            segments_to_lower(normalization_apply(parsed.url.path, steps, scratch), scratch);
+        add_entry(matcher, add_branch(matcher, &site->trees[TREE_FOLDED], segments),
+                  (struct entry){.rule = rule, .is_alternate = steps}, false);
+    } while ((steps = normalization_next(steps, relevant)));
+}
+
+void matcher_finish(struct matcher *matcher, const rule_vector *allow) {
+    vector_each (rule, allow)
+        matcher->has_folded_trees |= rule_may_ask(*rule);
+    for (size_t i = 0; matcher->has_folded_trees && i < allow->count; i++)
+        if (!allow->items[i]->covered_by) /* a rule may be changed until the policy is loaded */
+            add_folded(matcher, (struct rule *)allow->items[i]);
 }
 
 static bool add_deny_rule(struct matcher *matcher, struct host_pattern *pattern, struct rule *rule,

@@ -1,11 +1,16 @@
 /* Private to conf/: the index of a profile's rules, and how it is built. matcher.c searches it.
  *
  * Each host pattern has a site for each scheme and port. A site has three trees of path segments: for allow
- * rules, for deny rules and for what presets withhold. The last two are in lower case. */
+ * rules, for deny rules and for what presets withhold. The last two are in lower case. If any rule asks, a
+ * fourth tree has the allow rules in lower case. */
 #pragma once
 
 #include "conf/judging/rule_url.h"
 #include "conf/judging/tcp_hosts.h"
+
+enum {
+    TREE_FOLDED = RULE_WITHHOLD + 1
+};
 
 struct entry {
     struct rule *rule;
@@ -23,7 +28,7 @@ struct site {
     uint16_t port;
     const struct rule *some_allow_rule;
     const struct rule *some_deny_rule;
-    struct branch trees[RULE_WITHHOLD + 1]; /* by effect */
+    struct branch trees[TREE_FOLDED + 1]; /* by effect */
 };
 
 struct host_pattern {
@@ -40,7 +45,10 @@ struct matcher {
     bool has_passthrough;
     bool has_tunnels;
     bool has_body_rules;
-    const struct rule *learn_rule;
+    bool has_folded_trees;
+    const struct rule *open_rule;     /* or NULL */
+    const struct rule *answered_rule; /* takes the place of `open_rule` within `answers` */
+    struct table answers;             /* by scope; see scope.h */
     struct tcp_hosts tcp_hosts;
     uint8_t ports[(UINT16_MAX + 1) / 8]; /* a bit for each port that a rule allows for HTTP or TLS */
 };
@@ -51,8 +59,12 @@ void matcher_free(struct matcher *matcher);
  * the rule conflicts with an earlier one. */
 bool matcher_add(struct matcher *matcher, struct rule *rule, const struct rule_url *parsed,
                  enum rule_effect effect, struct error *error);
-/* For --learn: this rule takes every request that no rule allows or denies. */
+/* Call this once all of a profile's rules are added, with those that allow. */
+void matcher_finish(struct matcher *matcher, const rule_vector *allow);
+/* For --learn and --ask: this rule takes every request that no rule allows or denies. */
 void matcher_set_open_rule(struct matcher *matcher, const struct rule *rule);
+/* What is in this scope, and would be a question under --ask, passes without one. */
+void matcher_add_answer(struct matcher *matcher, struct slice scope);
 /* For matcher_visit_credentials(). */
 void matcher_add_credential(struct matcher *matcher, const struct rule_url *parsed,
                             const struct credential *credential);

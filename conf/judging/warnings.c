@@ -1,9 +1,11 @@
 #include "conf/judging/warnings.h"
 
+#include "base/file.h"
 #include "base/spelling.h"
 #include "conf/judging/matcher.h"
 #include "conf/judging/overlap.h"
 #include "conf/judging/rule_url.h"
+#include "conf/model/locations.h"
 
 #include <grp.h>
 #include <stdarg.h>
@@ -64,6 +66,29 @@ static void review_allow_rule(struct review *review, const struct profile *profi
     if ((rule->credential || rule->certificate) && strstr(rule->url, "://*."))
         warn(review, &rule->place,
              "whoever controls any name under %s gets its credential; name the hosts if you can", rule->url);
+}
+
+/* A rule that only asks is easily taken for an addition to the wider one that has the secret. */
+static void review_asking_rule(struct review *review, const struct profile *profile,
+                               const struct rule *rule) {
+    if (!rule->asks || rule->credential || rule->certificate)
+        return;
+    vector_each (other, &profile->allow) {
+        size_t length = strlen((*other)->url);
+        if ((*other)->credential && strncasecmp(rule->url, (*other)->url, length) == 0 &&
+            (!rule->url[length] || rule->url[length] == '/' || rule->url[length - 1] == '/')) {
+            warn(review, &rule->place,
+                 "an approved request gets no secret from this rule; to send '%s', name it here too",
+                 (*other)->credential->secret->name);
+            return;
+        }
+    }
+}
+
+static void review_approver(struct review *review, const struct policy *policy) {
+    const char *name = policy->approvals.command.count ? policy->approvals.command.items[0] : NULL;
+    if (name && !program_find(review->arena, name, location_trusted_path(review->arena)))
+        warn(review, &(struct place){policy->path}, "there is no program %s for `approvals`", name);
 }
 
 static void review_methods(struct review *review, const struct rule *deny, const struct table *allowed) {
@@ -149,10 +174,13 @@ static void review_profile(struct review *review, const struct policy *policy,
                            const struct profile *profile) {
     const struct rule *pushing = NULL;
     vector_each (rule, &profile->allow) {
-        if (!(*rule)->is_from_preset)
+        if (!(*rule)->is_from_preset) {
             review_allow_rule(review, profile, *rule);
-        else if ((*rule)->body && (*rule)->body->kind == BODY_GIT && !(*rule)->refuses_websocket)
+            review_asking_rule(review, profile, *rule);
+        } else if ((*rule)->body && (*rule)->body->kind == BODY_GIT && !(*rule)->refuses_websocket &&
+                   !(*rule)->asks) {
             pushing = *rule;
+        }
     }
     if (pushing)
         warn(review, &pushing->place,
@@ -180,6 +208,7 @@ string_vector policy_warnings(const struct policy *policy, struct arena *arena) 
     vector_each (profile, &policy->profiles)
         review_profile(&review, policy, *profile);
     review_deny_rules(&review, policy);
+    review_approver(&review, policy);
     table_free(&review.seen);
     return review.warnings;
 }

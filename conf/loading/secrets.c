@@ -33,26 +33,9 @@ static bool read_data(struct loader *loader, const struct node *node, void *slot
            reject(loader, node, "data must be a mapping of `name: value`; {} is an empty one");
 }
 
-/* An argument may be empty. */
-static bool read_argument(struct loader *loader, const struct node *node, void *slot) {
-    vector_push(loader->arena, (string_vector *)slot,
-                arena_format(loader->arena, "%s", node->text ? node->text : ""));
-    return node->kind == NODE_TEXT || expect_text(loader, node);
-}
-
 static bool read_command(struct loader *loader, const struct node *node, void *slot) {
     struct secret *secret = slot;
-    if (node->kind == NODE_TEXT && strchr(node->text, ' '))
-        return reject(loader, node,
-                      "no shell runs a command, so write its words as a list: [gh, auth, token]");
-    if (!read_each(loader, node, read_argument, &secret->command))
-        return false;
-    if (!secret->command.count)
-        return reject(loader, node, "the command is missing");
-    const struct node *program = node->kind == NODE_LIST ? node->children.items[0] : node;
-    vector_push(loader->arena, &secret->command, NULL);
-    secret->folder = path_parent(loader->arena, loader->source->path ? loader->source->path : "/");
-    return !strchr(program->text, '/') || read_path(loader, program, secret->command.items);
+    return read_command_words(loader, node, &secret->command, &secret->folder);
 }
 
 static const struct key secret_keys[] = {

@@ -3,7 +3,7 @@
 #include "conf/loading/profile_names.h"
 #include "conf/loading/values.h"
 
-static const char *const verdicts[] = {"allow", "deny", NULL};
+static const char *const verdicts[] = {"allow", "deny", "ask", NULL};
 
 static bool read_request(struct loader *loader, const struct node *node, void *slot) {
     struct policy_test *test = slot;
@@ -27,13 +27,13 @@ static bool read_request(struct loader *loader, const struct node *node, void *s
 static bool read_expectation(struct loader *loader, const struct node *node, void *slot) {
     size_t index = 0;
     bool is_read = read_choice(loader, node, verdicts, &index);
-    *(bool *)slot = index == 0;
+    *(enum expectation *)slot = (enum expectation)index;
     return is_read;
 }
 
 static const struct key test_keys[] = {
     {"request", read_request, 0},
-    {"expect", read_expectation, offsetof(struct policy_test, expects_allow), ONE_OF(verdicts)},
+    {"expect", read_expectation, offsetof(struct policy_test, expects), ONE_OF(verdicts)},
     {"secret", read_text, offsetof(struct policy_test, secret)},
     {"profile", read_profile_name, offsetof(struct policy_test, profile)},
     {0},
@@ -47,8 +47,8 @@ static bool read_test(struct loader *loader, const struct node *node, void *unus
     if (!test.url || !mapping_find(node, "expect"))
         return reject(loader, node,
                       "a test needs `request: METHOD URL`, and `expect: allow` or `expect: deny`");
-    if (test.secret && !test.expects_allow)
-        return reject(loader, node, "`secret` goes only with `expect: allow`");
+    if (test.secret && test.expects == EXPECT_DENY)
+        return reject(loader, node, "`secret` goes only with `expect: allow` or `expect: ask`");
     vector_push(loader->arena, &loader->policy->tests, test);
     return true;
 }

@@ -168,3 +168,33 @@ bool read_environment(struct loader *loader, const struct node *node, void *slot
     }
     return true;
 }
+
+bool read_either(struct loader *loader, const struct node *node, const char *const *choices,
+                 bool *is_second) {
+    size_t index = 0;
+    bool is_read = read_choice(loader, node, choices, &index);
+    *is_second = index == 1;
+    return is_read;
+}
+
+/* An argument may be empty. */
+static bool read_argument(struct loader *loader, const struct node *node, void *slot) {
+    vector_push(loader->arena, (string_vector *)slot,
+                arena_format(loader->arena, "%s", node->text ? node->text : ""));
+    return node->kind == NODE_TEXT || expect_text(loader, node);
+}
+
+bool read_command_words(struct loader *loader, const struct node *node, string_vector *words,
+                        const char **folder) {
+    if (node->kind == NODE_TEXT && strchr(node->text, ' '))
+        return reject(loader, node,
+                      "no shell runs a command, so write its words as a list: [gh, auth, token]");
+    if (!read_each(loader, node, read_argument, words))
+        return false;
+    if (!words->count)
+        return reject(loader, node, "the command is missing");
+    const struct node *program = node->kind == NODE_LIST ? node->children.items[0] : node;
+    vector_push(loader->arena, words, NULL);
+    *folder = path_parent(loader->arena, loader->source->path ? loader->source->path : "/");
+    return !strchr(program->text, '/') || read_path(loader, program, words->items);
+}

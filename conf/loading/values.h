@@ -11,6 +11,10 @@ extern const struct shape named_texts_shape;
 bool expect_text(struct loader *loader, const struct node *node);
 /* Finds the node's word, in any letter case, among `choices`, which ends with NULL. */
 bool read_choice(struct loader *loader, const struct node *node, const char *const *choices, size_t *index);
+bool read_either(struct loader *loader, const struct node *node, const char *const *choices, bool *is_second);
+/* Reads a program and its arguments, and ends them with NULL. It is to run in `folder`, the policy's. */
+bool read_command_words(struct loader *loader, const struct node *node, string_vector *words,
+                        const char **folder);
 /* Reads a number from 1 to `most`. */
 bool read_bounded(struct loader *loader, const struct node *node, unsigned most, unsigned *number);
 

@@ -45,9 +45,13 @@ static bool read_ranges(struct loader *loader, const struct node *node, void *sl
 }
 
 static bool read_tls(struct loader *loader, const struct node *node, void *slot) {
-    size_t index = 0;
-    bool is_read = read_choice(loader, node, tls_modes, &index);
-    *(bool *)slot = index == 1;
+    return read_either(loader, node, tls_modes, slot);
+}
+
+static bool read_asking(struct loader *loader, const struct node *node, void *slot) {
+    bool asks = false;
+    bool is_read = read_boolean(loader, node, &asks);
+    *(enum asking *)slot = asks ? ASK_EACH : ASK_NEVER;
     return is_read;
 }
 
@@ -88,6 +92,7 @@ static const struct key allow_keys[] = {
     {"concurrent", read_concurrent, offsetof(struct written_rule, quota.concurrent)},
     {"budget", read_budget, offsetof(struct written_rule, quota.budget), &budget_shape},
     {"meter", read_meter, offsetof(struct written_rule, rule.meter), ONE_OF(meter_names)},
+    {"ask", read_asking, offsetof(struct written_rule, rule.asks)},
     {"git", read_git, offsetof(struct written_rule, bodies[BODY_GIT]), &git_shape},
     {"graphql", read_graphql, offsetof(struct written_rule, bodies[BODY_GRAPHQL]), &graphql_shape},
     {"mcp", read_mcp, offsetof(struct written_rule, bodies[BODY_MCP]), &mcp_shape},

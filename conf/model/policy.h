@@ -12,6 +12,7 @@
 
 enum {
     WORKER_LIMIT = 64,
+    ANSWER_TIMEOUT_LIMIT_MS = 24 * 60 * 60 * 1000,
     NETWORK_NAME_LIMIT = 64, /* also the limit for a profile's name */
 };
 
@@ -73,11 +74,23 @@ struct upstream_settings {
     bool parent_resolves;
 };
 
+struct approval_settings {
+    bool asks_about_unlisted; /* in every profile, as --ask does in one */
+    bool trusts_launchers;    /* whoever launched a sandbox may approve its requests */
+    uint64_t timeout_ms;
+    string_vector command; /* ends with NULL, unless it is empty */
+    const char *folder;    /* where the command runs */
+};
+
 struct policy_test {
     struct place place;
     const char *method;
     const char *url;
-    bool expects_allow;
+    enum expectation {
+        EXPECT_ALLOW,
+        EXPECT_DENY,
+        EXPECT_ASK,
+    } expects;
     const char *secret; /* or NULL; "none" for no credential */
     const char *profile;
 };
@@ -98,6 +111,7 @@ struct policy {
     string_vector tool_settings_paths; /* the paths of the tools' settings that `findings` came from */
     struct vault_settings vault;
     struct upstream_settings upstream;
+    struct approval_settings approvals;
     VECTOR(struct listen_address) listen;
     struct endpoint metrics; /* port 0 for none */
     network_vector networks;

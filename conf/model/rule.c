@@ -36,10 +36,21 @@ bool rule_has_budget(const struct rule *rule) {
     return rule_has_own_budget(rule);
 }
 
+static bool check_bodies_alike(const struct rule *a, const struct rule *b) {
+    return a->body == b->body || (a->body && b->body && strcmp(a->body->text, b->body->text) == 0);
+}
+
 bool rules_treat_alike(const struct rule *a, const struct rule *b) {
     return a->credential == b->credential && a->certificate == b->certificate && a->quota == b->quota &&
-           a->meter == b->meter &&
-           (a->body == b->body || (a->body && b->body && strcmp(a->body->text, b->body->text) == 0));
+           a->meter == b->meter && a->asks == b->asks && check_bodies_alike(a, b);
+}
+
+bool rule_may_ask(const struct rule *rule) {
+    return rule->asks || body_rules_ask(rule->body);
+}
+
+bool rule_asks_as_much(const struct rule *rule, const struct rule *other) {
+    return rule->asks || (!other->asks && check_bodies_alike(rule, other));
 }
 
 bool rule_only_allows(const struct rule *rule) {

@@ -17,6 +17,12 @@ enum rule_effect {
     RULE_WITHHOLD, /* a preset's refusal, which a policy lifts with an allow rule for that path */
 };
 
+enum asking {
+    ASK_NEVER,
+    ASK_EACH,     /* `ask: true` */
+    ASK_UNLISTED, /* the rule that takes, under --ask, what no other allows */
+};
+
 typedef VECTOR(struct range) range_vector;
 
 struct rule {
@@ -32,6 +38,7 @@ struct rule {
     const struct rule *covered_by; /* an earlier rule that takes all of this one's requests, or NULL */
     string_vector methods;         /* upper case; none means any */
     range_vector addresses;
+    enum asking asks;
     /* Each may be NULL. */
     const struct credential *credential;
     const struct credential *certificate;
@@ -49,7 +56,11 @@ bool rule_has_own_budget(const struct rule *rule);
 bool rule_has_budget(const struct rule *rule); /* its own, or a secret's */
 /* Whether a request gets the same credentials and checks under both rules. */
 bool rules_treat_alike(const struct rule *a, const struct rule *b);
-/* Whether the rule adds no credential, quota or check of the body. */
+/* Whether the rule holds some or all of its requests for a person. */
+bool rule_may_ask(const struct rule *rule);
+/* Whether `rule` asks about all that `other` would. */
+bool rule_asks_as_much(const struct rule *rule, const struct rule *other);
+/* Whether the rule adds no credential, quota, question or check of the body. */
 bool rule_only_allows(const struct rule *rule);
 /* Decides between a policy's own rule and a preset's for the same URL. False for any other pair. */
 bool rule_outranks(const struct rule *rule, const struct rule *other);

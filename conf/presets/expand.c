@@ -112,6 +112,7 @@ static bool read_preset_rule(struct loader *loader, const struct node *node, voi
     written.rule.has_key_from_variable = policy_rule->rule.has_key_from_variable;
     written.rule.quota = policy_rule->rule.quota;
     written.rule.meter = policy_rule->rule.meter ? policy_rule->rule.meter : written.rule.meter;
+    written.rule.asks = policy_rule->rule.asks;
     written.rule.certificate = policy_rule->rule.certificate;
     vector_each (range, &policy_rule->rule.addresses)
         vector_push(loader->arena, &written.rule.addresses, *range);

@@ -26,13 +26,18 @@ static bool run_test(struct arena *arena, const struct policy *policy, const str
         judge_offline(policy_profile(policy, slice_of(test->profile))->matcher, slice_of(test->method), &url);
     const char *secret =
         !verdict.reason && verdict.rule->credential ? verdict.rule->credential->secret->name : "none";
-    if (test->expects_allow == !verdict.reason && (!test->secret || strcmp(test->secret, secret) == 0))
+    enum expectation outcome = verdict.reason ? EXPECT_DENY : verdict.rule->asks ? EXPECT_ASK : EXPECT_ALLOW;
+    if (test->expects == outcome && (!test->secret || strcmp(test->secret, secret) == 0))
         return true;
-    const char *found = verdict.reason ? arena_format(arena, "refused: %s", reasons[verdict.reason].cause)
-                                       : arena_format(arena, "allowed, with the secret %s", secret);
+    const char *found = verdict.reason
+                            ? arena_format(arena, "refused: %s", reasons[verdict.reason].cause)
+                            : arena_format(arena, "%s, with the secret %s",
+                                           outcome == EXPECT_ASK ? "asked about" : "allowed", secret);
     log_line("%s: the test fails: %s %s is %s%s", place_format(arena, &test->place), test->method, test->url,
              found,
-             verdict.rule ? arena_format(arena, " (the rule on line %u)", verdict.rule->place.line) : "");
+             verdict.rule && verdict.rule->place.line
+                 ? arena_format(arena, " (the rule on line %u)", verdict.rule->place.line)
+                 : "");
     return false;
 }
 
@@ -75,7 +80,7 @@ static bool fetch_secrets(struct policy *policy) {
     struct secret_store *store = secret_store_new(base, on_answer, &attempt, &error);
     if (!store)
         return !error_report(false, &error, EXIT_FAILURE);
-    secret_store_use_policy(store, policy);
+    secret_store_use_policy(store, policy, false);
     bool has_all = true;
     vector_each (secret, &policy->secrets) {
         attempt = (struct attempt){.secret = *secret};

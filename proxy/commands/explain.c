@@ -66,6 +66,8 @@ static void print_limits(const struct rule *rule) {
         printf("  presents:  the client certificate %s\n", rule->certificate->secret->name);
     if (rule->body)
         print_line("  content:   must pass %s", rule->body->text);
+    if (body_rules_ask(rule->body) && !rule->asks)
+        printf("  approval:  needed for what that marks with `ask`\n");
     if (rule->credential && rule->credential->auth.limits)
         printf("  content:   must keep to the preset's accounts, buckets and operations (judged when it is "
                "sent)\n");
@@ -81,7 +83,11 @@ static void print_verdict(struct arena *arena, const struct verdict *verdict, co
     if (verdict->reason)
         printf("refused: %s (%s)\n", reasons[verdict->reason].cause, reasons[verdict->reason].name);
     else
-        printf("allowed\n");
+        printf("%s\n", rule->asks ? "allowed once a person approves it" : "allowed");
+    if (verdict_is_unlisted(*verdict)) {
+        printf("  rule:      none; `approvals` has `unlisted: ask`\n  secret:    none\n");
+        return;
+    }
     if (!rule)
         return;
     printf("  rule:      %s (%s)\n", rule->url, place_format(arena, &rule->place));

@@ -76,7 +76,7 @@ bool proxies_find(struct invocation *invocation, struct proxy_search *search, st
     if (search->sandbox && !search->found.count)
         return fail(error, "no running sandbox has the id or name '%s'; see `credproxy status`",
                     search->sandbox);
-    return search->found.count ||
+    return search->found.count || search->may_find_none ||
            fail(error, "no proxy is running: none is at %s, and you have no sandbox with a private one",
                 control ? control : "a control socket");
 }

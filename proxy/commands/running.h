@@ -13,6 +13,7 @@ struct running_proxy {
 struct proxy_search {
     const char *control; /* --proxy, or NULL */
     const char *sandbox; /* --sandbox, or NULL */
+    bool may_find_none;
 
     const char *policy_path;            /* absolute, or NULL */
     VECTOR(struct running_proxy) found; /* with `sandbox`, only the proxies that serve it */
@@ -26,7 +27,7 @@ struct proxy_search {
     "      --sandbox ID     the sandbox with this id or name, and its proxy\n" \
     "      --proxy SOCKET   the shared proxy at this control socket\n"
 
-/* Fails if it finds no proxy. */
+/* Fails if it finds no proxy, unless `may_find_none` is set. */
 bool proxies_find(struct invocation *invocation, struct proxy_search *search, struct error *error);
 void proxies_close(struct proxy_search *search);
 #define AUTO_SEARCH __attribute__((cleanup(proxies_close)))

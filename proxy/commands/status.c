@@ -80,6 +80,9 @@ static void print_proxy(const struct proxy_search *search, const json_t *status)
     print_tenants(search, json_object_get(status, "sandboxes"), "SANDBOX");
     if (!search->sandbox)
         print_tenants(search, json_object_get(status, "clients"), "CLIENT");
+    if (json_array_size(json_object_get(status, "questions")))
+        print_line("  questions: %zu; see `credproxy pending`",
+                   json_array_size(json_object_get(status, "questions")));
     print_secrets(json_object_get(status, "secrets"));
 }
 

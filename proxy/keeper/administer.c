@@ -1,6 +1,7 @@
-/* What `credproxy token`, `reload`, `allow` and `status` ask of a running proxy. */
+/* What `credproxy token`, `reload`, `allow`, `approve`, `deny` and `status` ask of a running proxy. */
 #include "conf/judging/judge.h"
 #include "conf/judging/rule_url.h"
+#include "proxy/keeper/answers.h"
 #include "proxy/keeper/audit_event.h"
 #include "proxy/keeper/reload.h"
 #include "proxy/keeper/session.h"
@@ -13,10 +14,9 @@ enum {
     GRANT_LIMIT = 1000
 };
 
-/* Checks the sandbox's newest grant, so that `credproxy allow` fails if the grant could have no effect. */
-static bool check_grant(const struct session *target, struct error *error) {
+/* Makes `credproxy allow` fail if the grant could have no effect. */
+static bool check_grant(const struct session *target, const char *text, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
-    const char *text = target->grants.items[target->grants.count - 1];
     struct rule rule = {.url = arena_format(&arena, "%s%s", strstr(text, "://") ? "" : "https://", text)};
     struct rule_url parsed;
     const char *problem = rule_url_parse(&arena, &rule, RULE_ALLOW, &parsed);
@@ -32,19 +32,25 @@ static bool check_grant(const struct session *target, struct error *error) {
                 place_format(&arena, &verdict.rule->place));
 }
 
+bool session_add_grant(struct session *target, const char *grant, struct error *error) {
+    if (target->grants.count == GRANT_LIMIT)
+        return fail(error, "a sandbox has at most %d grants; put the rules in the policy", GRANT_LIMIT);
+    vector_push(&target->arena, &target->grants, arena_format(&target->arena, "%s", grant));
+    if (reload_grants(target->keeper, error))
+        return true;
+    target->grants.count--;
+    return false;
+}
+
 static bool grant(const struct session *session, struct slice sandbox, struct slice url,
                   struct error *error) {
     struct session *target = session_find(session->keeper, sandbox);
     struct control_number user;
     if (!target)
         return fail(error, "the sandbox '%.*s' has ended", SLICE_ARGS(sandbox));
-    if (target->grants.count == GRANT_LIMIT)
-        return fail(error, "a sandbox has at most %d grants; put the rules in the policy", GRANT_LIMIT);
-    vector_push(&target->arena, &target->grants, arena_copy(&target->arena, url.data, url.length));
-    if (!check_grant(target, error) || !reload_grants(session->keeper, error)) {
-        target->grants.count--;
+    AUTO_FREE char *text = memory_format("%.*s", SLICE_ARGS(url));
+    if (!check_grant(target, text, error) || !session_add_grant(target, text, error))
         return false;
-    }
     audit_event(session->keeper->audit, "grant",
                 (struct event_detail[]){
                     {"sandbox", sandbox},
@@ -66,6 +72,8 @@ bool session_administer(struct session *session, const struct control_message *m
                                 : reload_from_file(keeper, error);
     case CONTROL_GRANT:
         return grant(session, message->fields[0], message->fields[1], error);
+    case CONTROL_ANSWER:
+        return answers_take_from_command(session, message, error);
     case CONTROL_GET_STATUS:
         status_begin(session);
         return true;

@@ -6,6 +6,7 @@
  * - the worker: supervisor, worker_setup, worker_requests, file_copy;
  * - tokens and quotas: tokens, token_store, rates, identity, open_counts;
  * - calls to models: calls, reservations, budgets, estimate;
+ * - requests that wait for a person: question, questions, answers, offer, approver;
  * - start and end: listen_sockets, control_socket, service, takeover, handover, moved_session, stopping.
  * ca/, ledger/ and secrets/ lie below them, and know nothing of struct keeper. */
 #pragma once
@@ -42,6 +43,7 @@ struct keeper {
     struct takeover *takeover; /* NULL unless the proxy that this one replaces still runs */
     struct handover *handover; /* NULL unless a successor has asked to take over and still runs */
     struct list sessions;
+    struct list askers; /* the tenants that have questions, or lately had */
     struct token_list {
         struct arena arena;
         token_vector all;

@@ -2,10 +2,12 @@
 
 #include "base/file.h"
 #include "conf/load.h"
+#include "conf/policy_edit.h"
 #include "proxy/common/audit_file.h"
 #include "proxy/keeper/audit_event.h"
 #include "proxy/keeper/control_socket.h"
 #include "proxy/keeper/listen_sockets.h"
+#include "proxy/keeper/questions.h"
 #include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/sessions.h"
 #include "proxy/keeper/takeover.h"
@@ -70,7 +72,8 @@ static bool check_changes(const struct keeper *keeper, const struct policy *new,
     return !key || fail(error, "a change to `%s` takes a restart", key);
 }
 
-static bool load(struct keeper *keeper, const struct policy_source *source, struct error *error) {
+static bool load(struct keeper *keeper, const struct policy_source *source, bool only_grants_differ,
+                 struct error *error) {
     struct keeper_config config = KEEPER_CONFIG_NONE;
     if (!(config.policy = policy_load(source, error)) ||
         !keeper_config_complete(&config, source, keeper->is_private, error) ||
@@ -80,12 +83,16 @@ static bool load(struct keeper *keeper, const struct policy_source *source, stru
         keeper_config_free(&config);
         return false;
     }
+    /* The worker and its pools know credentials by their numbers. */
+    only_grants_differ =
+        only_grants_differ && config.policy->credentials.count == keeper->policy->credentials.count;
     keeper_config_free(&keeper->config);
     keeper->config = config;
     keeper->policy = config.policy;
     keeper->config_serial++;
-    secret_store_use_policy(keeper->secrets, config.policy);
-    worker_setup_send_policy(keeper);
+    secret_store_use_policy(keeper->secrets, config.policy, only_grants_differ);
+    worker_setup_send_policy(keeper, only_grants_differ);
+    questions_review(keeper);
     if (!keeper->is_private)
         malloc_trim(0);
     return true;
@@ -93,7 +100,7 @@ static bool load(struct keeper *keeper, const struct policy_source *source, stru
 
 bool reload_first(struct keeper *keeper, const struct policy_source *source, struct error *error) {
     keeper->started = keeper->loaded = time(NULL);
-    return load(keeper, source, error);
+    return load(keeper, source, false, error);
 }
 
 static bool read_again(struct arena *arena, struct policy_source *source, struct error *error) {
@@ -109,11 +116,21 @@ static bool load_again(struct keeper *keeper, bool reads_file, struct error *err
         (reads_file && !read_again(&arena, &source, error)))
         return false;
     source.grants = sessions_list_grants(keeper, &arena);
-    return load(keeper, &source, error);
+    return load(keeper, &source, !reads_file, error);
 }
 
 bool reload_grants(struct keeper *keeper, struct error *error) {
     return load_again(keeper, false, error);
+}
+
+bool reload_with_rule(struct keeper *keeper, const char *profile, const char *rule, struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    struct policy_source source;
+    if (!policy_source_unpack(&arena, keeper->config.source, &source, error) ||
+        !policy_text_add_rule(&arena, &source.text, profile, rule, error))
+        return false;
+    source.grants = sessions_list_grants(keeper, &arena);
+    return load(keeper, &source, true, error);
 }
 
 bool reload_quietly(struct keeper *keeper, struct error *error) {

@@ -11,6 +11,8 @@ bool reload_from_file(struct keeper *keeper, struct error *error);
 bool reload_quietly(struct keeper *keeper, struct error *error);
 /* Loads the text of the current policy again, with the grants that the sessions have at present. */
 bool reload_grants(struct keeper *keeper, struct error *error);
+/* The same, with one more rule, which only allows. policy_edit.h describes the arguments. */
+bool reload_with_rule(struct keeper *keeper, const char *profile, const char *rule, struct error *error);
 
 /* Fetches a shared proxy's secrets, so that a missing one is logged now and not at the first request. */
 void reload_fetch_ahead(struct keeper *keeper);

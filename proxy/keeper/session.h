@@ -97,5 +97,7 @@ struct session *session_new(struct keeper *keeper, int socket);
 
 /* In administer.c. */
 
+/* Gives an attached sandbox a rule's URL, or a scope as in conf/judging/scope.h, until it ends. */
+bool session_add_grant(struct session *target, const char *grant, struct error *error);
 /* Acts on a request from a command such as `credproxy reload`. The caller sends the answer. */
 bool session_administer(struct session *session, const struct control_message *message, struct error *error);

@@ -2,6 +2,7 @@
  */
 #include "base/process.h"
 #include "base/system.h"
+#include "proxy/keeper/answers.h"
 #include "proxy/keeper/handover.h"
 #include "proxy/keeper/session.h"
 #include "proxy/keeper/sessions.h"
@@ -100,12 +101,14 @@ static bool take_report(struct session *session, const struct control_message *m
     } else if (message->type == CONTROL_LIMIT_HIT) {
         session_audit(session, "limit", (struct event_detail){"limit", message->fields[0]},
                       (struct event_detail){0});
+    } else if (message->type == CONTROL_ANSWER) {
+        answers_take_from_launcher(session, message);
     } else if (message->type == CONTROL_RECORDED && session->unrecorded) {
         session->unrecorded--;
         sessions_on_recorded(session->keeper, slice_of(session->sandbox), message->fields[1]);
     }
     return message->type == CONTROL_STARTED || message->type == CONTROL_LIMIT_HIT ||
-           message->type == CONTROL_RECORDED;
+           message->type == CONTROL_RECORDED || message->type == CONTROL_ANSWER;
 }
 
 static bool watch(struct session *session, struct slice name, struct error *error) {

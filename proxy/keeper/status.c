@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "proxy/keeper/calls.h"
+#include "proxy/keeper/questions.h"
 #include "proxy/keeper/secret_status.h"
 #include "proxy/keeper/supervisor.h"
 
@@ -136,6 +137,7 @@ static void write_status(struct json_writer *json, struct keeper *keeper, struct
         if (!(*tenant)->is_sandbox)
             write_client(json, keeper, *tenant);
     json_end_array(json);
+    questions_write(JSON_KEY(json, "questions"), keeper);
     secret_status_write(JSON_KEY(json, "secrets"), keeper);
     json_end_object(json);
 }

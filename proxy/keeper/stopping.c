@@ -3,6 +3,7 @@
 #include "proxy/common/event/loop.h"
 #include "proxy/keeper/handover.h"
 #include "proxy/keeper/listen_sockets.h"
+#include "proxy/keeper/questions.h"
 #include "proxy/keeper/sessions.h"
 #include "proxy/keeper/supervisor.h"
 #include "proxy/keeper/takeover.h"
@@ -25,6 +26,7 @@ void stopping_prepare(struct keeper *keeper) {
 
 void stopping_drain(struct keeper *keeper, uint64_t linger_ms) {
     keeper->is_draining = true;
+    questions_close_all(keeper); /* no answer could reach this proxy any more */
     keeper->is_drained = !supervisor_drain(keeper, linger_ms);
     listen_sockets_close_addresses(keeper);
 }

@@ -6,6 +6,7 @@
 #include "proxy/common/event/channel.h"
 #include "proxy/common/event/loop.h"
 #include "proxy/common/worker_protocol.h"
+#include "proxy/keeper/questions.h"
 #include "proxy/keeper/reservations.h"
 #include "proxy/keeper/sessions.h"
 #include "proxy/keeper/stopping.h"
@@ -114,6 +115,7 @@ static int end_worker(struct supervisor *supervisor) {
 }
 
 static void on_worker_lost(struct keeper *keeper) {
+    questions_close_all(keeper);
     int status = end_worker(keeper->supervisor);
     open_counts_clear(&keeper->open_counts);
     reservations_end_all(keeper);
@@ -237,6 +239,7 @@ bool supervisor_start(struct keeper *keeper, struct error *error) {
 void supervisor_stop(struct keeper *keeper) {
     if (!keeper->supervisor)
         return;
+    questions_close_all(keeper);
     end_worker(keeper->supervisor);
     reservations_end_all(keeper);
     event_free(keeper->supervisor->restart);

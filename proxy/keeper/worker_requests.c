@@ -3,6 +3,7 @@
 #include "conf/judging/matcher.h"
 #include "proxy/keeper/ca/authority.h"
 #include "proxy/keeper/calls.h"
+#include "proxy/keeper/questions.h"
 #include "proxy/keeper/rates.h"
 #include "proxy/keeper/reservations.h"
 #include "proxy/keeper/secret_status.h"
@@ -56,6 +57,10 @@ void worker_requests_handle(struct keeper *keeper, const struct control_message 
         (message->fields[0].length ? reservations_on_settle : calls_record_unreserved)(keeper, message, loop);
     else if (message->type == CONTROL_LAST_REPLY)
         secret_status_on_reply(keeper, message);
+    else if (message->type == CONTROL_HELD)
+        questions_on_held(keeper, message, loop);
+    else if (message->type == CONTROL_WITHDRAWN)
+        questions_on_withdrawn(keeper, message, loop);
     else if (message->type == CONTROL_WANT_LEAF)
         send_leaf(keeper, message->fields[0], loop);
     else if (message->type == CONTROL_REFUSED || message->type == CONTROL_LEARNED)

@@ -17,12 +17,13 @@ static void send_certificates(struct keeper *keeper) {
     }
 }
 
-void worker_setup_send_policy(struct keeper *keeper) {
+void worker_setup_send_policy(struct keeper *keeper, bool only_grants_differ) {
     const struct keeper_config *config = &keeper->config;
     struct control_number number;
     supervisor_broadcast(keeper,
                          &(struct control_message){CONTROL_POLICY,
-                                                   {control_format_number(&number, keeper->config_serial)},
+                                                   {control_format_number(&number, keeper->config_serial),
+                                                    slice_of(only_grants_differ ? "grants" : "")},
                                                    .descriptors = {config->source, config->extra_roots},
                                                    .descriptor_count = 2});
     send_certificates(keeper);
@@ -46,7 +47,7 @@ static void send_open_counts(struct keeper *keeper) {
 void worker_setup_send_all(struct keeper *keeper, struct channel *first_loop) {
     worker_setup_send_audit_file(keeper);
     send_open_counts(keeper);
-    worker_setup_send_policy(keeper);
+    worker_setup_send_policy(keeper, false);
     secret_store_replay(keeper->secrets);
     if (keeper->listeners.count)
         tokens_send(keeper);

@@ -8,6 +8,7 @@
 #include "proxy/worker/context/keeper_link.h"
 #include "proxy/worker/context/shutdown.h"
 #include "proxy/worker/drain.h"
+#include "proxy/worker/exchange/approval.h"
 #include "proxy/worker/exchange/claims.h"
 #include "proxy/worker/exchange/forward.h"
 #include "proxy/worker/exchange/last_replies.h"
@@ -38,7 +39,12 @@ static int inherited(unsigned which) {
 static void adapt_to_policy(void) {
     credentials_use_policy(worker_policy());
     trust_free();
-    tenancy_use_policy();
+    tenancy_use_policy(false);
+}
+
+/* A grant adds no credential, so those that are held stay as they are. */
+static void adapt_to_grants(void) {
+    tenancy_use_policy(true);
 }
 
 /* The worker ends if it cannot load the policy, since to go on under the old one would fail open. */
@@ -46,7 +52,8 @@ static void use_policy(const struct control_message *message) {
     struct error error;
     last_replies_flush();
     rates_forget();
-    if (!worker_config_switch(message, adapt_to_policy, &error)) {
+    if (!worker_config_switch(message, message->fields[1].length ? adapt_to_grants : adapt_to_policy,
+                              &error)) {
         log_line("the worker cannot load the policy: %s", error.text);
         audit_settle();
         _exit(EXIT_FAILURE);
@@ -102,6 +109,9 @@ static void obey(struct control_message *message) {
     case CONTROL_RESERVED:
     case CONTROL_CHARGED:
         claims_on_message(message);
+        break;
+    case CONTROL_DECIDED:
+        approvals_on_decision(message);
         break;
     case CONTROL_GET_COUNTS:
         last_replies_flush();

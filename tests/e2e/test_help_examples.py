@@ -4,13 +4,14 @@ import re
 import subprocess
 
 import pytest
+from support.approvals import question
 from support.images import busybox_layer, write_layout
 from support.mocks import HOST
 from support.site import PROGRAMS, SECRET, output_of
 from support.waiting import wait_for
 
 PROGRAM_COMMANDS = {
-    "credproxy": "init check explain serve status log reload allow token ca schema".split(),
+    "credproxy": "init check explain serve status log reload allow pending approve deny token ca schema".split(),
     "netpolicy": """run start exec cp session mcp presets diff accept discard restore verify list kill
                     images snapshot apply status remove""".split(),
 }
@@ -55,6 +56,8 @@ def prepare(site, line):
         start_job(site, "--image", write_layout(site.folder / "image", busybox_layer()))
     elif command == "restore":
         set_a_repository_aside(site)
+    elif command in ("approve", "deny"):
+        site.start("netpolicy", "run", "--ask", "--", "curl", "-so/dev/null", f"https://{HOST}")
     elif command in ("log", "reload", "allow", "kill", "exec", "cp") or "credproxy status" in line:
         start_job(site)
 
@@ -63,6 +66,8 @@ def try_example(site, line):
     """The lab has no sudo and no real hosts: a mock stands for example.com, and no other host is called."""
     line = line.removeprefix("sudo ").replace("example.com", HOST)
     line = re.sub(rf"-- curl https://(?!{HOST})\S+", "-- curl --version", line)
+    if line.startswith(("credproxy approve", "credproxy deny")):
+        line = line.replace("5f2c9a1e", question(site)["id"])
     if line.startswith("credproxy serve"):
         assert site.start("sh", "-c", f"exec {line}").await_serving().stop() == 0
     elif "--follow" in line:

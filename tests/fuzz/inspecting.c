@@ -14,6 +14,25 @@ const struct body_rules *inspecting_rules(enum body_kind kind) {
     return policy->main->allow.items[kind]->body;
 }
 
+/* Each line starts with our own words or indent, and has nothing that a terminal would act on. */
+static void check_shown(struct slice lines) {
+    while (lines.length) {
+        struct slice line = slice_take_until(&lines, '\n');
+        assert(slice_take_prefix(&line, SLICE("- ")) || slice_take_prefix(&line, SLICE("    ")));
+        assert(slice_is_word(line, URL_PUNCTUATION " #") && !memmem(line.data, line.length, "  ", 2));
+    }
+}
+
+/* Asking changes no verdict. */
+static void check_question(const struct inspection *plain, struct slice body) {
+    struct inspection *asking = memory_new(sizeof *asking);
+    *asking = (struct inspection){
+        .rules = plain->rules, .request = plain->request, .url = plain->url, .asks_about_all = true};
+    assert(inspect(asking, body, true) && !asking->reason == !plain->reason);
+    check_shown(buffer_slice(&asking->actions.asked));
+    inspection_free(asking);
+}
+
 enum reason inspecting_judge(enum body_kind kind, struct slice target, struct slice body, uint64_t *seed,
                              struct buffer *answer) {
     struct field fields[] = {{SLICE("Content-Type"), SLICE("application/json"), FIELD_CONTENT_TYPE},
@@ -38,6 +57,7 @@ enum reason inspecting_judge(enum body_kind kind, struct slice target, struct sl
     assert(!detail.length || slice_is_word(detail, " /_-.,:;@'`+%"));
     if (answer)
         buffer_append(answer, buffer_slice(&inspection->answer));
+    check_question(inspection, body);
     enum reason reason = inspection->reason;
     inspection_free(inspection);
     return reason;

@@ -2,6 +2,7 @@
  * on. A policy that loads refuses what its deny rules name. */
 #include "conf/judging/judge.h"
 #include "conf/load.h"
+#include "conf/policy_edit.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct policy *pass_on(struct arena *arena, struct slice text) {
@@ -30,6 +31,16 @@ static void check_profile(const struct profile *profile, const struct profile *c
         assert(judge(profile, *rule) != REASON_NONE);
 }
 
+/* A rule is either refused, or it is the one change that the policy's text gets. */
+static void check_edit(struct arena *arena, const struct policy *policy, struct slice text) {
+    struct error error;
+    if (!policy_text_add_rule(arena, &text, "", "\"https://added.invalid:7\"", &error))
+        return;
+    AUTO_POLICY struct policy *edited = fuzz_load_policy(text, &error);
+    for (size_t i = 0; edited && i < policy->profiles.count; i++)
+        assert(edited->profiles.items[i]->allow.count == policy->profiles.items[i]->allow.count + !i);
+}
+
 void fuzz(struct slice input) {
     struct error error = {0};
     AUTO_ARENA struct arena arena = {0};
@@ -38,6 +49,7 @@ void fuzz(struct slice input) {
         assert(error.text[0]);
         return;
     }
+    check_edit(&arena, policy, input);
     AUTO_POLICY struct policy *copy = pass_on(&arena, input);
     assert(copy && copy->profiles.count == policy->profiles.count);
     assert(copy->credentials.count == policy->credentials.count);

@@ -50,7 +50,7 @@ struct secret_store *secret_store_new(struct event_base *base, secret_handler *h
     return store;
 }
 
-void secret_store_use_policy(struct secret_store *store, struct policy *policy) {
+void secret_store_use_policy(struct secret_store *store, struct policy *policy, bool has_same_secrets) {
     AUTO_TABLE struct table sources = {0};
     vector_each (secret, &policy->secrets)
         if ((*secret)->first_of_source == *secret)
@@ -63,6 +63,8 @@ void secret_store_use_policy(struct secret_store *store, struct policy *policy) 
             continue;
         }
         slot->secret = same;
+        if (has_same_secrets)
+            continue;
         slot->retry_at = 0;
         if (!slot->expires_at) /* the new policy may have a shorter `refresh`, or want another field */
             slot->fresh_until = 0;

@@ -34,7 +34,7 @@ struct secret_store *secret_store_new(struct event_base *base, secret_handler *h
                                       struct error *error);
 /* Takes the policy, and frees it when it is no longer in use. Cached values stay if their source has not
  * changed. */
-void secret_store_use_policy(struct secret_store *store, struct policy *policy);
+void secret_store_use_policy(struct secret_store *store, struct policy *policy, bool has_same_secrets);
 /* Asks for a value. The handler gets it at once or later. */
 void secret_store_request(struct secret_store *store, const struct secret *secret, const char *tenant);
 /* Reports that an origin has refused the value, so that the next request may fetch a new one. */

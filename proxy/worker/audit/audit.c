@@ -7,8 +7,6 @@
 #include "proxy/common/audit_file.h"
 #include "proxy/worker/context/counters.h"
 
-#define URL_PUNCTUATION "/%.-_~:@!$&'()*+,;=?[]|{}^`<>\\\""
-
 enum {
     REPEAT_SLOT_COUNT = 32,
     REPEAT_WINDOW_MS = 1 * SECONDS,
@@ -107,6 +105,8 @@ static void write_decision(struct json_writer *json, const struct attempt *attem
     write_or_null(JSON_KEY(json, "rule"), slice_of(rule ? rule->url : NULL));
     write_or_null(JSON_KEY(json, "secret"),
                   slice_of(rule && rule->credential ? rule->credential->secret->name : NULL));
+    if (attempt->question)
+        write_or_null(JSON_KEY(json, "question"), slice_of(attempt->question));
     if (detail)
         write_or_null(JSON_KEY(json, "detail"), slice_of(detail));
 }

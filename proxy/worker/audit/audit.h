@@ -22,6 +22,7 @@ struct attempt {
     struct bucket *allowance; /* for the lines of refusals; beyond it they are only counted */
     struct slice subject;     /* if set, logged in place of the URL: "dns:NAME" or "tcp://HOST:PORT" */
     const struct rule *rule;  /* may be NULL */
+    const char *question;     /* the id of the question that decided it, or NULL */
     /* Where it came from, if that is known. */
     struct connection *connection;
     const struct datagram *query;

@@ -79,7 +79,7 @@ static void advise_on_other_protocol(struct advice *advice, const struct profile
     if (verdict.reason)
         verdict = matcher_judge_origin(matcher, &(struct origin){SCHEME_HTTP, origin.port, origin.host});
     buffer_append(&advice->why, slice_of(reasons[REASON_NOT_HTTP].cause));
-    if (verdict.reason || verdict.rule == profile->learn_rule) {
+    if (verdict.reason || verdict.rule == profile->learn_rule || verdict_is_unlisted(verdict)) {
         suggest_origin(advice, &origin);
         return;
     }

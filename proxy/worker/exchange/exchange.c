@@ -31,6 +31,7 @@ void exchange_free(struct exchange *exchange) {
     deadline_cancel(&exchange->deadline);
     list_remove(&exchange->link);
     inspection_free(exchange->inspection);
+    approval_withdraw(&exchange->approval);
     quota_return(&exchange->ticket);
     rate_withdraw(&exchange->rate);
     buffer_free(&exchange->upload.start);

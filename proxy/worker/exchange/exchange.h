@@ -34,4 +34,4 @@ void exchange_start(struct exchange *exchange, struct stream *client, const stru
 
 void exchanges_abort(struct tenant *tenant);
 /* After the tenant's rules have changed, and while the old ones are still loaded. */
-void exchanges_judge_again(struct tenant *tenant);
+void exchanges_judge_again(struct tenant *tenant, bool only_grants_differ);

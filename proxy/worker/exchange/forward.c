@@ -26,7 +26,7 @@ void forward_free(void) {
         buffer_free(&scratch.values[i]);
 }
 
-static bool is_dropped(const struct field *field, const struct credential *credential) {
+bool forward_drops_field(const struct field *field, const struct credential *credential) {
     if (field->kind == FIELD_FORWARD_TO || field->kind == FIELD_PROXY_AUTHORIZATION ||
         field->kind == FIELD_REROUTING)
         return true;
@@ -66,7 +66,7 @@ static void append_query(struct buffer *target, const struct forwarding *forward
 static void copy_fields(const struct fields *fields, const struct forwarding *forwarding,
                         struct fields *kept) {
     vector_each (field, fields) {
-        if (is_dropped(field, forwarding->credential) ||
+        if (forward_drops_field(field, forwarding->credential) ||
             (field->kind == FIELD_EXPECT && forwarding->was_continued) ||
             (field->kind == FIELD_RANGE_CHECKSUM && forwarding->range.length) ||
             (field->kind == FIELD_WEBSOCKET_EXTENSIONS && forwarding->is_reply_searched))
@@ -135,7 +135,7 @@ void forward_end(struct stream *origin, const struct fields *trailers, const str
     struct fields kept = {storage, 0};
     /* Some servers merge trailers into the head, which has been judged already. */
     vector_each (field, trailers)
-        if (field->kind == FIELD_OTHER && !is_dropped(field, credential))
+        if (field->kind == FIELD_OTHER && !forward_drops_field(field, credential))
             storage[kept.count++] = *field;
     origin->operations->send_end(origin, &kept);
 }

@@ -25,3 +25,5 @@ const struct credential *forward_credential(const struct credential *credential,
 void forward_head(struct stream *origin, const struct message *request, const struct forwarding *forwarding);
 void forward_end(struct stream *origin, const struct fields *trailers, const struct credential *credential);
 void forward_free(void);
+/* Whether a field is kept from the origin, under a rule with this credential, which may be NULL. */
+bool forward_drops_field(const struct field *field, const struct credential *credential);

@@ -20,6 +20,11 @@ static const struct phase_info {
     [PHASE_DISCARDING] = {.limit_ms = GATHER_SILENCE_MS,
                           .if_late = REASON_CLIENT_TIMEOUT,
                           .is_refusal = true},
+    /* The keeper has the real limit. */
+    [PHASE_ASKING] = {.resume = admit_if_approved,
+                      .limit_ms = ANSWER_TIMEOUT_LIMIT_MS + LOCAL_TIMEOUT_MS,
+                      .if_late = REASON_UNANSWERED,
+                      .is_refusal = true},
     [PHASE_BUDGET] = {.resume = spending_admit,
                       .limit_ms = BUDGET_TIMEOUT_MS,
                       .if_late = REASON_BUDGET_BUSY,

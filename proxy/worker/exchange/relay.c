@@ -261,6 +261,10 @@ static void on_upload_stopped(struct stream *stream) {
 
 static void on_half_close(struct stream *client) {
     struct exchange *exchange = client->exchange;
+    if (exchange->phase == PHASE_ASKING) { /* nobody should approve what its sender may have given up */
+        exchange_refuse(exchange, REASON_CLIENT_GONE, NULL);
+        return;
+    }
     if (exchange->half_closed_limit || !exchange->upload.has_ended)
         return;
     exchange->half_closed_limit =
@@ -281,7 +285,8 @@ static void on_failure(struct stream *stream, enum reason reason, const char *de
     struct exchange *exchange = stream->exchange;
     if (reason == REASON_ORIGIN_CLOSED && may_retry(exchange))
         route_retry(exchange);
-    else if (exchange_is_gathering(exchange) || exchange->phase == PHASE_BUDGET)
+    else if (exchange_is_gathering(exchange) || exchange->phase == PHASE_BUDGET ||
+             exchange->phase == PHASE_ASKING)
         exchange_refuse(exchange, reason, detail);
     else
         exchange_fail(exchange, reason, detail);

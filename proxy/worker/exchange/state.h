@@ -3,6 +3,7 @@
 #pragma once
 
 #include "proxy/worker/audit/audit.h"
+#include "proxy/worker/exchange/approval.h"
 #include "proxy/worker/exchange/exchange.h"
 #include "proxy/worker/exchange/quota.h"
 #include "proxy/worker/exchange/rate.h"
@@ -19,6 +20,7 @@ enum phase {
     PHASE_JUDGING,     /* the policy's verdict on the head, which never waits */
     PHASE_GATHERING,   /* for as much of the body as must be read or signed */
     PHASE_DISCARDING,  /* refused, and waiting for the body's end, after which the client will listen */
+    PHASE_ASKING,      /* for a person's answer */
     PHASE_BUDGET,      /* for the keeper to reserve what a call to a model could cost */
     PHASE_RATE,        /* for the keeper to count the request */
     PHASE_CREDENTIALS, /* for the keeper to send fresh ones */
@@ -82,7 +84,8 @@ struct exchange {
     uint64_t audit_ticket;
 
     /* For admit.c. */
-    struct inspection *inspection; /* until it has decided */
+    struct inspection *inspection; /* until the request is admitted */
+    struct approval approval;
     struct ticket ticket;
     struct rate_claim rate;
     struct spending *spending; /* NULL unless it calls a model; see spending.h */
@@ -130,6 +133,7 @@ void admit_tunnel(struct exchange *exchange);
 void admit_body(struct exchange *exchange); /* after more of it was gathered */
 /* False if the exchange now waits for more of its body, or has been refused for being over `limit`. */
 bool admit_whole_body(struct exchange *exchange, const char *limit);
+void admit_if_approved(struct exchange *exchange);
 void admit_within_rate(struct exchange *exchange);
 
 void route_start(struct exchange *exchange);

@@ -100,6 +100,8 @@ void tunnel_on_ready(void *context) {
         stream_on_failure(stream, REASON_CLIENT_GONE, NULL);
     else if (stream->exchange)
         stream_on_upload_stopped(stream);
+    if (stream->exchange && !tunnel->is_open && tunnel->connection->input_state != INPUT_OPEN)
+        stream_on_half_close(stream);
     if (!stream->exchange)
         close_tunnel(tunnel);
 }

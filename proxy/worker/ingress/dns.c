@@ -7,6 +7,7 @@
 #include "proxy/worker/ingress/dns_message.h"
 #include "proxy/worker/tenant/destination.h"
 #include "proxy/worker/tenant/holds.h"
+#include "proxy/worker/tenant/stand_ins.h"
 
 enum {
     DATAGRAMS_PER_TURN = 32,
@@ -18,6 +19,7 @@ struct asker {
     struct tenant *tenant;
     struct connection *connection; /* one of these two is NULL */
     const struct datagram *query;
+    struct address stand_in; /* storage for the answer */
 };
 
 /* What a name has. Either address may be NULL. */
@@ -76,7 +78,7 @@ static struct entry refuse(const struct asker *asker, struct slice name, const s
     return (struct entry){0};
 }
 
-static struct entry look_up(const struct asker *asker, const struct dns_question *question) {
+static struct entry look_up(struct asker *asker, const struct dns_question *question) {
     const struct tenant *tenant = asker->tenant;
     struct slice asked = {question->name, question->name_length};
     struct url url = {.origin = {SCHEME_HTTPS, 443}};
@@ -91,10 +93,16 @@ static struct entry look_up(const struct asker *asker, const struct dns_question
     bool has_rule = !verdict.reason && verdict.rule != tenant->profile->learn_rule;
     if (destination_is_own(host) && (!has_rule || host_is_local(host))) /* as /etc/hosts has them */
         return (struct entry){true, &loopback_v4, strcmp(host->name, SANDBOX_OWN_NAME) ? &loopback_v6 : NULL};
-    if (!verdict.reason)
+    bool is_unlisted = verdict_is_unlisted(verdict);
+    if (!verdict.reason && !is_unlisted)
         return entry_for_allowed(tenant, host, verdict.rule);
     if (is_reverse_of_own_address(host_name(host)))
         return (struct entry){0};
+    /* A resolver gives up within seconds, so the question waits for the connection. Nothing is looked up. */
+    if (is_unlisted && question->type == DNS_TYPE_A)
+        asker->stand_in = stand_in_for(tenant->name, host);
+    if (is_unlisted)
+        return (struct entry){true, &asker->stand_in};
     if (question->type == DNS_TYPE_A || question->type == DNS_TYPE_AAAA || question->type == DNS_TYPE_HTTPS)
         return refuse(asker, host_name(host), &url, verdict, NULL);
     if (verdict.reason == REASON_NO_RULE && is_service_of_allowed_host(tenant, host_name(host)))
@@ -106,7 +114,7 @@ static struct entry look_up(const struct asker *asker, const struct dns_question
 }
 
 /* 0 if it gets no answer. */
-static size_t answer_query(const struct asker *asker, struct slice packet, uint8_t *answer) {
+static size_t answer_query(struct asker *asker, struct slice packet, uint8_t *answer) {
     struct dns_question question;
     if (!dns_is_query(packet))
         return 0;

@@ -83,10 +83,34 @@ void ingress_hand_over(struct ingress *ingress, void (*on_ready)(void *handler),
     connection_hand_over(ingress->connection, on_ready, handler);
 }
 
+static struct verdict judge_as_unlisted_tunnel(const struct ingress *ingress) {
+    return ingress->via == VIA_PROXY
+               ? (struct verdict){REASON_NO_RULE}
+               : matcher_judge_unlisted_tunnel(ingress->tenant->profile->matcher, &ingress->origin);
+}
+
 static bool is_stray(const struct ingress *ingress) {
     uint16_t port = ingress->origin.port;
     return ingress->via != VIA_PROXY && port != 80 && port != 443 &&
-           !matcher_uses_port(ingress->tenant->profile->matcher, port);
+           (!matcher_uses_port(ingress->tenant->profile->matcher, port) ||
+            !judge_as_unlisted_tunnel(ingress).reason);
+}
+
+/* Under --ask, a connection that is neither TLS nor HTTP may become a tunnel. */
+static bool try_unlisted_tunnel(struct ingress *ingress) {
+    struct verdict verdict = judge_as_unlisted_tunnel(ingress);
+    if (verdict.reason)
+        return false;
+    ingress->origin.scheme = SCHEME_TCP;
+    dispatch_tunnel(ingress, NULL, verdict);
+    return true;
+}
+
+static bool may_be_request_line(struct slice input) {
+    bool is_whole = slice_has(input, '\n');
+    struct slice line = slice_take_until(&input, '\n');
+    return (!is_whole || memmem(line.data, line.length, " HTTP/", strlen(" HTTP/"))) &&
+           method_is_valid(slice_take_until(&line, ' '));
 }
 
 /* False if it takes more bytes to tell. */
@@ -99,6 +123,8 @@ static bool choose_handler(struct ingress *ingress, struct slice input) {
             intercept_start(ingress);
         return result != PASSTHROUGH_UNDECIDED;
     }
+    if (!may_be_request_line(input) && try_unlisted_tunnel(ingress))
+        return true;
     ingress->origin.scheme = SCHEME_HTTP;
     if (input.data[0] == SOCKS_VERSION && ingress->via == VIA_PROXY)
         socks_start(ingress);
@@ -117,6 +143,8 @@ static void on_first_bytes(void *context) {
     struct slice input = buffer_slice(&connection->input);
     if (input.length && choose_handler(ingress, input))
         return;
+    if (connection->is_timed_out && !input.length && try_unlisted_tunnel(ingress))
+        return; /* the client waits for the server to speak */
     if (connection->is_timed_out || connection->input_state != INPUT_OPEN) {
         if (connection->tls_problem)
             ingress_record_refusal(ingress, REASON_CLIENT_TLS, connection->tls_problem, NULL);

@@ -109,8 +109,10 @@ static void find_in_path(struct target *target, const struct message *request, s
     }
     url->origin = (struct origin){SCHEME_HTTPS, plain.port ? plain.port : 443, plain.host};
     plain.port = plain.port ? plain.port : 80;
-    if (matcher_judge_origin(matcher, &url->origin).reason == REASON_NO_RULE) {
-        if (!matcher_judge_origin(matcher, &plain).reason) {
+    struct verdict secure = matcher_judge_origin(matcher, &url->origin);
+    if (secure.reason == REASON_NO_RULE || verdict_is_unlisted(secure)) {
+        struct verdict insecure = matcher_judge_origin(matcher, &plain);
+        if (!insecure.reason && !verdict_is_unlisted(insecure)) {
             url->origin = plain;
         } else if (!slice_has(slice_first(rest, end), '.') && !slice_has(slice_first(rest, end), ':')) {
             refuse(target, REASON_NO_TARGET, NULL);

@@ -22,6 +22,8 @@ struct change {
     struct slice ref;
     bool deletes;
     struct slice capabilities;
+    struct slice old;
+    struct slice new;
 };
 
 static bool contains(struct slice text, const char *part) {
@@ -56,6 +58,10 @@ static bool is_object_id(struct slice text) {
     return text.length == 40 || text.length == 64;
 }
 
+static bool is_no_object(struct slice id) {
+    return !slice_take_word(&id, "0").length;
+}
+
 static bool is_ref(struct slice ref) {
     for (size_t i = 0; i < ref.length; i++)
         if (ascii_is_control(ref.data[i]) || strchr(" \\", ref.data[i]))
@@ -69,9 +75,7 @@ static bool read_change(struct slice line, struct change *change) {
     struct slice command = slice_take_until(&line, 0);
     struct slice old = slice_take_until(&command, ' ');
     struct slice new = slice_take_until(&command, ' ');
-    *change = (struct change){command, true, line};
-    for (size_t i = 0; i < new.length; i++)
-        change->deletes &= new.data[i] == '0';
+    *change = (struct change){command, is_no_object(new), line, old, new};
     if (slice_equals(old, SLICE("shallow")))
         return is_object_id(new) && !command.length && !line.length;
     return is_object_id(old) && is_object_id(new) && is_ref(command);
@@ -88,6 +92,19 @@ static const char *objection(const struct body_rules *rules, const struct change
                    : "the policy does not allow deleting this ref";
     return patterns_match_name(&rules->names, change->ref) ? NULL
                                                            : "the policy does not allow pushing to this ref";
+}
+
+static void note_change(struct inspection *inspection, const struct change *change) {
+    const struct body_rules *rules = inspection->rules;
+    bool asks = inspection->asks_about_all || patterns_match_name_in_any_case(&rules->asked, change->ref) ||
+                (change->deletes && patterns_match_name_in_any_case(&rules->asked_deletes, change->ref));
+    AUTO_FREE char *ids =
+        change->deletes ? memory_format(", now at %.*s", SLICE_ARGS(change->old))
+        : is_no_object(change->old)
+            ? memory_format(", a new ref, at %.*s", SLICE_ARGS(change->new))
+            : memory_format(", from %.*s to %.*s", SLICE_ARGS(change->old), SLICE_ARGS(change->new));
+    actions_add(&inspection->actions, asks, change->deletes ? "delete" : "push to", change->ref, ids);
+    inspection->actions.says_all = true;
 }
 
 static void append_line(struct buffer *out, struct slice start, struct slice rest) {
@@ -109,37 +126,52 @@ static void write_answer(struct inspection *inspection, struct slice report, str
         return;
     }
     AUTO_BUFFER struct buffer advice = {0};
-    buffer_append(&advice, SLICE("credproxy: this sandbox may push to"));
-    vector_each (name, &inspection->rules->names)
-        buffer_append_format(&advice, " %s", *name);
-    buffer_append(&advice, inspection->rules->names.count ? SLICE("\n") : SLICE(" no ref\n"));
+    if (inspection->reason) {
+        buffer_append(&advice, SLICE("credproxy: this sandbox may push to"));
+        vector_each (name, &inspection->rules->names)
+            buffer_append_format(&advice, " %s", *name);
+        buffer_append(&advice, inspection->rules->names.count ? SLICE("\n") : SLICE(" no ref\n"));
+    }
     append_banded(&inspection->answer, SLICE("\2"), buffer_slice(&advice));
     append_banded(&inspection->answer, SLICE("\1"), report);
     buffer_append(&inspection->answer, SLICE("0000"));
 }
 
-static void check_commands(struct inspection *inspection, struct slice lines, bool may_have_options) {
+/* Prepares the answer that refuses each of the commands, which have been read once already. */
+static void report_refusal(struct inspection *inspection, struct slice lines, bool may_have_options) {
     AUTO_BUFFER struct buffer report = {0};
     struct slice capabilities = SLICE("");
+    const char *otherwise = inspection->reason ? "another part of this push was refused"
+                                               : "this push needs approval, and did not get it";
     append_line(&report, SLICE("unpack ok\n"), SLICE(""));
     for (struct change change; lines.length;) {
-        if (!read_change(take_line(&lines), &change)) {
-            inspection_doubt(inspection, "it is a signed push, or a command in it is malformed");
-            return;
-        }
-        if (!change.ref.length)
+        if (!read_change(take_line(&lines), &change) || !change.ref.length)
             continue;
         capabilities = capabilities.length ? capabilities : change.capabilities;
         const char *problem = objection(inspection->rules, &change, may_have_options);
-        AUTO_FREE char *line = memory_format("%.*s credproxy: %s\n", SLICE_ARGS(change.ref),
-                                             problem ? problem : "another part of this push was refused");
+        AUTO_FREE char *line =
+            memory_format("%.*s credproxy: %s\n", SLICE_ARGS(change.ref), problem ? problem : otherwise);
         append_line(&report, SLICE("ng "), slice_of(line));
-        if (problem)
-            inspection_refuse(inspection, REASON_GIT_REF, change.ref);
     }
     buffer_append(&report, SLICE("0000"));
-    if (inspection->reason && contains(capabilities, "report-status"))
+    if (contains(capabilities, "report-status"))
         write_answer(inspection, buffer_slice(&report), capabilities);
+}
+
+static void check_commands(struct inspection *inspection, struct slice lines, bool may_have_options) {
+    struct change change;
+    for (struct slice rest = lines; rest.length;) {
+        if (!read_change(take_line(&rest), &change)) {
+            inspection_doubt(inspection, "it is a signed push, or a command in it is malformed");
+            return;
+        }
+        if (change.ref.length && objection(inspection->rules, &change, may_have_options))
+            inspection_refuse(inspection, REASON_GIT_REF, change.ref);
+        else if (change.ref.length && inspection_may_ask(inspection))
+            note_change(inspection, &change);
+    }
+    if (inspection->reason || inspection_asks(inspection))
+        report_refusal(inspection, lines, may_have_options);
 }
 
 /* True if the path has no character or escape that a server could read as the end of the path, or as the

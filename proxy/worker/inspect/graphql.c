@@ -95,9 +95,15 @@ static struct slice take_token(struct reader *reader) {
 }
 
 static void check_mutation(struct inspection *inspection, struct slice name) {
-    if (name.length && !slice_equals(name, SLICE("__typename")) &&
-        !patterns_match_name(&inspection->rules->names, name))
+    if (!name.length || slice_equals(name, SLICE("__typename")))
+        return;
+    if (!patterns_match_name(&inspection->rules->names, name))
         inspection_refuse(inspection, REASON_GRAPHQL_MUTATION, name);
+    else if (inspection_may_ask(inspection))
+        actions_add(&inspection->actions,
+                    inspection->asks_about_all ||
+                        patterns_match_name_in_any_case(&inspection->rules->asked, name),
+                    "run the mutation", name, "");
 }
 
 /* Checks the top-level fields of a mutation. A name there is a field, unless a colon follows it, which makes
@@ -136,7 +142,8 @@ static void read_definition(struct reader *reader, struct slice token) {
         inspection_doubt(reader->inspection, "its GraphQL has something that is no operation or fragment");
     while (token.length && !(token.data[0] == '{' && reader->depth == 1))
         token = take_token(reader);
-    if (is_mutation && !allows_every_mutation(reader->inspection->rules))
+    if (is_mutation &&
+        (inspection_may_ask(reader->inspection) || !allows_every_mutation(reader->inspection->rules)))
         read_mutations(reader);
     while (reader->depth && take_token(reader).length)
         continue;

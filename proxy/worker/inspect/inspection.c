@@ -121,5 +121,6 @@ void inspection_free(struct inspection *inspection) {
         return;
     buffer_free(&inspection->detail);
     buffer_free(&inspection->answer);
+    actions_free(&inspection->actions);
     free(inspection);
 }

@@ -8,6 +8,7 @@
 #include "conf/model/body_rules.h"
 #include "conf/model/reason.h"
 #include "proxy/common/http/message.h"
+#include "proxy/worker/inspect/actions.h"
 
 enum {
     INSPECTED_SIZE_LIMIT = 4 * 1024 * 1024
@@ -17,13 +18,17 @@ struct inspection {
     const struct body_rules *rules;
     const struct message *request;
     const struct url *url;
-    size_t scanned; /* how much of a git push has been looked at */
+    bool asks_about_all; /* the rule itself has `ask: true` */
+    size_t scanned;      /* how much of a git push has been looked at */
 
     /* These are set once the request is decided. */
+    bool has_passed;
     enum reason reason;
     struct buffer detail;
     bool may_list_tools;
-    /* If not empty, a refusal in the protocol's own format. It is sent once the whole request has come. */
+    struct actions actions; /* only if it may ask */
+    /* If not empty, a refusal in the protocol's own format, for `reason` or for want of approval. It is sent
+     * once the whole request has come. */
     struct buffer answer;
     const char *answer_type;
 };
@@ -32,7 +37,15 @@ struct inspection {
 bool inspect(struct inspection *inspection, struct slice body, bool is_whole);
 void inspection_free(struct inspection *inspection);
 
+static inline bool inspection_asks(const struct inspection *inspection) {
+    return buffer_length(&inspection->actions.headline) > 0;
+}
+
 /* The rest is for the files that read each protocol. */
+
+static inline bool inspection_may_ask(const struct inspection *inspection) {
+    return inspection->asks_about_all || body_rules_ask(inspection->rules);
+}
 
 bool inspect_git(struct inspection *inspection, struct slice body, bool is_whole);
 void inspect_graphql(struct inspection *inspection, struct slice body);

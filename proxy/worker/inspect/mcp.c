@@ -5,6 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    ARGUMENT_SHOWN_LIMIT = 1000
+};
+
 static bool takes_anything(const string_vector *patterns) {
     vector_each (pattern, patterns)
         if (strcmp(*pattern, "**") == 0)
@@ -78,6 +82,42 @@ static bool are_arguments_allowed(struct inspection *inspection, const struct mc
     return true;
 }
 
+/* An entry that asks does so by the tool's name alone, or an odd argument would get a call past it. The one
+ * exception is a call that fits the `arguments` of a twin: an entry of the same name that does not ask. */
+static bool entry_asks(struct inspection *inspection, const struct mcp_tool *entry, struct slice name,
+                       struct slice arguments) {
+    if (!entry->asks || !pattern_matches_name_in_any_case(entry->name, name))
+        return false;
+    AUTO_BUFFER struct buffer ignored = {0};
+    vector_each (twin, &inspection->rules->tools)
+        if (!twin->asks && twin->limits_arguments && strcmp(twin->name, entry->name) == 0 &&
+            are_arguments_allowed(inspection, twin, arguments, &ignored))
+            return false;
+    return true;
+}
+
+/* Each argument has a line and a limit of its own, so that a long one cannot hide the next. */
+static void note_call(struct inspection *inspection, struct slice name, struct slice arguments) {
+    bool asks = inspection->asks_about_all;
+    vector_each (entry, &inspection->rules->tools)
+        asks = asks || entry_asks(inspection, entry, name, arguments);
+    struct buffer *lines = actions_add(&inspection->actions, asks, "call the tool", name, "");
+    size_t left_out = 0;
+    for (struct json_cursor member = {arguments}; lines && json_cursor_next_member(&member);) {
+        if (!actions_have_room(lines)) {
+            left_out++;
+            continue;
+        }
+        buffer_append(lines, SLICE("    "));
+        quote_json(lines, member.key, ACTION_NAME_LIMIT);
+        buffer_append(lines, SLICE(": "));
+        quote_json(lines, member.value, ARGUMENT_SHOWN_LIMIT);
+        buffer_append_byte(lines, '\n');
+    }
+    if (left_out)
+        buffer_append_format(lines, "    [CUT: %zu more arguments are not shown]\n", left_out);
+}
+
 static bool check_tool_call(struct inspection *inspection, struct slice parameters) {
     struct wanted_member members[] = {{"name"}, {"arguments"}};
     inspection_find_members(parameters, members, COUNT_OF(members));
@@ -88,10 +128,14 @@ static bool check_tool_call(struct inspection *inspection, struct slice paramete
         (arguments.length && !json_slice_starts(arguments, '{') && !slice_equals(arguments, SLICE("null"))))
         return inspection_doubt(inspection, "a tool call has no plain name, or its arguments are no object");
     AUTO_BUFFER struct buffer refusal = {0};
-    vector_each (tool, &inspection->rules->tools)
-        if (pattern_matches_name(tool->name, name) &&
-            are_arguments_allowed(inspection, tool, arguments, &refusal))
-            return true;
+    vector_each (tool, &inspection->rules->tools) {
+        if (!pattern_matches_name(tool->name, name) ||
+            !are_arguments_allowed(inspection, tool, arguments, &refusal))
+            continue;
+        if (inspection_may_ask(inspection))
+            note_call(inspection, name, arguments);
+        return true;
+    }
     AUTO_FREE char *detail = memory_format("%.*s%s", SLICE_ARGS(name), buffer_string(&refusal));
     return inspection_refuse(inspection, REASON_MCP_TOOL, slice_of(detail));
 }

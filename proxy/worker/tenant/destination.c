@@ -1,6 +1,7 @@
 #include "proxy/worker/tenant/destination.h"
 
 #include "base/sandbox_network.h"
+#include "proxy/worker/tenant/stand_ins.h"
 
 bool destination_is_own(const struct host *host) {
     return host_is_local(host) || strcmp(host->name, SANDBOX_OWN_NAME) == 0 || host_is_below_localhost(host);
@@ -10,7 +11,7 @@ void destination_name(const struct tenant *tenant, const struct address *address
     if (address_equals(address, &sandbox_host_address))
         address = &loopback_v4;
     const char *name = tcp_hosts_name(matcher_tcp_hosts(tenant->profile->matcher), address);
-    if (!name || host_parse(slice_of(name), host))
+    if (name ? host_parse(slice_of(name), host) != NULL : !stand_in_name(tenant->name, address, host))
         host_from_address(address, host);
 }
 

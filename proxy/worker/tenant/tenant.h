@@ -26,6 +26,7 @@ struct tenant {
     struct budget *budget; /* of its streams */
     struct turnstile handshakes;
     struct bucket new_leaves;
+    struct bucket held_requests;
     struct bucket refusal_bytes;
     struct bucket repeated_notes;
     struct list strangers; /* for ACCESS_NONE: the connections that have shown no token, oldest first */

@@ -29,7 +29,7 @@ enum {
 struct dial {
     struct pool_entry entry;
     const struct connection_need *need;
-    const struct parent_settings *parent; /* or NULL */
+    bool has_parent;
     struct task step;
     struct lookup lookup; /* after judging, only the permitted addresses; later the parent's */
     bool is_own[LOOKUP_ADDRESS_LIMIT];
@@ -40,6 +40,11 @@ struct dial {
     struct dial_failure failure;
     char detail[128];
 };
+
+/* A dial keeps no pointer into the policy, since it outlasts the reload for a grant. */
+static const struct parent_settings *parent(void) {
+    return worker_policy()->upstream.parent;
+}
 
 static void finish(struct dial *dial, enum reason reason, const char *detail) {
     dial->failure = (struct dial_failure){reason, detail};
@@ -80,11 +85,11 @@ static void judge_addresses(struct task *task) {
             failure = (struct dial_failure){reason, dial->detail};
         }
     }
-    for (size_t i = 0; i < permitted && dial->parent; i++)
-        if (parent_excepts_address(dial->parent, &lookup->addresses[i]))
-            dial->parent = NULL;
+    for (size_t i = 0; i < permitted && dial->has_parent; i++)
+        if (parent_excepts_address(parent(), &lookup->addresses[i]))
+            dial->has_parent = false;
     /* A parent picks among the addresses itself, so all must pass. */
-    bool may_dial = permitted && (!dial->parent || permitted == lookup->count);
+    bool may_dial = permitted && (!dial->has_parent || permitted == lookup->count);
     lookup->count = permitted;
     choose_address(dial, 0);
     finish(dial, may_dial ? REASON_NONE : failure.reason, may_dial ? NULL : failure.detail);
@@ -103,10 +108,10 @@ struct dial *dial_new(struct pool *pool, const struct connection_need *need) {
         .entry.route = {.origin = *need->origin,
                         .protocol = need->protocol,
                         .era = pool->era,
-                        .certificate = need->rule->certificate,
+                        .certificate = pool_certificate_number(need->rule),
                         .certificate_version = need->certificate_version},
         .need = need,
-        .parent = policy_parent_for(worker_policy(), need->origin),
+        .has_parent = policy_parent_for(worker_policy(), need->origin) != NULL,
         .step.run = judge_addresses,
         .connector = CONNECTOR_NONE,
     };
@@ -118,7 +123,7 @@ struct dial *dial_new(struct pool *pool, const struct connection_need *need) {
     share_add_socket(&dial->socket);
     if (may_be_shared(need))
         pool_announce_dial(&dial->entry);
-    dial->entry.route.peer.is_unresolved = dial->parent && worker_policy()->upstream.parent_resolves &&
+    dial->entry.route.peer.is_unresolved = dial->has_parent && worker_policy()->upstream.parent_resolves &&
                                            !host->is_address && !host_is_local(host);
     if (dial->entry.route.peer.is_unresolved)
         finish(dial, guard_judge_unresolved(need->rule, need->origin), NULL);
@@ -189,7 +194,7 @@ static void on_parent_progress(void *context) {
 }
 
 static void ask_for_tunnel(struct dial *dial) {
-    const struct credential *credential = dial->parent->credential;
+    const struct credential *credential = parent()->credential;
     AUTO_BUFFER struct buffer authorization = {.is_secret = true};
     if (credential) {
         struct credential_values values = credential_values(credential, dial->need->tenant);
@@ -209,8 +214,8 @@ static void greet_parent(struct dial *dial) {
     dial->entry.route.is_to_parent = need->origin->scheme == SCHEME_HTTP && need->protocol == PROTOCOL_BEST;
     connection_set_timeout(dial->connection, HANDSHAKE_TIMEOUT_MS);
     connection_hand_over(dial->connection, on_parent_progress, dial);
-    if (dial->parent->origin.scheme == SCHEME_HTTPS)
-        connection_start_tls(dial->connection, trust_new_session(&dial->parent->origin.host, false));
+    if (parent()->origin.scheme == SCHEME_HTTPS)
+        connection_start_tls(dial->connection, trust_new_session(&parent()->origin.host, false));
     if (!dial->entry.route.is_to_parent)
         ask_for_tunnel(dial);
 }
@@ -220,14 +225,14 @@ static void on_connected(struct task *task) {
     struct connector *connector = &dial->connector;
     if (connector->socket < 0) {
         enum reason reason = connector->problem == ETIMEDOUT ? REASON_ORIGIN_TIMEOUT : REASON_CONNECT;
-        finish(dial, dial->parent ? REASON_PARENT : reason,
+        finish(dial, dial->has_parent ? REASON_PARENT : reason,
                connector->tried ? strerrordesc_np(connector->problem) : dial->lookup.problem);
         return;
     }
     dial->connection = connection_new(descriptor_take(&connector->socket), NULL, NULL);
     connection_charge(dial->connection, dial->socket.budget);
     share_leave(&dial->socket);
-    if (dial->parent) {
+    if (dial->has_parent) {
         greet_parent(dial);
     } else {
         choose_address(dial, connector->tried - 1);
@@ -239,13 +244,13 @@ static void connect_to_addresses(struct task *task) {
     struct dial *dial = CONTAINER_OF(task, struct dial, step);
     task->run = on_connected;
     connector_start(&dial->connector, &dial->lookup,
-                    dial->parent ? dial->parent->origin.port : dial->need->origin->port, task);
+                    dial->has_parent ? parent()->origin.port : dial->need->origin->port, task);
 }
 
 void dial_connect(struct dial *dial) {
     dial->step.run = connect_to_addresses;
-    if (dial->parent)
-        lookup_start(&dial->lookup, &dial->parent->origin.host, &dial->step);
+    if (dial->has_parent)
+        lookup_start(&dial->lookup, &parent()->origin.host, &dial->step);
     else
         task_schedule(&dial->step);
 }

@@ -78,7 +78,7 @@ void pool_announce_dial(struct pool_entry *entry) {
 }
 
 static bool leads_there(const struct route *route, const struct connection_need *need) {
-    return route->protocol == need->protocol && route->certificate == need->rule->certificate &&
+    return route->protocol == need->protocol && route->certificate == pool_certificate_number(need->rule) &&
            route->certificate_version == need->certificate_version &&
            origin_equals(&route->origin, need->origin);
 }

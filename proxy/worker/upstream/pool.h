@@ -40,7 +40,7 @@ struct route {
     struct origin origin;
     enum protocol protocol; /* as the exchange asked for it */
     uint64_t era;           /* the pool's era when it was dialled; pool_close_all() starts a new one */
-    const struct credential *certificate;
+    size_t certificate;     /* from pool_certificate_number() */
     uint64_t certificate_version;
     struct peer peer;
     bool is_to_parent; /* with no CONNECT: the parent reads the requests */
@@ -90,3 +90,9 @@ void pool_announce_dial(struct pool_entry *entry); /* a pending entry that never
 void pool_settle(struct pool_entry *entry);
 void pool_disappoint(struct pool_entry *entry);
 void pool_remove(struct pool_entry *entry); /* if it is in its pool */
+
+/* Names the rule's client certificate in a way that outlasts a grant, which loads the policy anew. 0 is none.
+ */
+static inline size_t pool_certificate_number(const struct rule *rule) {
+    return rule->certificate ? rule->certificate->index + 1 : 0;
+}

@@ -30,18 +30,18 @@ static const char *interpreter_of(struct arena *arena, const char *folder, const
     return name.length ? path_absolute(arena, folder, arena_copy(arena, name.data, name.length)) : NULL;
 }
 
-static void visit_command(struct visitor *visitor, const struct secret *secret) {
+static void visit_command(struct visitor *visitor, const string_vector *words, const char *folder,
+                          const char *what) {
     struct arena *arena = &visitor->arena;
-    const char *what = arena_format(arena, "the command of the secret '%s'", secret->name);
-    const char *name = secret->command.items[0];
+    const char *name = words->items[0];
     const char *program = strchr(name, '/') ? name : program_find(arena, name, location_trusted_path(arena));
     for (size_t i = 0; program && i <= INTERPRETER_LIMIT; i++) {
         visitor->visit(visitor->context, program, what);
-        program = interpreter_of(arena, secret->folder, program);
+        program = interpreter_of(arena, folder, program);
     }
     /* An argument may name a script, or a folder of them, or one that is yet to be made. */
-    for (const char *const *word = secret->command.items + 1; *word; word++) {
-        const char *path = path_absolute(arena, secret->folder, *word);
+    for (const char *const *word = words->items + 1; *word; word++) {
+        const char *path = path_absolute(arena, folder, *word);
         struct stat status = {0};
         stat(path, &status);
         if (S_ISREG(status.st_mode) || (strchr(*word, '/') && strlen(path) < PATH_MAX))
@@ -64,9 +64,8 @@ static void visit_links(struct visitor *visitor, const char *folder, const char 
 }
 
 /* Every folder on PATH counts, since the command may run any other program by name. */
-static void visit_search_path(struct visitor *visitor, const struct secret *secret) {
-    const char *what =
-        arena_format(&visitor->arena, "what the command of the secret '%s' finds on PATH", secret->name);
+static void visit_search_path(struct visitor *visitor, const char *command) {
+    const char *what = arena_format(&visitor->arena, "what %s finds on PATH", command);
     const string_vector *folders = location_path_folders();
     vector_each (folder, folders) {
         visitor->visit(visitor->context, *folder, what);
@@ -76,10 +75,15 @@ static void visit_search_path(struct visitor *visitor, const struct secret *secr
 
 void command_files_visit(const struct policy *policy, command_file_visitor *visit, void *context) {
     struct visitor visitor = {visit, context};
-    const struct secret *last = NULL;
+    const char *last = NULL;
+    if (policy->approvals.command.count)
+        visit_command(&visitor, &policy->approvals.command, policy->approvals.folder,
+                      last = "the command of `approvals`");
     vector_each (secret, &policy->secrets)
         if ((*secret)->kind == SECRET_COMMAND)
-            visit_command(&visitor, last = *secret);
+            visit_command(
+                &visitor, &(*secret)->command, (*secret)->folder,
+                last = arena_format(&visitor.arena, "the command of the secret '%s'", (*secret)->name));
     if (last)
         visit_search_path(&visitor, last);
     arena_free(&visitor.arena);

@@ -1,4 +1,4 @@
-/* The paths that decide what the secrets' commands run. A sandbox that could change one could run its own
+/* The paths that decide what the policy's commands run. A sandbox that could change one could run its own
  * code on the host. */
 #pragma once
 
