@@ -28,6 +28,7 @@ allow:
     auth: { type: header, name: x-api-key }   # also: basic (with user), query (with name)
 
   - { preset: anthropic, secret: anthropic }  # a service's hosts, slots and placeholder
+  # - { preset: openai, budget: { usd: 5, per: day } }  # for each sandbox; on a secret, for all together
   # - { preset: gitlab, access: read }        # only what reads; the key is in GITLAB_TOKEN
   # - { preset: npm }                         # the registries and tokens in your ~/.npmrc
 

@@ -59,7 +59,8 @@ static bool is_metered(struct loader *loader, const struct rule *rule) {
     struct rule_url parsed;
     return !rule_url_parse(&loader->scratch, &copy, RULE_ALLOW, &parsed) && !rule->is_passthrough &&
            parsed.url.origin.scheme != SCHEME_TCP &&
-           meter_for(rule->meter, &parsed.url.origin.host) > METER_NONE;
+           (meter_for(rule->meter, &parsed.url.origin.host) > METER_NONE ||
+            (!rule->meter && parsed.is_wildcard && meter_has_vendor_below(parsed.url.origin.host.name + 1)));
 }
 
 bool budget_check_rules(struct loader *loader, const struct node *node, size_t first) {

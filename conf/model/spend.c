@@ -9,23 +9,31 @@
 
 const char *const meter_names[] = {"none", "openai", "anthropic", "gemini", "bedrock", NULL};
 
+static const struct {
+    const char *pattern;
+    enum meter meter;
+} vendors[] = {
+    {"api.openai.com", METER_OPENAI},
+    {"*.api.openai.com", METER_OPENAI},
+    {"*.openai.azure.com", METER_OPENAI},
+    {"api.anthropic.com", METER_ANTHROPIC},
+    {"generativelanguage.googleapis.com", METER_GEMINI},
+    {"*aiplatform.googleapis.com", METER_GEMINI},
+    {"bedrock-runtime.*.amazonaws.com", METER_BEDROCK},
+    {"bedrock-runtime-fips.*.amazonaws.com", METER_BEDROCK},
+    {"bedrock-agent-runtime.*.amazonaws.com", METER_BEDROCK},
+    {"bedrock.*.amazonaws.com", METER_BEDROCK},
+    {"bedrock-mantle.*.api.aws", METER_BEDROCK},
+};
+
+bool meter_has_vendor_below(const char *domain) {
+    for (size_t i = 0; i < COUNT_OF(vendors); i++)
+        if (slice_ends_with(slice_of(vendors[i].pattern), slice_of(domain)))
+            return true;
+    return false;
+}
+
 enum meter meter_for(enum meter of_rule, const struct host *host) {
-    static const struct {
-        const char *pattern;
-        enum meter meter;
-    } vendors[] = {
-        {"api.openai.com", METER_OPENAI},
-        {"*.api.openai.com", METER_OPENAI},
-        {"*.openai.azure.com", METER_OPENAI},
-        {"api.anthropic.com", METER_ANTHROPIC},
-        {"generativelanguage.googleapis.com", METER_GEMINI},
-        {"*aiplatform.googleapis.com", METER_GEMINI},
-        {"bedrock-runtime.*.amazonaws.com", METER_BEDROCK},
-        {"bedrock-runtime-fips.*.amazonaws.com", METER_BEDROCK},
-        {"bedrock-agent-runtime.*.amazonaws.com", METER_BEDROCK},
-        {"bedrock.*.amazonaws.com", METER_BEDROCK},
-        {"bedrock-mantle.*.api.aws", METER_BEDROCK},
-    };
     /* Every request comes by here, and few are for a name with one of these. */
     if (of_rule || !(strstr(host->name, "api") || strstr(host->name, "openai") || host->name[0] == 'b'))
         return of_rule;

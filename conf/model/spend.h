@@ -45,6 +45,7 @@ extern const char *const meter_names[]; /* from METER_NONE on; it ends with NULL
 
 /* The meter that a rule sets or, if it sets none, the one that a vendor's own host needs. */
 enum meter meter_for(enum meter of_rule, const struct host *host);
+bool meter_has_vendor_below(const char *domain); /* such as ".amazonaws.com" */
 
 static inline bool spend_is_any(struct spend spend) {
     return spend.tokens || spend.usd;

@@ -236,7 +236,7 @@ def test_on_a_shared_proxy_a_flag_only_lowers_the_policys_budget_and_outlasts_an
     assert Caller(site, "--max-tokens", "2000").call(*chat(RIDDLE)).json["usage"]["total_tokens"] > 1500
     old = site.serve()
     callers = [Caller(site, "--proxy", site.control, *flags) for flags in ([], ["--max-tokens", "400"])]
-    assert site.shell("true", "--proxy", site.control, "--max-tokens", "2000").returncode
+    assert "cannot loosen" in site.refused_launch("--proxy", site.control, "--max-tokens", "2000")
     assert callers[0].call(*chat(RIDDLE)).json["usage"]["total_tokens"] <= 600
     assert callers[1].call(*chat(RIDDLE)).json["usage"]["total_tokens"] <= 400
     site.serve()

@@ -6,6 +6,7 @@ import ssl
 import subprocess
 import zipfile
 
+from .billing import Vendors
 from .git_server import answer_with_git
 from .site import SECRET
 from .wire import reply
@@ -37,6 +38,7 @@ class GuideMocks:
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.tls.load_cert_chain(*pki.issue("services", [f"DNS:{host}" for host in HOSTS]))
         self.repositories = folder
+        self.vendors = Vendors()
         subprocess.run(["git", "init", "-q", "--bare", folder / "acme/shop.git"], check=True)
 
     def answer(self, request):
@@ -46,6 +48,8 @@ class GuideMocks:
         if host == "github.com":
             return answer_with_git(request, self.repositories)
         location = host + request.target
+        if location == "api.openai.com/v1/chat/completions":
+            return b"".join(self.vendors.answer(request, None))
         if location == "pypi.org/simple/six/":
             link = f'<!doctype html><a href="https://files.pythonhosted.org{WHEEL}">six</a>'
             return reply(link.encode(), headers=["Content-Type: text/html"])
