@@ -34,8 +34,10 @@ static bool read_json(struct reading *reading, struct slice text, bool is_last) 
     for (struct found found; places_next(&reading->places, &text, is_last, &found);)
         tally_take(&reading->tally, &found);
     bool is_sound = !reading->places.reader.problem;
-    if (is_last)
+    if (is_last) {
+        reading->tally.has_ended |= is_sound && reading->tally.is_last_event;
         places_restart(&reading->places);
+    }
     return is_sound;
 }
 

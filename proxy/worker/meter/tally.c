@@ -133,13 +133,13 @@ static void take_number(struct tally *tally, unsigned role, struct slice text) {
     tally->counts[count] = number ? number : tally->counts[count];
     tally->has_usage = true;
     tally->has_counts |= count == COUNT_INPUT;
-    tally->has_ended |= role >= FINAL;
+    tally->is_last_event |= role >= FINAL;
 }
 
 static void take_event_type(struct tally *tally, const struct found *type) {
     tally->has_begun |= found_is(type, "response.created");
-    tally->has_ended |= found_is(type, "message_stop") || found_is(type, "response.completed") ||
-                        found_is(type, "response.incomplete") || found_is(type, "response.failed");
+    tally->is_last_event |= found_is(type, "message_stop") || found_is(type, "response.completed") ||
+                            found_is(type, "response.incomplete") || found_is(type, "response.failed");
     tally->has_error |= found_is(type, "error");
 }
 
@@ -178,6 +178,7 @@ void tally_take_fields(struct tally *tally, const struct fields *fields) {
         if (field)
             take_number(tally, names[i].role, field->value);
     }
+    tally->has_ended = tally->is_last_event;
 }
 
 static struct token_counts add_up(const struct tally *tally) {

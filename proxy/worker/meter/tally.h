@@ -30,9 +30,10 @@ struct tally {
     uint64_t iterations[COUNT_ADDED_CACHE_WRITE + 1]; /* the sums of Anthropic's */
     bool has_counts;
     bool is_whole;  /* the body has ended, and is of a kind that needs no last event */
-    bool has_begun; /* these three are set by events */
-    bool has_ended;
+    bool has_begun; /* these three tell of events that have been seen */
+    bool is_last_event;
     bool has_error;
+    bool has_ended; /* the last event has come whole */
     bool has_usage; /* these two are for the caller to clear at each event */
     bool has_choice;
     struct tiers tiers;
