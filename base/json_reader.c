@@ -85,6 +85,31 @@ static size_t measure_verbatim(const struct json_reader *reader, struct slice te
     return length;
 }
 
+/* Counts leading bytes that are plain ASCII or the escapes \n, \t and \", sixteen at a time. Code and prose
+ * have so many of those that stopping at each would take most of the time. An escaped backslash stops it, so
+ * each backslash that it passes starts an escape. */
+static size_t measure_skippable(struct slice text) {
+    typedef signed char bytes __attribute__((vector_size(16)));
+    if (!text.length || text.data[0] == '"' || (signed char)text.data[0] < ' ')
+        return 0;
+    size_t length = 1;
+    for (bytes here, before; text.length - length >= sizeof here; length += sizeof here) {
+        memcpy(&here, text.data + length, sizeof here);
+        memcpy(&before, text.data + length - 1, sizeof before);
+        bytes is_escaped = before == '\\';
+        bytes is_quote = here == '"';
+        bytes stops = (is_escaped & ~(is_quote | (here == 'n') | (here == 't'))) | (~is_escaped & is_quote) |
+                      (here < ' ');
+        uint64_t halves[2];
+        memcpy(halves, &stops, sizeof halves);
+        if (halves[0] | halves[1]) {
+            length += (size_t)(halves[0] ? 0 : 8) + (size_t)__builtin_ctzll(le64toh(halves[!halves[0]])) / 8;
+            break;
+        }
+    }
+    return length - (text.data[length - 1] == '\\');
+}
+
 /* A sequence is an escape, or a character of several bytes. Its first two bytes tell its size. */
 static size_t measure_sequence(struct slice text) {
     if (text.data[0] != '\\')
@@ -196,6 +221,8 @@ static struct slice read_string_part(struct json_reader *reader, struct slice *i
 
 static bool read_string(struct json_reader *reader, struct slice *input, struct json_token *token) {
     while (input->length) {
+        if (reader->skips_text && !reader->cut_length && !reader->high_surrogate)
+            advance(reader, input, measure_skippable(slice_first(*input, input->length - 1)));
         struct slice text = read_string_part(reader, input);
         if (reader->state == FAILED)
             return false;

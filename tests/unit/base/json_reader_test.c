@@ -218,3 +218,32 @@ Test(json_slice, checks_every_scalar_in_nested_arrays) {
     cr_expect_not(json_slice_every_scalar(SLICE("[1, [[], 12]]"), is_one, NULL));
     cr_expect_not(json_slice_every_scalar(SLICE("[1, {}]"), is_one, NULL));
 }
+
+Test(json_reader, a_long_string_ends_or_fails_at_the_same_place_when_its_text_is_skipped) {
+    static const char *const usual[] = {"a",    "some words", "n",       "\\n", "\\t",
+                                        "\\\"", "\\\\",       "\\u00e9", "é",   "\\/"};
+    static const char *const rare[] = {"\"", "\\", "\n", "\xff", "\\ud83d", "\\ude00", "\\x"};
+    size_t sound = 0;
+    for (uint64_t round = 0, seed = 1; round < 5000; round++) {
+        AUTO_BUFFER struct buffer text = {0};
+        struct json_reader readers[2] = {{.skips_text = false}, {.skips_text = true}};
+        buffer_append_byte(&text, '"');
+        for (size_t count = random_below(&seed, 60); count--;)
+            buffer_append(&text, slice_of(random_below(&seed, 50) ? random_choice(&seed, usual)
+                                                                  : random_choice(&seed, rare)));
+        buffer_append_byte(&text, '"');
+        for (size_t i = 0; i < COUNT_OF(readers); i++)
+            for (struct slice rest = buffer_slice(&text); rest.length;) {
+                struct slice piece = slice_first(rest, 1 + random_below(&seed, 200));
+                AUTO_FREE char *copy = exact_copy(piece);
+                rest = slice_skip(rest, piece.length);
+                piece.data = copy;
+                for (struct json_token token; json_reader_next(&readers[i], &piece, !rest.length, &token);)
+                    continue;
+            }
+        cr_assert(readers[0].problem == readers[1].problem && readers[0].offset == readers[1].offset, "%s",
+                  buffer_string(&text));
+        sound += !readers[0].problem;
+    }
+    cr_assert(sound > 1000 && sound < 4500);
+}
