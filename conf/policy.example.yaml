@@ -40,6 +40,10 @@ allow:
   # - url: https://mcp.example.com/mcp
   #   mcp: { tools: [search, { name: send_email, arguments: { to: "*@acme.example", "*": "**" } }] }
 
+  # These wait until a person answers: on the terminal, or with `credproxy approve`.
+  # - { url: https://deploy.example.com, ask: true }
+  # - { url: https://git.example.com, git: { push: [refs/heads/*], ask: [refs/heads/main] } }
+
   # Tunnels. The proxy reads nothing in these, and adds no credential.
   # - tcp://git.example.com:22
   # - { url: https://pinned.example.com, tls: passthrough }
@@ -54,6 +58,10 @@ sandbox:
   rw: []
   env: { CI: "true" }
   # timeout: 30m                          # also memory, cpus, pids and more
+
+# approvals:
+#   timeout: 5m                           # no answer is a refusal
+#   unlisted: ask                         # as --ask does: about what no rule allows
 
 # `credproxy check` runs these.
 # tests:

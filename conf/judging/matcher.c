@@ -126,6 +126,33 @@ static bool lifts(const struct search *allow, const struct search *withheld) {
            (!rule->is_from_preset || (rule->body && rule->body->kind == BODY_GRAPHQL));
 }
 
+/* A rule that reads bodies keeps its path closed to the methods that it does not have. */
+static bool leaves_open(const struct search *allow) {
+    return !allow->best && !(allow->with_other_methods && allow->with_other_methods->body);
+}
+
+/* A server that ignores letter case would let a wider rule go round one that reads bodies or asks. For a rule
+ * that asks, so would a server that reads "deploy.json" as "deploy". Returns that rule, or NULL. `best` is
+ * the allow rule that matches, if any. */
+static const struct rule *find_evaded(const struct search *blank, const struct patterns *patterns,
+                                      const struct origin *origin, struct slice lower_segments,
+                                      const struct rule *best, bool is_unlisted) {
+    if (blank->matcher->has_body_rules && (is_unlisted || (best && !best->body))) {
+        struct search folded = *blank;
+        search_sites(&folded, patterns, origin, RULE_ALLOW, lower_segments);
+        if (folded.best && folded.best->body)
+            return folded.best;
+    }
+    if (!blank->matcher->has_folded_trees)
+        return NULL;
+    struct search folded = *blank;
+    folded.ignores_suffixes = true;
+    search_sites(&folded, patterns, origin, TREE_FOLDED, lower_segments);
+    return folded.best && rule_may_ask(folded.best) && !(best && rule_asks_as_much(best, folded.best))
+               ? folded.best
+               : NULL;
+}
+
 /* `lifting` remembers, from one normalization to the next, a policy's rule that lifts a refusal and adds
  * nothing itself. A request that it matches gets the credential and limits of the preset's rule. */
 static struct verdict judge_normalized(const struct matcher *matcher, const struct patterns *patterns,
@@ -139,9 +166,7 @@ static struct verdict judge_normalized(const struct matcher *matcher, const stru
     withheld.ignores_suffixes = true;
     search_sites(&allow, patterns, &url->origin, RULE_ALLOW, segments);
     search_sites(&deny, patterns, &url->origin, RULE_DENY, segments_to_lower(segments, scratch));
-    const struct rule *open = allow.best || (allow.with_other_methods && allow.with_other_methods->body)
-                                  ? NULL
-                                  : open_rule_for(matcher, &url->origin);
+    const struct rule *open = leaves_open(&allow) ? open_rule_for(matcher, &url->origin) : NULL;
     bool is_unlisted = open && open->asks;
     if (is_unlisted && !deny.best)
         search_every_deny_rule(&deny, patterns, segments);
@@ -153,22 +178,11 @@ static struct verdict judge_normalized(const struct matcher *matcher, const stru
         return (struct verdict){REASON_WITHHELD, withheld.best};
     if (withheld.best && rule_only_allows(allow.best))
         *lifting = allow.best;
-    if ((is_unlisted || (allow.best && !allow.best->body)) && matcher->has_body_rules) {
-        /* A server that ignores letter case would let a wider rule go round one that reads bodies. */
-        struct search folded = blank;
-        search_sites(&folded, patterns, &url->origin, RULE_ALLOW, segments);
-        if (folded.best && folded.best->body)
-            return (struct verdict){REASON_AMBIGUOUS_PATH, folded.best};
-    }
-    if ((allow.best || open) && matcher->has_folded_trees) {
-        /* The same goes for a rule that asks, and for a server that reads "deploy.json" as "deploy". */
-        struct search folded = blank;
-        folded.ignores_suffixes = true;
-        search_sites(&folded, patterns, &url->origin, TREE_FOLDED, segments);
-        if (folded.best && rule_may_ask(folded.best) &&
-            !(allow.best && rule_asks_as_much(allow.best, folded.best)))
-            return (struct verdict){REASON_AMBIGUOUS_PATH, folded.best};
-    }
+    const struct rule *evaded =
+        allow.best || open ? find_evaded(&blank, patterns, &url->origin, segments, allow.best, is_unlisted)
+                           : NULL;
+    if (evaded)
+        return (struct verdict){REASON_AMBIGUOUS_PATH, evaded};
     if (allow.best && allow.best == *lifting) {
         struct search preset = blank;
         preset.takes_presets_only = true;

@@ -8,6 +8,7 @@ import signal
 import subprocess
 
 import pytest
+from support import http2
 from support.approvals import answers, approve, deny, pending, question
 from support.ingress import Client, ask
 from support.mocks import HOST, OTHER
@@ -42,7 +43,8 @@ def test_a_request_is_unsent_until_it_is_approved(site, way, origin, resolver):
     assert (sent.target, sent.body, sent.header("Authorization")) == ("/pay?to=bob", b"amount=5", f"Bearer {SECRET}")
     assert site.decisions()[0]["question"] == asked["id"]
     [answer] = answers(site)
-    assert (answer["question"], answer["answer"], answer["by"], answer["uid"]) == (asked["id"], "once", "cli", site.owner)
+    assert (answer["question"], answer["answer"], answer["by"]) == (asked["id"], "once", "cli")
+    assert answer["uid"] == site.owner
     assert "bob" not in (site.folder / "audit.jsonl").read_text()
 
 
@@ -166,6 +168,34 @@ def test_a_client_that_hangs_up_withdraws_its_request(site, asking, origin):
     wires[1].close()
     wait_for(lambda: not pending(site))
     assert (origin.connections, answers(site)[0]["answer"]) == ([], "withdrawn")
+
+
+def test_a_stream_that_is_reset_is_withdrawn(site, origin):
+    site.set_policy(ASKING)
+    peer = http2.connect(Client(site, "connect"), 443)
+    stream = peer.request(authority=HOST)
+    question(site)
+    peer.reset(stream, 8)  # CANCEL
+    wait_for(lambda: not pending(site))
+    assert (origin.connections, site.refusals()) == ([], ["client_gone"])
+
+
+def test_a_held_call_reserves_nothing_of_a_budget(site, origin):
+    site.set_policy({**ASKING, "meter": "openai", "budget": {"tokens": 1500}})
+    client = Client(site, "header")
+
+    def call(word):
+        body = json.dumps({"model": "gpt-4o", "max_tokens": 1000, "messages": [{"role": "user", "content": word}]})
+        return client.send("POST", "/v1/chat/completions", "Content-Type: application/json", body=body.encode())
+
+    waiting = call("first")
+    question(site)
+    approved = call("second")
+    asked = wait_for(lambda: [asked for asked in pending(site) if "second" in asked["text"]])
+    output_of(site.credproxy("approve", asked[0]["id"]))
+    assert approved.message().status == 200 and origin.only_request.json["max_tokens"] == 1000
+    deny(site)
+    assert waiting.message().status == 403
 
 
 def test_a_held_stream_holds_up_no_other(site, origin):

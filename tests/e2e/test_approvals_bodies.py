@@ -62,7 +62,8 @@ def post(client, value):
 def test_a_marked_mutation_is_shown_and_waits(site, origin, rules):
     site.set_policy({**RULE, "graphql": rules})
     client = Client(site, "header")
-    for query, status in [("{ viewer }", 200), ("mutation { addComment }", 200), ("mutation { mergeIt deleteIt }", 403)]:
+    for query, status in [("{ viewer }", 200), ("mutation { addComment }", 200),
+                          ("mutation { mergeIt deleteIt }", 403)]:
         assert post(client, {"query": query}).message().status == status
     call = {"query": "mutation($n: Int) { addComment: mergeIt(n: $n) }", "variables": {"n": 7}}
     wire = post(client, call)

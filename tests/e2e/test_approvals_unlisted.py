@@ -82,7 +82,8 @@ def test_no_answer_lends_a_credential_or_opens_the_rest_of_a_listed_site(site, o
 
 def test_what_is_forbidden_never_becomes_a_question(site, origin, resolver):
     site.environment["GH_TOKEN"] = "token"
-    client = serve(site, RULE, {"preset": "github"}, way="header", deny=[f"https://{OTHER}/private", "https://*.wild.test"])
+    client = serve(site, RULE, {"preset": "github"}, way="header",
+                   deny=[f"https://{OTHER}/private", "https://*.wild.test"])
     for host, port, path in [(OTHER, 443, "/private"), (OTHER, 80, "/private"), (OTHER, 8443, "/private/x"),
                              ("a.wild.test", 443, "/"), (PRIVATE_V4, 443, "/"), ("127.0.0.1", 80, "/"),
                              ("localhost", 80, "/"), ("api.github.com", 443, "/user/keys")]:
@@ -140,7 +141,8 @@ def test_always_goes_to_the_askers_profile_and_loads_no_other_edit(site):
     wire = client.send(host=OTHER)
     assert approve(site, "--always")["answers"] == ["no", "once", "always"]
     assert (wire.message().status, client.get("/more", host=OTHER).status) == (200, 200)
-    assert json.loads(site.policy.read_text())["profiles"]["ci"] == {"allow": [f"https://{OTHER}"], "deny": [f"https://{OTHER}"]}
+    written = json.loads(site.policy.read_text())["profiles"]["ci"]
+    assert written == {"allow": [f"https://{OTHER}"], "deny": [f"https://{OTHER}"]}
 
 
 def test_a_policy_that_cannot_take_the_rule_is_left_alone(site):

@@ -20,7 +20,8 @@ GUIDES = [pytest.param(path.name, marks=[pytest.mark.engine] if path.name == "va
 
 # What each guide tells its reader to export.
 KEYS = {"coding-agent.md": "ANTHROPIC_API_KEY", "model-api.md": "OPENAI_API_KEY", "vault.md": "OPENAI_API_KEY",
-        "github.md": "GH_TOKEN", "shared-proxy.md": "GH_TOKEN", "containers.md": "GH_TOKEN",
+        "approvals.md": "GH_TOKEN", "github.md": "GH_TOKEN",
+        "shared-proxy.md": "GH_TOKEN", "containers.md": "GH_TOKEN",
         "budgets.md": "OPENAI_API_KEY"}
 
 

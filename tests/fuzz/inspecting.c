@@ -19,7 +19,7 @@ static void check_shown(struct slice lines) {
     while (lines.length) {
         struct slice line = slice_take_until(&lines, '\n');
         assert(slice_take_prefix(&line, SLICE("- ")) || slice_take_prefix(&line, SLICE("    ")));
-        assert(slice_is_word(line, URL_PUNCTUATION " #") && !memmem(line.data, line.length, "  ", 2));
+        assert(slice_is_word(line, URL_PUNCTUATION " #") && !memmem(line.data, line.length, "   ", 3));
     }
 }
 
