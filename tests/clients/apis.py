@@ -1,15 +1,14 @@
-"""What stands behind nginx: git's own HTTP backend, and small mocks of the GitHub, OpenAI and Anthropic APIs."""
+"""What stands behind nginx: git's own HTTP backend, a small mock of GitHub's API, and the model vendors' mocks."""
 
+import contextlib
 import hashlib
-import json
 import re
 import socket
-import threading
 
-from servers.model_events import WORDS, chat_events, messages_events, responses_events
 from support import mocks
+from support.billing import Vendors
 from support.git_server import answer_with_git
-from support.wire import Wire, chunk, chunked_head, json_reply, reply
+from support.wire import Wire, json_reply, reply
 
 LFS_STORES = {"upload": "github-cloud.s3.amazonaws.com", "download": "github-cloud.githubusercontent.com"}
 
@@ -23,9 +22,6 @@ class Apis:
             r"api\.example\.test/digest": self.digest,
             r"api\.example\.test/wait": self.wait,
             r"api\.example\.test/proceed": self.proceed,
-            r"api\.openai\.com/v1/chat/completions": lambda request: self.stream(chat_events(request.json)),
-            r"api\.openai\.com/v1/responses": lambda request: self.stream(responses_events(request.json)),
-            r"api\.anthropic\.com/v1/messages": lambda request: self.stream(messages_events(request.json)),
             r"api\.github\.com/user": lambda request: [json_reply({"login": "octocat"})],
             r"api\.github\.com/graphql": self.graphql,
             r"github\.com/.*/info/lfs/objects/batch": self.lfs_batch,
@@ -39,8 +35,8 @@ class Apis:
 
     def reset(self):
         self.lfs_objects = {}
-        self.gate = threading.Event()  # while a test keeps it shut, streams stop after their first word
-        self.gate.set()
+        self.vendors = Vendors()
+        self.gate = self.vendors.gate
 
     def accept(self, listener):
         while True:
@@ -50,8 +46,9 @@ class Apis:
         request = wire.message()
         location = request.header("Host") + request.target.partition("?")[0]
         handler = next((handler for route, handler in self.routes.items() if re.fullmatch(route, location)), None)
-        for piece in handler(request) if handler else [reply(status=404)]:
-            wire.send(piece)
+        with contextlib.suppress(EOFError):  # an agent may drop its WebSocket without closing it
+            for piece in handler(request) if handler else self.vendors.answer(request, wire):
+                wire.send(piece)
         wire.close()
 
     def digest(self, request):
@@ -64,15 +61,6 @@ class Apis:
     def proceed(self, request):
         self.gate.set()
         yield reply()
-
-    def stream(self, events):
-        yield chunked_head("Content-Type: text/event-stream")
-        for event in events:
-            name = f"event: {event['type']}\n" if "type" in event else ""
-            yield chunk(f"{name}data: {json.dumps(event)}\n\n".encode())
-            if json.dumps(WORDS[0]) in json.dumps(event) and not self.gate.wait(20):
-                return
-        yield chunk(b"")
 
     def graphql(self, request):
         pulls = {"totalCount": 1, "nodes": [{"number": 7, "title": "Mend it", "state": "OPEN"}]}

@@ -5,7 +5,7 @@ from collections import namedtuple
 
 import pytest
 from internet import BEARER
-from servers.model_events import ANSWER, ERRAND, WORDS
+from support.billing_model import ANSWER, ERRAND, WORDS
 from support.mocks import HOST
 from support.site import SECRET, output_of
 from tools import CLIENTS, TOOLS, WITH_TOOLS, inside

@@ -2,6 +2,6 @@
 const { Anthropic } = require("@anthropic-ai/sdk");
 
 new Anthropic({ maxRetries: 0 }).messages
-    .stream({ model: "mock", max_tokens: 10, messages: [{ role: "user", content: "Hi" }] })
+    .stream({ model: "mock", max_tokens: 1000, messages: [{ role: "user", content: "Hi" }] })
     .on("text", (text) => console.log(text))
     .done();
