@@ -11,6 +11,7 @@ from pathlib import Path
 
 import copies
 import features
+import metering
 import mounts
 import servers
 import staying
@@ -79,7 +80,7 @@ def print_ratios(title: str, parts: list[Callable[[], staying.Rows]]) -> None:
 
 def main() -> None:
     parts = [part.__name__ for part in (*workloads.COMPARED, *features.PARTS)]
-    parts += ["memory", "start", "mounts", "copies", *staying.PARTS]
+    parts += ["memory", "metering", "start", "mounts", "copies", *staying.PARTS]
     parser = argparse.ArgumentParser(prog="bench/run")
     parser.add_argument("programs", help=argparse.SUPPRESS)
     parser.add_argument("--rounds", type=int, default=3)
@@ -105,6 +106,10 @@ def main() -> None:
         print_head("Feature", "", "")
         for cells in (cells for part in chosen for cells in part()):
             print_row(*cells)
+    if "metering" in options.only:
+        print_head("A model call (µs)", *metering.COLUMNS)
+        for figures_of_call in metering.rows(options.rounds):
+            print_row(*figures_of_call)
     os.sched_setaffinity(0, all_cores)
     if "start" in options.only:
         compare_start_up()

@@ -16,7 +16,7 @@ from pathlib import Path
 HOST = "api.bench.test"
 ORIGIN_ADDRESS = "127.0.0.2"
 SINK_PORT = 8444
-HTTP1_PORT, SIGNED_PORT, TUNNEL_PORT, WEBSOCKET_PORT = 8445, 8446, 8447, 8448
+HTTP1_PORT, SIGNED_PORT, TUNNEL_PORT, WEBSOCKET_PORT, MODEL_PORT = 8445, 8446, 8447, 8448, 8449
 PROXY_CORE, LOAD_CORE = sorted(os.sched_getaffinity(0))[:2]
 KEY = "sk-bench-" + secrets.token_hex(20)
 MIB = 1 << 20
@@ -40,10 +40,12 @@ class Proxy:
         self.process.wait(30)
 
 
-def start(command: list[str], core: int | str, address: tuple[str, int]) -> subprocess.Popen[bytes]:
+def start(command: list[str], core: int | str, address: tuple[str, int], seconds: int = 5) -> subprocess.Popen[bytes]:
     with open("servers.log", "ab") as log:
         process = subprocess.Popen(["taskset", "-c", str(core), *command], stdout=log, stderr=log)
-    for _ in range(500):
+    for _ in range(seconds * 100):
+        if process.poll() is not None:
+            break
         with socket.socket() as probe:
             if probe.connect_ex(address) == 0:
                 return process
@@ -192,7 +194,7 @@ def haproxy(protocol: str) -> Proxy:
     return Proxy(f"HAProxy, {protocol} up", process, "http://127.0.0.1:8080", "https://127.0.0.1:8443")
 
 
-def write_policy(rule_count: int = 10, source: str = "file: api.key", workers: int = 1) -> None:
+def write_policy(rule_count: int = 10, source: str = "file: api.key", workers: int = 1, extra_rule: str = "") -> None:
     Path("api.key").touch(0o600)
     Path("api.key").write_text(KEY)
     keyed = [(f"{port}", "") for port in (443, SINK_PORT, HTTP1_PORT, WEBSOCKET_PORT)] + [
@@ -204,6 +206,7 @@ def write_policy(rule_count: int = 10, source: str = "file: api.key", workers: i
     rules = [f"{{url: 'https://{HOST}:{rest}', secret: api, addresses: {ORIGIN_ADDRESS}, {more}}}"
              for rest, more in keyed]
     rules.append(f"{{url: 'tcp://{HOST}:{TUNNEL_PORT}', addresses: {ORIGIN_ADDRESS}}}")
+    rules += [extra_rule] if extra_rule else []
     rules += [f"https://service{n % 5000}.bench.test/v{n}/" for n in range(rule_count - len(rules))]
     Path("api.id").touch(0o600)
     Path("api.id").write_text("AKIA" + secrets.token_hex(8).upper())
