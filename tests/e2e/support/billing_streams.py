@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import re
 import struct
 import zlib
 
@@ -13,9 +14,20 @@ TEXT, CLOSE, PING, PONG, FINAL = 1, 8, 9, 10, 0x80
 
 
 def chunked(content_type, pieces):
-    yield chunked_head(f"Content-Type: {content_type}")
+    yield chunked_head(f"Content-Type: {content_type}").encode()
     yield from map(chunk, pieces)
     yield chunk(b"")
+
+
+def gzipped(pieces):
+    """Compresses any reply of the mocks, with a flush after each event, as the vendors' front ends do."""
+    head, _, whole_body = next(pieces).partition(b"\r\n\r\n")
+    yield re.sub(rb"Content-Length: \d+", b"Transfer-Encoding: chunked", head) + b"\r\nContent-Encoding: gzip\r\n\r\n"
+    compressor = zlib.compressobj(wbits=31)
+    for data in [whole_body] if whole_body else (piece.partition(b"\r\n")[2][:-2] for piece in pieces):
+        if data:
+            yield chunk(compressor.compress(data) + compressor.flush(zlib.Z_SYNC_FLUSH))
+    yield chunk(compressor.flush()) + chunk(b"")
 
 
 def server_sent(events, line_end="\n"):
