@@ -212,27 +212,40 @@ static void take_input(struct prompt *prompt) {
         take_keys(prompt, buffer_slice(&input));
 }
 
-struct question *prompt_hear(struct prompt *prompt, const struct control_message *message) {
-    struct question *shown = prompt->phase == PROMPT_ASKING ? questions_oldest(&prompt->questions) : NULL;
+static const char *explain_closing(const char *outcome) {
+    static const char *const sentences[][2] = {
+        {"once", "it was allowed once elsewhere"},
+        {"sandbox", "it was allowed for this sandbox elsewhere"},
+        {"always", "it was allowed always elsewhere"},
+        {"no", "it was refused elsewhere"},
+        {"timeout", "no answer came in time"},
+        {"withdrawn", "its request no longer waits for it"},
+        {"stopped", "the proxy has stopped"},
+    };
+    for (size_t i = 0; i < COUNT_OF(sentences); i++)
+        if (strcmp(outcome, sentences[i][0]) == 0)
+            return sentences[i][1];
+    return outcome;
+}
+
+/* An id always stands for the same request, and only remarks change, such as how many wait behind it. So the
+ * code stays good. A question of several pages is left as it is, or a row could slip between two of them. */
+void prompt_hear(struct prompt *prompt, const struct control_message *message) {
+    struct question *known = questions_find(&prompt->questions, message->fields[0]);
+    bool is_shown = known && prompt->phase == PROMPT_ASKING && known == questions_oldest(&prompt->questions);
     if (prompt->phase == PROMPT_IDLE && !prompt->questions.count)
         prompt->since = clock_now();
     if (message->type == CONTROL_QUESTION) {
-        struct question *question = questions_put(&prompt->questions, message);
-        if (shown && question == shown)
-            begin_pause(prompt, SURPRISE_PAUSE_MS, "the question has changed, so read it again", "");
-        else if (shown && question)
-            draw(prompt);
-        return question;
+        if (!is_shown || !(prompt->first_row || prompt->next_row))
+            questions_put(&prompt->questions, message);
+    } else if (known) {
+        AUTO_FREE char *outcome = question_printable(message->fields[1]);
+        if (is_shown)
+            begin_pause(prompt, SURPRISE_PAUSE_MS, "the question was closed: ", explain_closing(outcome));
+        questions_remove(&prompt->questions, known);
     }
-    struct question *closed = questions_find(&prompt->questions, message->fields[0]);
-    AUTO_FREE char *reason = question_printable(message->fields[1]);
-    if (closed && closed == shown)
-        begin_pause(prompt, SURPRISE_PAUSE_MS, "the question was closed: ", reason);
-    if (closed)
-        questions_remove(&prompt->questions, closed);
-    if (closed && prompt->phase == PROMPT_ASKING)
+    if (prompt->phase == PROMPT_ASKING)
         draw(prompt);
-    return NULL;
 }
 
 static bool has_one_to_ask(const struct prompt *prompt) {

@@ -48,8 +48,8 @@ struct prompt {
 
 /* For a command that has a terminal of its own: whether that is its only way to the caller's. */
 bool prompt_is_possible(void);
-/* Takes a CONTROL_QUESTION or CONTROL_QUESTION_CLOSED. Returns the question if it is new or has changed. */
-struct question *prompt_hear(struct prompt *prompt, const struct control_message *message);
+/* Takes a CONTROL_QUESTION or CONTROL_QUESTION_CLOSED. */
+void prompt_hear(struct prompt *prompt, const struct control_message *message);
 
 /* In place of terminal_prepare() and terminal_handle(). The first returns the time limit for poll(). */
 int prompt_prepare(const struct prompt *prompt, struct pollfd watched[TERMINAL_POLL_COUNT]);

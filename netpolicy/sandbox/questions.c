@@ -15,11 +15,9 @@ char *question_printable(struct slice text) {
     return copy;
 }
 
-/* True if that changed it. */
-static bool replace(char **text, struct slice field) {
-    AUTO_FREE char *earlier = *text;
+static void replace(char **text, struct slice field) {
+    free(*text);
     *text = question_printable(slice_trim(field));
-    return !earlier || strcmp(earlier, *text) != 0;
 }
 
 struct question *questions_put(struct questions *questions, const struct control_message *message) {
@@ -33,11 +31,10 @@ struct question *questions_put(struct questions *questions, const struct control
         list_append(&questions->all, &question->link);
         questions->count++;
     }
-    bool has_changed = replace(&question->text, message->fields[1]);
-    has_changed |= replace(&question->offered, message->fields[2]);
-    has_changed |= replace(&question->always, message->fields[3]);
-    question->is_announced &= !has_changed;
-    return has_changed ? question : NULL;
+    replace(&question->text, message->fields[1]);
+    replace(&question->offered, message->fields[2]);
+    replace(&question->always, message->fields[3]);
+    return question;
 }
 
 struct question *questions_find(const struct questions *questions, struct slice id) {
@@ -78,16 +75,14 @@ struct control_message question_message(const struct question *question) {
                                      slice_of(question->offered), slice_of(question->always)}};
 }
 
+/* Only the first line goes into what may be a log, since the others may show a query, headers and a body. */
 void question_announce(struct question *question) {
-    AUTO_BUFFER struct buffer joined = {0};
-    if (question->is_announced)
-        return;
+    struct slice text = slice_of(question->text);
+    struct slice summary = slice_take_until(&text, '\n');
+    if (!question->is_announced)
+        log_line(
+            "a request waits; read it in `credproxy pending`, then `credproxy approve %s` or `deny`: %.*s%s",
+            question->id, SLICE_ARGS(slice_first(summary, ANNOUNCED_TEXT_LIMIT)),
+            summary.length > ANNOUNCED_TEXT_LIMIT ? "..." : "");
     question->is_announced = true;
-    for (struct slice rest = slice_of(question->text); rest.length;) {
-        buffer_append(&joined, slice_trim(slice_take_until(&rest, '\n')));
-        buffer_append(&joined, rest.length ? SLICE("; ") : SLICE(""));
-    }
-    log_line("a request waits; read it in `credproxy pending`, then `credproxy approve %s` or `deny`: %.*s%s",
-             question->id, SLICE_ARGS(slice_first(buffer_slice(&joined), ANNOUNCED_TEXT_LIMIT)),
-             buffer_length(&joined) > ANNOUNCED_TEXT_LIMIT ? "..." : "");
 }

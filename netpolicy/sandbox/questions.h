@@ -28,7 +28,7 @@ static inline struct question *question_of(struct list *link) {
     return CONTAINER_OF(link, struct question, link);
 }
 
-/* Takes a CONTROL_QUESTION. Returns the question if it is new or has changed, and otherwise NULL. */
+/* Takes a CONTROL_QUESTION. Returns NULL if its id is malformed or there is no room. */
 struct question *questions_put(struct questions *questions, const struct control_message *message);
 /* Both return NULL if there is none. */
 struct question *questions_find(const struct questions *questions, struct slice id);
@@ -39,7 +39,7 @@ void questions_free(struct questions *questions);
 bool question_offers(const struct question *question, const char *answer);
 /* Its fields point into the question. */
 struct control_message question_message(const struct question *question);
-/* Says in one line on standard error what waits, and how to answer it. */
+/* Says once, in one line on standard error, what waits and how to answer it. */
 void question_announce(struct question *question);
 /* A copy in which each byte that is not printable ASCII or a line's end is a `?`. The caller frees it. */
 char *question_printable(struct slice text);

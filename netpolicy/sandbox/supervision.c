@@ -31,18 +31,17 @@ void launcher_tell_proxy(const struct launcher *launcher, const struct control_m
 
 /* A staying sandbox's log is read later, so it gets only the questions that no visitor has been told of. */
 void launcher_hear_question(struct launcher *launcher, const struct control_message *message) {
-    struct question *question = prompt_hear(&launcher->prompt, message);
-    bool is_told = entries_tell_all(&launcher->entries, message);
-    if (question && is_told && launcher->launch->stay)
+    prompt_hear(&launcher->prompt, message);
+    struct question *question = questions_find(&launcher->prompt.questions, message->fields[0]);
+    if (entries_tell_all(&launcher->entries, message) && question && launcher->launch->stay)
         question->is_announced = true;
 }
 
 static void close_questions(struct launcher *launcher) {
     list_each (link, &launcher->prompt.questions.all) {
         AUTO_FREE char *id = memory_format("%s", question_of(link)->id);
-        launcher_hear_question(launcher,
-                               &(struct control_message){CONTROL_QUESTION_CLOSED,
-                                                         {slice_of(id), SLICE("the proxy has stopped")}});
+        launcher_hear_question(
+            launcher, &(struct control_message){CONTROL_QUESTION_CLOSED, {slice_of(id), SLICE("stopped")}});
     }
 }
 

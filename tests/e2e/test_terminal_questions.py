@@ -1,57 +1,64 @@
 """Questions about held requests, as a person sees and answers them on the sandbox's terminal."""
 
+import json
+import subprocess
+
 import pytest
-from support.go_between import GoBetween
+from support.approvals import answers, approve, deny, pending, question
 from support.gvisor import flags_for, on_each_runtime
-from support.mocks import HOST
-from support.site import output_of
+from support.mocks import HOST, OTHER
+from support.python_package import python_command
+from support.site import RULE, output_of
 from support.tmux import Tmux
 from support.waiting import wait_for
 
 SHELL = "env 'PS1=in''side> ' bash --norc --noediting"
-ASKING = "waits for your answer"
+ASKING = {**RULE, "ask": True}
+FETCH = "curl -s -o /dev/null -w %{http_code}"
 
 
 class Held:
-    def __init__(self, desk, path):
-        self.desk, self.id = desk, "q" + path.strip("/")[:8]
-        desk.between.send("QUESTION", self.id, f"GET https://{HOST}{path}", "once sandbox", "")
+    """A request that another command in the sandbox makes."""
 
-    def answers(self):
-        return [m[2] for m in self.desk.between.heard if m[:2] == ("ANSWER", self.id)]
+    def __init__(self, site, url):
+        self.site, self.url = site, url
+        self.client = site.start("netpolicy", "exec", "box", "--", *FETCH.split(), url, stdin=subprocess.DEVNULL,
+                                 stdout=subprocess.PIPE)
+
+    def ids(self):
+        return [asked["id"] for asked in pending(self.site) if asked["url"] == self.url]
 
     def is_waiting(self):
-        return not self.answers()
+        return bool(self.ids()) and self.client.process.poll() is None
 
     def was_allowed(self):
-        return wait_for(self.answers) != ["no"]
+        self.client.wait()
+        return {b"200": True, b"403": False}[self.client.process.stdout.read()]
 
     def approve_elsewhere(self):
-        self.desk.between.send("QUESTION_CLOSED", self.id, "once")
-        self.desk.between.heard.append(("ANSWER", self.id, "once"))
+        output_of(self.site.credproxy("approve", *self.ids()))
 
 
 class Desk(Tmux):
     """A terminal in front of the sandbox `box`."""
 
     def __init__(self, site):
-        site.serve()
-        self.between = GoBetween(site)
-        self.flags = ["--name", "box", "--rw", ".", "--proxy", str(self.between.path)]
+        site.set_policy(ASKING)
+        self.flags = ["--name", "box", "--rw", ".", "-c", str(site.policy)]
         super().__init__(site)
 
     def enter(self, way, command, pattern, *flags):
         if way == "exec":
-            self.site.stay(*self.flags, *flags)
+            self.site.stay(*self.flags[:-2], *flags)
             self.type(f"netpolicy exec box -- {command}\n", pattern)
         else:
             self.type(f"netpolicy run {' '.join([*self.flags, *flags])} -- {command}\n", pattern)
 
-    def request(self, path):
-        return Held(self, path)
+    def request(self, path, host=HOST):
+        return Held(self.site, f"https://{host}{path}")
 
     def code_for(self, path):
-        return self.expect(rf"(?s){ASKING}.*{HOST}{path}\b.*  o(\d+)  allow it once")[1]
+        return self.expect(rf"(?s)waits for your answer.*\.test{path}\b.*  o(\d+)  allow it once")[1]
 
     def answer(self, path, letter):
         self.type(f"{letter}{self.code_for(path)}\r")
@@ -95,6 +102,7 @@ def test_a_shell_is_as_it_was_after_an_answer(site, desk, way, runtime):
     assert held.is_waiting()
     desk.answer("/first", "o")
     assert held.was_allowed()
+    assert [(line["answer"], line["by"], line["uid"]) for line in answers(site)] == [("once", "terminal", site.owner)]
     desk.await_return()
     assert (desk.screen("-e"), desk.modes()) == before
     desk.type("way\r", "^halfway")
@@ -143,7 +151,7 @@ def test_questions_queue_and_one_that_is_answered_elsewhere_goes(desk, way):
     third = desk.request("/third")
     desk.expect("and 2 more")
     first.approve_elsewhere()
-    desk.expect("the question was closed")
+    desk.expect("closed: it was allowed once elsewhere")
     desk.type(f"o{stale}\r")
     desk.code_for("/second")
     desk.type(f"o{stale}\r", "That was no answer")
@@ -154,6 +162,54 @@ def test_questions_queue_and_one_that_is_answered_elsewhere_goes(desk, way):
     desk.await_return()
     desk.type("mine")
     assert wait_for(keys) == "mine"
+
+
+def test_a_question_goes_when_its_time_is_up(site, desk):
+    site.set_policy(ASKING, approvals={"timeout": "3500ms"})
+    record_keys(desk, "run")
+    held = desk.request("/first")
+    desk.code_for("/first")
+    desk.expect("no answer came in time")
+    assert not held.was_allowed()
+    desk.expect("^recording")
+
+
+def test_a_question_goes_with_its_client_and_with_its_proxy(site, desk):
+    proxy = site.serve()
+    desk.flags[:0] = ["--proxy", str(site.control)]
+    record_keys(desk, "exec")
+    held = desk.request("/first")
+    desk.code_for("/first")
+    held.client.process.kill()
+    desk.expect("no longer waits")
+    desk.request("/second")
+    desk.code_for("/second")
+    proxy.process.kill()
+    desk.expect("the proxy has stopped")
+
+
+def test_the_lasting_answers_work_while_more_requests_come(site, desk):
+    desk.flags.append("--ask")
+    record_keys(desk, "run")
+    first = desk.request("/first", OTHER)
+    desk.type(f"s{desk.code_for('/first')}")
+    second = desk.request("/second", OTHER)
+    desk.expect("behind it: 1")
+    desk.type("\r")
+    assert first.was_allowed() and second.was_allowed()
+    third = desk.request("/third", "third.example.test")
+    desk.code_for("/third")
+    desk.expect("(?s)always means:.*third.example.test")
+    desk.answer("/third", "a")
+    assert third.was_allowed() and "third.example.test" in site.policy.read_text()
+
+
+def test_only_an_offered_answer_is_taken(desk):
+    record_keys(desk, "run")
+    held = desk.request("/first")
+    desk.answer("/first", "s")
+    desk.expect("That was no answer")
+    assert held.is_waiting() and "for this sandbox" not in desk.screen()
 
 
 def test_what_was_being_typed_goes_to_the_program(desk):
@@ -227,26 +283,32 @@ def test_the_modes_that_a_program_left_do_not_change_the_question(desk):
     assert desk.modes() == modes
 
 
-def test_a_long_question_shows_its_code_only_on_its_last_page(desk):
+def test_a_long_question_has_pages_and_its_code_comes_last(desk):
     record_keys(desk, "run")
     desk.resize(8, 40)
     held = desk.request("/" + "long" * 30 + "/end")
     desk.expect("Enter shows more")
-    assert "allow it once" not in desk.screen()
-    desk.resize(30, 200)
-    desk.answer("/[long]+/end", "o")
+    shown = ""
+    for _ in range(10):
+        shown += (page := desk.screen())
+        if "Enter shows more" not in page:
+            break
+        desk.type("\r")
+        desk.await_screen(lambda screen: screen != page)
+    assert shown.index("/end") < shown.index("allow it once")
+    desk.type(desk.expect(r"(o\d+)  allow it once")[1] + "\r")
     assert held.was_allowed()
 
 
 def test_ctrl_c_refuses_and_ctrl_z_puts_the_question_off(desk):
     desk.enter("run", "sh -c 'echo rea''dy; exec sleep 60'", "ready")
-    held = desk.request("/first")
+    desk.request("/first")
     desk.code_for("/first")
     desk.type("\x1a", "Stopped")
     desk.type("fg\n")
     desk.code_for("/first")
     desk.type("\x03", r"outside>\s*\Z")
-    assert not held.was_allowed()
+    assert [line["answer"] for line in answers(desk.site)] == ["no"]
     desk.type("echo $?\n", "^130")
 
 
@@ -264,13 +326,13 @@ def test_no_answer_reaches_the_callers_shell_when_the_command_ends(desk, way):
 
 def test_a_command_that_stops_itself_does_not_take_the_question_away(desk):
     desk.enter("run", "sh -c 'mkfifo go; echo rea''dy; read line < go; : > done; kill -TSTP $$'", "ready")
-    held = desk.request("/first")
+    desk.request("/first")
     code = desk.code_for("/first")
     go(desk)
     wait_for((desk.site.work / "done").exists)
     desk.type("o", "^> o")
     desk.type(f"{code}\r", "Stopped")
-    assert held.was_allowed()
+    assert wait_for(lambda: answers(desk.site))[0]["answer"] == "once"
 
 
 def test_lines_of_the_log_do_not_move_the_question(desk):
@@ -298,3 +360,39 @@ def test_a_terminal_that_the_sandbox_reaches_in_another_way_is_only_told(desk, l
     assert "alternate_on=0" in desk.modes()
     held.approve_elsewhere()
     assert held.was_allowed()
+
+
+@pytest.mark.parametrize("way", ["run", "exec"])
+def test_with_no_terminal_one_line_says_what_waits_and_the_json_is_clean(site, way):
+    site.set_policy(ASKING)
+    start = ["run", "-c", site.policy] if way == "run" else ["exec", site.stay()]
+    fetch = f"{FETCH} https://{HOST}/first?private"
+    client = site.start("netpolicy", start[0], "--json", *start[1:], "--", "sh", "-c",
+                        f"{fetch} & sleep 0.3; {fetch}; wait", stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+    asked = approve(site, requests=2)
+    outcome = json.load(client.process.stdout)
+    assert (client.wait(), outcome["stdout"], outcome["stderr"]) == (0, "200200", "")
+    assert client.log == ("netpolicy: a request waits; read it in `credproxy pending`, then "
+                          f"`credproxy approve {asked['id']}` or `deny`: GET https://{HOST}/first\n")
+
+
+def test_a_later_command_is_told_of_a_question_that_was_asked_before_it(site, desk):
+    site.stay(*desk.flags[:-2])
+    output_of(site.exec("box", f"curl -s -o got https://{HOST}/first &"))
+    asked = question(site)
+    assert asked["id"] in site.exec("box", "true").stderr
+    desk.type("netpolicy exec box -- sh -c 'until [ -s got ]; do sleep 0.05; done; cat got'\n")
+    desk.answer("/first", "o")
+    desk.expect("hello")
+
+
+def test_a_programs_caller_is_told_and_a_model_learns_why_time_ran_out(site):
+    site.set_policy(ASKING)
+    program = site.start(*python_command(site, f"""
+with Sandbox(config=os.environ["POLICY"]) as box:
+    print(box.run("{FETCH} https://{HOST}/first").stdout, repr(box.run("sleep 9", timeout=0.1).advice))
+    print(box.run("{FETCH} https://{HOST}/second", timeout=1).advice)"""), stdout=subprocess.PIPE, text=True)
+    asked = deny(site, url=f"https://{HOST}/first")
+    printed = program.process.stdout.read()
+    assert printed.startswith("403 ''\n") and "held for a person's approval" in printed
+    assert program.log.count(f"credproxy approve {asked['id']}") == 1

@@ -37,7 +37,6 @@ Test(question, its_text_stays_text_and_their_number_is_bounded) {
     struct questions questions = {0};
     cr_assert_null(put(&questions, "a; b", "text"));
     cr_assert_str_eq(put(&questions, "first", "a\33[2J\r\x9b\nb")->text, "a?[2J??\nb");
-    cr_assert_null(put(&questions, "first", "a\33[2J\r\x9b\nb"));
     cr_assert_eq(put(&questions, "first", "changed"), questions_oldest(&questions));
     for (size_t count = 1; count <= QUESTION_LIMIT; count++) {
         AUTO_FREE char *id = memory_format("%zu", count);
