@@ -8,18 +8,18 @@
 date: 2026-12-12
 models:
   # OpenAI. Here cache_write_1h is the price of the longer lifetime, which is 12 hours.
-  gpt-6.3-astra: { input: 8, cached: 0.4, cache_write: 10, output: 40, context: 1050k, max_output: 128k, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
-  gpt-6.2-astra: { input: 8, cached: 0.4, cache_write: 10, output: 40, context: 1050k, max_output: 128k, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
-  gpt-6.2-sol: { input: 2, cached: 0.1, cache_write: 2.5, cache_write_1h: 5, output: 10, context: 1050k, max_output: 128k, search: 10, tiers: { priority: 2, fast: 2, ultrafast: 3, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
-  gpt-6.1-sol: { input: 2, cached: 0.1, cache_write: 2.5, output: 10, context: 1050k, max_output: 128k, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
-  gpt-6.1-terra: { input: 1, cached: 0.05, cache_write: 1.25, cache_write_1h: 2.5, output: 5, context: 1050k, max_output: 128k, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
-  gpt-6-astra: { input: 10, cached: 1, cache_write: 12.5, output: 50, context: 1050k, max_output: 128k, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
-  gpt-6-sol: { input: 2, cached: 0.2, cache_write: 2.5, output: 10, context: 1050k, max_output: 128k, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
-  gpt-6-luna: { input: 0.1, cached: 0.01, cache_write: 0.125, output: 0.5, context: 1050k, max_output: 128k, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
-  gpt-5.6: { input: 4, cached: 0.4, cache_write: 5, output: 20, context: 1050k, max_output: 128k, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
-  gpt-5.6-sol: { input: 4, cached: 0.4, cache_write: 5, output: 20, context: 1050k, max_output: 128k, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
-  gpt-5.6-terra: { input: 2, cached: 0.2, cache_write: 2.5, output: 12, context: 1050k, max_output: 128k, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
-  gpt-5.6-luna: { input: 0.2, cached: 0.02, cache_write: 0.25, output: 1.2, context: 1050k, max_output: 128k, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
+  gpt-6.3-astra: { input: 8, cached: 0.4, cache_write: 10, output: 40, context: 1050k, max_output: 128k, image: 36001, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
+  gpt-6.2-astra: { input: 8, cached: 0.4, cache_write: 10, output: 40, context: 1050k, max_output: 128k, image: 36001, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
+  gpt-6.2-sol: { input: 2, cached: 0.1, cache_write: 2.5, cache_write_1h: 5, output: 10, context: 1050k, max_output: 128k, image: 36001, search: 10, tiers: { priority: 2, fast: 2, ultrafast: 3, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
+  gpt-6.1-sol: { input: 2, cached: 0.1, cache_write: 2.5, output: 10, context: 1050k, max_output: 128k, image: 36001, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
+  gpt-6.1-terra: { input: 1, cached: 0.05, cache_write: 1.25, cache_write_1h: 2.5, output: 5, context: 1050k, max_output: 128k, image: 36001, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
+  gpt-6-astra: { input: 10, cached: 1, cache_write: 12.5, output: 50, context: 1050k, max_output: 128k, image: 36001, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
+  gpt-6-sol: { input: 2, cached: 0.2, cache_write: 2.5, output: 10, context: 1050k, max_output: 128k, image: 36001, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
+  gpt-6-luna: { input: 0.1, cached: 0.01, cache_write: 0.125, output: 0.5, context: 1050k, max_output: 128k, image: 36001, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
+  gpt-5.6: { input: 4, cached: 0.4, cache_write: 5, output: 20, context: 1050k, max_output: 128k, image: 36001, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
+  gpt-5.6-sol: { input: 4, cached: 0.4, cache_write: 5, output: 20, context: 1050k, max_output: 128k, image: 36001, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
+  gpt-5.6-terra: { input: 2, cached: 0.2, cache_write: 2.5, output: 12, context: 1050k, max_output: 128k, image: 36001, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
+  gpt-5.6-luna: { input: 0.2, cached: 0.02, cache_write: 0.25, output: 1.2, context: 1050k, max_output: 128k, image: 36001, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
   gpt-5.5: { input: 5, cached: 0.5, output: 30, context: 1050k, max_output: 128k, search: 10, tiers: { priority: 2.5, fast: 2.5, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
   gpt-5.5-pro: { input: 30, output: 180, context: 1050k, max_output: 128k, search: 10, tiers: { flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
   gpt-5.4: { input: 2.5, cached: 0.25, output: 15, context: 1050k, max_output: 128k, search: 10, tiers: { priority: 2, fast: 2, flex: 0.5 }, long: { above: 272k, input: 2, output: 1.5 } }
@@ -70,6 +70,7 @@ models:
   gemini-3.5-flash: { input: 1.5, cached: 0.15, output: 9, context: 1048576, search: 14 }
   gemini-3.5-flash-lite: { input: 0.3, cached: 0.03, output: 2.5, context: 1048576, search: 14 }
   gemini-3.1-pro-preview: { input: 2, cached: 0.2, output: 12, context: 1048576, max_output: 65536, search: 14, tiers: { priority: 1.8, flex: 0.5 }, long: { above: 200k, input: 2, output: 1.5 } }
+  gemini-3.1-pro-preview-customtools: { input: 2, cached: 0.2, output: 12, context: 1048576, max_output: 65536, search: 14, tiers: { priority: 1.8, flex: 0.5 }, long: { above: 200k, input: 2, output: 1.5 } }
   gemini-3.1-flash-lite: { input: 0.25, cached: 0.025, output: 1.5, context: 1048576, max_output: 65536, search: 14 }
   gemini-3-flash-preview: { input: 0.5, cached: 0.05, output: 3, context: 1048576, max_output: 65535, search: 14, tiers: { priority: 1.8, flex: 0.5 } }
   gemini-2.5-pro: { input: 1.25, cached: 0.125, output: 10, context: 1048576, max_output: 65535, search: 35, long: { above: 200k, input: 2, output: 1.5 } }

@@ -16,12 +16,15 @@ static const struct {
     {"api.openai.com", METER_OPENAI},
     {"*.api.openai.com", METER_OPENAI},
     {"*.openai.azure.com", METER_OPENAI},
+    {"*.services.ai.azure.com", METER_OPENAI},
+    {"*.cognitiveservices.azure.com", METER_OPENAI},
     {"api.anthropic.com", METER_ANTHROPIC},
     {"generativelanguage.googleapis.com", METER_GEMINI},
     {"*aiplatform.googleapis.com", METER_GEMINI},
     {"bedrock-runtime.*.amazonaws.com", METER_BEDROCK},
     {"bedrock-runtime-fips.*.amazonaws.com", METER_BEDROCK},
     {"bedrock-agent-runtime.*.amazonaws.com", METER_BEDROCK},
+    {"*.bedrock-runtime.*.vpce.amazonaws.com", METER_BEDROCK},
     {"bedrock.*.amazonaws.com", METER_BEDROCK},
     {"bedrock-mantle.*.api.aws", METER_BEDROCK},
 };
@@ -35,7 +38,8 @@ bool meter_has_vendor_below(const char *domain) {
 
 enum meter meter_for(enum meter of_rule, const struct host *host) {
     /* Every request comes by here, and few are for a name with one of these. */
-    if (of_rule || !(strstr(host->name, "api") || strstr(host->name, "openai") || host->name[0] == 'b'))
+    if (of_rule ||
+        !(strstr(host->name, "api") || strstr(host->name, ".azure.") || strstr(host->name, "bedrock")))
         return of_rule;
     for (size_t i = 0; i < COUNT_OF(vendors); i++)
         if (fnmatch(vendors[i].pattern, host->name, 0) == 0)

@@ -87,29 +87,37 @@ bool budgets_read(const struct ledger *ledger, struct call_budgets *budgets, str
     return true;
 }
 
-static bool settle_first(const struct call_budgets *budgets, size_t count, struct spend reserved,
-                         struct spend cost, struct error *error) {
+struct spend budgets_share_out(struct call_budgets *budgets, struct spend amount) {
+    struct spend taken = {0};
+    for (struct call_budget *budget = budgets->items; budget < budgets->items + budgets->count; budget++) {
+        budget->share =
+            (struct spend){MIN(amount.tokens, budget->left.tokens), MIN(amount.usd, budget->left.usd)};
+        taken.tokens = MAX(taken.tokens, budget->limit.most.tokens ? budget->share.tokens : 0);
+        taken.usd = MAX(taken.usd, budget->limit.most.usd ? budget->share.usd : 0);
+    }
+    return (struct spend){taken.tokens ? taken.tokens : amount.tokens, taken.usd ? taken.usd : amount.usd};
+}
+
+bool budgets_reserve(struct call_budgets *budgets, struct error *error) {
     bool is_written = true;
-    for (const struct call_budget *budget = budgets->items; budget < budgets->items + count; budget++)
-        is_written &=
-            budget->is_repeat || purse_settle(budget->account->purse, reserved, cost, ledger_now(), error);
+    for (struct call_budget *budget = budgets->items; budget < budgets->items + budgets->count; budget++) {
+        is_written = is_written && (budget->is_repeat || purse_reserve(budget->account->purse, budget->share,
+                                                                       ledger_now(), error));
+        budget->is_settled = budget->is_repeat || !is_written;
+    }
     return is_written;
 }
 
-bool budgets_reserve(const struct call_budgets *budgets, struct spend amount, struct error *error) {
-    for (size_t i = 0; i < budgets->count; i++) {
-        const struct call_budget *budget = &budgets->items[i];
-        if (!budget->is_repeat && !purse_reserve(budget->account->purse, amount, ledger_now(), error)) {
-            settle_first(budgets, i, amount, (struct spend){0}, &(struct error){""});
-            return false;
-        }
+bool budgets_settle(struct call_budgets *budgets, struct spend cost, bool keeps_share, struct error *error) {
+    bool is_written = true;
+    for (struct call_budget *budget = budgets->items; budget < budgets->items + budgets->count; budget++) {
+        struct spend least = keeps_share ? budget->share : (struct spend){0};
+        struct spend charged = {MAX(cost.tokens, least.tokens), MAX(cost.usd, least.usd)};
+        budget->is_settled = budget->is_settled || purse_settle(budget->account->purse, budget->share,
+                                                                charged, ledger_now(), error);
+        is_written &= budget->is_settled;
     }
-    return true;
-}
-
-bool budgets_settle(const struct call_budgets *budgets, struct spend reserved, struct spend cost,
-                    struct error *error) {
-    return settle_first(budgets, budgets->count, reserved, cost, error);
+    return is_written;
 }
 
 void budgets_explain(const struct call_budgets *budgets, struct spend amount, struct buffer *out) {

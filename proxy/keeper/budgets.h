@@ -28,7 +28,9 @@ struct call_budgets {
         char owner[96]; /* such as "the sandbox" */
         bool is_repeat; /* an earlier one has the same account, which is charged once */
         struct spend left;
-        struct spend free; /* of `left`, what no call in flight has reserved */
+        struct spend free;  /* of `left`, what no call in flight has reserved */
+        struct spend share; /* what the call reserves here */
+        bool is_settled;
     } items[BUDGET_COUNT_LIMIT];
 };
 
@@ -41,14 +43,17 @@ void budgets_release(struct call_budgets *budgets);
 /* Sets each one's `left` and `free`, and the least `left` of them all. */
 bool budgets_read(const struct ledger *ledger, struct call_budgets *budgets, struct spend *left,
                   struct error *error);
-bool budgets_reserve(const struct call_budgets *budgets, struct spend amount, struct error *error);
-bool budgets_settle(const struct call_budgets *budgets, struct spend reserved, struct spend cost,
-                    struct error *error);
+/* Sets each one's `share`: the amount, or all that it has left, so that the call runs alone there. Returns as
+ * much of the amount as some budget takes. */
+struct spend budgets_share_out(struct call_budgets *budgets, struct spend amount);
+bool budgets_reserve(struct call_budgets *budgets, struct error *error);
+/* With `keeps_share`, each is charged at least its share. After an error it may be called again. */
+bool budgets_settle(struct call_budgets *budgets, struct spend cost, bool keeps_share, struct error *error);
 
 /* Says which of them has too little left for the amount. */
 void budgets_explain(const struct call_budgets *budgets, struct spend amount, struct buffer *out);
 
 /* Deletes the accounts that only this sandbox used. */
 void budgets_end_sandbox(const struct session *session);
-/* Syncs what has changed, and closes the accounts that no call uses. Call it each second, and at the end. */
+/* Syncs what has changed, and closes the accounts that no call uses. */
 void budgets_tidy(struct keeper *keeper);

@@ -6,6 +6,7 @@ enum {
     /* For a model whose price does not say. */
     USUAL_CONTEXT = 1 << 20,
     USUAL_IMAGE = 12000,
+    UNKNOWN_MODELS_IMAGE = 50000,
     USUAL_MAX_OUTPUT = 128000,
 
     /* What the tools that a server runs may add. This is an allowance, since nothing bounds it. */
@@ -34,7 +35,9 @@ static uint64_t context_of(const struct appraisal *call) {
 /* A call with no output may be many inputs, each as large as the context. */
 static uint64_t input_in_body(const struct appraisal *call) {
     const struct call_bounds *bounds = &call->bounds;
-    uint64_t image = call->price.image ? call->price.image : USUAL_IMAGE;
+    uint64_t image = call->price.image ? call->price.image
+                     : call->has_price ? USUAL_IMAGE
+                                       : UNKNOWN_MODELS_IMAGE;
     uint64_t input = spend_sum(bounds->input, spend_product(bounds->images, image));
     if (bounds->traits & CALL_HAS_DOCUMENT)
         input = spend_sum(input, context_of(call));
@@ -75,17 +78,14 @@ static uint64_t choose_cap(const struct appraisal *call, struct spend left) {
                        : largest_cap(call, MIN(MAX(bounds->least_cap, ADDED_CAP_FLOOR), cap), cap, part);
 }
 
-/* The server may add input. If that is more than is left, it takes all that is left, and so runs alone.
- */
-static void widen(const struct appraisal *call, struct spend left, struct estimate *estimate) {
+/* Counts in the input that the server may add. */
+static void widen(const struct appraisal *call, struct estimate *estimate) {
     struct token_counts *counts = &estimate->counts;
     bool has_tool = call->bounds.traits & CALL_HAS_SERVER_TOOL;
     counts->input = MAX(counts->input, call->bounds.traits & CALL_HAS_REFERENCE ? context_of(call) : 0);
     counts->input = spend_sum(counts->input, has_tool ? SERVER_TOOL_INPUT : 0);
     counts->searches = has_tool ? SEARCHES : 0;
-    struct spend most = highest_cost(call, counts);
-    estimate->amount = (struct spend){MIN(most.tokens, left.tokens), MIN(most.usd, left.usd)};
-    counts->input = estimate->amount.tokens - counts->output;
+    estimate->amount = highest_cost(call, counts);
 }
 
 struct estimate estimate_call(const struct appraisal *call, struct spend left) {
@@ -96,6 +96,6 @@ struct estimate estimate_call(const struct appraisal *call, struct spend left) {
                                 .cap = cap == bounds->cap || (bounds->traits & CALL_TAKES_NO_CAP) ? 0 : cap};
     estimate.fits = spend_fits(estimate.amount, left);
     if (estimate.fits && (bounds->traits & (CALL_HAS_REFERENCE | CALL_HAS_SERVER_TOOL)))
-        widen(call, left, &estimate);
+        widen(call, &estimate);
     return estimate;
 }

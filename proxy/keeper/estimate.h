@@ -12,7 +12,9 @@ struct appraisal {
 
 struct estimate {
     bool fits;
-    struct spend amount;        /* to reserve; if it does not fit, the least that it would take */
+    /* If it does not fit, the least that it would take. Else the most, which with input that the server adds
+     * may be more than is left. */
+    struct spend amount;
     struct token_counts counts; /* that amount as input and output */
     uint64_t cap;               /* 0 if the request can stay as it is */
 };

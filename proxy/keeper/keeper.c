@@ -3,11 +3,11 @@
 #include "base/process.h"
 #include "proxy/common/event/acceptor.h"
 #include "proxy/common/event/loop.h"
-#include "proxy/keeper/budgets.h"
 #include "proxy/keeper/ca/authority.h"
 #include "proxy/keeper/handover.h"
 #include "proxy/keeper/listen_sockets.h"
 #include "proxy/keeper/reload.h"
+#include "proxy/keeper/reservations.h"
 #include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/session.h"
 #include "proxy/keeper/sessions.h"
@@ -111,7 +111,7 @@ static void on_file_check(evutil_socket_t unused, short what, void *context) {
     file_copy_refresh(&keeper->resolv_conf);
     file_copy_refresh(&keeper->hosts);
     open_counts_clear_abandoned(&keeper->open_counts);
-    budgets_tidy(keeper);
+    reservations_tidy(keeper);
 }
 
 static bool run(struct keeper *keeper, struct error *error) {

@@ -60,11 +60,12 @@ struct keeper {
     int metrics;                 /* or -1 */
     descriptor_vector listeners; /* one for each `listen` address; none in a private proxy */
     struct open_counts open_counts;
-    struct spending {
+    struct spending_state {
         struct list accounts; /* these two are for budgets.c, and the rest for reservations.c */
         struct table by_name;
         struct list waiting;
         struct list in_flight;
+        struct list unsettled; /* they have ended, and the ledger could not be written */
         struct table by_serial;
         uint64_t pass; /* how often the waiting calls have been gone through */
         struct event *retry;

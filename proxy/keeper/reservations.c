@@ -1,5 +1,6 @@
 #include "proxy/keeper/reservations.h"
 
+#include "base/system.h"
 #include "conf/prices.h"
 #include "proxy/common/event/loop.h"
 #include "proxy/keeper/budgets.h"
@@ -10,11 +11,12 @@
 #include <sys/param.h>
 
 enum {
-    RETRY_MS = 20, /* another proxy does not tell us when it settles */
+    WAIT_LIMIT_MS = 10 * MINUTES, /* as long as the vendors' SDKs wait */
+    RETRY_MS = 20,                /* another proxy does not tell us when it settles */
 };
 
 struct reservation {
-    struct list link; /* in `waiting` or `in_flight` */
+    struct list link; /* in `waiting`, `in_flight` or `unsettled` */
     struct channel *loop;
     struct control_number serial;
     struct model_call call;
@@ -22,15 +24,24 @@ struct reservation {
     struct appraisal appraisal;
     struct call_budgets budgets;
     bool is_granted;
+    uint64_t asked;
     struct estimate estimate;
+    struct spend held; /* of the estimate, what the budgets took */
+    struct call_ending ending;
 };
 
 static struct reservation *reservation_of(struct list *link) {
     return CONTAINER_OF(link, struct reservation, link);
 }
 
+static void forget_serial(struct keeper *keeper, struct reservation *reservation) {
+    if (reservation->loop)
+        table_remove(&keeper->spending.by_serial, reservation->loop, slice_of(reservation->serial.digits));
+    reservation->loop = NULL;
+}
+
 static void reservation_free(struct keeper *keeper, struct reservation *reservation) {
-    table_remove(&keeper->spending.by_serial, reservation->loop, slice_of(reservation->serial.digits));
+    forget_serial(keeper, reservation);
     list_remove(&reservation->link);
     budgets_release(&reservation->budgets);
     free(reservation);
@@ -63,20 +74,19 @@ static struct usage whole_usage(const struct reservation *reservation) {
                           .uncounted_calls = 1,
                           .capped_calls = estimate->cap > 0,
                           .unpriced_calls = !reservation->appraisal.has_price,
-                          .input = estimate->counts.input,
+                          .input = spend_difference(reservation->held.tokens, estimate->counts.output),
                           .output = estimate->counts.output,
-                          .usd = estimate->amount.usd};
+                          .usd = reservation->held.usd};
 }
 
 static bool write_reservation(const struct ledger *ledger, struct reservation *reservation,
                               struct error *error) {
     struct usage whole = whole_usage(reservation);
-    struct spend amount = reservation->estimate.amount;
-    if (!budgets_reserve(&reservation->budgets, amount, error))
-        return false;
-    if (usage_replace(ledger, &reservation->key, &(struct usage){0}, &whole, error))
+    reservation->key.day = ledger_now() / PERIOD_DAY; /* it may have waited, and the rows are in order */
+    if (budgets_reserve(&reservation->budgets, error) &&
+        usage_replace(ledger, &reservation->key, &(struct usage){0}, &whole, error))
         return true;
-    budgets_settle(&reservation->budgets, amount, (struct spend){0}, &(struct error){""});
+    budgets_settle(&reservation->budgets, (struct spend){0}, false, &(struct error){""});
     return false;
 }
 
@@ -92,7 +102,7 @@ static bool block_full_accounts(const struct keeper *keeper, const struct reserv
     bool is_blocked = false;
     for (size_t i = 0; i < reservation->budgets.count; i++) {
         const struct call_budget *budget = &reservation->budgets.items[i];
-        if (!spend_fits(reservation->estimate.amount, budget->free)) {
+        if (!spend_fits(budget->share, budget->free)) {
             budget->account->blocked_pass = keeper->spending.pass + 1;
             is_blocked = true;
         }
@@ -115,6 +125,7 @@ static void consider(struct keeper *keeper, struct reservation *reservation) {
         refuse(keeper, reservation, REASON_BUDGET_SPENT, buffer_string(&why));
         return;
     }
+    reservation->held = budgets_share_out(&reservation->budgets, reservation->estimate.amount);
     if (is_sound && block_full_accounts(keeper, reservation))
         return;
     is_sound = is_sound && write_reservation(&ledger, reservation, &error);
@@ -144,7 +155,9 @@ static void on_retry(evutil_socket_t unused, short what, void *context) {
     struct keeper *keeper = context;
     keeper->spending.pass++;
     list_each (link, &keeper->spending.waiting)
-        if (!is_behind_another(keeper, reservation_of(link)))
+        if (clock_now() - reservation_of(link)->asked > WAIT_LIMIT_MS)
+            refuse(keeper, reservation_of(link), REASON_BUDGET_BUSY, NULL);
+        else if (!is_behind_another(keeper, reservation_of(link)))
             consider(keeper, reservation_of(link));
     retry_after(keeper, RETRY_MS);
 }
@@ -177,6 +190,7 @@ void reservations_on_reserve(struct keeper *keeper, const struct control_message
     struct reservation *reservation = memory_new(sizeof *reservation);
     struct call_bounds *bounds = &reservation->appraisal.bounds;
     reservation->loop = loop;
+    reservation->asked = clock_now();
     if (!slice_to_string(message->fields[0], reservation->serial.digits, sizeof reservation->serial.digits) ||
         !table_add(&keeper->spending.by_serial, loop, message->fields[0], reservation)) {
         free(reservation);
@@ -197,34 +211,51 @@ void reservations_on_reserve(struct keeper *keeper, const struct control_message
     retry_after(keeper, RETRY_MS);
 }
 
-static struct usage final_usage(const struct reservation *reservation, const struct call_ending *ending) {
+static struct usage seen_usage(const struct reservation *reservation) {
     const struct appraisal *appraisal = &reservation->appraisal;
+    return call_usage(&reservation->ending.counts, appraisal->has_price ? &appraisal->price : NULL,
+                      reservation->call.tiers);
+}
+
+static struct usage final_usage(const struct reservation *reservation) {
     struct usage whole = whole_usage(reservation);
-    struct usage seen =
-        call_usage(&ending->counts, appraisal->has_price ? &appraisal->price : NULL, reservation->call.tiers);
+    struct usage seen = seen_usage(reservation);
     seen.capped_calls = whole.capped_calls;
-    if (ending->outcome == CALL_COUNTED)
+    if (reservation->ending.outcome == CALL_COUNTED)
         return seen;
     whole.input = MAX(whole.input, seen.input);
     whole.output = MAX(whole.output, seen.output);
     whole.usd = MAX(whole.usd, seen.usd);
-    return ending->outcome == CALL_UNBILLED ? (struct usage){0} : whole;
+    return reservation->ending.outcome == CALL_UNBILLED ? (struct usage){0} : whole;
 }
 
-/* If the ledger cannot be written, it keeps the whole reservation. */
-static void settle(struct keeper *keeper, struct reservation *reservation, const struct call_ending *ending,
-                   struct channel *loop) {
+/* Until this has worked, the ledger keeps the whole reservation. */
+static bool write_settlement(struct keeper *keeper, struct reservation *reservation) {
     struct usage whole = whole_usage(reservation);
-    struct usage usage = final_usage(reservation, ending);
-    struct spend cost = {spend_sum(usage.input, usage.output), usage.usd};
-    if (usage.calls)
-        call_report(keeper, &reservation->call, &reservation->key, &usage, &reservation->estimate, loop);
+    struct usage final = final_usage(reservation);
+    struct usage seen = final.calls ? seen_usage(reservation) : final;
     AUTO_LEDGER struct ledger ledger;
     struct error error;
-    note_ledger(ledger_open(&ledger, keeper->policy->state, &error) &&
-                    budgets_settle(&reservation->budgets, reservation->estimate.amount, cost, &error) &&
-                    usage_replace(&ledger, &reservation->key, &whole, &usage, &error),
-                &error);
+    bool is_written =
+        ledger_open(&ledger, keeper->policy->state, &error) &&
+        budgets_settle(&reservation->budgets, (struct spend){spend_sum(seen.input, seen.output), seen.usd},
+                       final.uncounted_calls, &error) &&
+        usage_replace(&ledger, &reservation->key, &whole, &final, &error);
+    note_ledger(is_written, &error);
+    if (is_written)
+        reservation_free(keeper, reservation);
+    return is_written;
+}
+
+static void settle(struct keeper *keeper, struct reservation *reservation, struct call_ending ending,
+                   struct channel *loop) {
+    reservation->ending = ending;
+    struct usage usage = final_usage(reservation);
+    if (usage.calls)
+        call_report(keeper, &reservation->call, &reservation->key, &usage, &reservation->estimate, loop);
+    forget_serial(keeper, reservation);
+    list_append(&keeper->spending.unsettled, &reservation->link);
+    write_settlement(keeper, reservation);
 }
 
 void reservations_on_settle(struct keeper *keeper, const struct control_message *message,
@@ -239,24 +270,33 @@ void reservations_on_settle(struct keeper *keeper, const struct control_message 
     memcpy(reservation->call.request, call.request, sizeof call.request);
     memcpy(reservation->call.tiers, call.tiers, sizeof call.tiers);
     if (reservation->is_granted)
-        settle(keeper, reservation, &ending, loop);
-    reservation_free(keeper, reservation);
+        settle(keeper, reservation, ending, loop);
+    else
+        reservation_free(keeper, reservation);
     if (list_first(&keeper->spending.waiting))
         retry_after(keeper, 0);
     else
         keeper->spending.pass++;
 }
 
+void reservations_tidy(struct keeper *keeper) {
+    list_each (link, &keeper->spending.unsettled)
+        if (!write_settlement(keeper, reservation_of(link)))
+            break;
+    budgets_tidy(keeper);
+}
+
 void reservations_end_all(struct keeper *keeper) {
-    list_each (link, &keeper->spending.in_flight) {
-        settle(keeper, reservation_of(link), &(struct call_ending){CALL_UNCOUNTED}, NULL);
+    struct spending_state *state = &keeper->spending;
+    list_each (link, &state->in_flight)
+        settle(keeper, reservation_of(link), (struct call_ending){CALL_UNCOUNTED}, NULL);
+    reservations_tidy(keeper);
+    list_append_all(&state->waiting, &state->unsettled);
+    list_each (link, &state->waiting)
         reservation_free(keeper, reservation_of(link));
-    }
-    list_each (link, &keeper->spending.waiting)
-        reservation_free(keeper, reservation_of(link));
-    if (keeper->spending.retry)
-        event_free(keeper->spending.retry);
-    keeper->spending.retry = NULL;
-    table_free(&keeper->spending.by_serial);
+    if (state->retry)
+        event_free(state->retry);
+    state->retry = NULL;
+    table_free(&state->by_serial);
     budgets_tidy(keeper);
 }

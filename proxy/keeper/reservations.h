@@ -10,5 +10,6 @@ void reservations_on_reserve(struct keeper *keeper, const struct control_message
 void reservations_on_settle(struct keeper *keeper, const struct control_message *message,
                             struct channel *loop);
 
+void reservations_tidy(struct keeper *keeper); /* each second */
 /* The worker has ended, so each call in flight costs its whole reservation. */
 void reservations_end_all(struct keeper *keeper);

@@ -1,5 +1,6 @@
 """Budgets hold, whatever the client does."""
 
+import fcntl
 import json
 import os
 import signal
@@ -47,7 +48,8 @@ def test_every_api_is_cut_to_what_is_left(site, vendors):
         [billed] = vendors.model.calls
         assert 800 < billed.input + billed.output <= 1000
         assert like_a_bill(recorded(site, "--sandbox", f"job{number}")["total"]) == vendors.model.bill()
-        assert "the budget capped the output of 1" in caller.sandbox.log and "the sandbox has 1,000" in caller.sandbox.log
+        assert "the budget capped the output of 1" in caller.sandbox.log
+        assert "the sandbox has 1,000" in caller.sandbox.log
         vendors.model.calls.clear()
     assert not list((site.folder / "state/ledger/budgets").iterdir())
 
@@ -164,7 +166,9 @@ def test_a_sandboxs_budget_is_not_escaped_by_a_tunnel_or_a_rule_with_no_meter(si
     result = site.shell(script, "--ro", f"{site.pki.ca}:/ca.pem", "--max-usd", "1")
     assert result.stdout == "" and "cannot read a tunnel" in result.stderr
     caller = Caller(site, "--max-usd", "1")
-    assert "needs `meter`" in refusal(caller.call(HOST, *chat()[1:]))[1] and caller.call(HOST, "/v1/orders", {}).status == 200
+    for path in "/v1/chat/completions", "/v1/Chat/%63ompletions/", "/openai/responses?api-version=1":
+        assert "needs `meter`" in refusal(caller.call(HOST, path, chat()[2]))[1]
+    assert caller.call(HOST, "/v1/orders", {}).status == 200
     site.set_policy({**RULE, "meter": "none"})
     assert Caller(site, "--max-usd", "1").call(HOST, *chat()[1:]).status == 200
 
@@ -183,7 +187,7 @@ def test_the_dearest_treatment_is_reserved(site, vendors):
     cached = [{"type": "text", "text": RIDDLE * 50, "cache_control": {"type": "ephemeral", "ttl": "1h"}}]
     for call in chat(RIDDLE, service_tier="priority", n=3), messages(messages=said(cached)):
         vendors.model.calls.clear()
-        assert Caller(site, "--max-usd", "0.01").call(*call).status == 200
+        assert Caller(site, "--max-usd", "0.01").call(*call, "x-amzn-bedrock-service-tier: default").status == 200
         assert 0.008 < vendors.model.bill()["usd"] <= 0.01
 
 
@@ -198,6 +202,38 @@ def test_input_by_reference_takes_all_that_is_left_unless_the_proxy_has_counted_
     assert caller.get("/v1/models", host=OPENAI).status == 404 and len(vendors.model.calls) == 2
     vendors.gate.set()
     assert unknown.message().status == 200 and streams[0].chunk()
+
+
+def test_a_small_budget_does_not_shrink_what_a_shared_one_reserves(site, origin, vendors):
+    set_policy(site, on_secret={"tokens": 100_000})
+    vendors.gate.clear()
+    stream = begin_stream(Caller(site, "--max-tokens", "1000"), responses(conversation="conv_1", stream=True))
+    stream.close()
+    assert "the secret 'api' has 100,000 tokens: 0 are left" in refusal(Caller(site).call(*chat()))[1]
+
+
+def test_a_call_that_ends_while_the_ledger_is_locked_is_settled_later(site, vendors):
+    set_policy(site)
+    caller = Caller(site, "--max-tokens", "2000")
+    vendors.gate.clear()
+    stream = begin_stream(caller, chat(stream=True))
+    ledger = os.open(site.folder / "state/ledger", os.O_RDONLY)
+    fcntl.flock(ledger, fcntl.LOCK_EX)
+    vendors.gate.set()
+    wait_for(lambda: "keeps" in caller.sandbox.log)
+    os.close(ledger)
+    assert caller.call(*chat()).status == 200 and like_a_bill(settled(site)) == vendors.model.bill()
+    stream.close()
+
+
+def test_a_cache_with_the_longer_lifetime_is_charged_as_one_when_the_reply_does_not_say(site, origin):
+    set_policy(site)
+    origin.answer(lambda request: json_reply({"usage": {"prompt_tokens": 1000, "completion_tokens": 0,
+                                                        "prompt_tokens_details": {"cache_write_tokens": 1000}}}))
+    for name, ttl, usd in ("short", "30m", 0.0025), ("long", "12h", 0.005):
+        caller = Caller(site, "--max-usd", "1", "--name", name)
+        assert caller.call(*chat(model="gpt-6.2-sol", prompt_cache_options={"ttl": ttl})).status == 200
+        assert settled(site) and recorded(site, "--sandbox", name)["total"]["usd"] == usd
 
 
 @pytest.mark.parametrize("victim", ["worker", "keeper"])

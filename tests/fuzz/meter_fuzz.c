@@ -23,7 +23,7 @@ static struct call_ending read_reply(enum model_api api, struct slice body, uint
         reading_feed(&reading, piece);
     reading_end(&reading);
     reading_free(&reading);
-    return tally_ending(&reading.tally);
+    return tally_ending(&reading.tally, false);
 }
 
 static void check_reply(enum model_api api, struct slice body, uint64_t *seed) {
@@ -39,7 +39,8 @@ static void check_caps(json_t *root) {
     for (void *item = json_object_iter(root); item; item = json_object_iter_next(root, item))
         if (strcasecmp(json_object_iter_key(item), "max_tokens") == 0)
             assert(json_number_value(json_object_iter_value(item)) <= CAP);
-    assert(json_number_value(json_object_get(root, "max_tokens")) > 0);
+    assert(json_number_value(json_object_get(root, "max_tokens")) > 0 ||
+           json_number_value(json_object_get(root, "max_completion_tokens")) > 0);
 }
 
 static void check_call(enum model_api api, struct slice body) {

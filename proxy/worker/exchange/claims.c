@@ -46,6 +46,7 @@ void claim_reserve(struct claim *claim, const struct call_request *request, cons
     bounds.traits |= request->previous[0] && !history ? CALL_HAS_REFERENCE : 0;
     claim->task = task;
     claim->tiers = request->tiers;
+    claim->may_cache_long = bounds.traits & CALL_MAY_CACHE_LONG;
     tiers_join(&claim->tiers, &(struct tiers){0}, claim->call.tiers);
     table_put(&by_serial, NULL, control_format_number(&claim->serial, ++last_serial), claim);
     tell_keeper(claim, CONTROL_RESERVE, SLICE_OF_STRUCT(bounds));
@@ -53,7 +54,8 @@ void claim_reserve(struct claim *claim, const struct call_request *request, cons
 
 void claim_end(struct claim *claim, const char *request_id, const struct host *host,
                const struct tally *tally) {
-    struct call_ending ending = tally ? tally_ending(tally) : (struct call_ending){CALL_UNBILLED};
+    struct call_ending ending =
+        tally ? tally_ending(tally, claim->may_cache_long) : (struct call_ending){CALL_UNBILLED};
     slice_to_string(slice_of(request_id), claim->call.request, sizeof claim->call.request);
     if (tally)
         tiers_join(&claim->tiers, &tally->tiers, claim->call.tiers);

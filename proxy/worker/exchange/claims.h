@@ -17,6 +17,7 @@ struct claim {
     /* Private. */
     struct model_call call;
     struct tiers tiers;
+    bool may_cache_long;
     struct buffer secrets;
     struct control_number serial; /* "" unless it has asked to reserve */
     struct task *task;

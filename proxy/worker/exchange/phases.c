@@ -4,7 +4,7 @@
 enum {
     GATHER_SILENCE_MS = 5 * MINUTES,  /* git counts its objects between its commands and its pack */
     LOCAL_TIMEOUT_MS = 30 * SECONDS,  /* for the keeper and the audit log */
-    BUDGET_TIMEOUT_MS = 10 * MINUTES, /* as long as the vendors' SDKs wait */
+    BUDGET_TIMEOUT_MS = 11 * MINUTES, /* the keeper gives up before */
     RESOLVE_TIMEOUT_MS = 20 * SECONDS,
     CONNECT_TIMEOUT_MS = 60 * SECONDS,
 };

@@ -155,6 +155,14 @@ void spending_end(struct exchange *exchange) {
     if (!spending)
         return;
     const struct tally *tally = may_be_billed(exchange) ? &spending->reading.tally : NULL;
+    /* Azure bills the input of a call that its content filter turns down, and does not say how much that was.
+     */
+    struct tally filtered = {.has_counts = true, .has_ended = true};
+    if (spending->request && exchange->reply.status == 400 &&
+        slice_ends_with(host_name(&exchange->url.origin.host), SLICE(".azure.com"))) {
+        filtered.counts[COUNT_INPUT] = spending->request->bounds.input;
+        tally = &filtered;
+    }
     if (spending->socket)
         socket_calls_end(exchange);
     else if (spending->has_budget)

@@ -57,7 +57,7 @@ static bool decode_plain_path(struct slice path, char plain[PATH_SIZE]) {
 
 static const struct known_path *find_path(enum meter meter, const char *path) {
     for (const struct known_path *known = known_paths; known < known_paths + COUNT_OF(known_paths); known++)
-        if ((!known->meter || !meter || known->meter == meter) && fnmatch(known->pattern, path, 0) == 0)
+        if ((!known->meter || known->meter == meter) && fnmatch(known->pattern, path, 0) == 0)
             return known;
     return NULL;
 }
@@ -121,14 +121,12 @@ struct model_endpoint endpoint_find(enum meter meter, const struct message *requ
     if (!known)
         return (struct model_endpoint){.doubt = "the proxy does not know how this path is billed"};
 
-    const struct host *host = &url->origin.host;
-    struct model_endpoint endpoint = {
-        .kind = request->upgrade ? ENDPOINT_SOCKET : known->kind,
-        .api = known->api,
-        .is_openais_own = slice_ends_with(host_name(host), SLICE("api.openai.com")) ||
-                          slice_ends_with(host_name(host), SLICE(".azure.com")),
-        .doubt = known->doubt || known->kind == ENDPOINT_FREE ? known->doubt
-                                                              : find_doubt_in_head(request, url->query)};
+    struct model_endpoint endpoint = {.kind = request->upgrade ? ENDPOINT_SOCKET : known->kind,
+                                      .api = known->api,
+                                      .vendor = meter_for(METER_UNSET, &url->origin.host),
+                                      .doubt = known->doubt || known->kind == ENDPOINT_FREE
+                                                   ? known->doubt
+                                                   : find_doubt_in_head(request, url->query)};
     if (!slice_to_string(model_in_path(known->api, path), endpoint.model, sizeof endpoint.model))
         endpoint.doubt = "the model's name is too long";
     else if (known->api == API_INVOKE)
@@ -136,10 +134,22 @@ struct model_endpoint endpoint_find(enum meter meter, const struct message *requ
     return endpoint;
 }
 
+/* Only letters and digits count, since servers pass over slashes, dots and more in ways of their own. */
 bool endpoint_looks_billed(const struct message *request, const struct url *url) {
-    struct model_endpoint endpoint = endpoint_find(METER_UNSET, request, url);
-    /* Other services have paths that end in /responses or /completions. */
-    return endpoint.kind > ENDPOINT_FREE &&
-           (endpoint.api > API_RESPONSES || memmem(url->path.data, url->path.length, "v1/", 3) ||
-            slice_ends_with(url->path, SLICE("/chat/completions")));
+    static const char *const patterns[] = {
+        "*chatcompletions*",     "*v1completions*",   "*v1responses*",       "*v1embeddings*",
+        "*v1messages*",          "*openairesponses*", "*openaideployments*", "*models*generatecontent*",
+        "*models*embedcontent*", "model*converse*",   "model*invoke*"};
+    if (only_reads(request, url->query))
+        return false;
+    AUTO_FREE char *path = memory_format("%.*s", SLICE_ARGS(url->path));
+    size_t length = 0;
+    for (size_t i = 0, end = percent_decode(path, url->path.length); i < end; i++)
+        if (ascii_is_alphanumeric(path[i]))
+            path[length++] = ascii_lower(path[i]);
+    path[length] = 0;
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i], path, 0) == 0)
+            return true;
+    return false;
 }

@@ -28,11 +28,11 @@ enum endpoint_kind {
 struct model_endpoint {
     enum endpoint_kind kind;
     enum model_api api;
-    bool is_openais_own;              /* not a compatible server */
-    const char *doubt;                /* why no budget could hold this request, or NULL */
+    enum meter vendor; /* whose own host this is; METER_UNSET for a gateway or a compatible server */
+    const char *doubt; /* why no budget could hold this request, or NULL */
     char model[MODEL_NAME_LIMIT + 1]; /* if the path names it */
 };
 
 struct model_endpoint endpoint_find(enum meter meter, const struct message *request, const struct url *url);
-/* Whether the request would be a call under one of the meters. */
+/* Whether the request may be a call to a model, at a host that has no meter. */
 bool endpoint_looks_billed(const struct message *request, const struct url *url);

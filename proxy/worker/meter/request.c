@@ -19,6 +19,7 @@ enum {
     LEAST_CAP = 16,
     LEAST_THINKING_CAP = 1025,
     USUAL_CHAT_CAP = 8192, /* many compatible servers refuse more */
+    USUAL_CONVERSE_CAP = 4096,
     USUAL_CAP = 32768,
 };
 
@@ -204,7 +205,7 @@ static bool raise_bounds(struct survey *survey, const struct found *found) {
         bounds->traits |= CALL_HAS_SERVER_TOOL;
         break;
     case ROLE_LONG_CACHE:
-        bounds->traits |= found_is(found, "5m") ? 0 : CALL_MAY_CACHE_LONG;
+        bounds->traits |= tally_is_long_lifetime(found) ? CALL_MAY_CACHE_LONG : 0;
         break;
     case ROLE_DOCUMENT:
         bounds->traits |= CALL_HAS_DOCUMENT;
@@ -232,13 +233,27 @@ static bool take(struct survey *survey, const struct found *found) {
            raise_bounds(survey, found);
 }
 
-static void take_fields(struct call_request *request, const struct fields *fields) {
-    vector_each (field, fields) {
-        if (field_names_match(field->name, SLICE("x-amzn-bedrock-service-tier")))
-            tiers_set(&request->tiers, TIER_SERVICE, field->value);
-        else if (field_names_match(field->name, SLICE("x-amzn-bedrock-performanceconfig-latency")))
-            tiers_set(&request->tiers, TIER_SPEED, field->value);
-    }
+/* InvokeModel's body is the model's own, so Bedrock takes its tiers from the head. */
+static bool take_tier_fields(struct call_request *request, const struct fields *fields, struct error *error) {
+    static const char *const names[] = {[TIER_SERVICE] = "x-amzn-bedrock-service-tier",
+                                        [TIER_SPEED] = "x-amzn-bedrock-performanceconfig-latency"};
+    for (size_t kind = 0; kind < COUNT_OF(names); kind++)
+        vector_each (field, fields) {
+            if (!field_names_match(field->name, slice_of(names[kind])))
+                continue;
+            if (request->tiers.words[kind][0])
+                return fail(error, "it names its tier twice");
+            tiers_set(&request->tiers, kind, field->value);
+        }
+    return true;
+}
+
+/* To Anthropic a cap of 0 means no output, and only fills the cache. To other servers it may mean no cap. */
+static bool has_no_output(const struct call_request *request, const struct model_endpoint *endpoint) {
+    const struct member *cap = &request->members[MEMBER_CAP];
+    return endpoint->kind == ENDPOINT_EMBEDDING ||
+           (endpoint->vendor && (endpoint->api == API_MESSAGES || endpoint->api == API_INVOKE) &&
+            cap->end == cap->start + 1 && !cap->number);
 }
 
 static void conclude(const struct survey *survey, size_t body_size) {
@@ -246,10 +261,12 @@ static void conclude(const struct survey *survey, size_t body_size) {
     struct call_bounds *bounds = &request->bounds;
     const struct model_endpoint *endpoint = survey->endpoint;
     bounds->input += body_size - (survey->has_text_media ? 0 : survey->image_bytes) + FRAME_TOKENS;
-    bounds->copies = endpoint->kind == ENDPOINT_EMBEDDING ? 0 : MAX(bounds->copies, 1);
+    bounds->copies = has_no_output(request, endpoint) ? 0 : MAX(bounds->copies, 1);
     for (size_t i = MEMBER_CAP; i <= MEMBER_LAST_CAP; i++)
         bounds->cap = MAX(bounds->cap, request->members[i].number);
-    bounds->usual_cap = endpoint->api == API_CHAT ? USUAL_CHAT_CAP : USUAL_CAP;
+    bounds->usual_cap = endpoint->api == API_CHAT       ? USUAL_CHAT_CAP
+                        : endpoint->api == API_CONVERSE ? USUAL_CONVERSE_CAP
+                                                        : USUAL_CAP;
     bounds->least_cap = request->members[MEMBER_THINKING].number ? LEAST_THINKING_CAP : LEAST_CAP;
     bounds->traits |= endpoint->kind == ENDPOINT_UNCAPPED ? CALL_TAKES_NO_CAP : 0;
 }
@@ -272,7 +289,6 @@ bool call_request_read(struct call_request *request, const struct model_endpoint
         return fail(error, "its body is not a JSON object%s%s", problem ? ": " : "", problem ? problem : "");
     if (endpoint->kind == ENDPOINT_SOCKET && !survey.is_create)
         return fail(error, "of the messages on a WebSocket, only response.create is metered");
-    take_fields(request, fields);
     conclude(&survey, body.length);
-    return true;
+    return endpoint->api != API_INVOKE || take_tier_fields(request, fields, error);
 }

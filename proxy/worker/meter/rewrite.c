@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -51,12 +52,25 @@ static void set(struct edits *edits, struct setting setting, const char *value) 
         insert(edits, setting.parent->end, member);
 }
 
-/* OpenAI's newer models refuse max_tokens, and many compatible servers ignore any other cap. */
+/* OpenAI's newer models refuse max_tokens, and the vendors refuse both caps together. But many compatible
+ * servers obey only max_tokens. */
+static bool obeys_newer_cap(const struct call_request *request, const struct model_endpoint *endpoint) {
+    struct slice model = slice_of(request->model);
+    slice_take_prefix(&model, SLICE("openai/"));
+    bool is_gpt = fnmatch("gpt-[0-9]*", model.data, 0) == 0;
+    if (request->members[MEMBER_CAP].number)
+        return false;
+    if (request->members[MEMBER_NEWER_CAP].number && (endpoint->vendor || is_gpt))
+        return true;
+    return endpoint->vendor == METER_OPENAI || fnmatch("gpt-[5-9]*", model.data, 0) == 0 ||
+           fnmatch("o[0-9]*", model.data, 0) == 0;
+}
+
 static struct setting find_obeyed_cap(const struct call_request *request,
                                       const struct model_endpoint *endpoint) {
     const struct member *members = request->members;
     struct setting cap = {&members[MEMBER_CAP], "max_tokens", &members[MEMBER_CAP_PARENT]};
-    if (endpoint->api == API_CHAT && endpoint->is_openais_own && !cap.member->number)
+    if (endpoint->api == API_CHAT && obeys_newer_cap(request, endpoint))
         return (struct setting){&members[MEMBER_NEWER_CAP], "max_completion_tokens"};
     if (endpoint->api == API_RESPONSES)
         return (struct setting){cap.member, "max_output_tokens"};

@@ -10,6 +10,9 @@ enum {
     FINAL = ITERATION + COUNT_ADDED_CACHE_WRITE + 1, /* + a count that comes only at the end */
     TIER = FINAL + COUNT_OUTPUT + 1,                 /* + a kind */
     ITERATIONS = TIER + TIER_KIND_COUNT,
+    CACHE_DETAIL,
+    CACHE_DETAIL_TOKENS,
+    CACHE_LIFETIME,
     SEARCH_LIST,
     SEARCH_QUERY,
     OUTPUT_TYPE,
@@ -44,6 +47,7 @@ static const struct json_place responses[] = {
     PLACE("usage.input_tokens_details.cache_write_tokens", COUNT_CACHE_WRITE),
     PLACE("service_tier", TIER + TIER_SERVICE),
     PLACE("model", MODEL),
+    PLACE("prompt_cache_options.ttl", CACHE_LIFETIME),
     PLACE("id", ID),
     PLACE("stream_id", STREAM),
     PLACE("type", EVENT_TYPE),
@@ -94,6 +98,9 @@ static const struct json_place converse[] = {
     PLACE("usage.outputTokens", FINAL + COUNT_OUTPUT),
     PLACE("usage.cacheReadInputTokens", COUNT_ADDED_CACHED),
     PLACE("usage.cacheWriteInputTokens", COUNT_ADDED_CACHE_WRITE),
+    PLACE("usage.cacheDetails.*", CACHE_DETAIL),
+    PLACE("usage.cacheDetails.*.inputTokens", CACHE_DETAIL_TOKENS),
+    PLACE("usage.cacheDetails.*.ttl", CACHE_LIFETIME),
     PLACE("serviceTier.type", TIER + TIER_SERVICE),
     PLACE("output", PLACE_SKIPPED),
     {{0}},
@@ -132,6 +139,7 @@ static void take_number(struct tally *tally, unsigned role, struct slice text) {
     /* Totals only grow, and some servers write 0 for one that an event does not repeat. */
     tally->counts[count] = number ? number : tally->counts[count];
     tally->has_usage = true;
+    tally->has_cache_split |= count == COUNT_CACHE_WRITE_1H;
     tally->has_counts |= count == COUNT_INPUT;
     tally->is_last_event |= role >= FINAL;
 }
@@ -143,6 +151,18 @@ static void take_event_type(struct tally *tally, const struct found *type) {
     tally->has_error |= found_is(type, "error");
 }
 
+bool tally_is_long_lifetime(const struct found *ttl) {
+    return ttl->token.kind == JSON_TOKEN_STRING && !found_is(ttl, "5m") && !found_is(ttl, "30m");
+}
+
+static void end_cache_detail(struct tally *tally) {
+    uint64_t *long_lived = &tally->counts[COUNT_CACHE_WRITE_1H];
+    *long_lived = spend_sum(*long_lived, tally->is_cache_long ? tally->cache_detail : 0);
+    tally->has_cache_split = true;
+    tally->is_cache_long = false;
+    tally->cache_detail = 0;
+}
+
 void tally_take(struct tally *tally, const struct found *found) {
     unsigned role = found->place->role;
     enum json_token_kind kind = found->token.kind;
@@ -152,6 +172,12 @@ void tally_take(struct tally *tally, const struct found *found) {
         tiers_set(&tally->tiers, role - TIER, found->token.text);
     else if (role == ITERATIONS && kind == JSON_TOKEN_BEGIN_ARRAY)
         memset(tally->iterations, 0, sizeof tally->iterations);
+    else if (role == CACHE_DETAIL && found_is_end(found))
+        end_cache_detail(tally);
+    else if (role == CACHE_DETAIL_TOKENS)
+        slice_to_number(found->token.text, TOKEN_COUNT_MOST, &tally->cache_detail);
+    else if (role == CACHE_LIFETIME)
+        tally->is_cache_long = tally_is_long_lifetime(found);
     else if (role == SEARCH_LIST && kind == JSON_TOKEN_BEGIN_ARRAY)
         tally->counts[COUNT_SEARCHES] = 0;
     else if (role == SEARCH_QUERY || (role == OUTPUT_TYPE && found_is(found, "web_search_call")))
@@ -198,7 +224,10 @@ static struct token_counts add_up(const struct tally *tally) {
                                  .searches = counts[COUNT_SEARCHES]};
 }
 
-struct call_ending tally_ending(const struct tally *tally) {
+struct call_ending tally_ending(const struct tally *tally, bool may_cache_long) {
     bool is_counted = tally->has_counts && (tally->has_ended || tally->is_whole);
-    return (struct call_ending){is_counted ? CALL_COUNTED : CALL_UNCOUNTED, add_up(tally)};
+    struct token_counts counts = add_up(tally);
+    if (!tally->has_cache_split && (may_cache_long || tally->is_cache_long))
+        counts.cache_write_1h = counts.cache_write;
+    return (struct call_ending){is_counted ? CALL_COUNTED : CALL_UNCOUNTED, counts};
 }

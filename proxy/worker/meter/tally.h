@@ -28,9 +28,12 @@ enum count {
 struct tally {
     uint64_t counts[COUNT_KINDS];
     uint64_t iterations[COUNT_ADDED_CACHE_WRITE + 1]; /* the sums of Anthropic's */
+    uint64_t cache_detail; /* the tokens of the item that is being read in Bedrock's list */
     bool has_counts;
-    bool is_whole;  /* the body has ended, and is of a kind that needs no last event */
-    bool has_begun; /* these three tell of events that have been seen */
+    bool has_cache_split; /* it tells how much was cached for long */
+    bool is_cache_long;   /* all of it was, or all of that item */
+    bool is_whole;        /* the body has ended, and is of a kind that needs no last event */
+    bool has_begun;       /* these three tell of events that have been seen */
     bool is_last_event;
     bool has_error;
     bool has_ended; /* the last event has come whole */
@@ -45,6 +48,8 @@ struct tally {
 extern const struct place_table tally_places[API_COUNT];
 extern const struct place_table tally_chunk_places; /* the base64 in an event of Bedrock's InvokeModel */
 
+bool tally_is_long_lifetime(const struct found *ttl);
 void tally_take(struct tally *tally, const struct found *found);
 void tally_take_fields(struct tally *tally, const struct fields *fields); /* of the reply's head */
-struct call_ending tally_ending(const struct tally *tally);               /* counted, or not */
+/* `may_cache_long` is what the request said, for a reply that does not tell. */
+struct call_ending tally_ending(const struct tally *tally, bool may_cache_long);

@@ -18,7 +18,7 @@ static struct call_ending read_in_pieces(enum model_api api, struct slice body, 
     if (is_whole)
         reading_end(&reading);
     reading_free(&reading);
-    return tally_ending(&reading.tally);
+    return tally_ending(&reading.tally, false);
 }
 
 static void assert_counts(enum model_api api, struct slice body, struct token_counts expected) {
@@ -96,6 +96,15 @@ Test(meter, bedrocks_frames_are_read_and_so_is_the_base64_in_them) {
                   (struct token_counts){.input = 70, .cached = 20, .output = 30});
 }
 
+Test(meter, bedrock_tells_how_long_each_part_of_the_cache_lives) {
+    assert_counts(
+        API_CONVERSE,
+        SLICE(
+            "{\"usage\":{\"inputTokens\":1,\"outputTokens\":2,\"cacheWriteInputTokens\":30,\"cacheDetails\":"
+            "[{\"inputTokens\":10,\"ttl\":\"1h\"},{\"ttl\":\"5m\",\"inputTokens\":20}]}}"),
+        (struct token_counts){.input = 31, .cache_write = 30, .cache_write_1h = 10, .output = 2});
+}
+
 Test(meter, a_stream_that_ends_in_an_error_has_no_count) {
     struct slice body = SLICE(DATA("{\"message\":{\"usage\":{\"input_tokens\":5,\"output_tokens\":1}}}")
                                   DATA("{\"type\":\"error\"}"));
@@ -117,7 +126,7 @@ Test(meter, only_the_event_that_we_asked_for_is_hidden) {
             &reply, SLICE(WORD DATA("{\"choices\":[],\"usage\":{\"prompt_tokens\":9}}") DATA("[DONE]")),
             &seed, round + 1));
         assert_slice(buffer_slice(&reply.shown), WORD "\n" DATA("[DONE]"));
-        cr_assert_eq(tally_ending(&reading.tally).counts.input, 9);
+        cr_assert_eq(tally_ending(&reading.tally, false).counts.input, 9);
     }
 }
 
@@ -135,14 +144,21 @@ Test(meter, a_cap_goes_where_the_server_obeys_it) {
         const char *body;
         const char *capped;
     } cases[] = {
-        {{ENDPOINT_CALL, API_CHAT, true}, " { }", " {\"max_completion_tokens\":2000 }"},
-        {{ENDPOINT_CALL, API_CHAT, true}, "{\"max_tokens\":9000}", "{\"max_tokens\":2000}"},
-        {{ENDPOINT_CALL, API_CHAT, true},
+        {{ENDPOINT_CALL, API_CHAT, METER_OPENAI}, " { }", " {\"max_completion_tokens\":2000 }"},
+        {{ENDPOINT_CALL, API_CHAT, METER_OPENAI}, "{\"max_tokens\":9000}", "{\"max_tokens\":2000}"},
+        {{ENDPOINT_CALL, API_CHAT, METER_OPENAI},
          "{\"max_tokens\":null,\"max_completion_tokens\":null}",
          "{\"max_tokens\":null,\"max_completion_tokens\":2000}"},
         {{ENDPOINT_CALL, API_CHAT},
          "{\"max_completion_tokens\":9000,\"n_predict\":-1}",
          "{\"max_tokens\":2000,\"max_completion_tokens\":2000,\"n_predict\":2000}"},
+        {{ENDPOINT_CALL, API_CHAT, METER_GEMINI},
+         "{\"max_completion_tokens\":9000}",
+         "{\"max_completion_tokens\":2000}"},
+        {{ENDPOINT_CALL, API_CHAT},
+         "{\"model\":\"gpt-5\"}",
+         "{\"max_completion_tokens\":2000,\"model\":\"gpt-5\"}"},
+        {{ENDPOINT_CALL, API_MESSAGES}, "{\"max_tokens\":0}", "{\"max_tokens\":2000}"},
         {{ENDPOINT_CALL, API_MESSAGES},
          "{\"max_tokens\":9000,\"thinking\":{\"budget_tokens\":8000}}",
          "{\"max_tokens\":2000,\"thinking\":{\"budget_tokens\":1999}}"},
@@ -164,6 +180,12 @@ Test(meter, a_cap_goes_where_the_server_obeys_it) {
     }
 }
 
+Test(meter, a_call_that_only_fills_anthropics_cache_gets_no_output) {
+    struct model_endpoint endpoint = {ENDPOINT_CALL, API_MESSAGES, METER_ANTHROPIC};
+    cr_assert_eq(read_call(endpoint, "{\"max_tokens\":0}").bounds.copies, 0);
+    cr_assert_eq(read_call(endpoint, "{\"max_tokens\":-1}").bounds.copies, 1);
+}
+
 Test(meter, input_that_the_body_does_not_bound_is_noticed) {
     static const struct {
         enum model_api api;
@@ -180,6 +202,8 @@ Test(meter, input_that_the_body_does_not_bound_is_noticed) {
         {API_RESPONSES, CALL_HAS_SERVER_TOOL, "{\"tools\":[{\"type\":\"web_search\"}]}"},
         {API_CHAT, CALL_HAS_DOCUMENT,
          "{\"messages\":[{\"content\":[{\"image_url\":\"data:application/pdf;base64,AA\"}]}]}"},
+        {API_CHAT, 0,
+         "{\"response_format\":{\"json_schema\":{\"schema\":{\"properties\":{\"file_data\":{}}}}}}"},
         {API_MESSAGES, 0, "{\"messages\":[{\"content\":[{\"input\":{\"source\":{\"url\":\"a\"}}}]}]}"},
         {API_MESSAGES, CALL_HAS_DOCUMENT,
          "{\"messages\":[{\"content\":[{\"source\":{\"media_type\":\"application/pdf\"}}]}]}"},
