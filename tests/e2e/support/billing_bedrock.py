@@ -5,10 +5,6 @@ import json
 import re
 from urllib.parse import unquote
 
-from botocore.auth import SigV4Auth
-from botocore.awsrequest import AWSRequest
-from botocore.credentials import Credentials
-
 from . import billing_anthropic
 from .billing_streams import aws_events
 from .site import SECRET
@@ -20,6 +16,11 @@ ACCESS_KEY = "AKIABEDROCKMOCK00000"
 
 def is_signed(request):
     """The signature covers the hash of the body as it came, so it shows that a changed body was signed anew."""
+    # Every test loads this module, also on systems that have only what pytest needs.
+    from botocore.auth import SigV4Auth
+    from botocore.awsrequest import AWSRequest
+    from botocore.credentials import Credentials
+
     names, signature = re.search(r"SignedHeaders=(.+), Signature=(\w+)", request.header("Authorization")).groups()
     copy = AWSRequest(request.method, f"https://{request.header('Host')}{request.target}", data=request.body,
                       headers={name: request.header(name) for name in names.split(";")})
