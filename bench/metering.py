@@ -74,8 +74,9 @@ def chat_body(size: int) -> bytes:
 
 def cost_of(proxy: Proxy, load: Load, calls: int, command: Callable[[int], list[str]]) -> float:
     def work(count: int) -> int:
-        if (seen := int(subprocess.check_output(command(count)))) < count * load.events:
-            raise RuntimeError(f"only {seen} events came through {proxy.name} in {count} calls")
+        client = subprocess.run(command(count), capture_output=True, text=True)
+        if client.returncode or int(client.stdout) < count * load.events:
+            raise RuntimeError(f"{count} calls through {proxy.name} lost events: {client.stdout}{client.stderr}")
         return count
 
     try:
