@@ -2,18 +2,14 @@
 
 import json
 import shutil
-import ssl
 from pathlib import Path
 
 import pytest
 from conftest import from_conda_forge
-from support.billing import HOSTS, Vendors
 from support.billing_bedrock import ACCESS_KEY, REGION
 from support.billing_model import ANSWER, ENDLESS_ERRAND, ERRAND, WORDS
 from support.billing_streams import gzipped
-from support.mocks import HOST
 from support.site import RULE, SECRET, output_of
-from support.wire import reply
 
 pytestmark = pytest.mark.engine
 
@@ -43,28 +39,13 @@ def model_sdks():
     return from_conda_forge("model-sdks")
 
 
-@pytest.fixture(scope="session")
-def vendors_tls(pki):
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(*pki.issue("vendors", [f"DNS:{name}" for name in (HOST, CODEX_CATALOG, *HOSTS)]))
-    return context
+@pytest.fixture(autouse=True)
+def compress_replies(vendors, monkeypatch):
+    def answer(request, wire, plain=vendors.answer):
+        pieces = plain(request, wire)
+        return gzipped(pieces) if "gzip" in (request.header("Accept-Encoding") or "") else pieces
 
-
-@pytest.fixture
-def vendors(origin, vendors_tls, monkeypatch):
-    vendors = Vendors()
-
-    def handle(request, wire):
-        wire.finish(request)
-        pieces = iter([reply(b"hello")]) if request.header("Host") == HOST else vendors.answer(request, wire)
-        for piece in gzipped(pieces) if "gzip" in (request.header("Accept-Encoding") or "") else pieces:
-            wire.send(piece)
-        return bool(request.header("Upgrade"))
-
-    monkeypatch.setattr(origin, "tls", vendors_tls)
-    origin.handle(handle)
-    yield vendors
-    vendors.gate.set()
+    monkeypatch.setattr(vendors, "answer", answer)
 
 
 @pytest.fixture
