@@ -1,14 +1,15 @@
 """Who answers: the terminal, a launcher's user, and the two recipes."""
 
 import json
+import re
 import shutil
+import struct
 import subprocess
 from urllib.parse import parse_qsl
 
 import pytest
 from support.approvals import answers, approve, question
 from support.docs import PROJECT
-from support.go_between import decode, encode
 from support.ingress import Client
 from support.mocks import HOST, OTHER
 from support.site import RULE
@@ -17,6 +18,9 @@ from support.waiting import wait_for
 from support.wire import json_reply, reply
 
 GROUP = 1600
+PROTOCOL = re.sub(r"/\*.*?\*/", "", (PROJECT / "base/control.h").read_text(), flags=re.S)
+VERSION = int(re.search(r"CONTROL_VERSION = (\d+)", PROTOCOL)[1])
+TYPES = re.findall(r"CONTROL_(\w+),", PROTOCOL.split("enum control_type")[1])
 # Plays a launcher that sends what its terminal would never offer.
 LAUNCHER = """
 import socket, sys
@@ -31,6 +35,15 @@ for line in sys.stdin:
     proxy.send(bytes.fromhex(sys.argv[3]))
     print(proxy.recv(65536).hex(), flush=True)
 """
+
+
+def encode(kind, *fields):
+    fields = [field.encode() for field in (*fields, "", "", "", "")[:4]]
+    return bytes([VERSION, TYPES.index(kind)]) + b"".join(struct.pack("=I", len(field)) + field for field in fields)
+
+
+def next_type(launcher):
+    return TYPES[bytes.fromhex(launcher.stdout.readline())[1]]
 
 
 def answer_on_terminal(terminal, letter):
@@ -80,10 +93,10 @@ def test_a_launcher_cannot_answer_for_another_sandbox(root_site, site, origin):
     wire = client.send(host=OTHER)
     launcher = site.start("/usr/bin/python3", "-c", LAUNCHER, root_site.control, encode("ATTACH_SANDBOX", "mine").hex(),
                           encode("GET_STATUS").hex(), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True).process
-    assert decode(bytes.fromhex(launcher.stdout.readline()))[0] == "DONE"
+    assert next_type(launcher) == "DONE"
     for answer in ("once", "no"):
         print(encode("ANSWER", question(root_site)["id"], answer).hex(), file=launcher.stdin, flush=True)
-        assert decode(bytes.fromhex(launcher.stdout.readline()))[0] == "FAILED"  # to the request for the status
+        assert next_type(launcher) == "FAILED"  # to the request for the status
     assert (answers(root_site), origin.connections) == ([], [])
     approve(root_site)
     assert wire.message().status == 200
