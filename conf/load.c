@@ -3,6 +3,7 @@
 #include "base/sandbox_network.h"
 #include "base/system.h"
 #include "conf/judging/matcher_index.h"
+#include "conf/loading/budget.h"
 #include "conf/loading/loader.h"
 #include "conf/loading/secrets.h"
 #include "conf/model/locations.h"
@@ -44,6 +45,7 @@ static void read_policy(struct loader *loader) {
         keep_going(loader, read_all_profiles(loader, loader->root));
     if (!loader->problems.count)
         keep_going(loader, secrets_finish(loader));
+    budget_share_among_secrets(loader->policy);
 }
 
 static int compare_lines(const void *first, const void *second) {

@@ -19,14 +19,18 @@ static bool read_period(struct loader *loader, const struct node *node, void *sl
     if (!expect_text(loader, node))
         return false;
     struct slice text = slice_of(node->text);
+    if (slice_equals_any_case(text, SLICE("daily")))
+        text = SLICE("day");
+    else if (slice_ends_with(text, SLICE("ly")))
+        text.length -= 2;
     if (slice_equals_any_case(text, SLICE("month")))
         *period = PERIOD_MONTH;
     else if (slice_equals_any_case(text, SLICE("week")))
         *period = PERIOD_WEEK;
     else if (slice_equals(text, SLICE("1m")) || slice_has(text, 'M') || slice_equals(text, SLICE("m")))
         return reject(loader, node, "'%s' could be minutes or months; write minute or month", node->text);
-    else if (ascii_is_digit(text.data[text.length - 1]) || !period_parse(text, period) || *period % SECONDS ||
-             *period > 366 * PERIOD_DAY)
+    else if (!text.length || ascii_is_digit(text.data[text.length - 1]) || !period_parse(text, period) ||
+             *period % SECONDS || *period > 366 * PERIOD_DAY)
         return reject(loader, node,
                       "'%s' is not hour, day, week, month, or a period such as 12h, from 1s to 366d",
                       node->text);
@@ -82,4 +86,23 @@ bool budget_check_rules(struct loader *loader, const struct node *node, size_t f
                             "this rule's calls cannot be counted for %s; that takes a model API that is no "
                             "tunnel, and `meter: openai`, anthropic, gemini or bedrock",
                             needs);
+}
+
+static bool has_same_source(const struct secret *a, const struct secret *b) {
+    vector_each (ours, &a->variables)
+        vector_each (theirs, &b->variables)
+            if (strcmp(*ours, *theirs) == 0)
+                return true;
+    return a->kind == b->kind && slice_equals(slice_of(a->field), slice_of(b->field)) &&
+           (a->file ? b->file && strcmp(a->file, b->file) == 0
+                    : a->source && b->source && strcmp(a->source, b->source) == 0);
+}
+
+void budget_share_among_secrets(const struct policy *policy) {
+    vector_each (limited, &policy->secrets)
+        for (size_t i = 0; spend_is_any((*limited)->quota.budget.most) && i < policy->secrets.count; i++) {
+            struct secret *other = policy->secrets.items[i];
+            if (!spend_is_any(other->quota.budget.most) && has_same_source(*limited, other))
+                other->quota.budget = (*limited)->quota.budget;
+        }
 }

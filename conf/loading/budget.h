@@ -10,3 +10,7 @@ value_reader read_tokens; /* uint64_t, above 0 */
 /* Checks the rules from `first` on, which one rule of the policy has just added to the profile. A budget that
  * none of them can meter would limit nothing. */
 bool budget_check_rules(struct loader *loader, const struct node *node, size_t first);
+
+/* A budget is the key's, so it also holds for each secret that has none and reads the same source. That
+ * includes the secrets that presets imply. */
+void budget_share_among_secrets(const struct policy *policy);

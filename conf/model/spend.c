@@ -146,3 +146,8 @@ uint64_t period_start(uint64_t period, uint64_t time) {
     uint64_t shift = period == PERIOD_WEEK ? 3 * PERIOD_DAY : 0; /* 1970 began on a Thursday */
     return period ? time - (time + shift) % period : 0;
 }
+
+uint64_t period_seconds_left(uint64_t period, uint64_t time) {
+    uint64_t within_next = period_start(period, time) + (period == PERIOD_MONTH ? 31 * PERIOD_DAY : period);
+    return (period_start(period, within_next) - time + 999) / 1000;
+}

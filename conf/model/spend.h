@@ -51,6 +51,10 @@ static inline bool spend_is_any(struct spend spend) {
     return spend.tokens || spend.usd;
 }
 
+static inline bool spend_fits(struct spend amount, struct spend room) {
+    return amount.tokens <= room.tokens && amount.usd <= room.usd;
+}
+
 static inline uint64_t spend_sum(uint64_t a, uint64_t b) {
     return a >= SPEND_MOST || b >= SPEND_MOST - a ? SPEND_MOST : a + b;
 }
@@ -73,3 +77,4 @@ struct units_text period_format(uint64_t period); /* " a day", " in each 90 s", 
 
 /* Times are milliseconds since 1970. Period 0 starts at 0. */
 uint64_t period_start(uint64_t period, uint64_t time);
+uint64_t period_seconds_left(uint64_t period, uint64_t time); /* rounded up; not for period 0 */

@@ -3,6 +3,7 @@
 #include "conf/load.h"
 #include "proxy/commands/commands.h"
 #include "proxy/common/own_address.h"
+#include "proxy/worker/meter/endpoints.h"
 
 #include <stdio.h>
 
@@ -49,14 +50,20 @@ static void print_budget(const struct spending_limit *limit, const char *whose, 
         printf("  budget:    %s%s, for %s%s\n", usd_format(limit->most.usd).text, period.text, whose, name);
 }
 
-static void print_metering(const struct rule *rule, const struct origin *origin) {
+static void print_metering(const struct profile *profile, const struct rule *rule, const char *method,
+                           const struct url *url) {
     const struct secret *secrets[RULE_SECRET_LIMIT];
-    enum meter meter = meter_for(rule->meter, &origin->host);
+    enum meter meter = meter_for(rule->meter, &url->origin.host);
     if (meter <= METER_NONE)
         return;
     printf("  meter:     %s\n", meter_names[meter - METER_NONE]);
+    const char *doubt = endpoint_find(meter, &(struct message){.method = slice_of(method)}, url).doubt;
+    if (doubt)
+        printf("  unmetered: %s, so any budget refuses it\n", doubt);
+    print_budget(&(struct spending_limit){sandbox_budget(&profile->sandbox, (struct spend){0})},
+                 "each sandbox", "");
     if (rule->quota)
-        print_budget(&rule->quota->budget, "each sandbox", "");
+        print_budget(&rule->quota->budget, "each caller under this rule", "");
     for (size_t i = 0, count = rule_list_secrets(rule, secrets); i < count; i++)
         print_budget(&secrets[i]->quota.budget, "all who use the secret ", secrets[i]->name);
 }
@@ -103,7 +110,6 @@ static void print_verdict(struct arena *arena, const struct verdict *verdict, co
         printf("  content:   passed on unread\n");
     print_credential(rule->credential);
     print_limits(rule);
-    print_metering(rule, origin);
     if (!origin->host.is_address)
         print_addresses(rule, origin);
 }
@@ -137,6 +143,8 @@ static int run(struct invocation *invocation) {
         guard_is_listener(policy, &(struct endpoint){host->address, url.origin.port}))
         verdict.reason = REASON_OWN_LISTENER;
     print_verdict(&invocation->arena, &verdict, &url.origin);
+    if (!verdict.reason)
+        print_metering(policy_profile(policy, slice_of(profile)), verdict.rule, method, &url);
     return verdict.reason ? EXIT_REFUSED : EXIT_ALLOWED;
 }
 

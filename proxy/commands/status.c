@@ -20,11 +20,19 @@ static struct units_text age_in(const json_t *object, const char *key) {
                                                          : (struct units_text){"-"};
 }
 
-static void print_usage(const json_t *usage) {
+static struct units_text usd_in(const json_t *object, const char *key) {
+    return usd_format((uint64_t)(json_number_value(json_object_get(object, key)) * USD));
+}
+
+static void print_usage(const json_t *tenant) {
+    const json_t *usage = json_object_get(tenant, "usage");
     if (json_is_object(usage))
         print_line("    model calls: %lld, for %s tokens and %s", number_in(usage, "calls"),
-                   tokens_format((uint64_t)number_in(usage, "tokens")).text,
-                   usd_format((uint64_t)(json_number_value(json_object_get(usage, "usd")) * USD)).text);
+                   tokens_format((uint64_t)number_in(usage, "tokens")).text, usd_in(usage, "usd").text);
+    if (number_in(tenant, "max_tokens"))
+        print_line("    budget: %s tokens", tokens_format((uint64_t)number_in(tenant, "max_tokens")).text);
+    if (json_is_number(json_object_get(tenant, "max_usd")))
+        print_line("    budget: %s", usd_in(tenant, "max_usd").text);
 }
 
 static void print_tenants(const struct proxy_search *search, const json_t *tenants, const char *title) {
@@ -40,7 +48,7 @@ static void print_tenants(const struct proxy_search *search, const json_t *tenan
                    text_in(tenant, "name"), text_in(tenant, "profile"), age_in(tenant, "age_s").text,
                    number_in(tenant, "connections"), number_in(tenant, "open_requests"),
                    number_in(tenant, "allowed"), number_in(tenant, "denied"));
-        print_usage(json_object_get(tenant, "usage"));
+        print_usage(tenant);
         for (size_t grant = 0; grant < json_array_size(grants); grant++)
             print_line("    also allowed: %.*s", SLICE_ARGS(json_text(json_array_get(grants, grant))));
     }

@@ -123,17 +123,21 @@ bool budgets_settle(struct call_budgets *budgets, struct spend cost, bool keeps_
 void budgets_explain(const struct call_budgets *budgets, struct spend amount, struct buffer *out) {
     for (const struct call_budget *budget = budgets->items; budget < budgets->items + budgets->count;
          budget++) {
-        struct units_text period = period_format(budget->limit.period);
-        if (amount.usd > budget->left.usd)
-            buffer_append_format(out, "%s has %s%s: %s is left, and this call could take %s", budget->owner,
-                                 usd_format(budget->limit.most.usd).text, period.text,
-                                 usd_format(budget->left.usd).text, usd_format(amount.usd).text);
-        else if (amount.tokens > budget->left.tokens)
-            buffer_append_format(out, "%s has %s tokens%s: %s are left, and this call could take %s",
-                                 budget->owner, tokens_format(budget->limit.most.tokens).text, period.text,
-                                 tokens_format(budget->left.tokens).text, tokens_format(amount.tokens).text);
-        if (buffer_length(out))
-            return;
+        if (spend_fits(amount, budget->left))
+            continue;
+        bool is_money = amount.usd > budget->left.usd;
+        struct units_text (*format)(uint64_t) = is_money ? usd_format : tokens_format;
+        uint64_t period = budget->limit.period;
+        buffer_append_format(out, "%s is limited to %s%s%s: %s left, and this call could take %s",
+                             budget->owner,
+                             format(is_money ? budget->limit.most.usd : budget->limit.most.tokens).text,
+                             is_money ? "" : " tokens", period_format(period).text,
+                             format(is_money ? budget->left.usd : budget->left.tokens).text,
+                             format(is_money ? amount.usd : amount.tokens).text);
+        if (period)
+            buffer_append_format(out, "; it starts afresh in %s",
+                                 units_format_age(period_seconds_left(period, ledger_now())).text);
+        return;
     }
 }
 

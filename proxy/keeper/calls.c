@@ -13,11 +13,28 @@ static void make_printable(char *text, size_t size) {
         text[i] = (char)(ascii_is_control(text[i]) || (text[i] & 0x80) ? '?' : text[i]);
 }
 
-/* A sandbox's last calls end after it has been detached. */
+/* If a launcher is killed, its sandbox's last calls end after its session has. */
+static struct ended_sandbox {
+    char id[NETWORK_NAME_LIMIT + 1];
+    char label[NETWORK_NAME_LIMIT + 1];
+} ended[32];
+
+void calls_note_end(const struct session *session) {
+    static size_t count;
+    if (!session->label[0] || session->is_network)
+        return;
+    struct ended_sandbox *slot = &ended[count++ % COUNT_OF(ended)];
+    memcpy(slot->id, session->sandbox, sizeof slot->id);
+    memcpy(slot->label, session->label, sizeof slot->label);
+}
+
 static const char *label_of(struct keeper *keeper, const char *sandbox) {
     list_each (link, &keeper->sessions)
         if (!session_of(link)->is_network && strcmp(session_of(link)->sandbox, sandbox) == 0)
             return session_of(link)->label;
+    for (size_t i = 0; i < COUNT_OF(ended); i++)
+        if (strcmp(ended[i].id, sandbox) == 0)
+            return ended[i].label;
     return "";
 }
 
@@ -69,8 +86,9 @@ void call_report(struct keeper *keeper, const struct model_call *call, const str
     json_write_number(JSON_KEY(&json, "cached_tokens"), usage->cached);
     json_write_number(JSON_KEY(&json, "cache_write_tokens"), usage->cache_write);
     json_write_number(JSON_KEY(&json, "output_tokens"), usage->output);
-    json_write_raw(JSON_KEY(&json, "usd"),
-                   usage->unpriced_calls ? SLICE("null") : slice_of(usd_format_exact(usage->usd).text));
+    json_write_raw(JSON_KEY(&json, "usd"), usage->unpriced_calls || usage_is_unknown(usage)
+                                               ? SLICE("null")
+                                               : slice_of(usd_format_exact(usage->usd).text));
     json_write_boolean(JSON_KEY(&json, "counted"), !usage->uncounted_calls);
     if (reserved && reserved->cap)
         json_write_number(JSON_KEY(&json, "output_cap"), reserved->cap);
@@ -135,9 +153,17 @@ void calls_write_total(struct json_writer *json, const struct keeper *keeper, co
         json_write_null(json);
 }
 
-static void describe(struct buffer *out, const struct usage *total, bool has_limit) {
-    buffer_append_format(out, "%" PRIu64 " model call%s used %s tokens (%s in", total->calls,
-                         total->calls == 1 ? "" : "s", tokens_format(total->input + total->output).text,
+static void describe(struct buffer *out, const struct usage *total) {
+    if (!total->calls) {
+        buffer_append(out, SLICE("no call to a model was counted against the sandbox's budget"));
+        return;
+    }
+    buffer_append_format(out, "%" PRIu64 " model call%s ", total->calls, total->calls == 1 ? "" : "s");
+    if (usage_is_unknown(total)) {
+        buffer_append(out, SLICE("gave no count, so the cost is unknown"));
+        return;
+    }
+    buffer_append_format(out, "used %s tokens (%s in", tokens_format(total->input + total->output).text,
                          tokens_format(total->input).text);
     if (total->cached)
         buffer_append_format(out, ", %s of them cached", tokens_format(total->cached).text);
@@ -146,21 +172,24 @@ static void describe(struct buffer *out, const struct usage *total, bool has_lim
         buffer_append_format(out, " and %s", usd_format(total->usd).text);
     if (total->unpriced_calls)
         buffer_append_format(out, "; %" PRIu64 " had no price", total->unpriced_calls);
-    if (total->uncounted_calls)
-        buffer_append_format(out, "; %" PRIu64 " gave no count%s", total->uncounted_calls,
-                             has_limit ? ", which costs all that was reserved" : "");
+    if (total->reserved_calls)
+        buffer_append_format(out, "; %" PRIu64 " gave no count, which costs all that was reserved",
+                             total->reserved_calls);
+    if (total->uncounted_calls > total->reserved_calls)
+        buffer_append_format(out, "; %" PRIu64 " gave no count, so the real figures are higher",
+                             total->uncounted_calls - total->reserved_calls);
     if (total->capped_calls)
-        buffer_append_format(out, "; the budget capped the output of %" PRIu64, total->capped_calls);
+        buffer_append_format(out, "; the budget cut short the output of %" PRIu64, total->capped_calls);
 }
 
 bool calls_tell_launcher(const struct session *session) {
     struct usage total = total_of(session->keeper, session->sandbox);
-    if (!total.calls)
+    if (!total.calls && !spend_is_any(session_spending_limit(session)))
         return false;
     AUTO_BUFFER struct buffer object = {0};
     AUTO_BUFFER struct buffer sentence = {0};
     write_usage(&(struct json_writer){&object}, &total);
-    describe(&sentence, &total, total.capped_calls || spend_is_any(session_spending_limit(session)));
+    describe(&sentence, &total);
     channel_send(session->channel,
                  &(struct control_message){CONTROL_USAGE, {buffer_slice(&object), buffer_slice(&sentence)}});
     return true;

@@ -18,10 +18,6 @@ enum {
     ADDED_CAP_FLOOR = 4096,
 };
 
-bool spend_fits(struct spend amount, struct spend room) {
-    return amount.tokens <= room.tokens && amount.usd <= room.usd;
-}
-
 static struct spend highest_cost(const struct appraisal *call, const struct token_counts *counts) {
     return (struct spend){spend_sum(counts->input, counts->output),
                           price_highest_cost(&call->price, counts, slice_of(call->tiers),

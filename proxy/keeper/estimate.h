@@ -21,5 +21,3 @@ struct estimate {
 
 /* `left` is what the budgets have not spent, whatever is in flight. */
 struct estimate estimate_call(const struct appraisal *call, struct spend left);
-
-bool spend_fits(struct spend amount, struct spend room);

@@ -72,7 +72,7 @@ static struct usage whole_usage(const struct reservation *reservation) {
     const struct estimate *estimate = &reservation->estimate;
     return (struct usage){.calls = 1,
                           .uncounted_calls = 1,
-                          .capped_calls = estimate->cap > 0,
+                          .reserved_calls = 1,
                           .unpriced_calls = !reservation->appraisal.has_price,
                           .input = spend_difference(reservation->held.tokens, estimate->counts.output),
                           .output = estimate->counts.output,
@@ -220,7 +220,7 @@ static struct usage seen_usage(const struct reservation *reservation) {
 static struct usage final_usage(const struct reservation *reservation) {
     struct usage whole = whole_usage(reservation);
     struct usage seen = seen_usage(reservation);
-    seen.capped_calls = whole.capped_calls;
+    seen.capped_calls = reservation->estimate.cap && seen.output >= reservation->estimate.cap;
     if (reservation->ending.outcome == CALL_COUNTED)
         return seen;
     whole.input = MAX(whole.input, seen.input);

@@ -2,6 +2,7 @@
 #include "proxy/keeper/session.h"
 
 #include "proxy/common/event/loop.h"
+#include "proxy/keeper/calls.h"
 #include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/spec.h"
 #include "proxy/keeper/status.h"
@@ -104,6 +105,7 @@ void session_audit_end(struct session *session) {
 
 void session_free(struct session *session) {
     session_audit_end(session);
+    calls_note_end(session);
     session_detach(session);
     channel_free(session->channel);
     list_remove(&session->link);

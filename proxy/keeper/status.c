@@ -89,6 +89,14 @@ static void write_counts(struct json_writer *json, const struct tenant_counts *c
         json_write_number(json_write_key(json, slice_of(count_names[i])), counts->sums[i]);
 }
 
+static void write_budget(struct json_writer *json, struct spend most) {
+    struct control_number tokens;
+    json_write_raw(JSON_KEY(json, "max_tokens"),
+                   most.tokens ? control_format_number(&tokens, most.tokens) : SLICE("null"));
+    json_write_raw(JSON_KEY(json, "max_usd"),
+                   most.usd ? slice_of(usd_format_exact(most.usd).text) : SLICE("null"));
+}
+
 static void write_sandbox(struct json_writer *json, const struct session *sandbox,
                           struct status_counts *counts) {
     struct tenant_counts *own = counts_for(counts, slice_of(sandbox->sandbox));
@@ -102,6 +110,7 @@ static void write_sandbox(struct json_writer *json, const struct session *sandbo
     json_write_signed(JSON_KEY(json, "age_s"), time(NULL) - sandbox->attached);
     json_write_strings(JSON_KEY(json, "grants"), &sandbox->grants);
     write_counts(json, own);
+    write_budget(json, session_spending_limit(sandbox));
     calls_write_total(JSON_KEY(json, "usage"), sandbox->keeper, sandbox->sandbox);
     json_end_object(json);
 }

@@ -97,20 +97,33 @@ static void on_synced(struct worker_loop *loop, struct slice serial) {
     stopping_on_synced(keeper, lowest);
 }
 
-/* Closing its channels tells the worker to finish its audit lines and exit. Returns its wait status. */
+static void on_last_message(void *owner, struct control_message *message) {
+    struct worker_loop *loop = owner;
+    if (message->type == CONTROL_SETTLE)
+        worker_requests_handle(loop->keeper, message, loop->channel);
+}
+
+/* The end of its input tells the worker to finish its audit lines and exit. Returns its wait status. */
 static int end_worker(struct supervisor *supervisor) {
-    for (unsigned i = 0; i < supervisor->loop_count; i++) {
-        channel_free(supervisor->loops[i].channel);
-        supervisor->loops[i].channel = NULL;
-        supervisor->loops[i].synced = 0;
+    int status = 0;
+    for (unsigned i = 0; i < supervisor->loop_count; i++)
+        if (supervisor->loops[i].channel)
+            channel_stop_sending(supervisor->loops[i].channel);
+    if (supervisor->worker > 0) {
+        AUTO_CLOSE int process = process_open(supervisor->worker);
+        if (!process_await_end(process, STOP_PATIENCE_MS))
+            kill(supervisor->worker, SIGKILL);
+        status = process_wait(supervisor->worker);
+        supervisor->worker = 0;
     }
-    if (supervisor->worker <= 0)
-        return 0;
-    AUTO_CLOSE int process = process_open(supervisor->worker);
-    if (!process_await_end(process, STOP_PATIENCE_MS))
-        kill(supervisor->worker, SIGKILL);
-    int status = process_wait(supervisor->worker);
-    supervisor->worker = 0;
+    for (struct worker_loop *loop = supervisor->loops; loop < supervisor->loops + supervisor->loop_count;
+         loop++) {
+        if (loop->channel)
+            channel_read_rest(loop->channel, on_last_message);
+        channel_free(loop->channel);
+        loop->channel = NULL;
+        loop->synced = 0;
+    }
     return status;
 }
 

@@ -8,6 +8,7 @@ import struct
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from socket import SO_LINGER, SOL_SOCKET
 
 import pytest
 from support.billing_model import RIDDLE, WORDS
@@ -16,7 +17,7 @@ from support.mocks import HOST
 from support.model_calls import (ANTHROPIC, GEMINI, OPENAI, Caller, Socket, chat, converse, gemini, like_a_bill,
                                  messages, of_every_kind, recorded, refusal, responses, said, set_policy)
 from support.processes import children
-from support.site import RULE, output_of
+from support.site import RULE, SECRET, output_of
 from support.waiting import wait_for
 from support.wire import json_reply
 
@@ -48,8 +49,8 @@ def test_every_api_is_cut_to_what_is_left(site, vendors):
         [billed] = vendors.model.calls
         assert 800 < billed.input + billed.output <= 1000
         assert like_a_bill(recorded(site, "--sandbox", f"job{number}")["total"]) == vendors.model.bill()
-        assert "the budget capped the output of 1" in caller.sandbox.log
-        assert "the sandbox has 1,000" in caller.sandbox.log
+        assert "the budget cut short the output of 1" in caller.sandbox.log
+        assert "the sandbox is limited to 1,000" in caller.sandbox.log
         vendors.model.calls.clear()
     assert not list((site.folder / "state/ledger/budgets").iterdir())
 
@@ -91,7 +92,7 @@ def test_a_call_that_is_hung_up_costs_its_whole_reservation(site, vendors):
         wait_for(lambda: len(usage_events(site)) == count)
     assert [line["counted"] for line in usage_events(site)] == [False, False]
     assert vendors.model.bill()["tokens"] <= recorded(site)["total"]["tokens"] == 2500
-    assert "0 are left" in refusal(caller.call(*chat()))[1]
+    assert ": 0 left" in refusal(caller.call(*chat()))[1]
 
 
 def test_a_call_that_the_origin_turns_down_is_free_and_one_that_may_have_run_is_not(site, origin):
@@ -170,7 +171,25 @@ def test_a_sandboxs_budget_is_not_escaped_by_a_tunnel_or_a_rule_with_no_meter(si
         assert "needs `meter`" in refusal(caller.call(HOST, path, chat()[2]))[1]
     assert caller.call(HOST, "/v1/orders", {}).status == 200
     site.set_policy({**RULE, "meter": "none"})
-    assert Caller(site, "--max-usd", "1").call(HOST, *chat()[1:]).status == 200
+    caller = Caller(site, "--max-tokens", "10")
+    assert caller.call(HOST, *chat()[1:]).status == 200
+    caller.sandbox.stop()
+    assert "no call to a model was counted" in caller.sandbox.log
+    site.set_policy(HOST)
+    assert refusal(Caller(site, "--max-tokens", "10").call(HOST, *chat()[1:]))[0] == "budget_spent"
+
+
+def test_a_keys_budget_holds_under_every_name_and_its_balance_is_shown(site, vendors):
+    site.environment["OPENAI_API_KEY"] = SECRET
+    site.set_policy({"preset": "openai"}, secrets={"key": {"env": "OPENAI_API_KEY",
+                                                           "budget": {"tokens": 500, "per": "monthly"}}})
+    caller = Caller(site, "--max-usd", "2")
+    assert caller.call(*chat(RIDDLE)).status == 200
+    assert "it starts afresh in" in refusal(caller.call(*chat(RIDDLE)))[1]
+    assert settled(site) and recorded(site)["budgets"][0]["spent"]["tokens"] == vendors.model.bill()["tokens"]
+    assert "budget: $2.00" in output_of(site.credproxy("status"))
+    explained = output_of(site.credproxy("explain", "POST", f"https://{OPENAI}/v1/batches"))
+    assert "so any budget refuses it" in explained and "500 tokens a month" in explained
 
 
 def test_under_a_limit_in_money_a_model_needs_a_price(site, vendors):
@@ -209,7 +228,7 @@ def test_a_small_budget_does_not_shrink_what_a_shared_one_reserves(site, origin,
     vendors.gate.clear()
     stream = begin_stream(Caller(site, "--max-tokens", "1000"), responses(conversation="conv_1", stream=True))
     stream.close()
-    assert "the secret 'api' has 100,000 tokens: 0 are left" in refusal(Caller(site).call(*chat()))[1]
+    assert "the secret 'api' is limited to 100,000 tokens: 0 left" in refusal(Caller(site).call(*chat()))[1]
 
 
 def test_a_call_that_ends_while_the_ledger_is_locked_is_settled_later(site, vendors):
@@ -244,7 +263,7 @@ def test_a_kill_forgets_nothing(site, vendors, victim):
     vendors.gate.clear()
     stream = begin_stream(caller, chat(stream=True))
     os.kill(caller.proxy.pid if victim == "keeper" else children(caller.proxy.pid)[0], signal.SIGKILL)
-    assert "0 are left" in refusal(Caller(site).call(*chat()))[1]
+    assert ": 0 left" in refusal(Caller(site).call(*chat()))[1]
     assert vendors.model.bill()["tokens"] <= recorded(site)["total"]["tokens"] == 5000
     stream.close()
 
@@ -264,7 +283,7 @@ def test_a_rules_budget_is_each_sandboxs_own_and_a_period_starts_afresh(site, ve
     for _ in range(2):
         time.sleep(2 - time.time() % 2)  # the clock is what is tested
         assert caller.call(*chat(RIDDLE)).status == 200
-        assert "the secret 'api' has 500 tokens in each 2 s" in refusal(caller.call(*chat(RIDDLE)))[1]
+        assert "the secret 'api' is limited to 500 tokens in each 2 s" in refusal(caller.call(*chat(RIDDLE)))[1]
 
 
 def test_on_a_shared_proxy_a_flag_only_lowers_the_policys_budget_and_outlasts_an_upgrade(site, vendors):
@@ -277,7 +296,7 @@ def test_on_a_shared_proxy_a_flag_only_lowers_the_policys_budget_and_outlasts_an
     assert callers[1].call(*chat(RIDDLE)).json["usage"]["total_tokens"] <= 400
     site.serve()
     old.wait()
-    assert [refusal(caller.call(*chat()))[1].split(" has ")[2][:3] for caller in callers] == ["600", "400"]
+    assert [refusal(caller.call(*chat()))[1].split(" limited to ")[1][:3] for caller in callers] == ["600", "400"]
 
 
 def test_a_ledger_that_cannot_be_used_lets_no_call_out(site, origin, vendors):
@@ -294,7 +313,7 @@ def test_a_ledger_that_cannot_be_used_lets_no_call_out(site, origin, vendors):
         caller = Caller(site)
         return caller.call(*chat()), caller.sandbox.log
 
-    assert "10 are left" in refusal(call_with(1)[0])[1]  # the first format still opens
+    assert ": 10 left" in refusal(call_with(1)[0])[1]  # the first format still opens
     answer, log = call_with(2)
     assert answer.refusal == (503, "ledger_unavailable") and not origin.requests
 
@@ -302,11 +321,11 @@ def test_a_ledger_that_cannot_be_used_lets_no_call_out(site, origin, vendors):
 def test_the_first_format_of_the_usage_record_still_opens(site):
     for folder in "state", "state/ledger", "state/ledger/usage":
         site.make_folder(folder)
-    site.write("state/ledger/usage/any", struct.pack("<16s2Q72s72s72s136s9Q56x", b"credproxy usage ", 1, 20_000, b"sbx",
-                                                     b"job", b"api", b"gpt-5", 3, 1, 0, 0, 70, 20, 10, 30, 1_500_000_000))
+    site.write("state/ledger/usage/any", struct.pack("<16s2Q72s72s72s136s10Q48x", b"credproxy usage ", 1, 20_000, b"sbx",
+                                                     b"job", b"api", b"gpt-5", 3, 1, 1, 0, 0, 70, 20, 10, 30, 1_500_000_000))
     assert recorded(site)["rows"] == [{
         "day": "2024-10-04", "sandbox": "sbx", "name": "job", "secret": "api", "model": "gpt-5", "calls": 3,
-        "uncounted_calls": 1, "capped_calls": 0, "unpriced_calls": 0, "tokens": 100, "input_tokens": 70,
+        "uncounted_calls": 1, "reserved_calls": 1, "capped_calls": 0, "unpriced_calls": 0, "tokens": 100, "input_tokens": 70,
         "cached_tokens": 20, "cache_write_tokens": 10, "output_tokens": 30, "usd": 1.5}]
 
 
@@ -346,8 +365,9 @@ def test_a_websocket_cannot_hide_a_call_or_outlive_a_new_budget(site, origin, ve
     socket = Socket(caller)
     socket.create()
     socket.read_frame()
+    socket.wire.socket.setsockopt(SOL_SOCKET, SO_LINGER, struct.pack("ii", 1, 0))
     socket.wire.close()
-    assert "0 are left" in refusal(caller.call(*chat()))[1]
+    assert ": 0 left" in refusal(caller.call(*chat()))[1]
 
 
 def test_streams_on_one_websocket_get_their_own_counts(site, origin):

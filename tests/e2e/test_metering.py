@@ -82,6 +82,17 @@ def test_a_stream_that_asks_for_no_usage_is_left_alone_and_shown_as_uncounted(si
     assert caller.call(OPENAI, "/v1/batches", {}).status == 404 and len(origin.requests) == 2
 
 
+def test_a_call_is_recorded_when_its_launcher_is_killed(site, vendors):
+    set_policy(site)
+    caller = Caller(site, "--name", "job")
+    vendors.gate.clear()
+    wire = caller.begin(*messages(stream=True))
+    assert wire.head().status == 200 and wire.chunk()
+    caller.sandbox.process.kill()
+    [row] = await_calls(site, 1)["rows"]
+    assert (row["name"], row["uncounted_calls"], row["input_tokens"]) == ("job", 1, vendors.model.calls[0].input)
+
+
 @pytest.mark.parametrize("answer", [
     json_reply({"usage": USAGE, "model": "local", "choices": [{"message": {"usage": {"prompt_tokens": 1}}}],
                 "metadata": {"usage": {"prompt_tokens": 2}}, "usage.prompt_tokens": 3}),

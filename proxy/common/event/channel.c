@@ -74,6 +74,18 @@ void channel_free(struct channel *channel) {
     free(channel);
 }
 
+void channel_stop_sending(struct channel *channel) {
+    shutdown(channel->socket, SHUT_WR);
+}
+
+void channel_read_rest(struct channel *channel, channel_handler *handler) {
+    AUTO_BUFFER struct buffer storage = {.is_secret = true};
+    for (struct control_message message; control_receive(channel->socket, &storage, &message);) {
+        handler(channel->owner, &message);
+        control_close_descriptors(&message);
+    }
+}
+
 void channel_send(struct channel *channel, const struct control_message *message) {
     if (channel->backlog.size > BACKLOG_SIZE_LIMIT) {
         shutdown(channel->socket, SHUT_RDWR);

@@ -13,6 +13,11 @@ typedef void channel_handler(void *owner, struct control_message *message);
 /* Takes the socket. */
 struct channel *channel_new(struct event_base *base, int socket, channel_handler *handler, void *owner);
 void channel_free(struct channel *channel);
+/* The peer reads the end of its input, and can still send. */
+void channel_stop_sending(struct channel *channel);
+/* Gives `handler` each message that has arrived and is unread, and never NULL. */
+void channel_read_rest(struct channel *channel, channel_handler *handler);
+
 /* The caller keeps the message's descriptors. */
 void channel_send(struct channel *channel, const struct control_message *message);
 void channel_send_to(void *channel, const struct control_message *message); /* the same, as a callback */

@@ -9,6 +9,7 @@
 
 #define MAGIC "credproxy usage "
 #define SUBFOLDER "usage"
+#define DAMAGED "it is damaged; delete it to record afresh"
 #define OTHER_MODEL "(other)"
 
 enum {
@@ -23,7 +24,7 @@ struct record {
     char magic[sizeof MAGIC - 1];
     uint64_t version;
     struct usage_row row;
-    char unused[56];
+    char unused[48];
 };
 _Static_assert(sizeof(struct record) == 512, "no record may lie across two pages");
 
@@ -33,13 +34,14 @@ static struct digest_text file_name(const char *tenant) {
 
 static bool check(const struct record *record, struct error *error) {
     if (memcmp(record->magic, MAGIC, sizeof record->magic) != 0)
-        return fail(error, "it is damaged; delete it to record afresh");
+        return fail(error, DAMAGED);
     return record->version <= FORMAT_VERSION || fail(error, "a later release wrote it");
 }
 
 static void combine(struct usage *sum, const struct usage *usage, uint64_t (*operation)(uint64_t, uint64_t)) {
     *sum = (struct usage){operation(sum->calls, usage->calls),
                           operation(sum->uncounted_calls, usage->uncounted_calls),
+                          operation(sum->reserved_calls, usage->reserved_calls),
                           operation(sum->capped_calls, usage->capped_calls),
                           operation(sum->unpriced_calls, usage->unpriced_calls),
                           operation(sum->input, usage->input),
@@ -126,7 +128,7 @@ static bool read_file(struct arena *arena, int folder, const char *name, usage_v
         if (record.row.usage.calls)
             vector_push(arena, rows, record.row);
     }
-    return true;
+    return !buffer_length(&content) || fail(error, DAMAGED);
 }
 
 bool usage_read(struct arena *arena, const char *state, const char *tenant, usage_vector *rows,
@@ -148,6 +150,7 @@ bool usage_read(struct arena *arena, const char *state, const char *tenant, usag
 void usage_write_members(struct json_writer *json, const struct usage *usage) {
     json_write_number(JSON_KEY(json, "calls"), usage->calls);
     json_write_number(JSON_KEY(json, "uncounted_calls"), usage->uncounted_calls);
+    json_write_number(JSON_KEY(json, "reserved_calls"), usage->reserved_calls);
     json_write_number(JSON_KEY(json, "capped_calls"), usage->capped_calls);
     json_write_number(JSON_KEY(json, "unpriced_calls"), usage->unpriced_calls);
     json_write_number(JSON_KEY(json, "tokens"), spend_sum(usage->input, usage->output));

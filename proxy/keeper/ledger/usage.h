@@ -12,8 +12,9 @@ enum {
 
 struct usage {
     uint64_t calls;
-    uint64_t uncounted_calls; /* under a budget, each is here with its whole reservation */
-    uint64_t capped_calls;    /* we added or lowered the cap on their output */
+    uint64_t uncounted_calls;
+    uint64_t reserved_calls; /* those of them under a budget, each with its whole reservation */
+    uint64_t capped_calls;   /* their output reached a cap that we added or lowered */
     uint64_t unpriced_calls;
     uint64_t input;
     uint64_t cached;
@@ -46,6 +47,11 @@ bool usage_replace(const struct ledger *ledger, struct usage_key *key, const str
  * those of the other files. */
 bool usage_read(struct arena *arena, const char *state, const char *tenant, usage_vector *rows,
                 struct error *error);
+
+/* Whether its zeros only mean that nothing was counted. */
+static inline bool usage_is_unknown(const struct usage *usage) {
+    return usage->uncounted_calls == usage->calls && !usage->input && !usage->output;
+}
 
 void usage_add(struct usage *sum, const struct usage *usage);
 void usage_write_members(struct json_writer *json, const struct usage *usage);

@@ -6,12 +6,10 @@ static _Thread_local struct channel *keeper;
 static _Thread_local void (*on_order)(struct control_message *message);
 
 static void on_message(void *unused, struct control_message *message) {
-    if (message) {
+    if (message)
         on_order(message);
-        return;
-    }
-    keeper_link_close();
-    loop_stop();
+    else
+        loop_stop(); /* the keeper still reads how the last calls to models ended */
 }
 
 void keeper_link_open(int socket, void (*obey)(struct control_message *message)) {

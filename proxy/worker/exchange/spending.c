@@ -22,11 +22,16 @@ static struct model_endpoint find_endpoint(const struct exchange *exchange, cons
         return (struct model_endpoint){.doubt = "the proxy cannot read a tunnel"};
     if (meter > METER_NONE)
         return endpoint_find(meter, &exchange->request, &exchange->url);
-    if (!meter && rule->credential && has_budget(exchange, rule) &&
-        endpoint_looks_billed(&exchange->request, &exchange->url))
-        return (struct model_endpoint){
-            .doubt = "it looks like a call to a model, so its rule needs `meter`, such as openai, or none"};
-    return (struct model_endpoint){ENDPOINT_FREE};
+    if (meter || exchange->kind == EXCHANGE_TUNNEL || !has_budget(exchange, rule) ||
+        !endpoint_looks_billed(&exchange->request, &exchange->url))
+        return (struct model_endpoint){ENDPOINT_FREE};
+    /* --allow cannot set a meter. A rule with a secret needs one, which also guards the host's other paths.
+     */
+    struct model_endpoint guessed = endpoint_find(METER_OPENAI, &exchange->request, &exchange->url);
+    if (guessed.kind == ENDPOINT_FREE || (!rule->credential && guessed.kind))
+        return guessed;
+    return (struct model_endpoint){
+        .doubt = "it looks like a call to a model, so its rule needs `meter`, such as openai, or none"};
 }
 
 /* False if the exchange has been refused. */

@@ -23,6 +23,7 @@ Test(spend, periods_follow_the_calendar) {
     cr_assert_eq(period_start(PERIOD_WEEK, thursday), thursday - 3 * PERIOD_DAY);
     cr_assert_eq(period_start(PERIOD_MONTH, thursday + 5), thursday - 28 * PERIOD_DAY);
     cr_assert_eq(period_start(PERIOD_MONTH, thursday + PERIOD_DAY), thursday + PERIOD_DAY);
+    cr_assert_eq(period_seconds_left(PERIOD_MONTH, thursday + 1), 86400);
 }
 
 Test(spend, a_budget_that_would_limit_nothing_is_an_error) {
