@@ -11,7 +11,8 @@ from support.site import PROGRAMS, SECRET, output_of
 from support.waiting import wait_for
 
 PROGRAM_COMMANDS = {
-    "credproxy": "init check explain serve status log reload allow pending approve deny token ca schema".split(),
+    "credproxy": """init check explain serve status log usage prices reload allow pending approve deny token ca
+                    schema""".split(),
     "netpolicy": """run start exec cp session mcp presets diff accept discard restore verify list kill
                     images snapshot apply status remove""".split(),
 }

@@ -113,6 +113,13 @@ static void advise_on_address(struct advice *advice, const struct rule *rule, co
                              rule->place.file);
 }
 
+static void state_cause(struct advice *advice, enum reason reason, struct slice detail) {
+    if (reason == REASON_BUDGET_SPENT) /* without the amounts, so that repeats are alike */
+        detail = slice_take_until(&detail, ':');
+    buffer_append_format(&advice->why, "%s%s%.*s", reasons[reason].cause, detail.length ? ": " : "",
+                         SLICE_ARGS(detail));
+}
+
 void advice_compose(struct advice *advice, const struct tenant *tenant, const struct attempt *attempt,
                     enum reason reason, const char *detail) {
     AUTO_ARENA struct arena arena = {0};
@@ -136,15 +143,11 @@ void advice_compose(struct advice *advice, const struct tenant *tenant, const st
                              named);
     } else if (reason == REASON_METHOD && rule) {
         advise_on_method(advice, attempt, named);
-    } else if (reason == REASON_BUDGET_SPENT && detail) { /* without the amounts, so that repeats are alike */
-        buffer_append_format(&advice->why, "%s: %.*s", reasons[reason].cause, (int)strcspn(detail, ":"),
-                             detail);
     } else if (rule && detail && (reason == REASON_NON_PUBLIC_ADDRESS || reason == REASON_PLAINTEXT_SECRET)) {
         buffer_append(&advice->why, slice_of(reasons[reason].cause));
         advise_on_address(advice, rule, named, detail);
     } else {
-        buffer_append_format(&advice->why, "%s%s%s", reasons[reason].cause, detail ? ": " : "",
-                             detail ? detail : "");
+        state_cause(advice, reason, slice_of(detail));
     }
     if (reason == REASON_WITHHELD)
         suggest_path(advice, attempt->url);
