@@ -77,7 +77,7 @@ static struct slice ungroup(struct slice text, struct units_text *storage) {
 
 bool tokens_parse(struct slice text, uint64_t *tokens) {
     struct units_text storage;
-    char last = ascii_lower(text.length ? text.data[text.length - 1] : '0');
+    char last = ascii_lower((char)(text.length ? text.data[text.length - 1] : '0'));
     uint64_t unit = last == 'k' ? 1000 : last == 'm' ? 1000000 : last == 'b' ? 1000000000 : 1;
     if (unit == 1) /* "1.000" is a thousand in some countries */
         return slice_to_number(ungroup(text, &storage), SPEND_MOST - 1, tokens);

@@ -154,12 +154,12 @@ static void retry_after(struct keeper *keeper, uint64_t milliseconds) {
 static void on_retry(evutil_socket_t unused, short what, void *context) {
     struct keeper *keeper = context;
     keeper->spending.pass++;
+    retry_after(keeper, RETRY_MS);
     list_each (link, &keeper->spending.waiting)
         if (clock_now() - reservation_of(link)->asked > WAIT_LIMIT_MS)
             refuse(keeper, reservation_of(link), REASON_BUDGET_BUSY, NULL);
         else if (!is_behind_another(keeper, reservation_of(link)))
             consider(keeper, reservation_of(link));
-    retry_after(keeper, RETRY_MS);
 }
 
 static bool limits_money(const struct call_budgets *budgets) {

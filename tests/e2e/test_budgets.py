@@ -321,12 +321,13 @@ def test_a_ledger_that_cannot_be_used_lets_no_call_out(site, origin, vendors):
 def test_the_first_format_of_the_usage_record_still_opens(site):
     for folder in "state", "state/ledger", "state/ledger/usage":
         site.make_folder(folder)
-    site.write("state/ledger/usage/any", struct.pack("<16s2Q72s72s72s136s10Q48x", b"credproxy usage ", 1, 20_000, b"sbx",
-                                                     b"job", b"api", b"gpt-5", 3, 1, 1, 0, 0, 70, 20, 10, 30, 1_500_000_000))
+    record = struct.pack("<16s2Q72s72s72s136s10Q48x", b"credproxy usage ", 1, 20_000, b"sbx", b"job", b"api", b"gpt-5",
+                         3, 1, 1, 0, 0, 70, 20, 10, 30, 1_500_000_000)
+    site.write("state/ledger/usage/any", record)
     assert recorded(site)["rows"] == [{
         "day": "2024-10-04", "sandbox": "sbx", "name": "job", "secret": "api", "model": "gpt-5", "calls": 3,
-        "uncounted_calls": 1, "reserved_calls": 1, "capped_calls": 0, "unpriced_calls": 0, "tokens": 100, "input_tokens": 70,
-        "cached_tokens": 20, "cache_write_tokens": 10, "output_tokens": 30, "usd": 1.5}]
+        "uncounted_calls": 1, "reserved_calls": 1, "capped_calls": 0, "unpriced_calls": 0, "tokens": 100,
+        "input_tokens": 70, "cached_tokens": 20, "cache_write_tokens": 10, "output_tokens": 30, "usd": 1.5}]
 
 
 def test_each_message_on_a_websocket_is_a_call(site, vendors):

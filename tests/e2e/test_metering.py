@@ -7,8 +7,8 @@ import urllib.request
 import pytest
 from support.billing_model import WORDS
 from support.mocks import HOST
-from support.model_calls import (OPENAI, Caller, Socket, chat, like_a_bill, messages, of_every_kind, recorded, responses,
-                                 set_policy)
+from support.model_calls import (OPENAI, Caller, Socket, chat, like_a_bill, messages, of_every_kind, recorded,
+                                 responses, set_policy)
 from support.site import RULE, SECRET, output_of
 from support.waiting import wait_for
 from support.wire import json_reply, reply
@@ -97,7 +97,8 @@ def test_a_call_is_recorded_when_its_launcher_is_killed(site, vendors):
     json_reply({"usage": USAGE, "model": "local", "choices": [{"message": {"usage": {"prompt_tokens": 1}}}],
                 "metadata": {"usage": {"prompt_tokens": 2}}, "usage.prompt_tokens": 3}),
     reply(gzip.compress(json.dumps({"model": "local", "usage": USAGE}).encode()), headers=["Content-Encoding: gzip"]),
-    reply(b': ping\r\n\r\ndata:{"model":"local","usage":{"prompt_tokens":70,"completion_tokens":5,"total_tokens":100}}'),
+    reply(b': ping\r\n\r\ndata:{"model":"local",'
+          b'"usage":{"prompt_tokens":70,"completion_tokens":5,"total_tokens":100}}'),
 ], ids=["look-alikes", "gzip", "loose-events"])
 def test_a_compatible_server_is_metered_once_its_rule_says_so(site, origin, answer):
     origin.answer(lambda request: answer)

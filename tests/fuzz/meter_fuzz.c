@@ -65,7 +65,7 @@ static void check_frames(struct slice input, uint64_t *seed) {
     struct client_frames frames = {0};
     AUTO_BUFFER struct buffer framed = {0};
     size_t count = 0;
-    frame_append(&framed, OPCODE_TEXT, input, true);
+    frame_append(&framed, WEBSOCKET_TEXT, input, true);
     buffer_append(&framed, input);
     for (struct slice rest = buffer_slice(&framed), control; rest.length;) {
         buffer_append(&frames.input, fuzz_take_piece(seed, &rest));

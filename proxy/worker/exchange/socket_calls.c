@@ -165,7 +165,7 @@ static void send_call(struct exchange *exchange, struct socket_call *call) {
     AUTO_BUFFER struct buffer frame = {0};
     bool is_changed = call_rewrite(&call->request, &exchange->spending->endpoint, call->claim.cap,
                                    buffer_slice(&call->message), &rewritten);
-    frame_append(&frame, OPCODE_TEXT, buffer_slice(is_changed ? &rewritten : &call->message), true);
+    frame_append(&frame, WEBSOCKET_TEXT, buffer_slice(is_changed ? &rewritten : &call->message), true);
     exchange->origin->operations->send_data(exchange->origin, buffer_slice(&frame));
     calls->held -= buffer_length(&call->message);
     buffer_free(&call->message);
@@ -180,8 +180,8 @@ static void refuse_and_close(struct exchange *exchange) {
     AUTO_BUFFER struct buffer frames = {0};
     refusal_record(exchange->tenant, &attempt, calls->refusal, why);
     refusal_append_for_model(&event, true, attempt.id, calls->refusal, why);
-    frame_append(&frames, OPCODE_TEXT, buffer_slice(&event), false);
-    frame_append(&frames, OPCODE_CLOSE, SLICE("\x03\xf0"), false); /* 1008: against a policy */
+    frame_append(&frames, WEBSOCKET_TEXT, buffer_slice(&event), false);
+    frame_append(&frames, WEBSOCKET_CLOSE, SLICE("\x03\xf0"), false); /* 1008: against a policy */
     exchange->client->operations->send_data(exchange->client, buffer_slice(&frames));
     exchange->client->operations->send_end(exchange->client, &(struct fields){0});
     exchange_finish(exchange);

@@ -1,16 +1,10 @@
 /* The frames that an origin sends on a WebSocket (RFC 6455, 5). The reader takes them apart, so that the mask
  * sees each message as one text however it was fragmented, and the writer frames the result again. The
  * filters between the two must keep the length. Every whole message passes at once. */
+#include "proxy/common/http/websocket_frame.h"
 #include "proxy/worker/filters/openers.h"
 
 enum {
-    FINAL = 0x80,
-    RESERVED = 0x70,
-    CONTROL = 0x08,
-    OPCODE = 0x0f,
-    MASKED = 0x80,
-    LENGTH_16 = 126,
-    LENGTH_64 = 127,
     CONTROL_FRAME_LIMIT = 2 + 125,
 };
 
@@ -30,19 +24,9 @@ struct reader {
     uint64_t payload_left;
 };
 
-static size_t extra_length_bytes(uint8_t length) {
-    if (length == LENGTH_64)
-        return 8;
-    return length == LENGTH_16 ? 2 : 0;
-}
-
 static void write_header(struct writer *writer, uint8_t final, uint64_t length) {
-    uint8_t header[10] = {final | writer->opcode, (uint8_t)length};
-    if (length >= LENGTH_16)
-        header[1] = length > UINT16_MAX ? LENGTH_64 : LENGTH_16;
-    size_t size = 2 + extra_length_bytes(header[1]);
-    for (size_t i = size; i-- > 2; length >>= 8)
-        header[i] = (uint8_t)length;
+    uint8_t header[WEBSOCKET_HEADER_LIMIT];
+    size_t size = websocket_write_header(header, final | writer->opcode, length);
     writer->opcode = 0;
     filter_pass(&writer->filter, (struct slice){(const char *)header, size}, false);
 }
@@ -61,17 +45,18 @@ static size_t write_payload(struct filter *filter, struct slice data, bool ends_
 static size_t head_size(const struct reader *reader) {
     if (reader->head_length < 2)
         return 2;
-    return 2 + (reader->head[0] & CONTROL ? reader->head[1] : extra_length_bytes(reader->head[1]));
+    return reader->head[0] & WEBSOCKET_CONTROL ? 2U + reader->head[1] : websocket_header_size(reader->head);
 }
 
 static const char *check_start(const struct reader *reader) {
     const uint8_t *head = reader->head;
-    if ((head[0] & RESERVED) || (head[1] & MASKED))
+    if ((head[0] & WEBSOCKET_RESERVED) || (head[1] & WEBSOCKET_MASKED))
         return "a WebSocket frame is compressed or masked";
-    if (head[0] & CONTROL)
-        return head[1] >= LENGTH_16 ? "a WebSocket control frame is too long" : NULL;
-    return reader->writer->is_fragmented == ((head[0] & OPCODE) != 0) ? "a WebSocket fragment is out of place"
-                                                                      : NULL;
+    if (head[0] & WEBSOCKET_CONTROL)
+        return head[1] >= WEBSOCKET_LENGTH_16 ? "a WebSocket control frame is too long" : NULL;
+    return reader->writer->is_fragmented == ((head[0] & WEBSOCKET_OPCODE) != 0)
+               ? "a WebSocket fragment is out of place"
+               : NULL;
 }
 
 /* It may come between a message's fragments, so it goes round the filters that hold parts of that message. */
@@ -88,22 +73,20 @@ static void begin_frame(struct reader *reader) {
     const uint8_t *head = reader->head;
     size_t size = reader->head_length;
     reader->head_length = 0;
-    if (head[0] & CONTROL) {
+    if (head[0] & WEBSOCKET_CONTROL) {
         pass_control_frame(reader, size);
         return;
     }
-    reader->payload_left = size == 2 ? head[1] : 0;
-    for (size_t i = 2; i < size; i++)
-        reader->payload_left = reader->payload_left << 8 | head[i];
+    reader->payload_left = websocket_payload_length(head);
     if (reader->payload_left > INT64_MAX) {
         filter_fail(&reader->filter, "a WebSocket frame's length is out of range");
         return;
     }
     reader->is_in_payload = true;
-    writer->opcode |= head[0] & OPCODE;
-    writer->is_fragmented = !(head[0] & FINAL);
-    if (head[0] & FINAL)
-        write_header(writer, FINAL, writer->owed + reader->payload_left);
+    writer->opcode |= head[0] & WEBSOCKET_OPCODE;
+    writer->is_fragmented = !(head[0] & WEBSOCKET_FINAL);
+    if (head[0] & WEBSOCKET_FINAL)
+        write_header(writer, WEBSOCKET_FINAL, writer->owed + reader->payload_left);
 }
 
 static void read_head_byte(struct reader *reader, char byte) {

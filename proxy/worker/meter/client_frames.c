@@ -6,19 +6,8 @@
 #include <sys/param.h>
 
 enum {
-    FINAL = 0x80,
-    RESERVED = 0x70,
-    CONTROL = 0x08,
-    OPCODE = 0x0f,
-    MASKED = 0x80,
-    LENGTH_16 = 126,
-    LENGTH_64 = 127,
     KEY_SIZE = 4,
 };
-
-static size_t extra_length_bytes(uint8_t length) {
-    return length == LENGTH_64 ? 8 : length == LENGTH_16 ? 2 : 0;
-}
 
 static void append_masked(struct buffer *out, struct slice payload, const uint8_t key[KEY_SIZE]) {
     char *room = buffer_reserve(out, payload.length);
@@ -36,11 +25,13 @@ static void append_masked(struct buffer *out, struct slice payload, const uint8_
 }
 
 static const char *check_frame(const struct client_frames *frames, const uint8_t *head, uint64_t length) {
-    if ((head[0] & RESERVED) || !(head[1] & MASKED))
+    if ((head[0] & WEBSOCKET_RESERVED) || !(head[1] & WEBSOCKET_MASKED))
         return "a WebSocket frame is compressed, or is not masked";
-    if (head[0] & CONTROL)
-        return length >= LENGTH_16 || !(head[0] & FINAL) ? "a WebSocket control frame is malformed" : NULL;
-    if (frames->is_in_message == ((head[0] & OPCODE) != 0))
+    if (head[0] & WEBSOCKET_CONTROL)
+        return length >= WEBSOCKET_LENGTH_16 || !(head[0] & WEBSOCKET_FINAL)
+                   ? "a WebSocket control frame is malformed"
+                   : NULL;
+    if (frames->is_in_message == ((head[0] & WEBSOCKET_OPCODE) != 0))
         return "a WebSocket fragment is out of place";
     return length > CLIENT_MESSAGE_LIMIT - buffer_length(&frames->message)
                ? "a WebSocket message is over 32 MiB"
@@ -51,23 +42,21 @@ enum frame_news client_frames_next(struct client_frames *frames, struct slice *c
     while (!frames->problem && buffer_length(&frames->input) >= 2) {
         struct slice input = buffer_slice(&frames->input);
         const uint8_t *head = (const uint8_t *)input.data;
-        size_t key_at = 2 + extra_length_bytes(head[1] & ~MASKED);
+        size_t key_at = websocket_header_size(head);
         if (input.length < key_at)
             break;
-        uint64_t length = key_at == 2 ? head[1] & ~MASKED : 0;
-        for (size_t i = 2; i < key_at; i++)
-            length = length << 8 | head[i];
+        uint64_t length = websocket_payload_length(head);
         frames->problem = check_frame(frames, head, length);
         if (frames->problem || input.length < key_at + KEY_SIZE + length)
             break;
         struct slice frame = slice_first(input, key_at + KEY_SIZE + length);
         buffer_consume(&frames->input, frame.length);
-        if (head[0] & CONTROL) {
+        if (head[0] & WEBSOCKET_CONTROL) {
             *control = frame;
             return FRAMES_HAVE_CONTROL;
         }
         append_masked(&frames->message, slice_skip(frame, key_at + KEY_SIZE), head + key_at);
-        frames->is_in_message = !(head[0] & FINAL);
+        frames->is_in_message = !(head[0] & WEBSOCKET_FINAL);
         if (!frames->is_in_message)
             return FRAMES_HAVE_MESSAGE;
     }
@@ -82,12 +71,11 @@ void client_frames_free(struct client_frames *frames) {
 }
 
 void frame_append(struct buffer *out, uint8_t opcode, struct slice payload, bool is_masked) {
-    uint8_t length = payload.length > UINT16_MAX ? LENGTH_64 : (uint8_t)MIN(payload.length, LENGTH_16);
+    uint8_t header[WEBSOCKET_HEADER_LIMIT];
     uint8_t key[KEY_SIZE] = {0};
-    buffer_append_byte(out, (char)(FINAL | opcode));
-    buffer_append_byte(out, (char)(length | (is_masked ? MASKED : 0)));
-    for (size_t i = extra_length_bytes(length); i--;)
-        buffer_append_byte(out, (char)(payload.length >> 8 * i));
+    size_t size = websocket_write_header(header, WEBSOCKET_FINAL | opcode, payload.length);
+    header[1] |= is_masked ? WEBSOCKET_MASKED : 0;
+    buffer_append(out, (struct slice){(const char *)header, size});
     if (is_masked) {
         RAND_bytes(key, sizeof key); /* if that fails, a key of zeros is valid too */
         buffer_append(out, SLICE_OF_STRUCT(key));

@@ -3,11 +3,10 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "proxy/common/http/websocket_frame.h"
 
 enum {
     CLIENT_MESSAGE_LIMIT = 32 * 1024 * 1024,
-    OPCODE_TEXT = 0x1,
-    OPCODE_CLOSE = 0x8,
 };
 
 /* It starts zeroed. */

@@ -7,7 +7,7 @@
 void tiers_set(struct tiers *tiers, enum tier_kind kind, struct slice word) {
     char *stored = tiers->words[kind];
     if (word.length && (!slice_is_word(word, "-_") || !slice_to_string(word, stored, TIER_NAME_SIZE)))
-        strcpy(stored, "?");
+        snprintf(stored, TIER_NAME_SIZE, "?");
     for (; *stored; stored++)
         *stored = ascii_lower(*stored);
 }
