@@ -205,6 +205,7 @@ void socket_calls_advance(struct exchange *exchange) {
         refuse_later(calls, call->claim.reason, call->claim.why);
         list_each (link, &calls->waiting)
             end_call(exchange, call_of(link), NULL);
+        break;
     }
     if (calls->refusal && !calls->count && !calls->is_in_event && !exchange->down.is_done)
         refuse_and_close(exchange);
