@@ -102,6 +102,8 @@ enum control_type {
                          `always` would do) */
     CONTROL_QUESTION_CLOSED, /* (id, the answer, or why there was none) */
     CONTROL_ANSWER,          /* (id, an offered answer or "no"): only a command's is answered */
+    CONTROL_GET_BODY, /* (id) [a file]: from a command, and on to the worker with the serial, which fills it
+                       */
 
     /* The rest pass only between processes of one build, so their numbers may change. */
 

@@ -120,8 +120,13 @@ static bool give_to_folder_owner(int descriptor, const char *folder) {
     return geteuid() != 0 || (stat(folder, &status) == 0 && fchown(descriptor, status.st_uid, -1) == 0);
 }
 
+static bool copy_owner_and_mode(int descriptor, const struct stat *like) {
+    return !like || (fchown(descriptor, like->st_uid, like->st_gid) == 0 &&
+                     fchmod(descriptor, like->st_mode & ACCESSPERMS) == 0);
+}
+
 static bool publish(const char *path, struct slice content, int (*put_in_place)(const char *, const char *),
-                    struct error *error) {
+                    const struct stat *like, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
     const char *folder = path_parent(&arena, path);
     char *draft = arena_format(&arena, "%s/.draft-XXXXXX", folder);
@@ -129,18 +134,24 @@ static bool publish(const char *path, struct slice content, int (*put_in_place)(
     if (descriptor < 0)
         return fail(error, "cannot write in %s: %m", folder);
     bool published = (descriptor_write(descriptor, content) && give_to_folder_owner(descriptor, folder) &&
-                      fsync(descriptor) == 0 && (put_in_place(draft, path) == 0 || errno == EEXIST)) ||
+                      copy_owner_and_mode(descriptor, like) && fsync(descriptor) == 0 &&
+                      (put_in_place(draft, path) == 0 || errno == EEXIST)) ||
                      fail(error, "cannot write %s: %m", path);
     unlink(draft);
     return published && folder_sync(folder, error);
 }
 
 bool file_publish(const char *path, struct slice content, struct error *error) {
-    return publish(path, content, link, error);
+    return publish(path, content, link, NULL, error);
 }
 
 bool file_replace(const char *path, struct slice content, struct error *error) {
-    return publish(path, content, rename, error);
+    return publish(path, content, rename, NULL, error);
+}
+
+bool file_replace_alike(const char *path, struct slice content, struct error *error) {
+    struct stat old;
+    return publish(path, content, rename, stat(path, &old) == 0 ? &old : NULL, error);
 }
 
 bool folder_make(const char *path, mode_t mode, struct error *error) {

@@ -50,3 +50,5 @@ bool file_is_same(const struct stat *a, const struct stat *b);
 const char *program_find(struct arena *arena, const char *name, const char *search_path);
 /* Like file_publish(), but in place of any that is there. */
 bool file_replace(const char *path, struct slice content, struct error *error);
+/* The same, with the owner, group and mode of the file that it replaces. */
+bool file_replace_alike(const char *path, struct slice content, struct error *error);

@@ -57,10 +57,10 @@ def main() -> None:
     deadline = time.monotonic() + question["expires_in_s"]
     while time.monotonic() < deadline:
         message = call("reactions.get", channel=channel, timestamp=posted, full="true")["message"]
-        given = {reaction["name"] for reaction in message.get("reactions", []) if members & set(reaction["users"])}
+        given = {reaction["name"]: members & set(reaction["users"]) for reaction in message.get("reactions", [])}
         for name, answer in ANSWERS.items():
-            if name in given:
-                print(answer)
+            if given.get(name):
+                print(answer, "by", *sorted(given[name]))
                 return
         time.sleep(POLL_SECONDS)
 

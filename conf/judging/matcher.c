@@ -312,6 +312,22 @@ bool matcher_lists_origin(const struct matcher *matcher, const struct origin *or
     return false;
 }
 
+bool matcher_denies_elsewhere(const struct matcher *matcher, const struct origin *origin) {
+    struct patterns patterns;
+    find_patterns(matcher, &origin->host, &patterns);
+    for (size_t i = 0; i < patterns.count; i++)
+        vector_each (site, &patterns.items[i]->sites)
+            if ((*site)->some_deny_rule && *site != host_pattern_find_site(patterns.items[i], origin))
+                return true;
+    return false;
+}
+
+bool matcher_reads_bodies_at(const struct matcher *matcher, const struct origin *origin) {
+    const struct host_pattern *pattern = table_get(&matcher->hosts, NULL, host_name(&origin->host));
+    const struct site *site = pattern ? host_pattern_find_site(pattern, origin) : NULL;
+    return site && site->has_body_rules;
+}
+
 bool matcher_has_passthrough(const struct matcher *matcher) {
     return matcher->has_passthrough;
 }

@@ -31,6 +31,10 @@ struct verdict matcher_judge_tunnel(const struct matcher *matcher, const struct 
 struct verdict matcher_judge_unlisted_tunnel(const struct matcher *matcher, const struct origin *origin);
 /* Whether an allow rule has this origin; if `needs_wildcard`, one with a * in its host. */
 bool matcher_lists_origin(const struct matcher *matcher, const struct origin *origin, bool needs_wildcard);
+/* Whether the host has a deny rule under another scheme or port, which holds here only while no rule allows.
+ */
+bool matcher_denies_elsewhere(const struct matcher *matcher, const struct origin *origin);
+bool matcher_reads_bodies_at(const struct matcher *matcher, const struct origin *origin);
 bool matcher_has_passthrough(const struct matcher *matcher);
 bool matcher_has_tunnels(const struct matcher *matcher); /* tcp:// or passthrough */
 const struct tcp_hosts *matcher_tcp_hosts(const struct matcher *matcher);

@@ -156,6 +156,7 @@ static void note_allow_rule(struct matcher *matcher, struct site *site, const st
     matcher->has_passthrough |= rule->is_passthrough;
     matcher->has_tunnels |= site_is_tunnel(site, rule);
     matcher->has_body_rules |= rule->body != NULL;
+    site->has_body_rules |= rule->body != NULL;
 }
 
 static struct host_pattern *add_host_of(struct matcher *matcher, const struct rule_url *parsed) {

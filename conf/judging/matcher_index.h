@@ -28,6 +28,7 @@ struct site {
     uint16_t port;
     const struct rule *some_allow_rule;
     const struct rule *some_deny_rule;
+    bool has_body_rules;
     struct branch trees[TREE_FOLDED + 1]; /* by effect */
 };
 

@@ -1,9 +1,13 @@
 /* `pending`, `approve` and `deny`. */
+#include "base/file.h"
 #include "proxy/commands/commands.h"
 #include "proxy/commands/running.h"
+#include "proxy/worker/inspect/actions.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 static struct slice text_of(const json_t *question, const char *key) {
     return json_text(json_object_get(question, key));
@@ -40,13 +44,59 @@ static void print_question(const json_t *question) {
                offers(question, "always") ? "[--always] " : "", SLICE_ARGS(id), SLICE_ARGS(id));
 }
 
+static const json_t *find_question(const struct proxy_search *search, const char *id, int *socket,
+                                   struct error *error) {
+    vector_each (proxy, &search->found) {
+        const json_t *questions = json_object_get(proxy->status, "questions");
+        for (size_t i = 0; i < json_array_size(questions); i++) {
+            const json_t *question = json_array_get(questions, i);
+            *socket = proxy->socket;
+            if (is_wanted(search, question) && slice_equals(text_of(question, "id"), slice_of(id)))
+                return question;
+        }
+    }
+    error_set(error,
+              "no open question has the id '%s'; it may have been answered, withdrawn or left too long. See "
+              "`credproxy pending`",
+              id);
+    return NULL;
+}
+
+/* The sandbox wrote these bytes, so a terminal gets them only as text. */
+static bool print_body(const struct proxy_search *search, const char *id, struct error *error) {
+    AUTO_CLOSE int file = memfd_create("body", MFD_CLOEXEC);
+    AUTO_BUFFER struct buffer body = {0};
+    AUTO_BUFFER struct buffer shown = {0};
+    struct control_message request = {
+        CONTROL_GET_BODY, {slice_of(id)}, .descriptors = {file}, .descriptor_count = 1};
+    int socket = -1;
+    if (!find_question(search, id, &socket, error) || !control_ask(socket, "the proxy", &request, error))
+        return false;
+    if (lseek(file, 0, SEEK_SET) < 0 || !descriptor_read(file, SIZE_MAX / 2, &body))
+        return fail(error, "cannot read the body: %m");
+    if (!buffer_length(&body))
+        return fail(error, "the proxy holds no whole body for %s", id);
+    if (isatty(STDOUT_FILENO)) {
+        quote_text(&shown, buffer_slice(&body), SIZE_MAX / 2);
+        puts(buffer_string(&shown));
+    } else {
+        fwrite(buffer_slice(&body).data, 1, buffer_length(&body), stdout);
+    }
+    return true;
+}
+
 static int run_pending(struct invocation *invocation) {
     AUTO_SEARCH struct proxy_search search = {.may_find_none = true};
     bool is_json = false;
-    invocation_parse(invocation, (const struct flag[]){PROXY_SEARCH_FLAGS(search), {"json", &is_json}, {0}});
+    const char *body_of = NULL;
+    invocation_parse(invocation,
+                     (const struct flag[]){
+                         PROXY_SEARCH_FLAGS(search), {"json", &is_json}, {"body", .value = &body_of}, {0}});
     struct error error;
     if (!proxies_find(invocation, &search, &error))
         return error_report(false, &error, EXIT_FAILURE);
+    if (body_of)
+        return error_report(print_body(&search, body_of, &error), &error, EXIT_FAILURE);
     AUTO_JSON json_t *all = json_array();
     vector_each (proxy, &search.found) {
         const json_t *questions = json_object_get(proxy->status, "questions");
@@ -67,19 +117,6 @@ static int run_pending(struct invocation *invocation) {
     return EXIT_SUCCESS;
 }
 
-static const json_t *find_question(const struct proxy_search *search, const char *id, int *socket) {
-    vector_each (proxy, &search->found) {
-        const json_t *questions = json_object_get(proxy->status, "questions");
-        for (size_t i = 0; i < json_array_size(questions); i++) {
-            const json_t *question = json_array_get(questions, i);
-            *socket = proxy->socket;
-            if (is_wanted(search, question) && slice_equals(text_of(question, "id"), slice_of(id)))
-                return question;
-        }
-    }
-    return NULL;
-}
-
 /* `effect` is the key of what the question says that this answer does, or NULL. */
 static int send_answer(struct invocation *invocation, struct proxy_search *search, const char *answer,
                        const char *effect) {
@@ -88,14 +125,9 @@ static int send_answer(struct invocation *invocation, struct proxy_search *searc
     int socket = -1;
     if (!proxies_find(invocation, search, &error))
         return error_report(false, &error, EXIT_FAILURE);
-    const json_t *question = find_question(search, id, &socket);
-    if (!question)
-        return error_report(fail(&error,
-                                 "no open question has the id '%s'; it may have been answered, withdrawn or "
-                                 "left too long. See `credproxy pending`",
-                                 id),
-                            &error, EXIT_FAILURE);
-    if (!control_ask(socket, "the proxy",
+    const json_t *question = find_question(search, id, &socket, &error);
+    if (!question ||
+        !control_ask(socket, "the proxy",
                      &(struct control_message){CONTROL_ANSWER, {slice_of(id), slice_of(answer)}}, &error))
         return error_report(false, &error, EXIT_FAILURE);
     print_line("%s: %.*s", strcmp(answer, "no") == 0 ? "refused" : "approved",
@@ -131,9 +163,10 @@ static int run_deny(struct invocation *invocation) {
 
 const struct command pending_command = {
     .name = "pending",
-    .usage = "[-c FILE] [--sandbox ID] [--proxy SOCKET] [--json]",
+    .usage = "[-c FILE] [--sandbox ID] [--proxy SOCKET] [--json | --body ID]",
     .summary = "List the requests that wait for a person's answer",
-    .details = PROXY_SEARCH_HELP "      --json           print an array, with an object for each question\n",
+    .details = PROXY_SEARCH_HELP "      --json           print an array, with an object for each question\n"
+                                 "      --body ID        print the whole body of that question's request\n",
     .examples = {{"See what your sandboxes are waiting for", "credproxy pending"}},
     .run = run_pending,
     .usage_status = EXIT_USAGE,

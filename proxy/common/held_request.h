@@ -25,5 +25,6 @@ struct hold_decision {
     uint64_t serial;
     enum reason refusal; /* REASON_NONE approves */
     bool must_ask_again; /* the question has closed, and decided nothing about this request */
+    bool is_label;       /* it decides nothing, and only names the question */
     char question[QUESTION_ID_SIZE];
 };

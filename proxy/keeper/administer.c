@@ -3,6 +3,7 @@
 #include "conf/judging/rule_url.h"
 #include "proxy/keeper/answers.h"
 #include "proxy/keeper/audit_event.h"
+#include "proxy/keeper/questions.h"
 #include "proxy/keeper/reload.h"
 #include "proxy/keeper/session.h"
 #include "proxy/keeper/status.h"
@@ -74,6 +75,8 @@ bool session_administer(struct session *session, const struct control_message *m
         return grant(session, message->fields[0], message->fields[1], error);
     case CONTROL_ANSWER:
         return answers_take_from_command(session, message, error);
+    case CONTROL_GET_BODY:
+        return questions_pass_body(keeper, message, error);
     case CONTROL_GET_STATUS:
         status_begin(session);
         return true;

@@ -11,8 +11,10 @@ static enum answer answer_named(struct slice word) {
 
 static bool carry_out(struct question *question, enum answer answer, struct error *error) {
     struct keeper *keeper = question->keeper;
+    if (answer == ANSWER_ALWAYS || answer == ANSWER_SANDBOX)
+        questions_label_requests(question);
     if (answer == ANSWER_ALWAYS)
-        return offer_write_rule(keeper, &question->offer, error);
+        return offer_write_rule(keeper, &question->offer, question->request.method, question->url, error);
     if (answer != ANSWER_SANDBOX)
         return true;
     struct session *sandbox = session_find(keeper, slice_of(question->request.tenant));

@@ -29,7 +29,8 @@ static void end_process(struct capture *run) {
     if (!run->pid)
         return;
     kill(-run->pid, SIGKILL);
-    process_wait(run->pid);
+    if (kill(run->pid, SIGKILL) == 0) /* else it has become another user, and the wait could be long */
+        process_wait(run->pid);
     descriptor_close(&run->output);
 }
 
@@ -57,7 +58,14 @@ static void on_exit_of_command(evutil_socket_t process, short what, void *contex
     bool has_succeeded = capture_finish(run, 1 * SECONDS, OUTPUT_LIMIT, &output, &error);
     run->pid = 0;
     struct slice word = slice_trim(buffer_slice(&output));
-    if (has_succeeded && word.length && answers_take(question, word, &(struct answerer){"command"}, &error))
+    struct slice rest = word;
+    struct answerer answerer = {"command"};
+    struct slice first = slice_take_until(&rest, ' ');
+    if (slice_take_prefix(&rest, SLICE("by "))) {
+        word = first;
+        answerer.who = rest;
+    }
+    if (has_succeeded && word.length && answers_take(question, word, &answerer, &error))
         return;
     if (!has_succeeded || word.length)
         report(question, &error);

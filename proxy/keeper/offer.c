@@ -1,7 +1,7 @@
 #include "proxy/keeper/offer.h"
 
 #include "base/file.h"
-#include "conf/judging/matcher.h"
+#include "conf/judging/judge.h"
 #include "conf/judging/rule_url.h"
 #include "conf/judging/scope.h"
 #include "conf/load.h"
@@ -29,15 +29,22 @@ static const char *find_writable_policy(struct arena *arena, const struct policy
 }
 
 /* A rule for one host outranks those with a wildcard, so it could take requests away from a rule that asks or
- * checks. And a path must have nothing that means more in a rule, or in YAML, than it does in a request. */
+ * checks. A rule for a path covers those below it, where a rule that reads bodies keeps other methods out. */
+static bool could_lift_a_limit(const struct matcher *matcher, const struct url *url, bool is_narrow) {
+    return matcher_lists_origin(matcher, &url->origin, true) ||
+           matcher_denies_elsewhere(matcher, &url->origin) ||
+           matcher_reads_bodies_at(matcher, &url->origin) || (is_narrow && url->path.length <= 1);
+}
+
+/* A path must have nothing that means more in a rule, or in YAML, than it does in a request. */
 static const char *compose_rule(struct arena *arena, const struct matcher *matcher, const char *method,
-                                const struct url *url, bool is_narrow) {
+                                const struct url *url) {
+    bool is_narrow = matcher_lists_origin(matcher, &url->origin, false);
     AUTO_BUFFER struct buffer text = {0};
     origin_append(&url->origin, &text);
     buffer_append(&text, is_narrow ? url->path : SLICE(""));
     struct rule_url parsed;
-    if (matcher_lists_origin(matcher, &url->origin, true) ||
-        !slice_is_word(buffer_slice(&text), "/:[]-._~@%+=,") ||
+    if (could_lift_a_limit(matcher, url, is_narrow) || !slice_is_word(buffer_slice(&text), "/:[]-._~@%+=,") ||
         rule_url_parse(arena, &(struct rule){.url = buffer_string(&text)}, RULE_ALLOW, &parsed))
         return NULL;
     return is_narrow
@@ -69,7 +76,7 @@ struct offer offer_make(struct arena *arena, struct keeper *keeper, const struct
     return (struct offer){
         .scope = arena_format(arena, "%s", buffer_string(&scope)),
         .has_sandbox = sandbox != NULL,
-        .rule = file ? compose_rule(arena, profile->matcher, request->method, &url, is_narrow) : NULL,
+        .rule = file ? compose_rule(arena, profile->matcher, request->method, &url) : NULL,
         .profile = arena_format(arena, "%s", profile->name),
         .file = file,
     };
@@ -89,6 +96,8 @@ const char *offer_describe_always(struct arena *arena, const struct offer *offer
                          offer->profile[0] ? "of the profile " : "", offer->profile,
                          offer->profile[0] ? " " : "");
     buffer_append_percent_encoded(&out, slice_of(offer->file), URL_PUNCTUATION);
+    if (offer->rule[0] == '{')
+        buffer_append(&out, SLICE(", which also covers every path below that one"));
     const char *preset = url.origin.scheme == SCHEME_HTTPS && offer->rule[0] == '"'
                              ? preset_for_host(host_name(&url.origin.host))
                              : NULL;
@@ -99,37 +108,63 @@ const char *offer_describe_always(struct arena *arena, const struct offer *offer
     return arena_format(arena, "%s", buffer_string(&out));
 }
 
-/* The file is judged by itself, since the next run may have other flags. */
-static bool check_text(struct keeper *keeper, struct slice text, struct error *error) {
+static struct policy *load_text(struct keeper *keeper, struct slice text, bool has_flags,
+                                struct error *error) {
     AUTO_ARENA struct arena arena = {0};
     struct policy_source source;
     if (!policy_source_unpack(&arena, keeper->config.source, &source, error))
-        return false;
+        return NULL;
     source.text = text;
-    source.grants.count = source.allow_flags.count = 0;
-    AUTO_POLICY struct policy *policy = policy_load(&source, error);
-    return policy != NULL;
+    source.grants.count = 0;
+    source.allow_flags.count = has_flags ? source.allow_flags.count : 0;
+    return policy_load(&source, error);
 }
 
-static bool replace_keeping_mode(const char *path, struct slice text, struct error *error) {
-    struct stat old;
-    bool existed = stat(path, &old) == 0;
-    if (!folder_make_parent(path, S_IRWXU, error) || !file_replace(path, text, error))
-        return false;
-    return !existed ||
-           (chown(path, old.st_uid, old.st_gid) == 0 && chmod(path, old.st_mode & ACCESSPERMS) == 0) ||
-           fail(error, "cannot keep its owner and mode: %m");
-}
-
-bool offer_write_rule(struct keeper *keeper, const struct offer *offer, struct error *error) {
+/* The offer came from the policy in use, and the file may have been edited since. */
+static bool check_file(struct keeper *keeper, const struct offer *offer, const char *method,
+                       const char *url_text, struct slice text, bool *has_rule, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
+    AUTO_POLICY struct policy *policy = load_text(keeper, text, true, error);
+    struct url url;
+    if (!policy || !policy_require_profile(policy, slice_of(offer->profile), error))
+        return false;
+    url_parse_any(slice_of(url_text), &url);
+    const struct matcher *matcher = policy_profile(policy, slice_of(offer->profile))->matcher;
+    struct verdict verdict = judge_offline(matcher, slice_of(method), &url);
+    *has_rule = !verdict.reason && !verdict.rule->asks && rule_only_allows(verdict.rule);
+    return *has_rule ||
+           slice_equals(slice_of(compose_rule(&arena, matcher, method, &url)), slice_of(offer->rule)) ||
+           fail(error, "its rules for that host have changed since it was read; run `credproxy reload`");
+}
+
+static bool write_and_load(struct keeper *keeper, const struct offer *offer, struct slice old,
+                           struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    struct slice text = old;
+    /* The new text is judged by itself, since the next run may have other flags. */
+    AUTO_POLICY struct policy *policy =
+        policy_text_add_rule(&arena, &text, offer->profile, offer->rule, error)
+            ? load_text(keeper, text, false, error)
+            : NULL;
+    if (!policy || !folder_make_parent(offer->file, S_IRWXU, error) ||
+        !file_replace_alike(offer->file, text, error))
+        return false;
+    if (reload_with_rule(keeper, offer->profile, offer->rule, error))
+        return true;
+    struct error undoing;
+    return !file_replace_alike(offer->file, old, &undoing) &&
+           fail_within(error, "the rule stays in the file");
+}
+
+bool offer_write_rule(struct keeper *keeper, const struct offer *offer, const char *method, const char *url,
+                      struct error *error) {
     AUTO_BUFFER struct buffer content = {0};
-    bool is_read = file_require_regular(offer->file, error) &&
-                   (keeper->policy->path ? file_read : file_read_optional_text)(
-                       offer->file, POLICY_SIZE_LIMIT, &content, error);
-    struct slice text = buffer_slice(&content);
-    return (is_read && policy_text_add_rule(&arena, &text, offer->profile, offer->rule, error) &&
-            check_text(keeper, text, error) && replace_keeping_mode(offer->file, text, error) &&
-            reload_with_rule(keeper, offer->profile, offer->rule, error)) ||
+    bool has_rule = false;
+    return (file_require_regular(offer->file, error) &&
+            (keeper->policy->path ? file_read : file_read_optional_text)(offer->file, POLICY_SIZE_LIMIT,
+                                                                         &content, error) &&
+            check_file(keeper, offer, method, url, buffer_slice(&content), &has_rule, error) &&
+            (has_rule ? reload_with_rule(keeper, offer->profile, offer->rule, error)
+                      : write_and_load(keeper, offer, buffer_slice(&content), error))) ||
            fail_within(error, "cannot add the rule to %s", offer->file);
 }

@@ -21,4 +21,5 @@ bool offers_equal(const struct offer *a, const struct offer *b);
 const char *offer_describe_always(struct arena *arena, const struct offer *offer, const char *url);
 /* Writes the rule into the policy's file, and puts it into effect. Other edits to the file wait for a reload.
  */
-bool offer_write_rule(struct keeper *keeper, const struct offer *offer, struct error *error);
+bool offer_write_rule(struct keeper *keeper, const struct offer *offer, const char *method, const char *url,
+                      struct error *error);

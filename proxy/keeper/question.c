@@ -43,6 +43,8 @@ static void append_text(const struct question *question, struct buffer *out) {
         buffer_append_format(out, "%zu identical requests wait, and an approval sends them all\n",
                              question->identical);
     buffer_append(out, slice_of(question->lines));
+    if (strstr(question->lines, "[CUT: ") && strstr(question->lines, "\nbody: "))
+        buffer_append_format(out, "for the whole body: credproxy pending --body %s\n", question->id);
     if (question->others)
         buffer_append_format(out, "other requests that wait behind it: %zu\n", question->others);
     if (question_offers(question, ANSWER_SANDBOX))

@@ -1,9 +1,11 @@
 #include "proxy/keeper/questions.h"
 
 #include "proxy/common/event/loop.h"
+#include "proxy/common/own_address.h"
 #include "proxy/keeper/approver.h"
 #include "proxy/keeper/audit_event.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -106,6 +108,7 @@ static void audit_ending(const struct question *question, const char *outcome,
             {"pid", caller ? control_format_number(&numbers[2], (uint64_t)caller->process) : SLICE(""),
              .is_number = true},
             {"command", slice_of(answerer && !caller ? approver_name(question->approver) : NULL)},
+            {"who", answerer ? answerer->who : SLICE("")},
             {0}});
 }
 
@@ -246,6 +249,14 @@ static void open_question(struct question *draft, const struct control_message *
     (question->request.only_reads ? show : announce_soon)(question);
 }
 
+/* The worker learns this only as it dials, and a rule for the address would lift its guard. */
+static bool is_for_own_address(const struct question *draft) {
+    struct url url;
+    bool is_own = false;
+    return draft->request.is_unlisted && !url_parse_any(slice_of(draft->url), &url) &&
+           url.origin.host.is_address && (!own_address_check(&url.origin.host.address, &is_own) || is_own);
+}
+
 static enum reason hold(struct question *draft, const struct control_message *message, struct channel *loop) {
     struct keeper *keeper = draft->keeper;
     if (keeper->is_draining || !is_fit(keeper, &draft->request, message))
@@ -254,6 +265,8 @@ static enum reason hold(struct question *draft, const struct control_message *me
     if (asker->holder_count == HOLDER_LIMIT)
         return REASON_QUESTION_FLOOD;
     draft->url = arena_copy(&draft->arena, message->fields[1].data, message->fields[1].length);
+    if (is_for_own_address(draft))
+        return REASON_NON_PUBLIC_ADDRESS;
     draft->offer = offer_make(&draft->arena, keeper, &draft->request, draft->url);
     struct question *like = find_like(asker, draft);
     if (like) {
@@ -330,6 +343,30 @@ struct question *questions_find(struct keeper *keeper, struct slice id) {
             if (question_of(link)->is_shown && slice_equals(id, slice_of(question_of(link)->id)))
                 return question_of(link);
     return NULL;
+}
+
+bool questions_pass_body(struct keeper *keeper, const struct control_message *request, struct error *error) {
+    struct question *question = questions_find(keeper, request->fields[0]);
+    if (!question || request->descriptor_count != 1 ||
+        fcntl(request->descriptors[0], F_GET_SEALS) < 0) /* a pipe could block */
+        return fail(error, "the question has closed");
+    list_each (link, &question->holders) {
+        struct control_message order = *request;
+        order.fields[0] = SLICE_OF_STRUCT(holder_of(link)->serial);
+        if (holder_of(link)->is_identical) {
+            channel_send(holder_of(link)->loop, &order);
+            break;
+        }
+    }
+    return true;
+}
+
+void questions_label_requests(const struct question *question) {
+    list_each (link, &question->holders) {
+        struct hold_decision label = {.serial = holder_of(link)->serial, .is_label = true};
+        memcpy(label.question, question->id, sizeof question->id);
+        send_decision(holder_of(link)->loop, label);
+    }
 }
 
 void questions_write(struct json_writer *json, struct keeper *keeper) {

@@ -113,6 +113,9 @@ static void obey(struct control_message *message) {
     case CONTROL_DECIDED:
         approvals_on_decision(message);
         break;
+    case CONTROL_GET_BODY:
+        approvals_write_body(message);
+        break;
     case CONTROL_GET_COUNTS:
         last_replies_flush();
         tenants_report_counts(message->fields[0]);

@@ -119,6 +119,8 @@ def test_only_identical_requests_share_an_answer(site, origin):
         await_idle(worker_of(client.proxy))
     merged = question(site, requests=5)
     assert "5 identical requests" in merged["text"] and "[CUT: 3" in merged["text"]
+    assert f"credproxy pending --body {merged['id']}" in merged["text"]
+    assert output_of(site.credproxy("pending", "--body", merged["id"])) == (start + b"1").decode()
     others = [client.send("POST", body=start + b"2"), client.send("POST", "/", "X-A: 1", body=start + b"1"),
               client.send("POST", "/?a", body=start + b"1"), client.send("PUT", body=start + b"1")]
     wait_for(lambda: len(pending(site)) == 1 + len(others))
@@ -238,6 +240,18 @@ def test_merged_requests_are_bounded(site, asking):
     assert {wire.message().status for wire in wires} == {403}
 
 
+def test_a_get_that_comes_after_its_question_was_shown_is_asked_about_again(site, origin):
+    site.set_policy(ASKING)
+    client = Client(site, "header")
+    first = client.send()
+    question(site)
+    late = client.send()
+    approve(site, requests=1, others=1)
+    assert first.message().status == 200
+    deny(site)
+    assert late.message().status == 403 and len(origin.requests) == 1
+
+
 def test_a_reload_judges_held_requests_again(site, origin):
     def rules(*changes):
         return [{**ASKING, "url": f"https://{HOST}/{number}", **change} for number, change in enumerate(changes)]
@@ -251,6 +265,7 @@ def test_a_reload_judges_held_requests_again(site, origin):
                     secrets={"api": {"file": "api.key"}, "other": {"file": "api.key"}})
     output_of(site.credproxy("reload"))
     assert (freed.message().status, denied.message().refusal) == (200, (403, "not_allowed"))
+    wait_for(lambda: len(pending(site)) == 2)
     after = {asked["url"][-1]: asked for asked in pending(site)}
     assert sorted(after) == ["0", "3"] and after["0"]["id"] == before["0"]
     assert after["3"]["id"] != before["3"] and "with the secret other" in after["3"]["text"]

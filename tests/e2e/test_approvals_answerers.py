@@ -135,7 +135,7 @@ def test_the_chat_recipe_counts_only_its_members_reactions(site, origin, reactio
     site.environment.update(SLACK_BOT_TOKEN="bot", SSL_CERT_FILE=str(site.pki.ca))
     wire = with_recipe(site, "ask_in_slack.py", "C1", "U1", "U2").send("POST", body=b"<!channel>")
     if status:
-        assert wire.message().status == status
+        assert wire.message().status == status and answers(site)[0]["who"] in reactions.values()
     else:
         wait_for(lambda: len(calls) == 3)
         assert answers(site) == []

@@ -53,6 +53,15 @@ def test_a_presets_pushes_and_deletions_can_ask(site, origin):
     assert (run.wait(), refs(), site.refusals(), len(answers(site))) == (0, [], ["git_ref"], 1)
 
 
+def test_no_ref_can_hide_behind_others(site, origin):
+    site.set_policy({**RULE, "git": {"ask": True}})
+    run, refs = push(site, origin, """git push -q origin $(seq -f @:refs/heads/a%g 100) @:refs/heads/main
+                                      git push -q origin $(seq -f @:refs/heads/b%g 500) @:refs/heads/main""")
+    assert "- push to refs/heads/main" in deny(site)["text"]
+    assert (run.wait(), refs(), site.refusals()) == (1, [], ["not_approved", "body_too_large"])
+    assert "HEAD -> main (credproxy: one question cannot show so many refs" in run.log
+
+
 def post(client, value):
     return client.send("POST", "/", JSON, body=json.dumps(value).encode())
 

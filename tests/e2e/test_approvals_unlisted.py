@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from support.approvals import answers, approve, deny, pending, question
 from support.ingress import Client, ask, bearer
-from support.mocks import HOST, OTHER, PRIVATE_V4, in_namespace
+from support.mocks import HOST, OTHER, OWN_V4, PRIVATE_V4, PUBLIC_V4, in_namespace
 from support.site import RULE, output_of
 from support.waiting import wait_for
 from support.wire import chunk, chunked_head
@@ -33,6 +33,7 @@ def test_an_agent_waits_from_the_look_up_on_and_then_goes_on(site, origin, resol
     assert [request.header("Authorization") for request in origin.requests] == [None] * 3
     assert [(line["answer"], line.get("rule")) for line in answers(site)] == [
         ("once", None), ("sandbox", f"ANY https://{OTHER}")]
+    assert [line.get("question") for line in site.decisions()] == [*(line["question"] for line in answers(site)), None]
 
 
 def test_every_way_in_can_be_asked_about(site, way):
@@ -137,12 +138,43 @@ def test_always_starts_a_policy_and_offers_the_preset(site):
 def test_always_goes_to_the_askers_profile_and_loads_no_other_edit(site):
     site.set_policy(approvals=UNLISTED, profiles={"ci": {}}, listen=["127.0.0.1:9090"])
     client = Client(site, "header", site.serve(), bearer(site.create_token("--profile", "ci")))
-    site.set_policy(approvals=UNLISTED, profiles={"ci": {"deny": [f"https://{OTHER}"]}}, listen=["127.0.0.1:9090"])
+    site.set_policy(approvals=UNLISTED, profiles={"ci": {"deny": [f"https://{OTHER}/more"]}}, listen=["127.0.0.1:9090"])
     wire = client.send(host=OTHER)
     assert approve(site, "--always")["answers"] == ["no", "once", "always"]
     assert (wire.message().status, client.get("/more", host=OTHER).status) == (200, 200)
     written = json.loads(site.policy.read_text())["profiles"]["ci"]
-    assert written == {"allow": [f"https://{OTHER}"], "deny": [f"https://{OTHER}"]}
+    assert written == {"allow": [f"https://{OTHER}"], "deny": [f"https://{OTHER}/more"]}
+
+
+@pytest.mark.parametrize("rule, denied, path, is_offered", [
+    (f"{OTHER}/docs", [], "/api", True),
+    (f"{OTHER}/docs", [], "/", False),
+    ({"url": f"{OTHER}/api/graphql", "methods": ["POST"], "graphql": {}}, [], "/api", False),
+    (HOST, [f"https://{OTHER}/private"], "/api", True),
+    (HOST, [f"http://{OTHER}/private"], "/api", False),
+])
+def test_always_is_not_offered_where_its_rule_could_lift_a_limit(site, rule, denied, path, is_offered):
+    wire = serve(site, rule, deny=denied).send("GET", path, host=OTHER)
+    assert ("always" in question(site)["answers"]) == is_offered
+    wire.close()
+
+
+def test_always_does_not_outrank_a_rule_that_came_into_the_file_meanwhile(site):
+    wire = serve(site).send(host=OTHER)
+    asked = question(site)
+    site.set_policy({"url": "https://*.example.test", "ask": True}, approvals=UNLISTED)
+    edited = site.policy.read_text()
+    assert "have changed" in site.credproxy("approve", "--always", asked["id"], status=1).stderr
+    assert site.policy.read_text() == edited
+    wire.close()
+
+
+def test_the_machines_own_public_address_is_no_question(site):
+    client = serve(site, way="header")
+    wire = client.send(host=PUBLIC_V4)
+    approve(site)
+    assert wire.message().status == 200
+    assert client.get(host=OWN_V4).refusal == (403, "address_not_allowed") and len(answers(site)) == 1
 
 
 def test_a_policy_that_cannot_take_the_rule_is_left_alone(site):

@@ -147,6 +147,12 @@ static bool pass_approval(struct exchange *exchange) {
         approval_withdraw(&exchange->approval); /* a reload may have made the question needless */
         return true;
     }
+    if (exchange->inspection && exchange->inspection->actions.are_too_many) {
+        inspection_refuse(exchange->inspection, REASON_BODY_TOO_LARGE,
+                          SLICE("more refs, calls or arguments than one question can show"));
+        refuse_inspected(exchange);
+        return false;
+    }
     enum reason refusal = judge_address_early(exchange);
     if (!refusal && !gather_for_question(exchange))
         return false;
@@ -259,7 +265,7 @@ static struct verdict judge_tunnel(const struct exchange *exchange) {
  * rule. */
 static bool is_undisturbed(const struct exchange *exchange, struct verdict verdict) {
     const struct rule *old = exchange->attempt.rule;
-    return !verdict.reason && exchange->phase >= PHASE_CREDENTIALS &&
+    return !verdict.reason && (exchange->phase == PHASE_BUDGET || exchange->phase >= PHASE_CREDENTIALS) &&
            strcmp(old->url, verdict.rule->url) == 0 && old->is_from_preset == verdict.rule->is_from_preset &&
            !old->credential == !verdict.rule->credential && old->asks == verdict.rule->asks &&
            !old->body == !verdict.rule->body;
@@ -283,7 +289,7 @@ static void judge_again(struct exchange *exchange, bool only_grants_differ) {
         /* A retry would send what the new rule has not checked. */
         if (!goes_on && (rules || verdict.rule->asks))
             upload_forget(exchange);
-        if (spending_reads_frames(exchange))
+        if (!goes_on && spending_reads_frames(exchange))
             socket_calls_ask_again(exchange);
     } else {
         spending_end(exchange);

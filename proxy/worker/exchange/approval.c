@@ -1,5 +1,6 @@
 #include "proxy/worker/exchange/approval.h"
 
+#include "base/file.h"
 #include "proxy/worker/context/keeper_link.h"
 #include "proxy/worker/exchange/question.h"
 #include "proxy/worker/exchange/state.h"
@@ -74,6 +75,11 @@ void approvals_on_decision(const struct control_message *message) {
     if (!exchange)
         return;
     struct approval *approval = &exchange->approval;
+    if (decision.is_label) {
+        approval->decision = decision;
+        exchange->attempt.question = approval->decision.question;
+        return;
+    }
     stop_awaiting(approval);
     if (!decision.must_ask_again) {
         approval->state = APPROVAL_DECIDED;
@@ -82,4 +88,10 @@ void approvals_on_decision(const struct control_message *message) {
     }
     if (exchange->phase == PHASE_ASKING) /* after a reload it may be gathering more of its body */
         task_schedule(&exchange->task);
+}
+
+void approvals_write_body(const struct control_message *message) {
+    const struct exchange *exchange = table_get(&awaited, NULL, message->fields[0]);
+    if (exchange && message->descriptor_count && exchange->upload.has_ended)
+        descriptor_write(message->descriptors[0], buffer_slice(&exchange->upload.start));
 }

@@ -24,3 +24,4 @@ bool approval_is_given(const struct approval *approval);
 void approval_withdraw(struct approval *approval); /* does nothing unless it is awaited */
 
 void approvals_on_decision(const struct control_message *message);
+void approvals_write_body(const struct control_message *message); /* for a CONTROL_GET_BODY */

@@ -151,10 +151,11 @@ static struct digest identify(const struct exchange *exchange, struct digest bod
     return digest_of(buffer_slice(&all));
 }
 
+/* A rule that asks does so about each request, since even a GET may act with its secret. */
 static bool only_reads(const struct exchange *exchange) {
     struct slice method = exchange->request.method;
     return (slice_equals(method, SLICE("GET")) || slice_equals(method, SLICE("HEAD"))) &&
-           !exchange->request.has_body && !(exchange->inspection && inspection_asks(exchange->inspection));
+           !exchange->request.has_body && exchange->attempt.rule->asks == ASK_UNLISTED;
 }
 
 void question_compose(struct question *question, const struct exchange *exchange) {

@@ -139,7 +139,8 @@ static bool changes_nothing(const struct exchange *exchange) {
 
 static void on_reply(struct stream *origin, const struct message *reply) {
     struct exchange *exchange = origin->exchange;
-    if (encoding_is_in_doubt(reply, exchange->reply.filters.options.clues) && changes_nothing(exchange)) {
+    if (encoding_is_in_doubt(reply, exchange->reply.filters.options.clues) && changes_nothing(exchange) &&
+        !exchange->upload.is_lost) {
         exchange->reply.avoids_gzip = true;
         route_retry(exchange);
         return;

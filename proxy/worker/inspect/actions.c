@@ -3,7 +3,8 @@
 #include "base/url.h"
 
 enum {
-    LINES_LIMIT = 3000,
+    ASKED_LINES_LIMIT = 18000,
+    OTHER_LINES_LIMIT = 3000,
     REF_SHOWN_LIMIT = 1024,
 };
 
@@ -57,8 +58,11 @@ void quote_json(struct buffer *out, struct slice valid, size_t limit) {
     note_cut(out, valid.length - index);
 }
 
-bool actions_have_room(const struct buffer *lines) {
-    return buffer_length(lines) < LINES_LIMIT;
+bool actions_make_room(struct actions *actions, const struct buffer *lines) {
+    bool asks = lines == &actions->asked;
+    bool has_room = buffer_length(lines) < (asks ? ASKED_LINES_LIMIT : OTHER_LINES_LIMIT);
+    actions->are_too_many |= asks && !has_room;
+    return has_room;
 }
 
 struct buffer *actions_add(struct actions *actions, bool asks, const char *verb, struct slice name,
@@ -69,7 +73,7 @@ struct buffer *actions_add(struct actions *actions, bool asks, const char *verb,
         buffer_append_format(&actions->headline, "%s ", verb);
         quote_word(&actions->headline, name, ACTION_NAME_LIMIT);
     }
-    if (!actions_have_room(lines)) {
+    if (!actions_make_room(actions, lines)) {
         actions->left_out++;
         return NULL;
     }

@@ -14,15 +14,17 @@ struct actions {
     struct buffer asked;    /* lines about the actions that ask */
     struct buffer others;   /* lines about those that would be sent with them */
     size_t count;
-    size_t left_out; /* actions that there was no room for */
-    bool says_all;   /* a preview of the body would add nothing */
+    size_t left_out;   /* actions that there was no room for */
+    bool are_too_many; /* to ask about, since the sandbox could hide one behind the others */
+    bool says_all;     /* a preview of the body would add nothing */
 };
 
 /* Adds "VERB NAME" with `rest` behind it. Returns where further lines about it go, or NULL if there is no
  * room. */
 struct buffer *actions_add(struct actions *actions, bool asks, const char *verb, struct slice name,
                            const char *rest);
-bool actions_have_room(const struct buffer *lines);
+/* Whether one more line fits. Leaving out one that asks sets `are_too_many`. */
+bool actions_make_room(struct actions *actions, const struct buffer *lines);
 void actions_free(struct actions *actions);
 
 /* These write printable ASCII: at most about `limit` bytes, and then a note of how much is cut. */

@@ -143,6 +143,8 @@ static void report_refusal(struct inspection *inspection, struct slice lines, bo
     struct slice capabilities = SLICE("");
     const char *otherwise = inspection->reason ? "another part of this push was refused"
                                                : "this push needs approval, and did not get it";
+    if (inspection->actions.are_too_many)
+        otherwise = "one question cannot show so many refs; push fewer at once";
     append_line(&report, SLICE("unpack ok\n"), SLICE(""));
     for (struct change change; lines.length;) {
         if (!read_change(take_line(&lines), &change) || !change.ref.length)

@@ -104,7 +104,7 @@ static void note_call(struct inspection *inspection, struct slice name, struct s
     struct buffer *lines = actions_add(&inspection->actions, asks, "call the tool", name, "");
     size_t left_out = 0;
     for (struct json_cursor member = {arguments}; lines && json_cursor_next_member(&member);) {
-        if (!actions_have_room(lines)) {
+        if (!actions_make_room(&inspection->actions, lines)) {
             left_out++;
             continue;
         }
