@@ -22,6 +22,9 @@ enum {
 };
 
 /* The comments list a message's fields in parentheses, and its descriptors in brackets. */
+/* Starts a line of a CONTROL_QUESTION, before a control socket that commands would not find by themselves. */
+#define QUESTION_PROXY_LINE "credproxy's commands need --proxy "
+
 enum control_type {
     /* Answers. */
     CONTROL_DONE,

@@ -33,6 +33,40 @@ static size_t offset_of(struct slice text, const struct place *place) {
     return text.length - rest.length;
 }
 
+static size_t line_start(struct slice text, size_t at) {
+    const char *end = at ? memrchr(text.data, '\n', at) : NULL;
+    return end ? (size_t)(end - text.data) + 1 : 0;
+}
+
+/* The comments above an item belong to it. `at` is the start of its line. */
+static size_t above_comments(struct slice text, size_t at) {
+    for (size_t above = 0;
+         at &&
+         slice_has(
+             slice_first(slice_trim(slice_skip(slice_first(text, at), above = line_start(text, at - 1))), 1),
+             '#');)
+        at = above;
+    return at;
+}
+
+/* An `allow:` with no items becomes a block, indented like any item that is commented out below it. */
+static struct insertion start_list(struct arena *arena, struct slice text, size_t at, const char *rule,
+                                   const char *end) {
+    struct slice rest = slice_skip(text, line_start(text, at));
+    struct slice line = slice_take_until(&rest, '\n');
+    struct slice next = slice_take_until(&rest, '\n');
+    struct slice key = slice_trim(line);
+    struct slice comment = slice_trim(next);
+    size_t line_end = (size_t)(key.data - text.data) + key.length;
+    int indent = (int)(key.data - line.data);
+    if (!slice_take_prefix(&key, SLICE("allow:")) || slice_has(slice_take_until(&key, '#'), '}'))
+        return (struct insertion){at, arena_format(arena, " [%s]", rule)};
+    int comment_indent = comment.length ? (int)(comment.data - next.data) : 0;
+    indent =
+        slice_take_prefix(&comment, SLICE("# -")) && comment_indent >= indent ? comment_indent : indent + 2;
+    return (struct insertion){line_end, arena_format(arena, "%s%*s- %s", end, indent, "", rule)};
+}
+
 /* The rule goes first in its list, which needs no knowledge of where the last one ends. Order decides
  * nothing. */
 static struct insertion plan(struct arena *arena, struct slice text, const struct node *profile,
@@ -42,14 +76,17 @@ static struct insertion plan(struct arena *arena, struct slice text, const struc
     size_t at = offset_of(text, &node->place);
     struct slice start = slice_first(slice_skip(text, at), 1);
     int indent = (int)node->place.column - 1;
-    const char *comma = node->children.count ? ", " : "";
+    const char *comma = !node->children.count                                    ? ""
+                        : node->children.items[0]->place.line > node->place.line ? ","
+                                                                                 : ", ";
     const char *end = memmem(text.data, text.length, "\r\n", 2) ? "\r\n" : "\n";
     if (rules && rules->kind == NODE_LIST && slice_has(start, '['))
         return (struct insertion){at + 1, arena_format(arena, "%s%s", rule, comma)};
     if (rules && rules->kind == NODE_LIST && slice_has(start, '-'))
-        return (struct insertion){at, arena_format(arena, "- %s%s%*s", rule, end, indent, "")};
+        return (struct insertion){above_comments(text, line_start(text, at)),
+                                  arena_format(arena, "%*s- %s%s", indent, "", rule, end)};
     if (rules)
-        return (struct insertion){at, rules->kind == NODE_EMPTY ? arena_format(arena, " [%s]", rule) : NULL};
+        return rules->kind == NODE_EMPTY ? start_list(arena, text, at, rule, end) : (struct insertion){at};
     if (profile->kind == NODE_MAPPING && slice_has(start, '{'))
         return (struct insertion){at + 1, arena_format(arena, "\"allow\": [%s]%s", rule, comma)};
     if (profile->kind == NODE_MAPPING)

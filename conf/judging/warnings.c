@@ -11,6 +11,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 struct review {
     struct arena *arena;
@@ -87,8 +88,12 @@ static void review_asking_rule(struct review *review, const struct profile *prof
 
 static void review_approver(struct review *review, const struct policy *policy) {
     const char *name = policy->approvals.command.count ? policy->approvals.command.items[0] : NULL;
-    if (name && !program_find(review->arena, name, location_trusted_path(review->arena)))
+    const char *program =
+        name ? program_find(review->arena, name, location_trusted_path(review->arena)) : NULL;
+    if (name && !program)
         warn(review, &(struct place){policy->path}, "there is no program %s for `approvals`", name);
+    else if (name && access(program, X_OK) < 0)
+        warn(review, &(struct place){policy->path}, "%s cannot be run for `approvals`; try chmod +x", name);
 }
 
 static void review_methods(struct review *review, const struct rule *deny, const struct table *allowed) {

@@ -28,7 +28,8 @@ const struct reason_info reasons[REASON_COUNT] = {
                             "send the path with those resolved"},
     [REASON_AMBIGUOUS_PATH] = {403, "ambiguous_path", "not_allowed", DENIED,
                                "servers can read this path in ways that the policy treats differently",
-                               "send it without encoded slashes, semicolons, backslashes or doubled slashes"},
+                               "spell it as the policy does, in the same letter case and with no suffix, "
+                               "encoded slash, semicolon, backslash or doubled slash"},
     [REASON_METHOD_OVERRIDE] = {403, "method_override", "not_allowed", DENIED,
                                 "the request overrides its method with one that its rule does not allow",
                                 "remove the override"},

@@ -98,7 +98,8 @@ static void parse(struct invocation *invocation, struct request *request, bool s
             invocation,
             "on a shared proxy its policy alone decides, so --allow, --preset and --learn cannot be used");
     if ((launch->control || launch->network) && request->source.is_asking)
-        invocation_reject(invocation, "on a shared proxy its policy alone decides, so --ask cannot be used");
+        invocation_reject(invocation, "on a shared proxy its policy alone decides, so --ask cannot be used; "
+                                      "the operator can set `approvals: { unlisted: ask }`");
     if (request->learned_path && request->source.is_asking)
         invocation_reject(invocation, "--learn allows what --ask would ask about, so give only one of them");
     if (launch->network && launch->profile)

@@ -79,10 +79,14 @@ struct control_message question_message(const struct question *question) {
 void question_announce(struct question *question) {
     struct slice text = slice_of(question->text);
     struct slice summary = slice_take_until(&text, '\n');
+    const char *line = strstr(question->text, "\n" QUESTION_PROXY_LINE);
+    struct slice rest = slice_of(line ? line + 1 : "");
+    struct slice proxy = slice_take_until(&rest, '\n');
     if (!question->is_announced)
-        log_line(
-            "a request waits; read it in `credproxy pending`, then `credproxy approve %s` or `deny`: %.*s%s",
-            question->id, SLICE_ARGS(slice_first(summary, ANNOUNCED_TEXT_LIMIT)),
-            summary.length > ANNOUNCED_TEXT_LIMIT ? "..." : "");
+        log_line("a request waits; read it in `credproxy pending`, then `credproxy approve %s` or "
+                 "`deny`%s%.*s%s: %.*s%s",
+                 question->id, line ? " (" : "", SLICE_ARGS(proxy), line ? ")" : "",
+                 SLICE_ARGS(slice_first(summary, ANNOUNCED_TEXT_LIMIT)),
+                 summary.length > ANNOUNCED_TEXT_LIMIT ? "..." : "");
     question->is_announced = true;
 }

@@ -105,7 +105,7 @@ static int run_pending(struct invocation *invocation) {
                 json_array_append(all, json_array_get(questions, i));
     }
     if (!search.found.count)
-        log_line("no proxy is running");
+        log_line("no proxy was found; name a shared one with -c FILE or --proxy SOCKET");
     if (is_json)
         json_print(all);
     else if (!json_array_size(all))
@@ -123,6 +123,7 @@ static int send_answer(struct invocation *invocation, struct proxy_search *searc
     const char *id = invocation->arguments[0];
     struct error error;
     int socket = -1;
+    search->may_find_none = true;
     if (!proxies_find(invocation, search, &error))
         return error_report(false, &error, EXIT_FAILURE);
     const json_t *question = find_question(search, id, &socket, &error);
@@ -173,7 +174,7 @@ const struct command pending_command = {
 };
 const struct command approve_command = {
     .name = "approve",
-    .usage = "[-c FILE] [--proxy SOCKET] [--once | --for-sandbox | --always] ID",
+    .usage = "[-c FILE] [--sandbox ID] [--proxy SOCKET] [--once | --for-sandbox | --always] ID",
     .summary = "Send a request that waits for an answer",
     .details = "      --once           send only the request that was shown (the default)\n"
                "      --for-sandbox    allow the like of it until its sandbox ends\n"
@@ -188,7 +189,7 @@ const struct command approve_command = {
 };
 const struct command deny_command = {
     .name = "deny",
-    .usage = "[-c FILE] [--proxy SOCKET] ID",
+    .usage = "[-c FILE] [--sandbox ID] [--proxy SOCKET] ID",
     .summary = "Refuse a request that waits for an answer",
     .details = PROXY_SEARCH_HELP,
     .examples = {{"Refuse the request that `credproxy pending` lists with this id",

@@ -62,6 +62,10 @@ bool proxies_find(struct invocation *invocation, struct proxy_search *search, st
     if (search->sandbox && search->found.count)
         return true;
     AUTO_POLICY struct policy *policy = control ? NULL : policy_open(invocation->policy_path, false, error);
+    if (!control && !policy && search->found.count) {
+        log_line("only private proxies are searched, since the policy has an error: %s", error->text);
+        return true;
+    }
     if (!control && !policy)
         return fail_within(error, "the policy has an error, so a running proxy keeps the one that it has "
                                   "(--proxy SOCKET reaches it)");

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "conf/judging/scope.h"
+#include "conf/model/locations.h"
 #include "proxy/keeper/session.h"
 #include "proxy/keeper/status.h"
 
@@ -49,6 +50,13 @@ static void append_text(const struct question *question, struct buffer *out) {
         buffer_append_format(out, "other requests that wait behind it: %zu\n", question->others);
     if (question_offers(question, ANSWER_SANDBOX))
         buffer_append_format(out, "`sandbox` %s\n", describe_scope(&arena, question));
+    const char *usual = location_defaults(&arena).control;
+    const char *control = question->keeper->policy->control;
+    if (!question->keeper->is_private && !slice_equals(slice_of(control), slice_of(usual))) {
+        buffer_append(out, SLICE(QUESTION_PROXY_LINE));
+        buffer_append_percent_encoded(out, slice_of(control), URL_PUNCTUATION);
+        buffer_append_byte(out, '\n');
+    }
     if (question->trouble) {
         buffer_append(out, SLICE("the last answer failed: "));
         buffer_append_percent_encoded(out, slice_of(question->trouble), URL_PUNCTUATION " ");

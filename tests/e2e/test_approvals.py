@@ -252,6 +252,29 @@ def test_a_get_that_comes_after_its_question_was_shown_is_asked_about_again(site
     assert late.message().status == 403 and len(origin.requests) == 1
 
 
+def test_a_question_can_be_answered_while_the_policy_has_an_error(site):
+    site.set_policy(ASKING)
+    run = site.start("netpolicy", "run", "-c", site.policy, "--", "curl", "-fsS", f"https://{HOST}")
+    question(site)
+    site.write("policy.yaml", "oops: 1")
+    approve(site)
+    assert run.wait() == 0
+
+
+def test_the_line_about_a_waiting_request_names_a_shared_proxys_socket(site):
+    site.set_policy(ASKING)
+    site.serve()
+    run = site.start("netpolicy", "run", "--proxy", site.control, "--", "curl", "-fsS", f"https://{HOST}")
+    wait_for(lambda: f"need --proxy {site.control}): GET" in run.log)
+    approve(site)
+    assert run.wait() == 0
+
+
+def test_nobody_is_asked_about_what_no_budget_could_hold(site):
+    site.set_policy({**ASKING, "meter": "openai", "budget": {"usd": 1}})
+    assert Client(site, "header").request("POST", "/v1/batches", body=b"{}").status == 402 and not answers(site)
+
+
 def test_a_reload_judges_held_requests_again(site, origin):
     def rules(*changes):
         return [{**ASKING, "url": f"https://{HOST}/{number}", **change} for number, change in enumerate(changes)]
@@ -322,7 +345,7 @@ def test_the_sandbox_cannot_answer(site, origin):
     identifier = question(site)["id"]
     for flags in ("", f"--proxy {site.control}"):
         tried = site.exec(sandbox, f"{programs}/credproxy approve {flags} {identifier}", status=1)
-        assert "no proxy is running" in tried.stderr
+        assert "no open question has the id" in tried.stderr
     assert not origin.connections
     approve(site, id=identifier)
     wait_for(lambda: origin.requests)

@@ -153,6 +153,8 @@ static bool pass_approval(struct exchange *exchange) {
         refuse_inspected(exchange);
         return false;
     }
+    if (!spending_begin(exchange)) /* nobody is asked about what no budget could hold */
+        return false;
     enum reason refusal = judge_address_early(exchange);
     if (!refusal && !gather_for_question(exchange))
         return false;

@@ -117,7 +117,8 @@ static void describe_body(const struct exchange *exchange, struct digest digest,
                                ? SLICE("body: a pack of more than 4 MiB\n")
                                : SLICE("body: a stream, or more than 32 MiB, which is not shown\n"));
     } else if (body.length) {
-        buffer_append_format(out, "body: %zu bytes, SHA-256 %s\n", body.length, digest_as_text(digest).hex);
+        buffer_append_format(out, "body: %zu byte%s, SHA-256 %s\n", body.length, body.length == 1 ? "" : "s",
+                             digest_as_text(digest).hex);
         if (do_actions_say_all(exchange))
             return;
         struct slice json = json_slice_check(body, JSON_LONE_SURROGATES);

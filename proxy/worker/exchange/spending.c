@@ -34,8 +34,9 @@ static struct model_endpoint find_endpoint(const struct exchange *exchange, cons
         .doubt = "it looks like a call to a model, so its rule needs `meter`, such as openai, or none"};
 }
 
-/* False if the exchange has been refused. */
-static bool begin(struct exchange *exchange) {
+bool spending_begin(struct exchange *exchange) {
+    if (exchange->spending)
+        return true;
     const struct rule *rule = exchange->attempt.rule;
     struct model_endpoint endpoint = find_endpoint(exchange, rule);
     bool is_limited = endpoint.kind != ENDPOINT_FREE && has_budget(exchange, rule);
@@ -82,7 +83,7 @@ static void reserve(struct exchange *exchange) {
 }
 
 void spending_admit(struct exchange *exchange) {
-    if (!exchange->spending && !begin(exchange))
+    if (!spending_begin(exchange))
         return;
     const struct spending *spending = exchange->spending;
     bool must_reserve = spending && spending->has_budget && !spending->socket;

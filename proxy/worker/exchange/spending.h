@@ -18,6 +18,8 @@ struct spending {
 
 /* In spending.c. */
 
+/* Judges the head, and may be called again. False if the exchange has been refused. */
+bool spending_begin(struct exchange *exchange);
 /* Goes on with admit_within_rate() once any budget has room. It may gather the body first, or refuse. */
 void spending_admit(struct exchange *exchange);
 void spending_note_half_close(struct exchange *exchange);

@@ -102,7 +102,10 @@ Test(policy_edit, a_rule_is_added_in_the_files_own_style) {
          "allow:\r\n  - a\r\n",
          "\xef\xbb\xbf"
          "allow:\r\n  - \"R\"\r\n  - a\r\n"},
-        {"", "allow: # none\ndeny: a\n", "allow: [\"R\"] # none\ndeny: a\n"},
+        {"", "allow: # none\ndeny: a\n", "allow: # none\n  - \"R\"\ndeny: a\n"},
+        {"", "allow:\r\n# - a\r\n", "allow:\r\n- \"R\"\r\n# - a\r\n"},
+        {"", "allow:\n  # about a\n  - a\n", "allow:\n  - \"R\"\n  # about a\n  - a\n"},
+        {"", "allow: [\n  a]\n", "allow: [\"R\",\n  a]\n"},
         {"", "{audit: \u00e9\u00e9, allow: []}", "{audit: \u00e9\u00e9, allow: [\"R\"]}"},
         {"", "# top\ndeny: [a]\n", "# top\nallow:\n  - \"R\"\ndeny: [a]\n"},
         {"", "{}", "{\"allow\": [\"R\"]}"},

@@ -7,7 +7,8 @@ const char *const *command_line_prepare(struct arena *arena, const string_vector
                                         struct error *error) {
     const char *program = program_find(arena, command->items[0], location_trusted_path(arena));
     if (!program || strchr(program, '=')) {
-        error_set(error, "there is no program %s on PATH, outside the working directory", command->items[0]);
+        error_set(error, "there is no program %s%s", command->items[0],
+                  strchr(command->items[0], '/') ? "" : " on PATH, outside the working directory");
         return NULL;
     }
     string_vector words = {0};
