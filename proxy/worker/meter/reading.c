@@ -46,9 +46,12 @@ static bool read_json(struct reading *reading, struct slice text, bool is_last) 
 /* Most events are a few words of the answer, and need not be parsed. All that matter have "usage", "Usage" or
  * "message" in them. */
 static bool may_matter(struct slice event) {
-    for (const char *found; (found = memmem(event.data, event.length, "sage", 4));) {
-        event = slice_skip(event, (size_t)(found - event.data) + 4);
-        if (!slice_take_prefix(&event, SLICE("\":null")) && !slice_take_prefix(&event, SLICE("\": null")))
+    for (const char *found;
+         (found = memchr(event.data, 'g', event.length));) { /* memmem() is slow to start */
+        bool is_word = found - event.data >= 2 && found[-2] == 's' && found[-1] == 'a';
+        event = slice_skip(event, (size_t)(found - event.data) + 1);
+        if (is_word && slice_take_prefix(&event, SLICE("e")) &&
+            !slice_take_prefix(&event, SLICE("\":null")) && !slice_take_prefix(&event, SLICE("\": null")))
             return true;
     }
     return false;

@@ -43,6 +43,7 @@ static const struct json_place chat[] = {
     PLACE("stream_options.include_usage", MEMBER_INCLUDE_USAGE),
     PLACE("prediction", ROLE_REFUSED),
     PLACE("web_search_options", ROLE_SERVER_TOOL),
+    PLACE("messages.*.tool_calls", PLACE_SKIPPED),
     PLACE("messages.*.audio", ROLE_REFERENCE),
     PLACE("messages.*.content.*.image_url.url", ROLE_IMAGE_DATA),
     PLACE("messages.*.content.*.image_url", ROLE_IMAGE_DATA),
