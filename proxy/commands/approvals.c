@@ -27,7 +27,7 @@ static bool offers(const json_t *question, const char *answer) {
     return false;
 }
 
-static void print_question(const json_t *question) {
+static void print_question(const json_t *question, const char *flag) {
     struct slice id = text_of(question, "id");
     struct slice name = text_of(question, "name");
     print_line("%.*s  from %.*s, refused in %lld s unless it is answered", SLICE_ARGS(id),
@@ -39,9 +39,9 @@ static void print_question(const json_t *question) {
     }
     if (offers(question, "always"))
         print_line("  `always` %.*s", SLICE_ARGS(text_of(question, "always")));
-    print_line("  to answer: credproxy approve %s%s%.*s, or credproxy deny %.*s",
+    print_line("  to answer: credproxy approve %s%s%s%.*s, or credproxy deny %s%.*s", flag,
                offers(question, "sandbox") ? "[--for-sandbox] " : "",
-               offers(question, "always") ? "[--always] " : "", SLICE_ARGS(id), SLICE_ARGS(id));
+               offers(question, "always") ? "[--always] " : "", SLICE_ARGS(id), flag, SLICE_ARGS(id));
 }
 
 static const json_t *find_question(const struct proxy_search *search, const char *id, int *socket,
@@ -110,9 +110,15 @@ static int run_pending(struct invocation *invocation) {
         json_print(all);
     else if (!json_array_size(all))
         print_line("no request waits for an answer");
+    AUTO_BUFFER struct buffer flag = {0};
+    if (search.control || invocation->policy_path) {
+        buffer_append(&flag, search.control ? SLICE("--proxy ") : SLICE("-c "));
+        buffer_append_shell_word(&flag, slice_of(search.control ? search.control : invocation->policy_path));
+        buffer_append_byte(&flag, ' ');
+    }
     for (size_t i = 0; !is_json && i < json_array_size(all); i++) {
         printf("%s", i ? "\n" : "");
-        print_question(json_array_get(all, i));
+        print_question(json_array_get(all, i), buffer_string(&flag));
     }
     return EXIT_SUCCESS;
 }

@@ -50,16 +50,20 @@ static void append_text(const struct question *question, struct buffer *out) {
         buffer_append_format(out, "other requests that wait behind it: %zu\n", question->others);
     if (question_offers(question, ANSWER_SANDBOX))
         buffer_append_format(out, "`sandbox` %s\n", describe_scope(&arena, question));
+    if (question->trouble) {
+        buffer_append(out, SLICE("the last answer failed: "));
+        buffer_append_percent_encoded(out, slice_of(question->trouble), URL_PUNCTUATION " ");
+        buffer_append_byte(out, '\n');
+    }
+}
+
+static void append_proxy(const struct question *question, struct buffer *out) {
+    AUTO_ARENA struct arena arena = {0};
     const char *usual = location_defaults(&arena).control;
     const char *control = question->keeper->policy->control;
     if (!question->keeper->is_private && !slice_equals(slice_of(control), slice_of(usual))) {
         buffer_append(out, SLICE(QUESTION_PROXY_LINE));
         buffer_append_percent_encoded(out, slice_of(control), URL_PUNCTUATION);
-        buffer_append_byte(out, '\n');
-    }
-    if (question->trouble) {
-        buffer_append(out, SLICE("the last answer failed: "));
-        buffer_append_percent_encoded(out, slice_of(question->trouble), URL_PUNCTUATION " ");
         buffer_append_byte(out, '\n');
     }
 }
@@ -68,6 +72,7 @@ static void announce_to(const struct question *question, const struct session *l
     AUTO_BUFFER struct buffer text = {0};
     AUTO_BUFFER struct buffer offered = {0};
     append_text(question, &text);
+    append_proxy(question, &text);
     for (enum answer answer = ANSWER_ONCE; answer < ANSWER_COUNT; answer++)
         if (question_offers(question, answer) && question_lets_launcher(question, launcher, answer))
             buffer_append_format(&offered, "%s ", answer_names[answer]);
