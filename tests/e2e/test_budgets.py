@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import signal
+import ssl
 import struct
 import time
 from collections import Counter
@@ -11,8 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from socket import SO_LINGER, SOL_SOCKET
 
 import pytest
+from support import http2
 from support.billing_model import RIDDLE, WORDS
 from support.billing_streams import FINAL, PING, PONG, TEXT, websocket
+from support.ingress import Client
 from support.mocks import HOST
 from support.model_calls import (ANTHROPIC, GEMINI, OPENAI, Caller, Socket, chat, converse, gemini, like_a_bill,
                                  messages, of_every_kind, recorded, refusal, responses, said, set_policy)
@@ -102,6 +105,38 @@ def test_a_call_that_the_origin_turns_down_is_free_and_one_that_may_have_run_is_
         origin.answer(lambda request: json_reply({"error": {}}, status))
         assert caller.call(*chat()).status == status
     assert refusal(caller.call(*chat()))[0] == "budget_spent"
+
+
+def test_a_400_from_azure_costs_its_input(site, pki, origin, monkeypatch):
+    host, tls = "acme.openai.azure.com", ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(*pki.issue("azure", [f"DNS:{host}"]))
+    monkeypatch.setattr(origin, "tls", tls)
+    origin.answer(lambda request: json_reply({"error": {"code": "content_filter"}}, 400))
+    site.set_policy({"url": host, "secret": "api"})
+    caller = Caller(site, "--max-tokens", "1500")
+    call = host, "/openai/deployments/mine/chat/completions?api-version=1", chat("a" * 1000)[2]
+    assert [caller.call(*call).status for _ in range(2)] == [400, 402]
+    assert recorded(site)["rows"][0]["model"] == "mine"
+
+
+def test_over_http2_a_call_is_capped_and_counted_and_a_reset_costs_its_reservation(site, origin2):
+    site.set_policy({**RULE, "url": http2.URL, "meter": "openai", "budget": {"tokens": 1000}})
+    near = http2.connect(Client(site, "connect"))
+
+    def begin():
+        stream = near.request("POST", "/v1/chat/completions", end=False)
+        near.send(stream, json.dumps(chat(max_tokens=5000)[2]).encode(), end=True)
+        return stream
+
+    first, far = begin(), origin2.accept()
+    request = far.finish(far.next_request())
+    assert request.json["max_tokens"] < 1000 and int(request.header("Content-Length")) == len(request.body)
+    far.answer(request.stream, b'{"usage": {"prompt_tokens": 70, "completion_tokens": 30}}')
+    assert near.message(first).status == 200 and settled(site)["tokens"] == 100
+    second = begin()
+    far.next_request()
+    near.reset(second, 8)
+    assert refusal(near.message(begin()))[0] == "budget_spent" and recorded(site)["total"]["tokens"] == 1000
 
 
 def test_usage_is_turned_on_in_a_stream_and_only_who_asked_sees_it(site, origin, vendors):
