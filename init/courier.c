@@ -44,8 +44,15 @@ static bool deliver(void) {
     return false;
 }
 
+static pid_t sender;
+
+bool courier_is_on_its_way(void) {
+    siginfo_t news = {0};
+    return sender > 0 && waitid(P_PID, (id_t)sender, &news, WEXITED | WNOHANG | WNOWAIT) == 0 && !news.si_pid;
+}
+
 bool courier_send(struct error *error) {
-    pid_t sender = fork();
+    sender = fork();
     if (sender)
         return sender > 0 || fail(error, "cannot start the command: %m");
     setsid(); /* away from the terminal's signals */

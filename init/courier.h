@@ -9,6 +9,7 @@
 
 /* In the init around gVisor, once runsc has been started. It does not wait. */
 bool courier_send(struct error *error);
+bool courier_is_on_its_way(void);
 /* The courier itself. Returns its exit status. */
 int courier_run(void);
 /* In the guest's init. Returns the launcher's socket, or -1. */

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "init/builtin_table.h"
+#include "init/courier.h"
 #include "init/guest_kernel.h"
 #include "init/members.h"
 #include "init/session_leader.h"
@@ -156,6 +157,8 @@ bool job_start(struct job *job, struct error *error) {
 /* A guest that is still starting has no command to take a signal, so one that would have ended it ends the
  * job. */
 void job_pass_signal(struct job *job, int number) {
+    if (number == SIGTSTP && courier_is_on_its_way())
+        return; /* the guest's init may not have blocked it yet, and would stop for good */
     if (job->role != INIT_AROUND_GVISOR) {
         if (job->leader)
             pass_signal(job->leader, number);

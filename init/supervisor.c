@@ -56,8 +56,10 @@ static void handle_signal(const struct supervisor *supervisor) {
     int number = (int)received.ssi_signo;
     if (number == SIGCHLD)
         reap_children(supervisor);
-    /* These two come from the launcher when it is suspended and resumed, or else from the terminal. */
-    else if ((number == SIGTSTP || number == SIGCONT) && received.ssi_code != SI_KERNEL)
+    /* These two come from the launcher when it is suspended and resumed, or else from the terminal. A guest
+     * gets only the terminal's, which gVisor does not mark as the kernel's. */
+    else if ((number == SIGTSTP || number == SIGCONT) && received.ssi_code != SI_KERNEL &&
+             supervisor->first->role != INIT_GUEST)
         kill(-1, number == SIGTSTP ? SIGSTOP : SIGCONT);
     else if (number == SIGNAL_TIME_IS_UP)
         supervisor->first->deadline = 0;
