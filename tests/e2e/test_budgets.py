@@ -13,6 +13,7 @@ from socket import SO_LINGER, SOL_SOCKET
 
 import pytest
 from support import http2
+from support.approvals import approve, question
 from support.billing_model import RIDDLE, WORDS
 from support.billing_streams import FINAL, PING, PONG, TEXT, websocket
 from support.ingress import Client
@@ -421,3 +422,17 @@ def test_streams_on_one_websocket_get_their_own_counts(site, origin):
     socket.create("b" * 20, stream_id="b", model="gpt-5-mini")
     assert [socket.last_event()["stream_id"] for _ in range(2)] == ["b", "a"] and settled(site)
     assert {row["model"]: row["input_tokens"] for row in recorded(site)["rows"]} == {"gpt-5": 10, "gpt-5-mini": 20}
+
+
+def test_a_call_is_shown_approved_capped_and_recorded_for_root_too(any_site, vendors):
+    any_site.set_policy({"url": OPENAI, "secret": "api", "ask": True})
+    any_site.serve()
+    for flags in [], ["--proxy", any_site.control]:
+        caller = Caller(any_site, *flags, "--max-tokens", "500")
+        wire = caller.begin(*chat(RIDDLE))
+        shown = output_of(any_site.credproxy("pending", "--body", question(any_site)["id"]))
+        assert json.loads(shown) == chat(RIDDLE)[2]
+        approve(any_site)
+        answer = wire.message().json
+        assert answer["choices"][0]["finish_reason"] == "length" and answer["usage"]["total_tokens"] <= 500
+    assert like_a_bill(settled(any_site)) == vendors.model.bill()
