@@ -184,3 +184,13 @@ bool slice_to_struct(struct slice bytes, void *value, size_t size) {
         memcpy(value, bytes.data, size);
     return bytes.length == size;
 }
+
+char slice_take_folded(struct slice *text) {
+    char byte = text->data[0];
+    if ((byte & 0x80) && slice_take_prefix(text, SLICE("\u017f")))
+        return 's';
+    if ((byte & 0x80) && slice_take_prefix(text, SLICE("\u212a")))
+        return 'k';
+    *text = slice_skip(*text, 1);
+    return ascii_lower(byte);
+}

@@ -52,6 +52,14 @@ static inline bool ascii_is_control(char byte) {
     return (unsigned char)byte < 0x20 || byte == 0x7f;
 }
 
+static inline bool ascii_is_printable(char byte) {
+    return byte >= ' ' && byte <= '~';
+}
+
+/* Takes a byte off text that is not empty, in lower case as Go's JSON reader folds it when it matches keys:
+ * the long s and the Kelvin sign also count as s and k. */
+char slice_take_folded(struct slice *text);
+
 int ascii_hex_value(char byte); /* -1 if it is no hex digit */
 void ascii_make_upper(char *text, size_t length);
 

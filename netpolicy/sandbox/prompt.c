@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -253,15 +254,11 @@ static bool has_one_to_ask(const struct prompt *prompt) {
            !prompt->terminal->has_input_ended;
 }
 
-static uint64_t later(uint64_t a, uint64_t b) {
-    return a > b ? a : b;
-}
-
 /* When the phase ends unless more input comes, or UINT64_MAX. */
 static uint64_t end_of_phase(const struct prompt *prompt) {
     if (prompt->phase == PROMPT_SETTLING)
-        return later(prompt->quiet_since + TYPING_PAUSE_MS,
-                     buffer_length(&prompt->mark) ? prompt->since + MARK_PATIENCE_MS : 0);
+        return MAX(prompt->quiet_since + TYPING_PAUSE_MS,
+                   buffer_length(&prompt->mark) ? prompt->since + MARK_PATIENCE_MS : 0);
     if (prompt->phase == PROMPT_PAUSING)
         return prompt->quiet_since - prompt->since < LONGEST_PAUSE_MS ? prompt->quiet_since + prompt->pause_ms
                                                                       : 0;
@@ -269,8 +266,8 @@ static uint64_t end_of_phase(const struct prompt *prompt) {
         return has_one_to_ask(prompt) ? UINT64_MAX : 0;
     if (!has_one_to_ask(prompt))
         return UINT64_MAX;
-    return later(prompt->not_before,
-                 terminal_modes_are_at_rest(&prompt->terminal->modes) ? 0 : prompt->since + REST_PATIENCE_MS);
+    return MAX(prompt->not_before,
+               terminal_modes_are_at_rest(&prompt->terminal->modes) ? 0 : prompt->since + REST_PATIENCE_MS);
 }
 
 static void advance(struct prompt *prompt) {

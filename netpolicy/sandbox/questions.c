@@ -10,7 +10,7 @@ char *question_printable(struct slice text) {
     char *copy = memory_new(text.length + 1);
     for (size_t i = 0; i < text.length; i++) {
         char byte = text.data[i];
-        copy[i] = (char)(byte == '\n' || (byte >= ' ' && byte <= '~') ? byte : '?');
+        copy[i] = (char)(byte == '\n' || ascii_is_printable(byte) ? byte : '?');
     }
     return copy;
 }

@@ -10,7 +10,7 @@ static void make_printable(char *text, size_t size) {
     size_t length = strnlen(text, size - 1);
     memset(text + length, 0, size - length);
     for (size_t i = 0; i < length; i++)
-        text[i] = (char)(ascii_is_control(text[i]) || (text[i] & 0x80) ? '?' : text[i]);
+        text[i] = (char)(ascii_is_printable(text[i]) ? text[i] : '?');
 }
 
 /* If a launcher is killed, its sandbox's last calls end after its session has. */

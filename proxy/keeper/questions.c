@@ -187,7 +187,7 @@ static void add_holder(struct question *question, const struct held_request *req
 
 static bool is_printable(struct slice text, bool may_have_lines) {
     for (size_t i = 0; i < text.length; i++)
-        if ((text.data[i] < ' ' || text.data[i] > '~') && !(may_have_lines && text.data[i] == '\n'))
+        if (!ascii_is_printable(text.data[i]) && !(may_have_lines && text.data[i] == '\n'))
             return false;
     return text.length <= TEXT_LIMIT;
 }

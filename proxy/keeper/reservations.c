@@ -110,30 +110,37 @@ static bool block_full_accounts(const struct keeper *keeper, const struct reserv
     return is_blocked;
 }
 
+static void refuse_for_ledger(struct keeper *keeper, struct reservation *reservation,
+                              const struct error *error) {
+    note_ledger(false, error);
+    refuse(keeper, reservation, REASON_LEDGER, NULL);
+}
+
 /* Grants it, refuses it, or leaves it waiting. */
 static void consider(struct keeper *keeper, struct reservation *reservation) {
     AUTO_LEDGER struct ledger ledger;
     struct error error;
     struct spend left;
-    bool is_sound = ledger_open(&ledger, keeper->policy->state, &error) &&
-                    budgets_read(&ledger, &reservation->budgets, &left, &error);
-    if (is_sound)
-        reservation->estimate = estimate_call(&reservation->appraisal, left);
-    if (is_sound && !reservation->estimate.fits) {
+    if (!ledger_open(&ledger, keeper->policy->state, &error) ||
+        !budgets_read(&ledger, &reservation->budgets, &left, &error)) {
+        refuse_for_ledger(keeper, reservation, &error);
+        return;
+    }
+    reservation->estimate = estimate_call(&reservation->appraisal, left);
+    if (!reservation->estimate.fits) {
         AUTO_BUFFER struct buffer why = {0};
         budgets_explain(&reservation->budgets, reservation->estimate.amount, &why);
         refuse(keeper, reservation, REASON_BUDGET_SPENT, buffer_string(&why));
         return;
     }
     reservation->held = budgets_share_out(&reservation->budgets, reservation->estimate.amount);
-    if (is_sound && block_full_accounts(keeper, reservation))
+    if (block_full_accounts(keeper, reservation))
         return;
-    is_sound = is_sound && write_reservation(&ledger, reservation, &error);
-    note_ledger(is_sound, &error);
-    if (!is_sound) {
-        refuse(keeper, reservation, REASON_LEDGER, NULL);
+    if (!write_reservation(&ledger, reservation, &error)) {
+        refuse_for_ledger(keeper, reservation, &error);
         return;
     }
+    note_ledger(true, NULL);
     reservation->is_granted = true;
     list_append(&keeper->spending.in_flight, &reservation->link);
     answer(reservation, REASON_NONE, NULL);

@@ -35,20 +35,10 @@ static bool expect_json(struct inspection *inspection) {
     return inspection_doubt(inspection, "its Content-Type is not application/json, in UTF-8");
 }
 
-/* Folds letter case as Go's JSON reader does when it matches keys: the long s and the Kelvin sign also count
- * as s and k. */
 static struct slice fold(struct slice key, struct buffer *out) {
     buffer_clear(out);
-    for (struct slice rest = key; rest.length;) {
-        if (slice_take_prefix(&rest, SLICE("\u017f"))) {
-            buffer_append_byte(out, 's');
-        } else if (slice_take_prefix(&rest, SLICE("\u212a"))) {
-            buffer_append_byte(out, 'k');
-        } else {
-            buffer_append_byte(out, ascii_lower(rest.data[0]));
-            rest = slice_skip(rest, 1);
-        }
-    }
+    while (key.length)
+        buffer_append_byte(out, slice_take_folded(&key));
     return buffer_slice(out);
 }
 

@@ -37,22 +37,15 @@ static void end_step(struct places *places) {
     places->next = places->path_length < PLACE_PATH_SIZE ? look_up(places) : NULL;
 }
 
-/* Go's JSON reader also takes the long s and the Kelvin sign for s and k. */
 static void take_key_part(struct places *places, struct slice text) {
     struct slice kept = slice_first(text, PLACE_KEY_SIZE - places->key_length);
     if (kept.length)
         memcpy(places->key + places->key_length, kept.data, kept.length);
     places->key_length += kept.length;
     while (text.length && places->path_length < PLACE_PATH_SIZE) {
-        char byte = text.data[0];
-        if ((byte & 0x80) && slice_take_prefix(&text, SLICE("\u017f")))
-            byte = 's';
-        else if ((byte & 0x80) && slice_take_prefix(&text, SLICE("\u212a")))
-            byte = 'k';
-        else
-            text = slice_skip(text, 1);
+        char byte = slice_take_folded(&text);
         if (byte != '_')
-            extend_path(places, (char)(byte == '.' || byte == '*' ? '?' : ascii_lower(byte)));
+            extend_path(places, (char)(byte == '.' || byte == '*' ? '?' : byte));
     }
 }
 
