@@ -22,6 +22,13 @@ static bool parse_runtime(struct slice text, uint64_t *choice) {
     return *choice == RUNTIME_GVISOR || slice_equals_any_case(text, SLICE("native"));
 }
 
+static bool parse_signing(struct slice text, uint64_t *choice) {
+    bool is_on = false;
+    bool is_boolean = boolean_parse(text, &is_on);
+    *choice = !is_boolean ? SIGN_IF_SET_UP : is_on ? SIGN_ON : SIGN_OFF;
+    return is_boolean || slice_equals_any_case(text, SLICE("auto"));
+}
+
 const struct amount_info amount_infos[AMOUNT_COUNT] = {
     [AMOUNT_TIMEOUT] = {.key = "timeout",
                         .flag = "timeout",
@@ -82,12 +89,17 @@ const struct amount_info amount_infos[AMOUNT_COUNT] = {
                            .expected = TOKENS_EXPECTED},
     [AMOUNT_MAX_USD] =
         {.key = "max_usd", .flag = "max-usd", .parse = usd_parse, .least = 1, .expected = USD_EXPECTED},
+    [AMOUNT_SIGN_COMMITS] = {.key = "sign_commits",
+                             .flag = "sign-commits",
+                             .parse = parse_signing,
+                             .least = 1,
+                             .expected = "true, false or auto"},
 };
 
 bool amount_parse(enum amount which, const char *text, uint64_t *amount, struct error *error) {
     const struct amount_info *info = &amount_infos[which];
     *amount = UNLIMITED;
-    return (which != AMOUNT_NOEXEC && which != AMOUNT_RUNTIME &&
+    return (which != AMOUNT_NOEXEC && which != AMOUNT_RUNTIME && which != AMOUNT_SIGN_COMMITS &&
             slice_equals_any_case(slice_of(text), SLICE("unlimited"))) ||
            (info->parse(slice_of(text), amount) && *amount >= info->least) ||
            fail(error, "'%s' is not %s", text, info->expected);

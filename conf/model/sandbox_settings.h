@@ -16,7 +16,9 @@ enum setting_list {
     SETTING_HOME, /* only the last item counts */
     SETTING_COMMANDS,
     SETTING_COPIED,
-    SETTING_IMAGE, /* only the last item counts */
+    SETTING_IMAGE,   /* only the last item counts */
+    SETTING_SSH,     /* [USER@]HOST[:PORT] */
+    SETTING_SOCKETS, /* PATH[:INSIDE] */
     SETTING_LIST_COUNT,
 };
 
@@ -34,7 +36,8 @@ enum amount {
     AMOUNT_IDLE,    /* milliseconds */
     AMOUNT_ROOT_SIZE,
     AMOUNT_MAX_TOKENS,
-    AMOUNT_MAX_USD, /* as in `struct spend` */
+    AMOUNT_MAX_USD,      /* as in `struct spend` */
+    AMOUNT_SIGN_COMMITS, /* SIGN_OFF, SIGN_IF_SET_UP or SIGN_ON */
     AMOUNT_COUNT,
 };
 
@@ -45,6 +48,14 @@ enum {
 enum {
     RUNTIME_GVISOR = 1,
     RUNTIME_NATIVE
+};
+
+enum {
+    SIGN_OFF = 1,
+    /* On for a user whose git signs with SSH. What keeps it from working is a notice, not an error. As a
+     * flag, it yields to whatever the policy says. */
+    SIGN_IF_SET_UP,
+    SIGN_ON
 };
 
 struct sandbox_settings {
