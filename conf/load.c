@@ -3,6 +3,7 @@
 #include "base/sandbox_network.h"
 #include "base/system.h"
 #include "conf/judging/matcher_index.h"
+#include "conf/layers.h"
 #include "conf/loading/budget.h"
 #include "conf/loading/loader.h"
 #include "conf/loading/secrets.h"
@@ -37,10 +38,12 @@ static void read_policy(struct loader *loader) {
     const struct policy_source *source = loader->source;
     const char *name = source->name ? arena_format(loader->arena, "%s", source->name) : "policy";
     loader->policy->path = source->path ? arena_format(loader->arena, "%s", source->path) : NULL;
+    loader->layer = (struct policy_layer){name, source->path, source->text, LAYER_USER};
     loader->root = document_parse(&loader->scratch, name, source->text, loader->error);
     if (!keep_going(loader, loader->root != NULL))
         return;
     keep_going(loader, read_mapping(loader, loader->root, "the policy", policy_keys, loader->policy));
+    keep_going(loader, policy_layers_begin(loader));
     if (loader->root->kind == NODE_MAPPING || loader->root->kind == NODE_EMPTY)
         keep_going(loader, read_all_profiles(loader, loader->root));
     if (!loader->problems.count)

@@ -1,6 +1,7 @@
 #include "conf/profiles.h"
 
 #include "conf/judging/matcher_index.h"
+#include "conf/layers.h"
 #include "conf/loading/profile_names.h"
 #include "conf/loading/sandbox.h"
 #include "conf/loading/values.h"
@@ -62,11 +63,6 @@ static void open_for_asking(struct loader *loader) {
     matcher_set_open_rule(loader->profile->matcher, rule);
 }
 
-static bool names_image(const struct node *node) {
-    const struct node *sandbox = node->kind == NODE_MAPPING ? mapping_find(node, "sandbox") : NULL;
-    return sandbox && sandbox->kind == NODE_MAPPING && mapping_find(sandbox, "image");
-}
-
 static bool read_profile(struct loader *loader, const char *name, const char *base, const struct node *node) {
     struct policy *policy = loader->policy;
     struct profile *profile = loader->profile = arena_new(loader->arena, sizeof *profile);
@@ -74,13 +70,16 @@ static bool read_profile(struct loader *loader, const char *name, const char *ba
     vector_push(loader->arena, &policy->profiles, profile);
     table_put(&policy->profiles_by_name, NULL, slice_of(name), profile);
     policy->main = policy->profiles.items[0];
-    profile->has_image = loader->source->has_image || names_image(node) || names_image(loader->root);
+    bool takes_flags = slice_equals(slice_of(base), slice_of(loader->source->profile));
+    profile->has_image = loader->source->has_image || sandbox_names_image(node) ||
+                         sandbox_names_image(loader->root) ||
+                         (takes_flags && policy_layers_name_image(loader));
     presets_begin(loader);
     bool is_read = keep_going(loader, read_own_keys(loader, node));
-    bool takes_flags = slice_equals(slice_of(base), slice_of(loader->source->profile));
     if (policy->approvals.asks_about_unlisted || (takes_flags && loader->source->is_asking))
         open_for_asking(loader);
     if (takes_flags) {
+        is_read &= policy_layers_add_to_profile(loader);
         is_read &= keep_going(loader, read_flag_rules(loader));
         if (loader->source->is_learning)
             open_for_learning(loader);

@@ -59,6 +59,12 @@ static bool read_deny_rule(struct loader *loader, const struct node *node, void 
            written_rule_add(loader, &written, written.url->text, RULE_DENY);
 }
 
+static bool read_quiet_rule(struct loader *loader, const struct node *node, void *unused) {
+    struct written_rule written = {0};
+    return written_rule_read(loader, node, RULE_DENY, &written) &&
+           written_rule_add(loader, &written, written.url->text, RULE_QUIET);
+}
+
 bool read_allow_rules(struct loader *loader, const struct node *node, void *unused) {
     return read_each(loader, node, read_allow_rule, NULL);
 }
@@ -67,12 +73,20 @@ bool read_deny_rules(struct loader *loader, const struct node *node, void *unuse
     return read_each(loader, node, read_deny_rule, NULL);
 }
 
+bool read_quiet_rules(struct loader *loader, const struct node *node, void *unused) {
+    return read_each(loader, node, read_quiet_rule, NULL);
+}
+
 static bool read_flag(struct loader *loader, const char *flag, const char *value, bool is_preset) {
     struct place place = {.file = arena_format(loader->arena, "%s %s", flag, value)};
     struct node node = {.kind = NODE_TEXT, .place = place, .text = value};
     struct written_rule written = {
         .rule = {.place = place, .defers_to_earlier = true}, .is_from_flag = true, .preset = &node};
-    return is_preset ? preset_add(loader, &written) : written_rule_add(loader, &written, value, RULE_ALLOW);
+    loader->layer.kind = LAYER_FLAGS;
+    bool is_added =
+        is_preset ? preset_add(loader, &written) : written_rule_add(loader, &written, value, RULE_ALLOW);
+    loader->layer.kind = LAYER_USER;
+    return is_added;
 }
 
 /* Presets come first: of two equal rules the earlier decides, and a preset's has the credential. */

@@ -5,5 +5,6 @@
 
 value_reader read_allow_rules; /* no slot */
 value_reader read_deny_rules;  /* no slot */
+value_reader read_quiet_rules; /* no slot */
 bool read_flag_rules(struct loader *loader);
 bool read_granted_rule(struct loader *loader, const char *url);

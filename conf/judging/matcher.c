@@ -32,14 +32,16 @@ struct search {
     unsigned steps;
     bool takes_presets_only;
     bool ignores_suffixes;
+    unsigned ignored_layers; /* a bit for each */
     const struct rule *best;
+    size_t best_pattern; /* the index of its host pattern */
     size_t best_rank;
     size_t best_named_depth; /* the depth of the last segment of `best` that is not "*" */
     const struct rule *with_other_methods;
 };
 
 static bool is_passed_over(const struct search *search, const struct entry *entry) {
-    return (entry->is_alternate && !search->steps) ||
+    return (entry->is_alternate && !search->steps) || (search->ignored_layers & 1U << entry->rule->layer) ||
            (search->takes_presets_only && !entry->rule->is_from_preset) ||
            (entry->rule->has_slashes_in_ids && (search->steps & NORMALIZE_SPLIT_ENCODED_SLASH));
 }
@@ -82,6 +84,7 @@ static void search_sites(struct search *search, const struct patterns *patterns,
                          size_t tree, struct slice segments) {
     for (size_t i = 0; i < patterns->count && !search->best; i++) {
         const struct site *site = host_pattern_find_site(patterns->items[i], origin);
+        search->best_pattern = i;
         if (site)
             search_tree(search, &site->trees[tree], segments, 0, 0);
     }
@@ -119,10 +122,13 @@ static struct verdict apply_answers(const struct matcher *matcher, struct verdic
 }
 
 /* An allow rule lifts the refusal if it names the withheld path or one below it. Of a preset's own rules,
- * only one that inspects GraphQL does, so other spellings of that path stay withheld. */
+ * only one that inspects GraphQL does, so other spellings of that path stay withheld. A project lifts
+ * nothing, and an agent only what its own presets withhold. */
 static bool lifts(const struct search *allow, const struct search *withheld) {
     const struct rule *rule = allow->best;
     return allow->best_named_depth >= withheld->best_named_depth &&
+           (!layer_is_added(rule->layer) ||
+            (rule->layer == LAYER_AGENT && withheld->best->layer == LAYER_AGENT)) &&
            (!rule->is_from_preset || (rule->body && rule->body->kind == BODY_GRAPHQL));
 }
 
@@ -153,6 +159,33 @@ static const struct rule *find_evaded(const struct search *blank, const struct p
                : NULL;
 }
 
+/* A layer's rule gives way to an earlier layer's that has a key or a limit, or that leaves the method out. */
+static void defer_to_earlier_layers(struct search *allow, const struct search *blank,
+                                    const struct patterns *patterns, const struct origin *origin,
+                                    struct slice segments) {
+    for (enum layer_kind layer = LAYER_USER; layer < allow->best->layer; layer++) {
+        struct search earlier = *blank;
+        earlier.ignored_layers = ~(1U << layer);
+        search_sites(&earlier, patterns, origin, RULE_ALLOW, segments);
+        if (earlier.best ? rule_binds_layers(earlier.best) : earlier.with_other_methods != NULL) {
+            *allow = earlier;
+            return;
+        }
+    }
+}
+
+/* Returns the quiet rule that matches, unless an allow rule is at least as specific. */
+static const struct rule *find_quiet(const struct search *blank, const struct patterns *patterns,
+                                     const struct origin *origin, struct slice lower_segments,
+                                     const struct search *allow) {
+    struct search quiet = *blank;
+    search_sites(&quiet, patterns, origin, RULE_QUIET, lower_segments);
+    bool is_outranked =
+        allow->best && (allow->best_pattern == quiet.best_pattern ? allow->best_rank + 1 >= quiet.best_rank
+                                                                  : allow->best_pattern < quiet.best_pattern);
+    return is_outranked ? NULL : quiet.best;
+}
+
 /* `lifting` remembers, from one normalization to the next, a policy's rule that lifts a refusal and adds
  * nothing itself. A request that it matches gets the credential and limits of the preset's rule. */
 static struct verdict judge_normalized(const struct matcher *matcher, const struct patterns *patterns,
@@ -165,6 +198,8 @@ static struct verdict judge_normalized(const struct matcher *matcher, const stru
     struct search withheld = blank;
     withheld.ignores_suffixes = true;
     search_sites(&allow, patterns, &url->origin, RULE_ALLOW, segments);
+    if (allow.best && layer_is_added(allow.best->layer))
+        defer_to_earlier_layers(&allow, &blank, patterns, &url->origin, segments);
     search_sites(&deny, patterns, &url->origin, RULE_DENY, segments_to_lower(segments, scratch));
     const struct rule *open = leaves_open(&allow) ? open_rule_for(matcher, &url->origin) : NULL;
     bool is_unlisted = open && open->asks;
@@ -172,6 +207,10 @@ static struct verdict judge_normalized(const struct matcher *matcher, const stru
         search_every_deny_rule(&deny, patterns, segments);
     if (deny.best)
         return (struct verdict){REASON_DENY_RULE, deny.best};
+    const struct rule *quiet =
+        matcher->has_quiet_rules ? find_quiet(&blank, patterns, &url->origin, segments, &allow) : NULL;
+    if (quiet)
+        return (struct verdict){REASON_TELEMETRY, quiet};
     if (allow.best || is_unlisted)
         search_sites(&withheld, patterns, &url->origin, RULE_WITHHOLD, segments);
     if (withheld.best && (is_unlisted || !lifts(&allow, &withheld)))
@@ -216,12 +255,20 @@ struct verdict matcher_judge(const struct matcher *matcher, struct slice method,
 
     for (unsigned steps = 0; (steps = normalization_next(steps, relevant));) {
         struct verdict other = judge_normalized(matcher, &patterns, method, url, steps, &lifting, scratch);
-        if (other.reason == REASON_DENY_RULE || other.reason == REASON_WITHHELD)
+        if (other.reason == REASON_DENY_RULE || other.reason == REASON_WITHHELD ||
+            other.reason == REASON_TELEMETRY)
             return other;
         if (other.reason || !rules_treat_alike(other.rule, literal.rule))
             return (struct verdict){REASON_AMBIGUOUS_PATH, literal.rule};
     }
     return apply_answers(matcher, literal, method, url);
+}
+
+static const struct rule *find_rule_for_all(const struct branch *tree) {
+    vector_each (entry, &tree->entries)
+        if (!entry->rule->methods.count)
+            return entry->rule;
+    return NULL;
 }
 
 static struct verdict judge_site(const struct patterns *patterns, const struct origin *origin) {
@@ -230,11 +277,14 @@ static struct verdict judge_site(const struct patterns *patterns, const struct o
         const struct site *site = host_pattern_find_site(patterns->items[i], origin);
         if (!site)
             continue;
-        vector_each (entry, &site->trees[RULE_DENY].entries)
-            if (!entry->rule->methods.count)
-                return (struct verdict){REASON_DENY_RULE, entry->rule};
-        if (verdict.reason && site->some_allow_rule)
+        const struct rule *denying = find_rule_for_all(&site->trees[RULE_DENY]);
+        const struct rule *quiet = find_rule_for_all(&site->trees[RULE_QUIET]);
+        if (denying)
+            return (struct verdict){REASON_DENY_RULE, denying};
+        if (verdict.reason == REASON_NO_RULE && site->some_allow_rule)
             verdict = (struct verdict){REASON_NONE, site->some_allow_rule};
+        else if (verdict.reason == REASON_NO_RULE && quiet)
+            verdict = (struct verdict){REASON_TELEMETRY, quiet};
     }
     return verdict;
 }
@@ -260,7 +310,8 @@ struct verdict matcher_judge_host(const struct matcher *matcher, const struct ho
             struct verdict verdict = judge_site(&patterns, &(struct origin){(*site)->scheme, (*site)->port});
             if (!verdict.reason)
                 return verdict;
-            refusal = verdict.reason == REASON_DENY_RULE ? verdict : refusal;
+            if (verdict.reason != REASON_NO_RULE && refusal.reason != REASON_DENY_RULE)
+                refusal = verdict;
         }
     return open_if_no_rule(matcher, &(struct origin){SCHEME_HTTPS, 443, *host}, refusal);
 }
@@ -296,6 +347,9 @@ struct verdict matcher_judge_unlisted_tunnel(const struct matcher *matcher, cons
         vector_each (site, &patterns.items[i]->sites)
             if ((*site)->some_deny_rule || ((*site)->some_allow_rule && (*site)->port == origin->port))
                 return (struct verdict){REASON_NO_RULE};
+    struct verdict listed = judge_site(&patterns, &(struct origin){SCHEME_TCP, origin->port});
+    if (listed.reason == REASON_TELEMETRY)
+        return listed;
     return apply_answers(matcher, (struct verdict){REASON_NONE, matcher->open_rule}, SLICE("CONNECT"),
                          &(struct url){.origin = {SCHEME_TCP, origin->port, origin->host}});
 }

@@ -93,7 +93,8 @@ static const char *difference(const struct rule *a, const struct rule *b) {
 static bool check_for_tie(const struct branch *branch, const struct rule *rule, struct error *error) {
     vector_each (entry, &branch->entries) {
         const struct rule *other = entry->rule;
-        if (rule->defers_to_earlier || entry->is_alternate || !methods_overlap(rule, other))
+        if (rule->defers_to_earlier || rule->layer != other->layer || entry->is_alternate ||
+            !methods_overlap(rule, other))
             continue;
         if (difference(rule, other) && !rule_outranks(rule, other) && !rule_outranks(other, rule))
             return fail(error,
@@ -208,15 +209,15 @@ void matcher_finish(struct matcher *matcher, const rule_vector *allow) {
             add_folded(matcher, (struct rule *)allow->items[i]);
 }
 
-static bool add_deny_rule(struct matcher *matcher, struct host_pattern *pattern, struct rule *rule,
-                          const struct url *url, struct error *error) {
+static bool add_refusing_rule(struct matcher *matcher, struct host_pattern *pattern, struct rule *rule,
+                              enum rule_effect effect, const struct url *url, struct error *error) {
     for (enum scheme scheme = SCHEME_HTTP; scheme <= SCHEME_TCP; scheme++) {
         if (scheme != url->origin.scheme &&
             url->origin.scheme != SCHEME_TCP) /* a tcp:// rule denies every scheme on its port */
             continue;
         struct site *site = add_site(matcher, pattern, &(struct origin){scheme, url->origin.port});
-        site->some_deny_rule = rule;
-        if (!add_path(matcher, site, rule, RULE_DENY, url->path, error))
+        site->some_deny_rule = effect == RULE_DENY ? rule : site->some_deny_rule;
+        if (!add_path(matcher, site, rule, effect, url->path, error))
             return false;
     }
     return true;
@@ -226,8 +227,9 @@ bool matcher_add(struct matcher *matcher, struct rule *rule, const struct rule_u
                  enum rule_effect effect, struct error *error) {
     const struct origin *origin = &parsed->url.origin;
     struct host_pattern *pattern = add_host_of(matcher, parsed);
-    if (effect == RULE_DENY)
-        return add_deny_rule(matcher, pattern, rule, &parsed->url, error);
+    matcher->has_quiet_rules |= effect == RULE_QUIET;
+    if (effect == RULE_DENY || effect == RULE_QUIET)
+        return add_refusing_rule(matcher, pattern, rule, effect, &parsed->url, error);
     if (effect == RULE_WITHHOLD)
         return add_path(matcher, add_site(matcher, pattern, origin), rule, effect, parsed->url.path, error);
 

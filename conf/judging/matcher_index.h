@@ -1,15 +1,15 @@
 /* Private to conf/: the index of a profile's rules, and how it is built. matcher.c searches it.
  *
- * Each host pattern has a site for each scheme and port. A site has three trees of path segments: for allow
- * rules, for deny rules and for what presets withhold. The last two are in lower case. If any rule asks, a
- * fourth tree has the allow rules in lower case. */
+ * Each host pattern has a site for each scheme and port. A site has four trees of path segments: for allow
+ * rules, deny rules, what presets withhold and quiet rules. The last three are in lower case. If any rule
+ * asks, a fifth tree has the allow rules in lower case. */
 #pragma once
 
 #include "conf/judging/rule_url.h"
 #include "conf/judging/tcp_hosts.h"
 
 enum {
-    TREE_FOLDED = RULE_WITHHOLD + 1
+    TREE_FOLDED = RULE_QUIET + 1
 };
 
 struct entry {
@@ -47,6 +47,7 @@ struct matcher {
     bool has_tunnels;
     bool has_body_rules;
     bool has_folded_trees;
+    bool has_quiet_rules;
     const struct rule *open_rule;     /* or NULL */
     const struct rule *answered_rule; /* takes the place of `open_rule` within `answers` */
     struct table answers;             /* by scope; see scope.h */

@@ -10,6 +10,12 @@ struct loader {
     struct arena scratch; /* for documents and other things that are freed after loading */
     const struct policy_source *source;
     const struct node *root;
+    struct policy_layer layer; /* where the text that is being read comes from */
+    VECTOR(struct parsed_layer {
+        struct policy_layer layer;
+        const struct node *root;
+    })
+    layers;
     struct profile *profile; /* the profile that is being read */
 
     VECTOR(struct problem {

@@ -80,6 +80,11 @@ static const struct key sandbox_keys[] = {
 
 const struct shape sandbox_shape = {SHAPE_MAPPING, sandbox_keys};
 
+bool sandbox_names_image(const struct node *node) {
+    const struct node *sandbox = node->kind == NODE_MAPPING ? mapping_find(node, "sandbox") : NULL;
+    return sandbox && sandbox->kind == NODE_MAPPING && mapping_find(sandbox, "image");
+}
+
 bool read_sandbox(struct loader *loader, const struct node *node, void *slot) {
     struct sandbox_settings *settings = slot;
     struct written_settings written = {0};

@@ -115,6 +115,8 @@ static bool read_secret(struct loader *loader, const struct node *node, struct s
             loader, node,
             "the secret '%s' needs exactly one of file, env, vault, command, oauth2, google and github_app",
             secret->name);
+    if (layer_is_added(loader->layer.kind) && loader->layer.path) /* its relative paths mean other files */
+        secret->source = arena_format(loader->arena, "%s %s", secret->source, loader->layer.path);
     const char *problem = secret_problem(secret);
     return !problem || reject(loader, node, "%s", problem);
 }
@@ -122,17 +124,23 @@ static bool read_secret(struct loader *loader, const struct node *node, struct s
 bool read_secrets(struct loader *loader, const struct node *node, void *unused) {
     if (node->kind != NODE_MAPPING && node->kind != NODE_EMPTY)
         return reject(loader, node, "secrets must be a mapping of `name: {file: PATH}`");
-    for (size_t i = 0; i < node->children.count;
-         i += 2) /* all are declared first, since a secret may name a later one */
-        secret_add(loader, node->children.items[i]->text)->place = node->children.items[i]->place;
+    size_t first = loader->policy->secrets.count;
+    /* All are declared first, since a secret may name a later one. */
+    for (size_t i = 0; i < node->children.count; i += 2) {
+        const struct node *name = node->children.items[i];
+        const char *full_name = secret_full_name(loader, name->text);
+        if (policy_secret(loader->policy, slice_of(full_name)))
+            return reject(loader, name, "there is a secret named '%s' already", name->text);
+        secret_add(loader, full_name)->place = name->place;
+    }
     bool is_read = true;
     for (size_t i = 0; i < node->children.count; i += 2) {
         const struct node *name = node->children.items[i];
         is_read &= keep_going(
-            loader,
-            slice_is_word(slice_of(name->text), "-_./")
-                ? read_secret(loader, node->children.items[i + 1], loader->policy->secrets.items[i / 2])
-                : reject(loader, name, "a secret's name may have only letters, digits and - _ . /"));
+            loader, slice_is_word(slice_of(name->text), "-_./")
+                        ? read_secret(loader, node->children.items[i + 1],
+                                      loader->policy->secrets.items[first + i / 2])
+                        : reject(loader, name, "a secret's name may have only letters, digits and - _ . /"));
     }
     return is_read;
 }

@@ -61,8 +61,9 @@ bool read_path(struct loader *loader, const struct node *node, void *slot) {
     if (is_in_home && !source->home)
         return reject(loader, node, "the path starts with ~/, but HOME is not set");
     *(const char **)slot =
-        is_in_home ? path_absolute(loader->arena, source->home, node->text + 2)
-                   : path_absolute(loader->arena, path_parent(&loader->scratch, source->path), node->text);
+        is_in_home
+            ? path_absolute(loader->arena, source->home, node->text + 2)
+            : path_absolute(loader->arena, path_parent(&loader->scratch, loader->layer.path), node->text);
     return true;
 }
 
@@ -195,6 +196,6 @@ bool read_command_words(struct loader *loader, const struct node *node, string_v
         return reject(loader, node, "the command is missing");
     const struct node *program = node->kind == NODE_LIST ? node->children.items[0] : node;
     vector_push(loader->arena, words, NULL);
-    *folder = path_parent(loader->arena, loader->source->path ? loader->source->path : "/");
+    *folder = path_parent(loader->arena, loader->layer.path ? loader->layer.path : "/");
     return !strchr(program->text, '/') || read_path(loader, program, words->items);
 }

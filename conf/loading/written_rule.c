@@ -127,6 +127,7 @@ bool written_rule_add(struct loader *loader, const struct written_rule *written,
     struct rule *rule = arena_new(loader->arena, sizeof *rule);
 
     *rule = written->rule;
+    rule->layer = loader->layer.kind;
     rule->url = arena_format(loader->arena, "%s%s", strstr(url, "://") ? "" : "https://", url);
     if (written->secret && written->auth.type == AUTH_SIGV4 && !written->auth.parts[PART_ACCESS_KEY])
         return fail_at(
@@ -134,7 +135,9 @@ bool written_rule_add(struct loader *loader, const struct written_rule *written,
             "sigv4 needs `access_key`, the name of a secret; the rule's `secret` is the secret key");
     if (written->secret && !rule->credential)
         rule->credential = credential_intern(loader, written->secret, &written->auth);
-    vector_push(loader->arena, effect == RULE_ALLOW ? &loader->profile->allow : &loader->profile->deny, rule);
+    if (effect != RULE_QUIET)
+        vector_push(loader->arena, effect == RULE_ALLOW ? &loader->profile->allow : &loader->profile->deny,
+                    rule);
     struct rule_url parsed;
     const char *problem = rule_url_parse(&loader->scratch, rule, effect, &parsed);
     if (problem)

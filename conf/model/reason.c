@@ -13,6 +13,8 @@ const struct reason_info reasons[REASON_COUNT] = {
                        "ask the operator to add it to the rule's `methods`"},
     [REASON_DENY_RULE] = {403, "deny_rule", "not_allowed", DENIED, "a deny rule forbids this request",
                           "do without it, or ask the operator"},
+    [REASON_TELEMETRY] = {403, "telemetry", "not_allowed", DENIED, "this is the agent's known telemetry",
+                          "do without it"},
     [REASON_WITHHELD] = {403, "withheld", "not_allowed", DENIED,
                          "the preset withholds this path, which can hand out a credential or lasting access, "
                          "unless an allow rule names it",

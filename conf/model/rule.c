@@ -57,11 +57,17 @@ bool rule_only_allows(const struct rule *rule) {
     return rules_treat_alike(rule, &(struct rule){0});
 }
 
+bool rule_binds_layers(const struct rule *rule) {
+    return !rule_only_allows(rule) || rule->refuses_websocket || rule->addresses.count;
+}
+
 /* A later release may give a preset a rule that a policy has too, and that policy must still load. So a
  * policy's rule that only allows gives way to the preset's, and one that says more wins. The exception is a
  * rule with limits and no secret where the preset's rule has a key: neither wins, and the tie is reported,
  * since the limits were most likely meant for the preset. */
 bool rule_outranks(const struct rule *rule, const struct rule *other) {
+    if (rule->layer != other->layer && layer_is_added(rule->layer))
+        return rule->layer > other->layer && !rule_binds_layers(other) && rule_binds_layers(rule);
     if (rule->is_from_preset == other->is_from_preset || rule->defers_to_earlier)
         return false;
     const struct rule *own = rule->is_from_preset ? other : rule;

@@ -3,6 +3,7 @@
 
 #include "base/address.h"
 #include "conf/model/body_rules.h"
+#include "conf/model/layer.h"
 #include "conf/model/secret.h"
 
 enum {
@@ -15,6 +16,7 @@ enum rule_effect {
     RULE_ALLOW,
     RULE_DENY,
     RULE_WITHHOLD, /* a preset's refusal, which a policy lifts with an allow rule for that path */
+    RULE_QUIET,    /* known telemetry: refused with no question, unless an allow rule is as specific */
 };
 
 enum asking {
@@ -28,6 +30,7 @@ typedef VECTOR(struct range) range_vector;
 struct rule {
     const char *url;
     struct place place;
+    enum layer_kind layer;
     bool defers_to_earlier; /* an earlier rule for the same URL decides, even if the two differ */
     bool is_from_preset;
     bool has_key_from_variable; /* its key comes from the variable that its preset names */
@@ -62,5 +65,8 @@ bool rule_may_ask(const struct rule *rule);
 bool rule_asks_as_much(const struct rule *rule, const struct rule *other);
 /* Whether the rule adds no credential, quota, question or check of the body. */
 bool rule_only_allows(const struct rule *rule);
-/* Decides between a policy's own rule and a preset's for the same URL. False for any other pair. */
+/* Whether the rule also decides the requests that a more specific rule of a later layer matches. */
+bool rule_binds_layers(const struct rule *rule);
+/* Decides between a policy's own rule and a preset's or a layer's for the same URL. False for any other pair.
+ */
 bool rule_outranks(const struct rule *rule, const struct rule *other);

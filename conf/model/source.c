@@ -32,10 +32,38 @@ bool policy_source_read(struct arena *arena, const char *path, bool is_required,
     return true;
 }
 
+void policy_source_add_layer(struct arena *arena, struct policy_source *source, struct policy_layer layer) {
+    layer.name = arena_format(arena, "%s", layer.name);
+    layer.path = layer.path ? path_absolute(arena, NULL, layer.path) : NULL;
+    layer.text.data = arena_copy(arena, layer.text.data, layer.text.length);
+    vector_push(arena, &source->layers, layer);
+}
+
 /* The packed form is NUL-ended strings that each start with a tag; the tag 't' takes all the rest. */
 static void pack_string(struct buffer *packed, char tag, const char *string) {
     if (string)
         buffer_append_format(packed, "%c%s%c", tag, string, 0);
+}
+
+/* The text is counted, since UTF-16 has NUL bytes. */
+static void pack_layer(struct buffer *packed, const struct policy_layer *layer) {
+    buffer_append_format(packed, "L%d %zu%c%s%c%s%c", layer->kind, layer->text.length, 0, layer->name, 0,
+                         layer->path ? layer->path : "", 0);
+    buffer_append(packed, layer->text);
+}
+
+static void unpack_layer(struct arena *arena, struct slice numbers, struct slice *packed,
+                         struct policy_source *source) {
+    uint64_t kind = 0;
+    uint64_t length = 0;
+    slice_to_number(slice_take_until(&numbers, ' '), LAYER_FLAGS, &kind);
+    slice_to_number(numbers, packed->length, &length);
+    const char *name = slice_take_until(packed, 0).data;
+    struct slice path = slice_take_until(packed, 0);
+    policy_source_add_layer(arena, source,
+                            (struct policy_layer){name, path.length ? path.data : NULL,
+                                                  slice_first(*packed, length), (enum layer_kind)kind});
+    *packed = slice_skip(*packed, length);
 }
 
 int policy_source_pack(const struct policy_source *source, struct error *error) {
@@ -43,6 +71,8 @@ int policy_source_pack(const struct policy_source *source, struct error *error) 
     pack_string(&packed, 'f', source->path);
     pack_string(&packed, 'n', source->name);
     pack_string(&packed, 'h', source->home);
+    vector_each (layer, &source->layers)
+        pack_layer(&packed, layer);
     vector_each (flag, &source->allow_flags)
         pack_string(&packed, 'a', *flag);
     vector_each (flag, &source->preset_flags)
@@ -88,6 +118,8 @@ bool policy_source_unpack(struct arena *arena, int descriptor, struct policy_sou
             source->is_asking = true;
         else if (tagged[0] == 'i')
             source->has_image = true;
+        else if (tagged[0] == 'L')
+            unpack_layer(arena, slice_skip(item, 1), &packed, source);
         else if (tagged[0] == 'g')
             vector_push(arena, &source->grants, tagged + 1);
         else if (tagged[0] == 'K')

@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "conf/model/layer.h"
 
 enum {
     POLICY_SIZE_LIMIT = 64 * 1024 * 1024
@@ -15,6 +16,7 @@ struct policy_source {
     const char *name; /* the path as the user gave it, for messages */
     const char *home; /* for "~/"; may be NULL */
     struct slice text;
+    VECTOR(struct policy_layer) layers;
     string_vector allow_flags;
     string_vector preset_flags;
     const char *profile; /* the profile that flags add to; NULL for the top level */
@@ -32,6 +34,9 @@ struct policy_source {
  * error that none does. */
 bool policy_source_read(struct arena *arena, const char *path, bool is_required, struct policy_source *source,
                         struct error *error);
+
+/* Copies the layer's strings into the arena. */
+void policy_source_add_layer(struct arena *arena, struct policy_source *source, struct policy_layer layer);
 
 /* Returns an anonymous file for another process to unpack, or -1. */
 int policy_source_pack(const struct policy_source *source, struct error *error);

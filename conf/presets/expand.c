@@ -267,8 +267,9 @@ bool preset_add(struct loader *loader, struct written_rule *written) {
     const char *problem = check_options(preset, written);
     if (problem)
         return reject(loader, written->preset, "the preset %s %s", preset->name, problem);
-    if (preset->named_by_file_in == loader->profile && written->is_from_flag)
-        return true; /* the flag adds nothing, since the policy may give another secret or less access */
+    if (preset->named_by_file_in == loader->profile && preset->named_by != loader->layer.kind)
+        return true; /* a flag or a layer adds nothing, since the policy may give another secret or less
+                        access */
     if (!written->is_from_flag && flag_asks_to_read(loader, preset)) {
         /* The flag does take writing away, including the pushes and mutations that the rule lists. */
         written->access = ACCESS_READ;
@@ -277,7 +278,10 @@ bool preset_add(struct loader *loader, struct written_rule *written) {
     if (preset->used_in != loader->profile)
         add_sandbox_settings(loader, preset);
     preset->used_in = loader->profile;
-    preset->named_by_file_in = written->is_from_flag ? preset->named_by_file_in : loader->profile;
+    if (!written->is_from_flag) {
+        preset->named_by_file_in = loader->profile;
+        preset->named_by = loader->layer.kind;
+    }
 
     struct expansion expansion = {.policy_rule = written, .preset = preset};
     if (written->repos && !read_each(loader, written->repos, read_repo, &expansion.repos))

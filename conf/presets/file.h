@@ -26,6 +26,7 @@ struct preset {
     string_vector each;
     const struct profile *used_in;          /* the last profile that used it */
     const struct profile *named_by_file_in; /* the last profile that named it in the policy, not by a flag */
+    enum layer_kind named_by;               /* the layer that did so */
 };
 
 /* Parses the file, once for each loader. The preset lives until loader_free(). */

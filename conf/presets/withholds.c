@@ -61,6 +61,7 @@ bool preset_withhold_paths(struct loader *loader, const struct preset *preset,
             (group->mirror_has && !strstr(mirror, group->mirror_has)))
             continue;
         struct rule any = {.place = policy_rule->rule.place,
+                           .layer = loader->layer.kind,
                            .is_from_preset = true,
                            .has_slashes_in_ids = group->has_slashes_in_ids};
         struct rule write = any;

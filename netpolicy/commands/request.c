@@ -222,7 +222,7 @@ int request_conclude(struct result *result, const struct error *failure, bool is
         result->exit_code = error_report(false, failure, EXIT_SETUP_FAILED);
         log_append(&result->output[STDERR_FILENO], "%s", failure->text);
     }
-    if (fails_on_deny && result->refusals.items.count && !result->exit_code)
+    if (fails_on_deny && summary_count_notable(&result->refusals) && !result->exit_code)
         result->exit_code = EXIT_REFUSED;
     result_print(result, is_json, has_private_proxy);
     if (result->is_interrupted && fflush(stdout) == 0)

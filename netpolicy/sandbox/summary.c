@@ -1,5 +1,6 @@
 #include "netpolicy/sandbox/summary.h"
 
+#include "conf/model/reason.h"
 #include "conf/presets/presets.h"
 
 #include <inttypes.h>
@@ -15,8 +16,24 @@ static const char *find_preset(struct slice rule) {
                                                                                      : NULL;
 }
 
+const char *refusal_telemetry_host(const struct refusal *refusal) {
+    struct slice rest = slice_of(refusal->why);
+    return slice_take_prefix(&rest, slice_of(reasons[REASON_TELEMETRY].cause)) &&
+                   slice_take_prefix(&rest, SLICE(": "))
+               ? rest.data
+               : NULL;
+}
+
+size_t summary_count_notable(const struct summary *summary) {
+    size_t count = 0;
+    vector_each (item, &summary->items)
+        count += !refusal_telemetry_host(item);
+    return count;
+}
+
+/* Telemetry has one item for each host, so that it cannot crowd out what matters. */
 static void add_copy(struct summary *summary, struct refusal item) {
-    AUTO_FREE char *key = memory_format("%s\n%s", item.what, item.why);
+    AUTO_FREE char *key = memory_format("%s\n%s", refusal_telemetry_host(&item) ? "" : item.what, item.why);
     if (table_get(&summary->seen, NULL, slice_of(key)))
         return;
     summary->has_more |= summary->items.count >= ITEM_LIMIT;
@@ -101,13 +118,21 @@ void summary_append_remedy(const struct refusal *refusal, bool can_take_flags, s
 
 void summary_print(const struct summary *summary, bool can_take_flags) {
     bool has_guessed = false;
+    AUTO_BUFFER struct buffer telemetry = {0};
     vector_each (refusal, &summary->items) {
+        const char *host = refusal_telemetry_host(refusal);
+        if (host) {
+            buffer_append_format(&telemetry, "%s%s", buffer_length(&telemetry) ? ", " : "", host);
+            continue;
+        }
         has_guessed |= refusal->rule[0] && strncmp(refusal->what, "dns:", strlen("dns:")) == 0;
         AUTO_BUFFER struct buffer remedy = {0};
         if (refusal->rule[0])
             summary_append_remedy(refusal, can_take_flags, &remedy);
         log_line("refused %s: %s%s", refusal->what, refusal->why, buffer_string(&remedy));
     }
+    if (buffer_length(&telemetry))
+        log_line("refused telemetry to %s", buffer_string(&telemetry));
     if (summary->has_more)
         log_line("refused more than these %d things; the audit log has them all", ITEM_LIMIT);
     if (has_guessed)

@@ -12,6 +12,9 @@ struct refusal {
     const char *preset; /* a preset that has its host, or NULL */
 };
 
+/* The host, if the refusal is of an agent's known telemetry, and else NULL. */
+const char *refusal_telemetry_host(const struct refusal *refusal);
+
 /* A zeroed summary is empty. */
 struct summary {
     struct arena arena;
@@ -22,6 +25,8 @@ struct summary {
 
 void summary_add(struct summary *summary, const struct control_message *refusal);
 void summary_add_all(struct summary *summary, const struct summary *others);
+/* How many of the items are not telemetry. */
+size_t summary_count_notable(const struct summary *summary);
 /* For passing a summary to another process. */
 void summary_pack(const struct summary *summary, struct buffer *out);
 void summary_unpack(struct summary *summary, struct slice packed);

@@ -137,6 +137,9 @@ void advice_compose(struct advice *advice, const struct tenant *tenant, const st
         advise_on_other_protocol(advice, tenant->profile, dialled.origin);
     } else if (reason == REASON_DENY_RULE) {
         buffer_append_format(&advice->why, "the deny rule %s forbids it", named);
+    } else if (reason == REASON_TELEMETRY && rule) { /* the launcher folds these by their hosts */
+        struct slice rest = slice_of(strstr(rule->url, "://") + strlen("://"));
+        state_cause(advice, reason, slice_take_until(&rest, '/'));
     } else if ((reason == REASON_METHOD || reason == REASON_UPGRADE) && rule && rule->refuses_websocket) {
         buffer_append_format(&advice->why,
                              "%s is only for reading; for more, its preset needs `write` access and a key",
