@@ -74,6 +74,7 @@ static const struct key sandbox_keys[] = {
     {"max_tokens", AMOUNT(AMOUNT_MAX_TOKENS)},
     {"max_usd", AMOUNT(AMOUNT_MAX_USD)},
     {"noexec", AMOUNT(AMOUNT_NOEXEC)},
+    {"tools", AMOUNT(AMOUNT_TOOLS)},
     {"runtime", AMOUNT(AMOUNT_RUNTIME)},
     {0},
 };

@@ -74,6 +74,7 @@ bool location_make_launcher_folder(const char *path, struct error *error) {
 
 static struct arena path_arena;
 static string_vector path_folders;
+static const char *found_project;
 
 static bool passes_through(const char *folder, const char *path) {
     AUTO_ARENA struct arena arena = {0};
@@ -108,6 +109,16 @@ static const char *find_project(void) {
     return project;
 }
 
+static void remember_project(void) {
+    found_project = find_project();
+}
+
+const char *location_project(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, remember_project);
+    return found_project;
+}
+
 /* Such a folder stays on PATH after the user has left its project. It is recognised only by what a sandbox
  * cannot change. */
 static bool has_tools_of_a_project(const char *folder) {
@@ -118,7 +129,7 @@ static bool has_tools_of_a_project(const char *folder) {
 }
 
 static void find_path_folders(void) {
-    const char *project = find_project();
+    const char *project = location_project();
     struct slice rest = slice_of(getenv("PATH"));
     for (struct slice entry; (entry = slice_take_word(&rest, ":")).length;) {
         const char *folder = arena_copy(&path_arena, entry.data, entry.length);

@@ -24,6 +24,9 @@ const char *location_launcher_state(struct arena *arena);
  * runs in a copy as the copy's owner. */
 bool location_make_launcher_folder(const char *path, struct error *error);
 
+/* The outermost checkout around the working directory, or else that directory; NULL if it is the home folder
+ * or above. */
+const char *location_project(void);
 /* The absolute entries of PATH as they are spelt, whether they exist or not, and /usr/bin. Those that lead
  * into or through the working directory or the checkout around it, which may be untrusted, are left out. So
  * are a checkout's active virtual environment and any node_modules/.bin. The list is made once, so nothing

@@ -17,6 +17,13 @@ static bool parse_noexec(struct slice text, uint64_t *choice) {
     return is_read;
 }
 
+static bool parse_tools(struct slice text, uint64_t *choice) {
+    bool is_on = false;
+    bool is_read = boolean_parse(text, &is_on);
+    *choice = is_on ? TOOLS_ON : TOOLS_OFF;
+    return is_read;
+}
+
 static bool parse_runtime(struct slice text, uint64_t *choice) {
     *choice = slice_equals_any_case(text, SLICE("gvisor")) ? RUNTIME_GVISOR : RUNTIME_NATIVE;
     return *choice == RUNTIME_GVISOR || slice_equals_any_case(text, SLICE("native"));
@@ -94,13 +101,15 @@ const struct amount_info amount_infos[AMOUNT_COUNT] = {
                              .parse = parse_signing,
                              .least = 1,
                              .expected = "true, false or auto"},
+    [AMOUNT_TOOLS] =
+        {.key = "tools", .flag = "no-tools", .parse = parse_tools, .least = 1, .expected = "true or false"},
 };
 
 bool amount_parse(enum amount which, const char *text, uint64_t *amount, struct error *error) {
     const struct amount_info *info = &amount_infos[which];
     *amount = UNLIMITED;
-    return (which != AMOUNT_NOEXEC && which != AMOUNT_RUNTIME && which != AMOUNT_SIGN_COMMITS &&
-            slice_equals_any_case(slice_of(text), SLICE("unlimited"))) ||
+    return (which != AMOUNT_NOEXEC && which != AMOUNT_RUNTIME && which != AMOUNT_TOOLS &&
+            which != AMOUNT_SIGN_COMMITS && slice_equals_any_case(slice_of(text), SLICE("unlimited"))) ||
            (info->parse(slice_of(text), amount) && *amount >= info->least) ||
            fail(error, "'%s' is not %s", text, info->expected);
 }

@@ -38,12 +38,17 @@ enum amount {
     AMOUNT_MAX_TOKENS,
     AMOUNT_MAX_USD,      /* as in `struct spend` */
     AMOUNT_SIGN_COMMITS, /* SIGN_OFF, SIGN_IF_SET_UP or SIGN_ON */
+    AMOUNT_TOOLS,        /* TOOLS_OFF or TOOLS_ON */
     AMOUNT_COUNT,
 };
 
 enum {
     NOEXEC_ON = 1,
     NOEXEC_OFF
+};
+enum {
+    TOOLS_OFF = 1,
+    TOOLS_ON
 };
 enum {
     RUNTIME_GVISOR = 1,

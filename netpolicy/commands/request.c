@@ -52,6 +52,7 @@ static void parse(struct invocation *invocation, struct request *request, bool s
     string_vector host_ports = {0};
     const char *amounts[AMOUNT_COUNT] = {0};
     bool is_noexec = false;
+    bool has_no_tools = false;
 #define AMOUNT(which) \
     { amount_infos[which].flag, .value = &amounts[which] }
     const struct flag flags[] = {
@@ -72,6 +73,7 @@ static void parse(struct invocation *invocation, struct request *request, bool s
         {"home", .values = &lists[SETTING_HOME]},
         {"env", .values = &lists[SETTING_VARIABLES]},
         {"noexec", &is_noexec},
+        {"no-tools", &has_no_tools},
         AMOUNT(AMOUNT_TIMEOUT),
         AMOUNT(AMOUNT_MEMORY),
         AMOUNT(AMOUNT_CPUS),
@@ -92,6 +94,7 @@ static void parse(struct invocation *invocation, struct request *request, bool s
     launch->command = invocation->arguments;
     launch->policy_path = invocation->policy_path;
     amounts[AMOUNT_NOEXEC] = is_noexec ? "true" : NULL;
+    amounts[AMOUNT_TOOLS] = has_no_tools ? "false" : NULL;
     if ((launch->control || launch->network) &&
         (request->source.allow_flags.count || request->source.preset_flags.count || request->learned_path))
         invocation_reject(

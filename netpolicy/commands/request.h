@@ -28,6 +28,7 @@ struct request {
     "      --rw PATH[:INSIDE]   mount one writable\n"                                                    \
     "      --hide PATH      make a part of a mount look empty\n"                                         \
     "      --home DIR       keep the sandbox's home folder here between runs\n"                          \
+    "      --no-tools       do not mount the command and the tools on your PATH\n"                       \
     "      --noexec         run no program from /tmp and the other private folders\n"                    \
     "      --env NAME[=VALUE]   set a variable, or pass the caller's on\n\n"                             \
     "      --timeout 30m, --memory 2G, --cpus 1.5, --pids 512, --open-files 1024, --tmp-size 1G,\n"      \

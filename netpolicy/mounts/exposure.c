@@ -93,19 +93,25 @@ static bool could_expose(const struct timespec *start, const struct mount *mount
            !(mount->is_copied && is_too_new_for_copies(start, guarded->path));
 }
 
-static bool check_one(const struct mounts *mounts, const struct timespec *start, const mount_table *table,
-                      const struct guarded_path *guarded, struct error *error) {
+/* The caller frees the arena of the result. */
+static struct check find_culprit(const mount_vector *mounts, const struct timespec *start,
+                                 const mount_table *table, const struct guarded_path *guarded) {
     struct check check = {0};
-    vector_each (mount, &mounts->planned)
+    vector_each (mount, mounts)
         if (could_expose(start, mount, guarded))
             vector_push(&check.arena, &check.mounts, *mount);
     if (!check.mounts.count)
-        return true;
+        return check;
     string_vector aliases = mount_table_aliases(table, &check.arena, check_path(&check, guarded->path));
     vector_each (alias, &aliases)
         check_path(&check, *alias);
     check_hard_links(&check, guarded->path);
+    return check;
+}
 
+static bool check_one(const struct mounts *mounts, const struct timespec *start, const mount_table *table,
+                      const struct guarded_path *guarded, struct error *error) {
+    struct check check = find_culprit(&mounts->planned, start, table, guarded);
     if (check.culprit && check.culprit->kind == MOUNT_SYSTEM)
         error_set(error, "%s (%s) is in %s, which every sandbox can read; move it elsewhere", guarded->what,
                   guarded->path, check.culprit->source);
@@ -164,6 +170,33 @@ bool exposure_check(struct arena *arena, const struct mounts *mounts, const guar
         if (!check_for_planted_link(arena, mounts, mount, error))
             return false;
     return check_programs(arena, mounts, programs, &table, error);
+}
+
+static bool drop_one(mount_vector *tools, const mount_table *table, const struct guarded_path *guarded,
+                     struct notices *notices) {
+    struct check check = find_culprit(tools, &not_started, table, guarded);
+    size_t kept = 0;
+    vector_each (mount, tools)
+        if (!check.culprit || mount->target != check.culprit->target)
+            tools->items[kept++] = *mount;
+    tools->count = kept;
+    if (check.culprit)
+        notices_add(notices, NOTICE_HIDDEN, check.culprit->source,
+                    "not mounted with your other tools, since the sandbox could reach %s (%s)", guarded->what,
+                    guarded->path);
+    arena_free(&check.arena);
+    return check.culprit != NULL;
+}
+
+void exposure_drop_tools(struct arena *arena, struct mounts *mounts, const guarded_path_vector *paths,
+                         struct notices *notices) {
+    mount_table table = {0};
+    struct error unheeded;
+    if (!mounts->tools.count || !mount_table_read(arena, &table, &unheeded))
+        mounts->tools.count = 0;
+    vector_each (guarded, paths)
+        while (drop_one(&mounts->tools, &table, guarded, notices))
+            continue;
 }
 
 bool exposure_check_path(const struct mounts *mounts, const struct timespec *start,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "netpolicy/mounts/mount.h"
+#include "netpolicy/records/notices.h"
 
 struct programs {
     const char *launcher;
@@ -20,6 +21,9 @@ typedef VECTOR(struct guarded_path) guarded_path_vector;
 
 bool exposure_check(struct arena *arena, const struct mounts *mounts, const guarded_path_vector *paths,
                     const struct programs *programs, struct error *error);
+/* The user did not ask for a tool's mount, so one that would show a path is dropped, with a notice. */
+void exposure_drop_tools(struct arena *arena, struct mounts *mounts, const guarded_path_vector *paths,
+                         struct notices *notices);
 /* Checks a path that a new policy names while the sandbox runs. `start` is when the command started, or zero
  * if it has not. */
 bool exposure_check_path(const struct mounts *mounts, const struct timespec *start,

@@ -35,6 +35,14 @@ static const char *const startup_paths[] = {
     ".zshrc",     ".zshenv",     ".zprofile", ".config/fish", ".config/systemd", ".config/autostart",
     NULL};
 
+string_vector hidden_credential_paths(struct arena *arena) {
+    string_vector paths = {0};
+    const char *home = location_home(arena);
+    for (const char *const *path = home_credential_paths; home && *path; path++)
+        vector_push(arena, &paths, path_absolute(arena, home, *path));
+    return paths;
+}
+
 static void cover_in_home(struct arena *arena, const struct mounts *mounts, const char *const *paths,
                           enum cover_kind kind) {
     const char *home = location_home(arena);

@@ -68,8 +68,10 @@ typedef VECTOR(struct mount) mount_vector;
 struct mounts {
     const char *home; /* the place of the sandbox's home folder */
     mount_vector system;
-    mount_vector user;    /* outer ones first */
-    mount_vector planned; /* both kinds as they were planned, before copies take the places of some */
+    mount_vector user;  /* outer ones first */
+    mount_vector tools; /* read-only mounts and links for the caller's programs; none is inside another */
+    mount_vector home_links; /* made in the home folder if they can be; each target is relative to it */
+    mount_vector planned;    /* all kinds as they were planned, before copies take the places of some */
 };
 
 static inline bool mounts_have_writable(const struct mounts *mounts) {

@@ -28,10 +28,21 @@ static const char *outside_of(struct arena *arena, const mount_vector *mounts, c
 
 const char *place_inside(struct arena *arena, const struct mounts *mounts, const char *path) {
     const char *place = inside_of(arena, &mounts->user, path);
+    place = place ? place : inside_of(arena, &mounts->tools, path);
     return place ? place : inside_of(arena, &mounts->system, path);
 }
 
 const char *place_outside(struct arena *arena, const struct mounts *mounts, const char *place) {
     const char *path = outside_of(arena, &mounts->user, place);
+    path = path ? path : outside_of(arena, &mounts->tools, place);
     return path ? path : outside_of(arena, &mounts->system, place);
+}
+
+bool place_holds_tools(const struct mounts *mounts, const char *folder) {
+    vector_each (mount, &mounts->tools) {
+        const char *below = path_below(folder, mount->target);
+        if (below && below[0] && !strchr(below + 1, '/') && !S_ISDIR(mount->status.st_mode))
+            return true;
+    }
+    return false;
 }

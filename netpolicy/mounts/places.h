@@ -6,3 +6,5 @@
 
 const char *place_inside(struct arena *arena, const struct mounts *mounts, const char *path);
 const char *place_outside(struct arena *arena, const struct mounts *mounts, const char *place);
+/* Whether single programs of this folder of the host are mounted, each at its own path. */
+bool place_holds_tools(const struct mounts *mounts, const char *folder);

@@ -39,13 +39,21 @@ static bool set_attributes(int tree, struct mount_attr attributes) {
     return mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes, sizeof attributes) == 0;
 }
 
+/* The map of the last mount's owner, since making one takes a process. */
+struct owner_map {
+    struct stat status;
+    int namespace;
+};
+
 /* Root's sandbox runs as a user who owns nothing, so it acts in a mounted folder as that folder's owner. */
-static bool map_owner(const struct mount *mount, struct error *error) {
-    AUTO_CLOSE int map = open_owner_map(&mount->status, error);
-    if (map < 0)
+static bool map_owner(const struct mount *mount, struct owner_map *map, struct error *error) {
+    if (map->status.st_uid != mount->status.st_uid || map->status.st_gid != mount->status.st_gid)
+        descriptor_close(&map->namespace);
+    map->status = mount->status;
+    if (map->namespace < 0 && (map->namespace = open_owner_map(&mount->status, error)) < 0)
         return false;
-    if (set_attributes(mount->tree,
-                       (struct mount_attr){.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (unsigned)map}))
+    if (set_attributes(mount->tree, (struct mount_attr){.attr_set = MOUNT_ATTR_IDMAP,
+                                                        .userns_fd = (unsigned)map->namespace}))
         return true;
     /* A read-only mount can do without the mapping, since the sandbox can still read what everyone may read.
      */
@@ -56,7 +64,8 @@ static bool map_owner(const struct mount *mount, struct error *error) {
                                                   mount->source);
 }
 
-static bool open_one(struct mount *mount, bool is_root, struct error *error) {
+/* `map` is NULL unless root starts the sandbox. */
+static bool open_one(struct mount *mount, struct owner_map *map, struct error *error) {
     static const uint64_t restrictions[] = {
         [MOUNT_SYSTEM] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_RDONLY,
         [MOUNT_DEVICE] = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY,
@@ -74,22 +83,30 @@ static bool open_one(struct mount *mount, bool is_root, struct error *error) {
         return fail(error, "cannot mount %s: %m", mount->source);
     if (opened.st_dev != mount->status.st_dev || opened.st_ino != mount->status.st_ino)
         return fail(error, "cannot mount %s: it was replaced after it was checked", mount->source);
-    return !is_root || mount->kind < MOUNT_READ_ONLY || map_owner(mount, error);
+    return !map || mount->kind < MOUNT_READ_ONLY || map_owner(mount, map, error);
 }
 
 bool trees_open(struct mounts *mounts, bool is_started_by_root, struct error *error) {
+    struct owner_map last = {.namespace = -1};
+    struct owner_map *map = is_started_by_root ? &last : NULL;
+    struct error unheeded; /* a tool that cannot be mounted is left out, and gets a stub */
+    bool is_open = true;
     vector_each (mount, &mounts->system)
-        if (!open_one(mount, is_started_by_root, error))
-            return false;
+        is_open = is_open && open_one(mount, map, error);
     vector_each (mount, &mounts->user)
-        if (!open_one(mount, is_started_by_root, error))
-            return false;
-    return true;
+        is_open = is_open && open_one(mount, map, error);
+    vector_each (mount, &mounts->tools)
+        if (is_open && !open_one(mount, map, &unheeded))
+            descriptor_close(&mount->tree);
+    descriptor_close(&last.namespace);
+    return is_open;
 }
 
 void trees_close(struct mounts *mounts) {
     vector_each (mount, &mounts->system)
         descriptor_close(&mount->tree);
     vector_each (mount, &mounts->user)
+        descriptor_close(&mount->tree);
+    vector_each (mount, &mounts->tools)
         descriptor_close(&mount->tree);
 }

@@ -17,13 +17,23 @@ enum {
     FIRST_LINE_LIMIT = 256, /* the kernel's */
 };
 
+static bool read_header(int file, ElfW(Ehdr) * header) {
+    return pread(file, header, sizeof *header, 0) == sizeof *header &&
+           memcmp(header->e_ident, ELFMAG, SELFMAG) == 0;
+}
+
+bool program_is_compiled(const char *path) {
+    AUTO_CLOSE int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    ElfW(Ehdr) header;
+    return read_header(file, &header);
+}
+
 const char *program_loader(struct arena *arena, const char *path) {
     AUTO_CLOSE int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     ElfW(Ehdr) header;
     ElfW(Phdr) segment;
     char loader[PATH_MAX] = {0};
-    if (pread(file, &header, sizeof header, 0) != sizeof header ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+    if (!read_header(file, &header))
         return NULL;
     for (size_t i = 0; i < header.e_phnum; i++)
         if (pread(file, &segment, sizeof segment, (off_t)(header.e_phoff + i * sizeof segment)) ==
@@ -34,22 +44,26 @@ const char *program_loader(struct arena *arena, const char *path) {
     return NULL;
 }
 
-/* What follows a script's #!, kept in `start`; empty for any other file. */
-static struct slice read_first_line(const char *path, char start[static FIRST_LINE_LIMIT]) {
+struct interpreter program_interpreter(struct arena *arena, const char *path) {
     AUTO_CLOSE int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    ssize_t count = read(file, start, FIRST_LINE_LIMIT);
+    char start[FIRST_LINE_LIMIT];
+    ssize_t count = read(file, start, sizeof start);
     struct slice line = slice_take_until(&(struct slice){start, count > 0 ? (size_t)count : 0}, '\n');
-    return slice_take_prefix(&line, SLICE("#!")) ? line : SLICE("");
+    struct slice word = slice_take_prefix(&line, SLICE("#!")) ? slice_take_word(&line, " \t\r") : SLICE("");
+    struct interpreter found = {.path = word.length ? arena_copy(arena, word.data, word.length) : NULL};
+    if (slice_ends_with(word, SLICE("/env")))
+        while (!found.name && (word = slice_take_word(&line, " \t\r")).length)
+            if (word.data[0] != '-' && !slice_has(word, '='))
+                found.name = arena_copy(arena, word.data, word.length);
+    return found;
 }
 
 const char *program_missing_part(struct arena *arena, const char *path) {
     for (size_t i = 0; i < CHAIN_LIMIT && path && path[0] == '/'; i++) {
         if (access(path, F_OK) < 0)
             return trace_path(arena, path).end;
-        char start[FIRST_LINE_LIMIT];
-        struct slice line = read_first_line(path, start);
-        struct slice name = slice_take_word(&line, " \t\r");
-        path = name.length ? arena_copy(arena, name.data, name.length) : program_loader(arena, path);
+        const char *interpreter = program_interpreter(arena, path).path;
+        path = interpreter ? interpreter : program_loader(arena, path);
     }
     return NULL;
 }
@@ -59,14 +73,8 @@ static const char *next_in_chain(struct arena *arena, const char *path) {
     AUTO_FREE char *resolved = realpath(path, NULL);
     if (resolved && strcmp(resolved, path) != 0)
         return arena_format(arena, "%s", resolved);
-    char start[FIRST_LINE_LIMIT];
-    struct slice line = read_first_line(path, start);
-    if (!line.length)
-        return NULL;
-    struct slice name = slice_take_word(&line, " \t\r");
-    if (slice_ends_with(name, SLICE("/env")))
-        name = slice_take_word(&line, " \t\r");
-    return program_find(arena, arena_copy(arena, name.data, name.length), getenv("PATH"));
+    struct interpreter interpreter = program_interpreter(arena, path);
+    return interpreter.name ? program_find(arena, interpreter.name, getenv("PATH")) : interpreter.path;
 }
 
 /* An installation keeps its libraries beside its `bin`, so the folder above is chosen, unless that is / or a
@@ -91,17 +99,7 @@ const char *program_rustup_home(struct arena *arena) {
     return home ? path_absolute(arena, home, ".rustup") : NULL;
 }
 
-const char *program_toolchains(struct arena *arena, const struct mounts *mounts, const char *folder) {
-    const char *home = program_rustup_home(arena);
-    return home && !place_inside(arena, mounts, home) &&
-                   access(path_absolute(arena, folder, "rustup"), F_OK) == 0 && access(home, F_OK) == 0
-               ? home
-               : NULL;
-}
-
 void program_append_mount(struct buffer *flags, const char *folder) {
-    if (!folder)
-        return;
     buffer_append(flags, SLICE(" --ro "));
     buffer_append_shell_word(flags, slice_of(folder));
 }
@@ -111,8 +109,7 @@ const char *programs_advise(struct arena *arena, const struct mounts *mounts, co
         return NULL;
     AUTO_BUFFER struct buffer flags = {0};
     const char *advised = NULL;
-    const char *first = program_find(arena, name, getenv("PATH"));
-    const char *path = first;
+    const char *path = program_find(arena, name, getenv("PATH"));
     for (size_t i = 0; path && i < CHAIN_LIMIT; i++, path = next_in_chain(arena, path)) {
         path = path_tidy(arena, path, true);
         if (place_inside(arena, mounts, path) || (advised && path_below(advised, path)))
@@ -122,6 +119,5 @@ const char *programs_advise(struct arena *arena, const struct mounts *mounts, co
     }
     if (!advised)
         return NULL;
-    program_append_mount(&flags, program_toolchains(arena, mounts, path_parent(arena, first)));
     return arena_format(arena, "%s needs a folder that is not mounted; add%s", name, buffer_string(&flags));
 }

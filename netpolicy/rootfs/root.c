@@ -1,6 +1,7 @@
 #include "netpolicy/rootfs/root.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/json_writer.h"
 #include "certs/bundle.h"
 #include "netpolicy/limits/limits.h"
@@ -233,10 +234,36 @@ static bool make_read_only(struct error *error) {
            fail(error, "cannot make the sandbox's root read-only: %m");
 }
 
+/* A tool that cannot be mounted is left out, but one that is mounted must have its covers. */
+static bool attach_tools(const struct root *root, struct error *error) {
+    struct error unheeded;
+    vector_each (mount, &root->mounts->tools)
+        if ((mount->kind == MOUNT_LINK || mount->tree >= 0) && attach(mount, &unheeded) &&
+            !covers_attach(mount, error))
+            return false;
+    return true;
+}
+
+/* A kept home may have anything from an earlier sandbox, so no link is followed, and what is there stays. */
+static void make_home_link(const struct root *root, const struct mount *link) {
+    AUTO_CLOSE int folder = folder_open(AT_FDCWD, root->mounts->home);
+    for (struct slice rest = slice_of(link->target); rest.length && folder >= 0;) {
+        struct slice part = slice_take_until(&rest, '/');
+        const char *name = arena_copy(root->arena, part.data, part.length);
+        if ((rest.length ? mkdirat(folder, name, 0755) : symlinkat(link->source, folder, name)) < 0 &&
+            errno != EEXIST)
+            return;
+        AUTO_CLOSE int outer = folder;
+        folder = folder_open(outer, name);
+    }
+}
+
 static bool attach_users_mounts(const struct root *root, int *workshop, struct error *error) {
     vector_each (mount, &root->mounts->user)
         if (!mount->is_implied && (!attach(mount, error) || !covers_attach(mount, error)))
             return false;
+    vector_each (link, &root->mounts->home_links)
+        make_home_link(root, link);
     return covers_finish(workshop, error) &&
            conda_replace_bundles(root->arena, root->mounts, &root->search_path, error);
 }
@@ -265,7 +292,7 @@ bool root_finish(struct root *root, struct buffer *bundle, const struct control_
         return false;
     if (root->image)
         return finish_image(root, workshop, error);
-    return attach_users_mounts(root, workshop, error) &&
+    return attach_tools(root, error) && attach_users_mounts(root, workshop, error) &&
            (root->packaged < 0 || packaged_make_links(root->arena, error)) &&
            search_path_make_stubs(&root->search_path, error) && make_read_only(error);
 }

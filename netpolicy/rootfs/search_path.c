@@ -26,6 +26,8 @@ static void add_callers_folder(struct search_path *search, struct slice name) {
     const char *place = tidy ? place_inside(search->arena, search->mounts, tidy) : NULL;
     AUTO_FREE char *resolved = place ? NULL : realpath(path, NULL);
     place = resolved ? place_inside(search->arena, search->mounts, resolved) : place;
+    if (!place && resolved && place_holds_tools(search->mounts, resolved))
+        place = arena_format(search->arena, "%s", resolved);
     vector_each (folder, &search->folders)
         if (place && folder->place && strcmp(folder->place, place) == 0)
             return;
@@ -46,10 +48,11 @@ static void add_given_folders(struct search_path *search, const char *given) {
         struct slice name = slice_take_until(&rest, ':');
         const char *place = arena_copy(search->arena, name.data, name.length);
         const char *absolute = path_absolute(search->arena, search->working_directory, place);
-        vector_push(search->arena, &search->folders,
-                    ((struct path_folder){.path = place_outside(search->arena, search->mounts,
-                                                                path_tidy(search->arena, absolute, true)),
-                                          .place = place}));
+        absolute = path_tidy(search->arena, absolute, true);
+        const char *path = place_outside(search->arena, search->mounts, absolute);
+        if (!path && place_holds_tools(search->mounts, absolute))
+            path = absolute;
+        vector_push(search->arena, &search->folders, ((struct path_folder){.path = path, .place = place}));
     }
 }
 
@@ -96,8 +99,6 @@ static void find_namesakes(struct search_path *search, struct path_folder *folde
                         ((struct namesake){.name = arena_format(search->arena, "%s", entry->name),
                                            .next_place = later.items[next]->place}));
     }
-    if (folder->namesakes.count)
-        folder->toolchains = program_toolchains(search->arena, search->mounts, folder->path);
 }
 
 static void join_folders(struct search_path *search) {
@@ -140,7 +141,6 @@ static const char *complain(const struct search_path *search, const struct path_
         buffer_append_format(&text, ", and needs %s", missing);
     buffer_append(&text, SLICE(", which is not mounted; add"));
     program_append_mount(&text, program_installation(arena, missing));
-    program_append_mount(&text, folder->toolchains);
     return arena_format(arena, "%s, or run %s/%s", buffer_string(&text), namesake->next_place,
                         namesake->name);
 }

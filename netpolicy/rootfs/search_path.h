@@ -15,10 +15,9 @@ struct namesake {
 };
 
 struct path_folder {
-    const char *path;       /* on the host; NULL for one that only the sandbox has */
-    const char *place;      /* NULL if it is not mounted */
-    const char *stubs;      /* or NULL */
-    const char *toolchains; /* a folder that its programs need and the sandbox lacks; or NULL */
+    const char *path;  /* on the host; NULL for one that only the sandbox has */
+    const char *place; /* NULL if it is not mounted */
+    const char *stubs; /* or NULL */
     VECTOR(struct namesake) namesakes;
 };
 

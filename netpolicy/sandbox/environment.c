@@ -1,5 +1,6 @@
 #include "netpolicy/sandbox/environment.h"
 
+#include "base/file.h"
 #include "base/slice.h"
 #include "certs/bundle.h"
 #include "conf/model/policy.h"
@@ -103,9 +104,10 @@ static void tell_processors(struct plan *plan) {
 /* rustup looks for its toolchains below HOME, which is a different folder in the sandbox. */
 static void tell_rustup_home(struct plan *plan) {
     const char *home = program_rustup_home(plan->arena);
-    const char *place = home ? place_inside(plan->arena, &plan->mounts, home) : NULL;
+    const char *toolchains = home ? path_absolute(plan->arena, home, "toolchains") : NULL;
+    const char *place = home ? place_inside(plan->arena, &plan->mounts, toolchains) : NULL;
     if (place && access(home, F_OK) == 0)
-        set(plan, arena_format(plan->arena, "RUSTUP_HOME=%s", place));
+        set(plan, arena_format(plan->arena, "RUSTUP_HOME=%s", path_parent(plan->arena, place)));
 }
 
 /* All that is set after this, such as the CA's variables and the placeholders, replaces the image's. */
@@ -143,6 +145,8 @@ bool environment_plan(struct plan *plan, const struct sandbox_spec *spec, struct
     add_inherited(plan, inherited);
     if (!image) {
         tell_rustup_home(plan);
+        vector_each (assignment, &plan->tools.variables)
+            set(plan, *assignment);
         add_inherited(plan, inherited_with_system);
     }
     for (size_t i = 0; i < COUNT_OF(bundle_variables); i++)

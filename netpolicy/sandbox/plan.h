@@ -8,6 +8,7 @@
 #include "netpolicy/rootfs/root.h"
 #include "netpolicy/runtimes/gvisor.h"
 #include "netpolicy/sandbox/streams.h"
+#include "netpolicy/tools/tools.h"
 
 struct plan {
     struct arena *arena;
@@ -15,6 +16,7 @@ struct plan {
     bool has_own_network;
     struct sandbox_settings settings; /* the spec and the flags together */
     struct mounts mounts;
+    struct tools tools;
     struct root root;
     struct image_ids image_ids; /* if the root has an image */
     const char *authority; /* the proxy's CA as PEM, which a snapshot leaves out; only the launcher has it */

@@ -113,6 +113,19 @@ static bool plan_mounts(struct plan *plan, const struct sandbox_spec *spec, cons
     return exposure_check(plan->arena, &plan->mounts, &spec->guarded, programs, error);
 }
 
+static bool plan_tools(struct launcher *launcher) {
+    struct plan *plan = &launcher->plan;
+    plan->tools = (struct tools){.arena = plan->arena,
+                                 .mounts = &plan->mounts,
+                                 .settings = &plan->settings,
+                                 .guarded = &launcher->spec.guarded,
+                                 .files = &plan->root.files,
+                                 .notices = &launcher->result->notices};
+    if (!plan->root.image)
+        tools_plan(&plan->tools, plan->command[0]);
+    return true;
+}
+
 static bool check_root_size(const struct plan *plan, const struct launch *launch, struct error *error) {
     return plan->root.image || !launch->flags.amounts[AMOUNT_ROOT_SIZE] ||
            fail(error, "--root-size needs --image; without one, --tmp-size limits what the sandbox writes");
@@ -153,8 +166,9 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
                          error) &&
         check_budget(plan, error) && on_image_open(plan, spec, error) &&
         check_root_size(plan, launch, error) && plan_streams(plan, launch->captures_output, error) &&
-        plan_mounts(plan, spec, &launch->programs, error) && environment_plan(plan, spec, error) &&
-        plan_ports(launcher, launch, spec, error) && check_runtime(plan, error) &&
+        plan_mounts(plan, spec, &launch->programs, error) && plan_tools(launcher) &&
+        environment_plan(plan, spec, error) && plan_ports(launcher, launch, spec, error) &&
+        check_runtime(plan, error) &&
         cgroup_make(&plan->cgroup, plan->arena, launcher->result->id, &plan->settings,
                     plan_uses_gvisor(plan) ? GVISOR_OWN_PIDS : 1, error) &&
         visible_add_cgroups(plan->arena, &plan->mounts, &plan->cgroup, &plan->settings, error) &&

@@ -217,10 +217,11 @@ def test_a_command_in_an_unmounted_folder_names_the_flag(site):
     site.run("sh", "-c", "mkdir -p ../nvm/v1/bin ../venv/bin; cp /bin/echo ../nvm/v1/bin/say; "
                          "printf '#!%s/nvm/v1/bin/say' $HOME > ../venv/bin/tool; chmod +x ../venv/bin/tool")
     site.environment["PATH"] += f":{site.folder}/venv/bin"
-    result = site.netpolicy("run", "tool", status=127)
+    result = site.netpolicy("run", "--no-tools", "tool", status=127)
     flags = f"--ro {site.folder}/venv --ro {site.folder}/nvm/v1"
     assert result.stderr.endswith(f"add {flags}\n")
-    assert site.netpolicy("run", *flags.split(), "tool").stdout == f"{site.folder}/venv/bin/tool\n"
+    for given in [], ["--no-tools", *flags.split()]:
+        assert site.netpolicy("run", *given, "tool").stdout == f"{site.folder}/venv/bin/tool\n"
 
 
 def test_the_hosts_details_are_out_of_view(site):

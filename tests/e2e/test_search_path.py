@@ -36,11 +36,11 @@ def lay_out(site, name):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_following_the_advice_leads_to_the_callers_program(any_site, layout, command):
     lay_out(any_site, layout)
-    flags = ["--ro", "."]
+    flags = ["--no-tools", "--ro", "."]
     while (result := any_site.netpolicy("run", *flags, "--", *command, status=(0, 127))).returncode:
-        assert result.stdout == "" and len(flags) < 6, result.stderr
+        assert result.stdout == "" and len(flags) < 7, result.stderr
         flags += shlex.split(re.search("add (--ro .*), or run /usr/bin/hostname", result.stderr)[1])
-    assert result.stdout == "mine\n" and len(flags) > 2
+    assert result.stdout == "mine\n" and len(flags) > 3
 
 
 def test_the_systems_program_can_be_asked_for(site):
@@ -68,7 +68,7 @@ def test_the_callers_order_is_kept(site):
 
 def test_what_the_caller_cannot_run_either_is_passed_over(site):
     site.run("sh", "-c", "mkdir bin ~/bin; ln -s /absent bin/hostname; touch ~/bin/hostname; "
-                         "cp /bin/true ~/bin/only-mine")
+                         "echo true > ~/bin/only-mine; chmod +x ~/bin/only-mine")
     site.environment["PATH"] = f"{site.work}/bin:{site.folder}/bin:{site.environment['PATH']}"
     assert site.shell("hostname; command -v only-mine", "--ro", ".", status=127).stdout == "sandbox\n"
 
@@ -81,7 +81,7 @@ def test_an_environment_can_be_made_anew_inside(site):
 def test_an_allowed_command_that_is_not_mounted_stops_the_launch(site):
     lay_out(site, "an unmounted installation")
     site.set_policy(sandbox={"commands": ["hostname"]})
-    result = site.netpolicy("run", "hostname", status=125)
+    result = site.netpolicy("run", "--no-tools", "hostname", status=125)
     assert f"add --ro {site.folder}/nvm/v1" in result.stderr
 
 
@@ -99,14 +99,3 @@ def test_the_advice_leaves_out_what_is_copied(site):
     lay_out(site, "a link out of the mount")
     result = site.netpolicy("run", "--copy", ".", "hostname", status=127)
     assert set(re.findall(r"--ro ([^ ,\n]+)", result.stderr)) == {f"{site.folder}/tool"}
-
-
-@pytest.mark.parametrize("name, command", [("only-mine", []), ("hostname", ["env"])])
-def test_the_advice_for_rustup_has_its_toolchains(site, name, command):
-    site.write("mine", MINE, 0o755)
-    site.write("rustup", '#!/bin/sh\nexec "${RUSTUP_HOME:-$HOME/.rustup}/mine"\n', 0o755)
-    site.run("sh", "-ec", f"cd; mkdir -p .cargo/bin .rustup; mv mine .rustup; mv rustup .cargo/bin; "
-                          f"ln -s rustup .cargo/bin/{name}")
-    site.environment["PATH"] = f"{site.folder}/.cargo/bin:{site.environment['PATH']}"
-    advice = re.search("add (--ro [^,\n]*)", site.netpolicy("run", *command, name, status=127).stderr)[1]
-    assert site.netpolicy("run", *shlex.split(advice), *command, name).stdout == "mine\n"

@@ -67,7 +67,8 @@ Test(control, what_passes_between_releases_keeps_its_numbers) {
                              SETTING_SOCKETS);
     ASSERT_NUMBERED_IN_ORDER(AMOUNT_TIMEOUT, AMOUNT_MEMORY, AMOUNT_CPUS, AMOUNT_PIDS, AMOUNT_OPEN_FILES,
                              AMOUNT_TMP_SIZE, AMOUNT_MAX_OUTPUT, AMOUNT_NOEXEC, AMOUNT_RUNTIME, AMOUNT_IDLE,
-                             AMOUNT_ROOT_SIZE, AMOUNT_MAX_TOKENS, AMOUNT_MAX_USD, AMOUNT_SIGN_COMMITS);
+                             AMOUNT_ROOT_SIZE, AMOUNT_MAX_TOKENS, AMOUNT_MAX_USD, AMOUNT_SIGN_COMMITS,
+                             AMOUNT_TOOLS);
     cr_assert(CONTROL_HELLO == 255 && CONTROL_FIELD_LIMIT == 4);
 }
 

@@ -1,0 +1,205 @@
+#include "netpolicy/tools/installations.h"
+
+#include "base/file.h"
+#include "base/folder.h"
+#include "certs/bundle.h"
+#include "netpolicy/tools/managers.h"
+#include "netpolicy/tools/private_files.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+
+/* `etc`, `var`, `conda-meta` and files at the top are where npm, pip, conda and Homebrew keep settings. */
+#define PREFIX_PARTS "bin sbin lib lib32 lib64 libexec include share "
+
+enum {
+    PACKAGE_DEPTH_LIMIT = 3
+};
+
+/* The lists are shell patterns, and all but `place` are relative to the installation. */
+struct kind {
+    const char *marker; /* one of these exists */
+    const char *place;  /* the installation's own path matches this */
+    const char *parts;
+    const char *versions; /* each of these is an installation too */
+    void (*finish)(struct toolbox *box, const char *root);
+};
+
+/* conda's libcurl trusts the bundle in its own prefix, and reads no variable. */
+static void finish_conda(struct toolbox *box, const char *root) {
+    toolbox_add_link(box, path_absolute(box->arena, root, "ssl/cacert.pem"), bundle_paths[0]);
+    toolbox_add_link(box, path_absolute(box->arena, root, "ssl/cert.pem"), bundle_paths[0]);
+}
+
+static void finish_environment(struct toolbox *box, const char *root) {
+    vector_push(box->arena, &box->environments, root);
+}
+
+/* The first that fits counts. */
+static const struct kind kinds[] = {
+    {.marker = "pyvenv.cfg", .parts = PREFIX_PARTS "pyvenv.cfg", .finish = finish_environment},
+    {.marker = "conda-meta",
+     .parts = PREFIX_PARTS "condabin compiler_compat *-conda-linux-gnu go ssl/openssl.cnf etc/fonts",
+     .finish = finish_conda},
+    {.marker = "Cellar", .parts = PREFIX_PARTS "Cellar opt"},
+    /* Version managers. The first is pyenv and its relatives. */
+    {.marker = "libexec/*env-exec",
+     .parts = "bin libexec shims plugins *env.d version",
+     .versions = "versions/* versions/*/envs/*"},
+    {.marker = "shims", .place = "*/.*env", .parts = "shims plugins version", .versions = "versions/*"},
+    {.place = "*asdf",
+     .parts = "bin lib shims plugins version.txt defaults",
+     .versions = "installs/*/*",
+     .finish = managers_tell_asdf},
+    {.marker = "installs",
+     .place = "*/mise",
+     .parts = "shims plugins installs/.mise-installs.toml installs/*/.mise.backend*",
+     .versions = "installs/*/*",
+     .finish = managers_tell_mise},
+    {.marker = "bin/volta-shim",
+     .parts = "bin layout.v* tools/user tools/shared",
+     .versions = "tools/image/*/* tools/image/packages/* tools/image/packages/@*/*",
+     .finish = managers_tell_volta},
+    /* Go, Java, and the runtimes and compilers that use an ordinary prefix. */
+    {.marker = "pkg/tool", .parts = "bin pkg src lib api misc go.env VERSION"},
+    {.marker = "lib/modules lib/tools.jar",
+     .parts = PREFIX_PARTS "jre jmods release conf/security conf/*.properties"},
+    {.marker = "bin/node lib/python[23]*/os.py lib/ruby lib/gcc lib/clang lib/rustlib",
+     .parts = PREFIX_PARTS},
+    {.place = "*/.claude/local", .parts = "claude node_modules package.json"},
+    {.marker = "global", .place = "*/share/pnpm", .parts = "[!s]* s[!t]* .tools"},
+    /* Anything that sdkman, asdf or mise installed, and /opt. */
+    {.place = "*/candidates/*/*", .parts = PREFIX_PARTS "boot conf/logging"},
+    {.place = "*/installs/*/*", .parts = PREFIX_PARTS},
+    {.place = "/opt/*", .parts = PREFIX_PARTS "boot conf/logging"},
+};
+
+static bool fits(const struct toolbox *box, const struct kind *kind, const char *root) {
+    /* A home folder may itself be below /opt. */
+    const char *below_home = box->home ? path_below(box->home, root) : NULL;
+    const char *place = below_home ? arena_format(box->arena, "~%s", below_home) : root;
+    if (kind->place && fnmatch(kind->place, place, 0) != 0)
+        return false;
+    return kind->marker ? toolbox_match(box, root, kind->marker).count > 0 : !toolbox_distrusts(box, root);
+}
+
+static void add_parts(struct toolbox *box, const char *root, const char *patterns) {
+    string_vector parts = toolbox_match(box, root, patterns);
+    vector_each (part, &parts) {
+        if (toolbox_has(box, *part) || private_file_is_named(path_last_name(box->arena, *part)))
+            continue;
+        toolbox_add(box, *part);
+        private_files_hide_near(box, *part);
+    }
+}
+
+static void add_version(struct toolbox *box, const char *root);
+
+static bool add_if_known(struct toolbox *box, const char *root) {
+    if (toolbox_is_shared(box, root) || !toolbox_is_new(box, kinds, root))
+        return false;
+    const struct kind *kind = kinds;
+    while (kind < kinds + COUNT_OF(kinds) && !fits(box, kind, root))
+        kind++;
+    if (kind == kinds + COUNT_OF(kinds))
+        return false;
+    add_parts(box, root, kind->parts);
+    toolbox_add_root(box, root);
+    string_vector versions = toolbox_match(box, root, kind->versions);
+    vector_each (version, &versions)
+        add_version(box, *version);
+    if (kind->finish)
+        kind->finish(box, root);
+    return true;
+}
+
+/* A version may be a link to another, a prefix, a folder with one prefix in it, or just a program. */
+static void add_version(struct toolbox *box, const char *root) {
+    struct stat status = {0};
+    if (lstat(root, &status) == 0 && S_ISLNK(status.st_mode))
+        toolbox_add(box, root);
+    if (!S_ISDIR(status.st_mode))
+        return;
+    if (!add_if_known(box, root))
+        add_parts(box, root, PREFIX_PARTS);
+    if (toolbox_has(box, path_absolute(box->arena, root, "bin")))
+        return;
+    string_vector entries = toolbox_match(box, root, "*");
+    vector_each (entry, &entries)
+        if (lstat(*entry, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & 0111))
+            toolbox_add(box, *entry);
+        else if (S_ISDIR(status.st_mode) && !toolbox_has(box, *entry))
+            add_if_known(box, *entry);
+}
+
+/* The outermost folder of this name on the path, or NULL. */
+static const char *find_outermost(struct arena *arena, const char *path, const char *name) {
+    const char *found = NULL;
+    for (; path[1]; path = path_parent(arena, path))
+        found = strcmp(strrchr(path, '/') + 1, name) == 0 ? path : found;
+    return found;
+}
+
+/* A package's dependencies may be hoisted to any node_modules above it. */
+static void add_node_modules(struct toolbox *box, const char *folder) {
+    if (!toolbox_is_new(box, kinds, folder))
+        return;
+    toolbox_add(box, folder);
+    toolbox_add_root(box, folder);
+    private_files_hide_near(box, folder);
+}
+
+static bool may_be_part(const char *path) {
+    static const char *const names[] = {"/bin", "/sbin", "/condabin", "/shims", "/lib", "/libexec"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(strrchr(path, '/'), names[i]) == 0)
+            return true;
+    return false;
+}
+
+bool installation_add(struct toolbox *box, const char *path) {
+    const char *cellar = find_outermost(box->arena, path, "Cellar");
+    const char *modules = find_outermost(box->arena, path, "node_modules");
+    if (cellar)
+        add_if_known(box, path_parent(box->arena, cellar));
+    else if (modules)
+        add_node_modules(box, modules);
+    /* pnpm and Claude Code have their programs at the top. */
+    if (!toolbox_has(box, path))
+        add_if_known(box, path_parent(box->arena, path));
+    for (const char *part = path; part[1] && !toolbox_has(box, path); part = path_parent(box->arena, part))
+        if (may_be_part(part))
+            add_if_known(box, path_parent(box->arena, part));
+    return toolbox_has(box, path);
+}
+
+/* As `npm link` leaves one, among its author's other files. */
+static void add_linked_package(struct toolbox *box, const char *program) {
+    const char *folder = path_parent(box->arena, program);
+    for (size_t i = 0; i < PACKAGE_DEPTH_LIMIT && !toolbox_is_shared(box, folder); i++) {
+        if (toolbox_match(box, folder, "package.json").count) {
+            add_parts(box, folder, "package.json node_modules bin lib dist build src *.js *.cjs *.mjs");
+            return;
+        }
+        folder = path_parent(box->arena, folder);
+    }
+}
+
+void installation_add_around(struct toolbox *box, const char *program, bool is_compiled) {
+    const char *folder = path_parent(box->arena, program);
+    const char *root = path_parent(box->arena, folder);
+    const char *name = path_last_name(box->arena, program);
+    if (!is_compiled) {
+        add_linked_package(box, program);
+        return;
+    }
+    if (toolbox_is_new(box, box, folder))
+        toolbox_add_matches(box, folder, may_be_part(folder) ? "" : "lib*.so*");
+    if (!may_be_part(folder) || toolbox_distrusts(box, root))
+        return;
+    if (toolbox_is_new(box, &box->seen, root))
+        toolbox_add_matches(box, root, "lib/lib*.so* lib64/lib*.so*");
+    /* In ~/.local/share, a folder with a program's name has the user's data. */
+    if (!toolbox_is_shared(box, root) && slice_is_word(slice_of(name), "-_.+"))
+        add_parts(box, root, arena_format(box->arena, "lib/%s* libexec/%s* share/%s*", name, name, name));
+}
