@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "conf/model/locations.h"
 #include "netpolicy/git/obeyed.h"
+#include "netpolicy/host/agent_settings.h"
 #include "netpolicy/host/names.h"
 #include "netpolicy/host/trace.h"
 
@@ -69,12 +70,28 @@ static size_t length_by_name(const struct review *review, const char *path, bool
     return 0;
 }
 
+/* A copy may also be of an agent's folder, or of a part of one. */
+static void follow_agents(struct review *review) {
+    struct copy *copy = review->copy;
+    agent_place_vector places = agent_settings_places(&copy->arena);
+    vector_each (place, &places) {
+        const char *end = trace_path(&copy->arena, place->path).end;
+        follow(review, place->path);
+        vector_each (folder, &copy->folders) {
+            const char *rest = path_below(end, folder->source);
+            if (rest && !agent_path_is_checkout(arena_format(&copy->arena, "%s%s", place->below, rest)))
+                vector_push(&copy->arena, &review->agent_folders, in_tree(copy, folder->source));
+        }
+    }
+}
+
 void guarded_find_obeyed(struct review *review) {
     struct copy *copy = review->copy;
     const char *named = location_home(&copy->arena);
     AUTO_FREE char *home = named ? realpath(named, NULL) : NULL;
     review->home = in_tree(copy, home);
     follow_settings(review, NULL, NULL);
+    follow_agents(review);
     vector_each (repository, &copy->repositories)
         follow_settings(review, repository->git_folder, repository->checkout);
     vector_each (node, &copy->manifest)
@@ -92,6 +109,11 @@ size_t guarded_length(const struct review *review, const char *path, bool is_fol
     const char *in_home = review->home ? path_below(review->home, path) : NULL;
     if (in_home && in_home[0] && in_home[1] == '.')
         return (size_t)(strchrnul(in_home + 1, '/') - path);
+    vector_each (folder, &review->agent_folders) {
+        const char *rest = path_below(*folder, path);
+        if (rest && rest[0])
+            return (size_t)(strchrnul(rest + 1, '/') - path);
+    }
     size_t length = length_by_name(review, path, is_folder);
     vector_each (obeyed, &review->obeyed) {
         if (!length && starts_with(path, *obeyed))

@@ -59,9 +59,10 @@ struct review {
     size_t special_count;          /* sockets and pipes, which hold nothing to bring */
     VECTOR(struct history) histories;
     struct table edits;
-    struct table hidden;  /* the manifest's nodes for what the sandbox was not shown */
-    const char *home;     /* the user's home folder, if it is in the tree */
-    string_vector obeyed; /* paths in the tree that the host's git or a linked setting leads to */
+    struct table hidden;         /* the manifest's nodes for what the sandbox was not shown */
+    const char *home;            /* the user's home folder, if it is in the tree */
+    string_vector obeyed;        /* paths in the tree that the host's git or a linked setting leads to */
+    string_vector agent_folders; /* copied folders in which the host's agents obey anything */
 };
 
 bool review_make(struct review *review, struct copy *copy, struct error *error);

@@ -16,7 +16,8 @@ bool gate_open(struct gate *gate, const struct fact *source, int top, struct err
         struct gated_folder folder = {.descriptor = folder_open_below(
                                           top, path_below(source->path, fact->path), O_PATH | O_DIRECTORY, 0),
                                       .path = fact->path,
-                                      .is_git = fact->kind == FACT_GATED_GIT};
+                                      .is_git = fact->kind == FACT_GATED_GIT,
+                                      .is_whole_mount = strcmp(fact->path, source->path) == 0};
         if (folder.descriptor < 0)
             return fail(error, "cannot guard %s: %m", fact->path);
         vector_each (other, &gate->facts)
@@ -24,16 +25,20 @@ bool gate_open(struct gate *gate, const struct fact *source, int top, struct err
                 (other->kind == FACT_HIDDEN ||
                  (folder.is_git && (other->kind == FACT_HOOKS || other->kind == FACT_INCLUDED))))
                 vector_push(&gate->arena, &folder.exceptions, *other);
+        vector_each (other, &gate->facts)
+            if (other->mount == mount && other->kind == FACT_AGENT_FOLDER && !folder.is_git)
+                vector_push(&gate->arena, &folder.agent_folders, *other);
         vector_push(&gate->arena, &gate->folders, folder);
     }
     return true;
 }
 
-/* Hooks are set aside as a folder, like an editor's settings. */
+/* Hooks are set aside as a folder, like an editor's settings. There is no room beside a whole mount, so
+ * there each file is set aside by itself. */
 static const char *held_folder(struct arena *arena, const struct gate_place *place) {
     const char *hooks = arena_format(arena, "%.*s/hooks", (int)place->git_length, place->path);
     if (!place->folder->is_git)
-        return place->folder->path;
+        return place->folder->is_whole_mount ? place->path : place->folder->path;
     return path_below(hooks, place->path) ? hooks : place->path;
 }
 

@@ -14,7 +14,9 @@ struct gated_folder {
     int descriptor;
     const char *path;
     bool is_git;
-    fact_vector exceptions; /* its FACT_HIDDEN, FACT_HOOKS and FACT_INCLUDED */
+    bool is_whole_mount;
+    fact_vector agent_folders; /* their history passes */
+    fact_vector exceptions;    /* its FACT_HIDDEN, FACT_HOOKS and FACT_INCLUDED */
 };
 
 struct gate {

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "netpolicy/git/layout.h"
 #include "netpolicy/git/steps.h"
+#include "netpolicy/host/agent_settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -269,6 +270,15 @@ static const char *find_rest(const char *folder, const char *path) {
     return path + strlen(path) - rest.length;
 }
 
+static void let_history_pass(struct gate_place *place) {
+    vector_each (fact, &place->folder->agent_folders) {
+        const char *rest = path_below(fact->path, place->path);
+        AUTO_FREE char *below = rest ? memory_format("%s%s", fact->text.data, rest) : NULL;
+        if (below && agent_path_is_data(below))
+            place->role = ROLE_DATA;
+    }
+}
+
 static void apply_exceptions(struct gate_place *place) {
     vector_each (fact, &place->folder->exceptions) {
         const char *rest = find_rest(fact->path, place->path);
@@ -308,6 +318,7 @@ static int classify(struct gate_place *place, struct gate *gate, const struct ga
             return ENAMETOOLONG;
     if (folder->is_git)
         find_in_git_folder(place, names);
+    let_history_pass(place);
     apply_exceptions(place);
     return 0;
 }

@@ -7,6 +7,13 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#define EXPLANATION "netpolicy keeps this place while a sandbox runs."
+
+struct slice placeholder_text(const char *name) {
+    return slice_ends_with(slice_of(name), SLICE(".json")) ? SLICE("{\"//\": \"" EXPLANATION "\"}\n")
+                                                           : SLICE("# " EXPLANATION "\n");
+}
+
 placeholder_vector placeholders_hold(struct arena *arena, const fact_vector *facts, const struct fact *mount,
                                      int top) {
     placeholder_vector placeholders = {0};
@@ -32,6 +39,6 @@ void placeholders_remove(const placeholder_vector *placeholders, int top) {
         AUTO_CLOSE int held = placeholder->held;
         if (placeholder->is_ours && flock(held, LOCK_EX | LOCK_NB) == 0)
             unlinkat(parent, name,
-                     folder_file_equals(parent, name, SLICE(PLACEHOLDER_TEXT)) ? 0 : AT_REMOVEDIR);
+                     folder_file_equals(parent, name, placeholder_text(name)) ? 0 : AT_REMOVEDIR);
     }
 }

@@ -3,7 +3,8 @@
 
 #include "netpolicy/records/facts.h"
 
-#define PLACEHOLDER_TEXT "# netpolicy keeps this place while a sandbox runs.\n"
+/* The content of a placeholder that is a file, in the format that its name calls for. */
+struct slice placeholder_text(const char *name);
 
 struct placeholder {
     const char *below;

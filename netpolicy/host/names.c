@@ -4,10 +4,23 @@
 
 #include <strings.h>
 
-const char *const project_settings[] = {
-    ".vscode",       ".idea",   ".zed",      ".cursor", ".devcontainer",           ".claude",
-    ".codex",        ".gemini", ".mcp.json", ".husky",  ".pre-commit-config.yaml", "lefthook.yml",
-    ".lefthook.yml", NULL};
+const char *const project_settings[] = {".vscode",
+                                        ".idea",
+                                        ".zed",
+                                        ".cursor",
+                                        ".devcontainer",
+                                        ".claude",
+                                        ".codex",
+                                        ".gemini",
+                                        ".mcp.json",
+                                        ".husky",
+                                        ".pre-commit-config.yaml",
+                                        "lefthook.yml",
+                                        ".lefthook.yml",
+                                        ".opencode",
+                                        "opencode.json",
+                                        "opencode.jsonc",
+                                        NULL};
 
 /* Takes one character of UTF-8. Returns the ASCII letters that it may stand for, or NULL. */
 static const char *take_folded(const char **name) {
@@ -64,7 +77,7 @@ bool name_is_always_obeyed(const char *name) {
 }
 
 bool name_is_project_settings(const char *name) {
-    return (name[0] == '.' || ascii_lower(name[0]) == 'l') && name_is_listed(project_settings, name);
+    return strchr(".lo", ascii_lower(name[0])) && name_is_listed(project_settings, name);
 }
 
 bool name_is_editors_copy(const char *name) {

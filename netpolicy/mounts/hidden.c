@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "conf/model/locations.h"
+#include "netpolicy/host/agent_settings.h"
 #include "netpolicy/mounts/covers.h"
 
 #include <errno.h>
@@ -9,27 +10,25 @@
 
 /* Both lists are relative to the home folder. The first paths hold credentials. Shells, git and the desktop
  * run commands from the second. */
-const char *const home_credential_paths[] = {".ssh",
-                                             ".gnupg",
-                                             ".aws",
-                                             ".azure",
-                                             ".kube",
-                                             ".docker",
-                                             ".netrc",
-                                             ".git-credentials",
-                                             ".npmrc",
-                                             ".pypirc",
-                                             ".vault-token",
-                                             ".password-store",
-                                             ".config/gh",
-                                             ".config/gcloud",
-                                             ".config/git/credentials",
-                                             ".local/share/keyrings",
-                                             ".cargo/credentials.toml",
-                                             ".claude/.credentials.json",
-                                             ".codex/auth.json",
-                                             ".cache/huggingface/token",
-                                             NULL};
+static const char *const home_credential_paths[] = {".ssh",
+                                                    ".gnupg",
+                                                    ".aws",
+                                                    ".azure",
+                                                    ".kube",
+                                                    ".docker",
+                                                    ".netrc",
+                                                    ".git-credentials",
+                                                    ".npmrc",
+                                                    ".pypirc",
+                                                    ".vault-token",
+                                                    ".password-store",
+                                                    ".config/gh",
+                                                    ".config/gcloud",
+                                                    ".config/git/credentials",
+                                                    ".local/share/keyrings",
+                                                    ".cargo/credentials.toml",
+                                                    ".cache/huggingface/token",
+                                                    NULL};
 static const char *const startup_paths[] = {
     ".gitconfig", ".config/git", ".profile",  ".bashrc",      ".bash_profile",   ".bash_login",
     ".zshrc",     ".zshenv",     ".zprofile", ".config/fish", ".config/systemd", ".config/autostart",
@@ -40,15 +39,27 @@ string_vector hidden_credential_paths(struct arena *arena) {
     const char *home = location_home(arena);
     for (const char *const *path = home_credential_paths; home && *path; path++)
         vector_push(arena, &paths, path_absolute(arena, home, *path));
+    agent_settings_add_logins(arena, &paths);
     return paths;
 }
 
-static void cover_in_home(struct arena *arena, const struct mounts *mounts, const char *const *paths,
-                          enum cover_kind kind) {
+struct slice hidden_stand_in(const char *path) {
+    return slice_ends_with(slice_of(path), SLICE(".json")) ? SLICE("{}\n") : SLICE("");
+}
+
+static void cover_in_home(struct arena *arena, const struct mounts *mounts) {
     const char *home = location_home(arena);
-    for (; home && *paths; paths++)
+    for (const char *const *path = startup_paths; home && *path; path++)
         vector_each (mount, &mounts->user)
-            covers_add_resolved(arena, mount, path_absolute(arena, home, *paths), kind);
+            covers_add_resolved(arena, mount, path_absolute(arena, home, *path), COVER_READ_ONLY);
+    string_vector stores = hidden_credential_paths(arena);
+    vector_each (store, &stores)
+        vector_each (mount, &mounts->user) {
+            size_t count = mount->covers.count;
+            covers_add_resolved(arena, mount, *store, COVER_STAND_IN);
+            if (mount->covers.count > count)
+                mount->covers.items[count].content = hidden_stand_in(*store);
+        }
 }
 
 static bool hide(struct arena *arena, const struct mounts *mounts, const char *path, struct error *error) {
@@ -71,8 +82,8 @@ static bool hide(struct arena *arena, const struct mounts *mounts, const char *p
 
 bool hidden_paths_cover(struct arena *arena, const struct mounts *mounts, const string_vector *hidden,
                         struct error *error) {
-    cover_in_home(arena, mounts, startup_paths, COVER_READ_ONLY);
-    cover_in_home(arena, mounts, home_credential_paths, COVER_STAND_IN);
+    if (mounts->user.count)
+        cover_in_home(arena, mounts);
     const char *state = location_launcher_state(arena); /* it holds copies of other projects */
     vector_each (mount, &mounts->user)
         if (state)

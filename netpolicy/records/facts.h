@@ -35,6 +35,8 @@ enum fact_kind {
     FACT_OWN_REMOTES, /* the sandbox may have moved the remote-tracking branches of this git folder */
     FACT_COMMITTED_ENV_FILE, /* it has no cover; text: its stamp */
     FACT_IMAGE,              /* the sandbox runs on this image, as its root */
+    FACT_AGENT_FOLDER, /* a place of the host's agents that meets the mount; text: its name below their folder
+                        */
     FACT_KIND_COUNT,
 };
 

@@ -7,6 +7,25 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+void cover_plan_protect(struct survey *survey, const struct trace *trace, struct cover cover) {
+    vector_each (mount, &survey->mounts->user) {
+        if (mount->kind != MOUNT_WRITABLE)
+            continue;
+        vector_each (folder, &trace->left)
+            if (path_below(mount->source, *folder))
+                covers_add(survey->arena, mount,
+                           (struct cover){.kind = COVER_PIN, .path = path_below(mount->source, *folder)});
+        vector_each (link, &trace->links)
+            if (path_below(mount->source, *link))
+                covers_add(survey->arena, mount,
+                           (struct cover){.kind = COVER_PIN,
+                                          .path = path_below(mount->source, *link),
+                                          .is_obeyed = true});
+        if ((cover.path = path_below(mount->source, trace->end)) && cover.path[0])
+            covers_add(survey->arena, mount, cover);
+    }
+}
+
 /* Sorts outer covers first, and the strongest first among those with one path. */
 static int compare_covers(const void *first, const void *second) {
     const struct cover *a = first;

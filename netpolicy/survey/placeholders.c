@@ -22,12 +22,12 @@ static void keep_from_git(const struct findings *findings, const char *below) {
 }
 
 /* A placeholder is an empty folder where possible, since git passes over those. In place of a settings file
- * git would refuse a folder, so that gets a file. */
+ * git or an agent would refuse a folder, so that gets a file. */
 static bool make(int parent, const char *name, bool is_file) {
     if (!is_file)
         return mkdirat(parent, name, 0777) == 0;
     AUTO_CLOSE int file = openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    return file >= 0 && descriptor_write(file, SLICE(PLACEHOLDER_TEXT));
+    return file >= 0 && descriptor_write(file, placeholder_text(name));
 }
 
 bool placeholder_make(const struct findings *findings, struct cover *cover, struct error *error) {
@@ -37,16 +37,16 @@ bool placeholder_make(const struct findings *findings, struct cover *cover, stru
         struct slice part = slice_take_until(&rest, '/');
         struct slice below = {cover->path, (size_t)(part.data + part.length - cover->path)};
         const char *name = arena_copy(arena, part.data, part.length);
-        bool is_file = cover->is_git_settings && !rest.length;
+        bool is_file = !rest.length && (cover->is_git_settings || slice_ends_with(part, SLICE(".json")));
         bool is_made = !folder_has(parent, name) && make(parent, name, is_file);
         if (!is_made && errno == EROFS)
             cover->path = NULL;
         if (!folder_has(parent, name))
             return !cover->path || fail(error,
                                         "cannot make %s%.*s, to keep the sandbox from putting something "
-                                        "there that git obeys: %m",
+                                        "there that is obeyed outside: %m",
                                         findings->mount->source, SLICE_ARGS(below));
-        bool is_ours = is_made || (is_file && folder_file_equals(parent, name, SLICE(PLACEHOLDER_TEXT)));
+        bool is_ours = is_made || (is_file && folder_file_equals(parent, name, placeholder_text(name)));
         if (is_ours || !rest.length)
             note(findings, below, is_ours);
         if (is_ours && is_file)

@@ -8,6 +8,7 @@
 #include "netpolicy/host/stamps.h"
 #include "netpolicy/host/trace.h"
 #include "netpolicy/mounts/covers.h"
+#include "netpolicy/survey/cover_plan.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -138,25 +139,9 @@ struct checkout *repositories_note_enclosing(struct findings *findings) {
     return checkout;
 }
 
-/* The links and folders on the way are pinned, or the sandbox could lead the path elsewhere. */
 static void protect(struct survey *survey, const char *path, struct cover cover) {
     struct trace trace = trace_path(survey->arena, path);
-    vector_each (mount, &survey->mounts->user) {
-        if (mount->kind != MOUNT_WRITABLE)
-            continue;
-        vector_each (folder, &trace.left)
-            if (path_below(mount->source, *folder))
-                covers_add(survey->arena, mount,
-                           (struct cover){.kind = COVER_PIN, .path = path_below(mount->source, *folder)});
-        vector_each (link, &trace.links)
-            if (path_below(mount->source, *link))
-                covers_add(survey->arena, mount,
-                           (struct cover){.kind = COVER_PIN,
-                                          .path = path_below(mount->source, *link),
-                                          .is_obeyed = true});
-        if ((cover.path = path_below(mount->source, trace.end)) && cover.path[0])
-            covers_add(survey->arena, mount, cover);
-    }
+    cover_plan_protect(survey, &trace, cover);
 }
 
 static void protect_obeyed(struct survey *survey, const struct obeyed_path *obeyed) {

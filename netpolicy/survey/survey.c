@@ -9,6 +9,7 @@
 #include "netpolicy/host/stamps.h"
 #include "netpolicy/mounts/covers.h"
 #include "netpolicy/mounts/hidden.h"
+#include "netpolicy/survey/agent_guards.h"
 #include "netpolicy/survey/cover_plan.h"
 #include "netpolicy/survey/env_files.h"
 #include "netpolicy/survey/repositories.h"
@@ -194,6 +195,7 @@ bool survey_mounts(struct survey *survey, struct error *error) {
         repositories_guard_global_settings(survey);
     vector_each (findings, &all)
         repositories_guard(findings);
+    agent_guards_plan(survey);
     bool is_planned = hidden_paths_cover(survey->arena, survey->mounts, survey->hidden, error);
     vector_each (findings, &all) {
         act_as_owner(survey, findings->mount);

@@ -70,8 +70,9 @@ void spared_survey(struct spared *spared, const guarded_path_vector *guarded) {
     string_vector links = place_own_links(arena);
     vector_each (link, &links)
         add_canonical(spared, RELIED_ON, *link);
-    for (const char *const *path = home_credential_paths; home && *path; path++)
-        add(spared, HOLDS_KEYS, path_absolute(arena, home, *path));
+    string_vector stores = hidden_credential_paths(arena);
+    vector_each (store, &stores)
+        add(spared, HOLDS_KEYS, *store);
     add_obeyed(spared, NULL, NULL);
     study_folder(spared, spared->top);
     for (const char *path = spared->top; path[1];) {

@@ -71,9 +71,9 @@ void withheld_open(struct withheld *withheld, const guarded_path_vector *guarded
                 add_identity(withheld, &always, AT_FDCWD, path_absolute(arena, secret->path, entry->name),
                              reason);
     }
-    const char *home = location_home(arena);
-    for (const char *const *path = home_credential_paths; home && *path; path++)
-        add(withheld, &unless_asked, path_absolute(arena, home, *path), may_hold_keys);
+    string_vector stores = hidden_credential_paths(arena);
+    vector_each (store, &stores)
+        add(withheld, &unless_asked, *store, may_hold_keys);
     const char *state = location_launcher_state(arena);
     if (state)
         add(withheld, &unless_asked, state, "it holds copies of other projects" HOW_TO_COPY);
