@@ -108,6 +108,12 @@ enum control_type {
     CONTROL_GET_BODY, /* (id) [a file]: from a command, and on to the worker with the serial, which fills it
                        */
 
+    /* A sandbox's use of its caller's ssh-agent. netpolicy/ssh/filter.h has the order of the last two. */
+    CONTROL_CHECK_LOGIN, /* (tcp:// URL, the name that the host was given by): from a launcher to the keeper
+                          */
+    CONTROL_SIGNING,     /* (as in base/signing_report.h) */
+    CONTROL_AUDITED,     /* (why it is refused, or nothing) */
+
     /* The rest pass only between processes of one build, so their numbers may change. */
 
     /* From a sandbox's init to its launcher. */

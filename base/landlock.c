@@ -47,12 +47,14 @@ bool landlock_allow_open(int rules, int place, const char *path, unsigned access
     const uint64_t reading = LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR;
     const uint64_t never = ACCESS_UNIX_SOCKET | LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK;
     const uint64_t of_files = LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE |
-                              LANDLOCK_ACCESS_FS_WRITE_FILE | ACCESS_TRUNCATE | ACCESS_DEVICE_IOCTL;
+                              LANDLOCK_ACCESS_FS_WRITE_FILE | ACCESS_TRUNCATE | ACCESS_DEVICE_IOCTL |
+                              ACCESS_UNIX_SOCKET;
     struct stat status;
     if (place < 0 || fstat(place, &status) < 0)
         return errno == ENOENT || fail(error, "cannot give access to %s: %m", path);
     uint64_t allowed =
         (access & LANDLOCK_RUN ? LANDLOCK_ACCESS_FS_EXECUTE : 0) | (access & LANDLOCK_READ ? reading : 0) |
+        (access & LANDLOCK_CONNECT ? ACCESS_UNIX_SOCKET : 0) |
         (access & LANDLOCK_WRITE ? known_access() & ~(reading | never | LANDLOCK_ACCESS_FS_EXECUTE) : 0);
     struct landlock_path_beneath_attr rule = {allowed & (S_ISDIR(status.st_mode) ? allowed : of_files),
                                               place};

@@ -9,6 +9,7 @@ enum landlock_access {
     LANDLOCK_RUN = 1 << 0,
     LANDLOCK_READ = 1 << 1,
     LANDLOCK_WRITE = 1 << 2,
+    LANDLOCK_CONNECT = 1 << 3, /* to a unix socket whose server is outside */
 };
 
 enum {

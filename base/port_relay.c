@@ -34,6 +34,15 @@ static int connect_to(const struct address *address, uint16_t port) {
     return connect(inside, &target.any, length) == 0 ? descriptor_take(&inside) : -1;
 }
 
+static int open_server(const struct relayed_port *port) {
+    if (port->open_server)
+        return port->open_server(port->context);
+    int server = connect_to(&port->target.address, port->target.port);
+    return server < 0 && address_is_loopback(&port->target.address)
+               ? connect_to(&loopback_v6, port->target.port)
+               : server;
+}
+
 static void close_pair(struct pair *pair, bool is_cut) {
     for (struct side *side = pair->sides; side < pair->sides + 2; side++) {
         socket_reset_on_close(side->socket, is_cut);
@@ -46,10 +55,7 @@ static bool open_pair(struct pair *pair, const struct relayed_port *port) {
     int client = accept4(port->listener, NULL, NULL, SOCK_CLOEXEC);
     if (client < 0)
         return false;
-    int server = connect_to(&port->target.address, port->target.port);
-    if (server < 0 && address_is_loopback(&port->target.address))
-        server = connect_to(&loopback_v6, port->target.port);
-    *pair = (struct pair){{{client}, {server}}};
+    *pair = (struct pair){{{client}, {open_server(port)}}};
     for (size_t i = 0; i < 2; i++)
         socket_enable(pair->sides[i].socket, IPPROTO_TCP, TCP_NODELAY);
     if (pair->sides[1].socket < 0)

@@ -9,6 +9,9 @@
 struct relayed_port {
     int listener;
     struct endpoint target; /* if 127.0.0.1 refuses, ::1 is tried */
+    int (*open_server)(
+        void *context); /* if set, it makes each connection in place of `target`, or gives -1 */
+    void *context;
 };
 
 /* Runs until the other end of the socket `lifeline` closes, or for ever if that is -1. Then it takes up to a

@@ -4,6 +4,7 @@
 #include "conf/layers.h"
 #include "conf/loading/profile_names.h"
 #include "conf/loading/sandbox.h"
+#include "conf/loading/ssh.h"
 #include "conf/loading/values.h"
 #include "conf/loading/written_rule.h"
 #include "conf/presets/expand.h"
@@ -25,7 +26,8 @@ const struct shape profiles_shape = {SHAPE_NAMED, .item = MAPPING_OF(profile_key
 static void inherit_restrictions(struct loader *loader, struct sandbox_settings *own,
                                  const struct sandbox_settings *top) {
     for (size_t i = 0; i < AMOUNT_COUNT; i++)
-        own->amounts[i] = own->amounts[i] ? own->amounts[i] : top->amounts[i];
+        if (!own->amounts[i] && (i != AMOUNT_SIGN_COMMITS || top->amounts[i] == SIGN_OFF))
+            own->amounts[i] = top->amounts[i];
     vector_each (path, &top->lists[SETTING_HIDDEN])
         vector_push(loader->arena, &own->lists[SETTING_HIDDEN], *path);
     if (!own->lists[SETTING_COMMANDS].count)
@@ -84,6 +86,7 @@ static bool read_profile(struct loader *loader, const char *name, const char *ba
         if (loader->source->is_learning)
             open_for_learning(loader);
     }
+    is_read = is_read && keep_going(loader, read_ssh_rules(loader, takes_flags));
     presets_finish(loader);
     return is_read;
 }

@@ -35,6 +35,8 @@ extern const struct filter_table no_setuid_files_filter;
 extern const struct filter_table no_memory_files_filter;
 extern const struct filter_table holder_filter;
 extern const struct filter_table publisher_filter;
+extern const struct filter_table ssh_filter;
+extern const struct filter_table socket_relay_filter;
 extern const struct filter_table worker_filter;
 extern const struct filter_table gate_filter;
 extern const struct filter_table watcher_filter;

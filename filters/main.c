@@ -19,6 +19,8 @@ static const struct filter_table *const tables[FILTER_COUNT] = {
 
     [FILTER_HOLDER] = &holder_filter,
     [FILTER_PUBLISHER] = &publisher_filter,
+    [FILTER_SSH] = &ssh_filter,
+    [FILTER_SOCKET_RELAY] = &socket_relay_filter,
     [FILTER_WORKER] = &worker_filter,
     [FILTER_GATE] = &gate_filter,
     [FILTER_WATCHER] = &watcher_filter,

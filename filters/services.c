@@ -94,6 +94,24 @@ const struct filter_table publisher_filter = {
                {0},
            }};
 
+const struct filter_table ssh_filter = {EPERM, (const struct call_rule[]){
+                                                   {BASIC_CALLS},
+                                                   {"accept4 recvfrom sendto time"},
+                                                   {"mmap mprotect", 0, {{2, PROT_EXEC, 0}}},
+                                                   {0},
+                                               }};
+
+const struct filter_table socket_relay_filter = {
+    EPERM,
+    (const struct call_rule[]){
+        {BASIC_CALLS},
+        {"accept4 connect getpeername getsockopt readlink readlinkat recvfrom sendto setsockopt shutdown"},
+        {"mmap mprotect", 0, {{2, PROT_EXEC, 0}}},
+        {"openat", 0, {{2, O_ACCMODE | O_CREAT | O_TRUNC, O_RDONLY}}},
+        {"socket", 0, {{0, INT_BITS, AF_UNIX}, {1, INT_BITS, SOCK_STREAM | SOCK_CLOEXEC}}},
+        {0},
+    }};
+
 const struct filter_table sweeper_filter = {
     0, (const struct call_rule[]){{"socket ptrace process_vm_readv process_vm_writev ioctl", EPERM}, {0}}};
 

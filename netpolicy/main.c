@@ -26,6 +26,8 @@ int main(int argc, char **argv) {
         &status_command,
         &remove_command,
         &publish_command,
+        &filter_ssh_command,
+        &relay_sockets_command,
         &hold_command,
         &guard_command,
         NULL,

@@ -1,5 +1,6 @@
 #include "conf/loading/sandbox.h"
 
+#include "conf/loading/ssh.h"
 #include "conf/loading/values.h"
 
 static bool read_listed_path(struct loader *loader, const struct node *node, void *slot) {
@@ -62,6 +63,9 @@ static const struct key sandbox_keys[] = {
     {"home", read_listed_path, LIST(SETTING_HOME)},
     {"commands", read_commands, LIST(SETTING_COMMANDS), &texts_shape},
     {"image", read_image, LIST(SETTING_IMAGE)},
+    {"ssh", read_ssh_targets, LIST(SETTING_SSH), &texts_shape},
+    {"socket", read_paths, LIST(SETTING_SOCKETS), &texts_shape},
+    {"sign_commits", AMOUNT(AMOUNT_SIGN_COMMITS)},
     {"timeout", AMOUNT(AMOUNT_TIMEOUT)},
     {"idle", AMOUNT(AMOUNT_IDLE)},
     {"memory", AMOUNT(AMOUNT_MEMORY)},

@@ -75,3 +75,12 @@ bool rule_outranks(const struct rule *rule, const struct rule *other) {
         return rule != own;
     return rule == own && (own->credential || own->certificate || !other->credential);
 }
+
+void rule_permit_private_addresses(struct arena *arena, struct rule *rule) {
+    static const struct range ranges[] = {
+        RANGE_V4(10, 0, 0, 0, 8),    RANGE_V4(172, 16, 0, 0, 12), RANGE_V4(192, 168, 0, 0, 16),
+        RANGE_V4(100, 64, 0, 0, 10), RANGE_V6(7, 0xfc),
+    };
+    for (size_t i = 0; i < COUNT_OF(ranges); i++)
+        vector_push(arena, &rule->addresses, ranges[i]);
+}

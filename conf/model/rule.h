@@ -35,6 +35,8 @@ struct rule {
     bool is_from_preset;
     bool has_key_from_variable; /* its key comes from the variable that its preset names */
     bool has_slashes_in_ids;    /* it withholds a path on a server that never takes %2F for a slash */
+    bool
+        is_narrowed; /* it is a preset's, and the policy has limited that by `repos`, `access` or `methods` */
     bool is_passthrough;
     bool refuses_websocket;        /* set by a preset's `access: read` */
     enum meter meter;              /* see meter_for() */
@@ -55,6 +57,8 @@ bool method_is_valid(struct slice method);
 bool rule_has_method(const struct rule *rule, struct slice method);
 /* Lists the secrets of the rule's credential and then of its certificate, and returns how many there are. */
 size_t rule_list_secrets(const struct rule *rule, const struct secret *secrets[RULE_SECRET_LIMIT]);
+/* Lets the rule's host have an address of a company's or a home's network, but not loopback. */
+void rule_permit_private_addresses(struct arena *arena, struct rule *rule);
 bool rule_has_own_budget(const struct rule *rule);
 bool rule_has_budget(const struct rule *rule); /* its own, or a secret's */
 /* Whether a request gets the same credentials and checks under both rules. */

@@ -77,6 +77,8 @@ int policy_source_pack(const struct policy_source *source, struct error *error) 
         pack_string(&packed, 'a', *flag);
     vector_each (flag, &source->preset_flags)
         pack_string(&packed, 'p', *flag);
+    vector_each (url, &source->ssh_tunnels)
+        pack_string(&packed, 'S', *url);
     vector_each (finding, &source->findings)
         pack_string(&packed, 'k', *finding);
     vector_each (grant, &source->grants)
@@ -122,6 +124,8 @@ bool policy_source_unpack(struct arena *arena, int descriptor, struct policy_sou
             unpack_layer(arena, slice_skip(item, 1), &packed, source);
         else if (tagged[0] == 'g')
             vector_push(arena, &source->grants, tagged + 1);
+        else if (tagged[0] == 'S')
+            vector_push(arena, &source->ssh_tunnels, tagged + 1);
         else if (tagged[0] == 'K')
             source->has_findings = true;
         else if (tagged[0] == 'k')

@@ -19,7 +19,8 @@ struct policy_source {
     VECTOR(struct policy_layer) layers;
     string_vector allow_flags;
     string_vector preset_flags;
-    const char *profile; /* the profile that flags add to; NULL for the top level */
+    string_vector ssh_tunnels; /* from --ssh: tcp:// URLs, with the caller's aliases resolved */
+    const char *profile;       /* the profile that flags add to; NULL for the top level */
     bool is_learning;
     bool is_asking;       /* from --ask */
     bool has_image;       /* from --image */

@@ -46,6 +46,8 @@ static bool narrow(struct loader *loader, struct written_rule *written, const st
         written->rule.body = policy_rule->bodies[BODY_GIT];
     if (written->bodies[BODY_GRAPHQL])
         written->rule.body = preset_graphql(loader, expansion->preset, policy_rule);
+    written->rule.is_narrowed =
+        policy_rule->access == ACCESS_READ || policy_rule->repos || policy_rule->rule.methods.count;
     written->rule.refuses_websocket = policy_rule->access == ACCESS_READ;
     if (policy_rule->access == ACCESS_READ && written->access != ACCESS_READ && !written->rule.body &&
         (written->access == ACCESS_WRITE ||
@@ -87,11 +89,8 @@ static bool add_for_each(struct loader *loader, struct written_rule *written, co
 /* A mirror may have a private address: the caller's own settings name it, and a company's mirror is seldom
  * public. */
 static void permit_private_addresses(struct loader *loader, struct rule *rule) {
-    static const struct range ranges[] = {
-        RANGE_V4(10, 0, 0, 0, 8),    RANGE_V4(172, 16, 0, 0, 12), RANGE_V4(192, 168, 0, 0, 16),
-        RANGE_V4(100, 64, 0, 0, 10), RANGE_V4(127, 0, 0, 0, 8),   RANGE_V6(7, 0xfc),
-        RANGE_V6(128, [15] = 1),
-    };
+    static const struct range ranges[] = {RANGE_V4(127, 0, 0, 0, 8), RANGE_V6(128, [15] = 1)};
+    rule_permit_private_addresses(loader->arena, rule);
     for (size_t i = 0; i < COUNT_OF(ranges); i++)
         vector_push(loader->arena, &rule->addresses, ranges[i]);
 }

@@ -8,6 +8,7 @@
 #include "netpolicy/commands/launch_details.h"
 #include "netpolicy/commands/learn.h"
 #include "netpolicy/network/applied.h"
+#include "netpolicy/ssh/client_settings.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -53,6 +54,7 @@ static void parse(struct invocation *invocation, struct request *request, bool s
     const char *amounts[AMOUNT_COUNT] = {0};
     bool is_noexec = false;
     bool has_no_tools = false;
+    bool signs_commits = false;
 #define AMOUNT(which) \
     { amount_infos[which].flag, .value = &amounts[which] }
     const struct flag flags[] = {
@@ -65,6 +67,9 @@ static void parse(struct invocation *invocation, struct request *request, bool s
         {"netns", .value = &launch->network},
         {"publish", .values = &launch->published},
         {"host-port", .values = &host_ports},
+        {"socket", .values = &lists[SETTING_SOCKETS]},
+        {"ssh", .values = &lists[SETTING_SSH]},
+        {"sign-commits", &signs_commits},
         {"image", .values = &lists[SETTING_IMAGE]},
         {"ro", .values = &lists[SETTING_READ_ONLY]},
         {"rw", .values = &lists[SETTING_WRITABLE]},
@@ -95,6 +100,7 @@ static void parse(struct invocation *invocation, struct request *request, bool s
     launch->policy_path = invocation->policy_path;
     amounts[AMOUNT_NOEXEC] = is_noexec ? "true" : NULL;
     amounts[AMOUNT_TOOLS] = has_no_tools ? "false" : NULL;
+    amounts[AMOUNT_SIGN_COMMITS] = signs_commits ? "true" : NULL;
     if ((launch->control || launch->network) &&
         (request->source.allow_flags.count || request->source.preset_flags.count || request->learned_path))
         invocation_reject(
@@ -176,10 +182,22 @@ static bool read_policy(struct request *request, struct error *error) {
            policy_source_read(launch->arena, launch->policy_path, false, &request->source, error);
 }
 
+static bool allow_ssh_tunnels(struct request *request, struct error *error) {
+    struct arena *arena = request->launch.arena;
+    vector_each (target, &request->launch.flags.lists[SETTING_SSH]) {
+        struct ssh_settings settings;
+        if (!ssh_settings_read(arena, *target, &settings, error))
+            return fail_within(error, "--ssh %s", *target);
+        vector_push(arena, &request->source.ssh_tunnels, ssh_settings_url(arena, &settings));
+    }
+    return true;
+}
+
 static bool launch_with_private_proxy(struct request *request, struct result *result, struct error *error) {
     struct launch *launch = &request->launch;
     AUTO_CLOSE int folder = -1;
-    if (request->learned_path && (folder = learn_begin(request, error)) < 0)
+    if (!allow_ssh_tunnels(request, error) ||
+        (request->learned_path && (folder = learn_begin(request, error)) < 0))
         return false;
     pid_t keeper = start_private_proxy(launch, &request->source, error);
     if (keeper < 0)

@@ -21,7 +21,10 @@ struct request {
     "      --netns NAME     join a network from `netpolicy apply`, and use its proxy (root only)\n"      \
     "      --publish [HOST_PORT:]PORT   let the host's localhost reach a server inside; 0:PORT takes a " \
     "free port\n"                                                                                        \
-    "      --host-port PORT     let localhost:PORT inside reach the host's\n\n"                          \
+    "      --host-port PORT     let localhost:PORT inside reach the host's\n"                            \
+    "      --socket PATH[:INSIDE]   let it reach one of the host's unix sockets\n"                       \
+    "      --ssh [USER@]HOST[:PORT]   let ssh log in to this host, by your ssh-agent\n"                  \
+    "      --sign-commits   let git sign commits and tags, by your ssh-agent\n\n"                        \
     "      --image REFERENCE    run as root on a container image, in place of the host's system\n"       \
     "      --copy PATH[:INSIDE] give it its own copy of a folder, for `netpolicy diff` and `accept`\n"   \
     "      --ro PATH[:INSIDE]   mount a folder or file read-only\n"                                      \

@@ -54,6 +54,9 @@ bool access_rules_make(const struct root *root, int *rules, struct error *error)
     vector_each (mount, &root->mounts->user)
         is_made = is_made && (mount->kind != MOUNT_WRITABLE ||
                               landlock_allow(*rules, mount->target, LANDLOCK_WRITE, error));
+    vector_each (file, &root->sockets)
+        is_made = is_made && (landlock_abi() < LANDLOCK_SOCKETS_ABI ||
+                              landlock_allow(*rules, file->path, LANDLOCK_CONNECT, error));
     vector_each (name, commands)
         is_made = is_made && allow_command(root, *rules, *name, error);
     return is_made;

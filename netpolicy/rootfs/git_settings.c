@@ -28,7 +28,7 @@
  * run, but only some versions show what a program prints. */
 #define NO_SIGNING                                                                                         \
     "[gpg]\n\tprogram = \"/netpolicy: your git settings ask for a signature, but your key is outside the " \
-    "sandbox (--no-gpg-sign goes without)\"\n"
+    "sandbox (--no-gpg-sign goes without, and netpolicy's --sign-commits signs with an SSH key)\"\n"
 
 enum {
     PATIENCE_MS = 10 * SECONDS,
@@ -42,6 +42,7 @@ struct global {
     const char *attributes;
     const char *template;
     bool signs;
+    bool can_sign;
 };
 
 static bool exists(const char *variable, const char *below) {
@@ -86,6 +87,10 @@ static bool asks_for_signature(const struct git_setting *setting) {
     return strcmp(setting->key, "gpgsign") == 0 || git_setting_is(setting, "tag.forcesignannotated");
 }
 
+static bool chooses_signer(const struct git_setting *setting) {
+    return strcmp(setting->section, "gpg") == 0 || git_setting_is(setting, "user.signingkey");
+}
+
 static void take_setting(struct arena *arena, struct global *global, struct git_setting setting,
                          bool is_callers) {
     bool is_secret = !git_setting_drop_credentials(arena, &setting);
@@ -100,7 +105,7 @@ static void take_setting(struct arena *arena, struct global *global, struct git_
                             asks_for_signature(&setting)))
         vector_push(arena, &global->passed, setting);
     else if (is_callers && strncmp(setting.section, "include", strlen("include")) != 0 &&
-             strcmp(setting.section, "safe") != 0)
+             strcmp(setting.section, "safe") != 0 && !(global->can_sign && chooses_signer(&setting)))
         buffer_append_format(&global->left_out, " %s", git_setting_name(arena, &setting));
 }
 
@@ -148,12 +153,12 @@ static void ignore_stand_ins(const struct survey *survey, generated_file_vector 
         generated_files_add(survey->arena, files, IGNORE_FILE, buffer_slice(&text));
 }
 
-bool git_settings_add(struct git_run *question, const struct survey *survey, generated_file_vector *files,
-                      struct error *error) {
+bool git_settings_add(struct git_run *question, const struct survey *survey, const char *signing,
+                      generated_file_vector *files, struct error *error) {
     AUTO_BUFFER struct buffer answer = {.is_secret = true};
     if (question->capture.pid && !git_finish(question, &answer, error) && survey->has_repository)
         return fail_within(error, "cannot read your git settings");
-    struct global global = {0};
+    struct global global = {.can_sign = signing != NULL};
     for (struct slice rest = buffer_slice(&answer); rest.length;) {
         struct slice scope = slice_take_until(&rest, 0);
         struct slice text = slice_take_until(&rest, 0);
@@ -172,7 +177,7 @@ bool git_settings_add(struct git_run *question, const struct survey *survey, gen
                   !survey->image && access("/usr/bin/git-lfs", X_OK) == 0 ? SLICE(LFS_FILTER) : SLICE(""));
     git_config_write(&global.passed, &text);
     buffer_append(&text, SLICE(SANDBOX_SETTINGS));
-    buffer_append(&text, global.signs ? SLICE(NO_SIGNING) : SLICE(""));
+    buffer_append(&text, signing ? slice_of(signing) : global.signs ? SLICE(NO_SIGNING) : SLICE(""));
     if (global.template) {
         buffer_append(&text, SLICE("[commit]\n\ttemplate = " TEMPLATE_FILE "\n"));
         generated_files_add(survey->arena, files, TEMPLATE_FILE, SLICE(""));

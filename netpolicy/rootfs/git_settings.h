@@ -9,6 +9,6 @@
  * can make the answer depend on the folder. */
 void git_settings_ask(struct git_run *question);
 /* Adds the settings files to `files`. Call this after the survey, even if that failed. It returns false if
- * git cannot read the caller's settings. */
-bool git_settings_add(struct git_run *question, const struct survey *survey, generated_file_vector *files,
-                      struct error *error);
+ * git cannot read the caller's settings. `signing` has the settings by which git signs there, or is NULL. */
+bool git_settings_add(struct git_run *question, const struct survey *survey, const char *signing,
+                      generated_file_vector *files, struct error *error);

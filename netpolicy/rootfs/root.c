@@ -174,6 +174,19 @@ static bool add_generated_files(const struct root *root, struct error *error) {
            layers_add_file("/etc/ca-certificates/update.d/00credproxy", 0755, slice_of(bundle_hook), error);
 }
 
+/* An image's /tmp and /dev are the plain root's. */
+static bool add_sockets(const struct root *root, struct error *error) {
+    vector_each (file, &root->sockets) {
+        const char *link = file->link;
+        if (!socket_file_listen(file, error) ||
+            (link && !(path_below("/tmp", link) || path_below("/dev", link)
+                           ? make_link(file->path, link, error)
+                           : add_link(root, file->path, link, error))))
+            return false;
+    }
+    return true;
+}
+
 bool root_build(const struct root *root, struct error *error) {
     bool is_built = leave_host(error);
     vector_each (mount, &root->mounts->system)
@@ -182,7 +195,7 @@ bool root_build(const struct root *root, struct error *error) {
     for (size_t i = 0; i < COUNT_OF(made_links) && is_built; i++)
         is_built = make_link(made_links[i].text, made_links[i].path, error);
     return is_built && (!root->image || layers_begin(root->settings, root->image->roots.count, error)) &&
-           add_generated_files(root, error);
+           add_generated_files(root, error) && add_sockets(root, error);
 }
 
 /* Chromium has its own roots, and takes more only from a policy. */

@@ -7,13 +7,15 @@
 #include "netpolicy/rootfs/generated_files.h"
 #include "netpolicy/rootfs/search_path.h"
 #include "netpolicy/rootfs/shared_file.h"
+#include "netpolicy/rootfs/socket_files.h"
 
 struct root {
     struct arena *arena;
     const struct sandbox_settings *settings;
     const struct mounts *mounts;
     generated_file_vector files; /* with distinct paths */
-    int packaged;                /* from packaged_add_mount() */
+    socket_file_vector sockets;
+    int packaged; /* from packaged_add_mount() */
     struct search_path search_path;
     struct shared_file shared_bundle; /* used in place of a copy, if it holds the right bundle */
     struct shared_file shared_java_store;

@@ -73,6 +73,7 @@ void launcher_clean_up(struct launcher *launcher, bool has_run) {
     }
     descriptor_close(&launcher->attachment.proxy);
     publisher_stop(&launcher->publisher);
+    host_sockets_stop(launcher);
     /* After a failed set-up its error is the one to report, and notices of what was hidden from the command
      * would mislead, since it never ran. */
     if (!has_run) {

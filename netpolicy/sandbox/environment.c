@@ -153,6 +153,10 @@ bool environment_plan(struct plan *plan, const struct sandbox_spec *spec, struct
         set(plan, arena_format(plan->arena, "%s=%s%s", bundle_variables[i], image ? IMAGE_OWN_FILES : "",
                                bundle_paths[0]));
     set(plan, arena_format(plan->arena, "PWD=%s", plan->working_directory));
+    if (ssh_plan_has_agent(&plan->ssh))
+        set(plan, "SSH_AUTH_SOCK=" SOCKET_FOLDER "/" SSH_AGENT_NAME);
+    if (plan->ssh.git_overrides)
+        set(plan, arena_format(plan->arena, "GIT_CONFIG_PARAMETERS=%s", plan->ssh.git_overrides));
     vector_each (placeholder, &spec->placeholders)
         set(plan, *placeholder);
     vector_each (requested, &plan->settings.lists[SETTING_VARIABLES])

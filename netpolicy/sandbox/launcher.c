@@ -104,24 +104,20 @@ static void end_if_exposed(struct launcher *launcher, const struct control_messa
                 "the sandbox was ended, because %s", error.text);
 }
 
-static void note_refusal(struct launcher *launcher, const struct control_message *refusal) {
-    if (!launcher->launch->stay) /* a run reports all that happened in it */
-        summary_add(&launcher->result->refusals, refusal);
-    entries_note_refusal(&launcher->entries, refusal);
-}
-
 static void on_note(void *context, const struct control_message *note) {
     struct launcher *launcher = context;
     if (note->type == CONTROL_LEARNED)
         learned_rules_add(&launcher->result->learned, note->fields[1], note->fields[2]);
     else if (note->type == CONTROL_QUESTION || note->type == CONTROL_QUESTION_CLOSED)
         launcher_hear_question(launcher, note);
+    else if (note->type == CONTROL_AUDITED)
+        ssh_broker_settle(&launcher->broker, note->fields[0]);
     else if (note->type == CONTROL_USAGE)
         result_take_model_usage(launcher->result, note->fields[0], note->fields[1]);
     else if (note->type != CONTROL_REFUSED)
         end_if_exposed(launcher, note);
     else
-        note_refusal(launcher, note);
+        launcher_note_refusal(launcher, note);
 }
 
 static void send_answer(void *context, const struct control_message *answer) {
@@ -160,6 +156,12 @@ bool launcher_run(const struct launch *launch, struct result *result, struct err
                        .profile = launch->profile,
                        .budget = {launch->flags.amounts[AMOUNT_MAX_TOKENS],
                                   launch->flags.amounts[AMOUNT_MAX_USD]}},
+        .broker = {.plan = &launcher.plan.ssh,
+                   .proxy = &launcher.attachment.proxy,
+                   .on_refusal = launcher_note_refusal,
+                   .context = &launcher,
+                   .filter = -1},
+        .relay.lifeline = -1,
         .entries.watcher = -1,
         .terminal.master = -1,
         .prompt = {.terminal = &launcher.terminal, .send = send_answer, .context = &launcher},

@@ -7,6 +7,8 @@
 #include "netpolicy/sandbox/entries.h"
 #include "netpolicy/sandbox/launcher.h"
 #include "netpolicy/sandbox/prompt.h"
+#include "netpolicy/sockets/relay.h"
+#include "netpolicy/ssh/broker.h"
 #include "netpolicy/survey/findings.h"
 
 #define SANDBOX "the sandbox"
@@ -19,6 +21,8 @@ struct launcher {
     struct entries entries;
     struct attachment attachment;
     struct publisher publisher;
+    struct ssh_broker broker;
+    struct socket_relay relay;
     struct terminal terminal;
     struct prompt prompt;
     bool is_stop_due; /* the command has stopped, and we follow once no question has the keys */
@@ -46,6 +50,19 @@ void launcher_tell_proxy(const struct launcher *launcher, const struct control_m
 /* Takes a CONTROL_QUESTION or CONTROL_QUESTION_CLOSED. */
 void launcher_hear_question(struct launcher *launcher, const struct control_message *message);
 void launcher_end_stay(struct launcher *launcher);
+void launcher_note_refusal(void *context, const struct control_message *refusal);
 
 void launcher_conclude(struct launcher *launcher);
 void launcher_clean_up(struct launcher *launcher, bool has_run);
+
+/* In host_sockets.c. */
+
+enum {
+    HOST_SOCKETS_POLL_COUNT = 2
+};
+
+bool host_sockets_plan(struct launcher *launcher, struct error *error);  /* once the mounts are planned */
+bool host_sockets_start(struct launcher *launcher, struct error *error); /* once the sandbox is attached */
+void host_sockets_prepare(const struct launcher *launcher, struct pollfd watched[HOST_SOCKETS_POLL_COUNT]);
+void host_sockets_handle(struct launcher *launcher, const struct pollfd watched[HOST_SOCKETS_POLL_COUNT]);
+void host_sockets_stop(struct launcher *launcher);

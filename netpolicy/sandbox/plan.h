@@ -8,7 +8,10 @@
 #include "netpolicy/rootfs/root.h"
 #include "netpolicy/runtimes/gvisor.h"
 #include "netpolicy/sandbox/streams.h"
+#include "netpolicy/ssh/plan.h"
 #include "netpolicy/tools/tools.h"
+
+#define SSH_AGENT_NAME "ssh-agent" /* in SOCKET_FOLDER */
 
 struct plan {
     struct arena *arena;
@@ -29,6 +32,7 @@ struct plan {
     port_vector published; /* the published ports, by their numbers inside */
     int watcher;           /* a socket to the watcher of the covers; 0 if there is none */
     bool has_removable_covers;
+    struct ssh_plan ssh;
 
     char **command;
     string_vector environment; /* PATH is added once the root is built */

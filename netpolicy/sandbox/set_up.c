@@ -167,8 +167,8 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
         check_budget(plan, error) && on_image_open(plan, spec, error) &&
         check_root_size(plan, launch, error) && plan_streams(plan, launch->captures_output, error) &&
         plan_mounts(plan, spec, &launch->programs, error) && plan_tools(launcher) &&
-        environment_plan(plan, spec, error) && plan_ports(launcher, launch, spec, error) &&
-        check_runtime(plan, error) &&
+        host_sockets_plan(launcher, error) && environment_plan(plan, spec, error) &&
+        plan_ports(launcher, launch, spec, error) && check_runtime(plan, error) &&
         cgroup_make(&plan->cgroup, plan->arena, launcher->result->id, &plan->settings,
                     plan_uses_gvisor(plan) ? GVISOR_OWN_PIDS : 1, error) &&
         visible_add_cgroups(plan->arena, &plan->mounts, &plan->cgroup, &plan->settings, error) &&
@@ -189,8 +189,8 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
     if (!plan->root.image)
         php_add_settings(plan->arena, &plan->root.files);
     struct error unheeded; /* the first cause is the one to report */
-    is_planned &=
-        git_settings_add(&git, &launcher->survey, &plan->root.files, is_planned ? error : &unheeded);
+    is_planned &= git_settings_add(&git, &launcher->survey, plan->ssh.git_settings, &plan->root.files,
+                                   is_planned ? error : &unheeded);
     if (plan->root.image)
         on_image_keep_git_settings(plan);
     return is_planned;
@@ -337,5 +337,5 @@ bool launcher_set_up(struct launcher *launcher, struct error *error) {
         return false;
     }
     return await_attachment(&launcher->attachment, error) && publish(launcher, error) &&
-           guards_await(&launcher->guards, error);
+           host_sockets_start(launcher, error) && guards_await(&launcher->guards, error);
 }

@@ -78,7 +78,10 @@ bool spec_merge_flags(struct arena *arena, const struct sandbox_spec *spec,
             vector_push(arena, &merged->lists[i], *item);
     for (size_t i = 0; i < AMOUNT_COUNT; i++) {
         uint64_t *amount = &merged->amounts[i];
-        if (is_shared && *amount && flags->amounts[i] > *amount)
+        if (i == AMOUNT_SIGN_COMMITS && *amount && flags->amounts[i] == SIGN_IF_SET_UP)
+            continue;
+        bool is_limit = i == AMOUNT_SIGN_COMMITS ? *amount == SIGN_OFF : *amount != 0;
+        if (is_shared && is_limit && flags->amounts[i] > *amount)
             return fail(error, "--%s cannot loosen sandbox.%s in a shared proxy's policy",
                         amount_infos[i].flag, amount_infos[i].key);
         *amount = flags->amounts[i] ? flags->amounts[i] : *amount;

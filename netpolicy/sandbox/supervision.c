@@ -16,7 +16,8 @@ enum {
     WATCH_ATTACHMENT,
     WATCH_STREAMS = WATCH_ATTACHMENT + ATTACHMENT_POLL_COUNT,
     WATCH_TERMINAL = WATCH_STREAMS + STREAM_COUNT,
-    WATCH_COUNT = WATCH_TERMINAL + TERMINAL_POLL_COUNT,
+    WATCH_HOST_SOCKETS = WATCH_TERMINAL + TERMINAL_POLL_COUNT,
+    WATCH_COUNT = WATCH_HOST_SOCKETS + HOST_SOCKETS_POLL_COUNT,
 };
 
 enum {
@@ -35,6 +36,13 @@ void launcher_hear_question(struct launcher *launcher, const struct control_mess
     struct question *question = questions_find(&launcher->prompt.questions, message->fields[0]);
     if (entries_tell_all(&launcher->entries, message) && question && launcher->launch->stay)
         question->is_announced = true;
+}
+
+void launcher_note_refusal(void *context, const struct control_message *refusal) {
+    struct launcher *launcher = context;
+    if (!launcher->launch->stay) /* a run reports all that happened in it */
+        summary_add(&launcher->result->refusals, refusal);
+    entries_note_refusal(&launcher->entries, refusal);
 }
 
 static void close_questions(struct launcher *launcher) {
@@ -132,8 +140,10 @@ static void follow_proxy(struct launcher *launcher, const struct pollfd watched[
     if (was_away)
         launcher_tell_proxy(launcher,
                             &(struct control_message){CONTROL_STARTED, {slice_of(launcher->launch->name)}});
-    if (launcher->attachment.proxy < 0)
-        close_questions(launcher);
+    if (launcher->attachment.proxy >= 0)
+        return;
+    close_questions(launcher);
+    ssh_broker_settle(&launcher->broker, SLICE(SSH_NO_AUDIT));
 }
 
 /* Of two limits for poll(), in which -1 means none. */
@@ -151,6 +161,7 @@ void launcher_supervise(struct launcher *launcher) {
                                               {guards, POLLIN},
                                               {launcher->entries.watcher, POLLIN}};
         streams_prepare(&launcher->plan.streams, watched + WATCH_STREAMS);
+        host_sockets_prepare(launcher, watched + WATCH_HOST_SOCKETS);
         int patience = sooner(prompt_prepare(&launcher->prompt, watched + WATCH_TERMINAL),
                               attachment_prepare(&launcher->attachment, watched + WATCH_ATTACHMENT));
         if (!launcher->launch->stay || launcher->entries.visit_count)
@@ -159,6 +170,7 @@ void launcher_supervise(struct launcher *launcher) {
             continue;
         root_gauge_look(&launcher->root_gauge);
         follow_proxy(launcher, watched + WATCH_ATTACHMENT);
+        host_sockets_handle(launcher, watched + WATCH_HOST_SOCKETS);
         streams_handle(&launcher->plan.streams, watched + WATCH_STREAMS);
         prompt_handle(&launcher->prompt, watched + WATCH_TERMINAL);
         if (watched[WATCH_GUARDS].revents) { /* a guard that ends before the sandbox has failed */

@@ -15,7 +15,7 @@ struct json_writer audit_event_begin(struct buffer *line, const char *event) {
     return json;
 }
 
-void audit_event_end(int log, struct json_writer *json) {
+bool audit_event_end(int log, struct json_writer *json) {
     json_end_object(json);
     buffer_append_byte(json->out, '\n');
 
@@ -28,9 +28,10 @@ void audit_event_end(int log, struct json_writer *json) {
     is_mid_line |= is_failing && written;
     if (is_failing)
         log_line("cannot write the audit log: %m");
+    return !is_failing;
 }
 
-void audit_event(int log, const char *event, const struct event_detail *details) {
+bool audit_event(int log, const char *event, const struct event_detail *details) {
     AUTO_BUFFER struct buffer line = {0};
     struct json_writer json = audit_event_begin(&line, event);
     for (const struct event_detail *detail = details; detail->key; detail++) {
@@ -43,5 +44,5 @@ void audit_event(int log, const char *event, const struct event_detail *details)
         else
             json_write_bytes(&json, slice_first(detail->text, DETAIL_SIZE_LIMIT));
     }
-    audit_event_end(log, &json);
+    return audit_event_end(log, &json);
 }

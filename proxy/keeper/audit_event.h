@@ -11,8 +11,9 @@ struct event_detail {
     bool is_number;
 };
 
-void audit_event(int log, const char *event, const struct event_detail *details);
+/* This and audit_event_end() return whether the whole line was written. */
+bool audit_event(int log, const char *event, const struct event_detail *details);
 
 /* For an event whose members the caller writes between these two calls. */
 struct json_writer audit_event_begin(struct buffer *line, const char *event);
-void audit_event_end(int log, struct json_writer *json);
+bool audit_event_end(int log, struct json_writer *json);

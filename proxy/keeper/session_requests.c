@@ -6,6 +6,7 @@
 #include "proxy/keeper/handover.h"
 #include "proxy/keeper/session.h"
 #include "proxy/keeper/sessions.h"
+#include "proxy/keeper/signing.h"
 #include "proxy/keeper/spec.h"
 #include "proxy/keeper/supervisor.h"
 
@@ -78,7 +79,7 @@ static void note_exec(struct session *session, struct slice program, struct slic
             (struct event_detail){"exit_code", control_format_number(&digits, code), .is_number = true});
 }
 
-/* Handles the messages that get no answer. Returns false for any other. */
+/* Handles the messages that get no CONTROL_DONE. Returns false for any other. */
 static bool take_report(struct session *session, const struct control_message *message) {
     struct control_number user;
     if (message->type == CONTROL_BUDGET && !session->sandbox[0])
@@ -101,6 +102,8 @@ static bool take_report(struct session *session, const struct control_message *m
     } else if (message->type == CONTROL_LIMIT_HIT) {
         session_audit(session, "limit", (struct event_detail){"limit", message->fields[0]},
                       (struct event_detail){0});
+    } else if (message->type == CONTROL_SIGNING) {
+        signing_audit(session, message);
     } else if (message->type == CONTROL_ANSWER) {
         answers_take_from_launcher(session, message);
     } else if (message->type == CONTROL_RECORDED && session->unrecorded) {
@@ -108,7 +111,8 @@ static bool take_report(struct session *session, const struct control_message *m
         sessions_on_recorded(session->keeper, slice_of(session->sandbox), message->fields[1]);
     }
     return message->type == CONTROL_STARTED || message->type == CONTROL_LIMIT_HIT ||
-           message->type == CONTROL_RECORDED || message->type == CONTROL_ANSWER;
+           message->type == CONTROL_RECORDED || message->type == CONTROL_ANSWER ||
+           message->type == CONTROL_SIGNING;
 }
 
 static bool watch(struct session *session, struct slice name, struct error *error) {
@@ -131,6 +135,8 @@ static bool act(struct session *session, struct control_message *message, struct
         return attach(session, message, error);
     case CONTROL_WATCH:
         return watch(session, message->fields[0], error);
+    case CONTROL_CHECK_LOGIN:
+        return signing_check_login(session, message->fields[0], message->fields[1], error);
     case CONTROL_FINISH:
         slice_to_string(message->fields[0], session->status, sizeof session->status);
         slice_to_string(message->fields[1], session->exit_code.digits, sizeof session->exit_code.digits);

@@ -15,6 +15,7 @@ from support.ingress import WAYS, Client  # noqa: E402
 from support.mocks import HOST  # noqa: E402
 from support.package_mirrors import PackageMirrors  # noqa: E402
 from support.site import LAB, PROGRAMS, Site  # noqa: E402
+from support.ssh import SshUser  # noqa: E402
 from support.vault import Vault  # noqa: E402
 from support.wire import reply  # noqa: E402
 
@@ -177,6 +178,14 @@ def root_site(pki):
 @pytest.fixture(params=["user", "root"])
 def any_site(request, pki):
     yield from open_site(pki, request.param == "root")
+
+
+@pytest.fixture
+def ssh_user(request):
+    """For the test's `any_site` if it has one, and else for `site`."""
+    user = SshUser(request.getfixturevalue("any_site" if "any_site" in request.fixturenames else "site"))
+    yield user
+    user.close()
 
 
 @pytest.fixture(params=WAYS)

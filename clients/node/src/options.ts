@@ -22,6 +22,9 @@ export interface FlagOptions {
   /** A number gets a free port of the host. */
   publish?: Many<number | string>;
   hostPorts?: Many<number | string>;
+  socket?: Many<string>;
+  ssh?: Many<string>;
+  signCommits?: boolean;
   image?: string;
   copy?: Many<string>;
   ro?: Many<string>;
@@ -105,6 +108,9 @@ const SPELLINGS: Record<keyof FlagOptions, Spelling> = {
   netns: one("netns"),
   publish: many("publish", (port) => `0:${port}`),
   hostPorts: many("host-port"),
+  socket: many("socket"),
+  ssh: many("ssh"),
+  signCommits: toggle("sign-commits"),
   image: one("image"),
   copy: many("copy"),
   ro: many("ro"),

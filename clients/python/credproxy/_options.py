@@ -22,6 +22,9 @@ class Options(TypedDict, total=False):
     netns: str
     publish: Ports
     host_ports: Ports
+    socket: Paths
+    ssh: Sequence[str]
+    sign_commits: bool
     image: str
     copy: Paths
     ro: Paths
@@ -46,7 +49,7 @@ class Options(TypedDict, total=False):
 
 
 REPEATED = {"allow": "allow", "presets": "preset", "publish": "publish", "host_ports": "host-port", "copy": "copy",
-            "ro": "ro", "rw": "rw", "hide": "hide", "env": "env"}
+            "ro": "ro", "rw": "rw", "hide": "hide", "env": "env", "socket": "socket", "ssh": "ssh"}
 
 
 def milliseconds(seconds: float) -> int:
@@ -85,8 +88,8 @@ def flags(options: Mapping[str, Any]) -> list[str]:
             raise TypeError(f"there is no option {option!r}")
         if value is None:
             continue
-        if option in ("ask", "noexec"):
-            words += [f"--{option}"] if value else []
+        if option in ("ask", "noexec", "sign_commits"):
+            words += [f"--{option.replace('_', '-')}"] if value else []
             continue
         if option == "env":
             value = assignments(value, can_pass_on=True)

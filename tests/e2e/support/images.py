@@ -104,6 +104,13 @@ def shell_less_layer():
                  *(member(name, kind=tarfile.LNKTYPE, linkname="env") for name in ("cat", "nslookup", "wget")))
 
 
+def host_programs(*paths):
+    """Members for image_with(): these programs of the host, with their libraries."""
+    listing = subprocess.run(["ldd", *paths], check=True, capture_output=True, text=True).stdout
+    files = {*paths, *(word for word in listing.split() if word.startswith("/") and not word.endswith(":"))}
+    return [member(path[1:], Path(path).read_bytes(), mode=0o755) for path in sorted(files)]
+
+
 def image_with(site, *members, **settings):
     """Busybox, with these on top."""
     return write_layout(site.folder / "layout", busybox_layer(), layer(*members), **settings)
