@@ -167,7 +167,7 @@ enum control_type {
     CONTROL_COUNTS,       /* (serial, tenant, "connections open allowed denied") */
     CONTROL_SANDBOX_LOST, /* (name): the sockets of a CONTROL_ADD_SANDBOX did not arrive */
 
-    /* From a guard of the mounts to its launcher. */
+    /* From a guard of the mounts to its launcher. In a spec it has no kind, and is a policy's note. */
     CONTROL_NOTICE, /* (kind, path, text) */
 
     /* From a gate or the watcher to a sweeper. */

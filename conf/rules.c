@@ -1,6 +1,7 @@
 #include "conf/rules.h"
 
 #include "conf/loading/budget.h"
+#include "conf/loading/project.h"
 #include "conf/loading/written_rule.h"
 #include "conf/presets/expand.h"
 #include "conf/presets/placeholders.h"
@@ -30,6 +31,16 @@ static bool attach_body_rules(struct loader *loader, const struct node *node, st
     return true;
 }
 
+/* Whether a flag or an agent would allow more than this rule does, if it were gone. */
+static bool has_limits(const struct written_rule *written) {
+    bool narrows_preset =
+        written->preset && (written->access == ACCESS_READ || written->repos || written->rule.methods.count ||
+                            written_rule_has_aws_limits(written) ||
+                            strcasestr(written->preset->text ? written->preset->text : "", ":read"));
+    return narrows_preset || written->rule.asks || written->rule.quota || written->bodies[BODY_GIT] ||
+           written->bodies[BODY_GRAPHQL] || written->bodies[BODY_MCP];
+}
+
 static bool read_allow_rule(struct loader *loader, const struct node *node, void *unused) {
     struct written_rule written = {0};
     if (!written_rule_read(loader, node, RULE_ALLOW, &written))
@@ -43,9 +54,13 @@ static bool read_allow_rule(struct loader *loader, const struct node *node, void
         return reject(loader, node, "`accounts`, `buckets` and `operations` go only with `preset: aws`");
     if (!written.preset && written.bodies[BODY_GRAPHQL] && written.bodies[BODY_GRAPHQL]->fields.count)
         return reject(loader, node, "`fields` lifts what a `preset` withholds, and a `url` withholds none");
-    if (written.placeholder && !read_each(loader, written.placeholder, read_placeholder, NULL))
+    if (loader->layer.kind == LAYER_PROJECT && !project_check_meter(loader, node, &written))
         return false;
     attach_quota(loader, &written);
+    if (loader->layer.use == USE_RESTRICTIONS && !has_limits(&written))
+        return true;
+    if (written.placeholder && !read_each(loader, written.placeholder, read_placeholder, NULL))
+        return false;
     size_t first = loader->profile->allow.count;
     bool is_added = written.preset ? preset_add(loader, &written)
                                    : attach_body_rules(loader, node, &written) &&

@@ -159,6 +159,23 @@ static const struct rule *find_evaded(const struct search *blank, const struct p
                : NULL;
 }
 
+/* A layer's own rules could hide an earlier layer's from find_evaded(), so those are also searched alone. */
+static const struct rule *find_evaded_in_layers(const struct search *blank, const struct patterns *patterns,
+                                                const struct origin *origin, struct slice lower_segments,
+                                                const struct search *allow, bool is_unlisted) {
+    struct search search = *blank;
+    search.ignored_layers = allow->ignored_layers;
+    const struct rule *evaded =
+        find_evaded(&search, patterns, origin, lower_segments, allow->best, is_unlisted);
+    enum layer_kind last =
+        allow->best && layer_is_added(allow->best->layer) ? allow->best->layer : LAYER_USER;
+    for (enum layer_kind layer = LAYER_USER; layer < last && !evaded; layer++) {
+        search.ignored_layers = ~(1U << layer);
+        evaded = find_evaded(&search, patterns, origin, lower_segments, NULL, true);
+    }
+    return evaded;
+}
+
 /* A layer's rule gives way to an earlier layer's that has a key or a limit, or that leaves the method out. */
 static void defer_to_earlier_layers(struct search *allow, const struct search *blank,
                                     const struct patterns *patterns, const struct origin *origin,
@@ -217,9 +234,9 @@ static struct verdict judge_normalized(const struct matcher *matcher, const stru
         return (struct verdict){REASON_WITHHELD, withheld.best};
     if (withheld.best && rule_only_allows(allow.best))
         *lifting = allow.best;
-    const struct rule *evaded =
-        allow.best || open ? find_evaded(&blank, patterns, &url->origin, segments, allow.best, is_unlisted)
-                           : NULL;
+    const struct rule *evaded = allow.best || open ? find_evaded_in_layers(&blank, patterns, &url->origin,
+                                                                           segments, &allow, is_unlisted)
+                                                   : NULL;
     if (evaded)
         return (struct verdict){REASON_AMBIGUOUS_PATH, evaded};
     if (allow.best && allow.best == *lifting) {

@@ -88,7 +88,7 @@ bool budget_check_rules(struct loader *loader, const struct node *node, size_t f
                             needs);
 }
 
-static bool has_same_source(const struct secret *a, const struct secret *b) {
+bool secrets_have_same_source(const struct secret *a, const struct secret *b) {
     vector_each (ours, &a->variables)
         vector_each (theirs, &b->variables)
             if (strcmp(*ours, *theirs) == 0)
@@ -102,7 +102,7 @@ void budget_share_among_secrets(const struct policy *policy) {
     vector_each (limited, &policy->secrets)
         for (size_t i = 0; spend_is_any((*limited)->quota.budget.most) && i < policy->secrets.count; i++) {
             struct secret *other = policy->secrets.items[i];
-            if (!spend_is_any(other->quota.budget.most) && has_same_source(*limited, other))
+            if (!spend_is_any(other->quota.budget.most) && secrets_have_same_source(*limited, other))
                 other->quota.budget = (*limited)->quota.budget;
         }
 }

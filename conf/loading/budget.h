@@ -11,6 +11,7 @@ value_reader read_tokens; /* uint64_t, above 0 */
  * none of them can meter would limit nothing. */
 bool budget_check_rules(struct loader *loader, const struct node *node, size_t first);
 
+bool secrets_have_same_source(const struct secret *a, const struct secret *b);
 /* A budget is the key's, so it also holds for each secret that has none and reads the same source. That
  * includes the secrets that presets imply. */
 void budget_share_among_secrets(const struct policy *policy);

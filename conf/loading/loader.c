@@ -20,6 +20,14 @@ bool keep_going(struct loader *loader, bool is_read) {
     return false;
 }
 
+void loader_add_note(struct loader *loader, const char *subject, const char *text) {
+    policy_note_vector *notes = &loader->policy->notes;
+    if (table_add(&loader->seen, notes, slice_of(text), notes))
+        vector_push(loader->arena, notes,
+                    ((struct policy_note){arena_format(loader->arena, "%s", subject),
+                                          arena_format(loader->arena, "%s", text)}));
+}
+
 const char *suggest(struct loader *loader, const char *word, const char *const *words) {
     return loader->problems.count < PROBLEM_LIMIT ? spelling_suggest(&loader->scratch, word, words) : "";
 }

@@ -63,6 +63,8 @@ struct key {
 /* Moves the error that a reader has just set to `problems`, so that reading can go on and find more. Returns
  * `is_read`. */
 bool keep_going(struct loader *loader, bool is_read);
+/* Copies both texts. A repeat is dropped. */
+void loader_add_note(struct loader *loader, const char *subject, const char *text);
 /* Like spelling_suggest(), but returns "" once there are too many errors to show another. */
 const char *suggest(struct loader *loader, const char *word, const char *const *words);
 

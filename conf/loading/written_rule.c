@@ -8,6 +8,7 @@
 #include "conf/loading/budget.h"
 #include "conf/loading/secret_names.h"
 #include "conf/loading/values.h"
+#include "conf/loading/yielding.h"
 
 static const char *const tls_modes[] = {"inspect", "passthrough", NULL};
 static const char *const accesses[] = {"read", "write", NULL};
@@ -135,13 +136,23 @@ bool written_rule_add(struct loader *loader, const struct written_rule *written,
             "sigv4 needs `access_key`, the name of a secret; the rule's `secret` is the secret key");
     if (written->secret && !rule->credential)
         rule->credential = credential_intern(loader, written->secret, &written->auth);
-    if (effect != RULE_QUIET)
-        vector_push(loader->arena, effect == RULE_ALLOW ? &loader->profile->allow : &loader->profile->deny,
-                    rule);
     struct rule_url parsed;
     const char *problem = rule_url_parse(&loader->scratch, rule, effect, &parsed);
     if (problem)
         return fail_at(loader->error, &rule->place, "%s", problem);
+    if (effect == RULE_ALLOW && loader->layer.use == USE_RESTRICTIONS) {
+        /* It is here for its limits. It may no longer allow, and a wider rule must not take its place. */
+        if (find_governing_rule(loader, &parsed))
+            return true;
+        *rule = (struct rule){
+            .url = rule->url, .place = rule->place, .layer = rule->layer, .methods = rule->methods};
+        effect = RULE_DENY;
+    }
+    if (effect == RULE_ALLOW && layer_is_added(rule->layer) && layer_rule_yields(loader, rule, &parsed))
+        return true;
+    if (effect != RULE_QUIET)
+        vector_push(loader->arena, effect == RULE_ALLOW ? &loader->profile->allow : &loader->profile->deny,
+                    rule);
     if (rule->meter ==
         meter_for(METER_UNSET, &parsed.url.origin.host)) /* so that equal rules compare equal */
         rule->meter = METER_UNSET;

@@ -11,11 +11,18 @@ enum layer_kind {
     LAYER_FLAGS,
 };
 
+enum layer_use {
+    USE_ALL,
+    USE_RESTRICTIONS, /* it has changed since it was trusted, and this is the text that was */
+    USE_REVIEW,       /* it is loaded alone, to show the most that it can grant */
+};
+
 struct policy_layer {
     const char *name; /* for messages */
     const char *path; /* relative paths in the text start from its folder; may be NULL */
     struct slice text;
     enum layer_kind kind;
+    enum layer_use use;
 };
 
 static inline bool layer_is_added(enum layer_kind kind) {

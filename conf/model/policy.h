@@ -95,6 +95,13 @@ struct policy_test {
     const char *profile;
 };
 
+/* Something that a layer asked for and did not get, to tell the user. */
+struct policy_note {
+    const char *subject;
+    const char *text;
+};
+typedef VECTOR(struct policy_note) policy_note_vector;
+
 struct policy {
     struct arena arena;
     struct profile *main;
@@ -107,6 +114,7 @@ struct policy {
     struct table secrets_by_name;
     VECTOR(const struct credential *) credentials;
     VECTOR(struct policy_test) tests;
+    policy_note_vector notes;
     string_vector findings;            /* see struct policy_source */
     string_vector tool_settings_paths; /* the paths of the tools' settings that `findings` came from */
     struct vault_settings vault;

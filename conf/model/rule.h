@@ -31,6 +31,7 @@ struct rule {
     const char *url;
     struct place place;
     enum layer_kind layer;
+    const char *preset;     /* the name of the preset that it comes from, if it allows; or NULL */
     bool defers_to_earlier; /* an earlier rule for the same URL decides, even if the two differ */
     bool is_from_preset;
     bool has_key_from_variable; /* its key comes from the variable that its preset names */

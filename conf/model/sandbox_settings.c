@@ -123,3 +123,16 @@ struct spend sandbox_budget(const struct sandbox_settings *settings, struct spen
     return (struct spend){limit_of(settings->amounts[AMOUNT_MAX_TOKENS], flags.tokens),
                           limit_of(settings->amounts[AMOUNT_MAX_USD], flags.usd)};
 }
+
+const char *project_mount_format(struct arena *arena, enum setting_list list, const char *path) {
+    return arena_format(arena, "%c%s",
+                        list == SETTING_WRITABLE ? 'w'
+                        : list == SETTING_COPIED ? 'c'
+                                                 : 'r',
+                        path);
+}
+
+const char *project_mount_parse(const char *item, enum setting_list *list) {
+    *list = item[0] == 'w' ? SETTING_WRITABLE : item[0] == 'c' ? SETTING_COPIED : SETTING_READ_ONLY;
+    return item[0] ? item + 1 : item;
+}

@@ -16,9 +16,10 @@ enum setting_list {
     SETTING_HOME, /* only the last item counts */
     SETTING_COMMANDS,
     SETTING_COPIED,
-    SETTING_IMAGE,   /* only the last item counts */
-    SETTING_SSH,     /* [USER@]HOST[:PORT] */
-    SETTING_SOCKETS, /* PATH[:INSIDE] */
+    SETTING_IMAGE,          /* only the last item counts */
+    SETTING_SSH,            /* [USER@]HOST[:PORT] */
+    SETTING_SOCKETS,        /* PATH[:INSIDE] */
+    SETTING_PROJECT_MOUNTS, /* see project_mount_format() */
     SETTING_LIST_COUNT,
 };
 
@@ -82,3 +83,8 @@ bool amount_parse(enum amount which, const char *text, uint64_t *amount, struct 
 
 /* The budget of a sandbox whose flags, which may be UNLIMITED, override these settings. */
 struct spend sandbox_budget(const struct sandbox_settings *settings, struct spend flags);
+
+/* A project's mounts are kept apart, since they give way to the user's. Each item also names the list that it
+ * stands for. project_mount_parse() returns the path. */
+const char *project_mount_format(struct arena *arena, enum setting_list list, const char *path);
+const char *project_mount_parse(const char *item, enum setting_list *list);

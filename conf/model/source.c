@@ -47,22 +47,25 @@ static void pack_string(struct buffer *packed, char tag, const char *string) {
 
 /* The text is counted, since UTF-16 has NUL bytes. */
 static void pack_layer(struct buffer *packed, const struct policy_layer *layer) {
-    buffer_append_format(packed, "L%d %zu%c%s%c%s%c", layer->kind, layer->text.length, 0, layer->name, 0,
-                         layer->path ? layer->path : "", 0);
+    buffer_append_format(packed, "L%d %d %zu%c%s%c%s%c", layer->kind, layer->use, layer->text.length, 0,
+                         layer->name, 0, layer->path ? layer->path : "", 0);
     buffer_append(packed, layer->text);
 }
 
 static void unpack_layer(struct arena *arena, struct slice numbers, struct slice *packed,
                          struct policy_source *source) {
     uint64_t kind = 0;
+    uint64_t use = 0;
     uint64_t length = 0;
     slice_to_number(slice_take_until(&numbers, ' '), LAYER_FLAGS, &kind);
+    slice_to_number(slice_take_until(&numbers, ' '), USE_REVIEW, &use);
     slice_to_number(numbers, packed->length, &length);
     const char *name = slice_take_until(packed, 0).data;
     struct slice path = slice_take_until(packed, 0);
     policy_source_add_layer(arena, source,
                             (struct policy_layer){name, path.length ? path.data : NULL,
-                                                  slice_first(*packed, length), (enum layer_kind)kind});
+                                                  slice_first(*packed, length), (enum layer_kind)kind,
+                                                  (enum layer_use)use});
     *packed = slice_skip(*packed, length);
 }
 

@@ -108,6 +108,7 @@ static bool read_preset_rule(struct loader *loader, const struct node *node, voi
     written.rule.place = policy_rule->rule.place;
     written.rule.defers_to_earlier = policy_rule->rule.defers_to_earlier;
     written.rule.is_from_preset = true;
+    written.rule.preset = expansion->preset->name;
     written.rule.has_key_from_variable = policy_rule->rule.has_key_from_variable;
     written.rule.quota = policy_rule->rule.quota;
     written.rule.meter = policy_rule->rule.meter ? policy_rule->rule.meter : written.rule.meter;
@@ -274,7 +275,7 @@ bool preset_add(struct loader *loader, struct written_rule *written) {
         written->access = ACCESS_READ;
         written->bodies[BODY_GIT] = written->bodies[BODY_GRAPHQL] = NULL;
     }
-    if (preset->used_in != loader->profile)
+    if (preset->used_in != loader->profile && loader->layer.use != USE_RESTRICTIONS)
         add_sandbox_settings(loader, preset);
     preset->used_in = loader->profile;
     if (!written->is_from_flag) {

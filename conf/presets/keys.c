@@ -70,7 +70,7 @@ bool preset_choose_key(struct loader *loader, const struct preset *preset, struc
     string_vector in_use = {0};
     if (!policy_rule->secret && !findings_get(loader, preset->name, find_key_in_use, preset, &in_use))
         return false;
-    if (!policy_rule->secret && !in_use.count && preset->is_public) {
+    if (!policy_rule->secret && !in_use.count && preset->is_public && loader->layer.use != USE_REVIEW) {
         policy_rule->access = ACCESS_READ;
         return true;
     }

@@ -42,6 +42,8 @@ bool read_placeholder(struct loader *loader, const struct node *node, void *unus
     const char *value = rest.data;
     if (!variable_name_is_valid(name))
         return reject(loader, node, "a placeholder is a variable's name, or NAME=VALUE");
+    if (loader->layer.kind == LAYER_PROJECT && slice_equals(name, SLICE("PATH")))
+        return reject(loader, node, "PATH is no placeholder; set it under `sandbox.env`");
     if (!rest.length && !choose_placeholder(loader, name, &value))
         return false;
     placeholder_add(loader, name, value);

@@ -11,6 +11,7 @@ extern const struct command receive_command;
 extern const struct command session_command;
 extern const struct command mcp_command;
 extern const struct command presets_command;
+extern const struct command trust_command;
 extern const struct command verify_command;
 extern const struct command probe_command;
 extern const struct command list_command;

@@ -178,8 +178,21 @@ static bool find_shared_proxy(struct launch *launch, struct error *error) {
 
 static bool read_policy(struct request *request, struct error *error) {
     struct launch *launch = &request->launch;
-    return launch->control || launch->network ||
-           policy_source_read(launch->arena, launch->policy_path, false, &request->source, error);
+    if (!project_policies_find(launch->arena, &request->projects, error))
+        return false;
+    if (launch->control || launch->network)
+        return true;
+    project_policies_apply(launch->arena, &request->projects, &request->source);
+    return policy_source_read(launch->arena, launch->policy_path, false, &request->source, error);
+}
+
+static void tell_of_projects(const struct request *request, bool is_private, struct notices *notices) {
+    vector_each (project, &request->projects) {
+        const char *remark = is_private ? project_policy_remark(project)
+                                        : "ignored, since on a shared proxy its policy alone decides";
+        if (remark)
+            notices_add(notices, NOTICE_IGNORED, project->path, "%s", remark);
+    }
 }
 
 static bool allow_ssh_tunnels(struct request *request, struct error *error) {
@@ -215,6 +228,7 @@ static bool register_and_launch(void *context, struct result *result, struct err
     bool is_private = !launch->control && !launch->network;
     launch_details_publish(result->id, launch->command); /* first, so that a registered sandbox has them */
     launch->registration = -1;
+    tell_of_projects(request, is_private, &result->notices);
     bool has_run = doors_open(&launch->doors, result->id, launch->name, launch->stay != NULL, error) &&
                    (launch->registration = registry_add(result->id, launch->name, is_private, error)) >= 0 &&
                    find_programs(launch, error) &&

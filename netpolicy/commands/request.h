@@ -2,12 +2,14 @@
 #pragma once
 
 #include "base/command.h"
+#include "conf/project/trust.h"
 #include "netpolicy/client/staying.h"
 
 struct request {
     struct launch launch;
     struct policy_source source;
-    const char *learned_path; /* the file of --learn, or NULL */
+    project_policy_vector projects; /* found when the policy is read */
+    const char *learned_path;       /* the file of --learn, or NULL */
     bool fails_on_deny;
 };
 

@@ -3,6 +3,7 @@
 #include "netpolicy/copy/describe.h"
 #include "netpolicy/copy/escape.h"
 #include "netpolicy/copy/guarded.h"
+#include "netpolicy/host/confirm.h"
 
 #include <strings.h>
 #include <unistd.h>
@@ -118,10 +119,7 @@ static bool ask(const struct selection *selection) {
     describe_print_paths(
         selection->acceptance->copy, stderr,
         "Your editor, agent or git would run what these say, without asking:", &selection->in_files);
-    fputs("Bring them too? [y/N] ", stderr);
-    char answer[16];
-    return fgets(answer, sizeof answer, stdin) &&
-           (strcasecmp(answer, "y\n") == 0 || strcasecmp(answer, "yes\n") == 0);
+    return confirm_on_terminal(stderr, "Bring them too?");
 }
 
 bool selection_make(struct acceptance *acceptance, char *const *operands, struct error *error) {

@@ -6,7 +6,8 @@
 
 #define AGENT_WORKTREES "/.claude/worktrees" /* it holds checkouts, not settings */
 
-/* Editors, agents and git hook managers run commands that these files and folders name. */
+/* Editors, agents and git hook managers run commands that these files and folders name, and a
+ * launch obeys the last. */
 extern const char *const project_settings[];
 /* These hold credentials in a git folder. */
 extern const char *const git_credential_stores[];

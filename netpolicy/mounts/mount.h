@@ -66,7 +66,8 @@ struct mount {
 typedef VECTOR(struct mount) mount_vector;
 
 struct mounts {
-    const char *home; /* the place of the sandbox's home folder */
+    const char *home;       /* the place of the sandbox's home folder */
+    string_vector left_out; /* the paths of a project's mounts that gave way to the user's */
     mount_vector system;
     mount_vector user;  /* outer ones first */
     mount_vector tools; /* read-only mounts and links for the caller's programs; none is inside another */

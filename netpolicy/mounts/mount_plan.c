@@ -4,6 +4,7 @@
 #include "certs/bundle.h"
 #include "netpolicy/git/layout.h"
 #include "netpolicy/mounts/layout.h"
+#include "netpolicy/mounts/project_mounts.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -163,6 +164,38 @@ static bool add_repository_of_worktree(struct arena *arena, struct mounts *mount
                           worktree.kind == MOUNT_WRITABLE ? SETTING_WRITABLE : SETTING_READ_ONLY, error);
 }
 
+static bool is_mounted_as(const mount_vector *mounts, const char *path, enum setting_list list) {
+    vector_each (mount, mounts)
+        if (strcmp(mount->target, path) == 0 && mount->is_copied == (list == SETTING_COPIED) &&
+            (mount->kind == MOUNT_WRITABLE) == (list == SETTING_WRITABLE))
+            return true;
+    return false;
+}
+
+/* Each is checked as it was resolved, so that no link can be put in between. */
+static bool add_project_mounts(struct arena *arena, struct mounts *mounts, const string_vector *items,
+                               struct error *error) {
+    mount_vector users = {0};
+    vector_each (mount, &mounts->user)
+        vector_push(arena, &users, *mount);
+    vector_each (item, items) {
+        enum setting_list list;
+        const char *path = project_mount_parse(*item, &list);
+        if (is_mounted_as(&users, path, list))
+            continue;
+        if (project_mount_yields(&users, path, list)) {
+            vector_push(arena, &mounts->left_out, path);
+            continue;
+        }
+        if (!add_user_mount(arena, mounts, path, list, error))
+            return fail_within(error, "the project's policy");
+        vector_each (mount, &mounts->user)
+            if (strcmp(mount->target, path) == 0 && !project_mount_check(arena, mount, error))
+                return false;
+    }
+    return true;
+}
+
 static bool add_user_mounts(struct arena *arena, struct mounts *mounts,
                             const struct sandbox_settings *settings, struct error *error) {
     const string_vector *lists = settings->lists;
@@ -173,6 +206,8 @@ static bool add_user_mounts(struct arena *arena, struct mounts *mounts,
         vector_each (argument, &lists[kinds[i]])
             if (!add_user_mount(arena, mounts, *argument, kinds[i], error))
                 return false;
+    if (!add_project_mounts(arena, mounts, &lists[SETTING_PROJECT_MOUNTS], error))
+        return false;
     mount_vector named = {0};
     vector_each (mount, &mounts->user)
         vector_push(arena, &named, *mount);

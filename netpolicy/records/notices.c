@@ -14,6 +14,7 @@ enum {
 static const char *const kind_names[NOTICE_KIND_COUNT] = {
     [NOTICE_HIDDEN] = "hidden",       [NOTICE_READ_ONLY] = "read_only", [NOTICE_REFUSED] = "refused",
     [NOTICE_SET_ASIDE] = "set_aside", [NOTICE_CHANGED] = "changed",     [NOTICE_FAILED] = "failed",
+    [NOTICE_IGNORED] = "ignored",
 };
 
 void notices_add(struct notices *notices, enum notice_kind kind, const char *path, const char *format, ...) {

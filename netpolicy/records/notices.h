@@ -12,6 +12,7 @@ enum notice_kind {
     NOTICE_SET_ASIDE,
     NOTICE_CHANGED, /* it was made, and is worth a look */
     NOTICE_FAILED,  /* a guard could not do its work */
+    NOTICE_IGNORED, /* a policy, or a part of one, was not used */
     NOTICE_KIND_COUNT,
 };
 

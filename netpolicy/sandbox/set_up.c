@@ -84,9 +84,19 @@ static bool plan_streams(struct plan *plan, bool is_captured, struct error *erro
     return streams_open(&plan->streams, plan->is_started_by_root, error);
 }
 
+static void tell_what_is_left_out(struct launcher *launcher) {
+    struct notices *notices = &launcher->result->notices;
+    vector_each (note, &launcher->spec.notes)
+        notices_add(notices, NOTICE_IGNORED, note->subject, "%s", note->text);
+    vector_each (path, &launcher->plan.mounts.left_out)
+        notices_add(notices, NOTICE_IGNORED, *path,
+                    "not mounted as the project's policy asks, since your own mount of it decides");
+}
+
 static bool plan_files(struct launcher *launcher, const struct launch *launch, struct error *error) {
     struct plan *plan = &launcher->plan;
     struct result *result = launcher->result;
+    tell_what_is_left_out(launcher);
     if (plan->mounts.user.count)
         guards_recover(&launcher->guards);
     if (!plan->root.image)

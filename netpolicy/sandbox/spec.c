@@ -52,6 +52,10 @@ bool spec_receive(int proxy, const char *profile, const char *network, struct ar
             vector_push(arena, list, value);
         } else if (spec_read_guarded_path(arena, &spec_item, &guarded)) {
             vector_push(arena, &spec->guarded, guarded);
+        } else if (spec_item.type == CONTROL_NOTICE) {
+            vector_push(arena, &spec->notes,
+                        ((struct policy_note){arena_format(arena, "%.*s", SLICE_ARGS(spec_item.fields[1])),
+                                              arena_format(arena, "%.*s", SLICE_ARGS(spec_item.fields[2]))}));
         } else if (spec_item.type == CONTROL_SPEC_FILE) {
             generated_files_add(arena, &spec->files, value, spec_item.fields[1]);
         } else if (spec_item.type == CONTROL_SPEC_HOST_PORT && port_parse(spec_item.fields[0], &port)) {

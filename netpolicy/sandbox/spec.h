@@ -12,6 +12,7 @@ struct sandbox_spec {
     guarded_path_vector guarded;
     generated_file_vector files;
     port_vector host_ports;
+    policy_note_vector notes;
 };
 
 /* Asks the proxy, and reads up to the end of the spec. Its CONTROL_TRUST follows later. */

@@ -4,6 +4,7 @@
 #include "conf/load.h"
 #include "conf/schema.h"
 #include "proxy/commands/commands.h"
+#include "proxy/commands/project.h"
 #include "proxy/common/event/loop.h"
 #include "proxy/keeper/config.h"
 #include "proxy/keeper/secrets/store.h"
@@ -118,11 +119,14 @@ static const char *summarize(struct arena *arena, const struct policy *policy) {
 static int run_check(struct invocation *invocation) {
     bool fetches = false;
     bool is_strict = false;
-    invocation_parse(invocation, (const struct flag[]){{"secrets", &fetches}, {"strict", &is_strict}, {0}});
+    bool skips_project = false;
+    invocation_parse(invocation,
+                     (const struct flag[]){
+                         {"secrets", &fetches}, {"strict", &is_strict}, {"no-project", &skips_project}, {0}});
     struct arena *arena = &invocation->arena;
     struct policy_source source = {0};
     struct error error;
-    if (!policy_source_read(arena, invocation->policy_path, true, &source, &error))
+    if (!source_read_with_project(invocation, skips_project, &source, &error))
         return error_report(false, &error, EXIT_FAILURE);
     string_vector problems = {0};
     AUTO_POLICY struct policy *policy = policy_load_with_problems(&source, arena, &problems);
@@ -138,6 +142,8 @@ static int run_check(struct invocation *invocation) {
     string_vector warnings = policy_warnings(policy, arena);
     vector_each (warning, &warnings)
         log_line("%s", *warning);
+    vector_each (note, &policy->notes)
+        log_line("%s: %s", note->subject, note->text);
     is_sound &= !is_strict || !warnings.count;
     vector_each (test, &policy->tests)
         is_sound &= run_test(arena, policy, test);
@@ -161,10 +167,10 @@ static int run_schema(struct invocation *invocation) {
 
 const struct command check_command = {
     .name = "check",
-    .usage = "[-c FILE] [--secrets] [--strict]",
+    .usage = "[-c FILE] [--secrets] [--strict] [--no-project]",
     .summary = "Check the policy and run its tests; exit 0 if all is well, else 1",
     .details = "      --secrets        also fetch each secret; no value is printed\n"
-               "      --strict         count a warning as a failure\n",
+               "      --strict         count a warning as a failure\n" NO_PROJECT_HELP,
     .examples = {{"Check the default policy, and that each key can be fetched", "credproxy check --secrets"},
                  {"Check a file in CI, where a warning should fail too",
                   "credproxy check -c policy.yaml --strict"}},

@@ -2,6 +2,7 @@
 #include "conf/judging/judge.h"
 #include "conf/load.h"
 #include "proxy/commands/commands.h"
+#include "proxy/commands/project.h"
 #include "proxy/common/own_address.h"
 #include "proxy/worker/meter/endpoints.h"
 
@@ -116,7 +117,9 @@ static void print_verdict(struct arena *arena, const struct verdict *verdict, co
 
 static int run(struct invocation *invocation) {
     const char *profile = NULL;
-    invocation_parse(invocation, (const struct flag[]){{"profile", .value = &profile}, {0}});
+    bool skips_project = false;
+    invocation_parse(invocation, (const struct flag[]){
+                                     {"profile", .value = &profile}, {"no-project", &skips_project}, {0}});
     char *method = invocation->arguments[0];
     const char *text = invocation->arguments[1];
     ascii_make_upper(method, strlen(method));
@@ -125,7 +128,11 @@ static int run(struct invocation *invocation) {
     if (!strstr(text, "://"))
         invocation_reject(invocation, "the URL must start with https://, http:// or tcp://");
     struct error error;
-    AUTO_POLICY struct policy *policy = policy_open(invocation->policy_path, true, &error);
+    struct policy_source source = {0};
+    if (!source_read_with_project(invocation, skips_project, &source, &error))
+        return error_report(false, &error, EXIT_UNUSABLE);
+    source.profile = source.layers.count ? profile : NULL;
+    AUTO_POLICY struct policy *policy = policy_load(&source, &error);
     if (!policy || !policy_require_profile(policy, slice_of(profile), &error))
         return error_report(false, &error, EXIT_UNUSABLE);
 
@@ -150,9 +157,9 @@ static int run(struct invocation *invocation) {
 
 const struct command explain_command = {
     .name = "explain",
-    .usage = "[-c FILE] [--profile NAME] METHOD URL",
+    .usage = "[-c FILE] [--profile NAME] [--no-project] METHOD URL",
     .summary = "Say which rule decides a request, and why, sending nothing",
-    .details = "      --profile NAME   judge by that profile's rules\n"
+    .details = "      --profile NAME   judge by that profile's rules\n" NO_PROJECT_HELP
                "\nExits 0 if it is allowed, 1 if it is refused, 2 if the policy or the call is unusable.\n",
     .examples = {{"See which rule and which key a call would get",
                   "credproxy explain POST https://api.openai.com/v1/responses"}},

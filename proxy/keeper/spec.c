@@ -162,6 +162,9 @@ bool spec_send(struct keeper *keeper, const struct profile *profile, struct chan
     vector_each (port, &profile->host_ports)
         channel_send(launcher, &(struct control_message){CONTROL_SPEC_HOST_PORT,
                                                          {control_format_number(&number, *port)}});
+    vector_each (note, &policy->notes)
+        channel_send(launcher, &(struct control_message){
+                                   CONTROL_NOTICE, {{0}, slice_of(note->subject), slice_of(note->text)}});
     send_secret_variables(launcher, policy);
     spec_visit_guarded_paths(policy, channel_send_to, launcher);
     channel_send(launcher, &(struct control_message){CONTROL_DONE});

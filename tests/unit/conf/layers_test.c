@@ -103,3 +103,49 @@ Test(layers, the_sandbox_is_never_looser_than_the_users) {
     cr_assert_str_eq(settings->lists[SETTING_VARIABLES].items[1], "A=user");
     cr_assert_str_eq(settings->lists[SETTING_READ_ONLY].items[0], "/src/app/data");
 }
+
+Test(layers, another_spelling_does_not_take_a_project_round_a_question) {
+    const char *project =
+        "allow: [a.test/Deploy/now, a.test/deploy.json, a.test/MCP/x, a.test/mcp/x, a.test/other]";
+    static const char *const urls[] = {"https://a.test/Deploy/now", "https://a.test/deploy.json",
+                                       "https://a.test/MCP/x"};
+    AUTO_POLICY struct policy *alone = layered("", LAYER_PROJECT, project);
+    AUTO_POLICY struct policy *policy =
+        layered("allow: [{url: a.test/deploy, ask: true}, {url: a.test/mcp, mcp: {tools: [read]}}]",
+                LAYER_PROJECT, project);
+    for (size_t i = 0; i < COUNT_OF(urls); i++) {
+        cr_assert_eq(judge(alone, "POST", urls[i]).rule->layer, LAYER_PROJECT);
+        cr_assert_eq(judge(policy, "POST", urls[i]).reason, REASON_AMBIGUOUS_PATH, "%s", urls[i]);
+    }
+    cr_assert_str_eq(secret_sent(policy, "POST", "https://a.test/other"), "");
+}
+
+Test(layers, a_project_lifts_nothing_that_a_preset_withholds) {
+    const char *url = "https://api.github.com/user/keys";
+    AUTO_POLICY struct policy *own =
+        layered("{secrets: {k: {env: K}}, allow: [{preset: github, secret: k}, api.github.com/user/keys]}",
+                LAYER_PROJECT, "");
+    cr_assert_str_eq(secret_sent(own, "POST", url), "k");
+    AUTO_POLICY struct policy *projects =
+        layered("", LAYER_PROJECT,
+                "{secrets: {k: {env: K}}, allow: [{preset: github, secret: k}, api.github.com/user/keys]}");
+    cr_assert_eq(judge(projects, "POST", url).reason, REASON_WITHHELD);
+}
+
+Test(layers, a_projects_limit_under_the_users_rule_is_noted) {
+    AUTO_POLICY struct policy *policy =
+        layered("{secrets: {k: {env: K}}, allow: [{url: a.test/v1, secret: k}]}", LAYER_PROJECT,
+                "allow: [{url: a.test/v1/x, ask: true}]");
+    cr_assert_str_eq(secret_sent(policy, "GET", "https://a.test/v1/x"), "k");
+    cr_assert(policy->notes.count == 1 && strstr(policy->notes.items[0].text, "has no effect"));
+}
+
+Test(layers, a_project_does_not_choose_what_the_users_commands_are) {
+    static const char *const texts[] = {"sandbox: {env: {PATH: /src}}", "sandbox: {image: other}"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        AUTO_POLICY struct policy *alone = layered("", LAYER_PROJECT, texts[i]);
+        struct error error;
+        cr_assert_null(try_layered("sandbox: {commands: [ls]}", LAYER_PROJECT, texts[i], &error));
+        cr_assert(strstr(error.text, "has `commands`"), "%s", error.text);
+    }
+}
