@@ -7,6 +7,7 @@
 #include "conf/loading/ssh.h"
 #include "conf/loading/values.h"
 #include "conf/loading/written_rule.h"
+#include "conf/optional_presets.h"
 #include "conf/presets/expand.h"
 #include "conf/rules.h"
 
@@ -83,6 +84,7 @@ static bool read_profile(struct loader *loader, const char *name, const char *ba
     if (takes_flags) {
         is_read &= policy_layers_add_to_profile(loader);
         is_read &= keep_going(loader, read_flag_rules(loader));
+        optional_presets_add(loader);
         if (loader->source->is_learning)
             open_for_learning(loader);
     }

@@ -14,6 +14,7 @@ enum layer_kind {
 enum layer_use {
     USE_ALL,
     USE_RESTRICTIONS, /* it has changed since it was trusted, and this is the text that was */
+    USE_IF_ABLE,      /* nobody asked for it, so it must neither stop a launch nor slow it */
     USE_REVIEW,       /* it is loaded alone, to show the most that it can grant */
 };
 

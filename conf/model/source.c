@@ -82,6 +82,8 @@ int policy_source_pack(const struct policy_source *source, struct error *error) 
         pack_string(&packed, 'p', *flag);
     vector_each (url, &source->ssh_tunnels)
         pack_string(&packed, 'S', *url);
+    vector_each (preset, &source->optional_presets)
+        pack_string(&packed, 'o', *preset);
     vector_each (finding, &source->findings)
         pack_string(&packed, 'k', *finding);
     vector_each (grant, &source->grants)
@@ -125,6 +127,8 @@ bool policy_source_unpack(struct arena *arena, int descriptor, struct policy_sou
             source->has_image = true;
         else if (tagged[0] == 'L')
             unpack_layer(arena, slice_skip(item, 1), &packed, source);
+        else if (tagged[0] == 'o')
+            vector_push(arena, &source->optional_presets, tagged + 1);
         else if (tagged[0] == 'g')
             vector_push(arena, &source->grants, tagged + 1);
         else if (tagged[0] == 'S')

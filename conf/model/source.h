@@ -20,7 +20,9 @@ struct policy_source {
     string_vector allow_flags;
     string_vector preset_flags;
     string_vector ssh_tunnels; /* from --ssh: tcp:// URLs, with the caller's aliases resolved */
-    const char *profile;       /* the profile that flags add to; NULL for the top level */
+    /* Presets with no key that nobody asked for. One that cannot be added is a note, and no error. */
+    string_vector optional_presets;
+    const char *profile; /* the profile that flags add to; NULL for the top level */
     bool is_learning;
     bool is_asking;       /* from --ask */
     bool has_image;       /* from --image */

@@ -2,10 +2,15 @@
 
 #include "base/file.h"
 #include "base/json_writer.h"
+#include "conf/presets/mirrors/answers.h"
 #include "conf/presets/mirrors/tool_settings.h"
 
 #include <errno.h>
 #include <stdlib.h>
+
+#define SETTINGS_FILES "{.condarc,condarc,condarc.d/*,.mambarc}"
+
+static const char *const tools[] = {"micromamba", "mamba", "conda", NULL};
 
 static const struct node *value_of(const struct node *mapping, const char *key) {
     static const struct node empty = {NODE_EMPTY};
@@ -52,11 +57,10 @@ static bool add_from_file(struct loader *loader, const struct node *root, string
 /* The tool lists each channel once for each platform. Every channel has noarch, so only those entries are
  * taken. */
 static bool add_from_tool(struct loader *loader, string_vector *found) {
-    static const char *const tools[] = {"micromamba", "mamba", "conda"};
     struct slice answer;
     for (size_t i = 0; !mirror_ask_tool(loader, (const char *[]){tools[i], "info", "--json", NULL}, &answer);
          i++)
-        if (errno != ENOENT || i + 1 == COUNT_OF(tools))
+        if (errno != ENOENT || !tools[i + 1])
             return errno == ENOENT ? fail(loader->error, "none of micromamba, mamba and conda is on PATH")
                                    : false;
     const struct node *root = document_parse(&loader->scratch, "its `info --json`", answer, loader->error);
@@ -69,6 +73,34 @@ static bool add_from_tool(struct loader *loader, string_vector *found) {
                         found);
     }
     return true;
+}
+
+/* The tools join the settings of the system, their root, the user and the active environment. */
+static bool add_from_answer(struct loader *loader, const char *users_file, string_vector *found) {
+    static const char *const variables[] = {"CONDA_ROOT", "MAMBA_ROOT_PREFIX", "CONDA_PREFIX"};
+    struct arena *arena = &loader->scratch;
+    const char *home = loader->source->home ? loader->source->home : "";
+    const char *config = getenv("XDG_CONFIG_HOME");
+    struct tool_question question = {"conda", tools, (const char *[]){"CONDA", "MAMBA", NULL},
+                                     .ask = add_from_tool};
+    vector_push(arena, &question.files, users_file);
+    vector_push(arena, &question.files, "../" SETTINGS_FILES);
+    vector_push(arena, &question.files, "/{etc,var/lib}/conda/" SETTINGS_FILES);
+    vector_push(
+        arena, &question.files,
+        arena_format(
+            arena,
+            "%s/{.,.conda,.mamba,.config/conda,.config/mamba,micromamba,.local/share/mamba}/" SETTINGS_FILES,
+            home));
+    if (config)
+        vector_push(arena, &question.files, arena_format(arena, "%s/{conda,mamba}/" SETTINGS_FILES, config));
+    if (getenv("MAMBARC"))
+        vector_push(arena, &question.files, getenv("MAMBARC"));
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        if (getenv(variables[i]))
+            vector_push(arena, &question.files,
+                        arena_format(arena, "%s/" SETTINGS_FILES, getenv(variables[i])));
+    return tool_answer(loader, &question, found);
 }
 
 /* Each channel also keeps its short name, for `-c NAME`. */
@@ -109,7 +141,7 @@ bool conda_find_mirrors(struct loader *loader, const void *unused, string_vector
         return false;
     if (!add_from_file(loader, root, found)) {
         found->count = 0;
-        if (!add_from_tool(loader, found))
+        if (!add_from_answer(loader, path, found))
             return false;
     }
     write_settings(loader, found);

@@ -1,6 +1,7 @@
 #include "conf/presets/mirrors/npm.h"
 
 #include "base/file.h"
+#include "conf/presets/mirrors/answers.h"
 #include "conf/presets/mirrors/npmrc.h"
 #include "conf/presets/mirrors/tool_settings.h"
 
@@ -62,12 +63,51 @@ static bool add_registry(struct loader *loader, struct settings *settings, struc
     return true;
 }
 
+static bool ask_npm(struct loader *loader, string_vector *urls) {
+    struct slice answer;
+    if (!mirror_ask_tool(loader, (const char *[]){"npm", "config", "get", "registry", NULL}, &answer))
+        return false;
+    const char *url = mirror_url(loader, slice_trim(answer));
+    if (url)
+        vector_push(loader->arena, urls, url);
+    return true;
+}
+
+/* npm also reads an npmrc of its own, and a global one that is below its prefix unless a setting moves it. */
+static bool find_default_registry(struct loader *loader, const struct settings *settings,
+                                  struct slice *registry) {
+    struct arena *arena = &loader->scratch;
+    const char *prefix = variable("npm_config_prefix", "NPM_CONFIG_PREFIX");
+    const struct slice moved[] = {
+        slice_of(variable("npm_config_globalconfig", "NPM_CONFIG_GLOBALCONFIG")),
+        npmrc_get(settings->text, SLICE("globalconfig")),
+        prefix ? slice_of(prefix) : npmrc_get(settings->text, SLICE("prefix")),
+    };
+    struct tool_question question = {"npm", (const char *[]){"npm", "node", NULL},
+                                     (const char *[]){"npm_config_", "PREFIX=", NULL}, .ask = ask_npm};
+    vector_push(arena, &question.files, settings->path);
+    vector_push(arena, &question.files, "/{etc,usr/etc,usr/local/etc}/npmrc");
+    vector_push(arena, &question.files, "../{npmrc,etc/npmrc}");
+    for (size_t i = 0; i < COUNT_OF(moved); i++) {
+        struct slice path = moved[i];
+        bool is_in_home = slice_take_prefix(&path, SLICE("~")) || slice_take_prefix(&path, SLICE("${HOME}"));
+        if (path.length)
+            vector_push(arena, &question.files,
+                        arena_format(arena, "%s%.*s%s",
+                                     is_in_home && loader->source->home ? loader->source->home : "",
+                                     SLICE_ARGS(path), i + 1 == COUNT_OF(moved) ? "/etc/npmrc" : ""));
+    }
+    string_vector urls = {0};
+    bool has_answer = tool_answer(loader, &question, &urls);
+    *registry = slice_of(urls.count ? urls.items[0] : "");
+    return has_answer;
+}
+
 static bool add_registries(struct loader *loader, struct settings *settings, string_vector *found) {
     struct slice registry = slice_of(variable("npm_config_registry", "NPM_CONFIG_REGISTRY"));
     if (!registry.length)
         registry = npmrc_get(settings->text, SLICE("registry"));
-    if ((!registry.length &&
-         !mirror_ask_tool(loader, (const char *[]){"npm", "config", "get", "registry", NULL}, &registry)) ||
+    if ((!registry.length && !find_default_registry(loader, settings, &registry)) ||
         !add_registry(loader, settings, SLICE("registry"), slice_trim(registry), found))
         return false;
     struct slice rest = settings->text;
