@@ -13,7 +13,7 @@ from support.waiting import wait_for
 PROGRAM_COMMANDS = {
     "credproxy": """init check explain serve status log usage prices reload allow pending approve deny token ca
                     schema""".split(),
-    "netpolicy": """run start exec cp session mcp presets diff accept discard restore verify list kill
+    "netpolicy": """run start exec cp session mcp presets trust diff accept discard restore verify list kill
                     images snapshot apply status remove""".split(),
 }
 TOPICS = [*PROGRAM_COMMANDS, *(f"{program} {name}" for program, names in PROGRAM_COMMANDS.items() for name in names)]

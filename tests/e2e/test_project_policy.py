@@ -146,8 +146,8 @@ def test_what_a_project_may_not_say(site, policy, complaint):
 
 def test_it_cannot_go_round_the_users_rules(site):
     project = {"secrets": {"same": {"env": "GITHUB_TOKEN"}},
-               "allow": [f"{OTHER}/deploy/now", f"http://{OTHER}", f"tcp://{OTHER}:8443", f"{THIRD}/x", f"http://{THIRD}",
-                         {"url": "api.github.com/repos/other/repo", "secret": "same"}, "free.test"]}
+               "allow": [f"{OTHER}/deploy/now", f"http://{OTHER}", f"tcp://{OTHER}:8443", f"{THIRD}/x",
+                         f"http://{THIRD}", {"url": "api.github.com/repos/other/repo", "secret": "same"}, "free.test"]}
     requests = [("POST", f"https://{OTHER}/deploy/now"), ("GET", f"http://{OTHER}"), ("GET", f"tcp://{OTHER}:8443"),
                 ("GET", f"https://{THIRD}/x"), ("GET", f"http://{THIRD}"),
                 ("GET", "https://api.github.com/repos/other/repo"), ("GET", "https://free.test")]
