@@ -12,7 +12,7 @@ static bool check_runtime(const struct plan *plan, struct error *error) {
 
 /* The checkout that the sandbox works on, whose own git settings count. */
 static const char *find_project(const struct plan *plan) {
-    const char *working = path_absolute(plan->arena, NULL, ".");
+    const char *working = path_tidy(plan->arena, path_absolute(plan->arena, NULL, "."), true);
     const char *first = NULL;
     vector_each (mount, &plan->mounts.user) {
         if (path_below(mount->source, working))

@@ -20,7 +20,8 @@ enum {
     SSH_AGENT /* its row */
 };
 
-/* The patterns have spaces between them. */
+/* The patterns have spaces between them. One that does not start with / matches the end of a path, and one
+ * that ends in a whole * matches all below that folder. */
 static const struct service {
     const char *what;
     const char *instead;
@@ -30,39 +31,39 @@ static const struct service {
     struct slice answer;
 } services[] = {
     [SSH_AGENT] = {"an ssh-agent, which logs in wherever your keys do", "use --sign-commits or --ssh HOST",
-                   "*/ssh-*/agent.* */.ssh/agent/* */ssh-agent* */openssh_agent */keyring/ssh */gcr/ssh "
-                   "*/S.gpg-agent.ssh */.1password/agent.sock",
+                   "ssh-*/agent.* .ssh/agent/* ssh-agent* openssh_agent keyring/ssh gcr/ssh "
+                   "S.gpg-agent.ssh .1password/agent.sock",
                    "ssh-agent gcr-ssh-agent 1password yubikey-agent", SLICE_INIT("\0\0\0\1\x0b"),
                    SLICE_INIT("\x0c\0\0\0")},
     {"a keeper of your keys and passwords", "use --sign-commits, or a `secret` in the policy",
-     "*/S.gpg-agent* */S.scdaemon */S.dirmngr */S.keyboxd */keyring/control */keyring/pkcs11 "
-     "*/git/credential/socket */.git-credential-cache/socket",
+     "S.gpg-agent* S.scdaemon S.dirmngr S.keyboxd keyring/control keyring/pkcs11 "
+     "git/credential/socket .git-credential-cache/socket",
      "gpg-agent scdaemon dirmngr gnome-keyring* kwalletd* keepassxc git-credential*", SLICE_INIT("NOP\n"),
      SLICE_INIT("OK Pleased to meet you")},
     {"a container engine, which runs anything on the host",
      "use --image, or start the container outside and reach it with --host-port",
-     "*/docker*.sock /run/docker/* */podman*.sock */containerd*.sock* /run/containerd/* */crio.sock "
-     "*/buildkitd.sock "
-     "*/lxd/*.socket */incus/*.socket* */snapd*.socket */kubelet.sock",
+     "docker*.sock /run/docker/* podman*.sock containerd*.sock* /run/containerd/* crio.sock "
+     "buildkitd.sock "
+     "lxd/*.socket incus/*.socket* snapd*.socket kubelet.sock",
      "dockerd com.docker* podman* conmon containerd* crio buildkitd rootlesskit lxd incusd snapd kubelet "
      "k3s*",
      SLICE_INIT("GET /_ping HTTP/1.0\r\n\r\n"), SLICE_INIT("\r\nApi-Version:")},
     {"D-Bus, which starts programs on the host", "run what needs it outside the sandbox",
-     "*/system_bus_socket /run/user/*/bus /run/user/*/at-spi/* /tmp/dbus-*", "dbus-* xdg-dbus-proxy",
+     "system_bus_socket /run/user/*/bus /run/user/*/at-spi/* /tmp/dbus-*", "dbus-* xdg-dbus-proxy",
      SLICE_INIT("\0AUTH\r\n"), SLICE_INIT("REJECTED ")},
     {"systemd's, which starts programs on the host", "reach a service that systemd starts with --host-port",
      "/run/systemd/* /run/user/*/systemd/* /run/udev/*", "systemd systemd-* init"},
     {"a terminal or an editor, which runs commands on the host", "start one inside the sandbox",
-     "*/tmux-[0-9]*/* /run/screen/* */.screen/* /run/user/*/nvim.* /run/user/*/emacs/* */vscode-*.sock",
+     "tmux-[0-9]*/* /run/screen/* .screen/* /run/user/*/nvim.* /run/user/*/emacs/* vscode-*.sock",
      "tmux* screen screen-* SCREEN zellij nvim emacs* kitty wezterm* alacritty code"},
     {"your display, which lets a program read and type into your windows",
      "run Xvfb or a headless browser inside the sandbox",
-     "*/.X11-unix/* */.ICE-unix/* */wayland-[0-9]* */sway-ipc.* /run/user/*/i3/* /run/user/*/hypr/*",
+     ".X11-unix/* .ICE-unix/* wayland-[0-9]* sway-ipc.* /run/user/*/i3/* /run/user/*/hypr/*",
      "X Xorg Xwayland Xvfb Xvnc Xtigervnc Xephyr gnome-shell mutter kwin* weston sway i3 Hyprland"},
     {"a manager of virtual machines, which can give one the host's disks",
-     "reach a machine's port with --host-port", "*/libvirt/*", "libvirtd virt*d qemu-* firecracker"},
-    {"the control socket of a proxy, which can change its rules", "use --proxy SOCKET", "*/credproxy/*.sock",
-     "credproxy* netpolicy*"},
+     "reach a machine's port with --host-port", "libvirt/*", "libvirtd virt*d qemu-* firecracker"},
+    {"the control socket of a proxy, which can change its rules", "use --proxy SOCKET",
+     "credproxy/control.sock", "credproxy* netpolicy*"},
     {"a relay or an SSH connection, whose other end cannot be seen",
      "name the server's own socket, or use --host-port or --ssh HOST", "", "ssh sshd* socat"},
 };
@@ -70,8 +71,10 @@ static const struct service {
 static bool matches(const char *patterns, const char *text) {
     for (struct slice rest = slice_of(patterns), word; (word = slice_take_word(&rest, " ")).length;) {
         AUTO_FREE char *pattern = memory_format("%.*s", SLICE_ARGS(word));
-        if (fnmatch(pattern, text, 0) == 0)
-            return true;
+        int flags = FNM_PATHNAME | (slice_ends_with(word, SLICE("/*")) ? FNM_LEADING_DIR : 0);
+        for (const char *end = text; *end; end++)
+            if ((end == text || end[-1] == '/') && fnmatch(pattern, end, flags) == 0)
+                return true;
     }
     return false;
 }
@@ -129,12 +132,9 @@ static bool answers_as(const struct service *service, int connection) {
 
 bool services_check_server(int connection, int (*connect)(int file), int file, struct error *error) {
     AUTO_BUFFER struct buffer listed = {0};
-    struct {
-        struct sockaddr_un address;
-        char end; /* a path may fill the address */
-    } bound = {0};
-    getpeername(connection, (struct sockaddr *)&bound, &(socklen_t){sizeof bound.address});
-    if (!services_check_name((const char *)&bound + offsetof(struct sockaddr_un, sun_path), error))
+    struct sockaddr_un bound = {0};
+    getpeername(connection, (struct sockaddr *)&bound, &(socklen_t){sizeof bound - 1}); /* keeps a NUL */
+    if (!services_check_name(bound.sun_path, error))
         return false;
     bool is_in_view = read_program(connection, &listed);
     AUTO_FREE char *program = memory_format("%.*s", SLICE_ARGS(slice_trim(buffer_slice(&listed))));

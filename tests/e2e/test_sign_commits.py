@@ -47,6 +47,13 @@ def test_commits_and_tags_are_signed_and_verify_outside(any_site, ssh_user):
                               "digest": "sha512:" + hashlib.sha512(signed.encode()).hexdigest()}.items()
 
 
+def test_a_signature_outlasts_accept(site, signer):
+    output_of(site.run("sh", "-c", COMMIT))
+    output_of(site.shell("echo new > file; git add file; git commit -qm inside", "--copy", ".", "--name", "job", SIGN))
+    output_of(site.run("netpolicy", "accept", "job"))
+    assert output_of(site.run("git", "log", "-1", "--format=%s %G?")) == "inside G\n"
+
+
 def test_each_way_to_name_the_key_works(site, signer):
     rsa = signer.add_key("rsa", "rsa -b 2048")
     signer.configure("gpg.ssh.program", "/opt/1Password/op-ssh-sign")

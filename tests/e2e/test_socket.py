@@ -83,13 +83,20 @@ def test_it_works_on_an_image(site):
 
 @pytest.mark.parametrize("name, advice", [
     ("docker.sock", "--image"), ("S.gpg-agent", "--sign-commits"), ("system_bus_socket", "D-Bus"),
-    ("wayland-0", "display")])
+    ("wayland-0", "display"), ("libvirt/qemu/monitor", "virtual machines")])
 def test_a_service_is_known_by_its_name_under_any_other(site, name, advice):
+    output_of(site.run("mkdir", "-p", (site.folder / name).parent))
     path = serve(site, name)
     (site.folder / "soft").symlink_to(path)
     os.link(path, site.folder / "hard")
     for way in (path, site.folder / "soft", site.folder / "hard"):
         assert advice in site.refused_launch("--socket", way)
+
+
+def test_the_name_of_a_folder_does_not_make_a_service(site):
+    site.make_folder("docker")
+    path = serve(site, "docker/mysqld.sock")
+    assert output_of(site.shell(f"{CLIENT} {path}", "--socket", path))
 
 
 @pytest.mark.parametrize("program, advice", [
