@@ -180,6 +180,8 @@ static const struct rule *find_evaded_in_layers(const struct search *blank, cons
 static void defer_to_earlier_layers(struct search *allow, const struct search *blank,
                                     const struct patterns *patterns, const struct origin *origin,
                                     struct slice segments) {
+    if (!allow->best || !layer_is_added(allow->best->layer))
+        return;
     for (enum layer_kind layer = LAYER_USER; layer < allow->best->layer; layer++) {
         struct search earlier = *blank;
         earlier.ignored_layers = ~(1U << layer);
@@ -195,6 +197,8 @@ static void defer_to_earlier_layers(struct search *allow, const struct search *b
 static const struct rule *find_quiet(const struct search *blank, const struct patterns *patterns,
                                      const struct origin *origin, struct slice lower_segments,
                                      const struct search *allow) {
+    if (!blank->matcher->has_quiet_rules)
+        return NULL;
     struct search quiet = *blank;
     search_sites(&quiet, patterns, origin, RULE_QUIET, lower_segments);
     bool is_outranked =
@@ -215,8 +219,7 @@ static struct verdict judge_normalized(const struct matcher *matcher, const stru
     struct search withheld = blank;
     withheld.ignores_suffixes = true;
     search_sites(&allow, patterns, &url->origin, RULE_ALLOW, segments);
-    if (allow.best && layer_is_added(allow.best->layer))
-        defer_to_earlier_layers(&allow, &blank, patterns, &url->origin, segments);
+    defer_to_earlier_layers(&allow, &blank, patterns, &url->origin, segments);
     search_sites(&deny, patterns, &url->origin, RULE_DENY, segments_to_lower(segments, scratch));
     const struct rule *open = leaves_open(&allow) ? open_rule_for(matcher, &url->origin) : NULL;
     bool is_unlisted = open && open->asks;
@@ -224,8 +227,7 @@ static struct verdict judge_normalized(const struct matcher *matcher, const stru
         search_every_deny_rule(&deny, patterns, segments);
     if (deny.best)
         return (struct verdict){REASON_DENY_RULE, deny.best};
-    const struct rule *quiet =
-        matcher->has_quiet_rules ? find_quiet(&blank, patterns, &url->origin, segments, &allow) : NULL;
+    const struct rule *quiet = find_quiet(&blank, patterns, &url->origin, segments, &allow);
     if (quiet)
         return (struct verdict){REASON_TELEMETRY, quiet};
     if (allow.best || is_unlisted)
