@@ -106,8 +106,26 @@ void buffer_free_if_empty(struct buffer *buffer) {
         buffer_free(buffer);
 }
 
+static const char base64_digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
+
+void buffer_append_from_base64(struct buffer *buffer, struct slice text) {
+    unsigned bits = 0;
+    unsigned bit_count = 0;
+    for (size_t i = 0; i < text.length; i++) {
+        char byte = text.data[i];
+        const char *digit = memchr(base64_digits, byte == '-' ? '+' : byte == '_' ? '/' : byte, 64);
+        if (!digit)
+            continue;
+        bits = (bits & 0xff) << 6 | (unsigned)(digit - base64_digits);
+        bit_count += 6;
+        if (bit_count >= 8) {
+            bit_count -= 8;
+            buffer_append_byte(buffer, (char)(bits >> bit_count));
+        }
+    }
+}
+
 void buffer_append_base64(struct buffer *buffer, struct slice bytes) {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
     size_t size = (bytes.length + 2) / 3 * 4;
     char *out = buffer_reserve(buffer, size);
     for (size_t start = 0; start < bytes.length; start += 3) {
@@ -116,7 +134,16 @@ void buffer_append_base64(struct buffer *buffer, struct slice bytes) {
         for (size_t i = 0; i < 3; i++)
             group = group << 8 | (i < left ? (uint8_t)bytes.data[start + i] : 0);
         for (size_t i = 0; i < 4; i++)
-            *out++ = digits[i <= left ? group >> (18 - 6 * i) & 63 : 64];
+            *out++ = base64_digits[i <= left ? group >> (18 - 6 * i) & 63 : 64];
     }
     buffer_commit(buffer, size);
+}
+
+void buffer_append_base64url(struct buffer *buffer, struct slice bytes) {
+    size_t start = buffer_length(buffer);
+    buffer_append_base64(buffer, bytes);
+    buffer->end -= (3 - bytes.length % 3) % 3;
+    for (char *digit = buffer->memory + buffer->start + start; digit < buffer->memory + buffer->end; digit++)
+        if (*digit == '+' || *digit == '/')
+            *digit = *digit == '+' ? '-' : '_';
 }

@@ -60,7 +60,10 @@ void buffer_append_number(struct buffer *buffer, uint64_t number, unsigned base)
 void buffer_append_format(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
 /* Percent-encodes all but letters, digits and the given punctuation. */
 void buffer_append_percent_encoded(struct buffer *buffer, struct slice text, const char *punctuation);
-void buffer_append_base64(struct buffer *buffer, struct slice bytes); /* RFC 4648, 4 */
+void buffer_append_base64(struct buffer *buffer, struct slice bytes);    /* RFC 4648, 4 */
+void buffer_append_base64url(struct buffer *buffer, struct slice bytes); /* RFC 4648, 5, unpadded */
+/* Decodes either of RFC 4648's alphabets, and passes over any other byte. */
+void buffer_append_from_base64(struct buffer *buffer, struct slice text);
 /* Quoted, where needed, as one word for a POSIX shell. */
 void buffer_append_shell_word(struct buffer *buffer, struct slice text);
 /* The content with a NUL behind it. */

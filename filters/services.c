@@ -62,6 +62,7 @@ const struct filter_table gate_filter = {
                 "mlock2 openat openat2 pread64 pwrite64 readlinkat renameat renameat2 sched_yield symlinkat "
                 "unlinkat writev"},
                {"faccessat faccessat2 readlink"}, /* realpath(), in the receiver of `netpolicy cp` */
+               {"fsetxattr"},                     /* there too, to taint a .env file */
                {"utimensat", 0, {{1, UINT64_MAX, 0}}},
                {"mmap mprotect", 0, {{2, PROT_EXEC, 0}}},
                {"fcntl", 0, {{1, INT_BITS, F_GETFD}}},

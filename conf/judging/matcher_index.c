@@ -79,7 +79,7 @@ static bool same_addresses(const struct rule *a, const struct rule *b) {
 
 static const char *difference(const struct rule *a, const struct rule *b) {
     if (a->certificate != b->certificate ||
-        (a->credential != b->credential && !(a->has_key_from_variable && b->has_key_from_variable)))
+        (a->credential != b->credential && !(a->has_found_key && b->has_found_key)))
         return "credentials";
     struct rule same_key = *a;
     same_key.credential = b->credential;

@@ -84,8 +84,10 @@ static const char *secret_problem(const struct secret *secret) {
         return vault_problem(secret);
     if (secret->mount || secret->kv_version || secret->vault_data || secret->max_stale_ms)
         return "data, mount, kv_version and max_stale go only with vault";
-    if ((secret->field || secret->refresh_ms) && !is_command)
-        return "field and refresh go only with vault and command";
+    if (secret->refresh_ms && !is_command)
+        return "refresh goes only with vault and command";
+    if (secret->field && secret->kind >= SECRET_OAUTH2)
+        return "field goes only with file, env, vault and command";
     return secret->timeout_ms > COMMAND_TIMEOUT_LIMIT_MS ? "a command's timeout is at most 25s" : NULL;
 }
 
@@ -161,10 +163,10 @@ static bool complete_source(struct loader *loader, struct secret *secret, unsign
                        secret->name);
     if (secret->kind >= SECRET_OAUTH2 && parent && parent->credential)
         secret->inputs[INPUT_PARENT_PASSWORD] = parent->credential->secret;
-    const char *source = secret->source
-                             ? secret->source
-                             : arena_format(&loader->scratch, "%s %s", secret->name,
-                                            secret->file ? secret->file : secret->variables.items[0]);
+    const char *place = secret->held_as ? secret->held_as : secret->file;
+    const char *source = secret->source ? secret->source
+                                        : arena_format(&loader->scratch, "%s %s", secret->name,
+                                                       place ? place : secret->variables.items[0]);
     for (size_t i = 0; i < INPUT_COUNT; i++) {
         struct secret *input = (struct secret *)secret->inputs[i];
         if (input && !complete_source(loader, input, depth + 1))

@@ -34,8 +34,8 @@ struct rule {
     const char *preset;     /* the name of the preset that it comes from, if it allows; or NULL */
     bool defers_to_earlier; /* an earlier rule for the same URL decides, even if the two differ */
     bool is_from_preset;
-    bool has_key_from_variable; /* its key comes from the variable that its preset names */
-    bool has_slashes_in_ids;    /* it withholds a path on a server that never takes %2F for a slash */
+    bool has_found_key;      /* its preset found its key, since the policy names no secret */
+    bool has_slashes_in_ids; /* it withholds a path on a server that never takes %2F for a slash */
     bool
         is_narrowed; /* it is a preset's, and the policy has limited that by `repos`, `access` or `methods` */
     bool is_passthrough;

@@ -57,6 +57,12 @@ struct secret {
     bool is_from_flag;   /* implied by --preset */
     struct quota quota;
 
+    /* For a key that a preset has looked for. Each may be NULL. */
+    const char *problem; /* why it could not be used when the policy was loaded */
+    const char *ways;    /* a sentence with every way to give one */
+    const char *renewal; /* it is a login's token, and this is the advice once that has expired */
+    const char *held_as; /* the name under which held.h may have its text */
+
     const char *file;
     string_vector variables; /* the first that is set counts */
     const char *vault_path;

@@ -5,6 +5,11 @@
 
 #include <sys/stat.h>
 
+const char *env_file_stamp(struct arena *arena, const struct stat *status) {
+    return arena_format(arena, "%ju:%ju:%jd.%ld", (uintmax_t)status->st_dev, (uintmax_t)status->st_ino,
+                        (intmax_t)status->st_ctim.tv_sec, status->st_ctim.tv_nsec);
+}
+
 static const char *find_default(const string_vector *candidates) {
     vector_each (candidate, candidates) {
         /* A file that we may not read, or a dangling link, must be reported and not passed over. */
@@ -88,6 +93,8 @@ int policy_source_pack(const struct policy_source *source, struct error *error) 
         pack_string(&packed, 'k', *finding);
     vector_each (grant, &source->grants)
         pack_string(&packed, 'g', *grant);
+    vector_each (file, &source->env_files)
+        buffer_append_format(&packed, "e%s%c%s%c%s%c", file->path, 0, file->stamp, 0, file->objection, 0);
     pack_string(&packed, 'r', source->profile);
     pack_string(&packed, 'l', source->is_learning ? "" : NULL);
     pack_string(&packed, 'q', source->is_asking ? "" : NULL);
@@ -99,6 +106,13 @@ int policy_source_pack(const struct policy_source *source, struct error *error) 
     if (descriptor < 0)
         error_set(error, "cannot pass the policy on: %m");
     return descriptor;
+}
+
+static struct env_file unpack_env_file(struct arena *arena, const char *path, struct slice *packed) {
+    struct slice stamp = slice_take_until(packed, 0);
+    struct slice objection = slice_take_until(packed, 0);
+    return (struct env_file){path, arena_copy(arena, stamp.data, stamp.length),
+                             arena_copy(arena, objection.data, objection.length)};
 }
 
 bool policy_source_unpack(struct arena *arena, int descriptor, struct policy_source *source,
@@ -133,6 +147,8 @@ bool policy_source_unpack(struct arena *arena, int descriptor, struct policy_sou
             vector_push(arena, &source->grants, tagged + 1);
         else if (tagged[0] == 'S')
             vector_push(arena, &source->ssh_tunnels, tagged + 1);
+        else if (tagged[0] == 'e')
+            vector_push(arena, &source->env_files, unpack_env_file(arena, tagged + 1, &packed));
         else if (tagged[0] == 'K')
             source->has_findings = true;
         else if (tagged[0] == 'k')

@@ -10,6 +10,17 @@ enum {
     POLICY_SIZE_LIMIT = 64 * 1024 * 1024
 };
 
+/* A project's .env file, in which presets may look for their keys. */
+struct env_file {
+    const char *path;
+    const char *stamp;     /* as it was when it was judged */
+    const char *objection; /* why its keys may not be the user's, or "" */
+};
+typedef VECTOR(struct env_file) env_file_vector;
+
+struct stat;
+const char *env_file_stamp(struct arena *arena, const struct stat *status); /* changes with the file */
+
 /* The strings live in the arena that was given to policy_source_read() or policy_source_unpack(). */
 struct policy_source {
     const char *path; /* absolute; NULL if there is no file */
@@ -30,7 +41,8 @@ struct policy_source {
     /* What presets learnt of the caller's variables and tools. A process that cannot look, such as the
      * worker, is given these, so that it builds the same policy. */
     string_vector findings;
-    bool has_findings; /* use `findings`, and do not look again */
+    bool has_findings;         /* use `findings`, and do not look again */
+    env_file_vector env_files; /* from a launcher, the nearest first */
 };
 
 /* Reads `path`, or if that is NULL the first default file that exists. Unless `is_required`, it is no

@@ -9,6 +9,8 @@
 static void describe_keys(struct arena *arena, const struct preset *preset,
                           struct preset_description *description) {
     vector_each (key, &preset->keys) {
+        if (!key->variables.count)
+            continue;
         struct described_key described = {.variables = key->variables};
         for (size_t i = 0; i < PART_COUNT; i++) {
             const struct preset_key *part = key->parts[i];
@@ -49,6 +51,15 @@ static bool describe_rule(struct loader *loader, const struct node *node, void *
     vector_push(loader->arena, &description->rules, rule);
     add_host(loader->arena, rule.url, &description->hosts);
     return true;
+}
+
+static bool describe_own_rules(struct loader *loader, const struct preset_key *key,
+                               struct preset_description *description) {
+    struct preset_description own = {.keys = description->keys};
+    bool is_read = read_each(loader, key->allow, describe_rule, &own);
+    vector_each (rule, &own.rules)
+        vector_push(loader->arena, &description->login_rules, *rule);
+    return is_read;
 }
 
 static void add_withheld(struct arena *arena, const struct withheld_group *group, const string_vector *paths,
@@ -108,6 +119,8 @@ struct preset_description preset_describe(struct arena *arena, const struct pres
     describe_narrowing(arena, preset, &description.narrowing);
     is_read = read_each(&loader, preset->allow, describe_rule, &description) &&
               describe_withheld(&loader, preset, &description);
+    vector_each (key, &preset->keys)
+        is_read = is_read && (!key->allow || describe_own_rules(&loader, key, &description));
     assert(is_read);
     loader_free(&loader);
     return description;

@@ -26,7 +26,8 @@ struct preset_description {
     string_vector with_image;          /* the presets that it includes for an image */
     string_vector each;                /* the values of {each} */
     string_vector hosts;
-    VECTOR(struct described_rule) rules; /* as they are when nothing narrows the preset */
+    VECTOR(struct described_rule) rules;       /* as they are when nothing narrows the preset */
+    VECTOR(struct described_rule) login_rules; /* in their place, if the key is a login */
     VECTOR(struct described_rule) withheld;
     string_vector withheld_fields;
     bool has_aws_limits;     /* the proxy also judges the account and the operation of each request */

@@ -109,7 +109,7 @@ static bool read_preset_rule(struct loader *loader, const struct node *node, voi
     written.rule.defers_to_earlier = policy_rule->rule.defers_to_earlier;
     written.rule.is_from_preset = true;
     written.rule.preset = expansion->preset->name;
-    written.rule.has_key_from_variable = policy_rule->rule.has_key_from_variable;
+    written.rule.has_found_key = policy_rule->rule.has_found_key;
     written.rule.quota = policy_rule->rule.quota;
     written.rule.meter = policy_rule->rule.meter ? policy_rule->rule.meter : written.rule.meter;
     written.rule.asks = policy_rule->rule.asks;
@@ -291,8 +291,9 @@ bool preset_add(struct loader *loader, struct written_rule *written) {
     if (preset->mirrors)
         return add_mirror_rules(loader, &expansion) &&
                (!loader->profile->has_image || add_rules_for_image(loader, &expansion));
-    return (!preset->keys.count || preset_choose_key(loader, preset, written)) &&
-           read_each(loader, preset->allow, read_preset_rule, &expansion) &&
+    const struct node *rules = preset->allow;
+    return (!preset->keys.count || preset_choose_key(loader, preset, written, &rules)) &&
+           read_each(loader, rules, read_preset_rule, &expansion) &&
            preset_withhold_paths(loader, preset, written, NULL);
 }
 

@@ -4,8 +4,45 @@
 
 static value_reader read_part;
 
+static bool read_tools_file(struct loader *loader, const struct node *node, void *slot) {
+    static const struct key keys[] = {
+        {"in_home", read_text, offsetof(struct tools_file, path)},
+        {"folder_variable", read_text, offsetof(struct tools_file, folder_variable)},
+        {"field", read_text, offsetof(struct tools_file, field)},
+        {"if", read_environment, offsetof(struct tools_file, conditions)},
+        {"account", read_text, offsetof(struct tools_file, account)},
+        {"renewal", read_text, offsetof(struct tools_file, renewal)},
+        {0},
+    };
+    return read_mapping(loader, node, "a key's file", keys, slot);
+}
+
+static bool read_command(struct loader *loader, const struct node *node, void *slot) {
+    bool is_read = read_texts(loader, node, slot);
+    vector_push(loader->arena, (string_vector *)slot, NULL);
+    return is_read;
+}
+
+static bool read_files(struct loader *loader, const struct node *node, void *slot) {
+    for (size_t i = 0; i < node->children.count; i += 2) {
+        struct generated_file file = {0};
+        if (!read_text(loader, node->children.items[i], &file.path) ||
+            !read_text(loader, node->children.items[i + 1], &file.text))
+            return false;
+        vector_push(loader->arena, (generated_file_vector *)slot, file);
+    }
+    return true;
+}
+
 static const struct key key_keys[] = {
     {"variables", read_variables, offsetof(struct preset_key, variables)},
+    {"file", read_tools_file, offsetof(struct preset_key, file)},
+    {"command", read_command, offsetof(struct preset_key, command)},
+    {"command_name", read_text, offsetof(struct preset_key, command_name)},
+    {"how", read_text, offsetof(struct preset_key, how)},
+    {"claims", read_text, offsetof(struct preset_key, claims)},
+    {"files", read_files, offsetof(struct preset_key, files)},
+    {"allow", keep_node, offsetof(struct preset_key, allow)},
     {"placeholder", read_text, offsetof(struct preset_key, placeholder)},
     {"auth", keep_node, offsetof(struct preset_key, auth)},
     {"access_key", read_part, offsetof(struct preset_key, parts[PART_ACCESS_KEY])},

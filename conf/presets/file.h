@@ -4,8 +4,25 @@
 #include "conf/loading/loader.h"
 #include "conf/presets/built_in.h"
 
+/* Where another tool keeps a key. */
+struct tools_file {
+    const char *path; /* below the home folder */
+    const char *folder_variable;
+    const char *field;
+    string_vector conditions; /* FIELD=VALUE */
+    const char *account;
+    const char *renewal;
+};
+
 struct preset_key {
     string_vector variables;
+    struct tools_file file;
+    string_vector command; /* ends with NULL, unless it is empty */
+    const char *command_name;
+    const char *how;
+    const char *claims;
+    generated_file_vector files;
+    const struct node *allow;
     const char *placeholder;
     const struct node *auth;
     struct preset_key *parts[PART_COUNT]; /* the other parts of a credential that has several */

@@ -1,6 +1,10 @@
 about: GitHub's API, git and downloads
 keys:
   variables: [GH_TOKEN, GITHUB_TOKEN]
+  # Without the host, gh could print the token of a company's own server.
+  command: [gh, auth, token, --hostname, github.com]
+  command_name: gh auth token
+  how: run `gh auth login`, so that `gh auth token` prints one
   placeholder: ghp_credproxyPlaceholder0000000000000000
 git: github.com
 each: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19]

@@ -3,7 +3,17 @@
  *
  *   about     A few words for `netpolicy presets` and `credproxy init`.
  *   keys      The kinds of key that the service takes: `variables`, a `placeholder`, and perhaps an `auth` in
- *             place of the rules' own. The first whose variable is set is used.
+ *             place of the rules' own. key_search.h has the order in which they are looked for.
+ *             A key may also have:
+ *               file     Where another tool keeps it: `in_home`, a `folder_variable` that moves the file,
+ *                        and its `field`. `if` has the values that other fields need if they are there.
+ *                        `account` is the field with the value of {account}. With `renewal`, the key is a
+ *                        login's JWT, and this is the advice once it has expired.
+ *               command  A program that prints it. Messages call that `command_name`.
+ *               how      How to get it into that file or program, for the error about a missing key.
+ *               claims   Those of a made-up JWT, which is then the placeholder.
+ *               files    Texts by their paths in the sandbox, with {key} for the placeholder.
+ *               allow    Rules in place of the preset's.
  *             `access_key` and `session_token`, each like a key, are the other parts of one for SigV4.
  *   public    With no key the preset still works, for reading.
  *   mirrors   The tool whose settings name the values of {mirror} in a URL.

@@ -172,6 +172,8 @@ static bool unpack_file(struct unpacking *unpacking, struct item *item) {
     int file = openat(item->folder, unpacking->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (file < 0)
         return check(unpacking, false);
+    if (unpacking->on_new_file)
+        unpacking->on_new_file(file, item->name);
     bool is_whole = take_content(unpacking, file, item->record.size) &&
                     check(unpacking, set_mode_and_time(unpacking, file, &item->record));
     bool is_closed = close(file) == 0; /* some file systems report a failed write only here */

@@ -31,6 +31,7 @@ struct unpacking {
     /* May be NULL. It is called once, before any name or content is read, with the only folder that is
      * needed: the top one, which `is_filled`, or the one that holds a lone file or link. */
     bool (*confine)(int folder, bool is_filled, struct error *error);
+    void (*on_new_file)(int file, const char *name); /* or NULL */
     void *context;
     struct error *error;
     bool is_cut_short; /* it failed because the writer has gone, which will have its own reason */

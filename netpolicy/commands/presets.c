@@ -1,7 +1,9 @@
 #include "base/json_writer.h"
 #include "base/spelling.h"
 #include "conf/presets/description.h"
+#include "conf/presets/key_origin.h"
 #include "netpolicy/commands/commands.h"
+#include "netpolicy/survey/key_files.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,18 +16,10 @@ static bool is_set(const char *variable) {
     return slice_of(getenv(variable)).length > 0;
 }
 
-static size_t count_set(const string_vector *variables) {
-    size_t count = 0;
-    vector_each (variable, variables)
-        count += is_set(*variable);
-    return count;
-}
-
-static bool has_key(const struct preset_description *preset) {
-    vector_each (key, &preset->keys)
-        if (count_set(&key->variables) && count_set(&key->also_needs) == key->also_needs.count)
-            return true;
-    return false;
+static struct key_origin find_key(struct arena *arena, const struct preset_description *preset) {
+    static struct policy_source source;
+    key_files_offer(arena, &source);
+    return preset_key_origin(arena, &source, preset->name, true);
 }
 
 static const char *usage_of(struct arena *arena, const struct preset_description *preset) {
@@ -49,11 +43,16 @@ static void write_variables(struct json_writer *json, const string_vector *varia
     }
 }
 
-static void write_summary(struct json_writer *json, const struct preset_description *preset) {
+static void write_summary(struct arena *arena, struct json_writer *json,
+                          const struct preset_description *preset) {
+    struct key_origin origin = find_key(arena, preset);
     json_write_string(JSON_KEY(json, "name"), preset->name);
     json_write_string(JSON_KEY(json, "about"), preset->about);
     json_write_boolean(JSON_KEY(json, "needs_key"), preset->keys.count && !preset->is_public);
-    json_write_boolean(JSON_KEY(json, "key_set"), has_key(preset));
+    json_write_boolean(JSON_KEY(json, "key_set"), origin.where != NULL);
+    json_write_string(JSON_KEY(json, "key_from"), origin.where);
+    json_write_string(JSON_KEY(json, "key_problem"), origin.problem);
+    json_write_strings(JSON_KEY(json, "key_ways"), &origin.ways);
     json_begin_array(JSON_KEY(json, "variables"));
     vector_each (key, &preset->keys) {
         write_variables(json, &key->variables, "key");
@@ -76,13 +75,17 @@ static void write_rule(struct json_writer *json, const struct described_rule *ru
 
 static void write_preset(struct arena *arena, struct json_writer *json,
                          const struct preset_description *preset) {
-    write_summary(json, preset);
+    write_summary(arena, json, preset);
     json_write_strings(JSON_KEY(json, "hosts"), &preset->hosts);
     json_write_strings(JSON_KEY(json, "each"), &preset->each);
     json_write_string(JSON_KEY(json, "mirrors_of"), preset->mirror_tool);
     json_write_strings(JSON_KEY(json, "with_image"), &preset->with_image);
     json_begin_array(JSON_KEY(json, "rules"));
     vector_each (rule, &preset->rules)
+        write_rule(json, rule, true);
+    json_end_array(json);
+    json_begin_array(JSON_KEY(json, "login_rules"));
+    vector_each (rule, &preset->login_rules)
         write_rule(json, rule, true);
     json_end_array(json);
     json_begin_array(JSON_KEY(json, "withheld"));
@@ -109,7 +112,7 @@ static void print_json(struct arena *arena, const struct preset_description *pre
         for (size_t i = 0; i < preset_file_count; i++) {
             struct preset_description each = preset_describe(arena, &preset_files[i]);
             json_begin_object(&json);
-            write_summary(&json, &each);
+            write_summary(arena, &json, &each);
             json_end_object(&json);
         }
         json_end_array(&json);
@@ -135,9 +138,13 @@ static void print_table(struct arena *arena) {
             append_joined(&variables, &key->variables, " or ");
             append_joined(&variables, &key->also_needs, " and ");
         }
-        const char *state = has_key(&preset) ? "yes" : "no";
-        printf("%-12s %-46s %-4s %s%s\n", preset.name, preset.about, preset.keys.count ? state : "-",
-               preset.keys.count ? buffer_string(&variables) : "-", preset.is_public ? " (optional)" : "");
+        struct key_origin origin = find_key(arena, &preset);
+        const char *state = origin.where ? "yes" : "no";
+        bool is_elsewhere = origin.where && origin.where[0] != '$';
+        const char *place = is_elsewhere ? origin.where : buffer_string(&variables);
+        print_line("%-12s %-46s %-4s %s%s%s", preset.name, preset.about, preset.keys.count ? state : "-",
+                   preset.keys.count ? place : "-", preset.is_public ? " (optional)" : "",
+                   origin.problem ? arena_format(arena, " (%s)", origin.problem) : "");
     }
     printf("\nFor the hosts and rules of one, run `netpolicy presets NAME`.\n");
 }
@@ -159,7 +166,7 @@ static void print_variables(const string_vector *variables, const char *remark) 
         printf("  %-24s %s%s\n", *variable, is_set(*variable) ? "set" : "not set", remark);
 }
 
-static void print_keys(const struct preset_description *preset) {
+static void print_keys(struct arena *arena, const struct preset_description *preset) {
     if (!preset->keys.count) {
         printf("\nIt needs no key.\n");
         if (preset->mirror_tool && strcmp(preset->mirror_tool, "npm") == 0)
@@ -173,6 +180,14 @@ static void print_keys(const struct preset_description *preset) {
         print_variables(&key->also_needs, " (needed with it)");
         print_variables(&key->also_takes, " (optional)");
     }
+    struct key_origin origin = find_key(arena, preset);
+    printf("Otherwise you can:\n");
+    for (size_t i = 1; i < origin.ways.count; i++)
+        printf("  - %s\n", origin.ways.items[i]);
+    if (origin.where)
+        print_line("It finds one in %s.", origin.where);
+    else
+        print_line("It finds none%s%s.", origin.problem ? ": " : "", origin.problem ? origin.problem : "");
     printf("The sandbox sees only a placeholder.%s\n",
            preset->is_public ? " With no key, it can still read what is public." : "");
 }
@@ -199,6 +214,10 @@ static void print_allowed(const struct preset_description *preset) {
     printf("\nIt allows these URLs and all below them:\n");
     vector_each (rule, &preset->rules)
         print_rule(rule);
+    if (preset->login_rules.count)
+        printf("With a login in place of an API key, it allows these instead:\n");
+    vector_each (rule, &preset->login_rules)
+        print_rule(rule);
     if (preset->with_image.count)
         printf("\nAn image keeps its own sources, so with one it also includes these presets:\n");
     print_wrapped(&preset->with_image);
@@ -223,7 +242,7 @@ static void print_withheld(const struct preset_description *preset) {
 
 static void print_preset(struct arena *arena, const struct preset_description *preset) {
     printf("%s: %s\n", preset->name, preset->about);
-    print_keys(preset);
+    print_keys(arena, preset);
     print_allowed(preset);
     print_withheld(preset);
     printf("\nTo narrow it, ");
@@ -270,9 +289,8 @@ const struct command presets_command = {
     .usage = "[NAME] [--json]",
     .summary = "List the built-in rules for common services, or show what one allows",
     .details = "      --json           one JSON object\n\n"
-               "It shows whether a key's variable is set, and never its value.\n",
-    .examples = {{"See which services are built in, and which of their keys you have set",
-                  "netpolicy presets"},
+               "It shows where each key is found, and never its value.\n",
+    .examples = {{"See which services are built in, and where their keys are found", "netpolicy presets"},
                  {"See what one allows and withholds", "netpolicy presets github"}},
     .run = run,
     .usage_status = EXIT_USAGE,

@@ -9,6 +9,7 @@
 #include "netpolicy/commands/learn.h"
 #include "netpolicy/network/applied.h"
 #include "netpolicy/ssh/client_settings.h"
+#include "netpolicy/survey/key_files.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -212,6 +213,8 @@ static bool launch_with_private_proxy(struct request *request, struct result *re
     if (!allow_ssh_tunnels(request, error) ||
         (request->learned_path && (folder = learn_begin(request, error)) < 0))
         return false;
+    if (request->source.preset_flags.count || request->source.text.length || request->source.layers.count)
+        key_files_offer(launch->arena, &request->source);
     pid_t keeper = start_private_proxy(launch, &request->source, error);
     if (keeper < 0)
         return false;

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/folder.h"
 #include "netpolicy/copy/escape.h"
+#include "netpolicy/host/taint.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -54,9 +55,13 @@ bool stage_move(int from, const char *old_name, int to, const char *new_name) {
 static bool make_new(int stage, const char *name, const struct step *step, const struct content *content) {
     if (S_ISDIR(content->mode))
         return mkdirat(stage, name, content->mode & 0777) == 0;
+    if (!content_create(content, stage, name))
+        return false;
+    if (name_is_searched_for_keys(tree_name(step->path)))
+        taint_add(stage, name);
     /* A file that is replaced keeps its mode, whatever the umask. */
-    return content_create(content, stage, name) && (!S_ISREG(content->mode) || !S_ISREG(step->old.mode) ||
-                                                    fchmodat(stage, name, content->mode & 0777, 0) == 0);
+    return !S_ISREG(content->mode) || !S_ISREG(step->old.mode) ||
+           fchmodat(stage, name, content->mode & 0777, 0) == 0;
 }
 
 bool stage_put(struct copy *copy, struct step *step, size_t index, const struct content *content,

@@ -22,6 +22,10 @@ bool env_file_is_marked(int folder, const char *name) {
            strcmp(mark, stamp_take(&arena, file, "", STAMP_WRITTEN)) == 0;
 }
 
+bool env_file_was_marked(const char *path) {
+    return lgetxattr(path, MARK, NULL, 0) >= 0;
+}
+
 bool env_file_mark(int folder, const char *name) {
     AUTO_ARENA struct arena arena = {0};
     AUTO_CLOSE int file = open_file(folder, name);

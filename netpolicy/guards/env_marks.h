@@ -7,6 +7,7 @@
 #include "base/slice.h"
 
 bool env_file_is_marked(int folder, const char *name);
+bool env_file_was_marked(const char *path); /* even if the mark has lapsed */
 bool env_file_mark(int folder, const char *name);
 /* A stamp for the file's folder and name. A file with the place or the identity of one that the user had at
  * launch is never marked. */

@@ -9,6 +9,7 @@
 #include "netpolicy/guards/history.h"
 #include "netpolicy/host/names.h"
 #include "netpolicy/host/stamps.h"
+#include "netpolicy/host/taint.h"
 #include "netpolicy/host/trace.h"
 
 #include <errno.h>
@@ -265,6 +266,16 @@ static void mark_env_files(const struct walk *walk, const struct folder *folder,
     }
 }
 
+/* Only a file that the sandbox could not write, or that has not changed since the launch, stays untainted. */
+static void taint_env_files(const struct walk *walk, const struct folder *folder, const char *path) {
+    AUTO_ARENA struct arena arena = {0};
+    vector_each (entry, &folder->entries)
+        if (name_is_searched_for_keys(entry->name) &&
+            !facts_find(walk->sweep->facts, FACT_HIDDEN, path_absolute(&arena, path, entry->name)) &&
+            !was_there(walk, stamp_take(&arena, folder->descriptor, entry->name, STAMP_CHANGED)))
+            taint_add(folder->descriptor, entry->name);
+}
+
 static bool is_another_mount(const struct walk *walk, const char *path) {
     const struct fact *mount = facts_find(walk->sweep->facts, FACT_MOUNT, path);
     return mount && strcmp(path, walk->sweep->mount->path) != 0;
@@ -290,6 +301,8 @@ static void visit(struct folder *folder, void *context) {
     }
     if (!folder->path[0] && !sweep->mount->number)
         sweep_project_settings(walk, folder, path, NULL);
+    if (!walk->only_looks)
+        taint_env_files(walk, folder, path);
     if (!sweep->mount->number && !sweep->is_late)
         mark_env_files(walk, folder, path);
     if (sweep->notices->counts[NOTICE_SET_ASIDE] != count) { /* what was renamed is swept as well */

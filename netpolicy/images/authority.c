@@ -1,24 +1,9 @@
 #include "netpolicy/images/authority.h"
 
-static const char base64_digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
 struct authority authority_decode(struct slice pem) {
     struct authority authority = {slice_trim(pem)};
-    unsigned bits = 0;
-    unsigned bit_count = 0;
     slice_take_until(&pem, '\n');
-    struct slice body = slice_take_until(&pem, '-');
-    for (size_t i = 0; i < body.length; i++) {
-        const char *digit = memchr(base64_digits, body.data[i], sizeof base64_digits - 1);
-        if (!digit)
-            continue;
-        bits = (bits & 0xff) << 6 | (unsigned)(digit - base64_digits);
-        bit_count += 6;
-        if (bit_count >= 8) {
-            bit_count -= 8;
-            buffer_append_byte(&authority.der, (char)(bits >> bit_count));
-        }
-    }
+    buffer_append_from_base64(&authority.der, slice_take_until(&pem, '-'));
     return authority;
 }
 

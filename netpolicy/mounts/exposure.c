@@ -4,6 +4,7 @@
 #include "base/walk.h"
 #include "conf/model/locations.h"
 #include "netpolicy/host/aliases.h"
+#include "netpolicy/host/names.h"
 #include "netpolicy/host/trace.h"
 
 #include <errno.h>
@@ -15,15 +16,36 @@ struct check {
     mount_vector mounts; /* the mounts that must not show the path */
     struct arena arena;
     const struct mount *culprit;
+    bool accepts_covers;
     bool is_unsearchable; /* the culprit could not be searched to its end for hard links */
 };
 
-static void check_place(struct check *check, const char *path) {
+/* The cover that keeps all of a file from the sandbox for as long as it runs, or NULL. No link on the way to
+ * the file may lie in the mount, and no folder on it may be left again. */
+static struct cover *find_cover(const struct mount *mount, const struct trace *trace) {
+    const char *below = path_below(mount->source, trace->end);
+    vector_each (link, &trace->links)
+        below = path_below(mount->source, *link) ? NULL : below;
+    vector_each (folder, &trace->left)
+        below = path_below(mount->source, *folder) && !path_below(*folder, trace->end) ? NULL : below;
+    vector_each (cover, &mount->covers)
+        if (below && cover->kind == COVER_STAND_IN && strcmp(cover->path, below) == 0)
+            return cover->is_tracked || cover->may_remove ? NULL : cover;
+    return NULL;
+}
+
+static bool is_covered(const struct check *check, const struct mount *mount, const struct trace *trace) {
+    const struct cover *cover = check->accepts_covers ? find_cover(mount, trace) : NULL;
+    /* A sandbox could rename a folder that is not pinned, and make its own file in a new one. */
+    return cover && (!cover->may_move || mount->kind != MOUNT_WRITABLE || !strchr(cover->path + 1, '/'));
+}
+
+static void check_place(struct check *check, const char *path, const struct trace *trace) {
     struct stat status;
     if (stat(path, &status) < 0)
         return;
     vector_each (mount, &check->mounts)
-        if (!check->culprit && file_is_same(&mount->status, &status))
+        if (!check->culprit && file_is_same(&mount->status, &status) && !is_covered(check, mount, trace))
             check->culprit = mount;
 }
 
@@ -32,8 +54,8 @@ static void check_place(struct check *check, const char *path) {
 static const char *check_path(struct check *check, const char *path) {
     struct trace trace = trace_path(&check->arena, path);
     vector_each (folder, &trace.searched)
-        check_place(check, *folder);
-    check_place(check, trace.end);
+        check_place(check, *folder, &trace);
+    check_place(check, trace.end, &trace);
     vector_each (mount, &check->mounts)
         if (!check->culprit && path_below(trace.end, mount->source))
             check->culprit = mount;
@@ -93,10 +115,15 @@ static bool could_expose(const struct timespec *start, const struct mount *mount
            !(mount->is_copied && is_too_new_for_copies(start, guarded->path));
 }
 
+/* Files like .env have their place in a project, and the survey hides them. */
+static bool may_be_covered(const struct guarded_path *guarded) {
+    return !guarded->may_be_read && name_is_env_file(basename(guarded->path));
+}
+
 /* The caller frees the arena of the result. */
 static struct check find_culprit(const mount_vector *mounts, const struct timespec *start,
                                  const mount_table *table, const struct guarded_path *guarded) {
-    struct check check = {0};
+    struct check check = {.accepts_covers = may_be_covered(guarded)};
     vector_each (mount, mounts)
         if (could_expose(start, mount, guarded))
             vector_push(&check.arena, &check.mounts, *mount);
@@ -164,7 +191,7 @@ bool exposure_check(struct arena *arena, const struct mounts *mounts, const guar
     if (!mount_table_read(arena, &table, error))
         return false;
     vector_each (guarded, paths)
-        if (!check_one(mounts, &not_started, &table, guarded, error))
+        if (!may_be_covered(guarded) && !check_one(mounts, &not_started, &table, guarded, error))
             return false;
     vector_each (mount, &mounts->user)
         if (!check_for_planted_link(arena, mounts, mount, error))
@@ -197,6 +224,27 @@ void exposure_drop_tools(struct arena *arena, struct mounts *mounts, const guard
     vector_each (guarded, paths)
         while (drop_one(&mounts->tools, &table, guarded, notices))
             continue;
+}
+
+bool exposure_check_covered(struct arena *arena, struct mounts *mounts, const guarded_path_vector *paths,
+                            struct error *error) {
+    vector_each (planned, &mounts->planned)
+        vector_each (mount, &mounts->user)
+            if (planned->source == mount->source && planned->target == mount->target)
+                planned->covers = mount->covers;
+    vector_each (guarded, paths) {
+        if (!may_be_covered(guarded))
+            continue;
+        struct trace trace = trace_path(arena, guarded->path);
+        vector_each (mount, &mounts->user) {
+            struct cover *cover = find_cover(mount, &trace);
+            if (cover)
+                cover->may_move = false;
+        }
+        if (!exposure_check_path(mounts, &not_started, guarded, error))
+            return false;
+    }
+    return true;
 }
 
 bool exposure_check_path(const struct mounts *mounts, const struct timespec *start,

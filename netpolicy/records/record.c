@@ -66,3 +66,19 @@ void records_visit_abandoned(struct arena *arena, record_visitor *visit, void *c
                   context);
     }
 }
+
+bool records_any(bool (*test)(const fact_vector *facts, const void *context), const void *context) {
+    AUTO_ARENA struct arena arena = {0};
+    const char *path = records_folder(&arena);
+    AUTO_CLOSE int folder = path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    entry_vector entries = folder_list(&arena, folder);
+    vector_each (entry, &entries) {
+        AUTO_ARENA struct arena scratch = {0};
+        AUTO_CLOSE int file = openat(folder, entry->name, O_RDONLY | O_CLOEXEC);
+        fact_vector facts = {0};
+        facts_read(&scratch, file, &facts); /* one that has just gone has no facts */
+        if (test(&facts, context))
+            return true;
+    }
+    return false;
+}

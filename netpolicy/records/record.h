@@ -18,3 +18,5 @@ void record_close(struct record *record, bool is_done);
 typedef void record_visitor(struct record *record, void *context);
 /* Visits each record that no process has locked. The visitor closes it. */
 void records_visit_abandoned(struct arena *arena, record_visitor *visit, void *context);
+/* Whether `test` holds for the facts of any run that has a writable mount still to be swept. */
+bool records_any(bool (*test)(const fact_vector *facts, const void *context), const void *context);

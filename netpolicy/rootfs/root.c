@@ -8,6 +8,7 @@
 #include "netpolicy/mounts/covers.h"
 #include "netpolicy/network/name_service.h"
 #include "netpolicy/rootfs/conda.h"
+#include "netpolicy/rootfs/home_files.h"
 #include "netpolicy/rootfs/layers.h"
 #include "netpolicy/rootfs/packaged.h"
 #include "netpolicy/rootfs/search_path.h"
@@ -277,7 +278,8 @@ static bool attach_users_mounts(const struct root *root, int *workshop, struct e
             return false;
     vector_each (link, &root->mounts->home_links)
         make_home_link(root, link);
-    return covers_finish(workshop, error) &&
+    return home_files_link(root->arena, &root->files, root->mounts->home, error) &&
+           covers_finish(workshop, error) &&
            conda_replace_bundles(root->arena, root->mounts, &root->search_path, error);
 }
 

@@ -12,6 +12,7 @@
 #include "netpolicy/mounts/trees.h"
 #include "netpolicy/network/applied.h"
 #include "netpolicy/rootfs/git_settings.h"
+#include "netpolicy/rootfs/home_files.h"
 #include "netpolicy/rootfs/packaged.h"
 #include "netpolicy/rootfs/php.h"
 #include "netpolicy/runtimes/gvisor.h"
@@ -105,7 +106,9 @@ static bool plan_files(struct launcher *launcher, const struct launch *launch, s
     launcher->survey.image = plan->root.image ? plan->root.image->digest : NULL;
     launcher->survey.image_ids = plan->image_ids;
     launcher->survey.are_covers_final = plan_uses_gvisor(plan);
-    if (!survey_mounts(&launcher->survey, error) || (plan->root.image && !on_image_add_mounts(plan, error)) ||
+    if (!survey_mounts(&launcher->survey, error) ||
+        !exposure_check_covered(plan->arena, &plan->mounts, &launcher->spec.guarded, error) ||
+        (plan->root.image && !on_image_add_mounts(plan, error)) ||
         !guards_start(&launcher->guards, result->id, &plan->mounts.user, error))
         return false;
     plan->watcher = launcher->guards.watcher;
@@ -195,7 +198,8 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
         plan->shared_java_store = shared_file_path(plan->arena, arena_format(plan->arena, "%s.java", name));
     }
     vector_each (file, &spec->files)
-        generated_files_add(plan->arena, &plan->root.files, file->path, slice_of(file->text));
+        generated_files_add(plan->arena, &plan->root.files, home_files_place(plan->arena, file->path),
+                            slice_of(file->text));
     if (!plan->root.image)
         php_add_settings(plan->arena, &plan->root.files);
     struct error unheeded; /* the first cause is the one to report */

@@ -14,6 +14,11 @@ static bool is_as_committed(const struct finding *file) {
 void env_file_cover(const struct findings *findings, const struct finding *file) {
     struct arena *arena = findings->survey->arena;
     struct mount *mount = findings->mount;
+    /* The user may lift the cover. The sweeper then leaves the file untainted if it has not changed. */
+    if (mount->kind == MOUNT_WRITABLE && !file->is_tracked)
+        findings_add_fact(findings, (struct fact){.kind = FACT_STAMP,
+                                                  .text = slice_of(stamp_take(arena, AT_FDCWD, file->path,
+                                                                              STAMP_CHANGED))});
     if (file->type == DT_LNK)
         covers_add_resolved(arena, mount, file->path, COVER_STAND_IN);
     else if (is_as_committed(file) && (mount->kind == MOUNT_WRITABLE || mount->is_copied))

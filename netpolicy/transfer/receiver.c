@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "base/system_calls.h"
 #include "init/protocol.h"
+#include "netpolicy/host/taint.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -85,6 +86,7 @@ void receiver_run(void) {
                                   .most_items = orders.terms.most_items,
                                   .objection = spared_objection,
                                   .confine = confine,
+                                  .on_new_file = taint_new_file,
                                   .context = &orders.spared,
                                   .error = &error};
     bool is_received = drop_privilege(&error) && archive_unpack(&unpacking, &orders.destination);

@@ -3,9 +3,9 @@
 #include "base/capture.h"
 #include "base/file.h"
 #include "base/process.h"
+#include "conf/model/command_line.h"
 #include "proxy/common/event/loop.h"
 #include "proxy/keeper/answers.h"
-#include "proxy/keeper/secrets/local/command_line.h"
 
 #include <signal.h>
 #include <stdlib.h>

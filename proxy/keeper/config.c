@@ -35,11 +35,17 @@ static bool check_system_roots(struct error *error) {
            file_require_regular(path, error) || fail_within(error, "SSL_CERT_FILE");
 }
 
-/* A user who gives --preset can also set its variable, so a missing one is an error at the start and not at
- * the first request. */
+static bool check_key(const struct secret *secret, struct error *error) {
+    if (secret->kind == SECRET_ENV && !secret_from_environment(secret, error))
+        return false;
+    return !secret->problem || fail(error, "%s", secret->problem);
+}
+
+/* A user who gives --preset can also give its key, so a missing one is an error at the start and not at the
+ * first request. */
 static bool check_preset_flags(const struct policy *policy, struct error *error) {
     vector_each (secret, &policy->secrets)
-        if ((*secret)->is_from_flag && !secret_from_environment(*secret, error))
+        if ((*secret)->is_from_flag && !check_key(*secret, error))
             return fail_within(error, "--preset %s needs its key", strchr((*secret)->name, ':') + 1);
     return true;
 }

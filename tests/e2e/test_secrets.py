@@ -72,3 +72,25 @@ def test_a_certificate_too_large_for_the_worker_harms_no_other_secret(site):
     client = Client(site, "header")
     assert client.get(host=OTHER).status == 503 and "it is over 56 KiB" in client.proxy.log
     assert client.get().status == 200 and "cannot send" not in client.proxy.log
+
+
+@pytest.mark.parametrize("field, form", [
+    ("tokens.access", '{{"tokens": {{"access": "{}"}}}}'), ("KEY", "# " + "long " * 5000 + "\r\nexport KEY='{}'\r\n"),
+], ids=["json", "env"])
+def test_a_field_of_a_file_follows_the_file(site, origin, field, form):
+    site.write("api.key", form.format(SECRET))
+    site.set_policy(RULE, secrets={"api": {"file": "api.key", "field": field}})
+    client = Client(site, "header")
+    assert client.get().status == 200 and origin.only_request.header("Authorization") == f"Bearer {SECRET}"
+    site.write("api.key", form.format("second"))
+    wait_for(lambda: client.get() and origin.requests[-1].header("Authorization") == "Bearer second")
+    site.write("api.key", f"{field}=${{{SECRET}}}")
+    wait_for(lambda: client.get().status == 503)
+    assert f"api.key: {field} on line 1 has a $" in client.proxy.log
+
+
+def test_a_field_of_a_variable(site, origin):
+    site.environment["KEYS"] = f'{{"other": "x", "api": "{SECRET}"}}'
+    site.set_policy(RULE, secrets={"api": {"env": "KEYS", "field": "api"}})
+    assert Client(site, "header").get().status == 200
+    assert origin.only_request.header("Authorization") == f"Bearer {SECRET}"

@@ -17,7 +17,9 @@ static const struct known_path {
     enum model_api api;
     enum meter meter;
     const char *doubt;
+    bool refuses_cap;
 } known_paths[] = {
+    {"/backend-api/codex/responses", ENDPOINT_CALL, API_RESPONSES, .refuses_cap = true}, /* ChatGPT's */
     {"*/chat/completions", ENDPOINT_CALL, API_CHAT},
     {"*/responses", ENDPOINT_CALL, API_RESPONSES},
     {"*/v1/messages", ENDPOINT_CALL, API_MESSAGES},
@@ -123,6 +125,7 @@ struct model_endpoint endpoint_find(enum meter meter, const struct message *requ
 
     struct model_endpoint endpoint = {.kind = request->upgrade ? ENDPOINT_SOCKET : known->kind,
                                       .api = known->api,
+                                      .takes_no_cap = known->refuses_cap || known->kind == ENDPOINT_UNCAPPED,
                                       .vendor = meter_for(METER_UNSET, &url->origin.host),
                                       .doubt = known->doubt || known->kind == ENDPOINT_FREE
                                                    ? known->doubt

@@ -15,6 +15,8 @@ ROUTES = {
     r"api\.openai\.com/v1/chat/completions": billing_openai.chat,
     r"api\.openai\.com/v1/responses": billing_openai.responses,
     r"api\.openai\.com/v1/embeddings": billing_openai.embeddings,
+    r"chatgpt\.com/backend-api/codex/responses": billing_openai.chatgpt_responses,
+    r"chatgpt\.com/backend-api/wham/accounts/check": billing_openai.chatgpt_accounts,
     r"api\.anthropic\.com/v1/messages": billing_anthropic.messages,
     r"api\.anthropic\.com/v1/messages/count_tokens": billing_anthropic.count_tokens,
     r"generativelanguage\.googleapis\.com/v1(?:beta)?/models/(.+):(generateContent|streamGenerateContent)":

@@ -7,6 +7,7 @@ from .billing_streams import server_sent, websocket
 from .wire import json_reply
 
 LEAST_OUTPUT_CAP = 16  # of Responses
+CHATGPT_ACCOUNT = "0a1b2c3d-0000-4000-8000-00000000acc1"
 
 
 def error(message, parameter):
@@ -111,3 +112,21 @@ def responses(model, request, wire):
     if events[0]["type"] == "error":
         return [json_reply({"error": events[0]["error"]}, 400)]
     return server_sent(events) if request.json.get("stream") else [json_reply(events[-1]["response"])]
+
+
+def chatgpt_responses(model, request, wire):
+    """The Responses API behind a ChatGPT login, which takes no cap."""
+    history = {}
+
+    def events_for(call):
+        if "max_output_tokens" in call:
+            return [{"type": "error", "status": 400, "error": {"message": "Unsupported parameter: max_output_tokens"}}]
+        return response_events(model, call, history)
+
+    return websocket(request, wire, events_for) if request.header("Upgrade") else server_sent(events_for(request.json))
+
+
+def chatgpt_accounts(model, request, wire):
+    return [json_reply({"accounts": [{"id": CHATGPT_ACCOUNT, "plan_type": "plus",
+                                      "workspace_backend_origin": "https://chatgpt.com",
+                                      "account_routing_override": "NO_CONSTRAINT"}]})]

@@ -15,7 +15,7 @@ struct fetch {
     struct lease *held_lease; /* a Vault lease to renew, or NULL */
 
     /* The backend sets the rest. An error names the store and the cause, and never a value. */
-    struct buffer value;  /* as stored; for a secret with a `field`, a JSON object */
+    struct buffer value;  /* as stored; for a secret with a `field`, JSON or dotenv lines */
     uint64_t lifetime_ms; /* 0 if it does not expire by itself */
     struct lease *lease;  /* a new Vault lease, or NULL */
     bool is_renewed;      /* the held lease was renewed, so the value stays as it was */

@@ -1,6 +1,8 @@
 #include "proxy/keeper/secrets/fetch/value.h"
 
 #include "base/file.h"
+#include "conf/model/field.h"
+#include "conf/model/login.h"
 #include "proxy/common/json.h"
 
 #include <stdlib.h>
@@ -8,6 +10,14 @@
 
 bool secret_file_read(const char *path, struct buffer *value, struct error *error) {
     return file_require_regular(path, error) && file_read(path, SECRET_SIZE_LIMIT, value, error);
+}
+
+bool secret_add_advice(const struct secret *secret, struct error *error) {
+    struct error cause = *error;
+    if (secret->ways)
+        error_set(error, "%s%s%s. %s", cause.text, secret->problem ? ", and " : "",
+                  secret->problem ? secret->problem : "", secret->ways);
+    return false;
 }
 
 const char *secret_from_environment(const struct secret *secret, struct error *error) {
@@ -19,6 +29,7 @@ const char *secret_from_environment(const struct secret *secret, struct error *e
         buffer_append_format(&names, "%s%s", buffer_length(&names) ? " or " : "", *name);
     }
     error_set(error, "the variable %s is empty or not set", buffer_string(&names));
+    secret_add_advice(secret, error);
     return NULL;
 }
 
@@ -53,7 +64,12 @@ static bool check_document(struct slice *text, struct error *error) {
 bool secret_extract(const struct secret *secret, struct slice stored, struct buffer *value,
                     struct error *error) {
     AUTO_JSON json_t *fields = NULL;
-    if (secret->field && secret->kind != SECRET_NPMRC) {
+    AUTO_BUFFER struct buffer decoded = {.is_secret = true};
+    if (secret->field && (secret->kind == SECRET_FILE || secret->kind == SECRET_ENV)) {
+        if (field_read(stored, secret->field, &decoded, error) != FIELD_FOUND)
+            return false;
+        stored = buffer_slice(&decoded);
+    } else if (secret->field && secret->kind != SECRET_NPMRC) {
         const json_t *field = json_object_get(fields = json_read(stored, 0), secret->field);
         if (!json_is_object(fields))
             return fail(error, "it is not a JSON object, so it has no field '%s'", secret->field);
@@ -64,6 +80,8 @@ bool secret_extract(const struct secret *secret, struct slice stored, struct buf
     }
     if (!(secret->is_document ? check_document(&stored, error)
                               : secret_clean(&stored, secret->goes_in_header, error)))
+        return false;
+    if (secret->renewal && !login_check(stored, secret->renewal, error))
         return false;
     buffer_append(value, stored);
     return true;

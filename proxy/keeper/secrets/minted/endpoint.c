@@ -117,21 +117,11 @@ bool endpoint_take_token(struct fetch *fetch, const char *url, const json_t *rep
     return true;
 }
 
-static void append_base64url(struct buffer *out, struct slice bytes) {
-    char *text = buffer_reserve(out, EVP_ENCODE_LENGTH(bytes.length));
-    EVP_EncodeBlock((unsigned char *)text, (const unsigned char *)bytes.data, (int)bytes.length);
-    size_t length = strcspn(text, "=");
-    for (size_t i = 0; i < length; i++)
-        if (text[i] == '+' || text[i] == '/')
-            text[i] = text[i] == '+' ? '-' : '_';
-    buffer_commit(out, length);
-}
-
 bool jwt_sign(struct slice claims, struct slice key_pem, struct buffer *out, struct error *error) {
     AUTO_BUFFER struct buffer signed_part = {0};
-    append_base64url(&signed_part, SLICE("{\"alg\":\"RS256\",\"typ\":\"JWT\"}"));
+    buffer_append_base64url(&signed_part, SLICE("{\"alg\":\"RS256\",\"typ\":\"JWT\"}"));
     buffer_append_byte(&signed_part, '.');
-    append_base64url(&signed_part, claims);
+    buffer_append_base64url(&signed_part, claims);
 
     AUTO_BIO BIO *input = bio_reading(key_pem);
     EVP_PKEY *key = PEM_read_bio_PrivateKey(input, NULL, NULL, "");
@@ -147,6 +137,6 @@ bool jwt_sign(struct slice claims, struct slice key_pem, struct buffer *out, str
     if (!is_signed)
         return fail(error, "its private key is not an unencrypted RSA key in PEM (%s)", openssl_problem());
     buffer_append_format(out, "%s.", buffer_string(&signed_part));
-    append_base64url(out, (struct slice){(const char *)signature, length});
+    buffer_append_base64url(out, (struct slice){(const char *)signature, length});
     return true;
 }

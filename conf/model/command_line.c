@@ -1,7 +1,14 @@
-#include "proxy/keeper/secrets/local/command_line.h"
+#include "conf/model/command_line.h"
 
+#include "base/capture.h"
 #include "base/file.h"
+#include "base/system.h"
 #include "conf/model/locations.h"
+
+enum {
+    DEFAULT_TIMEOUT_MS = 20 * SECONDS,
+    OUTPUT_LIMIT = 64 * 1024,
+};
 
 const char *const *command_line_prepare(struct arena *arena, const string_vector *command,
                                         struct error *error) {
@@ -17,4 +24,15 @@ const char *const *command_line_prepare(struct arena *arena, const string_vector
     vector_each (word, command)
         vector_push(arena, &words, word == command->items ? program : *word);
     return words.items;
+}
+
+bool command_line_run(const string_vector *command, const char *folder, uint64_t timeout_ms,
+                      struct buffer *output, struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    const char *const *words = command_line_prepare(&arena, command, error);
+    struct capture run;
+    if (!words || !capture_start(&run, words, folder, error))
+        return false;
+    run.name = command->items[0];
+    return capture_finish(&run, timeout_ms ? timeout_ms : DEFAULT_TIMEOUT_MS, OUTPUT_LIMIT, output, error);
 }
