@@ -45,7 +45,8 @@ static const struct kind kinds[] = {
     /* Version managers. The first is pyenv and its relatives. */
     {.marker = "libexec/*env-exec",
      .parts = "bin libexec shims plugins *env.d version",
-     .versions = "versions/* versions/*/envs/*"},
+     .versions = "versions/* versions/*/envs/*",
+     .finish = managers_tell_pyenv},
     {.marker = "shims", .place = "*/.*env", .parts = "shims plugins version", .versions = "versions/*"},
     {.place = "*asdf",
      .parts = "bin lib shims plugins version.txt defaults",
@@ -113,7 +114,7 @@ static bool add_if_known(struct toolbox *box, const char *root) {
     return true;
 }
 
-/* A version may be a link to another, a prefix, a folder with one prefix in it, or just a program. */
+/* A version may be a link to another, a prefix or just a program, and either may be one folder down. */
 static void add_version(struct toolbox *box, const char *root) {
     struct stat status = {0};
     if (lstat(root, &status) == 0 && S_ISLNK(status.st_mode))
@@ -124,12 +125,15 @@ static void add_version(struct toolbox *box, const char *root) {
         add_parts(box, root, PREFIX_PARTS);
     if (toolbox_has(box, path_absolute(box->arena, root, "bin")))
         return;
-    string_vector entries = toolbox_match(box, root, "*");
-    vector_each (entry, &entries)
-        if (lstat(*entry, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & 0111))
+    string_vector entries = toolbox_match(box, root, "* */*");
+    vector_each (entry, &entries) {
+        if (toolbox_has(box, *entry) || lstat(*entry, &status) < 0)
+            continue;
+        if (S_ISREG(status.st_mode) && (status.st_mode & 0111))
             toolbox_add(box, *entry);
-        else if (S_ISDIR(status.st_mode) && !toolbox_has(box, *entry))
+        else if (S_ISDIR(status.st_mode) && !strchr(path_below(root, *entry) + 1, '/'))
             add_if_known(box, *entry);
+    }
 }
 
 /* The outermost folder of this name on the path, or NULL. */

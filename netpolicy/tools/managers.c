@@ -26,6 +26,17 @@ static void add_default_versions(struct toolbox *box) {
     toolbox_add_home_link(box, ".tool-versions", trace.end);
 }
 
+void managers_tell_pyenv(struct toolbox *box, const char *root) {
+    string_vector found = toolbox_match(box, root, "libexec/*env-exec");
+    vector_each (program, &found) {
+        struct slice file = slice_of(strrchr(*program, '/') + 1);
+        char *name = arena_format(box->arena, "%.*s_ROOT", (int)(file.length - strlen("-exec")), file.data);
+        ascii_make_upper(name, strlen(name));
+        if (slice_is_word(slice_of(name), "_"))
+            tell(box, name, root);
+    }
+}
+
 void managers_tell_asdf(struct toolbox *box, const char *root) {
     if (toolbox_match(box, root, "installs").count)
         tell(box, "ASDF_DATA_DIR", root);

@@ -4,6 +4,7 @@
 
 #include "netpolicy/tools/toolbox.h"
 
+void managers_tell_pyenv(struct toolbox *box, const char *root); /* or rbenv, and so on */
 void managers_tell_asdf(struct toolbox *box, const char *root);
 void managers_tell_mise(struct toolbox *box, const char *root);
 void managers_tell_volta(struct toolbox *box, const char *root);

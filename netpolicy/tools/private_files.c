@@ -28,7 +28,7 @@ static void hide_entries(struct toolbox *box, const char *folder, const entry_ve
     }
 }
 
-static void hide_at_top(struct toolbox *box, const char *folder) {
+void private_files_hide_at_top(struct toolbox *box, const char *folder) {
     AUTO_ARENA struct arena arena = {0};
     entry_vector entries = {0};
     AUTO_CLOSE int opened = folder_open(AT_FDCWD, folder);
@@ -42,9 +42,9 @@ void private_files_hide_near(struct toolbox *box, const char *part) {
                           : slice_ends_with(path, SLICE("/lib/node_modules")) ? "* @*/*"
                                                                               : "";
     string_vector packages = toolbox_match(box, part, modules);
-    hide_at_top(box, part);
+    private_files_hide_at_top(box, part);
     vector_each (package, &packages)
-        hide_at_top(box, *package);
+        private_files_hide_at_top(box, *package);
 }
 
 struct search {
@@ -70,7 +70,7 @@ void private_files_hide_in_package(struct toolbox *box, const char *program, boo
         if (is_thorough) /* the sandbox can read no more than this walk can */
             folder_walk(AT_FDCWD, search.package, visit, &search);
         else
-            hide_at_top(box, search.package);
+            private_files_hide_at_top(box, search.package);
         return;
     }
 }

@@ -7,6 +7,7 @@
 #include "netpolicy/tools/toolbox.h"
 
 bool private_file_is_named(const char *name);
+void private_files_hide_at_top(struct toolbox *box, const char *folder);
 /* Hides those at the top of a mounted part of an installation, and at the top of its global npm packages. */
 void private_files_hide_near(struct toolbox *box, const char *part);
 /* Hides those at the top of the npm package that has this program, or anywhere in it but its dependencies. */

@@ -22,10 +22,15 @@ bool python_add_bare(struct toolbox *box, const struct trace *interpreter) {
         if (fnmatch("/bin/python*", name, 0) != 0 || toolbox_is_shared(box, root) ||
             toolbox_distrusts(box, root) || !toolbox_match(box, root, "lib/python[23]*/os.py").count)
             return false;
+        string_vector packages = toolbox_match(box, root, "lib/python*/site-packages lib/node_modules");
+        string_vector unwanted = {0};
+        vector_each (folder, &packages)
+            if (!toolbox_has(box, *folder))
+                vector_push(box->arena, &unwanted, *folder);
         toolbox_add_matches(box, root, "bin/python* lib include");
         toolbox_add_root(box, root);
-        string_vector packages = toolbox_match(box, root, "lib/python*/site-packages lib/node_modules");
-        vector_each (folder, &packages)
+        private_files_hide_at_top(box, path_absolute(box->arena, root, "lib"));
+        vector_each (folder, &unwanted)
             toolbox_hide(box, *folder);
     }
     toolbox_add_links(box, interpreter);

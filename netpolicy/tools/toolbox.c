@@ -62,7 +62,11 @@ bool toolbox_has(const struct toolbox *box, const char *path) {
 
 bool toolbox_is_shared(const struct toolbox *box, const char *folder) {
     static const char *const endings[] = {"/.local", "/.local/share", "/.config", "/.cache"};
-    bool is_shared = !strchr(folder + 1, '/') || (box->home && path_below(folder, box->home));
+    static const char *const tops[] = {"/",    "/etc", "/home", "/media", "/mnt", "/opt",
+                                       "/run", "/srv", "/tmp",  "/usr",   "/var"};
+    bool is_shared = box->home && path_below(folder, box->home);
+    for (size_t i = 0; i < COUNT_OF(tops); i++)
+        is_shared |= strcmp(folder, tops[i]) == 0;
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         is_shared |= slice_ends_with(slice_of(folder), slice_of(endings[i]));
     return is_shared;

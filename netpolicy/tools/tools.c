@@ -10,9 +10,11 @@
 #include "netpolicy/tools/private_files.h"
 #include "netpolicy/tools/python.h"
 
+#include <limits.h>
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 enum {
     CHAIN_LIMIT = 8
@@ -129,8 +131,24 @@ static void add_single_programs(struct search *search, const char *folder) {
             toolbox_add_root(box, folder);
 }
 
+/* /usr/local/bin often has links into /opt. */
+static void add_linked_programs(struct search *search, const char *folder) {
+    struct toolbox *box = &search->box;
+    entry_vector entries = {0};
+    folder_read_path(box->arena, folder, &entries); /* a PATH often names folders that do not exist */
+    vector_each (entry, &entries) {
+        char text[PATH_MAX] = {0};
+        const char *path = entry->type == DT_LNK ? path_absolute(box->arena, folder, entry->name) : NULL;
+        if (path && readlink(path, text, sizeof text - 1) > 0 && text[0] == '/' && !toolbox_has(box, text) &&
+            is_wanted(box->arena, entry->name))
+            add_program(search, path, CHOSEN_BY_PATH, 0);
+    }
+}
+
 static void add_folder(struct search *search, const char *path) {
     struct toolbox *box = &search->box;
+    if (strcmp(path, "/usr/local/bin") == 0)
+        add_linked_programs(search, path);
     if (path[0] != '/' || toolbox_has(box, path))
         return;
     struct trace trace = trace_path(box->arena, path);

@@ -1,9 +1,11 @@
 """The command and the tools on the PATH are mounted with no flag, and nothing private comes with them."""
 
+import os
 import shutil
 
 import pytest
 from support.docs import PROJECT
+from support.gvisor import flags_for, on_each_runtime
 from support.site import NOT_FOUND, output_of
 
 # `put FILE TEXT` makes a file, `script FILE LINE...` a program, and `compiled FILE` a copy of echo.
@@ -112,11 +114,34 @@ def test_an_installed_tool_runs_without_its_settings(site, layout):
     assert tokens_in_view(site, command="tool mine") == "mine\n"
 
 
-def test_a_sandbox_that_stays_has_the_tools_and_cannot_change_them(any_site):
+@on_each_runtime
+def test_a_sandbox_that_stays_has_the_tools_and_cannot_change_them(any_site, runtime):
     furnish(any_site, *LAYOUTS["nvm"])
-    box = any_site.stay()
+    box = any_site.stay(*flags_for(any_site, runtime))
     result = any_site.exec(box, 'tool; touch "$(dirname "$(command -v node)")/new"')
     assert result.stdout == "mine\n" and "Read-only file system" in result.stderr
+    assert any_site.exec(box, f"grep -rlx TOKEN {any_site.folder}", status=1).stdout == ""
+
+
+def test_an_installation_in_opt_is_reached_through_the_systems_links(site):
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+    script = HELPERS + """mount -t tmpfs opt /opt; mount -t tmpfs -o mode=755 bin /usr/local/bin
+        script /opt/tool/bin/tool '#!/bin/sh' 'cat /opt/tool/lib/data; ls /opt/tool'; put /opt/tool/lib/data mine
+        put /opt/tool/conf/settings.xml TOKEN; link /opt/tool/bin/tool /usr/local/bin/tool
+        PATH=/usr/local/bin:$PATH exec "$@" """
+    site.become = ["unshare", "-m", "sh", "-ec", script, "sh", *site.become]
+    assert site.shell("tool").stdout == "mine\nbin\nlib\n"
+
+
+def test_mise_gets_its_default_versions_and_no_other_settings(site):
+    furnish(site, ".local/share/mise/shims", r"""
+        top=.local/share/mise; script .local/bin/mise '#!/bin/sh'; link ~/.local/bin/mise $top/shims/tool
+        compiled $top/installs/tool/1/tool-linux/tool; link 1 $top/installs/tool/latest; mkdir .config/mise
+        printf '%s\r\n' '[env]' 'A = "TOKEN"' '[tools] # all' 'tool = "1" # TOKEN' 'b = { key = "TOKEN" }' \
+            > .config/mise/config.toml""")
+    result = site.shell("cat /etc/mise/config.toml; $MISE_DATA_DIR/installs/tool/latest/tool-linux/tool mine")
+    assert result.stdout == '[tools]\ntool = "1"\nmine\n'
 
 
 def test_settings_that_are_written_during_the_run_stay_outside(site):
