@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/folder.h"
+#include "base/table.h"
 #include "init/protocol.h"
 #include "netpolicy/mounts/places.h"
 #include "netpolicy/rootfs/everyday.h"
@@ -12,6 +13,10 @@
 #include <unistd.h>
 
 #define STUBS "/.unmounted"
+
+enum {
+    LARGE_FOLDER = 256 /* entries */
+};
 
 static bool path_lists(const char *search_path, const char *folder) {
     for (struct slice rest = slice_of(search_path); rest.length;)
@@ -83,6 +88,27 @@ static path_folder_vector list_later(struct arena *arena, const struct search_pa
     return later;
 }
 
+/* For a folder as large as conda's, it is quicker to read the later ones than to look each name up in them.
+ */
+static entry_vector keep_repeated(struct arena *arena, const entry_vector *entries,
+                                  const path_folder_vector *later) {
+    AUTO_TABLE struct table unmatched = {0};
+    entry_vector repeated = {0};
+    vector_each (entry, entries)
+        table_add(&unmatched, NULL, slice_of(entry->name), entry);
+    vector_each (folder, later) {
+        entry_vector others = {0};
+        if (!folder_read_path(arena, (*folder)->path, &others)) /* it may still be searchable */
+            return *entries;
+        vector_each (other, &others)
+            if (table_get(&unmatched, NULL, slice_of(other->name))) {
+                table_remove(&unmatched, NULL, slice_of(other->name));
+                vector_push(arena, &repeated, *other);
+            }
+    }
+    return repeated;
+}
+
 static void find_namesakes(struct search_path *search, struct path_folder *folder) {
     AUTO_ARENA struct arena arena = {0};
     entry_vector entries = {0};
@@ -90,6 +116,8 @@ static void find_namesakes(struct search_path *search, struct path_folder *folde
     if (!entries.count)
         return;
     path_folder_vector later = list_later(&arena, search, folder);
+    if (entries.count > LARGE_FOLDER)
+        entries = keep_repeated(&arena, &entries, &later);
     vector_each (entry, &entries) {
         size_t next = everyday_has(entry->name) ? later.count : 0;
         while (next < later.count && !has_program(later.items[next], entry->name))

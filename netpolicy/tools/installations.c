@@ -48,7 +48,8 @@ static const struct kind kinds[] = {
      .versions = "versions/* versions/*/envs/*",
      .finish = managers_tell_pyenv},
     {.marker = "shims", .place = "*/.*env", .parts = "shims plugins version", .versions = "versions/*"},
-    {.place = "*asdf",
+    {.marker = "installs asdf.sh",
+     .place = "*asdf",
      .parts = "bin lib shims plugins version.txt defaults",
      .versions = "installs/*/*",
      .finish = managers_tell_asdf},
@@ -62,16 +63,18 @@ static const struct kind kinds[] = {
      .versions = "tools/image/*/* tools/image/packages/* tools/image/packages/@*/*",
      .finish = managers_tell_volta},
     /* Go, Java, and the runtimes and compilers that use an ordinary prefix. */
-    {.marker = "pkg/tool", .parts = "bin pkg src lib api misc go.env VERSION"},
+    {.marker = "pkg/tool/linux_*", .parts = "bin pkg src lib api misc go.env VERSION"},
     {.marker = "lib/modules lib/tools.jar",
      .parts = PREFIX_PARTS "jre jmods release conf/security conf/*.properties"},
-    {.marker = "bin/node lib/python[23]*/os.py lib/ruby lib/gcc lib/clang lib/rustlib",
+    {.marker = "include/node lib/node_modules/npm lib/python[23]*/os.py lib/ruby/gems lib/gcc lib/clang "
+               "lib/rustlib",
      .parts = PREFIX_PARTS},
     {.place = "*/.claude/local", .parts = "claude node_modules package.json"},
     {.marker = "global", .place = "*/share/pnpm", .parts = "[!s]* s[!t]* .tools"},
     /* Anything that sdkman, asdf or mise installed, and /opt. */
-    {.place = "*/candidates/*/*", .parts = PREFIX_PARTS "boot conf/logging"},
-    {.place = "*/installs/*/*", .parts = PREFIX_PARTS},
+    {.place = "*sdkman/candidates/*/*", .parts = PREFIX_PARTS "boot conf/logging"},
+    {.place = "*asdf/installs/*/*", .parts = PREFIX_PARTS},
+    {.place = "*/mise/installs/*/*", .parts = PREFIX_PARTS},
     {.place = "/opt/*", .parts = PREFIX_PARTS "boot conf/logging"},
 };
 

@@ -92,8 +92,10 @@ static bool is_in_environment(const struct toolbox *box, const char *path) {
 
 bool toolbox_distrusts(const struct toolbox *box, const char *path) {
     const char *project = location_project();
-    return (project && path_below(project, path)) || is_in_users_source(box->tools->mounts, path) ||
-           is_in_environment(box, path) || is_in_checkout(box, path);
+    if ((project && path_below(project, path)) || is_in_users_source(box->tools->mounts, path))
+        return true;
+    return !find_holder(&box->tools->mounts->system, path) &&
+           (is_in_environment(box, path) || is_in_checkout(box, path));
 }
 
 bool toolbox_distrusts_links(const struct toolbox *box, const struct trace *trace) {

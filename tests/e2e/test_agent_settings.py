@@ -1,6 +1,7 @@
 """A writable mount cannot change what the caller's coding agents run on the host, nor show their logins."""
 
 import pytest
+from support.gvisor import flags_for, on_each_runtime
 from support.site import output_of
 
 LOGINS = [".claude/.credentials.json", ".claude.json", ".claude.json.backup", ".claude/backups/1", ".codex/auth.json",
@@ -46,8 +47,11 @@ def test_settings_stay_inside_and_history_passes(any_site, home, flags, inside):
     assert not (home / ".claude/projects/p/3.jsonl").is_symlink()
 
 
-def test_what_was_set_aside_can_be_restored(any_site, home):
-    any_site.shell(f"echo planted > {home}/.claude/settings.json", "--rw", home / ".claude", status=0)
+@on_each_runtime
+def test_what_was_set_aside_can_be_restored(any_site, home, runtime):
+    any_site.shell(f"echo planted > {home}/.claude/settings.json", "--rw", home / ".claude",
+                   *flags_for(any_site, runtime), status=0)
+    assert planted(home) == []
     output_of(any_site.run("netpolicy", "restore", home / ".claude/settings.json"))
     assert planted(home) == [".claude/settings.json"]
 

@@ -9,6 +9,7 @@ MINE = "#!/bin/sh\necho mine\n"
 # Each makes a `hostname` that prints "mine", and gives the folder for the PATH.
 LAYOUTS = {
     "an unmounted installation": ("mkdir -p ~/nvm/v1/bin; cp ~/mine ~/nvm/v1/bin/hostname", "~/nvm/v1/bin"),
+    "a large folder": ("mkdir ~/many; cd ~/many; touch $(seq 300); cp ~/mine hostname", "~/many"),
     "a link in ~/.local/bin": ("mkdir -p ~/.local/bin ~/tool/bin; cp ~/mine ~/tool/bin; "
                                "ln -s ~/tool/bin/mine ~/.local/bin/hostname", "~/.local/bin"),
     "shims": ("mkdir -p ~/env/shims; cp ~/mine ~/env/v1; printf '#!/bin/sh\\nexec %s/$PYENV_VERSION' ~/env > "

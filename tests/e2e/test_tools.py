@@ -59,6 +59,9 @@ LAYOUTS = {
         package .claude/local/node_modules data; rm .claude/local/node_modules/tool/.env
         script .claude/local/claude '#!/bin/sh' "exec $HOME/.claude/local/node_modules/tool/cli.js"
         link ~/.claude/local/claude .local/bin/tool"""),
+    "a folder of one's own": ("scripts/bin", """
+        compiled scripts/bin/tool; link tool scripts/bin/node; cp bin/personal scripts/bin
+        put scripts/lib/keys TOKEN"""),
     "go install": ("go/bin", "compiled go/bin/tool; put go/src/private/main.go TOKEN"),
     "pipx": (".local/bin", """
         python .pyenv/versions/3; top=~/.local/share/pipx/venvs/tool
@@ -217,6 +220,15 @@ def test_tools_can_be_turned_off(site):
     assert f"add --ro {site.folder}/.nvm" in site.netpolicy("run", "--no-tools", "tool", status=NOT_FOUND).stderr
     site.set_policy(sandbox={"tools": False})
     site.netpolicy("run", "tool", status=NOT_FOUND)
+
+
+def test_on_a_shared_proxy_either_side_can_turn_tools_off(site):
+    furnish(site, *LAYOUTS["nvm"])
+    for tools, flags, status in (True, [], 0), (True, ["--no-tools"], NOT_FOUND), (False, [], NOT_FOUND):
+        site.set_policy(sandbox={"tools": tools})
+        proxy = site.serve()
+        site.run("netpolicy", "run", "--proxy", site.control, *flags, "tool", status=status)
+        proxy.stop()
 
 
 def test_a_tool_that_would_expose_a_secret_is_left_out(site):

@@ -31,6 +31,7 @@ export interface FlagOptions {
   rw?: Many<string>;
   hide?: Many<string>;
   home?: string;
+  noTools?: boolean;
   noexec?: boolean;
   /** `null` passes this process's own variable on. */
   env?: Readonly<Record<string, string | null>>;
@@ -117,6 +118,7 @@ const SPELLINGS: Record<keyof FlagOptions, Spelling> = {
   rw: many("rw"),
   hide: many("hide"),
   home: one("home"),
+  noTools: toggle("no-tools"),
   noexec: toggle("noexec"),
   env: (value, option) => many("env")(assignments(value as Record<string, string>, true), option),
   timeout: time("timeout"),

@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     rw: Paths
     hide: Paths
     home: Path
+    no_tools: bool
     noexec: bool
     env: Mapping[str, str | None]
     timeout: float | str
@@ -88,7 +89,7 @@ def flags(options: Mapping[str, Any]) -> list[str]:
             raise TypeError(f"there is no option {option!r}")
         if value is None:
             continue
-        if option in ("ask", "noexec", "sign_commits"):
+        if option in ("ask", "no_tools", "noexec", "sign_commits"):
             words += [f"--{option.replace('_', '-')}"] if value else []
             continue
         if option == "env":
