@@ -33,12 +33,20 @@ bool gate_open(struct gate *gate, const struct fact *source, int top, struct err
     return true;
 }
 
-/* Hooks are set aside as a folder, like an editor's settings. There is no room beside a whole mount, so
- * there each file is set aside by itself. */
+/* There is no room beside a whole mount. An agent reads only known names at the top of its folder, but lower
+ * down it would take a skill from a folder of any name. */
+static const char *held_in_mount(struct arena *arena, const struct gate_place *place) {
+    vector_each (fact, &place->folder->agent_folders)
+        if (!fact->text.length && strcmp(fact->path, place->folder->path) == 0)
+            return arena_copy(arena, place->path, (size_t)(strchrnul(place->below + 1, '/') - place->path));
+    return place->path;
+}
+
+/* Hooks are set aside as a folder, like an editor's settings. */
 static const char *held_folder(struct arena *arena, const struct gate_place *place) {
     const char *hooks = arena_format(arena, "%.*s/hooks", (int)place->git_length, place->path);
     if (!place->folder->is_git)
-        return place->folder->is_whole_mount ? place->path : place->folder->path;
+        return place->folder->is_whole_mount ? held_in_mount(arena, place) : place->folder->path;
     return path_below(hooks, place->path) ? hooks : place->path;
 }
 

@@ -21,7 +21,7 @@ static const struct agent_folder {
     {"", .logins = NAMES(AGENT_STATE_FILE "*", ".mcp-auth")},
     /* `backups` has copies of AGENT_STATE_FILE, and `ide` the tokens of running editors. */
     {"/.claude", "CLAUDE_CONFIG_DIR", "", true,
-     NAMES(".credentials.json*", AGENT_STATE_FILE "*", ".config.json", "backups", "ide")},
+     NAMES(".credentials.json*", (AGENT_STATE_FILE "*"), ".config.json", "backups", "ide")},
     /* A snapshot of a shell has its variables. */
     {"/.codex", "CODEX_HOME", "", true,
      NAMES("auth.json*", ".credentials.json", ".env", "secrets", "shell_snapshots")},

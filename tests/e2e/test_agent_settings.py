@@ -49,11 +49,13 @@ def test_settings_stay_inside_and_history_passes(any_site, home, flags, inside):
 
 @on_each_runtime
 def test_what_was_set_aside_can_be_restored(any_site, home, runtime):
-    any_site.shell(f"echo planted > {home}/.claude/settings.json", "--rw", home / ".claude",
+    any_site.shell(f"cd {home}/.claude; echo planted | tee settings.json skills/a/b", "--rw", home / ".claude",
                    *flags_for(any_site, runtime), status=0)
     assert planted(home) == []
-    output_of(any_site.run("netpolicy", "restore", home / ".claude/settings.json"))
-    assert planted(home) == [".claude/settings.json"]
+    assert (home / ".claude/skills.disabled/a/b").exists()
+    output_of(any_site.run("netpolicy", "restore", home / ".claude/settings.json", home / ".claude/skills"))
+    assert planted(home) == [".claude/settings.json", ".claude/skills/a/b"]
+    assert (home / ".claude/skills/a/SKILL.md").exists()
 
 
 def test_settings_that_are_missing_cannot_be_made(any_site, home):
