@@ -89,14 +89,15 @@ bool budget_check_rules(struct loader *loader, const struct node *node, size_t f
 }
 
 bool secrets_have_same_source(const struct secret *a, const struct secret *b) {
-    if (!slice_equals(slice_of(a->field), slice_of(b->field)))
+    if (a->kind == b->kind && a->field && b->field && strcmp(a->field, b->field) != 0)
         return false;
     vector_each (ours, &a->variables)
         vector_each (theirs, &b->variables)
             if (strcmp(*ours, *theirs) == 0)
                 return true;
-    return a->kind == b->kind && (a->file ? b->file && strcmp(a->file, b->file) == 0
-                                          : a->source && b->source && strcmp(a->source, b->source) == 0);
+    return a->kind == b->kind && !a->field == !b->field &&
+           (a->file ? b->file && strcmp(a->file, b->file) == 0
+                    : a->source && b->source && strcmp(a->source, b->source) == 0);
 }
 
 void budget_share_among_secrets(const struct policy *policy) {

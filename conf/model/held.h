@@ -1,5 +1,6 @@
-/* Secret text that was read while a preset looked for its key, kept by name for this process's later use. It
- * is no part of a policy, whose source goes to other processes. Any thread may call these. */
+/* Secret text that was read while a preset looked for its key, or before a launch, kept by name for this
+ * process's later use. It is no part of a policy, whose source goes to other processes. Any thread may call
+ * these. */
 #pragma once
 
 #include "base/buffer.h"

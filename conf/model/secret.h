@@ -50,11 +50,12 @@ struct secret {
     struct place place;
     enum secret_kind kind;
     bool is_used;
-    bool is_for_worker;  /* it is part of a credential, so the worker needs its value */
-    bool is_sent;        /* it goes into requests, so it must be one line */
-    bool goes_in_header; /* it goes there unencoded, so it must be ASCII */
-    bool is_document;    /* it is PEM or JSON */
-    bool is_from_flag;   /* implied by --preset */
+    bool is_for_worker;    /* it is part of a credential, so the worker needs its value */
+    bool is_sent;          /* it goes into requests, so it must be one line */
+    bool goes_in_header;   /* it goes there unencoded, so it must be ASCII */
+    bool is_document;      /* it is PEM or JSON */
+    bool is_from_flag;     /* implied by --preset */
+    bool is_fetched_first; /* its command gives the key of a preset that a flag names */
     struct quota quota;
 
     /* For a key that a preset has looked for. Each may be NULL. */

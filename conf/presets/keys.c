@@ -32,13 +32,21 @@ static void tell(const struct preset *preset, const struct found_key *key) {
         log_line("the preset %s goes without a key: %s", preset->name, key->problem);
 }
 
-/* A project may not both name a preset and give its key. */
-static bool is_named_by_user(const struct loader *loader, const struct preset *preset) {
+static bool is_named_by_flag(const struct loader *loader, const struct preset *preset) {
     vector_each (flag, &loader->source->preset_flags)
         if (slice_equals_any_case(slice_take_until(&(struct slice){*flag, strlen(*flag)}, ':'),
                                   slice_of(preset->name)))
             return true;
-    return loader->layer.kind != LAYER_PROJECT;
+    return false;
+}
+
+/* A project may not both name a preset and give its key. */
+static bool is_named_by_user(const struct loader *loader, const struct preset *preset) {
+    return loader->layer.kind != LAYER_PROJECT || is_named_by_flag(loader, preset);
+}
+
+static bool is_launched_profile(const struct loader *loader) {
+    return slice_equals(slice_of(loader->profile->name), slice_of(loader->source->profile));
 }
 
 static bool find_key(struct loader *loader, const void *context, string_vector *found) {
@@ -60,7 +68,7 @@ static bool find_key(struct loader *loader, const void *context, string_vector *
         if (part && key_has_part(&key, part->variables.items[0]))
             vector_push(arena, found, part->variables.items[0]);
     }
-    if (slice_equals(slice_of(loader->profile->name), slice_of(loader->source->profile)))
+    if (is_launched_profile(loader) && loader->layer.use != USE_REVIEW)
         tell(search->preset, &key);
     return true;
 }
@@ -181,6 +189,9 @@ static void add_files(struct loader *loader, const struct preset_key *key, const
 bool preset_choose_key(struct loader *loader, const struct preset *preset, struct written_rule *policy_rule,
                        const struct node **rules) {
     string_vector findings = {0};
+    if (policy_rule->secret && policy_rule->secret->kind == SECRET_COMMAND && !policy_rule->secret->held_as)
+        policy_rule->secret->is_fetched_first |=
+            is_launched_profile(loader) && is_named_by_flag(loader, preset);
     if (!policy_rule->secret && !findings_get(loader, preset->name, find_key,
                                               &(struct search){preset, policy_rule->is_from_flag}, &findings))
         return false;

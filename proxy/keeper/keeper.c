@@ -8,6 +8,7 @@
 #include "proxy/keeper/listen_sockets.h"
 #include "proxy/keeper/reload.h"
 #include "proxy/keeper/reservations.h"
+#include "proxy/keeper/secrets/local/unlock.h"
 #include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/session.h"
 #include "proxy/keeper/sessions.h"
@@ -77,7 +78,8 @@ static bool prepare(struct keeper *keeper, const struct policy_source *source, s
     keeper->grants_ended = memory_require(evtimer_new(keeper->base, on_grants_ended, keeper));
     stopping_prepare(keeper);
     keeper->secrets = secret_store_new(keeper->base, supervisor_broadcast, keeper, error);
-    return keeper->secrets && reload_first(keeper, source, error);
+    return keeper->secrets && reload_first(keeper, source, error) &&
+           (!keeper->is_private || secrets_unlock(keeper->policy, error));
 }
 
 void keeper_on_progress(struct keeper *keeper) {

@@ -22,7 +22,7 @@ GUIDES = [pytest.param(path.name, marks=[pytest.mark.engine] if path.name == "va
 KEYS = {"coding-agent.md": "ANTHROPIC_API_KEY", "model-api.md": "OPENAI_API_KEY", "vault.md": "OPENAI_API_KEY",
         "approvals.md": "GH_TOKEN", "github.md": "GH_TOKEN",
         "shared-proxy.md": "GH_TOKEN", "containers.md": "GH_TOKEN",
-        "budgets.md": "OPENAI_API_KEY"}
+        "budgets.md": "OPENAI_API_KEY", "keys.md": "MY_KEY"}
 
 
 @pytest.fixture

@@ -221,3 +221,24 @@ def test_codex_takes_the_api_key_in_its_own_file(site, origin):
     assert "would let the sandbox reach the secret" in site.refused_launch("--preset", "codex", "--ro", home)
     site.write("codex/auth.json", '{"OPENAI_API_KEY": ')
     assert "~/codex/auth.json: it starts as JSON but is not valid" in site.refused_launch("--preset", "codex")
+
+
+def test_a_password_manager_is_asked_before_the_launch_and_never_on_the_sandboxs_terminal(site, origin):
+    install_gh(site, f'echo "${{GPG_TTY:-none}}" >> {site.folder}/terminals; cat {site.folder}/api.key')
+    site.environment["GPG_TTY"] = "/dev/pts/7"
+    site.set_policy({"preset": "openai", "secret": "api"}, secrets={"api": {"command": ["gh"]}})
+    output_of(site.shell(CALL, *OPENAI))
+    output_of(site.shell(CALL))
+    assert keys_sent(origin) == [SECRET] * 2
+    assert (site.folder / "terminals").read_text().split() == ["/dev/pts/7", "none"]
+    site.secret_file.unlink()
+    assert "gh exited with status 1; run it yourself" in site.refused_launch(*OPENAI)
+
+
+def test_a_projects_policy_cannot_take_a_key_from_its_dotenv(site, origin):
+    site.write("work/.env", LINE)
+    site.write("work/.netpolicy.yaml", "allow: [{ preset: openai }]")
+    output_of(site.run("netpolicy", "trust", "--yes"))
+    assert "secret_unavailable" in site.shell(CALL).stdout
+    site.shell(CALL, *OPENAI)
+    assert keys_sent(origin) == [SECRET]

@@ -17,6 +17,8 @@ bool secret_add_advice(const struct secret *secret, struct error *error) {
     if (secret->ways)
         error_set(error, "%s%s%s. %s", cause.text, secret->problem ? ", and " : "",
                   secret->problem ? secret->problem : "", secret->ways);
+    else if (secret->kind == SECRET_COMMAND)
+        error_set(error, "%s; run it yourself to see why, or to unlock it", cause.text);
     return false;
 }
 

@@ -10,7 +10,7 @@ enum {
 
 /* Reads a file that holds one secret. Refuses a pipe or a device, which could block for ever. */
 bool secret_file_read(const char *path, struct buffer *value, struct error *error);
-/* If the secret is a preset's key, adds the ways to give one to the error. Returns false. */
+/* Adds what to do to the error of a command or of a preset's key. Returns false. */
 bool secret_add_advice(const struct secret *secret, struct error *error);
 /* Returns the value of the first of the secret's variables that is set and not empty, or NULL. */
 const char *secret_from_environment(const struct secret *secret, struct error *error);

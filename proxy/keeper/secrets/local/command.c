@@ -8,7 +8,7 @@
 
 static bool fetch(struct fetch *fetch) {
     const struct secret *secret = fetch->secret;
-    if (!(secret->held_as && held_take(secret->held_as, &fetch->value)) &&
+    if (!held_take(secret->held_as ? secret->held_as : secret->source, &fetch->value) &&
         !command_line_run(&secret->command, secret->folder, secret->timeout_ms, &fetch->value, &fetch->error))
         return secret_add_advice(secret, &fetch->error);
     /* JSON output may say when it expires, as that of AWS's credential_process does. */
