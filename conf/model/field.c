@@ -46,7 +46,6 @@ static bool read_json(struct slice text, const char *name, struct buffer *value,
 }
 
 static bool read_any(struct slice text, const char *name, struct buffer *value, struct error *error) {
-    slice_take_prefix(&text, SLICE("\xef\xbb\xbf"));
     if (slice_has(text, 0))
         return fail(error, "it has NUL bytes; if it was saved as UTF-16, save it as UTF-8");
     struct slice start = slice_trim(text);
@@ -58,10 +57,13 @@ static bool read_any(struct slice text, const char *name, struct buffer *value, 
 enum field_outcome field_read(struct slice text, const char *name, struct buffer *value,
                               struct error *error) {
     AUTO_BUFFER struct buffer found = {.is_secret = true};
+    slice_take_prefix(&text, SLICE("\xef\xbb\xbf"));
     if (!read_any(text, name, &found, error))
         return FIELD_UNUSABLE;
     if (!slice_trim(buffer_slice(&found)).length) {
-        error_set(error, "it has no field '%s', or that is empty", name);
+        bool has_late_json = !json_slice_check(text, 0).length && memmem(text.data, text.length, "\n{", 2);
+        error_set(error, "it has no field '%s', or that is empty%s", name,
+                  has_late_json ? "; if it is JSON, remove the text before the first brace" : "");
         return FIELD_ABSENT;
     }
     buffer_append(value, buffer_slice(&found));

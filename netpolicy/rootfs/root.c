@@ -278,7 +278,7 @@ static bool attach_users_mounts(const struct root *root, int *workshop, struct e
             return false;
     vector_each (link, &root->mounts->home_links)
         make_home_link(root, link);
-    return home_files_link(root->arena, &root->files, root->mounts->home, error) &&
+    return home_files_link(root->arena, &root->files, root->mounts, error) &&
            covers_finish(workshop, error) &&
            conda_replace_bundles(root->arena, root->mounts, &root->search_path, error);
 }

@@ -83,6 +83,13 @@ def test_a_file_that_the_home_has_already_is_covered_and_kept(any_site):
     assert own.read_text() == "mine"
 
 
+@pytest.mark.parametrize("flag, inside", [("--rw", "/home/sandbox/.codex"), ("--ro", "/home/sandbox")])
+def test_no_link_is_left_in_another_mount(site, flag, inside):
+    log_in(site, "variable")
+    output_of(site.shell("true", *PRESET, flag, f"{site.make_folder('own')}:{inside}"))
+    assert not list((site.folder / "own").rglob("auth.json")) and not (site.folder / "own/auth.json").is_symlink()
+
+
 @on_each_runtime
 @pytest.mark.parametrize("has_image", [False, True], ids=["system", "image"])
 def test_the_placeholder_is_there_on_every_kind_of_root(site, runtime, busybox_image, subordinate_ids, has_image):

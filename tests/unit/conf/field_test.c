@@ -63,8 +63,13 @@ Test(field, a_json_value_is_found_at_any_depth) {
 
 Test(field, one_that_is_empty_is_absent) {
     static const struct example examples[] = {
-        {"", "no field 'KEY'"},           {"KEY=", "no field"}, {"KEY= # s3", "no field"},
-        {"KEY=\"\"", "no field"},         {"s3", "no field"},   {"{\"KEY\":null}", "no field"},
+        {"// why\n{\"KEY\":\"s3\"}", "text before the first brace"},
+        {"", "no field 'KEY'"},
+        {"KEY=", "no field"},
+        {"KEY= # s3", "no field"},
+        {"KEY=\"\"", "no field"},
+        {"s3", "no field"},
+        {"{\"KEY\":null}", "no field"},
         {"{\"a\":\"s3\"}", "a.b", "a.b"},
     };
     check(examples, COUNT_OF(examples), FIELD_ABSENT);
