@@ -125,7 +125,7 @@ struct model_endpoint endpoint_find(enum meter meter, const struct message *requ
 
     struct model_endpoint endpoint = {.kind = request->upgrade ? ENDPOINT_SOCKET : known->kind,
                                       .api = known->api,
-                                      .takes_no_cap = known->refuses_cap || known->kind == ENDPOINT_UNCAPPED,
+                                      .refuses_cap = known->refuses_cap,
                                       .vendor = meter_for(METER_UNSET, &url->origin.host),
                                       .doubt = known->doubt || known->kind == ENDPOINT_FREE
                                                    ? known->doubt

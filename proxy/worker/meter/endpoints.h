@@ -28,10 +28,10 @@ enum endpoint_kind {
 struct model_endpoint {
     enum endpoint_kind kind;
     enum model_api api;
-    bool takes_no_cap;
     enum meter vendor; /* whose own host this is; METER_UNSET for a gateway or a compatible server */
     const char *doubt; /* why no budget could hold this request, or NULL */
     char model[MODEL_NAME_LIMIT + 1]; /* if the path names it */
+    bool refuses_cap;
 };
 
 struct model_endpoint endpoint_find(enum meter meter, const struct message *request, const struct url *url);

@@ -268,7 +268,7 @@ static void conclude(const struct survey *survey, size_t body_size) {
                         : endpoint->api == API_CONVERSE ? USUAL_CONVERSE_CAP
                                                         : USUAL_CAP;
     bounds->least_cap = request->members[MEMBER_THINKING].number ? LEAST_THINKING_CAP : LEAST_CAP;
-    bounds->traits |= endpoint->takes_no_cap ? CALL_TAKES_NO_CAP : 0;
+    bounds->traits |= endpoint->kind == ENDPOINT_UNCAPPED || endpoint->refuses_cap ? CALL_TAKES_NO_CAP : 0;
 }
 
 bool call_request_read(struct call_request *request, const struct model_endpoint *endpoint,
