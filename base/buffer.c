@@ -86,6 +86,21 @@ void buffer_append_shell_word(struct buffer *buffer, struct slice text) {
     buffer_append_byte(buffer, '\'');
 }
 
+bool buffer_append_replacing(struct buffer *buffer, struct slice text, struct slice found,
+                             struct slice replacement) {
+    bool has_replaced = false;
+    for (const char *at; text.length && (at = memmem(text.data, text.length, found.data, found.length));) {
+        size_t before = (size_t)(at - text.data);
+        buffer_append(buffer, slice_first(text, before));
+        buffer_append(buffer, replacement);
+        text = slice_skip(text, before + found.length);
+        has_replaced = true;
+    }
+    if (has_replaced)
+        buffer_append(buffer, text);
+    return has_replaced;
+}
+
 const char *buffer_string(struct buffer *buffer) {
     *buffer_reserve(buffer, 1) = 0;
     return buffer_slice(buffer).data;

@@ -66,6 +66,10 @@ void buffer_append_base64url(struct buffer *buffer, struct slice bytes); /* RFC 
 void buffer_append_from_base64(struct buffer *buffer, struct slice text);
 /* Quoted, where needed, as one word for a POSIX shell. */
 void buffer_append_shell_word(struct buffer *buffer, struct slice text);
+/* Appends the text with each `found` replaced. If there is none, it appends nothing and returns false. */
+bool buffer_append_replacing(struct buffer *buffer, struct slice text, struct slice found,
+                             struct slice replacement);
+
 /* The content with a NUL behind it. */
 const char *buffer_string(struct buffer *buffer);
 

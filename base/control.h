@@ -31,7 +31,9 @@ enum control_type {
     CONTROL_FAILED, /* (why) */
 
     /* To the keeper, from a launcher or from the holder of a named network. */
-    CONTROL_GET_SPEC, /* (profile, network): answered by CONTROL_SPEC_*, CONTROL_DONE, then CONTROL_TRUST */
+    /* (profile, network, "reach" or nothing): answered by CONTROL_SPEC_*, CONTROL_DONE, then CONTROL_TRUST.
+     * If asked, the CONTROL_DONE describes the rules, in lines that each start with an `enum reach_kind`. */
+    CONTROL_GET_SPEC,
     CONTROL_ATTACH_SANDBOX, /* (id, profile) [tcp, udp] */
     CONTROL_ATTACH_NETWORK, /* (name) [tcp, udp] */
     CONTROL_WATCH,          /* (name): asks to be told of the refusals in that named network */
@@ -184,6 +186,12 @@ enum control_type {
 };
 
 /* Fields that were not sent are empty. */
+enum reach_kind {
+    REACH_WITH_KEY = 'k',    /* a host */
+    REACH_WITHOUT_KEY = 'n', /* a host, or a preset */
+    REACH_OTHERS = 'o',      /* a phrase on hosts without a rule, unless they are refused */
+};
+
 struct control_message {
     enum control_type type;
     struct slice fields[CONTROL_FIELD_LIMIT];

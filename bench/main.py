@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import agent
 import copies
 import features
 import metering
@@ -80,7 +81,7 @@ def print_ratios(title: str, parts: list[Callable[[], staying.Rows]]) -> None:
 
 def main() -> None:
     parts = [part.__name__ for part in (*workloads.COMPARED, *features.PARTS)]
-    parts += ["memory", "metering", "start", "mounts", "copies", *staying.PARTS]
+    parts += ["memory", "metering", "start", "mounts", "copies", "agent", *staying.PARTS]
     parser = argparse.ArgumentParser(prog="bench/run")
     parser.add_argument("programs", help=argparse.SUPPRESS)
     parser.add_argument("--rounds", type=int, default=3)
@@ -114,7 +115,7 @@ def main() -> None:
     if "start" in options.only:
         compare_start_up()
     print_ratios("The project folder",
-                 [part for part in (mounts.mounts, copies.copies) if part.__name__ in options.only])
+                 [part for part in (mounts.mounts, copies.copies, agent.agent) if part.__name__ in options.only])
     print_ratios("Staying and images", [part for name, part in staying.PARTS.items() if name in options.only])
 
 

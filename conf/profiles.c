@@ -63,6 +63,7 @@ static void open_for_learning(struct loader *loader) {
 static void open_for_asking(struct loader *loader) {
     struct rule *rule = arena_new(loader->arena, sizeof *rule);
     *rule = (struct rule){.url = "--ask", .place = {.file = "--ask"}, .asks = ASK_UNLISTED};
+    loader->profile->asks_about_unlisted = true;
     matcher_set_open_rule(loader->profile->matcher, rule);
 }
 

@@ -20,6 +20,8 @@ _credproxy() {
         elif [[ $previous == --preset || ${COMP_WORDS[1]} == @(presets|init) ]]; then
             # The two programs are installed in one folder.
             words=$("${program/%credproxy/netpolicy}" presets | awk 'NR > 1 && /^[a-z]/ { print $1 }')
+        elif [[ ${COMP_WORDS[1]} == agent?(s) && $previous == @(agent|agents|--rw|--no-ask) ]]; then
+            words=$("$program" agents 2> /dev/null | awk '/^[^ ]/ { print $1 }')
         elif [[ $previous == -* ]]; then
             words=$(sed -nE "s/^ +--${previous//[^a-z]/} ([a-z]+\|[a-z|]+).*/\1/p" <<< "$help" | tr '|' ' ')
         elif ((COMP_CWORD == 2)); then

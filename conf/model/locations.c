@@ -65,6 +65,20 @@ const char *location_launcher_state(struct arena *arena) {
     return proxy_state ? path_absolute(arena, path_parent(arena, proxy_state), "netpolicy") : NULL;
 }
 
+const char *location_agent_homes(struct arena *arena) {
+    return file_in(arena, location_launcher_state(arena), "homes");
+}
+
+const char *location_agents(struct arena *arena) {
+    return file_in(arena, user_folder(arena, "XDG_CONFIG_HOME", ".config"), "agents");
+}
+
+const char *location_shorten(struct arena *arena, const char *path) {
+    const char *home = location_home(arena);
+    const char *below = home && home[1] ? path_below(home, path) : NULL;
+    return below ? arena_format(arena, "~%s", below) : path;
+}
+
 bool location_make_launcher_folder(const char *path, struct error *error) {
     mode_t mask = umask(0);
     bool is_made = folder_make(path, privilege_is_root() ? 0711 : 0700, error);
@@ -86,22 +100,21 @@ static bool passes_through(const char *folder, const char *path) {
     return false;
 }
 
-/* The home folder and the folders above it never count as a project, even if they hold a .git. */
-static bool may_be_project(const char *folder) {
+bool location_may_be_project(const char *folder) {
     const char *home = location_home(&path_arena);
     AUTO_FREE char *resolved = home ? realpath(home, NULL) : NULL;
     return !path_below(folder, home ? home : "/") && !(resolved && path_below(folder, resolved));
 }
 
 static bool is_checkout(const char *folder) {
-    return access(arena_format(&path_arena, "%s/.git", folder), F_OK) == 0 && may_be_project(folder);
+    return access(arena_format(&path_arena, "%s/.git", folder), F_OK) == 0 && location_may_be_project(folder);
 }
 
 /* Returns the outermost checkout around the working directory, since a sandbox could have made an inner one.
  * Without a checkout it returns the working directory, or NULL if that cannot be a project. */
 static const char *find_project(void) {
     AUTO_FREE char *working = getcwd(NULL, 0);
-    if (!working || working[0] != '/' || !may_be_project(working))
+    if (!working || working[0] != '/' || !location_may_be_project(working))
         return NULL;
     const char *project = arena_format(&path_arena, "%s", working);
     for (const char *folder = project; (folder = path_parent(&path_arena, folder))[1];)

@@ -20,6 +20,12 @@ struct locations location_defaults(struct arena *arena);
 /* Where netpolicy keeps copies and the records of runs; NULL for a user without a home folder. */
 const char *location_launcher_state(struct arena *arena);
 
+const char *location_agent_homes(struct arena *arena); /* below that, or NULL */
+const char *location_agents(struct arena *arena);      /* the folder of the user's own agents, or NULL */
+/* With ~ for the home folder, for messages. */
+const char *location_shorten(struct arena *arena, const char *path);
+/* The home folder and the folders above it never count as a project, even if they hold a .git. */
+bool location_may_be_project(const char *folder);
 /* Makes a folder at or below location_launcher_state(). Other users may traverse root's folders, since git
  * runs in a copy as the copy's owner. */
 bool location_make_launcher_folder(const char *path, struct error *error);

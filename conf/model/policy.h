@@ -37,9 +37,10 @@ struct profile {
     rule_vector allow;
     rule_vector deny;
     const struct rule *learn_rule; /* under --learn, it allows what no other rule matches */
-    string_vector placeholders;    /* NAME=VALUE */
-    port_vector host_ports;        /* the ports of a sandbox's localhost that lead to the proxy */
-    bool has_image;                /* by --image or `sandbox`; it is known before the rules are read */
+    bool asks_about_unlisted;
+    string_vector placeholders; /* NAME=VALUE */
+    port_vector host_ports;     /* the ports of a sandbox's localhost that lead to the proxy */
+    bool has_image;             /* by --image or `sandbox`; it is known before the rules are read */
     struct sandbox_settings sandbox;
     struct sandbox_settings preset_sandbox; /* what presets add; `sandbox` overrides it */
     generated_file_vector files;

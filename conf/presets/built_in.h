@@ -1,4 +1,4 @@
-/* The YAML files of this folder. cmake/presets.cmake generates the table. */
+/* The YAML files of this folder. cmake/embed_folder.cmake generates the table. */
 #pragma once
 
 #include "base/memory.h"

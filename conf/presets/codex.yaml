@@ -45,4 +45,6 @@ keys:
 env: { CODEX_CA_CERTIFICATE: /etc/ssl/certs/ca-certificates.crt }
 allow:
   - { url: https://api.openai.com, auth: bearer }
+  # It asks here which models the key may use, and waits nine seconds if it gets no answer.
+  - { url: https://chatgpt.com/backend-api/codex/models, methods: GET, auth: bearer }
 withholds: openai

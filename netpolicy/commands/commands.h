@@ -3,6 +3,8 @@
 #include "base/command.h"
 #include "base/error.h"
 
+extern const struct command agent_command;
+extern const struct command agents_command;
 extern const struct command run_command;
 extern const struct command start_command;
 extern const struct command exec_command;

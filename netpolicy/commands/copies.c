@@ -1,4 +1,6 @@
 /* `diff`, `accept` and `discard`. */
+#include "netpolicy/commands/copies.h"
+
 #include "netpolicy/commands/commands.h"
 #include "netpolicy/copy/accept.h"
 #include "netpolicy/copy/describe.h"
@@ -11,10 +13,10 @@
 #include <stdlib.h>
 
 /* Like error_report(), but escapes the text, which can quote file names that the sandbox chose. */
-static int report(bool has_succeeded, const struct error *error) {
+static bool report(bool has_succeeded, const struct error *error) {
     if (!has_succeeded)
         escape_print_line(stderr, "netpolicy: %s", error->text);
-    return has_succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+    return has_succeeded;
 }
 
 static void print_notes(const struct review *review) {
@@ -67,36 +69,48 @@ static bool show(const struct review *review, bool is_stat, bool is_json, struct
     return true;
 }
 
-static int run_diff(struct invocation *invocation) {
-    bool is_stat = false;
-    bool is_json = false;
-    invocation_parse(invocation, (const struct flag[]){{"stat", &is_stat}, {"json", &is_json}, {0}});
+bool copy_show(const char *name, bool is_stat, bool is_json) {
     AUTO_COPY struct copy copy;
     AUTO_REVIEW struct review review = {0};
     struct error error = {"all of it has been accepted"};
     copy_init(&copy);
-    return report(kept_open(&copy, invocation->arguments[0], STORE_READ, &error) < SETTLED_REMOVED &&
+    return report(kept_open(&copy, name, STORE_READ, &error) < SETTLED_REMOVED &&
                       review_make(&review, &copy, &error) && show(&review, is_stat, is_json, &error),
                   &error);
 }
 
-static int run_accept(struct invocation *invocation) {
-    invocation_parse(invocation, NULL);
+bool copy_accept(const char *name, char *const *paths) {
     AUTO_COPY struct copy copy;
     AUTO_REVIEW struct review review = {0};
     struct error error;
     copy_init(&copy);
-    enum settlement settlement = kept_open(&copy, invocation->arguments[0], STORE_WRITE, &error);
+    enum settlement settlement = kept_open(&copy, name, STORE_WRITE, &error);
     return report(settlement == SETTLED_REMOVED ||
                       (settlement != SETTLED_FAILED && review_make(&review, &copy, &error) &&
-                       accept_changes(&review, invocation->arguments + 1, &error)),
+                       accept_changes(&review, paths, &error)),
                   &error);
+}
+
+bool copy_discard(const char *name) {
+    struct error error;
+    return report(kept_discard(name, &error), &error);
+}
+
+static int run_diff(struct invocation *invocation) {
+    bool is_stat = false;
+    bool is_json = false;
+    invocation_parse(invocation, (const struct flag[]){{"stat", &is_stat}, {"json", &is_json}, {0}});
+    return copy_show(invocation->arguments[0], is_stat, is_json) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int run_accept(struct invocation *invocation) {
+    invocation_parse(invocation, NULL);
+    return copy_accept(invocation->arguments[0], invocation->arguments + 1) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 static int run_discard(struct invocation *invocation) {
     invocation_parse(invocation, NULL);
-    struct error error;
-    return report(kept_discard(invocation->arguments[0], &error), &error);
+    return copy_discard(invocation->arguments[0]) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command diff_command = {

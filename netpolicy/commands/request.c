@@ -129,8 +129,8 @@ static void parse(struct invocation *invocation, struct request *request, bool s
     take_host_ports(invocation, &host_ports, request);
 }
 
-void request_parse(struct invocation *invocation, struct request *request) {
-    parse(invocation, request, false, NULL);
+void request_parse(struct invocation *invocation, struct request *request, const struct flag *own_flags) {
+    parse(invocation, request, false, own_flags);
 }
 
 void request_parse_staying(struct invocation *invocation, struct request *request,

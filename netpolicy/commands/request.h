@@ -49,9 +49,9 @@ struct request {
     "      --json           print the result and the command's output as one JSON object\n" \
     "      --fail-on-deny   exit with 123 if the command succeeded but was refused something\n"
 
-/* Exits if the flags are wrong. */
-void request_parse(struct invocation *invocation, struct request *request);
-/* The same for a sandbox that stays. `own_flags` are the command's further ones, and may be NULL. */
+/* Exits if the flags are wrong. `own_flags` are the command's further ones, and may be NULL. */
+void request_parse(struct invocation *invocation, struct request *request, const struct flag *own_flags);
+/* The same for a sandbox that stays. */
 void request_parse_staying(struct invocation *invocation, struct request *request,
                            const struct flag *own_flags);
 /* False if set-up failed. The caller frees the result either way. */

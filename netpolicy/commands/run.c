@@ -8,7 +8,7 @@ static int run(struct invocation *invocation) {
     struct request request;
     struct result result = {0};
     struct error error;
-    request_parse(invocation, &request);
+    request_parse(invocation, &request, NULL);
     bool has_run = request_run(&request, &result, &error);
     int status = request_conclude(&result, has_run ? NULL : &error, request.launch.captures_output,
                                   request.fails_on_deny, !request.launch.control);

@@ -169,7 +169,7 @@ static int verify_with_bait(struct invocation *invocation, struct request *reque
 
 static int run_verify(struct invocation *invocation) {
     struct request request;
-    request_parse(invocation, &request);
+    request_parse(invocation, &request, NULL);
     return verify_with_bait(invocation, &request);
 }
 

@@ -188,6 +188,7 @@ static void keep_or_remove(struct copy *copy, struct notices *notices, struct co
                         "%s", history->loss);
     bool is_empty = is_reviewed && review_is_empty(&review);
     bool is_removed = is_empty && store_remove(copy, &error);
+    report->is_kept = !is_removed;
     struct json_writer json = {&report->json};
     json_begin_object(&json);
     json_write_string(JSON_KEY(&json, "name"), copy->name);

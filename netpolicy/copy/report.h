@@ -6,6 +6,7 @@
 struct copy_report {
     struct buffer text;
     struct buffer json;
+    bool is_kept;
 };
 
 void copy_report_print(const struct copy_report *report);

@@ -110,7 +110,7 @@ static bool is_too_new_for_copies(const struct timespec *start, const char *path
 static bool could_expose(const struct timespec *start, const struct mount *mount,
                          const struct guarded_path *guarded) {
     if (mount->kind == MOUNT_WRITABLE)
-        return true;
+        return !(mount->is_agents_home && guarded->holds_agents_homes);
     return !guarded->may_be_read && (mount->kind == MOUNT_READ_ONLY || mount->kind == MOUNT_SYSTEM) &&
            !(mount->is_copied && is_too_new_for_copies(start, guarded->path));
 }
@@ -179,8 +179,12 @@ static bool check_programs(struct arena *arena, const struct mounts *mounts, con
     struct guarded_path proxy = {.path = programs->proxy, .what = "credproxy itself", .may_be_read = true};
     struct guarded_path state = {.path = location_launcher_state(arena),
                                  .what = "netpolicy's copies and records",
+                                 .holds_agents_homes = true,
                                  .may_be_read = true};
+    struct guarded_path agents = {
+        .path = location_agents(arena), .what = "your own agents", .may_be_read = true};
     return check_one(mounts, &not_started, table, &launcher, error) &&
+           (!agents.path || check_one(mounts, &not_started, table, &agents, error)) &&
            check_one(mounts, &not_started, table, &proxy, error) &&
            (!state.path || check_one(mounts, &not_started, table, &state, error));
 }

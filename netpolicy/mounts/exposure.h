@@ -16,6 +16,7 @@ struct programs {
 struct guarded_path {
     const char *path;
     const char *what;
+    bool holds_agents_homes;
     bool may_be_read;
 };
 typedef VECTOR(struct guarded_path) guarded_path_vector;

@@ -59,6 +59,7 @@ struct mount {
     int gate_device; /* the FUSE device, open only in the sandbox's first process */
     bool is_implied; /* the mount around it shows the same file, so it is not attached */
     bool is_home;
+    bool is_agents_home; /* it is in our own state, where no tool of the host's works, so it needs no guard */
     bool is_copied; /* it is planned and surveyed as read-only, and then copies_open() swaps in the copy */
     VECTOR(struct cover) covers; /* outer ones first */
 };

@@ -2,11 +2,13 @@
 
 #include "base/file.h"
 #include "certs/bundle.h"
+#include "conf/model/locations.h"
 #include "netpolicy/git/layout.h"
 #include "netpolicy/mounts/layout.h"
 #include "netpolicy/mounts/project_mounts.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -91,6 +93,13 @@ static void add_system_mounts(struct arena *arena, struct mounts *mounts,
         add_system_path(arena, mounts, devices[i], MOUNT_DEVICE);
 }
 
+static bool is_agents_home(struct arena *arena, const char *source) {
+    const char *homes = location_agent_homes(arena);
+    AUTO_FREE char *resolved = homes ? realpath(homes, NULL) : NULL;
+    const char *below = resolved ? path_below(resolved, source) : NULL;
+    return below && fnmatch("/*/*/home", below, FNM_PATHNAME) == 0;
+}
+
 /* `argument` is PATH or PATH:INSIDE. */
 static bool add_user_mount(struct arena *arena, struct mounts *mounts, const char *argument,
                            enum setting_list list, struct error *error) {
@@ -113,6 +122,7 @@ static bool add_user_mount(struct arena *arena, struct mounts *mounts, const cha
         return fail(error, "cannot mount '%s': it is neither a folder nor a regular file", path);
     mount.source = arena_format(arena, "%s", source);
     mount.is_home = inside && strcmp(inside + 1, mounts->home) == 0;
+    mount.is_agents_home = mount.is_home && list == SETTING_WRITABLE && is_agents_home(arena, source);
     mount.target = path_tidy(arena, inside ? inside + 1 : mount.given_path, false);
     if (!mount.target && !inside)
         mount.target = mount.source;

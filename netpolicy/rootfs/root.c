@@ -32,6 +32,10 @@ static const char bundle_hook[] =
     "[ -L $bundle ] || { cat $bundle " IMAGE_OWN_FILES AUTHORITY " > " IMAGE_OWN_FILES "$bundle &&\n"
     "    ln -sf " IMAGE_OWN_FILES "$bundle $bundle; }\n";
 
+#define USERS(shell)                                                                                  \
+    "root:x:0:0::/root:/usr/sbin/nologin\n" SANDBOX_USER ":x:1000:1000::" SANDBOX_HOME ":" shell "\n" \
+    "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n"
+
 static const struct {
     const char *path;
     const char *content;
@@ -41,10 +45,6 @@ static const struct {
         WITHOUT_IMAGE
     } use;
 } generated_files[] = {
-    {"/etc/passwd",
-     "root:x:0:0::/root:/usr/sbin/nologin\n" SANDBOX_USER ":x:1000:1000::" SANDBOX_HOME ":/bin/sh\n"
-     "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n",
-     WITHOUT_IMAGE},
     {"/etc/group", "root:x:0:\n" SANDBOX_USER ":x:1000:\nnogroup:x:65534:\n", WITHOUT_IMAGE},
     {"/etc/hostname", "sandbox\n"},
     {"/etc/hosts", SANDBOX_HOSTS},
@@ -165,6 +165,12 @@ static bool add_generated_files(const struct root *root, struct error *error) {
         if (!is_images && !add_file(root, path, slice_of(generated_files[i].content), error))
             return false;
     }
+    /* Agents run their commands in the user's shell, and write them for bash. */
+    if (!root->image &&
+        !add_file(root, "/etc/passwd",
+                  access("/bin/bash", X_OK) == 0 ? SLICE(USERS("/bin/bash")) : SLICE(USERS("/bin/sh")),
+                  error))
+        return false;
     vector_each (file, &root->files)
         if (!add_file(root, file->path, slice_of(file->text), error))
             return false;

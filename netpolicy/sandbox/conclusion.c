@@ -30,6 +30,8 @@ static void explain(const struct launcher *launcher) {
 
 static void collect(struct launcher *launcher) {
     struct result *result = launcher->result;
+    if (launcher->launch->resets_terminal && launcher->plan.streams.has_terminal)
+        terminal_reset(&launcher->terminal);
     terminal_close(&launcher->terminal);
     streams_drain(&launcher->plan.streams);
     result_take_streams(result, &launcher->plan.streams);

@@ -72,6 +72,8 @@ static bool send_input_to_guest(const struct launcher *launcher, struct error *e
 static bool start_command(struct launcher *launcher, struct error *error) {
     const struct launch *launch = launcher->launch;
     clock_gettime(CLOCK_REALTIME, &launcher->start_time);
+    if (launch->say_reach)
+        launch->say_reach(launch, &launcher->plan, launcher->spec.reach);
     if (launch->inspect)
         launch->inspect(launch, &launcher->plan, launcher->nftables, &launcher->rules);
     launcher_tell_proxy(

@@ -32,6 +32,9 @@ struct launch {
     struct doors doors;
     struct stay *stay; /* or NULL */
     bool captures_output;
+    bool resets_terminal; /* at the end, so that the sandbox cannot hide what we print next */
+    /* Called before the command starts, with the proxy's description of its rules; may be NULL. */
+    void (*say_reach)(const struct launch *launch, const struct plan *plan, struct slice rules);
     /* Called once all is built, before the command starts; may be NULL. `nftables` is -1 in a named network.
      */
     void (*inspect)(const struct launch *launch, const struct plan *plan, int nftables,

@@ -169,6 +169,7 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
                                        .hidden = &plan->settings.lists[SETTING_HIDDEN],
                                        .notices = &launcher->result->notices,
                                        .is_started_by_root = plan->is_started_by_root};
+    spec->wants_reach = launch->say_reach != NULL;
     git_settings_ask(&git);
     cgroup_remove_abandoned(CLEARED_BY_A_LAUNCH);
     bool is_planned =

@@ -36,7 +36,9 @@ bool spec_read_guarded_path(struct arena *arena, const struct control_message *s
 bool spec_receive(int proxy, const char *profile, const char *network, struct arena *arena,
                   struct sandbox_spec *spec, struct error *error) {
     if (!control_tell(proxy, "the proxy",
-                      &(struct control_message){CONTROL_GET_SPEC, {slice_of(profile), slice_of(network)}},
+                      &(struct control_message){CONTROL_GET_SPEC,
+                                                {slice_of(profile), slice_of(network),
+                                                 spec->wants_reach ? SLICE("reach") : SLICE("")}},
                       error))
         return false;
     AUTO_BUFFER struct buffer storage = {0};
@@ -46,8 +48,10 @@ bool spec_receive(int proxy, const char *profile, const char *network, struct ar
         string_vector *list = list_for(spec, spec_item.type);
         uint16_t port = 0;
         struct guarded_path guarded;
-        if (spec_item.type == CONTROL_DONE)
+        if (spec_item.type == CONTROL_DONE) {
+            spec->reach = slice_of(value);
             return true;
+        }
         if (list) {
             vector_push(arena, list, value);
         } else if (spec_read_guarded_path(arena, &spec_item, &guarded)) {

@@ -13,6 +13,8 @@ struct sandbox_spec {
     generated_file_vector files;
     port_vector host_ports;
     policy_note_vector notes;
+    bool wants_reach;   /* the caller sets this */
+    struct slice reach; /* lines that each start with an `enum reach_kind` */
 };
 
 /* Asks the proxy, and reads up to the end of the spec. Its CONTROL_TRUST follows later. */

@@ -4,6 +4,7 @@
 #include "base/system.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum {
@@ -126,6 +127,15 @@ void terminal_handle(struct terminal *terminal, const struct pollfd watched[TERM
 void terminal_flush(struct terminal *terminal) {
     for (int i = 0; i < FLUSH_PIECE_LIMIT && terminal->master >= 0 && show_output(terminal); i++)
         continue;
+}
+
+void terminal_reset(struct terminal *terminal) {
+    AUTO_BUFFER struct buffer out = {0};
+    terminal_flush(terminal);
+    if (!slice_equals(slice_of(getenv("TERM")), SLICE("dumb")) &&
+        tcgetpgrp(STDOUT_FILENO) == getpgrp())
+        terminal_modes_reset(&terminal->modes, &out);
+    descriptor_write(STDOUT_FILENO, buffer_slice(&out)); /* a failure here has nowhere to go */
 }
 
 void terminal_close(struct terminal *terminal) {

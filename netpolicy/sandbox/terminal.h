@@ -49,4 +49,6 @@ void terminal_send_typed(struct terminal *terminal);
 void terminal_prepare(const struct terminal *terminal, struct pollfd watched[TERMINAL_POLL_COUNT]);
 void terminal_handle(struct terminal *terminal, const struct pollfd watched[TERMINAL_POLL_COUNT]);
 void terminal_flush(struct terminal *terminal);
+/* After the last output, undoes the modes that the program left set. */
+void terminal_reset(struct terminal *terminal);
 void terminal_close(struct terminal *terminal);

@@ -4,6 +4,7 @@
 #define CSI "\33["
 #define OSC "\33]"
 #define ST "\33\\"
+#define PLAIN_CHARACTERS "\33(B\17\33W" CSI "0m" /* ASCII, no protected cells and no attributes */
 
 enum {
     ESCAPE = 0x1b,
@@ -153,8 +154,7 @@ void terminal_modes_set_aside(const struct terminal_modes *modes, struct buffer 
     buffer_append(out, SLICE(CSI "?9l" CSI "?1000l" CSI "?1001l" CSI "?1002l" CSI "?1003l"));
     /* Plain keys: a new level on kitty's stack, no modifyOtherKeys, and digits on the keypad. */
     buffer_append(out, SLICE(CSI ">0u" CSI ">4;0m\33>"));
-    /* No margins, ASCII, no protected cells and no attributes. */
-    buffer_append(out, SLICE(CSI "r\33(B\17\33W" CSI "0m"));
+    buffer_append(out, SLICE(CSI "r" PLAIN_CHARACTERS)); /* and no margins */
 }
 
 /* The terminal has dropped the start of the sequence. If that did not fit, the rest goes into a string that
@@ -185,6 +185,12 @@ void terminal_modes_put_back(const struct terminal_modes *modes, struct buffer *
     buffer_append(out, SLICE("\0338"));
     buffer_append(out, buffer_slice(&modes->colours));
     append_unfinished(modes, out);
+}
+
+void terminal_modes_reset(const struct terminal_modes *modes, struct buffer *out) {
+    terminal_modes_set_aside(modes, out);
+    terminal_modes_put_back(&(struct terminal_modes){0}, out);
+    buffer_append(out, SLICE(PLAIN_CHARACTERS)); /* the saved cursor brought its own back */
 }
 
 void terminal_modes_free(struct terminal_modes *modes) {

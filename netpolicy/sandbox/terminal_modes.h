@@ -41,4 +41,6 @@ bool terminal_modes_are_at_rest(const struct terminal_modes *modes);
 void terminal_modes_set_aside(const struct terminal_modes *modes, struct buffer *out);
 /* Appends what undoes that. The content of the alternate screen does not come back. */
 void terminal_modes_put_back(const struct terminal_modes *modes, struct buffer *out);
+/* Appends what gives the terminal as a shell leaves it, from any state. */
+void terminal_modes_reset(const struct terminal_modes *modes, struct buffer *out);
 void terminal_modes_free(struct terminal_modes *modes);

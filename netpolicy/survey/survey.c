@@ -182,7 +182,7 @@ bool survey_mounts(struct survey *survey, struct error *error) {
     if (survey->image)
         facts_add(survey->arena, &survey->facts, (struct fact){.kind = FACT_IMAGE, .path = survey->image});
     vector_each (mount, &survey->mounts->user)
-        if (S_ISDIR(mount->status.st_mode))
+        if (S_ISDIR(mount->status.st_mode) && !mount->is_agents_home)
             vector_push(survey->arena, &all, ((struct findings){.survey = survey, .mount = mount}));
     vector_each (findings, &all)
         if (!survey_mount(findings, error))

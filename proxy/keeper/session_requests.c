@@ -166,7 +166,8 @@ static bool send_spec(struct session *session, const struct control_message *req
     const struct profile *profile =
         session_choose_profile(session, request->fields[0], request->fields[1], error);
     session->spec_serial = session->keeper->config_serial;
-    return profile && spec_send(session->keeper, profile, session->channel, error);
+    return profile &&
+           spec_send(session->keeper, profile, request->fields[2].length > 0, session->channel, error);
 }
 
 static bool answer(struct session *session, struct control_message *message, struct error *error) {

@@ -6,6 +6,7 @@
 #include "conf/model/locations.h"
 #include "proxy/keeper/ca/authority.h"
 #include "proxy/keeper/ca/java_store.h"
+#include "proxy/keeper/reach.h"
 #include "proxy/keeper/secrets/local/command_files.h"
 #include "proxy/keeper/secrets/vault/client.h"
 
@@ -150,8 +151,8 @@ static bool send_trust(struct keeper *keeper, const struct profile *profile, str
     return true;
 }
 
-bool spec_send(struct keeper *keeper, const struct profile *profile, struct channel *launcher,
-               struct error *error) {
+bool spec_send(struct keeper *keeper, const struct profile *profile, bool wants_reach,
+               struct channel *launcher, struct error *error) {
     const struct policy *policy = keeper->policy;
     send_settings(launcher, &profile->preset_sandbox);
     send_settings(launcher, &profile->sandbox);
@@ -167,6 +168,9 @@ bool spec_send(struct keeper *keeper, const struct profile *profile, struct chan
                                    CONTROL_NOTICE, {{0}, slice_of(note->subject), slice_of(note->text)}});
     send_secret_variables(launcher, policy);
     spec_visit_guarded_paths(policy, channel_send_to, launcher);
-    channel_send(launcher, &(struct control_message){CONTROL_DONE});
+    AUTO_BUFFER struct buffer reach = {0};
+    if (wants_reach)
+        reach_describe(profile, &reach);
+    channel_send(launcher, &(struct control_message){CONTROL_DONE, {buffer_slice(&reach)}});
     return send_trust(keeper, profile, launcher, error);
 }

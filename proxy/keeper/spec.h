@@ -6,8 +6,8 @@
 #include "proxy/keeper/keeper.h"
 
 /* Answers CONTROL_GET_SPEC. */
-bool spec_send(struct keeper *keeper, const struct profile *profile, struct channel *launcher,
-               struct error *error);
+bool spec_send(struct keeper *keeper, const struct profile *profile, bool wants_reach,
+               struct channel *launcher, struct error *error);
 
 typedef void spec_visitor(void *context, const struct control_message *message);
 /* Visits the guarded paths: the messages of the spec that say what no mount may show or make writable. A

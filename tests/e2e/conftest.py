@@ -94,7 +94,8 @@ def origin2(pki, servers):
 @pytest.fixture(scope="session")
 def vendors_tls(pki):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(*pki.issue("vendors", [f"DNS:{name}" for name in (HOST, "chatgpt.com", *billing.HOSTS)]))
+    names = (HOST, "chatgpt.com", "models.opencode.ai", "npm.mirror.test", *billing.HOSTS)
+    context.load_cert_chain(*pki.issue("vendors", [f"DNS:{name}" for name in names]))
     return context
 
 

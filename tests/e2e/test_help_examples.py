@@ -13,8 +13,8 @@ from support.waiting import wait_for
 PROGRAM_COMMANDS = {
     "credproxy": """init check explain serve status log usage prices reload allow pending approve deny token ca
                     schema""".split(),
-    "netpolicy": """run start exec cp session mcp presets trust diff accept discard restore verify list kill
-                    images snapshot apply status remove""".split(),
+    "netpolicy": """agent agents run start exec cp session mcp presets trust diff accept discard restore verify list
+                    kill images snapshot apply status remove""".split(),
 }
 TOPICS = [*PROGRAM_COMMANDS, *(f"{program} {name}" for program, names in PROGRAM_COMMANDS.items() for name in names)]
 NEED_ROOT = ("netpolicy apply", "netpolicy status", "netpolicy remove")
@@ -45,6 +45,12 @@ def set_a_repository_aside(site):
     output_of(site.run("sh", "-ec", "git init -q lib; mv lib/.git lib/.git.disabled"))
 
 
+def install_idle_agents(site):
+    output_of(site.run("sh", "-ec", "mkdir -p ~/bin; cp /bin/true ~/bin/claude; cp /bin/true ~/bin/codex"))
+    site.environment.update(ANTHROPIC_API_KEY=SECRET, GH_TOKEN=SECRET,
+                            PATH=f"{site.folder}/bin:{site.environment['PATH']}")
+
+
 def prepare(site, line):
     """Makes what the example takes for granted."""
     command = re.findall(r"(?:credproxy|netpolicy) (\w+)", line)[-1]
@@ -53,6 +59,8 @@ def prepare(site, line):
     write_policy(site)
     if command in ("diff", "accept", "discard"):
         keep_a_copy(site)
+    elif command == "agent":
+        install_idle_agents(site)
     elif command == "snapshot":
         start_job(site, "--image", write_layout(site.folder / "image", busybox_layer()))
     elif command == "restore":

@@ -25,7 +25,6 @@ AGENTS = {
 }
 KEYS = {"openai": "OPENAI_API_KEY", "codex": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY",
         "claude-code": "ANTHROPIC_API_KEY", "gemini": "GEMINI_API_KEY", "aws": "AWS_SECRET_ACCESS_KEY"}
-CODEX_CATALOG = "chatgpt.com"  # Codex loses nine seconds unless it gets an answer there, though a 404 will do
 AMPLE = ["--max-usd", "100", "--max-tokens", "10M"]
 with_and_without_a_budget = pytest.mark.parametrize("budget", [[], AMPLE], ids=["free", "budget"])
 
@@ -53,7 +52,7 @@ def run(site, model_sdks, npm_packages):
     """Runs a command in a sandbox that has the clients, and gives what `--json` prints."""
     def run(preset, command, *flags):
         site.environment |= {KEYS[preset]: SECRET, "AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_DEFAULT_REGION": REGION}
-        site.set_policy({"preset": preset}, RULE, f"https://{CODEX_CATALOG}")
+        site.set_policy({"preset": preset}, RULE)
         return site.run_json("--ro", f"{model_sdks}:/opt/sdks", "--ro", f"{npm_packages}:/opt/node_modules",
                              "--ro", f"{site.folder / 'programs'}:/opt/programs", *flags, "--", "sh", "-c", command)
 

@@ -11,6 +11,7 @@ def answer(model, name, body):
     text = json.dumps(prompt)
     call = model.answer(name, prompt, body["max_tokens"], "tool_result" if body.get("tools") else None,
                         writes_cache='"cache_control"' in text)
+    call.tool = "bash" if any(tool.get("name") == "bash" for tool in body.get("tools", [])) else "Bash"
     call.is_kept_an_hour = '"ttl": "1h"' in text
     return call
 
@@ -18,7 +19,8 @@ def answer(model, name, body):
 def message_of(call):
     an_hour = call.cache_write * call.is_kept_an_hour
     if call.command:
-        block = {"type": "tool_use", "id": f"toolu_{id(call)}", "name": "Bash", "input": {"command": call.command}}
+        block = {"type": "tool_use", "id": f"toolu_{id(call)}", "name": call.tool,
+                 "input": {"command": call.command, "description": "The errand"}}
     else:
         block = {"type": "text", "text": call.text}
     return {"id": f"msg_{id(call)}", "type": "message", "role": "assistant", "model": call.model, "content": [block],

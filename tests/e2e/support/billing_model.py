@@ -1,6 +1,7 @@
 """The model behind the vendors' mocks, and the bill that it keeps. It knows nothing of the proxy's prices or counts."""
 
 import json
+import re
 import threading
 from collections import namedtuple
 from dataclasses import dataclass, field
@@ -37,7 +38,9 @@ class Call:
     is_kept_an_hour: bool = False
     thoughts: int = 0  # for each choice, as the words are
     words: list = field(default_factory=list)
+    prompt: str = ""
     command: str = None
+    tool: str = None  # the name of the one that runs commands
     choices: int = 1
     is_cut: bool = False
     multiplier: int = 1
@@ -67,6 +70,7 @@ class Model:
 
     def __init__(self):
         self.calls = []
+        self.command = COMMAND  # of an errand
         self.lock = threading.Lock()
 
     def read(self, name, prompt, writes_cache=False):
@@ -79,16 +83,17 @@ class Model:
         return call
 
     def answer(self, name, prompt, cap, tool_result=None, writes_cache=False):
-        """`tool_result` is the type that a tool's result has in this API's prompts."""
+        """`tool_result` is the type or key that a tool's result has in this API's prompts."""
         call, text = self.read(name, prompt, writes_cache), json.dumps(prompt)
-        results = text.count(f'"type": "{tool_result}"')
+        call.prompt = text
+        results = len(re.findall(f'"type": "{tool_result}"|"{tool_result}": {{', text))
         has_errand = tool_result and results < (MOST_ERRANDS if ENDLESS_ERRAND in text else ERRAND in text)
         thoughts = RIDDLE_THOUGHTS if RIDDLE in text else THOUGHTS
         wanted = thoughts + (1 if has_errand else len(WORDS))
         given = wanted if cap is None else min(wanted, cap)
         call.thoughts, call.is_cut = min(thoughts, given), given < wanted
         if has_errand and not call.is_cut:
-            call.command = COMMAND
+            call.command = self.command
         else:
             call.words = WORDS[:given - call.thoughts]
         return call

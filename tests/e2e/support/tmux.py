@@ -1,6 +1,7 @@
 """A real terminal emulator, with the caller's shell in it."""
 
 import re
+import time
 
 from .site import output_of
 from .waiting import wait_for
@@ -39,6 +40,12 @@ class Tmux:
         self.command("send-keys", "-H", *(f"{byte:x}" for byte in keys.encode()))
         for pattern in patterns:
             self.expect(pattern)
+
+    def submit(self, text):
+        """For an agent, which takes an Enter that comes right after other keys for a part of a paste."""
+        self.type(text, text)
+        time.sleep(0.5)
+        self.type("\r")
 
     def paste(self, text):
         self.command("set-buffer", text, ";", "paste-buffer", "-p")
