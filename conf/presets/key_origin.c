@@ -24,19 +24,18 @@ struct key_origin preset_key_origin(struct arena *arena, const struct policy_sou
     return origin;
 }
 
+/* It reads the presets' `variables: [...]` as text, since parsing them all would slow each launch by 2 ms. */
 bool presets_could_use(struct slice env_file) {
-    AUTO_ARENA struct arena arena = {0};
-    struct loader loader = {.arena = &arena, .error = &(struct error){""}};
-    bool could = false;
-    for (size_t i = 0; i < preset_file_count && !could; i++) {
-        if (!strstr(preset_files[i].text, "variables:"))
-            continue;
-        const struct preset *preset = load(&loader, &preset_files[i]);
-        vector_each (key, &preset->keys)
-            vector_each (name, &key->variables)
-                could |= !slice_of(getenv(*name)).length &&
-                         memmem(env_file.data, env_file.length, *name, strlen(*name));
-    }
-    loader_free(&loader);
-    return could;
+    static const char list[] = "variables: [";
+    char name[128];
+    for (size_t i = 0; i < preset_file_count; i++)
+        for (const char *at = preset_files[i].text; (at = strstr(at, list));) {
+            at += strlen(list);
+            struct slice names = {at, strcspn(at, "]")};
+            for (struct slice word; (word = slice_take_word(&names, ", ")).length;)
+                if (slice_to_string(word, name, sizeof name) && !slice_of(getenv(name)).length &&
+                    memmem(env_file.data, env_file.length, word.data, word.length))
+                    return true;
+        }
+    return false;
 }

@@ -242,3 +242,11 @@ def test_a_projects_policy_cannot_take_a_key_from_its_dotenv(site, origin):
     assert "secret_unavailable" in site.shell(CALL).stdout
     site.shell(CALL, *OPENAI)
     assert keys_sent(origin) == [SECRET]
+
+
+def test_every_presets_variables_are_found_in_dotenv(site):
+    for preset in json.loads(output_of(site.run("netpolicy", "presets", "--json")))["presets"]:
+        needed = "".join(f"{item['name']}=x\n" for item in preset["variables"] if item["role"] == "required")
+        for variable in (item["name"] for item in preset["variables"] if item["role"] == "key"):
+            site.write("work/.env", f"{needed}{variable}={SECRET}\n")
+            assert listing(site, preset["name"])["key_from"] == "./.env", variable
