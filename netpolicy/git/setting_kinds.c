@@ -1,6 +1,7 @@
 #include "netpolicy/git/setting_kinds.h"
 
-/* The names are separated by spaces. A name that ends in a dot stands for every setting with that prefix. */
+/* The names are separated by spaces. A name that ends in a dot stands for every setting with that prefix.
+ * user.signingkey and gpg.format are left out, since they choose the key that a later sandbox signs with. */
 static const struct {
     enum setting_kind kind;
     const char *names;
@@ -15,8 +16,7 @@ static const struct {
      "remote.*.push "
      "clean.requireforce gc.pruneexpire gc.reflogexpire gc.reflogexpireunreachable gc.worktreepruneexpire "
      "receive.denycurrentbranch receive.denynonfastforwards receive.denydeletes http.receivepack "
-     "user.signingkey commit.gpgsign tag.gpgsign tag.forcesignannotated push.gpgsign gpg.format "
-     "worktree.userelativepaths"},
+     "commit.gpgsign tag.gpgsign tag.forcesignannotated push.gpgsign worktree.userelativepaths"},
     {SETTING_PLAIN,
      "advice. color. column. i18n. log. pretty. rerere. stash. status. versionsort. grep. checkout. "
      "user.name user.email user.useconfigonly author.name author.email committer.name committer.email "

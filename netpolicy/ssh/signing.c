@@ -51,11 +51,13 @@ struct settings {
     struct buffer overrides;
 };
 
+/* A clone can hold a folder that looks like a bare repository, with settings that are its author's. */
 static bool read_settings(struct settings *settings, struct error *error) {
     AUTO_BUFFER struct buffer listing = {.is_secret = true};
     if (git_program() &&
         !git_run(&(struct git_call){.folder = settings->folder,
-                                    .arguments = GIT_WORDS("config", "--list", "--null", "--show-scope"),
+                                    .arguments = GIT_WORDS("-c", "safe.bareRepository=explicit", "config",
+                                                           "--list", "--null", "--show-scope"),
                                     .limit_ms = GIT_PATIENCE_MS},
                  &listing, error))
         return false;

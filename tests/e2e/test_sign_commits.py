@@ -84,6 +84,16 @@ def test_a_repositorys_own_settings_count_but_run_nothing(site, signer):
     assert not (site.folder / "ran").exists()
 
 
+def test_neither_a_sandbox_nor_a_clone_chooses_the_key(site, signer):
+    choose = f"config user.signingKey 'key::{signer.add_key('work')}'"
+    output_of(site.run("git", "init", "-q"))
+    result = site.shell(f"git {choose}; git init -q made; git -C made {choose}", "--rw", ".")
+    assert "made/.git" in result.stderr and "set aside" in result.stderr
+    output_of(site.run("sh", "-c", f"git init -q --bare cloned && git -C cloned {choose}"))
+    for folder in (".", "cloned"):
+        assert output_of(site.shell("ssh-add -L", "--ro", ".", SIGN, cwd=site.work / folder)).startswith(signer.key)
+
+
 def test_the_agent_of_identity_agent_is_found(site, signer):
     del site.environment["SSH_AUTH_SOCK"]
     assert "there is no ssh-agent" in site.refused_launch(SIGN)
