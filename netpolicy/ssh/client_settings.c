@@ -3,6 +3,7 @@
 #include "base/capture.h"
 #include "base/file.h"
 #include "base/system.h"
+#include "base/table.h"
 #include "conf/model/locations.h"
 
 #include <stdlib.h>
@@ -58,6 +59,21 @@ const char *ssh_settings_get(struct arena *arena, const struct ssh_settings *set
     return values.count ? values.items[0] : NULL;
 }
 
+/* The tunnel and the login both need the answer and must agree on it, and `Match exec` should run once. */
+static bool list_settings(const char *target, const char *const *arguments, struct slice *listing,
+                          struct error *error) {
+    static struct arena kept;
+    static struct table listings;
+    const char *known = table_get(&listings, NULL, slice_of(target));
+    *listing = slice_of(known);
+    if (known)
+        return true;
+    if (!ssh_run_tool(&kept, arguments, listing, NULL, error))
+        return false;
+    table_put(&listings, NULL, slice_of(target), (void *)listing->data);
+    return true;
+}
+
 bool ssh_settings_read(struct arena *arena, const char *target, struct ssh_settings *settings,
                        struct error *error) {
     *settings = (struct ssh_settings){.origin.scheme = SCHEME_TCP};
@@ -73,7 +89,7 @@ bool ssh_settings_read(struct arena *arena, const char *target, struct ssh_setti
         arguments[count++] = arena_format(arena, "-p%u", given->port);
     arguments[count++] = "--";
     arguments[count] = given->name;
-    if (!ssh_run_tool(arena, arguments, &settings->listing, NULL, error))
+    if (!list_settings(target, arguments, &settings->listing, error))
         return false;
     const char *name = ssh_settings_get(arena, settings, "hostname");
     if ((problem = host_parse(slice_of(name), &settings->origin.host)))

@@ -69,11 +69,20 @@ static bool search_file(struct draft *draft, const char *name, const char *path,
     return true;
 }
 
+/* `ssh -G` puts spaces between the paths, and quotes none that has a space in it. */
+static struct slice take_path(struct slice *rest) {
+    size_t length = 0;
+    while (length + 1 < rest->length && !(rest->data[length] == ' ' && strchr("/~", rest->data[length + 1])))
+        length++;
+    struct slice path = slice_first(*rest, length + 1);
+    *rest = slice_skip(*rest, path.length);
+    return slice_trim(path);
+}
+
 static bool search_known_hosts(struct draft *draft, const char *name, struct error *error) {
     static const char *const lists[] = {"userknownhostsfile", "globalknownhostsfile"};
     for (size_t i = 0; i < COUNT_OF(lists); i++)
-        for (struct slice rest = slice_of(get(draft, lists[i])), path;
-             (path = slice_take_word(&rest, " ")).length;)
+        for (struct slice rest = slice_of(get(draft, lists[i])), path; (path = take_path(&rest)).length;)
             if (strchr("/~", path.data[0]) &&
                 !search_file(draft, name,
                              ssh_path(draft->arena, NULL, arena_copy(draft->arena, path.data, path.length)),
