@@ -4,6 +4,8 @@
 #include "base/url.h"
 
 #define SSH_USER_PUNCTUATION "-_.@+"
+#define SSH_ADVICE \
+    "a tunnel alone brings no SSH keys; to log in with yours, start the sandbox with --ssh HOST"
 
 enum {
     SSH_PORT = 22

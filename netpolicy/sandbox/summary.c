@@ -1,6 +1,7 @@
 #include "netpolicy/sandbox/summary.h"
 
 #include "conf/model/reason.h"
+#include "conf/model/ssh_target.h"
 #include "conf/presets/presets.h"
 
 #include <inttypes.h>
@@ -118,6 +119,7 @@ void summary_append_remedy(const struct refusal *refusal, bool can_take_flags, s
 
 void summary_print(const struct summary *summary, bool can_take_flags) {
     bool has_guessed = false;
+    bool has_ssh = false;
     AUTO_BUFFER struct buffer telemetry = {0};
     vector_each (refusal, &summary->items) {
         const char *host = refusal_telemetry_host(refusal);
@@ -126,6 +128,7 @@ void summary_print(const struct summary *summary, bool can_take_flags) {
             continue;
         }
         has_guessed |= refusal->rule[0] && strncmp(refusal->what, "dns:", strlen("dns:")) == 0;
+        has_ssh |= slice_ends_with(slice_of(refusal->what), SLICE(":22"));
         AUTO_BUFFER struct buffer remedy = {0};
         if (refusal->rule[0])
             summary_append_remedy(refusal, can_take_flags, &remedy);
@@ -136,8 +139,10 @@ void summary_print(const struct summary *summary, bool can_take_flags) {
     if (summary->has_more)
         log_line("refused more than these %d things; the audit log has them all", ITEM_LIMIT);
     if (has_guessed)
-        log_line("the advice for a refused name assumes HTTPS; for SSH, a database or another protocol, the "
-                 "rule is tcp://HOST:PORT");
+        log_line("the advice for a refused name assumes HTTPS; for SSH use --ssh HOST, and for a database or "
+                 "another protocol the rule is tcp://HOST:PORT");
+    else if (has_ssh)
+        log_line(SSH_ADVICE);
 }
 
 void summary_free(struct summary *summary) {

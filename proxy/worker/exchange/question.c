@@ -1,5 +1,6 @@
 #include "proxy/worker/exchange/question.h"
 
+#include "conf/model/ssh_target.h"
 #include "proxy/common/token.h"
 #include "proxy/worker/exchange/forward.h"
 #include "proxy/worker/exchange/state.h"
@@ -166,6 +167,8 @@ void question_compose(struct question *question, const struct exchange *exchange
     if (exchange->inspection)
         describe_actions(&exchange->inspection->actions, &question->lines);
     describe_rule(exchange->attempt.rule, &question->lines);
+    if (exchange->url.origin.port == SSH_PORT && exchange->attempt.rule->asks == ASK_UNLISTED)
+        buffer_append(&question->lines, SLICE(SSH_ADVICE "\n"));
     if (exchange->kind == EXCHANGE_REQUEST)
         describe_target(exchange, &question->lines);
     describe_fields(exchange, &question->lines);
