@@ -4,6 +4,7 @@
 #include "conf/judging/rule_url.h"
 #include "conf/loading/sandbox.h"
 #include "conf/loading/secret_names.h"
+#include "conf/loading/ssh.h"
 #include "conf/loading/values.h"
 
 struct written_secret {
@@ -86,10 +87,10 @@ bool project_check_meter(struct loader *loader, const struct node *node, const s
 
 /* A key that a later release adds is refused until it is listed here, and grants.c shows it. */
 static bool check_sandbox_key(struct loader *loader, const struct node *key) {
-    static const char *const permitted[] = {"ro",         "rw",         "copy",       "env",      "hide",
-                                            "commands",   "image",      "timeout",    "idle",     "memory",
-                                            "cpus",       "pids",       "open_files", "tmp_size", "root_size",
-                                            "max_output", "max_tokens", "max_usd",    "noexec",   "runtime"};
+    static const char *const permitted[] = {
+        "ro",         "rw",      "copy",   "env",     "hide",       "commands", "image",     "timeout",
+        "idle",       "memory",  "cpus",   "pids",    "open_files", "tmp_size", "root_size", "max_output",
+        "max_tokens", "max_usd", "noexec", "runtime", "ssh",        "socket"};
     for (size_t i = 0; i < COUNT_OF(permitted); i++)
         if (strcmp(key->text, permitted[i]) == 0)
             return true;
@@ -97,17 +98,22 @@ static bool check_sandbox_key(struct loader *loader, const struct node *key) {
                   key->text);
 }
 
+static bool pin_path(struct loader *loader, const struct node *node, const char **path) {
+    const char *written = *path;
+    *path = path_tidy(loader->arena, written, true);
+    return (!strstr(written, ":/") && !strstr(*path, ":/")) ||
+           reject(loader, node, "a project's mount or socket stays at its own path, so it takes no :INSIDE");
+}
+
 /* The launcher wants each path as the user saw it, so that it can refuse one that leads through a link. */
 static bool move_mounts(struct loader *loader, const struct node *node, struct sandbox_settings *settings) {
     static const enum setting_list kinds[] = {SETTING_WRITABLE, SETTING_COPIED, SETTING_READ_ONLY};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         vector_each (path, &settings->lists[kinds[i]]) {
-            const char *tidy = path_tidy(&loader->scratch, *path, true);
-            if (strstr(*path, ":/") || strstr(tidy, ":/"))
-                return reject(loader, node,
-                              "a project's mount stays at its own path, so it takes no :INSIDE");
+            if (!pin_path(loader, node, path))
+                return false;
             vector_push(loader->arena, &settings->lists[SETTING_PROJECT_MOUNTS],
-                        project_mount_format(loader->arena, kinds[i], tidy));
+                        project_mount_format(loader->arena, kinds[i], *path));
         }
         settings->lists[kinds[i]] = (string_vector){0};
     }
@@ -147,8 +153,13 @@ bool read_project_sandbox(struct loader *loader, const struct node *node, void *
          !pin_to_registry(loader, mapping_find(node, "image"), settings->lists[SETTING_IMAGE].items)) ||
         !check_commands_stay(loader, node, settings) || !move_mounts(loader, node, settings))
         return false;
-    if (loader->layer.use != USE_RESTRICTIONS)
+    vector_each (path, &settings->lists[SETTING_SOCKETS])
+        if (!pin_path(loader, node, path))
+            return false;
+    if (loader->layer.use != USE_RESTRICTIONS) {
+        drop_yielding_ssh_targets(loader, node, &settings->lists[SETTING_SSH]);
         return true;
+    }
     for (enum setting_list which = 0; which < SETTING_LIST_COUNT; which++)
         if (which != SETTING_HIDDEN && which != SETTING_COMMANDS)
             settings->lists[which] = (string_vector){0};

@@ -153,7 +153,7 @@ static void describe_preset(struct description *description, const rule_vector *
 static void describe_allowed(struct description *description, const struct profile *profile,
                              const struct node *allow) {
     vector_each (rule, &profile->allow)
-        if (!(*rule)->preset)
+        if (!(*rule)->preset && (*rule)->layer == LAYER_PROJECT) /* the others are sandbox.ssh's tunnels */
             describe_rule(description, *rule);
     size_t count = allow->kind == NODE_LIST ? allow->children.count : 1;
     for (size_t i = 0; i < count; i++) {
@@ -186,6 +186,12 @@ static void describe_sandbox(struct description *description, const struct profi
     const string_vector *lists = profile->sandbox.lists;
     vector_each (item, &lists[SETTING_PROJECT_MOUNTS])
         describe_mount(description, *item);
+    vector_each (target, &lists[SETTING_SSH])
+        SAY(description, GRANT_DANGEROUS,
+            "log in to %s with your SSH keys, even at a private address, and do all that you can there",
+            *target);
+    vector_each (path, &lists[SETTING_SOCKETS])
+        SAY(description, GRANT_DANGEROUS, "use the socket %s as you, with no rule or audit log", *path);
     vector_each (image, &lists[SETTING_IMAGE])
         SAY(description, GRANT_DANGEROUS, "run on the image %s, whose programs replace this system's",
             *image);

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
+#include "conf/model/locations.h"
 #include "netpolicy/host/trace.h"
 #include "netpolicy/sockets/services.h"
 
@@ -11,6 +12,13 @@
 enum {
     SOCKET_LIMIT = 64
 };
+
+static bool may_be_changed(const char *link, const struct mounts *mounts) {
+    vector_each (mount, &mounts->user)
+        if (mount->kind == MOUNT_WRITABLE && path_below(mount->source, link))
+            return true;
+    return location_project() && path_below(location_project(), link);
+}
 
 static bool check_source(struct arena *arena, const char *given, const char *source,
                          const struct mounts *mounts, const guarded_path_vector *guarded,
@@ -29,12 +37,11 @@ static bool check_source(struct arena *arena, const char *given, const char *sou
                         own->what);
     struct trace trace = trace_path(arena, given);
     vector_each (link, &trace.links)
-        vector_each (mount, &mounts->user)
-            if (mount->kind == MOUNT_WRITABLE && path_below(mount->source, *link))
-                return fail(error,
-                            "the link %s, which a sandbox can change, leads to %s; if you mean that, name it "
-                            "directly",
-                            *link, source);
+        if (may_be_changed(*link, mounts))
+            return fail(error,
+                        "the link %s, which a sandbox or a commit can change, leads to %s; if you mean that, "
+                        "name it directly",
+                        *link, source);
     return services_check_name(source, error) && services_check_file(source, error);
 }
 

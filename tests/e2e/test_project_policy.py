@@ -135,6 +135,8 @@ def test_what_is_trusted_is_what_was_shown_on_the_terminal(site, origin):
     ({"allow": [{"url": "api.openai.com", "meter": "none"}]}, "a project cannot change how"),
     ({"sandbox": {"home": "."}}, "cannot set sandbox.home"),
     ({"sandbox": {"ro": ["bin:/usr/bin"]}}, "takes no :INSIDE"),
+    ({"sandbox": {"socket": "app.sock:/run/app"}}, "takes no :INSIDE"),
+    ({"sandbox": {"sign_commits": True}}, "cannot set sandbox.sign_commits"),
     ({"sandbox": {"image": "oci:image"}}, "must be in a registry"),
     ("#" * 300_000, "is over 256 KiB"),
 ], ids=lambda value: str(value)[:30])

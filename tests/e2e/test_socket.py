@@ -71,6 +71,19 @@ def test_the_server_sees_the_user_but_never_root(any_site):
     assert output_of(any_site.shell(f"{CLIENT} {path}", "--socket", path)) == f"{expected}\n"
 
 
+def test_a_trusted_project_can_name_one(site):
+    path = serve(site, "app.sock")
+    site.write("work/.netpolicy.yaml", "sandbox: {socket: ../app.sock}")
+    assert site.shell(f"{CLIENT} {path}").stdout == ""
+    assert f"! use the socket {path} as you" in output_of(site.netpolicy("trust", "--yes"))
+    assert output_of(site.shell(f"{CLIENT} {path}")) == f"{site.owner}\n"
+    site.write("work/.netpolicy.yaml", "sandbox: {socket: link}")
+    assert site.shell(f"{CLIENT} {path}").stdout == ""
+    output_of(site.netpolicy("trust", "--yes"))
+    (site.work / "link").symlink_to(path)
+    assert "a commit can change" in site.refused_launch()
+
+
 def test_it_works_on_an_image(site):
     image = images.image_with(site, *images.host_programs("/usr/bin/perl"), images.link("var/run", "/run"),
                               Env=["PATH=/bin:/usr/bin"])
@@ -162,7 +175,8 @@ def test_bad_paths_are_explained(site):
     assert "as in PATH:/run/NAME" in site.refused_launch("--socket", "app.sock", "--rw", ".")
     assert output_of(site.shell(f"{CLIENT} /run/app", "--socket", "app.sock:/run/app", "--rw", "."))
     (site.work / "link").symlink_to(path)
-    assert "which a sandbox can change" in site.refused_launch("--socket", "link:/run/app", "--rw", ".")
+    assert "a commit can change" in site.refused_launch("--socket", "link:/run/app")
+    assert "a commit can change" in site.refused_launch("--socket", site.work / "link", "--rw", site.work, cwd="/")
     assert "use the native runtime" in site.refused_launch("--socket", path, "--runtime", "gvisor")
     site.running[0].stop()
     assert "Connection refused" in site.refused_launch("--socket", path)

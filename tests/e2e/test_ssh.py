@@ -5,6 +5,7 @@ import pytest
 from support import images, mocks
 from support.site import output_of
 from support.ssh import GIT_HOST, make_key
+from support.waiting import wait_for
 
 LOGIN = f"ssh git@{GIT_HOST} echo in"
 TRUSTING = "ssh -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o LogLevel=error"
@@ -144,6 +145,40 @@ def test_a_login_may_not_go_round_the_policy(site, ssh_user):
     for denied in ("tcp://github.com:22", "https://github.com/acme/secret"):
         site.set_policy(deny=[denied])
         assert f"the deny rule {denied}" in site.refused_launch(*flags)
+
+
+def test_a_trusted_project_can_name_a_host_that_the_user_does_not_limit(site, ssh_user):
+    server = ssh_user.serve()
+    project = f"{{allow: [a.test], sandbox: {{ssh: git@{GIT_HOST}}}}}"
+    site.write("work/.netpolicy.yaml", project)
+    site.shell(LOGIN, status=SSH_FAILED)
+    [grant] = [line for line in output_of(site.netpolicy("trust", "--yes")).splitlines() if GIT_HOST in line]
+    assert f"! log in to git@{GIT_HOST} with your SSH keys" in grant
+    assert output_of(site.shell(LOGIN)) == "in\n"
+    site.write("work/.netpolicy.yaml", project + "\n")
+    site.shell(LOGIN, status=SSH_FAILED)
+    site.write("work/.netpolicy.yaml", project)
+    for rules, denied in [([{"url": GIT_HOST, "ask": True}], []), ([], [f"{GIT_HOST}/secret"])]:
+        site.set_policy(*rules, deny=denied)
+        assert f"tcp://{GIT_HOST}:22 is left out" in site.shell(LOGIN, status=SSH_FAILED).stderr
+    assert server.logins() == 1
+
+
+def test_a_refused_connection_leads_to_the_flag(site):
+    for flags in ([], ["--allow", GIT_HOST]):
+        assert "--ssh HOST" in site.shell(LOGIN, *flags, status=SSH_FAILED).stderr
+    sandbox = site.stay("--ask")
+    site.start("netpolicy", "exec", sandbox, "--", *LOGIN.split())
+    wait_for(lambda: "--ssh HOST" in output_of(site.run("credproxy", "pending")))
+
+
+def test_settings_are_read_once_and_a_path_may_have_spaces(site, ssh_user):
+    server = ssh_user.serve(is_known=False)
+    known = site.write(".ssh/my known hosts", server.known_line)
+    site.write(".ssh/config", f'UserKnownHostsFile /missing "{known}" /absent\n'
+                              f'Match exec "echo ran >> {site.folder}/runs"\n')
+    assert output_of(site.shell(LOGIN, *SSH)) == "in\n"
+    assert (site.folder / "runs").read_text() == "ran\n"
 
 
 def test_a_shared_proxys_policy_decides_each_login(site, ssh_user):
