@@ -112,6 +112,8 @@ static bool move_mounts(struct loader *loader, const struct node *node, struct s
         vector_each (path, &settings->lists[kinds[i]]) {
             if (!pin_path(loader, node, path))
                 return false;
+            if (kinds[i] == SETTING_READ_ONLY && loader->layer.use == USE_RESTRICTIONS)
+                vector_push(loader->arena, &settings->lists[SETTING_LAPSED_READ_ONLY], *path);
             vector_push(loader->arena, &settings->lists[SETTING_PROJECT_MOUNTS],
                         project_mount_format(loader->arena, kinds[i], *path));
         }
@@ -161,7 +163,7 @@ bool read_project_sandbox(struct loader *loader, const struct node *node, void *
         return true;
     }
     for (enum setting_list which = 0; which < SETTING_LIST_COUNT; which++)
-        if (which != SETTING_HIDDEN && which != SETTING_COMMANDS)
+        if (which != SETTING_HIDDEN && which != SETTING_COMMANDS && which != SETTING_LAPSED_READ_ONLY)
             settings->lists[which] = (string_vector){0};
     for (enum amount which = 0; which < AMOUNT_COUNT; which++)
         if (settings->amounts[which] == UNLIMITED)

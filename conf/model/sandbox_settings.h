@@ -16,10 +16,11 @@ enum setting_list {
     SETTING_HOME, /* only the last item counts */
     SETTING_COMMANDS,
     SETTING_COPIED,
-    SETTING_IMAGE,          /* only the last item counts */
-    SETTING_SSH,            /* [USER@]HOST[:PORT] */
-    SETTING_SOCKETS,        /* PATH[:INSIDE] */
-    SETTING_PROJECT_MOUNTS, /* see project_mount_format() */
+    SETTING_IMAGE,            /* only the last item counts */
+    SETTING_SSH,              /* [USER@]HOST[:PORT] */
+    SETTING_SOCKETS,          /* PATH[:INSIDE] */
+    SETTING_PROJECT_MOUNTS,   /* see project_mount_format() */
+    SETTING_LAPSED_READ_ONLY, /* the `ro` paths of a project's policy that has changed since it was trusted */
     SETTING_LIST_COUNT,
 };
 

@@ -218,6 +218,10 @@ static bool add_user_mounts(struct arena *arena, struct mounts *mounts,
                 return false;
     if (!add_project_mounts(arena, mounts, &lists[SETTING_PROJECT_MOUNTS], error))
         return false;
+    vector_each (path, &lists[SETTING_LAPSED_READ_ONLY])
+        if (project_mount_only_protects(&mounts->user, *path) &&
+            !add_user_mount(arena, mounts, *path, SETTING_READ_ONLY, error))
+            return fail_within(error, "the project's policy");
     mount_vector named = {0};
     vector_each (mount, &mounts->user)
         vector_push(arena, &named, *mount);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "conf/model/locations.h"
+#include "netpolicy/host/names.h"
 
 #include <stdlib.h>
 
@@ -34,4 +35,17 @@ bool project_mount_yields(const mount_vector *users, const char *path, enum sett
             return true;
     }
     return false;
+}
+
+bool project_mount_only_protects(const mount_vector *users, const char *path) {
+    AUTO_FREE char *resolved = realpath(path, NULL);
+    const char *project = location_project(); /* which has none of the home folder's credential stores */
+    if (!slice_equals(slice_of(resolved), slice_of(path)) || !project || !path_below(project, path) ||
+        name_is_env_file(strrchr(path, '/') + 1))
+        return false;
+    const struct mount *around = NULL;
+    vector_each (mount, users)
+        around = path_below(mount->target, path) ? mount : around;
+    return around && around->kind == MOUNT_WRITABLE && strcmp(around->source, around->target) == 0 &&
+           strcmp(around->target, path) != 0;
 }

@@ -9,3 +9,5 @@ bool project_mount_check(struct arena *arena, const struct mount *mount, struct 
 /* Whether a mount of the user's own is at that place, is a copy around it, or keeps a part of it from being
  * changed. */
 bool project_mount_yields(const mount_vector *users, const char *path, enum setting_list list);
+/* Whether a read-only mount there would only take from the user's mounts, and show nothing more. */
+bool project_mount_only_protects(const mount_vector *users, const char *path);

@@ -78,6 +78,17 @@ def test_its_restrictions_outlast_a_change(site, origin, change):
     assert result.stdout == "\n" and "since you trusted it, so it grants nothing" in result.stderr
 
 
+def test_what_it_made_read_only_stays_so_after_a_change_but_is_not_shown(site):
+    deploy = site.make_folder("work/deploy")
+    site.write("work/.env", "KEY=words")
+    site.shell("touch deploy/before", "--rw", ".", status=0)
+    trust(site, {"sandbox": {"ro": ["deploy", ".env", "gone"]}})
+    write(site, "")
+    result = site.shell("touch other; cat .env; touch deploy/after", "--rw", ".", status=1)
+    assert result.stdout == "" and "Read-only file system" in result.stderr and (site.work / "other").exists()
+    site.shell(f"test -e {deploy}", status=1)
+
+
 def test_it_is_found_up_to_the_top_of_the_checkout_and_no_new_file_takes_its_place(site, origin):
     trust(site, {"allow": [OTHER]})
     inner = site.make_folder("work/inner")
