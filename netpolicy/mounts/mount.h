@@ -58,6 +58,7 @@ struct mount {
     int gate;        /* a socket to the mount's gate; 0 if it has none */
     int gate_device; /* the FUSE device, open only in the sandbox's first process */
     bool is_implied; /* the mount around it shows the same file, so it is not attached */
+    bool is_public;  /* root's sandbox does not act as its owner */
     bool is_home;
     bool is_agents_home; /* it is in our own state, where no tool of the host's works, so it needs no guard */
     bool is_copied; /* it is planned and surveyed as read-only, and then copies_open() swaps in the copy */

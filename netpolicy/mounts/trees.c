@@ -83,7 +83,7 @@ static bool open_one(struct mount *mount, struct owner_map *map, struct error *e
         return fail(error, "cannot mount %s: %m", mount->source);
     if (opened.st_dev != mount->status.st_dev || opened.st_ino != mount->status.st_ino)
         return fail(error, "cannot mount %s: it was replaced after it was checked", mount->source);
-    return !map || mount->kind < MOUNT_READ_ONLY || map_owner(mount, map, error);
+    return !map || mount->kind < MOUNT_READ_ONLY || mount->is_public || map_owner(mount, map, error);
 }
 
 bool trees_open(struct mounts *mounts, bool is_started_by_root, struct error *error) {

@@ -5,6 +5,7 @@
 #include "certs/bundle.h"
 #include "netpolicy/tools/managers.h"
 #include "netpolicy/tools/private_files.h"
+#include "netpolicy/tools/python.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -22,6 +23,7 @@ struct kind {
     const char *place;  /* the installation's own path matches this */
     const char *parts;
     const char *versions; /* each of these is an installation too */
+    bool is_public;       /* as in /usr, the sandbox gets only what everyone may read */
     void (*finish)(struct toolbox *box, const char *root);
 };
 
@@ -32,7 +34,51 @@ static void finish_conda(struct toolbox *box, const char *root) {
 }
 
 static void finish_environment(struct toolbox *box, const char *root) {
+    python_hide_own_activation(box, root);
     vector_push(box->arena, &box->environments, root);
+}
+
+/* Go unpacked at ~/go is its own GOPATH, where `src` has the user's projects under their hosts' names. */
+static void finish_go(struct toolbox *box, const char *root) {
+    string_vector hosts = toolbox_match(box, root, "src/*.*");
+    struct stat status;
+    vector_each (host, &hosts)
+        if (lstat(*host, &status) == 0 && S_ISDIR(status.st_mode))
+            private_file_hide(box, *host);
+}
+
+/* Before version 11, the programs are at the top. Each global package is a link. */
+static void finish_pnpm(struct toolbox *box, const char *root) {
+    string_vector entries = toolbox_match(box, root, "*");
+    struct stat status;
+    vector_each (entry, &entries)
+        if (lstat(*entry, &status) == 0 && !S_ISDIR(status.st_mode) && (status.st_mode & 0111))
+            toolbox_add(box, *entry);
+    string_vector modules = toolbox_match(box, root, "global/*/node_modules global/v*/*/node_modules");
+    vector_each (folder, &modules) {
+        string_vector packages = toolbox_match(box, *folder, "* @*/*");
+        vector_each (package, &packages)
+            private_files_hide_at_top(box, trace_path(box->arena, *package).end);
+    }
+}
+
+static bool is_closed_to_others(const char *path) {
+    struct stat status;
+    return lstat(path, &status) < 0 || !(status.st_mode & S_IROTH);
+}
+
+/* The kernel keeps root's sandbox from what is closed. An ordinary user's needs covers for the user's files.
+ */
+static void keep_to_public(struct toolbox *box, const char *root) {
+    vector_each (mount, &box->tools->mounts->tools) {
+        if (mount->kind == MOUNT_LINK || !path_below(root, mount->target))
+            continue;
+        mount->is_public = true;
+        string_vector entries = toolbox_match(box, mount->target, "* .[!.]*");
+        vector_each (entry, &entries)
+            if (is_closed_to_others(*entry))
+                private_file_hide(box, *entry);
+    }
 }
 
 /* The first that fits counts. */
@@ -63,34 +109,42 @@ static const struct kind kinds[] = {
      .versions = "tools/image/*/* tools/image/packages/* tools/image/packages/@*/*",
      .finish = managers_tell_volta},
     /* Go, Java, and the runtimes and compilers that use an ordinary prefix. */
-    {.marker = "pkg/tool/linux_*", .parts = "bin pkg src lib api misc go.env VERSION"},
+    {.marker = "pkg/tool/linux_*",
+     .parts = "bin pkg/tool pkg/include pkg/linux_* src lib api misc go.env VERSION",
+     .finish = finish_go},
     {.marker = "lib/modules lib/tools.jar",
-     .parts = PREFIX_PARTS "jre jmods release conf/security conf/*.properties"},
+     .parts = PREFIX_PARTS "jre jmods release conf/security conf/logging.properties"},
     {.marker = "include/node lib/node_modules/npm lib/python[23]*/os.py lib/ruby/gems lib/gcc lib/clang "
                "lib/rustlib",
      .parts = PREFIX_PARTS},
     {.place = "*/.claude/local", .parts = "claude node_modules package.json"},
-    {.marker = "global", .place = "*/share/pnpm", .parts = "[!s]* s[!t]* .tools"},
+    {.marker = "global",
+     .place = "*/share/pnpm",
+     .parts = "bin global .tools store/v*/links",
+     .versions = "nodejs/*",
+     .finish = finish_pnpm},
     /* Anything that sdkman, asdf or mise installed, and /opt. */
     {.place = "*sdkman/candidates/*/*", .parts = PREFIX_PARTS "boot conf/logging"},
     {.place = "*asdf/installs/*/*", .parts = PREFIX_PARTS},
     {.place = "*/mise/installs/*/*", .parts = PREFIX_PARTS},
-    {.place = "/opt/*", .parts = PREFIX_PARTS "boot conf/logging"},
+    {.place = "/opt/*", .parts = PREFIX_PARTS "boot conf/logging", .is_public = true},
 };
 
 static bool fits(const struct toolbox *box, const struct kind *kind, const char *root) {
     /* A home folder may itself be below /opt. */
     const char *below_home = box->home ? path_below(box->home, root) : NULL;
     const char *place = below_home ? arena_format(box->arena, "~%s", below_home) : root;
-    if (kind->place && fnmatch(kind->place, place, 0) != 0)
+    if ((kind->place && fnmatch(kind->place, place, 0) != 0) ||
+        (kind->is_public && is_closed_to_others(root)))
         return false;
     return kind->marker ? toolbox_match(box, root, kind->marker).count > 0 : !toolbox_distrusts(box, root);
 }
 
-static void add_parts(struct toolbox *box, const char *root, const char *patterns) {
+static void add_parts(struct toolbox *box, const char *root, const char *patterns, bool is_public) {
     string_vector parts = toolbox_match(box, root, patterns);
     vector_each (part, &parts) {
-        if (toolbox_has(box, *part) || private_file_is_named(path_last_name(box->arena, *part)))
+        if (toolbox_has(box, *part) || private_file_is_named(path_last_name(box->arena, *part)) ||
+            (is_public && is_closed_to_others(*part)))
             continue;
         toolbox_add(box, *part);
         private_files_hide_near(box, *part);
@@ -99,15 +153,24 @@ static void add_parts(struct toolbox *box, const char *root, const char *pattern
 
 static void add_version(struct toolbox *box, const char *root);
 
+/* A marker at the top of a project would show the project's own folders. /opt has clones of version managers.
+ */
+static bool is_a_project(const struct toolbox *box, const char *root) {
+    return folder_has(AT_FDCWD, path_absolute(box->arena, root, ".git")) &&
+           strcmp(path_parent(box->arena, root), "/opt") != 0 && toolbox_distrusts(box, root);
+}
+
 static bool add_if_known(struct toolbox *box, const char *root) {
-    if (toolbox_is_shared(box, root) || !toolbox_is_new(box, kinds, root))
+    if (toolbox_is_shared(box, root) || !toolbox_is_new(box, kinds, root) || is_a_project(box, root))
         return false;
     const struct kind *kind = kinds;
     while (kind < kinds + COUNT_OF(kinds) && !fits(box, kind, root))
         kind++;
     if (kind == kinds + COUNT_OF(kinds))
         return false;
-    add_parts(box, root, kind->parts);
+    add_parts(box, root, kind->parts, kind->is_public);
+    if (kind->is_public)
+        keep_to_public(box, root);
     toolbox_add_root(box, root);
     string_vector versions = toolbox_match(box, root, kind->versions);
     vector_each (version, &versions)
@@ -125,7 +188,7 @@ static void add_version(struct toolbox *box, const char *root) {
     if (!S_ISDIR(status.st_mode))
         return;
     if (!add_if_known(box, root))
-        add_parts(box, root, PREFIX_PARTS);
+        add_parts(box, root, PREFIX_PARTS, false);
     if (toolbox_has(box, path_absolute(box->arena, root, "bin")))
         return;
     string_vector entries = toolbox_match(box, root, "* */*");
@@ -185,7 +248,11 @@ static void add_linked_package(struct toolbox *box, const char *program) {
     const char *folder = path_parent(box->arena, program);
     for (size_t i = 0; i < PACKAGE_DEPTH_LIMIT && !toolbox_is_shared(box, folder); i++) {
         if (toolbox_match(box, folder, "package.json").count) {
-            add_parts(box, folder, "package.json node_modules bin lib dist build src *.js *.cjs *.mjs");
+            add_parts(box, folder, "package.json node_modules bin lib dist build src *.js *.cjs *.mjs",
+                      false);
+            string_vector own = toolbox_match(box, folder, "bin lib dist build src");
+            vector_each (part, &own)
+                private_files_hide_throughout(box, *part);
             return;
         }
         folder = path_parent(box->arena, folder);
@@ -208,5 +275,6 @@ void installation_add_around(struct toolbox *box, const char *program, bool is_c
         toolbox_add_matches(box, root, "lib/lib*.so* lib64/lib*.so*");
     /* In ~/.local/share, a folder with a program's name has the user's data. */
     if (!toolbox_is_shared(box, root) && slice_is_word(slice_of(name), "-_.+"))
-        add_parts(box, root, arena_format(box->arena, "lib/%s* libexec/%s* share/%s*", name, name, name));
+        add_parts(box, root, arena_format(box->arena, "lib/%s* libexec/%s* share/%s*", name, name, name),
+                  false);
 }

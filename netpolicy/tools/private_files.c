@@ -5,27 +5,30 @@
 #include "netpolicy/host/names.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 
 bool private_file_is_named(const char *name) {
-    static const char *const names[] = {"npmrc",    ".npmrc",           ".yarnrc",  ".yarnrc.yml",
-                                        "pip.conf", "condarc",          ".condarc", ".netrc",
-                                        ".pypirc",  "credentials.toml", NULL};
-    return strchr(".ncp", name[0]) && (name_is_env_file(name) || name_is_listed(names, name));
+    static const char *const names[] = {"npmrc",    ".npmrc",           ".yarnrc",   ".yarnrc.yml",
+                                        "pip.conf", "condarc",          ".condarc",  ".netrc",
+                                        ".pypirc",  "credentials.toml", "setenv.sh", NULL};
+    return strchr(".ncps", name[0]) && (name_is_env_file(name) || name_is_listed(names, name));
+}
+
+void private_file_hide(struct toolbox *box, const char *path) {
+    struct stat status;
+    /* A link shows only what is mounted anyway, and npm itself has an empty .npmrc. */
+    if (lstat(path, &status) == 0 &&
+        (S_ISLNK(status.st_mode) || (S_ISREG(status.st_mode) && !status.st_size)))
+        return;
+    if (toolbox_hide(box, path))
+        notices_add(box->tools->notices, NOTICE_HIDDEN, path, "hidden from the sandbox; --ro PATH shows it");
 }
 
 static void hide_entries(struct toolbox *box, const char *folder, const entry_vector *entries) {
-    vector_each (entry, entries) {
-        bool is_socket = entry->type == DT_SOCK || entry->type == DT_FIFO;
-        if (!is_socket && (entry->type != DT_REG || !private_file_is_named(entry->name)))
-            continue;
-        const char *path = path_absolute(box->arena, folder, entry->name);
-        struct stat status;
-        if (!is_socket && lstat(path, &status) == 0 && !status.st_size) /* npm itself has an empty .npmrc */
-            continue;
-        if (toolbox_hide(box, path))
-            notices_add(box->tools->notices, NOTICE_HIDDEN, path,
-                        "hidden from the sandbox; --ro PATH shows it");
-    }
+    vector_each (entry, entries)
+        if (entry->type == DT_SOCK || entry->type == DT_FIFO ||
+            (entry->type == DT_REG && private_file_is_named(entry->name)))
+            private_file_hide(box, path_absolute(box->arena, folder, entry->name));
 }
 
 void private_files_hide_at_top(struct toolbox *box, const char *folder) {
@@ -37,14 +40,33 @@ void private_files_hide_at_top(struct toolbox *box, const char *folder) {
 }
 
 void private_files_hide_near(struct toolbox *box, const char *part) {
-    struct slice path = slice_of(part);
-    const char *modules = slice_ends_with(path, SLICE("/lib")) ? "node_modules/* node_modules/@*/*"
-                          : slice_ends_with(path, SLICE("/lib/node_modules")) ? "* @*/*"
-                                                                              : "";
-    string_vector packages = toolbox_match(box, part, modules);
+    /* The lists are shell patterns. Where packages are many, each is asked for one name and not read.
+     */
+    static const struct {
+        const char *part;
+        const char *folders;
+        const char *files;
+    } places[] = {
+        {"*/lib", "node_modules/* node_modules/@*/* python*/site-packages",
+         "python*/site-packages/*/.env R/etc/Renviron.site"},
+        {"*/lib/node_modules", "* @*/*"},
+        /* Bundlers put the values of .env in what they cache. */
+        {"*/node_modules", .files = ".cache */.env @*/*/.env"},
+        {"*/site-packages", .files = "*/.env"},
+        {"*/pnpm/global", "* v*/*"},
+        {"*/jre", .files = "lib/management/jmxremote.password lib/net.properties"},
+    };
     private_files_hide_at_top(box, part);
-    vector_each (package, &packages)
-        private_files_hide_at_top(box, *package);
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        if (fnmatch(places[i].part, part, 0) != 0)
+            continue;
+        string_vector folders = toolbox_match(box, part, places[i].folders);
+        string_vector files = toolbox_match(box, part, places[i].files);
+        vector_each (folder, &folders)
+            private_files_hide_at_top(box, *folder);
+        vector_each (file, &files)
+            private_file_hide(box, *file);
+    }
 }
 
 struct search {
@@ -60,17 +82,21 @@ static void visit(struct folder *folder, void *context) {
         entry->is_skipped = strcmp(entry->name, "node_modules") == 0;
 }
 
+void private_files_hide_throughout(struct toolbox *box, const char *package) {
+    /* The sandbox can read no more than this walk can. */
+    folder_walk(AT_FDCWD, package, visit, &(struct search){box, package});
+}
+
 void private_files_hide_in_package(struct toolbox *box, const char *program, bool is_thorough) {
-    struct search search = {box, path_parent(box->arena, program)};
-    for (; strstr(search.package, "/node_modules/");
-         search.package = path_parent(box->arena, search.package)) {
-        const char *above = path_last_name(box->arena, path_parent(box->arena, search.package));
+    for (const char *package = path_parent(box->arena, program); strstr(package, "/node_modules/");
+         package = path_parent(box->arena, package)) {
+        const char *above = path_last_name(box->arena, path_parent(box->arena, package));
         if (above[0] != '@' && strcmp(above, "node_modules") != 0)
             continue;
-        if (is_thorough) /* the sandbox can read no more than this walk can */
-            folder_walk(AT_FDCWD, search.package, visit, &search);
+        if (is_thorough)
+            private_files_hide_throughout(box, package);
         else
-            private_files_hide_at_top(box, search.package);
+            private_files_hide_at_top(box, package);
         return;
     }
 }

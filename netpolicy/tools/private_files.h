@@ -7,8 +7,11 @@
 #include "netpolicy/tools/toolbox.h"
 
 bool private_file_is_named(const char *name);
+void private_file_hide(struct toolbox *box, const char *path);
 void private_files_hide_at_top(struct toolbox *box, const char *folder);
-/* Hides those at the top of a mounted part of an installation, and at the top of its global npm packages. */
+/* Hides those at the top of a mounted part of an installation, and of the packages in it. */
 void private_files_hide_near(struct toolbox *box, const char *part);
-/* Hides those at the top of the npm package that has this program, or anywhere in it but its dependencies. */
+/* Hides those anywhere in a folder of an npm package, but not in its dependencies. */
+void private_files_hide_throughout(struct toolbox *box, const char *package);
+/* Hides those at the top of the npm package that has this program, or throughout it. */
 void private_files_hide_in_package(struct toolbox *box, const char *program, bool is_thorough);

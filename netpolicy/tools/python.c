@@ -12,6 +12,7 @@
 
 enum {
     SMALL_FILE_LIMIT = 4096,
+    ACTIVATION_SIZE_LIMIT = 64 * 1024,
     LINE_LIMIT = 256,
 };
 
@@ -61,6 +62,44 @@ void python_add_base(struct toolbox *box, const char *environment) {
         installation_add(box, named.end);
     python_add_bare(box, &linked);
     python_add_bare(box, &named);
+}
+
+/* The variables that venv, virtualenv and uv export. */
+static bool is_exported_by_all(struct slice name) {
+    return slice_ends_with(name, SLICE("PATH")) || slice_ends_with(name, SLICE("_LIBRARY")) ||
+           slice_equals(name, SLICE("PS1")) || slice_equals(name, SLICE("PYTHONHOME")) ||
+           slice_take_prefix(&name, SLICE("VIRTUAL_ENV")) || slice_take_prefix(&name, SLICE("_OLD_"));
+}
+
+/* A command that is commented out counts too. */
+static bool exports_own_variable(struct slice command) {
+    bool is_exporting = false;
+    bool is_first = false;
+    for (struct slice word; (word = slice_take_word(&command, " \t\r#")).length;) {
+        bool is_assigned = slice_has(word, '=');
+        struct slice name = slice_take_until(&word, '=');
+        bool is_name = slice_is_word(name, "_") &&
+                       (is_assigned || (is_first && name.data[0] != ascii_lower(name.data[0])));
+        if (is_exporting && is_name && !is_exported_by_all(name))
+            return true;
+        is_first = slice_equals(name, SLICE("export")) || slice_equals(name, SLICE("setenv")) ||
+                   slice_equals(name, SLICE("-gx")) || slice_equals(name, SLICE("-x"));
+        is_exporting |= is_first;
+    }
+    return false;
+}
+
+void python_hide_own_activation(struct toolbox *box, const char *environment) {
+    string_vector scripts =
+        toolbox_match(box, environment, "bin/activate bin/activate.[cf]*sh bin/p[ro]*activate");
+    vector_each (script, &scripts) {
+        AUTO_BUFFER struct buffer text = {0};
+        bool is_private = !folder_read_file(AT_FDCWD, *script, ACTIVATION_SIZE_LIMIT, &text);
+        for (struct slice rest = buffer_slice(&text); rest.length && !is_private;)
+            is_private = exports_own_variable(slice_take_word(&rest, "\n;&"));
+        if (is_private)
+            private_file_hide(box, *script);
+    }
 }
 
 /* The lines that pip, uv and installer write, in their several versions. */

@@ -8,6 +8,8 @@
 bool python_add_bare(struct toolbox *box, const struct trace *interpreter);
 /* The same for the Python of a virtual environment, if the folder is one. */
 void python_add_base(struct toolbox *box, const char *environment);
+/* People export a project's keys from `activate` or virtualenvwrapper's hooks. This hides such a script. */
+void python_hide_own_activation(struct toolbox *box, const char *environment);
 /* Whether an installer wrote this script for a package's entry point, so that it has nothing of the user's.
  */
 bool python_is_entry_point(const char *script);

@@ -53,6 +53,23 @@ LAYOUTS = {
     "bun": (".bun/bin", """
         compiled .bun/bin/bun; package .bun/install/global/node_modules data; put .bun/install/global/.npmrc TOKEN
         link ../install/global/node_modules/tool/cli.js .bun/bin/tool"""),
+    "pnpm": (".local/share/pnpm:.local/share/pnpm/bin", """
+        top=.local/share/pnpm; package $top/store/v11/links/@/tool/1/a/node_modules data; node $top/nodejs/1
+        link ~/$top/store/v11/links/@/tool/1/a/node_modules/tool $top/global/v11/a/node_modules/tool
+        link nodejs/1 $top/nodejs_current; link ~/$top/nodejs_current/bin/node $top/node
+        put $top/global/5/.npmrc TOKEN; put $top/store/v11/files/a TOKEN
+        script $top/bin/tool '#!/bin/sh' "node -n && exec $HOME/$top/global/v11/a/node_modules/tool/cli.js" """),
+    "Go that is its own GOPATH": ("go/bin", """
+        put go/src/fmt/data mine; script go/bin/tool '#!/bin/sh' "exec $HOME/go/pkg/tool/linux_amd64/compile"
+        script go/pkg/tool/linux_amd64/compile '#!/bin/sh' "cat $HOME/go/src/fmt/data"
+        put go/pkg/mod/cache/vcs/a/config TOKEN; put go/src/example.test/private/main.go TOKEN"""),
+    "a JDK": ("jdk/bin", """
+        put jdk/lib/modules ''; put jdk/conf/security/java.security mine; put jdk/conf/net.properties TOKEN
+        put jdk/conf/management/jmxremote.password TOKEN; put jdk/jre/lib/management/jmxremote.password TOKEN
+        script jdk/bin/tool '#!/bin/sh' "cat $HOME/jdk/conf/security/java.security" """),
+    "another project's node_modules": ("other/node_modules/.bin", """
+        package other/node_modules data; link ../tool/cli.js other/node_modules/.bin/tool
+        put other/node_modules/.cache/bundler/a TOKEN"""),
     "Claude Code's installer": (".local/bin", """
         compiled .local/share/claude/versions/2; link ~/.local/share/claude/versions/2 .local/bin/tool"""),
     "Claude Code's local install": (".local/bin", """
@@ -66,11 +83,14 @@ LAYOUTS = {
     "pipx": (".local/bin", """
         python .pyenv/versions/3; top=~/.local/share/pipx/venvs/tool
         .pyenv/versions/3/bin/python3 -m venv --without-pip $top; put $top/pip.conf TOKEN
-        entry $top/bin/tool $top/bin/python $top; link $top/bin/tool .local/bin/tool"""),
-    "pip --user": (".local/bin", "entry .local/bin/tool /usr/bin/python3 .local"),
+        entry $top/bin/tool $top/bin/python $top; link $top/bin/tool .local/bin/tool
+        put $(echo $top/lib/*/site-packages)/.env TOKEN; put $(echo $top/lib/*/site-packages)/own/.env TOKEN"""),
+    "pip --user": (".local/bin", """
+        entry .local/bin/tool /usr/bin/python3 .local; put $(echo .local/lib/*/site-packages)/own/.env TOKEN"""),
     "conda": ("conda/envs/a/bin:conda/condabin", """
         for top in conda conda/envs/a conda/envs/b; do
-            for file in conda-meta/a.json .condarc etc/conda/activate.d/a.sh pkgs/urls.txt lib/.env; do
+            for file in conda-meta/a.json .condarc etc/conda/activate.d/a.sh pkgs/urls.txt lib/.env \\
+                lib/R/etc/Renviron.site; do
                 put $top/$file TOKEN
             done
         done
@@ -137,6 +157,32 @@ def test_an_installation_in_opt_is_reached_through_the_systems_links(site):
     assert site.shell("tool").stdout == "mine\nbin\nlib\n"
 
 
+def test_an_application_in_opt_shows_only_what_everyone_may_read(any_site):
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+    owner = any_site.work.stat().st_uid
+    script = HELPERS.split("for file")[0] + f"""mount -t tmpfs opt /opt; cd /opt; umask 022
+        for name in open closed part; do script $name/bin/$name '#!/bin/sh' "echo $name"; done
+        for file in open/bin/setenv.sh open/lib/keys open/share/own/a closed/lib/a part/lib/a; do put $file TOKEN; done
+        chmod o= open/lib/keys open/share/own closed part/lib; chown -R {owner} .
+        put open/lib/a/b/key TOKEN; chmod 600 open/lib/a/b/key; cd {any_site.work}
+        PATH=/opt/open/bin:/opt/closed/bin:/opt/part/bin:$PATH exec "$@" """
+    any_site.become = ["unshare", "-m", "sh", "-ec", script, "sh", *any_site.become]
+    assert any_site.run("grep", "-rlx", "TOKEN", "/opt").stdout.count("\n") >= 5
+    assert any_site.shell("open; part; grep -rlx TOKEN /opt").stdout == "open\npart\n"
+
+
+def test_an_activation_script_is_hidden_once_it_exports_something_else(site):
+    furnish(site, ".virtualenvs/a/bin", "/usr/bin/python3 -m venv --without-pip .virtualenvs/a")
+    activate = f". {site.folder}/.virtualenvs/a/bin/activate; echo $VIRTUAL_ENV"
+    result = site.shell(activate)
+    assert (result.stdout, result.stderr) == (f"{site.folder}/.virtualenvs/a\n", "")
+    output_of(site.run("sh", "-ec", """cd ~/.virtualenvs/a/bin; echo '# export PATH=/a KEY=TOKEN' >> activate
+        echo 'set -gx KEY TOKEN' >> activate.fish; echo 'setenv KEY TOKEN' >> activate.csh
+        printf 'KEY=TOKEN\\r\\nexport\\tKEY' > postactivate"""))
+    assert tokens_in_view(site) == "" and "bin/postactivate" in site.shell("true").stderr
+
+
 def test_mise_gets_its_default_versions_and_no_other_settings(site):
     furnish(site, ".local/share/mise/shims", r"""
         top=.local/share/mise; script .local/bin/mise '#!/bin/sh'; link ~/.local/bin/mise $top/shims/tool
@@ -175,6 +221,7 @@ def test_a_commands_interpreter_and_linked_package_are_mounted(site):
         script elsewhere/node '#!/bin/sh' 'cat "$(dirname "$(realpath "$1")")/../lib/data"'
         script src/tool/bin/cli.js '#!/usr/bin/env -S A=b node'; put src/tool/lib/data mine
         put src/tool/package.json '{}'; put src/tool/.env TOKEN; put src/tool/notes TOKEN
+        put src/tool/lib/settings/.env.local TOKEN
         link ~/src/tool .npm-global/lib/node_modules/tool; link ~/elsewhere/node .npm-global/bin/node
         link ../lib/node_modules/tool/bin/cli.js .npm-global/bin/tool
         echo 'grep -rlx TOKEN "$(dirname "$(realpath "$1")")/.."' >> elsewhere/node""")
@@ -200,6 +247,8 @@ PLANTED = {
     "an interpreter by name": "script work/bin/tool '#!/usr/bin/env personal'",
     "pyvenv.cfg": "put work/pyvenv.cfg \"home = $HOME/private/bin\"; script private/bin/python3 TOKEN; "
                   "put private/lib/a TOKEN; link ~/private/bin/python3 work/bin/python; link python work/bin/tool",
+    "the mark of an installation": "mkdir work/conda-meta; put work/lib/settings/.env TOKEN; "
+                                   "script work/bin/tool '#!/bin/sh'",
     "parts that are links": "put work/pyvenv.cfg ''; link ~/.local/share work/share; link ~/.claude work/lib; "
                             "script work/bin/tool '#!/bin/sh'",
 }
@@ -220,6 +269,13 @@ def test_tools_can_be_turned_off(site):
     assert f"add --ro {site.folder}/.nvm" in site.netpolicy("run", "--no-tools", "tool", status=NOT_FOUND).stderr
     site.set_policy(sandbox={"tools": False})
     site.netpolicy("run", "tool", status=NOT_FOUND)
+
+
+def test_an_image_gets_no_tools(site, busybox_image):
+    furnish(site, *LAYOUTS["nvm"])
+    script = f"ls {site.folder}/.nvm || echo none"
+    assert site.shell(script).stdout == "versions\n"
+    assert site.shell(script, "--image", busybox_image).stdout == "none\n"
 
 
 def test_on_a_shared_proxy_either_side_can_turn_tools_off(site):
