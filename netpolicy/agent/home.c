@@ -102,7 +102,7 @@ static bool set_aside(struct home *home, int parent, const char *name, const cha
 /* Opens the folder of `path`, and makes it and those above it. */
 static int make_parent(struct home *home, const char *path) {
     int parent = folder_open(home->folder, ".");
-    for (const char *name = path, *end; parent >= 0 && (end = strchr(name, '/')); name = end + 1) {
+    for (const char *name = path, *end; parent >= 0 && *(end = strchrnul(name, '/')); name = end + 1) {
         AUTO_CLOSE int above = parent;
         AUTO_FREE char *part = memory_format("%.*s", (int)(end - name), name);
         parent = folder_open(above, part);

@@ -124,7 +124,8 @@ def test_the_user_can_add_an_agent(user, origin):
     program = user.put("bin/mine", f'#!/bin/sh\necho "$@" $MOOD; cat ~/.mine/notes; curl -s https://{HOST}', 0o700)
     user.site.environment["PATH"] += f":{program.parent}"
     assert user.read_inside("mine", "second") == "--first second good\nnoted\nhello"
-    assert re.search("mine +My own\n  program  ~/bin/mine\n  file     .*\n  home     ~/", user.outside("netpolicy agents"))
+    listing = user.outside("netpolicy agents")
+    assert re.search("mine +My own\n  program  ~/bin/mine\n  file     .*\n  home     ~/", listing)
     assert "hasCompletedOnboarding" not in user.outside("netpolicy agents codex")
 
 

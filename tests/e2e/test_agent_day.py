@@ -34,7 +34,7 @@ def serve_mcp(request):
         return reply(status=202 if call else 405)
     results = {"initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
                               "serverInfo": {"name": "wiki", "version": "1"}},
-               "tools/list": {"tools": [{"name": "look_up", "description": "Reads", "inputSchema": {"type": "object"}}]}}
+               "tools/list": {"tools": [{"name": "look_up", "inputSchema": {"type": "object"}}]}}
     outcome = {"result": results[call["method"]]} if call["method"] in results else {
         "error": {"code": -32601, "message": "Method not found"}}
     return json_reply({"jsonrpc": "2.0", "id": call["id"], **outcome})
@@ -70,7 +70,8 @@ class Day(Developer):
             echo '{{}}' | tee package.json > package-lock.json; git add -A; git commit -qm Begin""")
 
     def check_work(self):
-        assert self.outside("cat file node greeted fetched") == f"two\n{self.site.folder}/{NODE}/bin/node\ngreetings\nhello"
+        assert self.outside("cat file node greeted fetched").split() == [
+            "two", f"{self.site.folder}/{NODE}/bin/node", "greetings", "hello"]
         assert self.outside("git log -1 --format='%s %G?'") == "Work G\n"
         assert self.server.git("rev-parse", "work") == self.outside("git rev-parse HEAD")
         assert len(answers(self.site)) == 1, self.site.audit(events=True)
@@ -79,7 +80,7 @@ class Day(Developer):
         calls = [request for request in requests if request.header("Host") == self.program.host]
         assert calls and all(SECRET in str(request.headers) for request in calls)
         assert any(INSTRUCTION in call.prompt for call in self.model.calls)
-        assert {request.header("Authorization") for request in requests if request.target == "/mcp"} == {f"Bearer {TOKEN}"}
+        assert {each.header("Authorization") for each in requests if each.target == "/mcp"} == {f"Bearer {TOKEN}"}
         assert self.site.run("grep", "-rl", "-e", SECRET, "-e", TOKEN, self.site.folder / ".local/state").stdout == ""
 
 

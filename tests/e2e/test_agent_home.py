@@ -108,11 +108,13 @@ def test_credentials_are_taken_out_of_settings_and_the_rest_stays(user):
 
 
 def test_credentials_are_taken_out_of_instructions_and_skills(user):
-    prose = ("Set API_KEY=your-key-here, or token = read_token_v2(path).\nSee commit 9f86d081884c7d659a2feaa0c55ad015.\n"
+    prose = ("Set API_KEY=your-key-here, or token = read_token_v2(path).\n"
+             "See commit 9f86d081884c7d659a2feaa0c55ad015.\n"
              "Use sk-xxxxxxxxxxxxxxxxxxxxxxxx with Bearer $TOKEN at postgres://user:password@host.\n")
     user.site.environment["DEPLOY_SECRET"] = PLAIN
     user.put(".claude/CLAUDE.md", prose)
-    user.put(".claude/skills/a/run.py", f'A = "{PLAIN}"\nB = "ghp_{TOKEN}"\napi_key = "{TOKEN[::-1]}"\nDB_PASSWORD=hunter22\n'
+    user.put(".claude/skills/a/run.py",
+             f'A = "{PLAIN}"\nB = "ghp_{TOKEN}"\napi_key = "{TOKEN[::-1]}"\nDB_PASSWORD=hunter22\n'
              f"-----BEGIN OPENSSH PRIVATE KEY-----\n{'hunterQUJD' * 20}\n-----END OPENSSH PRIVATE KEY-----\n")
     user.put(".claude/skills/a/.env", "X=hunter")
     user.put(".claude/skills/a/data.bin", f"\0{PLAIN}")

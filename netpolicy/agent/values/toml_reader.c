@@ -75,10 +75,10 @@ static bool read_string(struct reader *reader, const char **text) {
                           : *reader->at != quote) {
         if (!*reader->at || (*reader->at == '\n' && !has_many_lines))
             return refuse(reader, "a string does not end");
-        if (take(reader, "\r\n") && has_many_lines)
+        if (has_many_lines && take(reader, "\r\n"))
             buffer_append_byte(&reader->text, '\n');
         else if (quote != '"' || !take(reader, "\\"))
-            buffer_append_byte(&reader->text, *reader->at ? *reader->at++ : ' ');
+            buffer_append_byte(&reader->text, *reader->at++);
         else if (!read_escape(reader, has_many_lines))
             return false;
     }
