@@ -105,3 +105,19 @@ void *vector_make_room(struct arena *arena, void *items, size_t count, size_t it
     void *larger = arena_new(arena, (count ? 2 * count : 1) * item_size);
     return count ? memcpy(larger, items, count * item_size) : larger;
 }
+
+bool strings_have(const string_vector *strings, const char *wanted) {
+    vector_each (string, strings)
+        if (strcmp(*string, wanted) == 0)
+            return true;
+    return false;
+}
+
+string_vector strings_join(struct arena *arena, const string_vector *first, const string_vector *second) {
+    string_vector all = {0};
+    vector_each (item, first)
+        vector_push(arena, &all, *item);
+    vector_each (item, second)
+        vector_push(arena, &all, *item);
+    return all;
+}

@@ -4,6 +4,7 @@
  * and a sandbox without a proxy has no way out. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -60,3 +61,6 @@ void *vector_make_room(struct arena *arena, void *items, size_t count, size_t it
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 typedef VECTOR(const char *) string_vector;
+
+string_vector strings_join(struct arena *arena, const string_vector *first, const string_vector *second);
+bool strings_have(const string_vector *strings, const char *wanted);

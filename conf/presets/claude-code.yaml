@@ -3,6 +3,7 @@ keys:
   - variables: [ANTHROPIC_API_KEY]
     placeholder: sk-ant-api03-credproxyPlaceholder0000000000000000000000000000000000000000000000000000000000000000000000000AA
   - variables: [CLAUDE_CODE_OAUTH_TOKEN]
+    how: get that token for your own Claude Code from `claude setup-token`, under Anthropic's terms (a stored login is never read)
     placeholder: sk-ant-oat01-credproxyPlaceholder0000000000000000000000000000000000000000000000000000000000000000000000000AA
     auth: bearer
 env: { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1" }

@@ -76,13 +76,6 @@ bool preset_withhold_paths(struct loader *loader, const struct preset *preset,
     return true;
 }
 
-static bool is_listed(const string_vector *names, const char *name) {
-    vector_each (listed, names)
-        if (strcmp(*listed, name) == 0)
-            return true;
-    return false;
-}
-
 const struct body_rules *preset_graphql(struct loader *loader, const struct preset *preset,
                                         const struct written_rule *policy_rule) {
     static const char *all[] = {"*"};
@@ -96,7 +89,7 @@ const struct body_rules *preset_graphql(struct loader *loader, const struct pres
             .kind = BODY_GRAPHQL, .text = "graphql {\"mutations\":\"*\"}", .names = {all, 1}};
     rules->text = arena_format(loader->arena, "%s, less what the preset withholds", rules->text);
     vector_each (field, &preset->withheld_fields)
-        if (!is_listed(&rules->fields, *field) && !is_listed(&rules->names, *field))
+        if (!strings_have(&rules->fields, *field) && !strings_have(&rules->names, *field))
             vector_push(loader->arena, &rules->withheld, *field);
     return rules;
 }

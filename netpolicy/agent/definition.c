@@ -146,6 +146,8 @@ static const struct key agent_keys[] = {
     {"like"},
     {"about", read_text, offsetof(struct agent, about)},
     {"command", read_texts, offsetof(struct agent, command)},
+    {"installed_at", read_home_path, offsetof(struct agent, installed_at)},
+    {"resume", read_text, offsetof(struct agent, resume)},
     {"presets", read_presets, offsetof(struct agent, presets)},
     {"providers", read_presets, offsetof(struct agent, providers)},
     {"downloads", read_presets, offsetof(struct agent, downloads)},
@@ -186,13 +188,11 @@ static bool parse(struct arena *arena, struct agent *agent, struct error *error)
     const struct node *root =
         document_parse(arena, agent->source ? agent->source : agent->name, agent->text, loader.error);
     root = root ? inherit(&loader, root) : NULL;
-    bool is_read = keep_going(&loader, root && read_mapping(&loader, root, "an agent", agent_keys, agent) &&
-                                           (agent->command.count ||
-                                            reject(&loader, root, "an agent needs a `command`, or `like`")));
-    if (loader.problems.count)
-        error_set(error, "%s", loader.problems.items[0].text);
+    keep_going(&loader, root && read_mapping(&loader, root, "an agent", agent_keys, agent));
+    bool is_read = !loader.problems.count || fail(error, "%s", loader.problems.items[0].text);
     loader_free(&loader);
-    return is_read;
+    return is_read &&
+           (agent->command.count || fail(error, "%s: an agent needs a `command`, or `like`", agent->source));
 }
 
 bool agent_load(struct arena *arena, const char *name, struct agent *agent, struct error *error) {
@@ -211,11 +211,9 @@ bool agent_load(struct arena *arena, const char *name, struct agent *agent, stru
     } else if (file) {
         agent->text = slice_of(file->text);
     } else {
-        return fail(
-            error,
-            "there is no agent '%s'%s; `netpolicy agents` lists them, and your own go in %s/NAME" ENDING,
-            name, spelling_suggest(arena, name, agent_names(arena).items),
-            folder ? folder : "~/.config/credproxy/agents");
+        return fail(error, "there is no agent '%s' in `netpolicy agents` or %s%s", name,
+                    folder ? location_shorten(arena, folder) : "your settings",
+                    spelling_suggest(arena, name, agent_names(arena).items));
     }
     return parse(arena, agent, error);
 }

@@ -27,6 +27,8 @@ struct agent {
     struct slice text;
     const char *about;
     string_vector command;
+    const char *installed_at; /* below the home folder, for a program that is not on PATH; or NULL */
+    const char *resume;       /* the arguments that take up the last conversation, or NULL */
     string_vector presets;
     string_vector providers; /* presets, of which it gets those whose key is found */
     string_vector downloads; /* presets that it can start without */

@@ -11,6 +11,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 
 enum {
     FILE_LIMIT = 32 * 1024 * 1024,
@@ -22,6 +23,7 @@ enum {
 struct copying {
     struct import *import;
     string_vector stores; /* of credentials, resolved */
+    const char *method;   /* changes when a file would be cleaned in another way */
     size_t count;
     struct error *error;
 };
@@ -32,6 +34,7 @@ struct source {
     const char *inside;   /* below the home folder */
     const char *fence;    /* where links must stay */
     unsigned depth;
+    bool is_cloned; /* its folder is a checkout, so its links may be someone else's */
 };
 
 static bool leave_out(struct copying *copying, const struct source *source, const char *why) {
@@ -56,7 +59,7 @@ static const char *follow(struct copying *copying, struct source *source) {
     vector_each (link, &trace.links)
         if (path_below(copying->import->project, *link) && !path_below(*link, source->resolved))
             return "it leads through a link in the project";
-    if (source->depth > LINKED_DEPTH && !path_below(source->fence, trace.end))
+    if ((source->depth > LINKED_DEPTH || source->is_cloned) && !path_below(source->fence, trace.end))
         return "it is a link that leads out of its folder";
     vector_each (store, &copying->stores)
         if (path_below(*store, trace.end) || path_below(trace.end, *store))
@@ -68,7 +71,7 @@ static const char *follow(struct copying *copying, struct source *source) {
 static bool copy_file(struct copying *copying, const struct source *source) {
     struct import *import = copying->import;
     struct home_file file = {
-        source->inside, arena_format(import->arena, "%s %s", import->home_inside,
+        source->inside, arena_format(import->arena, "%s %s", copying->method,
                                      stamp_take(import->arena, AT_FDCWD, source->resolved, STAMP_CHANGED))};
     const struct home_file *kept = home_keep(&import->home, file.path, file.origin);
     if (!kept) {
@@ -101,11 +104,14 @@ static bool copy_folder(struct copying *copying, const struct source *folder) {
         return leave_out(copying, folder, "it nests too deep");
     if (!folder_read_path(arena, folder->resolved, &entries))
         return leave_out(copying, folder, "it cannot be read");
+    bool is_cloned = entries_find(&entries, ".git") != NULL;
     vector_each (entry, &entries) {
         struct source source = {path_absolute(arena, folder->named, entry->name),
                                 path_absolute(arena, folder->resolved, entry->name),
-                                arena_format(arena, "%s/%s", folder->inside, entry->name), folder->fence,
-                                folder->depth + 1};
+                                arena_format(arena, "%s/%s", folder->inside, entry->name),
+                                folder->fence,
+                                folder->depth + 1,
+                                is_cloned};
         if (strcmp(entry->name, ".git") != 0 && !copy_entry(copying, source, entry->type))
             return false;
     }
@@ -135,15 +141,43 @@ static bool copy_entry(struct copying *copying, struct source source, unsigned c
     return type == DT_DIR ? copy_folder(copying, &source) : type != DT_REG || copy_file(copying, &source);
 }
 
+static bool copy_path(struct copying *copying, const char *named, const char *path) {
+    return !folder_has(AT_FDCWD, named) || copy_entry(copying, (struct source){named, named, path}, DT_LNK);
+}
+
+/* Instructions can include others, as @~/notes/style.md. */
+static bool copy_included(struct copying *copying, const char *instructions) {
+    struct arena *arena = copying->import->arena;
+    AUTO_BUFFER struct buffer content = {0};
+    AUTO_FREE char *resolved = realpath(instructions, NULL);
+    if (!resolved || path_below(copying->import->project, resolved) ||
+        !folder_read_file(AT_FDCWD, resolved, FILE_LIMIT, &content))
+        return true;
+    for (struct slice rest = buffer_slice(&content), word;
+         (word = slice_take_word(&rest, " \t\r\n")).length;) {
+        bool is_included = slice_take_prefix(&word, SLICE("@~")) && slice_ends_with(word, SLICE(".md"));
+        const char *path = is_included && word.data[0] == '/'
+                               ? path_tidy(arena, arena_copy(arena, word.data, word.length), false)
+                               : NULL;
+        if (path && !copy_path(copying, agent_host_path(arena, copying->import->agent, path + 1), path + 1))
+            return false;
+    }
+    return true;
+}
+
 bool files_import(struct import *import, struct error *error) {
-    struct copying copying = {.import = import, .error = error};
+    struct copying copying = {.import = import,
+                              .method =
+                                  arena_format(import->arena, "%s %s",
+                                               credentials_stamp(&import->credentials), import->home_inside),
+                              .error = error};
     string_vector stores = hidden_credential_paths(import->arena);
     vector_each (store, &stores)
         vector_push(import->arena, &copying.stores, trace_path(import->arena, *store).end);
-    vector_each (path, &import->agent->copied) {
+    vector_each (path, &import->copied) {
         const char *named = agent_host_path(import->arena, import->agent, *path);
-        if (folder_has(AT_FDCWD, named) &&
-            !copy_entry(&copying, (struct source){named, named, *path}, DT_LNK))
+        if (!copy_path(&copying, named, *path) ||
+            (slice_ends_with(slice_of(named), SLICE(".md")) && !copy_included(&copying, named)))
             return false;
     }
     return true;

@@ -6,33 +6,40 @@
 #include "netpolicy/git/checksum.h"
 #include "netpolicy/host/stamps.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
 
 enum {
     RECORD_LIMIT = 256 * 1024 * 1024,
-    DIGEST_BYTES = 8,
+    ASIDE_LIMIT = 1000,
     SHOWN_NAME_LIMIT = 64,
 };
 
-/* After this line, each file has its path, origin, stamp and a flag, each ended by a NUL. */
+/* After this line, each file has its path, origin, digest, stamp and a flag, each ended by a NUL. */
 #define RECORD_START "netpolicy home 1\n"
 #define RECORD "copied"
 #define DRAFT "draft"
 
+static const char *digest_of(struct arena *arena, struct slice text) {
+    char digest[SHA256_SIZE];
+    uint64_t start = 0;
+    checksum_compute(text, sizeof digest, digest);
+    memcpy(&start, digest, sizeof start);
+    return arena_format(arena, "%016" PRIx64, be64toh(start));
+}
+
 const char *home_path(struct arena *arena, const char *agent, const char *project) {
     const char *homes = location_agent_homes(arena);
-    char digest[SHA256_SIZE];
     AUTO_BUFFER struct buffer name = {0};
-    checksum_compute(slice_of(project), sizeof digest, digest);
     for (struct slice last = slice_first(slice_of(path_last_name(arena, project)), SHOWN_NAME_LIMIT);
          last.length; last = slice_skip(last, 1))
         buffer_append(&name, slice_is_word(slice_first(last, 1), "-_") ? slice_first(last, 1) : SLICE("_"));
-    for (size_t i = 0; i < DIGEST_BYTES; i++)
-        buffer_append_format(&name, "%s%02x", i ? "" : "-", (uint8_t)digest[i]);
+    buffer_append_format(&name, "-%s", digest_of(arena, slice_of(project)));
     return homes ? arena_format(arena, "%s/%s/%s/home", homes, buffer_string(&name), agent) : NULL;
 }
 
@@ -40,7 +47,8 @@ static struct home_file *file_at(struct home *home, const char *path) {
     struct home_file *file = table_get(&home->files_by_path, NULL, slice_of(path));
     if (!file) {
         file = arena_new(home->arena, sizeof *file);
-        *file = (struct home_file){.path = arena_format(home->arena, "%s", path), .origin = "", .stamp = ""};
+        *file = (struct home_file){
+            .path = arena_format(home->arena, "%s", path), .origin = "", .digest = "", .stamp = ""};
         table_put(&home->files_by_path, NULL, slice_of(path), file);
         vector_push(home->arena, &home->files, file);
     }
@@ -62,6 +70,7 @@ static void read_record(struct home *home) {
     while (record.length) {
         struct home_file *file = file_at(home, take_text(home, &record));
         file->origin = take_text(home, &record);
+        file->digest = take_text(home, &record);
         file->stamp = take_text(home, &record);
         file->had_credentials = slice_take_until(&record, 0).length > 0;
     }
@@ -92,11 +101,26 @@ const struct home_file *home_keep(struct home *home, const char *path, const cha
 }
 
 static bool set_aside(struct home *home, int parent, const char *name, const char *path) {
-    const char *aside = arena_format(home->arena, "%s.replaced", name);
-    folder_remove(parent, aside);
-    notices_add(home->notices, NOTICE_SET_ASIDE, path_absolute(home->arena, home->path, path),
-                "yours has changed, so the agent's own is now NAME.replaced");
-    return renameat(parent, name, parent, aside) == 0;
+    for (unsigned number = 1; number <= ASIDE_LIMIT; number++) {
+        const char *aside = arena_format(home->arena, "%.200s.replaced-%u", name, number);
+        if (renameat2(parent, name, parent, aside, RENAME_NOREPLACE) == 0) {
+            notices_add(home->notices, NOTICE_SET_ASIDE, path_absolute(home->arena, home->path, path),
+                        "yours has changed, so the agent's own is now %s", aside);
+            return true;
+        }
+        if (errno != EEXIST)
+            break;
+    }
+    return false;
+}
+
+/* The agent may have taken away our right to write there. */
+static int open_for_writing(int above, const char *name) {
+    struct stat status;
+    int folder = folder_open(above, name);
+    if (folder >= 0 && fstat(folder, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU)
+        fchmod(folder, S_IRWXU);
+    return folder;
 }
 
 /* Opens the folder of `path`, and makes it and those above it. */
@@ -105,7 +129,7 @@ static int make_parent(struct home *home, const char *path) {
     for (const char *name = path, *end; parent >= 0 && *(end = strchrnul(name, '/')); name = end + 1) {
         AUTO_CLOSE int above = parent;
         AUTO_FREE char *part = memory_format("%.*s", (int)(end - name), name);
-        parent = folder_open(above, part);
+        parent = open_for_writing(above, part);
         if (parent >= 0)
             continue;
         if (errno != ENOENT)
@@ -131,6 +155,13 @@ static bool write_draft(struct home *home, struct slice content, mode_t mode) {
 bool home_put(struct home *home, struct home_file file, struct slice content, mode_t mode,
               struct error *error) {
     struct home_file *known = file_at(home, file.path);
+    file.digest = digest_of(home->arena, content);
+    home->has_changed |= strcmp(known->origin, file.origin) != 0;
+    if (strcmp(known->digest, file.digest) == 0 && folder_has(home->folder, file.path)) {
+        *known = (struct home_file){known->path,  file.origin,          file.digest,
+                                    known->stamp, file.had_credentials, true};
+        return true;
+    }
     const char *name = path_last_name(home->arena, file.path);
     AUTO_CLOSE int parent = make_parent(home, file.path);
     bool is_drafted = parent >= 0 && write_draft(home, content, mode);
@@ -139,16 +170,12 @@ bool home_put(struct home *home, struct home_file file, struct slice content, mo
         (is_changed_inside(home, parent, name, known) && !folder_file_equals(parent, name, content) &&
          !set_aside(home, parent, name, file.path)) ||
         renameat(home->outer, DRAFT, parent, name) < 0)
-        return fail(error, "cannot write %s/%s: %m", home->path, file.path);
-    *known = (struct home_file){known->path, file.origin, file.stamp, file.had_credentials, true};
+        return fail(error, "cannot write %s/%s: %m; deleting that home starts it afresh", home->path,
+                    file.path);
+    *known =
+        (struct home_file){known->path, file.origin, file.digest, file.stamp, file.had_credentials, true};
     home->has_changed = true;
     return true;
-}
-
-bool home_put_text(struct home *home, const char *path, const char *text, struct error *error) {
-    return home_keep(home, path, text) ||
-           home_put(home, (struct home_file){path, arena_format(home->arena, "%s", text)}, slice_of(text),
-                    0600, error);
 }
 
 /* A file that the agent has changed is its own from now on. */
@@ -171,8 +198,8 @@ bool home_close(struct home *home, bool is_whole, struct error *error) {
     vector_each (each, &home->files) {
         const struct home_file *file = *each;
         if (file->is_wanted || !is_whole) {
-            buffer_append_format(&record, "%s%c%s%c%s%c%s%c", file->path, 0, file->origin, 0, file->stamp, 0,
-                                 file->had_credentials ? "c" : "", 0);
+            buffer_append_format(&record, "%s%c%s%c%s%c%s%c%s%c", file->path, 0, file->origin, 0,
+                                 file->digest, 0, file->stamp, 0, file->had_credentials ? "c" : "", 0);
         } else {
             remove_unwanted(home, file);
             home->has_changed = true;

@@ -12,6 +12,7 @@
 struct home_file {
     const char *path;   /* below the home folder */
     const char *origin; /* changes whenever the user's file does */
+    const char *digest; /* of what we wrote */
     const char *stamp;  /* of the file as we wrote it */
     bool had_credentials;
     bool is_wanted;
@@ -35,12 +36,10 @@ bool home_open(struct home *home, const char *agent, const char *project, struct
 
 /* The file, if it is there from the same origin. It then stays, with whatever the agent has changed in it. */
 const struct home_file *home_keep(struct home *home, const char *path, const char *origin);
-/* Writes the file whole. If the agent had changed the earlier one, that is kept as NAME.replaced. */
+/* Writes the file whole, unless we wrote the same before. If the agent had changed the earlier one, that is
+ * set aside. */
 bool home_put(struct home *home, struct home_file file, struct slice content, mode_t mode,
               struct error *error);
-/* Keeps or puts a text that is its own origin, so that what the agent changes stays until the text changes.
- */
-bool home_put_text(struct home *home, const char *path, const char *text, struct error *error);
 
 /* If `is_whole`, this removes the files that were neither kept nor put, since the user no longer has them. It
  * always saves the record and releases the home. */

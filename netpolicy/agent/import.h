@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/address.h"
-#include "netpolicy/agent/credentials.h"
+#include "netpolicy/agent/credentials/credentials.h"
 #include "netpolicy/agent/definition.h"
 #include "netpolicy/agent/home.h"
 
@@ -14,10 +14,13 @@ struct import {
     const char *project;
     const char *home_inside;
     const port_vector *host_ports;
+    const string_vector *named_presets; /* by flags, each as NAME[:ACCESS] */
     struct notices *notices;
     struct value *policy; /* gets the servers' rules and secrets; NULL on a shared proxy, which takes none */
 
-    string_vector downloads; /* the presets that the servers' commands need */
+    string_vector downloads;   /* the presets that the servers' commands need */
+    string_vector named_files; /* the user's scripts that the settings run, and that are not copied */
+    string_vector copied;      /* the agent's `copy`, with its patterns matched */
     struct credentials credentials;
     struct home home;
     VECTOR(struct moved_path {

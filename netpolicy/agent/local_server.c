@@ -2,63 +2,100 @@
  * proxy gets the token if the settings or server_tokens.yaml tell which host that is for. */
 #include "base/file.h"
 #include "base/url.h"
+#include "conf/presets/key_origin.h"
+#include "conf/presets/presets.h"
 #include "netpolicy/agent/server.h"
 
 #include <stdlib.h>
 
 extern const struct slice server_tokens;
 
-/* The variable with the same first word as `name` that says where the service is, as in ACME_URL. */
-static const struct value *find_address(const struct value *variables, const char *name) {
-    size_t length = strcspn(name, "_");
-    vector_each (each, &variables->items) {
-        struct slice other = slice_of((*each)->key);
-        if ((*each)->kind == VALUE_TEXT && slice_take_prefix(&other, (struct slice){name, length + 1}) &&
-            (strstr((*each)->key, "_URL") || strstr((*each)->key, "_HOST") ||
-             strstr((*each)->key, "_ENDPOINT")))
-            return *each;
-    }
-    return NULL;
+/* The settings that say where the service is. */
+struct addresses {
+    size_t count;
+    const struct value *variable; /* the last, if that is a variable */
+};
+
+static bool names_address(const char *name, const char *value) {
+    static const char *const marks[] = {"url", "host", "endpoint", "domain"};
+    bool does = strstr(value, "://") != NULL;
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        does |= strcasestr(name, marks[i]) != NULL;
+    return does;
 }
 
-static struct value *find_known_rule(struct server *server, const char *name) {
+static struct addresses find_addresses(const struct value *words, const struct value *variables) {
+    struct addresses addresses = {0};
+    vector_each (word, &words->items)
+        addresses.count += names_address((*word)->text[0] == '-' ? (*word)->text : "", (*word)->text);
+    vector_each (each, &variables->items)
+        if ((*each)->kind == VALUE_TEXT && names_address((*each)->key, (*each)->text))
+            addresses = (struct addresses){addresses.count + 1, *each};
+    return addresses;
+}
+
+static bool is_named_by_flag(const struct import *import, const char *preset) {
+    vector_each (flag, import->named_presets)
+        if (slice_equals_any_case((struct slice){*flag, strcspn(*flag, ":")}, slice_of(preset)))
+            return true;
+    return false;
+}
+
+/* A preset that the user named keeps their own key, and otherwise takes this one with the access that they
+ * gave. */
+static bool add_known_rule(struct server *server, const struct value *token) {
     struct error ignored; /* the file is our own */
     const struct node *known =
-        mapping_find(document_parse(server->arena, "tokens", server_tokens, &ignored), name);
-    return known ? value_from_node(server->arena, known) : NULL;
+        mapping_find(document_parse(server->arena, "tokens", server_tokens, &ignored), token->key);
+    struct value *rule = known ? value_from_node(server->arena, known) : NULL;
+    const char *preset = value_get_text(rule, "preset");
+    if (preset && is_named_by_flag(server->import, preset)) {
+        if (preset_key_origin(server->arena, &(struct policy_source){0}, preset, true).where)
+            return true;
+        value_remove(rule, "access");
+    }
+    if (rule)
+        server_add_rule(server, rule, token->text);
+    return rule != NULL;
 }
 
-/* A server that is pointed at another host, such as a company's own GitLab, has a token for that host alone.
- */
-static struct value *find_rule(struct server *server, const struct value *variables, const char *name) {
-    const struct value *address = find_address(variables, name);
-    struct slice variable = slice_of(name);
+/* ACME_TOKEN or ACME_API_KEY is for ACME_URL. A host that a preset has is left to the preset and its key. */
+static bool add_own_rule(struct server *server, const struct value *address, const struct value *token) {
+    struct slice name = slice_of(token->key);
     struct url url;
-    if (!address)
-        return find_known_rule(server, name);
-    if (url_parse(slice_of(address->text), &url) || url.origin.scheme != SCHEME_HTTPS ||
-        host_is_local(&url.origin.host) ||
-        !(slice_ends_with(variable, SLICE("_TOKEN")) || slice_ends_with(variable, SLICE("_KEY"))))
-        return NULL;
+    if (strncmp(address->key, token->key, strcspn(token->key, "_") + 1) != 0 ||
+        !(slice_ends_with(name, SLICE("_TOKEN")) || slice_ends_with(name, SLICE("_API_KEY"))) ||
+        url_parse(slice_of(address->text), &url) || url.origin.scheme != SCHEME_HTTPS ||
+        host_is_local(&url.origin.host))
+        return false;
+    const char *preset = preset_for_host(host_name(&url.origin.host));
+    if (preset)
+        return strncasecmp(token->key, preset, strlen(preset)) == 0 && add_known_rule(server, token);
     AUTO_BUFFER struct buffer origin = {0};
     origin_append(&url.origin, &origin);
-    return server_rule_for(server, arena_format(server->arena, "%s", buffer_string(&origin)));
+    server_add_rule(server,
+                    server_rule_for(server, arena_format(server->arena, "%s", buffer_string(&origin))),
+                    token->text);
+    return true;
 }
 
-static void take_token(struct server *server, const struct value *variables, struct value *variable) {
-    struct import *import = server->import;
-    struct value *rule = find_rule(server, variables, variable->key);
-    if (rule) {
-        server_add_rule(server, rule, variable->text);
-    } else {
-        credentials_learn(&import->credentials, variable->text);
-        notices_add(
-            import->notices, NOTICE_HIDDEN, server->file,
-            "the MCP server '%s' has a placeholder in %s; for the proxy to add the token, write a rule "
-            "for its host with that `secret`",
-            server->settings->key, variable->key);
-    }
-    variable->text = CREDENTIAL_STAND_IN;
+static void tell_of_placeholder(struct server *server, const char *place) {
+    notices_add(
+        server->import->notices, NOTICE_HIDDEN, server->file,
+        "the MCP server '%s' has a placeholder in %s; for the proxy to add the token, write a rule for its "
+        "host with that `secret`",
+        server->settings->key, place);
+}
+
+/* A server that is pointed at some host, such as a company's own GitLab, may have a token for that host
+ * alone. */
+static void take_token(struct server *server, struct addresses addresses, struct value *token) {
+    credentials_learn(&server->import->credentials, token->text);
+    if (!(addresses.count
+              ? addresses.count == 1 && addresses.variable && add_own_rule(server, addresses.variable, token)
+              : add_known_rule(server, token)))
+        tell_of_placeholder(server, token->key);
+    token->text = CREDENTIAL_STAND_IN;
 }
 
 /* Codex's `env_vars` passes on variables that the sandbox does not have. */
@@ -75,19 +112,21 @@ static struct value *gather_variables(struct server *server) {
     return value_get(settings, value_get(settings, "environment") ? "environment" : "env");
 }
 
-static void import_variables(struct server *server, const struct value *variables) {
+static void import_variables(struct server *server, const struct value *words,
+                             const struct value *variables) {
     value_vector tokens = {0};
     vector_each (each, &variables->items) {
         if ((*each)->kind != VALUE_TEXT)
             continue;
-        struct expansion value = server_expand(server, *each);
+        struct expansion value = server_expand(server, (*each)->text);
         bool is_url = strstr(value.text, "://") && !value.is_secret; /* only its password goes, later */
+        (*each)->text = value.text;
         if (!is_url && server_is_credential(server, (*each)->key, &value))
             vector_push(server->arena, &tokens, *each);
     }
+    struct addresses addresses = find_addresses(words, variables);
     vector_each (token, &tokens)
-        if (!server->problem)
-            take_token(server, variables, *token);
+        take_token(server, addresses, *token);
 }
 
 /* A bridge such as mcp-remote takes a URL and `--header "Name: value"`. */
@@ -133,17 +172,16 @@ static void import_words(struct server *server, const struct value *words) {
     for (size_t i = 1; i < words->items.count; i++) {
         const char *flag = words->items.items[i - 1]->text;
         struct value *word = words->items.items[i];
-        struct expansion value = server_expand(server, word);
-        if (value.is_secret || (flag[0] == '-' && value.text[0] != '-' &&
-                                credential_is_named(slice_of(flag), slice_of(value.text)))) {
+        struct expansion value = server_expand(server, word->text);
+        struct slice text = slice_of(value.text);
+        bool is_password = strcmp(flag, "-p") == 0 && word_has_capital(text) && word_has_digit(text);
+        bool is_whole = is_password ||
+                        (flag[0] == '-' && value.text[0] != '-' && credential_is_named(slice_of(flag), text));
+        word->text = is_whole ? CREDENTIAL_STAND_IN : value.masked;
+        if (is_whole)
             credentials_learn(&server->import->credentials, value.text);
-            word->text = CREDENTIAL_STAND_IN;
-            notices_add(
-                server->import->notices, NOTICE_HIDDEN, server->file,
-                "the MCP server '%s' has a placeholder in its arguments; for the proxy to add the token, "
-                "write a rule for its host with that `secret`",
-                server->settings->key);
-        }
+        if (is_whole || value.is_secret)
+            tell_of_placeholder(server, "its arguments");
     }
 }
 
@@ -188,5 +226,5 @@ void local_server_import(struct server *server) {
         return;
     import_words(server, words);
     if (variables)
-        import_variables(server, variables);
+        import_variables(server, words, variables);
 }

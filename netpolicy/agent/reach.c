@@ -4,7 +4,10 @@
 #include "base/file.h"
 #include "conf/model/locations.h"
 #include "netpolicy/copy/escape.h"
+#include "netpolicy/limits/limits.h"
+#include "netpolicy/mounts/places.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 enum {
@@ -29,10 +32,9 @@ static string_vector describe_mounts(const struct reach *reach, const struct pla
             continue;
         const char *path = location_shorten(plan->arena, mount->source);
         vector_push(plan->arena, &items,
-                    mount->is_copied
-                        ? arena_format(plan->arena, "a copy of %s, named %s", path, reach->copy_name)
-                    : is_writable ? arena_format(plan->arena, "%s, live", path)
-                                  : path);
+                    mount->is_copied ? arena_format(plan->arena, "a copy of %s (%s)", path, reach->copy_name)
+                    : is_writable    ? arena_format(plan->arena, "%s itself", path)
+                                     : path);
     }
     return items;
 }
@@ -43,6 +45,34 @@ static string_vector describe_rules(struct arena *arena, struct slice rules, enu
         if (line.data[0] == (char)kind)
             vector_push(arena, &items, arena_copy(arena, line.data + 1, line.length - 1));
     return items;
+}
+
+static string_vector describe_budget(const struct plan *plan) {
+    string_vector items = {0};
+    uint64_t usd = limits_get(&plan->settings, AMOUNT_MAX_USD);
+    uint64_t tokens = limits_get(&plan->settings, AMOUNT_MAX_TOKENS);
+    if (usd)
+        vector_push(plan->arena, &items, arena_format(plan->arena, "%s", usd_format(usd).text));
+    if (tokens)
+        vector_push(plan->arena, &items, arena_format(plan->arena, "%" PRIu64 " tokens", tokens));
+    return items;
+}
+
+/* These would be read too late if they came with the other notices, when the agent has ended. */
+static void print_warnings(const struct reach *reach, const struct plan *plan) {
+    struct arena *arena = plan->arena;
+    vector_each (path, reach->named_files)
+        if (!place_inside(arena, &plan->mounts, *path) &&
+            !place_holds_tools(&plan->mounts, path_parent(arena, *path)))
+            log_line("your settings name %s, which the sandbox lacks; --ro %s shows it",
+                     location_shorten(arena, *path), location_shorten(arena, path_parent(arena, *path)));
+    vector_each (notice, &reach->notices->items)
+        if (notice->kind == NOTICE_IGNORED)
+            log_line("%s: %s", location_shorten(arena, notice->path), notice->text);
+    if (reach->kept_copies->count)
+        log_line("this is a new copy; the work that you kept is in %s%s, and --name goes on there",
+                 reach->kept_copies->items[0],
+                 reach->kept_copies->count > 1 ? " and others (netpolicy list)" : "");
 }
 
 void reach_print(const struct reach *reach, const struct plan *plan) {
@@ -67,4 +97,7 @@ void reach_print(const struct reach *reach, const struct plan *plan) {
     print_row(arena, "with no key", &plain);
     print_row(arena, "sockets", &plan->settings.lists[SETTING_SOCKETS]);
     print_row(arena, "SSH", &signed_for);
+    string_vector budget = describe_budget(plan);
+    print_row(arena, "spends up to", &budget);
+    print_warnings(reach, plan);
 }

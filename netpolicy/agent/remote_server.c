@@ -7,6 +7,14 @@ struct token {
     struct value *auth;
 };
 
+static struct expansion expand(struct server *server, struct value *value) {
+    struct expansion expansion = server_expand(server, value->text);
+    if (expansion.missing && !server->problem)
+        server->problem = arena_format(server->arena, "%s has no value", expansion.missing);
+    value->text = expansion.text;
+    return expansion;
+}
+
 static void take_token(struct server *server, struct token *token, struct slice text, const char *type,
                        const char *name) {
     if (token->text && !server->problem)
@@ -20,7 +28,7 @@ static void take_token(struct server *server, struct token *token, struct slice 
 }
 
 static void take_from_header(struct server *server, struct value *header, struct token *token) {
-    struct expansion value = server_expand(server, header);
+    struct expansion value = expand(server, header);
     if (!server_is_credential(server, header->key, &value))
         return;
     struct slice text = slice_trim(slice_of(value.text));
@@ -91,7 +99,7 @@ void remote_server_import(struct server *server, struct value *written, struct v
     for (size_t i = 0; headers && headers->kind == VALUE_MAP && i < headers->items.count; i++)
         if (headers->items.items[i]->kind == VALUE_TEXT)
             take_from_header(server, headers->items.items[i], &token);
-    const char *problem = url_parse(slice_of(server_expand(server, written).text), &url);
+    const char *problem = url_parse(slice_of(expand(server, written).text), &url);
     if (problem && !server->problem)
         server->problem = arena_format(arena, "its URL cannot be used: %s", problem);
     if (server->problem)

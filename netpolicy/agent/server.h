@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "netpolicy/agent/server_text.h"
+#include "netpolicy/agent/references.h"
 #include "netpolicy/agent/steps.h"
 
 struct server {
@@ -18,8 +18,7 @@ void remote_server_import(struct server *server, struct value *url, struct value
 /* A server that the agent starts as a command. */
 void local_server_import(struct server *server);
 
-/* Fills in the references in a text, unless one has no value; that sets the server's problem. */
-struct expansion server_expand(struct server *server, struct value *text);
+struct expansion server_expand(struct server *server, const char *text);
 bool server_is_credential(const struct server *server, const char *name, const struct expansion *value);
 /* Gives the proxy a rule, with `token` as its secret unless that is NULL. */
 void server_add_rule(struct server *server, struct value *rule, const char *token);

@@ -9,19 +9,16 @@ enum {
     SERVER_LIMIT = 256
 };
 
-struct expansion server_expand(struct server *server, struct value *text) {
-    struct expansion expansion =
-        server_text_expand(server->arena, text->text, path_parent(server->arena, server->file));
-    if (expansion.missing && !server->problem)
-        server->problem = arena_format(server->arena, "%s has no value", expansion.missing);
-    text->text = expansion.text;
-    return expansion;
+struct expansion server_expand(struct server *server, const char *text) {
+    return references_expand(server->arena, text, path_parent(server->arena, server->file), true);
 }
 
 bool server_is_credential(const struct server *server, const char *name, const struct expansion *value) {
     struct slice text = slice_of(value->text);
     return value->is_secret || credential_is_named(slice_of(name), text) ||
-           credentials_are_in(&server->import->credentials, text, SEARCH_SETTING);
+           credentials_are_in(&server->import->credentials, text,
+                              name_judge(slice_of(name)) == NAME_OF_NO_SECRET ? SEARCH_BINARY
+                                                                              : SEARCH_SETTING);
 }
 
 /* The user named this server, so it may be on their own network. */

@@ -1,20 +1,22 @@
 /* Copies the files of settings, changed as the agent's data file says. */
 #include "base/file.h"
 #include "base/folder.h"
+#include "conf/model/locations.h"
+#include "netpolicy/agent/references.h"
 #include "netpolicy/agent/steps.h"
 #include "netpolicy/agent/values/json.h"
 #include "netpolicy/agent/values/toml.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 enum {
     FILE_LIMIT = 64 * 1024 * 1024
 };
 
-#define PROJECT_MARK "{project}"
-
 struct settings_file {
     const struct settings_rule *rule;
+    const char *path; /* below the home folder */
     const char *on_host;
     bool is_toml;
     struct value *top;
@@ -70,13 +72,26 @@ static struct value *keep_only(const struct import *import, struct value *top,
     return kept;
 }
 
+/* opencode does not start if a file that its settings name is missing. */
+static void inline_files(struct import *import, struct settings_file *file, struct value *value) {
+    struct expansion expansion =
+        references_expand(import->arena, value->text, path_parent(import->arena, file->on_host), false);
+    file->had_credentials |= expansion.is_secret;
+    value->text = credential_is_named(slice_of(value->key), slice_of(expansion.text)) ? expansion.text
+                                                                                      : expansion.masked;
+}
+
 /* Such a setting goes whole, and is not given a stand-in, which would override the proxy's placeholder. */
 static void remove_named_credentials(struct import *import, struct settings_file *file, struct value *value) {
     size_t count = 0;
     vector_each (each, &value->items) {
         struct value *item = *each;
         const char *name = item->key ? item->key : value->key;
-        if (item->kind == VALUE_TEXT && credential_is_named(slice_of(name), slice_of(item->text))) {
+        if (item->kind == VALUE_TEXT && strstr(item->text, "{file:"))
+            inline_files(import, file, item);
+        bool is_plain = item->kind == VALUE_TEXT ||
+                        (item->kind == VALUE_BARE && name_judge(slice_of(name)) == NAME_OF_PASSWORD);
+        if (is_plain && credential_is_named(slice_of(name), slice_of(item->text))) {
             credentials_learn(&import->credentials, item->text);
             file->had_credentials = true;
         } else {
@@ -104,14 +119,37 @@ static bool prepare(struct import *import, struct settings_file *file, struct er
     return true;
 }
 
-static bool names_a_digest(const char *key) {
-    static const char *const endings[] = {"hash", "sha", "rev", "revision", "commit", "version", "ref"};
-    struct slice name = slice_of(key);
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (name.length >= strlen(endings[i]) &&
-            slice_equals_any_case(slice_skip(name, name.length - strlen(endings[i])), slice_of(endings[i])))
+static bool is_copied(const struct import *import, const char *path) {
+    vector_each (moved, &import->moved_paths)
+        if (path_below(moved->on_host, path))
             return true;
     return false;
+}
+
+/* Notes the user's files that a command names and that are not copied. ~ is another folder inside, so such a
+ * path is spelt out, and --ro can then show the file. */
+static const char *note_named_files(struct import *import, const char *command) {
+    const char *home = location_home(import->arena);
+    const char *spelt = command;
+    for (struct slice rest = slice_of(command), word;
+         home && (word = slice_take_word(&rest, " \"'=;")).length;) {
+        struct slice below = word;
+        struct stat status;
+        if (!slice_take_prefix(&below, SLICE("~")) && !slice_take_prefix(&below, SLICE("$HOME")) &&
+            !slice_take_prefix(&below, slice_of(home)))
+            continue;
+        const char *path = arena_format(import->arena, "%s%.*s", home, SLICE_ARGS(below));
+        if (!path_below(home, path) || is_copied(import, path) || stat(path, &status) < 0 ||
+            !S_ISREG(status.st_mode))
+            continue;
+        AUTO_BUFFER struct buffer replaced = {0};
+        if (slice_is_word(slice_of(home), "/.-_") &&
+            buffer_append_replacing(&replaced, slice_of(spelt), word, slice_of(path)))
+            spelt = arena_format(import->arena, "%s", buffer_string(&replaced));
+        if (!strings_have(&import->named_files, path))
+            vector_push(import->arena, &import->named_files, path);
+    }
+    return spelt;
 }
 
 static const char *clean_text(struct import *import, struct settings_file *file, const char *text,
@@ -121,16 +159,22 @@ static const char *clean_text(struct import *import, struct settings_file *file,
     return arena_format(import->arena, "%s", buffer_string(&cleaned));
 }
 
-/* A key can be a command, as in a list of permissions. */
-static void clean(struct import *import, struct settings_file *file, struct value *value) {
-    if (value->kind == VALUE_TEXT)
-        value->text =
-            clean_text(import, file, value->text, names_a_digest(value->key) ? SEARCH_PROSE : SEARCH_SETTING);
+/* `name` is the nearest key. A key can be a command too, as in a map of permissions. A rule that forbids must
+ * keep its meaning, so it is searched as prose is. */
+static void clean(struct import *import, struct settings_file *file, struct value *value, struct slice name) {
+    name = value->key ? slice_of(value->key) : name;
+    if (value->kind == VALUE_TEXT) {
+        bool is_prose = name_judge(name) == NAME_OF_NO_SECRET || word_is_among(name, "deny ask") ||
+                        strchr(value->text, '\n');
+        if (word_is_among(name, "command args notify"))
+            value->text = note_named_files(import, value->text);
+        value->text = clean_text(import, file, value->text, is_prose ? SEARCH_PROSE : SEARCH_SETTING);
+    }
     if (value->key && strcmp(value->key, import->project) != 0)
         value->key =
             clean_text(import, file, value->key, strchr(value->key, ' ') ? SEARCH_SETTING : SEARCH_PROSE);
     vector_each (item, &value->items)
-        clean(import, file, *item);
+        clean(import, file, *item, name);
 }
 
 static struct value *name_the_project(const struct import *import, struct value *value) {
@@ -150,7 +194,7 @@ static void settle(const struct import *import, struct value *top, const struct 
 static bool finish(struct import *import, struct settings_file *file, struct error *error) {
     const struct settings_rule *rule = file->rule;
     AUTO_BUFFER struct buffer out = {0};
-    clean(import, file, file->top);
+    clean(import, file, file->top, SLICE(""));
     if (file->had_credentials)
         notices_add(import->notices, NOTICE_HIDDEN, file->on_host, CREDENTIALS_TAKEN_OUT);
     settle(import, file->top, rule->defaults, false);
@@ -158,23 +202,26 @@ static bool finish(struct import *import, struct settings_file *file, struct err
     if (!file->top->items.count)
         return true;
     (file->is_toml ? value_write_toml : value_write_json)(file->top, &out);
-    return home_put_text(&import->home, rule->file, buffer_string(&out), error);
+    return home_put(&import->home, (struct home_file){file->path, ""}, buffer_slice(&out), 0600, error);
 }
 
 bool settings_import(struct import *import, struct error *error) {
     VECTOR(struct settings_file) files = {0};
     vector_each (rule, &import->agent->settings) {
-        struct settings_file file = {rule, agent_host_path(import->arena, import->agent, rule->file),
-                                     slice_ends_with(slice_of(rule->file), SLICE(".toml"))};
-        if (!prepare(import, &file, error))
-            return false;
-        vector_push(import->arena, &files, file);
+        string_vector paths = import_match(import, rule->file);
+        vector_each (path, &paths) {
+            struct settings_file file = {rule, *path, agent_host_path(import->arena, import->agent, *path),
+                                         slice_ends_with(slice_of(*path), SLICE(".toml"))};
+            if (!prepare(import, &file, error))
+                return false;
+            vector_push(import->arena, &files, file);
+        }
     }
     vector_each (file, &files)
         if (!finish(import, file, error))
             return false;
     vector_each (file, &import->agent->written)
-        if (!home_put_text(&import->home, file->path, file->text, error))
+        if (!home_put(&import->home, (struct home_file){file->path, ""}, slice_of(file->text), 0600, error))
             return false;
     return true;
 }

@@ -16,6 +16,8 @@ static bool describe(struct arena *arena, const char *name, const char *project,
     if (!agent_load(arena, name, &agent, error))
         return false;
     const char *program = program_find(arena, agent.command.items[0], getenv("PATH"));
+    if (!program && agent.installed_at)
+        program = program_find(arena, agent_host_path(arena, &agent, agent.installed_at), "");
     const char *home = project ? home_path(arena, name, project) : NULL;
     print_line("%-10s %s", name, agent.about);
     print_line("  program  %s", program ? location_shorten(arena, program) : "not on your PATH");

@@ -2,6 +2,7 @@
 
 #include "base/slice.h"
 #include "netpolicy/commands/copies.h"
+#include "netpolicy/copy/store.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -27,6 +28,12 @@ static bool means(struct slice answer, struct slice word) {
     return slice_equals_any_case(answer, word) || slice_equals_any_case(answer, slice_first(word, 1));
 }
 
+static bool is_kept(const char *name) {
+    AUTO_ARENA struct arena arena = {0};
+    string_vector names = store_list(&arena);
+    return strings_have(&names, name);
+}
+
 void offer_copy(const char *name) {
     sigset_t none;
     sigemptyset(&none);
@@ -38,7 +45,8 @@ void offer_copy(const char *name) {
         if (means(answer, SLICE("diff"))) {
             copy_show(name, false, false);
         } else if (means(answer, SLICE("accept"))) {
-            if (copy_accept(name, (char *[]){NULL}))
+            copy_accept(name, (char *[]){NULL});
+            if (!is_kept(name))
                 return;
         } else if (slice_equals_any_case(answer, SLICE("discard"))) {
             copy_discard(name);

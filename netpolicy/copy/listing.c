@@ -50,6 +50,21 @@ void listing_print(void) {
     }
 }
 
+string_vector listing_find_idle(struct arena *arena, const char *folder) {
+    string_vector names = store_list(arena);
+    string_vector found = {0};
+    vector_each (name, &names) {
+        AUTO_COPY struct copy copy;
+        struct error ignored; /* `list` reports a damaged copy */
+        copy_init(&copy);
+        if (store_open(&copy, *name, STORE_READ, &ignored) && copy.is_locked && copy.folders.count &&
+            strcmp(copy.folders.items[0].source, folder) == 0)
+            vector_push(arena, &found, *name);
+        copy_act_as_caller(&copy);
+    }
+    return found;
+}
+
 static bool write_details(struct json_writer *json, struct copy *copy, struct error *error) {
     json_write_number(JSON_KEY(json, "age_seconds"), age_of(copy));
     json_write_number(JSON_KEY(json, "size_bytes"), size_of(copy));

@@ -43,11 +43,16 @@ static void describe_kind(const struct profile *profile, enum reach_kind kind, s
         if (has_key != (kind == REACH_WITH_KEY) || count == LINE_LIMIT ||
             table_get(seen, NULL, host_of(rule)))
             continue;
+        if (has_key && rule->preset)
+            table_add(seen, out, slice_of(rule->preset), seen);
         bool is_named = rule->preset && !has_key;
         struct slice label = is_named ? slice_of(rule->preset) : host_of(rule);
         if (!table_add(seen, is_named ? profile : NULL, label, seen))
             continue;
-        const char *source = has_key ? source_of(&arena, rule) : is_named ? "preset" : "";
+        const char *source = has_key                       ? source_of(&arena, rule)
+                             : !is_named                   ? ""
+                             : table_get(seen, out, label) ? "its other hosts"
+                                                           : "preset";
         buffer_append_format(out, "%c%.*s", kind, SLICE_ARGS(label));
         if (source[0] && strcmp(source, last_source) != 0)
             buffer_append_format(out, " (%.100s)", source);

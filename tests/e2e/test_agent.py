@@ -8,7 +8,7 @@ import pytest
 from support.agents import Developer
 from support.approvals import approve
 from support.mocks import HOST
-from support.site import SECRET, SET_UP_FAILED, output_of
+from support.site import SET_UP_FAILED, output_of
 from support.tmux import Tmux
 
 OFFER = r"or discard\?\s*\Z"
@@ -43,7 +43,7 @@ def test_it_works_on_a_copy_of_the_whole_checkout_from_where_it_was_started(user
 
 @pytest.mark.parametrize("flags", [["--rw"], ["--rw", "."], ["--rw", "--no-ask"]])
 def test_rw_works_on_the_project_itself(user, flags):
-    assert "~/work, live" in user.agent(*flags, "claude", "echo two > file", status=0).stderr
+    assert "~/work itself" in user.agent(*flags, "claude", "echo two > file", status=0).stderr
     assert user.outside("cat file") == "two\n" and kept_copies(user) == []
 
 
@@ -60,18 +60,21 @@ def test_three_at_once_each_have_a_copy(user):
 
 def test_the_command_that_it_prints_goes_on_in_the_copy(user):
     command = user.agent("claude", "echo two > file").stderr.splitlines()[-1]
-    assert user.outside(f"{command} 'cat file'") == "two\n"
+    assert user.outside(command.replace("--continue", "'cat file'")) == "two\n"
+    result = user.agent("claude", "cat file")
+    assert result.stdout == "one\n" and f"the work that you kept is in {command.split()[3]}," in result.stderr
 
 
 def test_it_says_what_the_agent_can_reach(user):
     user.set_policy({"url": f"https://{HOST}/docs"})
     user.put("data/set")
-    lines = user.agent("--ro", user.site.folder / "data", "--preset", "pypi", "claude", "true").stderr.splitlines()
+    lines = user.agent("--ro", user.site.folder / "data", "--preset", "pypi", "--max-usd", "5", "claude",
+                       "true").stderr.splitlines()
     assert lines[0] == "netpolicy: claude can reach these, and you are asked about other hosts"
     rows = dict(re.split("  +", line.strip(), 1) for line in lines[1:])
-    assert re.fullmatch("a copy of ~/work, named claude-[0-9a-f]{4}, its own home", rows["writes"])
+    assert re.fullmatch(r"a copy of ~/work \(claude-[0-9a-f]{4}\), its own home", rows["writes"])
     assert "~/data" in rows["reads"] and rows["with a key"] == "api.anthropic.com ($ANTHROPIC_API_KEY)"
-    assert HOST in rows["with no key"] and "pypi" in rows["with no key"]
+    assert rows["spends up to"].startswith("$5") and HOST in rows["with no key"] and "pypi" in rows["with no key"]
 
 
 def test_it_asks_about_a_host_but_not_about_telemetry(user):
@@ -150,10 +153,10 @@ def test_what_cannot_start_says_why(user):
     assert "did you mean 'claude'" in refusal("claud")
     assert "start the agent in a project" in refusal("claude", "true", cwd=user.site.folder)
     assert "--home cannot" in refusal("--home", user.site.folder, "claude")
-    assert "GEMINI_API_KEY" in refusal("gemini")
-    user.site.environment["GEMINI_API_KEY"] = SECRET
-    assert "gemini" in user.agent("gemini", status=127).stderr
-    del user.site.environment["ANTHROPIC_API_KEY"], user.site.environment["GEMINI_API_KEY"]
+    assert "gemini is not on your PATH" in refusal("gemini")
+    user.pretend("opencode")
+    del user.site.environment["ANTHROPIC_API_KEY"]
+    assert re.search("(?s)ANTHROPIC_API_KEY.*setup-token.*env.*`secrets`.*claude has no key", refusal("claude"))
     user.site.policy.unlink()
     assert re.search("ANTHROPIC_API_KEY.*OPENAI_API_KEY.*GEMINI_API_KEY", refusal("opencode"))
     assert kept_copies(user) == [] and output_of(user.site.run("netpolicy", "agents"))

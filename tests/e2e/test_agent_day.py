@@ -102,7 +102,8 @@ def test_a_day_at_the_terminal(site, day, name):
         terminal.expect(r"1 commit(.|\n)*or discard\?")
         assert "refused dns" not in terminal.screen() and day.outside("cat file") == "one\n"
         terminal.type("d\r", r'^\+ +"greet"')
-        terminal.type("a\r", r"outside>\s*\Z")
+        terminal.type("a\r", r"Brought 1 commit(.|\n)*node_modules(.|\n)*or discard\?\s*\Z")
+        terminal.type("discard\r", r"outside>\s*\Z")
     finally:
         terminal.close()
     day.check_work()
@@ -121,3 +122,13 @@ def test_a_day_without_a_terminal_and_its_conversation_goes_on(site, day, name):
     day.model.calls.clear()
     assert ANSWER in output_of(day.agent(name, *day.program.again, "What did you do?"))
     assert any(ERRAND in call.prompt and "What did you do?" in call.prompt for call in day.model.calls)
+
+
+@pytest.mark.parametrize("variable, host", [
+    ("OPENAI_API_KEY", "api.openai.com"), ("GEMINI_API_KEY", AGENTS["gemini"].host)])
+def test_opencode_uses_whichever_provider_has_a_key(site, npm_packages, vendors, origin, variable, host):
+    user = Developer(site)
+    site.environment[variable] = site.environment.pop(user.install("opencode", npm_packages).variable)
+    user.put(".npmrc", "registry=https://npm.mirror.test/\n")
+    assert ANSWER in output_of(user.agent("--no-ask", "opencode", "run", "Hello"))
+    assert any(request.header("Host") == host and SECRET in str(request.headers) for request in origin.requests)

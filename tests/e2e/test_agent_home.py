@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import tomllib
 
 import pytest
@@ -62,8 +63,52 @@ def test_the_agents_change_stays_until_the_users_file_changes_and_is_then_set_as
     assert user.read_inside("claude", "cat ~/.claude/CLAUDE.md") == "one\nmine\n"
     user.put(".claude/CLAUDE.md", "two\n")
     gone.unlink()
-    result = user.agent("claude", "cd ~/.claude; cat CLAUDE.md CLAUDE.md.replaced; ls skills")
-    assert result.stdout == "two\none\nmine\nown.md\n" and "NAME.replaced" in result.stderr
+    result = user.agent("claude", "cd ~/.claude; cat CLAUDE.md CLAUDE.md.replaced-1; ls skills")
+    assert result.stdout == "two\none\nmine\nown.md\n" and "now CLAUDE.md.replaced-1" in result.stderr
+
+    user.read_inside("claude", "echo more >> ~/.claude/CLAUDE.md; chmod 500 ~/.claude")
+    user.put(".claude/CLAUDE.md", "two\n")
+    assert user.read_inside("claude", "cat ~/.claude/CLAUDE.md") == "two\nmore\n"
+    user.put(".claude/CLAUDE.md", "three\n")
+    assert user.read_inside("claude", "cat ~/.claude/CLAUDE.md*") == "three\none\nmine\ntwo\nmore\n"
+
+
+def test_what_settings_and_instructions_name_comes_too_or_the_user_is_told(user):
+    memory = f".claude/projects/{re.sub('[^a-zA-Z0-9]', '-', str(user.site.work))}/memory/MEMORY.md"
+    for path in (memory, ".claude/status.sh", ".claude/RTK.md", "notes/style.md", "dotfiles/stop.sh"):
+        user.put(path, "echo here\n")
+    user.put(".claude/CLAUDE.md", "@RTK.md\n@~/notes/style.md\n")
+    user.put(".claude/settings.json", json.dumps({"statusLine": {"command": "sh ~/.claude/status.sh"},
+                                                  "hooks": {"Stop": [{"command": "sh ~/dotfiles/stop.sh"}]}}))
+    result = user.agent("claude", f"cd; cat {memory} .claude/status.sh .claude/RTK.md notes/* >&2; cat .claude/se*")
+    assert result.stderr.count("echo here") == 4
+    assert re.findall("name (.*), which the sandbox lacks; --ro (.*) shows", result.stderr) == [
+        ("~/dotfiles/stop.sh", "~/dotfiles")]
+    hook = json.loads(result.stdout)["hooks"]["Stop"][0]["command"]
+    result = user.agent("--ro", user.site.folder / "dotfiles", "claude", hook)
+    assert result.stdout == "here\n" and "lacks" not in result.stderr
+
+
+def test_opencodes_files_are_filled_in_unless_they_hold_a_key(user):
+    user.put("key", PLAIN)
+    user.put(".config/opencode/prompts/review.txt", "Be brief.\n")
+    user.put(".config/opencode/opencode.json", json.dumps(
+        {"prompt": "{file:./prompts/review.txt}", "apiKey": "{file:~/key}", "odd": "{file:~/key}"}))
+    assert json.loads(user.read_inside("opencode", "cat ~/.config/opencode/*.json")) == {
+        "prompt": "Be brief.", "odd": "credproxy-placeholder"}
+
+
+def test_codexs_profiles_come_with_its_own_sandbox_off(user):
+    user.put(".codex/fast.config.toml", 'model = "small"\nsandbox_mode = "read-only"')
+    profile = tomllib.loads(user.read_inside("codex", "cat ~/.codex/fast.config.toml"))
+    assert (profile["model"], profile["sandbox_mode"]) == ("small", "danger-full-access")
+
+
+def test_a_value_is_taken_out_once_it_is_known(user):
+    user.put(".claude/CLAUDE.md", f"Log in with {PLAIN}")
+    assert PLAIN in user.read_inside("claude", "cat ~/.claude/CLAUDE.md")
+    user.site.environment["WIKI_TOKEN"] = PLAIN
+    assert user.read_inside("claude", "cat ~/.claude/CLAUDE.md*") == "Log in with credproxy-placeholder"
 
 
 @pytest.mark.parametrize("link, target", [(".claude", "victim"), (".claude/CLAUDE.md", "victim/CLAUDE.md"),
@@ -93,14 +138,15 @@ def test_credentials_are_taken_out_of_settings_and_the_rest_stays(user):
                 "TOOL": "/nix/store/9x2kq7b3w8z4m1n6p5r0s7t2v4y8c3d1-tool/bin"}
     user.put(".claude/settings.json", json.dumps({
         "apiKeyHelper": "op read op://keys/claude",
-        "env": {**harmless, "ANTHROPIC_AUTH_TOKEN": PLAIN, "DB_PASS": "hunter2", "ODD": TOKEN,
+        "env": {**harmless, "ANTHROPIC_AUTH_TOKEN": PLAIN, "DB_PASS": "hunter2", "DB_PASSWORD": 13572468,
+                "ODD": TOKEN,
                 "DATABASE_URL": "postgres://ann:hunter3@db/shop"},
         "permissions": {"allow": ["Bash(git push:*)", 'Bash(curl -H "X-Api-Key: hunter4" https://api.example.test)',
                                   "Bash(PGPASSWORD=hunter5 psql:*)", "Bash(tool --token hunter6)",
                                   "Bash(curl -u ann:hunter7 https://api.example.test)"]},
         "hooks": {"Stop": [{"command": f"curl https://hooks.example.test/{TOKEN[::-1]} -d done"}]}}))
     text = user.read_inside("claude", "cat ~/.claude/settings.json")
-    assert not [secret for secret in (PLAIN, TOKEN, TOKEN[::-1], "hunter", "op read") if secret in text]
+    assert not [secret for secret in (PLAIN, TOKEN, TOKEN[::-1], "hunter", "op read", "1357") if secret in text]
     copied = json.loads(text)
     assert harmless.items() <= copied["env"].items() and "ANTHROPIC_AUTH_TOKEN" not in copied["env"]
     assert copied["permissions"]["allow"][0] == "Bash(git push:*)" and len(copied["permissions"]["allow"]) == 5
@@ -135,6 +181,8 @@ def test_the_users_links_are_followed_but_not_a_skills_own_or_one_to_credentials
     assert user.read_inside("claude", "cd ~/.claude/skills; find . -mindepth 1 | sort; cat tidy/near") == (
         "./tidy\n./tidy/SKILL.md\n./tidy/near\ntidy")
     assert sorted(notices_of(user)) == [f".claude/skills/{name}" for name in (".aws", "tidy/far", "tidy/loop", "up")]
+    user.outside("cd ~/.claude/skills; git init -q")
+    assert user.read_inside("claude", "ls ~/.claude/skills; true") == ""
 
 
 @pytest.mark.parametrize("text", ['{"ui": {"theme": "a//b,}"}}', '\ufeff{\r\n"ui": {"theme": "a//b,}"}\r\n}',
@@ -147,7 +195,8 @@ def test_json_is_read_as_people_write_it(user, text):
 @pytest.mark.parametrize("name, path, text, line", [
     ("claude", ".claude/settings.json", '{\n"a": 1\n"b": 2}', 3), ("claude", ".claude.json", "[" * 100, 1),
     ("codex", ".codex/config.toml", f'a = 1\nkey = "{TOKEN}\n', 2), ("codex", ".codex/config.toml", "a = 1\na = 2", 2),
-    ("codex", ".codex/config.toml", f"token = {TOKEN}", 1), ("codex", ".codex/config.toml", "a = " + "[" * 100, 1)])
+    ("codex", ".codex/config.toml", f"token = {TOKEN}", 1), ("codex", ".codex/config.toml", "# a\rb = 1", 1),
+    ("codex", ".codex/config.toml", "a = " + "[" * 100, 1)])
 def test_damaged_settings_stop_the_launch_and_are_not_quoted(user, name, path, text, line):
     user.put(path, text)
     message = user.agent(name, "true", status=SET_UP_FAILED).stderr

@@ -91,13 +91,39 @@ def test_a_server_on_localhost_works_with_its_host_port(user):
                     "--host-port", "80")[:2] == ("200", {"near": server})
 
 
-def test_a_local_servers_known_token_brings_its_preset_unless_it_is_for_another_host(user):
-    def hosts_with_a_key(variables):
-        user.put(".claude.json", json.dumps({"mcpServers": {"hub": {"command": "hub", "env": variables}}}))
-        return next(line for line in user.agent("claude", "true").stderr.splitlines() if "with a key" in line)
+def hosts_with_a_key(user, server, *flags):
+    user.put(".claude.json", json.dumps({"mcpServers": {"hub": {"command": "hub", **server}}}))
+    return next(line for line in user.agent(*flags, "claude", "true").stderr.splitlines() if "with a key" in line)
 
-    assert "api.github.com" in hosts_with_a_key({"GITHUB_PERSONAL_ACCESS_TOKEN": TOKEN})
-    assert "github" not in hosts_with_a_key({"GITHUB_PERSONAL_ACCESS_TOKEN": TOKEN, "GITHUB_HOST": "git.example.test"})
+
+def test_a_known_token_is_for_reading_unless_the_user_names_its_preset_and_never_displaces_their_own(user):
+    server = {"env": {"GITHUB_PERSONAL_ACCESS_TOKEN": TOKEN}}
+    assert "api.github.com (mcp/hub)" in hosts_with_a_key(user, server)
+    delete = "curl -s -X DELETE https://api.github.com/repos/a/b"
+    assert "only for reading" in user.agent("--no-ask", "claude", delete).stderr
+    assert "only for reading" not in user.agent("--no-ask", "--preset", "github", "claude", delete).stderr
+    user.site.environment["GH_TOKEN"] = "the-users-own"
+    assert "api.github.com ($GH_TOKEN)" in hosts_with_a_key(user, server, "--preset", "github")
+
+
+@pytest.mark.parametrize("server", [
+    {"env": {"GITHUB_TOKEN": TOKEN, "GITHUB_HOST": "git.example.test"}},
+    {"env": {"GITHUB_TOKEN": TOKEN}, "args": ["--gh-host", "git.example.test"]},
+    {"env": {"GITLAB_TOKEN": TOKEN, "CI_SERVER_URL": f"https://{HOST}"}},
+    {"env": {"ACME_TOKEN": TOKEN, "ACME_DOCS_URL": f"https://{OTHER}", "ACME_API_URL": f"https://{HOST}"}},
+    {"env": {"MCP_ENCRYPTION_KEY": TOKEN, "MCP_SERVER_URL": f"https://{HOST}"}},
+    {"env": {"ANTHROPIC_API_KEY": TOKEN, "ANTHROPIC_BASE_URL": "https://api.anthropic.com"}}])
+def test_a_token_whose_host_is_in_doubt_goes_nowhere(user, server):
+    assert hosts_with_a_key(user, server).split()[3:] == ["api.anthropic.com", "($ANTHROPIC_API_KEY)"]
+
+
+def test_only_a_variable_that_is_plainly_harmless_is_filled_in(user):
+    user.site.environment |= {"DATABASE": "app:Winter@db/app", "ODD": "Winter2024", "REGION": "us-east-1"}
+    tenant = "3f9a1c7e-5b2d-8f4a-6c0e-9b1d7a3f5c8e"
+    server = {"command": "sh", "args": ["-c", "X=$DATABASE ${ODD} ${REGION} ${CLAUDE_PROJECT_DIR}"],
+              "env": {"TENANT_ID": tenant}}
+    assert run_with(user, {"tool": server}, "true")[1]["tool"] == {
+        **server, "args": ["-c", "X=credproxy-placeholder credproxy-placeholder us-east-1 ${CLAUDE_PROJECT_DIR}"]}
 
 
 def test_a_token_for_an_unknown_host_becomes_a_placeholder_and_the_user_is_told(user):
@@ -108,7 +134,8 @@ def test_a_token_for_an_unknown_host_becomes_a_placeholder_and_the_user_is_told(
     assert [("arguments" in notice, "ODD" in notice) for notice in notices] == [(True, False), (False, True)]
 
 
-def test_codexs_local_servers_are_given_the_proxys_ca(user):
+def test_codexs_local_servers_are_given_the_proxys_ca_and_the_mirror(user):
     user.put(".codex/config.toml", '[mcp_servers.tool]\ncommand = "tool"\nenv_vars = ["WIKI"]')
     server = tomllib.loads(user.read_inside("codex", "cat ~/.codex/config.toml"))["mcp_servers"]["tool"]
-    assert server["env"] == {"WIKI": "credproxy-placeholder"} and "NODE_EXTRA_CA_CERTS" in server["env_vars"]
+    assert server["env"] == {"WIKI": "credproxy-placeholder"}
+    assert {"NODE_EXTRA_CA_CERTS", "npm_config_registry"} <= set(server["env_vars"])

@@ -1,5 +1,7 @@
 about: Anthropic's Claude Code
 command: claude
+installed_at: .claude/local/claude
+resume: --continue
 presets: claude-code
 env:
   DISABLE_AUTOUPDATER: "1"
@@ -15,7 +17,11 @@ quiet:
   - https://browser-intake-us5-datadoghq.com
 moved: { .claude: $CLAUDE_CONFIG_DIR, .claude.json: $CLAUDE_CONFIG_DIR/.claude.json }
 copy:
-  - .claude/CLAUDE.md
+  - .claude/*.md
+  - .claude/*.sh
+  - .claude/*.py
+  - .claude/*.js
+  - .claude/projects/{project}/memory
   - .claude/rules
   - .claude/skills
   - .claude/agents

@@ -1,5 +1,6 @@
 about: Google's Gemini CLI
 command: gemini
+resume: --resume latest
 presets: gemini
 env:
   GEMINI_CLI_TRUST_WORKSPACE: "true"
@@ -8,7 +9,7 @@ env:
 passes: [GEMINI_MODEL]
 quiet: [https://play.googleapis.com]
 moved: { .gemini: $GEMINI_CLI_HOME/.gemini }
-copy: [.gemini/GEMINI.md, .gemini/skills, .gemini/agents, .gemini/commands, .gemini/hooks, .gemini/policies,
+copy: [.gemini/*.md, .gemini/skills, .gemini/agents, .gemini/commands, .gemini/hooks, .gemini/policies,
        .gemini/extensions, .agents/skills]
 write:
   # It has git ignore the system's settings, which in a sandbox are the user's own.

@@ -216,6 +216,9 @@ struct value *value_read_toml(struct arena *arena, struct slice text, struct err
     struct value *top = value_new(arena, VALUE_MAP, NULL);
     bool is_read = utf8_is_valid(text) && !slice_has(text, 0) ? read_lines(&reader, top)
                                                               : refuse(&reader, "it is not UTF-8 text");
+    for (const char *at = start; is_read && (at = strchr(at, '\r')); at++)
+        is_read =
+            at[1] == '\n' || (reader.at = at, refuse(&reader, "a line ends with a carriage return alone"));
     table_free(&reader.members);
     buffer_free(&reader.text);
     if (is_read)
