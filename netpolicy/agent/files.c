@@ -83,7 +83,7 @@ static bool copy_file(struct copying *copying, const struct source *source) {
                              errno == EFBIG ? "it is larger than 32 MiB" : "it cannot be read");
         bool is_binary = slice_has(buffer_slice(&content), 0);
         file.had_credentials = import_clean_text(import, buffer_slice(&content),
-                                                 is_binary ? SEARCH_BINARY : SEARCH_PROSE, &cleaned);
+                                                 is_binary ? SEARCH_BINARY : SEARCH_FILE, &cleaned);
         if (is_binary && file.had_credentials)
             return leave_out(copying, source, "it holds a credential");
         if (!home_put(&import->home, file, buffer_slice(&cleaned), 0600 | (status.st_mode & S_IXUSR),

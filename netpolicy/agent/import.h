@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/address.h"
-#include "netpolicy/agent/credentials/credentials.h"
+#include "netpolicy/credentials/credentials.h"
 #include "netpolicy/agent/definition.h"
 #include "netpolicy/agent/home.h"
 

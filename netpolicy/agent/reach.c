@@ -21,7 +21,7 @@ static void print_row(struct arena *arena, const char *label, const string_vecto
     if (items->count > MOST_ON_A_LINE)
         line = arena_format(arena, "%s and %zu more", line, items->count - MOST_ON_A_LINE);
     if (items->count)
-        escape_print_line(stderr, "  %-13s%s", label, line);
+        escape_print_line(stderr, "  %-12s  %s", label, line);
 }
 
 static string_vector describe_mounts(const struct reach *reach, const struct plan *plan, bool are_writable) {

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "conf/model/locations.h"
-#include "netpolicy/agent/credentials/credentials.h"
+#include "netpolicy/credentials/credentials.h"
 
 #include <stdlib.h>
 

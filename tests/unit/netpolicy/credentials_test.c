@@ -1,4 +1,4 @@
-#include "netpolicy/agent/credentials/credentials.h"
+#include "netpolicy/credentials/credentials.h"
 #include "tests/unit/support.h"
 
 #define HEX "3f9a1c7e5b2d8f4a6c0e9b1d7a3f5c8e"
@@ -30,7 +30,7 @@ Test(credentials, are_found_in_prose_and_settings) {
         {"export PGPASSWORD=correcthorsebattery", "horse"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        for (enum credential_search search = SEARCH_PROSE; search <= SEARCH_SETTING; search++)
+        for (enum credential_search search = SEARCH_FILE; search <= SEARCH_SETTING; search++)
             cr_expect(is_taken_out(cases[i][0], cases[i][1], search), "%s", cases[i][0]);
 }
 

@@ -1,7 +1,7 @@
-#include "netpolicy/agent/credentials/shapes.h"
+#include "netpolicy/credentials/shapes.h"
 
 #include "base/memory.h"
-#include "netpolicy/agent/credentials/words.h"
+#include "netpolicy/credentials/words.h"
 
 enum {
     SHORTEST_PASSWORD = 8,
@@ -59,7 +59,7 @@ static struct slice line_before(const struct spot *spot) {
 
 static bool is_example(const struct spot *spot, struct slice value) {
     return word_is_reference(value) ||
-           (spot->search == SEARCH_PROSE &&
+           (spot->search != SEARCH_SETTING &&
             (word_is_among(value, "pass postgres") || value.data[0] == '$' ||
              mentions(value, "your example xxx ... *** here changeme password secret token")));
 }
@@ -220,8 +220,8 @@ struct slice shapes_find(struct slice text, size_t before, enum credential_searc
                                                                    find_in_url,     find_after_short_flag,
                                                                    find_after_name, find_random_word};
     struct slice whole = slice_trim(text); /* a file that is nothing but a key */
-    if (!before && whole.length >= SHORTEST_RANDOM && search == SEARCH_PROSE &&
-        slice_is_word(whole, "-_+=") && word_looks_random(whole))
+    if (!before && search == SEARCH_FILE && whole.length >= SHORTEST_RANDOM && slice_is_word(whole, "-_+=") &&
+        word_looks_random(whole))
         return whole;
     for (size_t at = 0; at < text.length;) {
         struct spot spot = {.from_word = slice_skip(text, at), .search = search};

@@ -1,4 +1,4 @@
-#include "netpolicy/agent/credentials/credentials.h"
+#include "netpolicy/credentials/credentials.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "netpolicy/agent/credentials/words.h"
+#include "netpolicy/credentials/words.h"
 
 enum {
     NAME_LIMIT = 64,
@@ -125,6 +125,6 @@ bool word_looks_random(struct slice word) {
         has_long_run |= run >= SHORTEST_RANDOM_RUN;
         previous = next;
     }
-    return has_long_run && changes * 5 >= word.length &&
-           !(word_has_capital(word) && in_syllables * 2 > word.length);
+    return has_long_run && (word_has_capital(word) ? changes * 5 >= word.length && in_syllables * 2 <= word.length
+                                                   : changes * 7 >= word.length);
 }

@@ -6,6 +6,7 @@
 enum credential_search {
     SEARCH_BINARY,  /* only for values that are known */
     SEARCH_PROSE,   /* instructions and code, where names and digests must stay as they are */
+    SEARCH_FILE,    /* the same, for a whole file */
     SEARCH_SETTING, /* also for any word that looks random, and any value after a telling name */
 };
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "netpolicy/agent/credentials/shapes.h"
-#include "netpolicy/agent/credentials/words.h"
+#include "netpolicy/credentials/shapes.h"
+#include "netpolicy/credentials/words.h"
 
 struct credentials {
     struct arena *arena;
