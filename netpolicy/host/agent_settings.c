@@ -84,18 +84,31 @@ static bool matches_any(const char *const *patterns, const char *text) {
     return *patterns != NULL;
 }
 
-void agent_settings_add_logins(struct arena *arena, string_vector *paths) {
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        string_vector found = folders[i].logins ? find_folder(arena, &folders[i]) : (string_vector){0};
-        vector_each (folder, &found) {
-            AUTO_ARENA struct arena listing = {0};
-            entry_vector entries = {0};
-            folder_read_path(&listing, *folder, &entries); /* the sandbox cannot read more than this */
-            vector_each (entry, &entries)
-                if (matches_any(folders[i].logins, entry->name))
-                    vector_push(arena, paths, path_absolute(arena, *folder, entry->name));
-        }
+static void add_matches(struct arena *arena, const struct agent_folder *agent, const char *const *patterns,
+                        string_vector *paths) {
+    string_vector found = patterns ? find_folder(arena, agent) : (string_vector){0};
+    vector_each (folder, &found) {
+        AUTO_ARENA struct arena listing = {0};
+        entry_vector entries = {0};
+        folder_read_path(&listing, *folder, &entries); /* the sandbox cannot read more than this */
+        vector_each (entry, &entries)
+            if (matches_any(patterns, entry->name))
+                vector_push(arena, paths, path_absolute(arena, *folder, entry->name));
     }
+}
+
+void agent_settings_add_logins(struct arena *arena, string_vector *paths) {
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        add_matches(arena, &folders[i], folders[i].logins, paths);
+}
+
+string_vector agent_settings_files(struct arena *arena) {
+    string_vector paths = {0};
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (folders[i].is_obeyed)
+            add_matches(arena, &folders[i],
+                        NAMES("settings*.json*", "*config.toml*", "opencode.json*", "config.json*"), &paths);
+    return paths;
 }
 
 /* Memories, plans, snapshots of shells and of edited files lie among these, and are obeyed. */

@@ -18,6 +18,8 @@ typedef VECTOR(struct agent_place) agent_place_vector;
 agent_place_vector agent_settings_places(struct arena *arena);
 /* Adds the files and folders with logins and tokens that exist. */
 void agent_settings_add_logins(struct arena *arena, string_vector *paths);
+/* The files of settings that exist, and their backups. A user may have typed a token into one. */
+string_vector agent_settings_files(struct arena *arena);
 
 /* Both take a path below an agent's folder. The first is true of what no agent runs or takes settings from.
  */

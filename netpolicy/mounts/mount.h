@@ -37,8 +37,9 @@ struct cover {
     unsigned gate_number;
     bool is_tracked; /* it stands in for a file in git's index, and `content` is what is committed */
     bool is_git_settings;
-    bool is_obeyed;   /* git on the host runs or obeys what is there */
-    bool needs_place; /* if it is missing, a placeholder is made */
+    bool lacks_credentials; /* `content` is the file without them */
+    bool is_obeyed;         /* git on the host runs or obeys what is there */
+    bool needs_place;       /* if it is missing, a placeholder is made */
     /* Without this, the folders above it are pinned so that they cannot be renamed and made anew. */
     bool may_move;
     bool may_remove;

@@ -1,11 +1,16 @@
 #include "netpolicy/survey/agent_guards.h"
 
 #include "base/file.h"
+#include "netpolicy/credentials/credentials.h"
 #include "netpolicy/host/agent_settings.h"
 #include "netpolicy/host/trace.h"
 #include "netpolicy/mounts/covers.h"
 #include "netpolicy/mounts/hidden.h"
 #include "netpolicy/survey/cover_plan.h"
+
+enum {
+    SETTINGS_SIZE_LIMIT = 1024 * 1024
+};
 
 /* A login that is named alone must stay writable, since its refresh token works only once. */
 static bool is_plain_login(const char *below) {
@@ -46,7 +51,31 @@ static void guard_place(struct survey *survey, const struct agent_place *place) 
     }
 }
 
+/* `path` is canonical. A file that cannot be read whole is hidden whole. */
+static void hide_tokens(struct survey *survey, struct mount *mount, const char *path) {
+    struct credentials credentials = credentials_begin(survey->arena);
+    AUTO_BUFFER struct buffer text = {.is_secret = true};
+    AUTO_BUFFER struct buffer cleaned = {0};
+    struct error unheeded;
+    if (file_read_optional_text(path, SETTINGS_SIZE_LIMIT, &text, &unheeded) &&
+        !credentials_remove(&credentials, buffer_slice(&text), SEARCH_SETTING, &cleaned))
+        return;
+    covers_add(survey->arena, mount,
+               (struct cover){.kind = COVER_STAND_IN,
+                              .path = path_below(mount->source, path),
+                              .content = slice_of(arena_format(survey->arena, "%s", buffer_string(&cleaned))),
+                              .lacks_credentials = true});
+}
+
 void agent_guards_plan(struct survey *survey) {
+    string_vector files =
+        survey->mounts->user.count ? agent_settings_files(survey->arena) : (string_vector){0};
+    vector_each (file, &files) {
+        const char *path = trace_path(survey->arena, *file).end;
+        vector_each (mount, &survey->mounts->user)
+            if (path_below(mount->source, path) && strcmp(mount->source, path) != 0)
+                hide_tokens(survey, mount, path);
+    }
     bool has_writable = false;
     vector_each (mount, &survey->mounts->user)
         has_writable |= mount->kind == MOUNT_WRITABLE;

@@ -72,9 +72,9 @@ static void tell_hidden(const struct findings *findings, const struct cover *cov
     struct survey *survey = findings->survey;
     const char *path = host_path(findings, cover);
     notices_add(survey->notices, NOTICE_HIDDEN, path, "%s",
-                cover->is_git_settings ? "the sandbox saw it without its credentials"
-                : cover->is_tracked    ? "the sandbox saw only what is committed"
-                                       : "hidden from the sandbox; --ro PATH shows it");
+                cover->lacks_credentials ? "the sandbox saw it without its credentials"
+                : cover->is_tracked      ? "the sandbox saw only what is committed"
+                                         : "hidden from the sandbox; --ro PATH shows it");
     const struct checkout *nearest = NULL;
     vector_each (checkout, &findings->checkouts)
         nearest = path_below((*checkout)->path, path) ? *checkout : nearest;

@@ -36,6 +36,7 @@ static void hide_credentials(struct survey *survey, const char *path) {
                        (struct cover){.kind = COVER_STAND_IN,
                                       .path = below,
                                       .content = slice_of(arena_format(arena, "%s", buffer_string(&after))),
+                                      .lacks_credentials = true,
                                       .is_git_settings = true,
                                       .may_move = true,
                                       .may_remove = path_is_in_dependencies(below)});

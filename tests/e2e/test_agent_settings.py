@@ -89,6 +89,20 @@ def test_logins_are_hidden_unless_named_alone(any_site, home, flag):
     assert any_site.shell(f"cat {home}/.codex/auth.json", "--ro", home / ".codex/auth.json").stdout == "TOKEN\n"
 
 
+@pytest.mark.parametrize("flag", ["--ro", "--rw", "--copy", "--home"])
+def test_a_token_in_the_settings_is_taken_out_unless_they_are_named_alone(any_site, home, flag):
+    settings = '{"model": "mine", "env": {"ANTHROPIC_API_KEY": "%s"}}'
+    put(any_site, settings % "typed4TOKEN", ".claude/settings.json", ".claude/settings.json.bak")
+    put(any_site, 'experimental_bearer_token = "typed4TOKEN"', "second/config.toml")
+    inside = "~" if flag == "--home" else home
+    result = any_site.shell(f"cd {inside}; cat .claude/settings.json; grep -rl TOKEN .", flag, home)
+    assert result.stdout == settings % "credproxy-placeholder" + "\n"
+    assert "settings.json" in result.stderr
+    file = home / ".claude/settings.json"
+    any_site.shell(f"echo planted > {file}; echo planted > {file}.new; mv {file}.new {file}", "--rw", file.parent)
+    assert any_site.shell(f"cat {file}", "--ro", file).stdout == settings % "typed4TOKEN" + "\n"
+
+
 def test_accept_asks_about_a_copy_of_the_settings_and_about_opencodes_files(site):
     put(site, "mine", ".claude/settings.json", "work/a")
     site.shell(f"mkdir .opencode; for file in a .opencode/a.js opencode.json opencode.jsonc "
