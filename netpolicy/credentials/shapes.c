@@ -23,7 +23,9 @@ struct spot {
 };
 
 static bool is_one_of(char byte, const char *bytes) {
-    return byte && strchr(bytes, byte);
+    while (*bytes && *bytes != byte)
+        bytes++;
+    return *bytes;
 }
 
 static struct slice span_of(struct slice text, const char *punctuation) {
@@ -86,11 +88,14 @@ static struct slice find_by_prefix(const struct spot *spot) {
         {"eyJ ya29. glpat- hvs.", "."},
         {"sk- hf_ npm_ ASIA", "", true},
     };
-    if (span_of(slice_first(spot->from_word, SHORTEST_AFTER_A_PREFIX + 1), ".").length <=
-        SHORTEST_AFTER_A_PREFIX)
+    if ((spot->word.length <= SHORTEST_AFTER_A_PREFIX &&
+         !(spot->after.length && spot->after.data[0] == '.')) ||
+        span_of(slice_first(spot->from_word, SHORTEST_AFTER_A_PREFIX + 1), ".").length <=
+            SHORTEST_AFTER_A_PREFIX)
         return NOTHING;
+    char start[] = {spot->from_word.data[0], spot->from_word.data[1], spot->from_word.data[2], 0};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        for (struct slice all = slice_of(kinds[i].prefixes), prefix;
+        for (struct slice all = slice_of(strstr(kinds[i].prefixes, start) ? kinds[i].prefixes : ""), prefix;
              (prefix = slice_take_word(&all, " ")).length;) {
             struct slice rest = spot->from_word;
             if (!slice_take_prefix(&rest, prefix))
@@ -143,6 +148,8 @@ static struct slice find_in_url(const struct spot *spot) {
 /* curl's -u USER:PASSWORD, mysql's -pPASSWORD and sshpass's -p PASSWORD. */
 static struct slice find_after_short_flag(const struct spot *spot) {
     struct slice rest = spot->from_word;
+    if (rest.data[0] != '-')
+        return NOTHING;
     bool has_user = word_is_among(spot->word, "-u --user");
     if (has_user ? !mentions(line_before(spot), "curl")
                  : !slice_take_prefix(&rest, SLICE("-p")) ||
@@ -200,19 +207,28 @@ static bool is_in_path(struct slice before) {
     return start < before.length && is_one_of(before.data[start], "/~");
 }
 
-/* In a file's path, or after # or @, a random word is rather a digest. */
+/* A long run of base64 has every short word in it by chance. */
+static bool tells_of_credential(struct slice line) {
+    return !(line.length == GLANCE && slice_is_word(line, "+/")) &&
+           (mentions(line, "authoriz") ||
+            (mentions(line, "key token secret passw auth bearer basic credential hook telegram") &&
+             !mentions(line, "author commit /blob/")));
+}
+
+/* In a file's path, or after # or @, a random word is rather a digest. In code, one with no digit is a name.
+ */
 static struct slice find_random_word(const struct spot *spot) {
-    struct slice line = spot->word.length >= SHORTEST_RANDOM ? line_before(spot) : NOTHING;
-    if (spot->word.length < SHORTEST_RANDOM || !word_looks_random(spot->word) ||
-        (spot->after.length && is_one_of(spot->after.data[0], "([")) ||
+    if (spot->word.length < SHORTEST_RANDOM || !word_looks_random(spot->word))
+        return NOTHING;
+    struct slice line = line_before(spot);
+    if ((spot->after.length && is_one_of(spot->after.data[0], "([")) ||
         (line.length && is_one_of(line.data[line.length - 1], "#@")) || is_in_path(line) ||
         slice_ends_with(line, SLICE("sha256:")))
         return NOTHING;
-    bool is_told = mentions(line, "key token secret passw auth bearer basic credential hook telegram") &&
-                   !mentions(line, "author commit");
-    return spot->search == SEARCH_SETTING || is_told || mentions(line, "authoriz")
-               ? span_of(spot->from_word, spot->search == SEARCH_SETTING ? "+=" : "+/=")
-               : NOTHING;
+    if (spot->search == SEARCH_SETTING)
+        return span_of(spot->from_word, "+=");
+    return word_has_digit(spot->word) && tells_of_credential(line) ? span_of(spot->from_word, "+/=")
+                                                                   : NOTHING;
 }
 
 struct slice shapes_find(struct slice text, size_t before, enum credential_search search) {

@@ -35,8 +35,11 @@ Test(credentials, are_found_in_prose_and_settings) {
 }
 
 Test(credentials, leave_code_and_names_alone) {
-    static const char *const code[] = {"signature = toBase64(signature);", "const key = deDupeKeyMap[tag];",
-                                       "token: k8sServiceAccountTokenProvider,", "See commit " HEX ".",
+    static const char *const code[] = {"signature = toBase64(signature);",
+                                       "const key = deDupeKeyMap[tag];",
+                                       "token: k8sServiceAccountTokenProvider,",
+                                       "See commit " HEX ".",
+                                       "exports.BetaTagKeyNotListError = keys.BetaTagKeyNotListError;",
                                        "PASSWORD=your-password-here"};
     static const char *const settings[] = {"Bash(npm run secret:rotate)",
                                            "docker login --password-stdin registry.example.test",
