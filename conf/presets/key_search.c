@@ -23,11 +23,9 @@ static const char *joined(struct arena *arena, const string_vector *words, const
 
 static const char *shorten(struct arena *arena, const char *path) {
     AUTO_FREE char *working = getcwd(NULL, 0);
-    const char *home = location_home(arena);
     if (working && strcmp(path_parent(arena, path), working) == 0)
         return arena_format(arena, "./%s", path_last_name(arena, path));
-    return home && home[1] && path_below(home, path) ? arena_format(arena, "~%s", path_below(home, path))
-                                                     : path;
+    return location_shorten(arena, path);
 }
 
 static struct found_key search_variables(struct arena *arena, const struct preset *preset) {

@@ -8,11 +8,6 @@
 
 #include <stdlib.h>
 
-struct search {
-    const struct preset *preset;
-    bool is_from_flag;
-};
-
 /* A `struct found_key` as findings. The variables of the optional parts that are there follow these. */
 enum finding {
     FOUND_PLACE,
@@ -32,29 +27,31 @@ static void tell(const struct preset *preset, const struct found_key *key) {
         log_line("the preset %s goes without a key: %s", preset->name, key->problem);
 }
 
+static bool is_launched_profile(const struct loader *loader) {
+    return slice_equals(slice_of(loader->profile->name), slice_of(loader->source->profile));
+}
+
+/* The rule itself may be a policy's, since a flag then adds none. */
 static bool is_named_by_flag(const struct loader *loader, const struct preset *preset) {
     vector_each (flag, &loader->source->preset_flags)
         if (slice_equals_any_case(slice_take_until(&(struct slice){*flag, strlen(*flag)}, ':'),
                                   slice_of(preset->name)))
-            return true;
+            return is_launched_profile(loader);
     return false;
 }
 
 /* A project may not both name a preset and give its key. */
 static bool is_named_by_user(const struct loader *loader, const struct preset *preset) {
-    return loader->layer.kind != LAYER_PROJECT || is_named_by_flag(loader, preset);
-}
-
-static bool is_launched_profile(const struct loader *loader) {
-    return slice_equals(slice_of(loader->profile->name), slice_of(loader->source->profile));
+    return is_named_by_flag(loader, preset) ||
+           (is_launched_profile(loader) && loader->layer.kind != LAYER_PROJECT);
 }
 
 static bool find_key(struct loader *loader, const void *context, string_vector *found) {
-    const struct search *search = context;
+    const struct preset *preset = context;
     struct arena *arena = loader->arena;
     const env_file_vector *env_files =
-        is_named_by_user(loader, search->preset) ? &loader->source->env_files : &(env_file_vector){0};
-    struct found_key key = key_search(arena, search->preset, env_files, search->is_from_flag);
+        is_named_by_user(loader, preset) ? &loader->source->env_files : &(env_file_vector){0};
+    struct found_key key = key_search(arena, preset, env_files, is_named_by_flag(loader, preset));
     const char *texts[FOUND_PARTS] = {arena_format(arena, "%d", key.place),
                                       arena_format(arena, "%zu", key.kind),
                                       key.path,
@@ -64,12 +61,12 @@ static bool find_key(struct loader *loader, const void *context, string_vector *
     for (size_t i = 0; i < FOUND_PARTS; i++)
         vector_push(arena, found, texts[i] ? texts[i] : "");
     for (size_t i = 0; i < PART_COUNT; i++) {
-        const struct preset_key *part = search->preset->keys.items[key.kind].parts[i];
+        const struct preset_key *part = preset->keys.items[key.kind].parts[i];
         if (part && key_has_part(&key, part->variables.items[0]))
             vector_push(arena, found, part->variables.items[0]);
     }
     if (is_launched_profile(loader) && loader->layer.use != USE_REVIEW)
-        tell(search->preset, &key);
+        tell(preset, &key);
     return true;
 }
 
@@ -101,21 +98,24 @@ static const char *list_ways(struct loader *loader, const struct preset *preset)
     return arena_format(loader->arena, "%s", buffer_string(&text));
 }
 
-/* The name has a colon, so it cannot clash with a secret of the policy's. */
+/* The name has a colon, so it cannot clash with a secret of the policy's. All profiles share the secret, and
+ * only the launched one's search can differ, so that one decides. */
 static struct secret *secret_at(struct loader *loader, const char *label, const struct preset_key *key,
                                 const struct found_key *found) {
     AUTO_FREE char *name = memory_format("preset:%s", label);
     struct secret *secret = table_get(&loader->policy->secrets_by_name, NULL, slice_of(name));
+    if (secret && !is_launched_profile(loader))
+        return secret;
     secret = secret ? secret : secret_add(loader, name);
-    secret->problem = found->problem ? found->problem : secret->problem;
+    secret->problem = found->problem;
     secret->kind = found->path ? SECRET_FILE : found->place == KEY_FROM_COMMAND ? SECRET_COMMAND : SECRET_ENV;
     secret->variables = key->variables;
     secret->file = found->path;
     secret->field = found->field;
     secret->held_as = found->place == KEY_IN_ENV_FILE ? found->path : NULL;
     secret->renewal = found->place == KEY_IN_TOOLS_FILE ? key->file.renewal : NULL;
+    secret->command = secret->kind == SECRET_COMMAND ? key->command : (string_vector){0};
     if (secret->kind == SECRET_COMMAND) {
-        secret->command = key->command;
         secret->folder = "/";
         secret->held_as = key_command_source(loader->arena, &key->command);
     }
@@ -190,10 +190,8 @@ bool preset_choose_key(struct loader *loader, const struct preset *preset, struc
                        const struct node **rules) {
     string_vector findings = {0};
     if (policy_rule->secret && policy_rule->secret->kind == SECRET_COMMAND && !policy_rule->secret->held_as)
-        policy_rule->secret->is_fetched_first |=
-            is_launched_profile(loader) && is_named_by_flag(loader, preset);
-    if (!policy_rule->secret && !findings_get(loader, preset->name, find_key,
-                                              &(struct search){preset, policy_rule->is_from_flag}, &findings))
+        policy_rule->secret->is_fetched_first |= is_named_by_flag(loader, preset);
+    if (!policy_rule->secret && !findings_get(loader, preset->name, find_key, preset, &findings))
         return false;
     struct found_key found = read_findings(loader, preset, &findings);
     if (!policy_rule->secret && !found.place && preset->is_public && loader->layer.use != USE_REVIEW) {
@@ -205,7 +203,7 @@ bool preset_choose_key(struct loader *loader, const struct preset *preset, struc
     if (!policy_rule->secret) {
         policy_rule->secret = secret_at(loader, preset->name, chosen, &found);
         policy_rule->secret->ways = list_ways(loader, preset);
-        policy_rule->secret->is_from_flag |= policy_rule->is_from_flag;
+        policy_rule->secret->is_from_flag |= is_named_by_flag(loader, preset);
         policy_rule->rule.has_found_key = true;
     }
     add_other_parts(loader, preset, chosen, &findings, policy_rule);
