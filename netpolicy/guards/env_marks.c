@@ -33,6 +33,15 @@ bool env_file_mark(int folder, const char *name) {
     return mark && fsetxattr(file, MARK, mark, strlen(mark), 0) == 0;
 }
 
+bool env_file_was_hidden(const fact_vector *facts, const char *path) {
+    AUTO_ARENA struct arena arena = {0};
+    struct slice identity = slice_of(stamp_take(&arena, AT_FDCWD, path, STAMP_IDENTITY));
+    vector_each (fact, facts)
+        if (fact->kind == FACT_STAMP && identity.length && slice_equals(fact->text, identity))
+            return facts_find(facts, FACT_HIDDEN, path);
+    return false;
+}
+
 const char *env_file_place(struct arena *arena, int folder, const char *name) {
     return arena_format(arena, "%s/%s", stamp_take(arena, folder, "", STAMP_IDENTITY), name);
 }

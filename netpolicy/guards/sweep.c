@@ -271,7 +271,7 @@ static void taint_env_files(const struct walk *walk, const struct folder *folder
     AUTO_ARENA struct arena arena = {0};
     vector_each (entry, &folder->entries)
         if (name_is_searched_for_keys(entry->name) &&
-            !facts_find(walk->sweep->facts, FACT_HIDDEN, path_absolute(&arena, path, entry->name)) &&
+            !env_file_was_hidden(walk->sweep->facts, path_absolute(&arena, path, entry->name)) &&
             !was_there(walk, stamp_take(&arena, folder->descriptor, entry->name, STAMP_CHANGED)))
             taint_add(folder->descriptor, entry->name);
 }

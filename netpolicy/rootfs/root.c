@@ -264,18 +264,10 @@ static bool attach_tools(const struct root *root, struct error *error) {
     return true;
 }
 
-/* A kept home may have anything from an earlier sandbox, so no link is followed, and what is there stays. */
-static void make_home_link(const struct root *root, const struct mount *link) {
-    AUTO_CLOSE int folder = folder_open(AT_FDCWD, root->mounts->home);
-    for (struct slice rest = slice_of(link->target); rest.length && folder >= 0;) {
-        struct slice part = slice_take_until(&rest, '/');
-        const char *name = arena_copy(root->arena, part.data, part.length);
-        if ((rest.length ? mkdirat(folder, name, 0755) : symlinkat(link->source, folder, name)) < 0 &&
-            errno != EEXIST)
-            return;
-        AUTO_CLOSE int outer = folder;
-        folder = folder_open(outer, name);
-    }
+/* What is there already stays. */
+static bool make_home_link(const struct root *root, const struct mount *link) {
+    AUTO_CLOSE int folder = home_open_parent(root->arena, root->mounts->home, link->target, 0755);
+    return folder >= 0 && symlinkat(link->source, folder, path_last_name(root->arena, link->target)) == 0;
 }
 
 static bool attach_users_mounts(const struct root *root, int *workshop, struct error *error) {

@@ -21,6 +21,7 @@
 #include "netpolicy/sandbox/inside.h"
 #include "netpolicy/sandbox/launcher_state.h"
 #include "netpolicy/sandbox/on_image.h"
+#include "netpolicy/survey/key_files.h"
 #include "netpolicy/survey/survey.h"
 
 #include <fcntl.h>
@@ -111,6 +112,7 @@ static bool plan_files(struct launcher *launcher, const struct launch *launch, s
         (plan->root.image && !on_image_add_mounts(plan, error)) ||
         !guards_start(&launcher->guards, result->id, &plan->mounts.user, error))
         return false;
+    key_files_taint_mounted(&plan->mounts.user);
     plan->watcher = launcher->guards.watcher;
     plan->has_removable_covers = launcher->survey.has_removable_covers;
     return copies_open(&launcher->copies, plan->arena, &plan->mounts.user, &result->notices,
@@ -167,6 +169,7 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
     launcher->survey = (struct survey){.arena = plan->arena,
                                        .mounts = &plan->mounts,
                                        .hidden = &plan->settings.lists[SETTING_HIDDEN],
+                                       .guarded = &spec->guarded,
                                        .notices = &launcher->result->notices,
                                        .is_started_by_root = plan->is_started_by_root};
     spec->wants_reach = launch->say_reach != NULL;
@@ -186,6 +189,7 @@ static bool make_plan(struct launcher *launcher, const struct launch *launch, st
         cgroup_make(&plan->cgroup, plan->arena, launcher->result->id, &plan->settings,
                     plan_uses_gvisor(plan) ? GVISOR_OWN_PIDS : 1, error) &&
         visible_add_cgroups(plan->arena, &plan->mounts, &plan->cgroup, &plan->settings, error) &&
+        home_files_check(plan->arena, &spec->files, &plan->mounts, &launcher->result->notices, error) &&
         plan_files(launcher, launch, error) &&
         (!plan->is_started_by_root || trees_open(&plan->mounts, true, error)) &&
         (!launch->network || applied_enter(launch->network, error));

@@ -68,13 +68,24 @@ static struct cover *find_above(const struct table *walls, const char *path) {
     return NULL;
 }
 
+/* A mount that shows such a file is refused. */
+static bool is_proxys_secret(const struct survey *survey, const char *path) {
+    vector_each (guarded, survey->guarded)
+        if (!guarded->may_be_read && strcmp(basename(guarded->path), basename(path)) == 0 &&
+            strcmp(trace_path(survey->arena, guarded->path).end, path) == 0)
+            return true;
+    return false;
+}
+
 static void tell_hidden(const struct findings *findings, const struct cover *cover) {
     struct survey *survey = findings->survey;
     const char *path = host_path(findings, cover);
     notices_add(survey->notices, NOTICE_HIDDEN, path, "%s",
                 cover->lacks_credentials ? "the sandbox saw it without its credentials"
                 : cover->is_tracked      ? "the sandbox saw only what is committed"
-                                         : "hidden from the sandbox; --ro PATH shows it");
+                : is_proxys_secret(survey, path)
+                    ? "hidden from the sandbox, since the proxy takes a secret from it"
+                    : "hidden from the sandbox; --ro PATH shows it");
     const struct checkout *nearest = NULL;
     vector_each (checkout, &findings->checkouts)
         nearest = path_below((*checkout)->path, path) ? *checkout : nearest;

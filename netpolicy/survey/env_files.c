@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/folder.h"
 #include "netpolicy/host/stamps.h"
+#include "netpolicy/host/taint.h"
 #include "netpolicy/mounts/covers.h"
 
 #include <fcntl.h>
@@ -19,6 +20,9 @@ void env_file_cover(const struct findings *findings, const struct finding *file)
         findings_add_fact(findings, (struct fact){.kind = FACT_STAMP,
                                                   .text = slice_of(stamp_take(arena, AT_FDCWD, file->path,
                                                                               STAMP_CHANGED))});
+    /* A commit that is accepted from a copy could untrack the file, which would then look like the user's. */
+    if (mount->is_copied && file->is_tracked && name_is_searched_for_keys(basename(file->path)))
+        taint_add(AT_FDCWD, file->path);
     if (file->type == DT_LNK)
         covers_add_resolved(arena, mount, file->path, COVER_STAND_IN);
     else if (is_as_committed(file) && (mount->kind == MOUNT_WRITABLE || mount->is_copied))

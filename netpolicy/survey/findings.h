@@ -3,7 +3,7 @@
 
 #include "netpolicy/git/run.h"
 #include "netpolicy/host/ids.h"
-#include "netpolicy/mounts/mount.h"
+#include "netpolicy/mounts/exposure.h"
 #include "netpolicy/records/facts.h"
 #include "netpolicy/records/notices.h"
 
@@ -12,6 +12,7 @@ struct survey {
     struct arena *arena;
     struct mounts *mounts;       /* the survey adds their covers */
     const string_vector *hidden; /* the paths that the user asked to hide */
+    const guarded_path_vector *guarded;
     struct notices *notices;
     bool is_started_by_root;
     bool are_covers_final; /* the runtime does not let a lost cover be put back */

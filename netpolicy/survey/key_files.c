@@ -44,7 +44,7 @@ static const char *check_owner(struct arena *arena, const char *path, const stru
 static bool lets_sandbox_write(const fact_vector *facts, const void *path) {
     vector_each (fact, facts)
         if (fact->kind == FACT_MOUNT && path_below(fact->path, path))
-            return !facts_find(facts, FACT_HIDDEN, path);
+            return !env_file_was_hidden(facts, path);
     return false;
 }
 
@@ -103,4 +103,11 @@ void key_files_offer(struct arena *arena, struct policy_source *source) {
     /* A home folder with a .git is no project. */
     if (top && strcmp(top, working) != 0 && !path_below(top, home ? home : "/"))
         offer(arena, source, top);
+}
+
+void key_files_taint_mounted(const mount_vector *mounts) {
+    vector_each (mount, mounts)
+        if (mount->kind == MOUNT_WRITABLE && !mount->is_implied &&
+            name_is_searched_for_keys(basename(mount->source)))
+            taint_add(AT_FDCWD, mount->source);
 }

@@ -3,6 +3,9 @@
 #pragma once
 
 #include "conf/model/source.h"
+#include "netpolicy/mounts/mount.h"
 
 /* Fills `source->env_files`, unless that is done already. */
 void key_files_offer(struct arena *arena, struct policy_source *source);
+/* Only folders are swept, so a .env file that is a writable mount of its own is tainted before the run. */
+void key_files_taint_mounted(const mount_vector *mounts);

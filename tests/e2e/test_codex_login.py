@@ -58,6 +58,13 @@ def test_a_login_reaches_only_what_codex_needs(site, vendors, origin):
     assert origin.only_request.target == "/backend-api/codex/models"
 
 
+def test_an_api_key_goes_to_chatgpt_only_for_the_list_of_models(site, vendors, origin):
+    key = log_in(site, "apikey")
+    site.shell(f"{ASK_MODELS}; curl -s {BACKEND}/codex/responses {BACKEND}/wham/usage", *PRESET)
+    assert origin.only_request.header("Authorization") == f"Bearer {key}"
+    assert origin.only_request.target.endswith("/models")
+
+
 def test_an_accounts_id_stays_text(site):
     log_in(site, "chatgpt")
     site.write(".codex/auth.json", (site.folder / ".codex/auth.json").read_text().replace(CHATGPT_ACCOUNT, 'a\\"b'))
@@ -79,8 +86,22 @@ def test_a_file_that_the_home_has_already_is_covered_and_kept(any_site):
     home = any_site.make_folder("kept")
     any_site.make_folder("kept/.codex")
     own = any_site.write("kept/.codex/auth.json", "mine")
-    assert output_of(any_site.shell(SHOW_MODE, *PRESET, "--home", home)) == "apikey\n"
+    result = any_site.shell(SHOW_MODE, *PRESET, "--home", home)
+    assert output_of(result) == "apikey\n" and f"{own}: the sandbox saw a placeholder" in result.stderr
     assert own.read_text() == "mine"
+
+
+@pytest.mark.parametrize("script, name", [
+    ("rm -r ~/.codex && ln -s $PWD ~/.codex", ".codex"),
+    ("ln -sf /etc/passwd ~/.codex/auth.json", ".codex/auth.json"),
+    ("rm ~/.codex/auth.json && mkdir ~/.codex/auth.json", ".codex/auth.json"),
+], ids=["linked-folder", "linked-file", "folder"])
+def test_what_a_sandbox_leaves_in_its_home_cannot_lead_the_link_elsewhere(site, script, name):
+    log_in(site, "variable")
+    flags = [*PRESET, "--home", site.folder / "kept", "--rw", "."]
+    output_of(site.shell(script, *flags))
+    assert f"remove {site.folder}/kept/{name}," in site.refused_launch(*flags)
+    assert not (site.work / "auth.json").is_symlink()
 
 
 @pytest.mark.parametrize("flag, inside", [("--rw", "/home/sandbox/.codex"), ("--ro", "/home/sandbox")])

@@ -34,6 +34,7 @@ def test_the_key_in_dotenv_is_used_and_stays_hidden(any_site, origin, flag):
     for _ in range(2):  # a run does not spoil the file for the next
         result = any_site.shell(f"cat .env; env; {CALL}", *OPENAI, flag, ".")
         assert SECRET not in output_of(result) and "takes its key from OPENAI_API_KEY in ./.env" in result.stderr
+        assert ".env: hidden from the sandbox, since the proxy takes a secret from it" in result.stderr
     assert keys_sent(origin) == [SECRET] * 2
 
 
@@ -124,6 +125,32 @@ def test_no_key_is_taken_from_what_a_running_sandbox_can_write(site):
     end(launcher)
 
 
+@pytest.mark.parametrize("outside, inside", [
+    ("true", "mv api moved && mkdir api"), ("true", "rm build/.env"), ("rm api/.env && sleep 1", "true"),
+], ids=["folder-replaced", "removed-inside", "removed-outside"])
+def test_no_key_is_taken_from_what_a_sandbox_put_where_a_hidden_file_was(site, outside, inside):
+    checkout = Checkout(site)
+    checkout.outside("echo build > .gitignore && git add . && git commit -qm ignore")
+    folder = site.make_folder("work/build" if "build" in inside else "work/api")
+    site.write(folder / ".env", LINE)
+    launcher = checkout.start("true")
+    assert listing(site, "openai", cwd=folder)["key_from"] == "./.env"
+    checkout.outside(outside)
+    tell(launcher, f"{inside} && (cd {folder.name} && {PLANT})")
+    assert "could have written it" in site.refused_launch(*OPENAI, cwd=folder)  # it may still be running
+    end(launcher)
+    assert "planted" in (folder / ".env").read_text()
+    assert "a sandbox could have written it" in site.refused_launch(*OPENAI, cwd=folder)
+
+
+def test_no_key_is_taken_from_a_file_that_was_mounted_alone_for_writing(any_site):
+    any_site.write("work/.env", LINE)
+    any_site.refused_launch(*OPENAI, "--rw", ".env")
+    assert listing(any_site, "openai")["key_from"] == "./.env"
+    output_of(any_site.shell("echo OPENAI_API_KEY=planted > /settings", "--rw", ".env:/settings"))
+    assert "a sandbox could have written it" in any_site.refused_launch(*OPENAI)
+
+
 def test_a_second_sandbox_finds_the_key_that_is_hidden_from_the_first(site, origin):
     site.write("work/.env", LINE)
     site.stay("--rw", ".")
@@ -131,10 +158,22 @@ def test_a_second_sandbox_finds_the_key_that_is_hidden_from_the_first(site, orig
     assert keys_sent(origin) == [SECRET]
 
 
-def test_a_sandbox_cannot_make_a_committed_key_count_by_untracking_it(site):
+def test_an_edit_in_place_during_a_run_leaves_the_file_the_users(site):
     checkout = Checkout(site)
+    site.write("work/.env", LINE)
+    launcher = checkout.start("true")
+    checkout.outside("echo DEBUG=1 >> .env")
+    end(launcher)
+    assert listing(site, "openai")["key_from"] == "./.env"
+
+
+@pytest.mark.parametrize("flag", ["--rw", "--copy"])
+def test_a_sandbox_cannot_make_a_committed_key_count_by_untracking_it(site, flag):
+    checkout = Checkout(site, flag)
     checkout.outside(f"{PLANT} && git add -f .env && git commit -qm key")
-    checkout.inside("git rm -q --cached .env && git commit -qm untrack")
+    checkout.inside("git rm -q --cached .env && git commit -qm untrack", "--name", "job")
+    if flag == "--copy":
+        output_of(site.run("netpolicy", "accept", "job"))
     assert "a sandbox could have written it" in site.refused_launch(*OPENAI)
 
 
@@ -209,7 +248,7 @@ def test_no_stored_claude_or_gemini_login_is_read_or_offered(site, preset, path,
     site.make_folder(os.path.dirname(path))
     site.write(path, json.dumps(content))
     message = site.refused_launch("--preset", preset)
-    assert "needs its key" in message and "login" not in message
+    assert "needs its key" in message and message.count("login") == message.count("login is never read")
 
 
 def test_codex_takes_the_api_key_in_its_own_file(site, origin):
@@ -242,6 +281,27 @@ def test_a_projects_policy_cannot_take_a_key_from_its_dotenv(site, origin):
     assert "secret_unavailable" in site.shell(CALL).stdout
     site.shell(CALL, *OPENAI)
     assert keys_sent(origin) == [SECRET]
+
+
+def test_another_profile_does_not_give_a_projects_preset_the_key_in_dotenv(site, origin):
+    site.write("work/.env", LINE)
+    site.write("work/.netpolicy.yaml", "allow: [{ preset: openai }]")
+    site.set_policy(profiles={"before": {"allow": [{"preset": "openai"}]}, "plain": {"allow": [RULE]},
+                              "after": {"allow": [{"preset": "openai"}]}})
+    output_of(site.run("netpolicy", "trust", "--yes"))
+    for flags in ([], ["--profile", "plain"]):
+        assert "secret_unavailable" in site.shell(CALL, *flags).stdout
+    site.shell(CALL, "--profile", "before")
+    site.shell(CALL, "--profile", "plain", *OPENAI)
+    assert keys_sent(origin) == [SECRET] * 2
+
+
+@pytest.mark.parametrize("preset", ["openai", "github"])
+def test_a_flag_needs_its_key_even_if_the_policy_names_the_preset_too(site, preset):
+    install_gh(site, "exit 1")
+    site.set_policy({"preset": preset}, profiles={"other": {"allow": [{"preset": preset}]}})
+    output_of(site.shell("true"))
+    assert f"{{ preset: {preset}, secret: NAME }}" in site.refused_launch("--preset", preset)
 
 
 def test_every_presets_variables_are_found_in_dotenv(site):
