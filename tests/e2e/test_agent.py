@@ -160,3 +160,10 @@ def test_what_cannot_start_says_why(user):
     user.site.policy.unlink()
     assert re.search("ANTHROPIC_API_KEY.*OPENAI_API_KEY.*GEMINI_API_KEY", refusal("opencode"))
     assert kept_copies(user) == [] and output_of(user.site.run("netpolicy", "agents"))
+
+
+def test_on_an_image_its_home_is_roots(user, busybox_image):
+    hook = user.put(".claude/hooks/done.sh", "echo hooked", 0o700)
+    user.put(".claude/settings.json", json.dumps({"statusLine": {"command": str(hook)}}))
+    script = "grep -o /root.*sh ~/.claude/settings.json | sh; touch ~/mark; chmod 4755 ~/mark; stat -c %a ~/mark"
+    assert user.read_inside("claude", script, "--image", busybox_image) == "hooked\n755\n"
