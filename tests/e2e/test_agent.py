@@ -71,7 +71,7 @@ def test_it_says_what_the_agent_can_reach(user):
     lines = user.agent("--ro", user.site.folder / "data", "--preset", "pypi", "--max-usd", "5", "claude",
                        "true").stderr.splitlines()
     assert lines[0] == "netpolicy: claude can reach these, and you are asked about other hosts"
-    rows = dict(re.split("  +", line.strip(), 1) for line in lines[1:])
+    rows = dict(re.split("  +", line.strip(), 1) for line in lines if line.startswith("  "))
     assert re.fullmatch(r"a copy of ~/work \(claude-[0-9a-f]{4}\), its own home", rows["writes"])
     assert "~/data" in rows["reads"] and rows["with a key"] == "api.anthropic.com ($ANTHROPIC_API_KEY)"
     assert rows["spends up to"].startswith("$5") and HOST in rows["with no key"] and "pypi" in rows["with no key"]

@@ -43,7 +43,7 @@ def check_acknowledged(checkout, lines):
         git config --get-regexp description | sed 's/[^ ]*/setting/'
         for branch in $(git branch --format='%(refname:short)'); do
             git ls-tree --name-only $branch | sed "s/^/$branch /"; done""")
-    assert set(lines) <= set(found.splitlines())
+    assert sorted(set(lines) - set(found.splitlines())) == []
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("CREDPROXY_TEST_SEEDS", 2))))

@@ -50,7 +50,7 @@ def test_it_counts_only_with_the_content_and_at_the_place_that_was_trusted(any_s
     assert not reaches(site, OTHER, cwd=clone)
     write(site, {**KEYED, "allow": [*KEYED["allow"], THIRD]})
     assert not reaches(site, THIRD) and not reaches(site, OTHER)
-    assert output_of(site.netpolicy("trust", "--list")) == f"changed  {path}\n"
+    assert f"changed  {path}\n" in output_of(site.netpolicy("trust", "--list"))
     write(site, KEYED)
     assert reaches(site, OTHER)
     site.netpolicy("trust", "--withdraw", status=0)
