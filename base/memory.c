@@ -113,11 +113,24 @@ bool strings_have(const string_vector *strings, const char *wanted) {
     return false;
 }
 
-string_vector strings_join(struct arena *arena, const string_vector *first, const string_vector *second) {
+string_vector strings_concatenate(struct arena *arena, const string_vector *first,
+                                  const string_vector *second) {
     string_vector all = {0};
     vector_each (item, first)
         vector_push(arena, &all, *item);
     vector_each (item, second)
         vector_push(arena, &all, *item);
     return all;
+}
+
+const char *strings_join(struct arena *arena, const string_vector *strings, const char *separator) {
+    size_t size = 1;
+    vector_each (string, strings)
+        size += *string ? strlen(*string) + strlen(separator) : 0;
+    char *text = arena_new(arena, size);
+    char *end = text;
+    vector_each (string, strings)
+        if (*string)
+            end = stpcpy(stpcpy(end, string == strings->items ? "" : separator), *string);
+    return text;
 }

@@ -62,5 +62,8 @@ void *vector_make_room(struct arena *arena, void *items, size_t count, size_t it
 
 typedef VECTOR(const char *) string_vector;
 
-string_vector strings_join(struct arena *arena, const string_vector *first, const string_vector *second);
+string_vector strings_concatenate(struct arena *arena, const string_vector *first,
+                                  const string_vector *second);
+/* A NULL among them is passed over. */
+const char *strings_join(struct arena *arena, const string_vector *strings, const char *separator);
 bool strings_have(const string_vector *strings, const char *wanted);

@@ -13,14 +13,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char *joined(struct arena *arena, const string_vector *words, const char *separator) {
-    const char *text = "";
-    vector_each (word, words)
-        if (*word)
-            text = arena_format(arena, "%s%s%s", text, *text ? separator : "", *word);
-    return text;
-}
-
 static const char *shorten(struct arena *arena, const char *path) {
     AUTO_FREE char *working = getcwd(NULL, 0);
     if (working && strcmp(path_parent(arena, path), working) == 0)
@@ -154,7 +146,7 @@ static struct found_key search_env_file(struct arena *arena, const struct preset
 /* A command. */
 
 const char *key_command_source(struct arena *arena, const string_vector *command) {
-    return arena_format(arena, "preset's command %s", joined(arena, command, " "));
+    return arena_format(arena, "preset's command %s", strings_join(arena, command, " "));
 }
 
 /* What it prints is kept for the secret's first use, so that a launch runs it once. */
@@ -224,7 +216,7 @@ string_vector key_ways(struct arena *arena, const struct preset *preset) {
     vector_each (key, &preset->keys)
         vector_each (name, &key->variables)
             vector_push(arena, &variables, *name);
-    vector_push(arena, &ways, arena_format(arena, "set %s", joined(arena, &variables, " or ")));
+    vector_push(arena, &ways, arena_format(arena, "set %s", strings_join(arena, &variables, " or ")));
     vector_each (key, &preset->keys)
         if (key->how)
             vector_push(arena, &ways, key->how);

@@ -24,13 +24,6 @@ static void add(struct description *description, enum grant_kind kind, const cha
 
 #define SAY(description, kind, ...) add(description, kind, arena_format((description)->arena, __VA_ARGS__))
 
-static const char *join(struct arena *arena, const string_vector *words, const char *separator) {
-    AUTO_BUFFER struct buffer text = {0};
-    vector_each (word, words)
-        buffer_append_format(&text, "%s%s", word == words->items ? "" : separator, *word);
-    return arena_format(arena, "%s", buffer_string(&text));
-}
-
 static const char *name_secret(struct arena *arena, const struct secret *secret) {
     struct slice name = slice_of(secret->name);
     if (slice_take_prefix(&name, SLICE("user:")))
@@ -39,7 +32,7 @@ static const char *name_secret(struct arena *arena, const struct secret *secret)
         return "the token in your .npmrc";
     if (slice_take_prefix(&name, SLICE("preset:")))
         return arena_format(arena, "your %s key", name.data);
-    return arena_format(arena, "the value of $%s", join(arena, &secret->variables, " or $"));
+    return arena_format(arena, "the value of $%s", strings_join(arena, &secret->variables, " or $"));
 }
 
 /* "" if the rule has none. */
@@ -48,14 +41,14 @@ static const char *name_keys(struct arena *arena, const struct rule *rule) {
     string_vector names = {0};
     for (size_t i = 0, count = rule_list_secrets(rule, secrets); i < count; i++)
         vector_push(arena, &names, name_secret(arena, secrets[i]));
-    return join(arena, &names, " and ");
+    return strings_join(arena, &names, " and ");
 }
 
 static const char *name_addresses(struct arena *arena, const struct rule *rule) {
     string_vector ranges = {0};
     vector_each (range, &rule->addresses)
         vector_push(arena, &ranges, arena_format(arena, "%s", range_format(range).text));
-    return join(arena, &ranges, ", ");
+    return strings_join(arena, &ranges, ", ");
 }
 
 static void add_budget(struct arena *arena, string_vector *terms, const struct spending_limit *limit) {
@@ -81,13 +74,13 @@ static const char *name_terms(struct arena *arena, const struct rule *rule, stri
     if (quota->concurrent)
         vector_push(arena, &terms, arena_format(arena, "%u at once", quota->concurrent));
     add_budget(arena, &terms, &quota->budget);
-    return terms.count ? arena_format(arena, " (%s)", join(arena, &terms, "; ")) : "";
+    return terms.count ? arena_format(arena, " (%s)", strings_join(arena, &terms, "; ")) : "";
 }
 
 static const char *name_requests(struct arena *arena, const struct rule *rule) {
     string_vector terms = {0};
     if (rule->methods.count)
-        vector_push(arena, &terms, join(arena, &rule->methods, ", "));
+        vector_push(arena, &terms, strings_join(arena, &rule->methods, ", "));
     if (rule->body)
         vector_push(arena, &terms, rule->body->text);
     return arena_format(arena, "%s%s", rule->url, name_terms(arena, rule, terms));
@@ -122,7 +115,7 @@ static const char *name_hosts(struct arena *arena, const rule_vector *rules, con
     }
     if (seen.count > hosts.count)
         vector_push(arena, &hosts, arena_format(arena, "and %zu more", seen.count - hosts.count));
-    return join(arena, &hosts, ", ");
+    return strings_join(arena, &hosts, ", ");
 }
 
 /* Its many rules are told by their hosts, and what the policy says beside `preset` is quoted. */
@@ -146,7 +139,7 @@ static void describe_preset(struct description *description, const rule_vector *
         if (table_add(&told, NULL, slice_of(keys), &told))
             SAY(description, keys[0] || has_addresses ? GRANT_DANGEROUS : GRANT_ORDINARY, "%s%s%s %s (%s)",
                 keys[0] ? "send " : "reach", keys, keys[0] ? " to" : "", name_hosts(arena, rules, keys),
-                join(arena, &terms, "; "));
+                strings_join(arena, &terms, "; "));
     }
 }
 
@@ -208,7 +201,7 @@ static void describe_sandbox(struct description *description, const struct profi
         SAY(description, GRANT_RESTRICTION, "not see %s", *path);
     if (lists[SETTING_COMMANDS].count)
         SAY(description, GRANT_RESTRICTION, "run only the commands %s",
-            join(description->arena, &lists[SETTING_COMMANDS], ", "));
+            strings_join(description->arena, &lists[SETTING_COMMANDS], ", "));
     for (enum amount which = 0; which < AMOUNT_COUNT; which++) {
         uint64_t amount = profile->sandbox.amounts[which];
         if (amount)

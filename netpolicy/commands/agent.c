@@ -76,12 +76,12 @@ static void set_flags(struct agent_run *run, const char *project, bool is_live) 
     if (!launch->name && flags->lists[SETTING_COPIED].count)
         run->kept_copies = listing_find_idle(run->arena, project);
     flags->lists[SETTING_VARIABLES] =
-        strings_join(run->arena, &run->agent.variables, &flags->lists[SETTING_VARIABLES]);
+        strings_concatenate(run->arena, &run->agent.variables, &flags->lists[SETTING_VARIABLES]);
     if (!flags->amounts[AMOUNT_SIGN_COMMITS])
         flags->amounts[AMOUNT_SIGN_COMMITS] = SIGN_IF_SET_UP;
     launch->name = launch->name ? launch->name : choose_name(run->arena, run->agent.name);
 
-    string_vector command = strings_join(run->arena, &run->agent.command, &(string_vector){0});
+    string_vector command = strings_concatenate(run->arena, &run->agent.command, &(string_vector){0});
     do
         vector_push(run->arena, &command, *++launch->command);
     while (*launch->command);

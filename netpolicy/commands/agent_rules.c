@@ -62,9 +62,9 @@ bool agent_rules_add(struct request *request, const struct import *import, struc
     struct arena *arena = import->arena;
     struct policy_source *source = &request->source;
     string_vector for_project = downloads_for_project(arena, import->project);
-    string_vector for_agent = strings_join(arena, &import->agent->downloads, &import->downloads);
-    source->preset_flags = strings_join(arena, &source->preset_flags, &import->agent->presets);
-    source->optional_presets = strings_join(arena, &for_project, &for_agent);
+    string_vector for_agent = strings_concatenate(arena, &import->agent->downloads, &import->downloads);
+    source->preset_flags = strings_concatenate(arena, &source->preset_flags, &import->agent->presets);
+    source->optional_presets = strings_concatenate(arena, &for_project, &for_agent);
     add_layer(arena, source, import->agent, import->policy);
     return add_providers(arena, request, import->agent, error);
 }

@@ -16,17 +16,18 @@ from support.waiting import wait_for
 ROLES = ("gate", "sweep", "watch")
 PLANTED = f"git clone -q . sub; G=sub/.git; {MONITOR}"
 # Each side works on files and branches of its own, and prints "BRANCH FILE" for each commit that git acknowledged.
-# With no sandbox too, a commit can drop what the other side commits between its reading of the index and of HEAD.
+# With no sandbox too, a commit can drop what the other side adds or commits meanwhile, and a stash can be lost beside
+# another or a gc. So those steps take turns.
 STEPS = [
-    *["echo $N > $N; git add $N && flock file git commit -qm $N && echo main $N >&3"] * 4,
+    *["echo $N > $N; flock file sh -c \"git add $N && git commit -qm $N\" && echo main $N >&3"] * 4,
     "git -C $W checkout -q $S && echo $N > $W/$N && git -C $W add $N && git -C $W commit -qm $N && echo $S $N >&3",
     "git -C $W rebase -q main || git -C $W rebase --abort",
-    "echo $N > $W/$N && git -C $W stash -qu -m $N && echo stash $N >&3",
+    "echo $N > $W/$N && flock file git -C $W stash -qu -m $N && echo stash $N >&3",
     "git worktree add -q --detach $W-$N && git worktree remove $W-$N",
     "git fetch -q . main:refs/remotes/$S/$N",
     "git branch $N && git branch -qD $N",
     "git config branch.$N.description $N && echo setting $N >&3",
-    "git gc -q",
+    "flock file git gc -q",
     "git pack-refs --all",
     "git status",
 ]

@@ -141,6 +141,7 @@ def test_long_datagrams_lose_no_bytes(site, entering):
 @pytest.mark.parametrize("limit", ["unlimited", "10M"])
 @pytest.mark.parametrize("timeout, status", [("1s", 124), ("1h", 128 + signal.SIGTERM)])
 def test_a_stalled_pipe_holds_up_no_end(site, limit, timeout, status):
+    site.use_release_build()  # a SIGCONT hangs the leak checker, which stops the process as it exits
     sandbox = site.stay("--max-output", limit)
     reading, writing = os.pipe()
     with open(reading), open(writing, "w"):
