@@ -110,7 +110,7 @@ enum control_type {
     CONTROL_GET_BODY, /* (id) [a file]: from a command, and on to the worker with the serial, which fills it
                        */
 
-    /* A sandbox's use of its caller's ssh-agent. netpolicy/ssh/filter.h has the order of the last two. */
+    /* A sandbox's use of its caller's ssh-agent. ssh/filter.h has the order of the last two. */
     CONTROL_CHECK_LOGIN, /* (tcp:// URL, the name that the host was given by): from a launcher to the keeper
                           */
     CONTROL_SIGNING,     /* (as in base/signing_report.h) */

@@ -88,7 +88,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
 
-    os.environ["PATH"] = f"{options.programs}:{os.environ['PATH']}"
+    # A sandbox mounts the tools on PATH, so those in the home folder would make the figures depend on who runs this.
+    system = [folder for folder in os.get_exec_path() if not folder.startswith(os.path.expanduser("~/"))]
+    os.environ["PATH"] = ":".join([options.programs, *system])
     os.chdir(os.environ["CREDPROXY_LAB"])
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

@@ -1,9 +1,9 @@
 #include "netpolicy/agent/home.h"
 
+#include "base/checksum.h"
 #include "base/file.h"
 #include "base/folder.h"
 #include "conf/model/locations.h"
-#include "netpolicy/git/checksum.h"
 #include "netpolicy/host/stamps.h"
 
 #include <endian.h>

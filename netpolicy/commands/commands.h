@@ -28,7 +28,6 @@ extern const struct command discard_command;
 extern const struct command restore_command;
 extern const struct command guard_command;
 extern const struct command publish_command;
-extern const struct command filter_ssh_command;
 extern const struct command relay_sockets_command;
 extern const struct command apply_command;
 extern const struct command status_command;

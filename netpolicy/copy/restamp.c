@@ -1,8 +1,8 @@
 #include "netpolicy/copy/restamp.h"
 
+#include "base/checksum.h"
 #include "base/file.h"
 #include "netpolicy/copy/git.h"
-#include "netpolicy/git/checksum.h"
 #include "netpolicy/git/index.h"
 
 #include <endian.h>

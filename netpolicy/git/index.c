@@ -1,6 +1,6 @@
 #include "netpolicy/git/index.h"
 
-#include "netpolicy/git/checksum.h"
+#include "base/checksum.h"
 
 enum {
     HEADER_SIZE = 12,

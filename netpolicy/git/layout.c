@@ -1,7 +1,7 @@
 #include "netpolicy/git/layout.h"
 
+#include "base/checksum.h"
 #include "base/file.h"
-#include "netpolicy/git/checksum.h"
 #include "netpolicy/host/names.h"
 
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "netpolicy/guards/history.h"
 
+#include "base/checksum.h"
 #include "base/file.h"
 #include "base/system.h"
-#include "netpolicy/git/checksum.h"
 #include "netpolicy/git/layout.h"
 #include "netpolicy/git/run.h"
 

@@ -1,9 +1,9 @@
 #include "netpolicy/images/engines.h"
 
+#include "base/checksum.h"
 #include "base/control.h"
 #include "base/file.h"
 #include "base/system.h"
-#include "netpolicy/git/checksum.h"
 #include "netpolicy/images/tool.h"
 
 #include <stdlib.h>

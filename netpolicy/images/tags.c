@@ -1,8 +1,8 @@
 #include "netpolicy/images/tags.h"
 
+#include "base/checksum.h"
 #include "base/file.h"
 #include "base/folder.h"
-#include "netpolicy/git/checksum.h"
 #include "netpolicy/images/description.h"
 
 #include <fcntl.h>

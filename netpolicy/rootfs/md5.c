@@ -1,8 +1,8 @@
 #include "netpolicy/rootfs/md5.h"
 
+#include "base/checksum.h"
 #include "base/memory.h"
 #include "base/system.h"
-#include "netpolicy/git/checksum.h"
 
 #include <endian.h>
 

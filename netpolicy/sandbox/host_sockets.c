@@ -80,7 +80,8 @@ bool host_sockets_start(struct launcher *launcher, struct error *error) {
         check_logins(launcher, error) &&
         (!launcher->relay.paths.count || socket_relay_start(&launcher->relay, files->items, error)) &&
         (!ssh_plan_has_agent(&launcher->plan.ssh) ||
-         ssh_broker_start(&launcher->broker, files->items[files->count - 1].listener, error));
+         ssh_broker_start(&launcher->broker, launcher->launch->programs.proxy,
+                          files->items[files->count - 1].listener, error));
     socket_files_close(files);
     return has_started;
 }

@@ -3,8 +3,8 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "base/signing_report.h"
-#include "netpolicy/ssh/agent.h"
-#include "netpolicy/ssh/filter.h"
+#include "ssh/agent.h"
+#include "ssh/filter.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -13,7 +13,7 @@ enum {
     TEXT_LIMIT = 1024
 };
 
-bool ssh_broker_start(struct ssh_broker *broker, int listener, struct error *error) {
+bool ssh_broker_start(struct ssh_broker *broker, const char *program, int listener, struct error *error) {
     AUTO_BUFFER struct buffer packed = {0};
     struct control_message ready;
     int pair[2];
@@ -26,8 +26,8 @@ bool ssh_broker_start(struct ssh_broker *broker, int listener, struct error *err
     broker->filter = pair[0];
     int given[] = {
         [SSH_FILTER_LAUNCHER] = pair[1], [SSH_FILTER_LISTENER] = listener, [SSH_FILTER_PERMITS] = permits};
-    pid_t pid = process_spawn("/proc/self/exe", (const char *[]){"netpolicy", "filter-ssh", NULL},
-                              (char *[]){NULL}, given, SSH_FILTER_DESCRIPTOR_COUNT, error);
+    pid_t pid = process_spawn(program, (const char *[]){"credproxy", "filter-ssh", NULL}, (char *[]){NULL},
+                              given, SSH_FILTER_DESCRIPTOR_COUNT, error);
     descriptor_close(&pair[1]);
     broker->pid = pid < 0 ? 0 : pid;
     return broker->pid &&

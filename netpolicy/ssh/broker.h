@@ -19,7 +19,8 @@ struct ssh_broker {
     struct error failure;
 };
 
-bool ssh_broker_start(struct ssh_broker *broker, int listener, struct error *error);
+/* `program` is the path of credproxy. */
+bool ssh_broker_start(struct ssh_broker *broker, const char *program, int listener, struct error *error);
 bool ssh_broker_hear_filter(struct ssh_broker *broker); /* false if it has died */
 /* Takes the text of a CONTROL_AUDITED. It does nothing if no request waits. */
 void ssh_broker_settle(struct ssh_broker *broker, struct slice objection);

@@ -1,9 +1,9 @@
 /* --ssh: finds a host's keys and the caller's own, and sets the sandbox's ssh up for that host. */
-#include "netpolicy/ssh/agent.h"
 #include "netpolicy/ssh/client_settings.h"
-#include "netpolicy/ssh/key.h"
 #include "netpolicy/ssh/plan.h"
-#include "netpolicy/ssh/wire.h"
+#include "ssh/agent.h"
+#include "ssh/key.h"
+#include "ssh/wire.h"
 
 #include <sys/wait.h>
 #include <unistd.h>

@@ -3,7 +3,7 @@
 
 #include "netpolicy/records/notices.h"
 #include "netpolicy/rootfs/generated_files.h"
-#include "netpolicy/ssh/permits.h"
+#include "ssh/permits.h"
 
 #define SSH_OWN_FILES "/etc/ssh/netpolicy"
 

@@ -3,11 +3,11 @@
 #include "base/system.h"
 #include "netpolicy/git/config.h"
 #include "netpolicy/git/run.h"
-#include "netpolicy/ssh/agent.h"
 #include "netpolicy/ssh/client_settings.h"
-#include "netpolicy/ssh/key.h"
 #include "netpolicy/ssh/plan.h"
-#include "netpolicy/ssh/wire.h"
+#include "ssh/agent.h"
+#include "ssh/key.h"
+#include "ssh/wire.h"
 
 #include <stdlib.h>
 #include <wordexp.h>

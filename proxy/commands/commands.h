@@ -6,6 +6,7 @@
 extern const struct command serve_command;
 extern const struct command private_command;
 extern const struct command worker_command;
+extern const struct command filter_ssh_command;
 extern const struct command check_command;
 extern const struct command explain_command;
 extern const struct command ca_command;

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.processes import children, descendants, is_running, process_status
-from support.site import PROGRAMS, RULE, SECRET
+from support.site import LAB, PROGRAMS, RULE, SECRET, output_of
 from support.waiting import wait_for
 
 
@@ -239,3 +239,9 @@ def test_a_policy_in_the_working_directory_is_not_used(site):
     site.write(".config/credproxy/policy.yaml", "sandbox: {env: {FROM: default}}")
     assert site.run("netpolicy", "run", "printenv", "FROM").stdout == "default\n"
     assert not Path(site.work / "audit.jsonl").exists()
+
+
+def test_netpolicy_loads_no_libcrypto(site):
+    """It would add a millisecond to every launch, and to every `exec`."""
+    libraries = {name: output_of(site.run("ldd", LAB / "release/bin" / name)) for name in ("credproxy", "netpolicy")}
+    assert "libcrypto" in libraries["credproxy"] and "libcrypto" not in libraries["netpolicy"]

@@ -2,11 +2,11 @@
  * its objects, and makes git run nothing new. Each line of the input is an operation, a path and the rest, in
  * which
  * "|" stands for a line's end. */
+#include "base/checksum.h"
 #include "base/file.h"
 #include "base/walk.h"
 #include "netpolicy/gate/changes.h"
 #include "netpolicy/gate/files.h"
-#include "netpolicy/git/checksum.h"
 #include "netpolicy/git/index.h"
 #include "tests/fuzz/fuzz.h"
 

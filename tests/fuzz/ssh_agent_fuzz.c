@@ -2,9 +2,9 @@
  * the signing key, and a login for the session that the known host has signed. Messages have their length in
  * front. No fuzzer can guess a signature, so three types that the protocol lacks stand for a binding with a
  * true one. */
-#include "netpolicy/ssh/agent.h"
-#include "netpolicy/ssh/judge.h"
-#include "netpolicy/ssh/wire.h"
+#include "ssh/agent.h"
+#include "ssh/judge.h"
+#include "ssh/wire.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <openssl/evp.h>

@@ -1,4 +1,4 @@
-#include "netpolicy/git/checksum.h"
+#include "base/checksum.h"
 #include "tests/unit/support.h"
 
 #include <openssl/sha.h>

@@ -1,4 +1,4 @@
-#include "netpolicy/git/checksum.h"
+#include "base/checksum.h"
 
 #include "base/memory.h"
 

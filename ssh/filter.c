@@ -1,4 +1,4 @@
-#include "netpolicy/ssh/filter.h"
+#include "ssh/filter.h"
 
 #include "base/control.h"
 #include "base/file.h"
@@ -7,9 +7,9 @@
 #include "base/signing_report.h"
 #include "base/system.h"
 #include "base/system_calls.h"
-#include "netpolicy/ssh/agent.h"
-#include "netpolicy/ssh/judge.h"
-#include "netpolicy/ssh/wire.h"
+#include "ssh/agent.h"
+#include "ssh/judge.h"
+#include "ssh/wire.h"
 
 #include <errno.h>
 #include <openssl/crypto.h>

@@ -1,10 +1,10 @@
-#include "netpolicy/ssh/judge.h"
+#include "ssh/judge.h"
 
 #include "base/system.h"
-#include "netpolicy/ssh/agent.h"
-#include "netpolicy/ssh/host_proof.h"
-#include "netpolicy/ssh/key.h"
-#include "netpolicy/ssh/wire.h"
+#include "ssh/agent.h"
+#include "ssh/host_proof.h"
+#include "ssh/key.h"
+#include "ssh/wire.h"
 
 enum {
     USER_AUTHENTICATION = 50,

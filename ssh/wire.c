@@ -1,4 +1,4 @@
-#include "netpolicy/ssh/wire.h"
+#include "ssh/wire.h"
 
 static struct slice take_bytes(struct ssh_reader *reader, uint64_t count) {
     reader->is_short |= count > reader->rest.length;

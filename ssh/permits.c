@@ -1,6 +1,6 @@
-#include "netpolicy/ssh/permits.h"
+#include "ssh/permits.h"
 
-#include "netpolicy/ssh/wire.h"
+#include "ssh/wire.h"
 
 #define PARTS_OF(login)                                                                     \
     {                                                                                       \

@@ -1,10 +1,8 @@
-#include "netpolicy/ssh/key.h"
+#include "ssh/key.h"
 
+#include "base/checksum.h"
 #include "base/file.h"
-#include "netpolicy/ssh/wire.h"
-
-#include <openssl/evp.h>
-#include <openssl/sha.h>
+#include "ssh/wire.h"
 
 enum {
     KEY_TEXT_LIMIT = 64 * 1024
@@ -17,10 +15,10 @@ struct slice ssh_key_type(struct slice key) {
 static struct slice decode(struct arena *arena, struct slice text) {
     if (text.length > KEY_TEXT_LIMIT || !slice_is_word(text, "+/="))
         return SLICE("");
-    unsigned char *bytes = arena_new(arena, text.length);
-    int count = EVP_DecodeBlock(bytes, (const unsigned char *)text.data, (int)text.length);
-    count -= slice_ends_with(text, SLICE("=")) + slice_ends_with(text, SLICE("=="));
-    return (struct slice){(const char *)bytes, count > 0 ? (size_t)count : 0};
+    AUTO_BUFFER struct buffer bytes = {0};
+    buffer_append_from_base64(&bytes, text);
+    return (struct slice){arena_copy(arena, buffer_slice(&bytes).data, buffer_length(&bytes)),
+                          buffer_length(&bytes)};
 }
 
 struct slice ssh_key_parse(struct arena *arena, struct slice line) {
@@ -50,8 +48,8 @@ const char *ssh_key_format(struct arena *arena, struct slice key) {
 
 const char *ssh_key_fingerprint(struct arena *arena, struct slice key) {
     AUTO_BUFFER struct buffer text = {0};
-    unsigned char digest[SHA256_DIGEST_LENGTH];
-    SHA256((const unsigned char *)key.data, key.length, digest);
+    char digest[SHA256_SIZE];
+    checksum_compute(key, sizeof digest, digest);
     buffer_append_base64(&text, SLICE_OF_STRUCT(digest));
     return arena_format(arena, "SHA256:%.*s", (int)buffer_length(&text) - 1, buffer_string(&text));
 }

@@ -1,7 +1,7 @@
 /* Whether a server is the host that it has to be: its signature, and its key or certificate. */
 #pragma once
 
-#include "netpolicy/ssh/permits.h"
+#include "ssh/permits.h"
 
 /* Checks a signature by an Ed25519, ECDSA or RSA key, or by the key in a certificate. SHA-1 is not taken. */
 bool host_proof_verify(struct slice key, struct slice signature, struct slice data);

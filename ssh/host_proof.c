@@ -1,7 +1,7 @@
-#include "netpolicy/ssh/host_proof.h"
+#include "ssh/host_proof.h"
 
-#include "netpolicy/ssh/key.h"
-#include "netpolicy/ssh/wire.h"
+#include "ssh/key.h"
+#include "ssh/wire.h"
 
 #include <openssl/core_names.h>
 #include <openssl/ec.h>

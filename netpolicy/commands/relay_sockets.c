@@ -1,25 +1,12 @@
-/* The hidden commands by which a launcher starts the ssh-agent filter and the relay of --socket. */
+/* The hidden command by which a launcher starts the relay of --socket. */
 #include "init/protocol.h"
 #include "netpolicy/commands/commands.h"
 #include "netpolicy/sockets/relay.h"
-#include "netpolicy/ssh/filter.h"
-
-static int run_filter(struct invocation *invocation) {
-    invocation_parse(invocation, NULL);
-    ssh_filter_run();
-}
 
 static int run_relay(struct invocation *invocation) {
     invocation_parse(invocation, NULL);
     socket_relay_run(invocation->arguments, (size_t)invocation->argument_count);
 }
-
-const struct command filter_ssh_command = {
-    .name = "filter-ssh",
-    .usage = "",
-    .run = run_filter,
-    .usage_status = EXIT_SETUP_FAILED,
-};
 
 const struct command relay_sockets_command = {
     .name = "relay-sockets",

@@ -1,8 +1,8 @@
-#include "netpolicy/ssh/agent.h"
+#include "ssh/agent.h"
 
 #include "base/control.h"
 #include "base/system.h"
-#include "netpolicy/ssh/wire.h"
+#include "ssh/wire.h"
 
 #include <errno.h>
 #include <poll.h>

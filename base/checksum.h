@@ -1,5 +1,5 @@
-/* The SHA-1 or SHA-256 that ends git's index and names its objects. It is computed here because loading
- * libcrypto would slow every launch. */
+/* SHA-1 and SHA-256, as git's index and objects and SSH's fingerprints need them. They are computed here
+ * because loading libcrypto would slow every launch. */
 #pragma once
 
 #include "base/slice.h"

@@ -1,7 +1,7 @@
 /* Decides what becomes of each message that a sandbox sends to its ssh-agent. It reads and writes nothing. */
 #pragma once
 
-#include "netpolicy/ssh/permits.h"
+#include "ssh/permits.h"
 
 enum {
     SSH_MESSAGE_LIMIT = 32 * 1024
