@@ -155,7 +155,7 @@ static bool write_draft(struct home *home, struct slice content, mode_t mode) {
 bool home_put(struct home *home, struct home_file file, struct slice content, mode_t mode,
               struct error *error) {
     struct home_file *known = file_at(home, file.path);
-    file.digest = digest_of(home->arena, content);
+    file.digest = arena_format(home->arena, "%s %o", digest_of(home->arena, content), mode);
     home->has_changed |= strcmp(known->origin, file.origin) != 0;
     if (strcmp(known->digest, file.digest) == 0 && folder_has(home->folder, file.path)) {
         *known = (struct home_file){known->path,  file.origin,          file.digest,

@@ -12,7 +12,7 @@
 struct home_file {
     const char *path;   /* below the home folder */
     const char *origin; /* changes whenever the user's file does */
-    const char *digest; /* of what we wrote */
+    const char *digest; /* of what we wrote, with its mode */
     const char *stamp;  /* of the file as we wrote it */
     bool had_credentials;
     bool is_wanted;

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "base/address.h"
-#include "netpolicy/credentials/credentials.h"
 #include "netpolicy/agent/definition.h"
 #include "netpolicy/agent/home.h"
+#include "netpolicy/credentials/credentials.h"
 
 struct import {
     /* The caller sets these. */

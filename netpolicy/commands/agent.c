@@ -34,6 +34,11 @@ static bool take_bare_rw(struct invocation *invocation) {
     string_vector names = agent_names(&invocation->arena);
     char **words = invocation->arguments;
     for (int i = 1; i + 1 < invocation->argument_count && !strings_have(&names, words[i]); i++) {
+        if (word_is_among(slice_of(words[i]),
+                          "--name --preset --profile")) { /* whose value can be an agent's name */
+            i++;
+            continue;
+        }
         bool has_path = words[i + 1][0] != '-' && !strings_have(&names, words[i + 1]);
         if (strcmp(words[i], "--rw") != 0 || has_path)
             continue;

@@ -125,6 +125,7 @@ bool word_looks_random(struct slice word) {
         has_long_run |= run >= SHORTEST_RANDOM_RUN;
         previous = next;
     }
-    return has_long_run && (word_has_capital(word) ? changes * 5 >= word.length && in_syllables * 2 <= word.length
-                                                   : changes * 7 >= word.length);
+    return has_long_run &&
+           (word_has_capital(word) ? changes * 5 >= word.length && in_syllables * 2 <= word.length
+                                   : changes * 7 >= word.length);
 }

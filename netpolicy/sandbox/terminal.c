@@ -132,8 +132,7 @@ void terminal_flush(struct terminal *terminal) {
 void terminal_reset(struct terminal *terminal) {
     AUTO_BUFFER struct buffer out = {0};
     terminal_flush(terminal);
-    if (!slice_equals(slice_of(getenv("TERM")), SLICE("dumb")) &&
-        tcgetpgrp(STDOUT_FILENO) == getpgrp())
+    if (!slice_equals(slice_of(getenv("TERM")), SLICE("dumb")) && tcgetpgrp(STDOUT_FILENO) == getpgrp())
         terminal_modes_reset(&terminal->modes, &out);
     descriptor_write(STDOUT_FILENO, buffer_slice(&out)); /* a failure here has nowhere to go */
 }

@@ -41,7 +41,7 @@ def test_it_works_on_a_copy_of_the_whole_checkout_from_where_it_was_started(user
     assert user.outside("git log -1 --format=%s; cat file") == "second\ntwo\n"
 
 
-@pytest.mark.parametrize("flags", [["--rw"], ["--rw", "."], ["--rw", "--no-ask"]])
+@pytest.mark.parametrize("flags", [["--rw"], ["--rw", "."], ["--rw", "--no-ask"], ["--name", "claude", "--rw"]])
 def test_rw_works_on_the_project_itself(user, flags):
     assert "~/work itself" in user.agent(*flags, "claude", "echo two > file", status=0).stderr
     assert user.outside("cat file") == "two\n" and kept_copies(user) == []

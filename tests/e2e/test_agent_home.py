@@ -124,6 +124,13 @@ def test_a_link_that_the_agent_left_in_its_home_is_not_followed(user, link, targ
     assert [(path.name, path.read_text()) for path in victim.parent.iterdir()] == [("CLAUDE.md", "mine")]
 
 
+def test_a_hook_that_is_made_executable_later_runs(user):
+    hook = user.put(".claude/hooks/done.sh", "#!/bin/sh\necho hooked")
+    assert user.read_inside("claude", "~/.claude/hooks/done.sh || echo no") == "no\n"
+    hook.chmod(0o700)
+    assert user.read_inside("claude", "~/.claude/hooks/done.sh") == "hooked\n"
+
+
 def test_a_settings_folder_is_found_where_its_variable_says(user):
     user.put("elsewhere/AGENTS.md", "moved")
     user.put(".codex/AGENTS.md", "usual")
