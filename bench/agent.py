@@ -52,8 +52,8 @@ def agent() -> Iterator[tuple[str, float, str, float]]:
 
     first = measure("agent --rw claude")
     commands = ["agent --rw claude", "run --rw . true", "agent claude", "run --copy . true"]
-    live, plain_live, copied, plain_copied = map(
-        statistics.median, zip(*([measure(command) for command in commands] for _ in range(ROUNDS))))
+    rounds = [[measure(command) for command in commands] for _ in range(ROUNDS)]
+    live, plain_live, copied, plain_copied = (statistics.median(each[i] for each in rounds) for i in range(4))
     yield "`agent --rw`, start to exit", live, "`run --rw .`", plain_live
     yield "The same, the first time in a project", first, "`run --rw .`", plain_live
     yield "`agent`, with its copy", copied, "`run --copy .`", plain_copied

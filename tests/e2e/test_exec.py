@@ -185,7 +185,7 @@ def test_a_second_shell_has_a_terminal_of_its_own(site, box):
     keyboard.type("tty; stty size; echo $TERM\n", "/dev/pts/0", "30 100", "xterm", "in:")
     keyboard.resize(40, 90)
     keyboard.type(SHOW_NEW_SIZE + "\n", "40 90", "in:")
-    keyboard.type("sh -c 'echo o''n; exec sleep 600'\n", "on\r")
+    keyboard.type("sh -c 'echo o''n; read line'\n", "on\r")
     keyboard.type("\x1a", "Stopped", "in:")
     keyboard.type("kill -9 %1; disown %1; exit 5\n", "outside> ")
     keyboard.type("echo status $?; stty -a\n", "status 5", " icanon")

@@ -16,8 +16,8 @@ static const struct known_path {
     enum endpoint_kind kind;
     enum model_api api;
     enum meter meter;
-    const char *doubt;
     bool refuses_cap;
+    const char *doubt;
 } known_paths[] = {
     {"/backend-api/codex/responses", ENDPOINT_CALL, API_RESPONSES, .refuses_cap = true}, /* ChatGPT's */
     {"*/chat/completions", ENDPOINT_CALL, API_CHAT},

@@ -114,7 +114,8 @@ Test(layers, another_spelling_does_not_take_a_project_round_a_question) {
         layered("allow: [{url: a.test/deploy, ask: true}, {url: a.test/mcp, mcp: {tools: [read]}}]",
                 LAYER_PROJECT, project);
     for (size_t i = 0; i < COUNT_OF(urls); i++) {
-        cr_assert_eq(judge(alone, "POST", urls[i]).rule->layer, LAYER_PROJECT);
+        const struct rule *rule = judge(alone, "POST", urls[i]).rule;
+        cr_assert(rule && rule->layer == LAYER_PROJECT);
         cr_assert_eq(judge(policy, "POST", urls[i]).reason, REASON_AMBIGUOUS_PATH, "%s", urls[i]);
     }
     cr_assert_str_eq(secret_sent(policy, "POST", "https://a.test/other"), "");
@@ -145,6 +146,7 @@ Test(layers, a_project_does_not_choose_what_the_users_commands_are) {
     for (size_t i = 0; i < COUNT_OF(texts); i++) {
         AUTO_POLICY struct policy *alone = layered("", LAYER_PROJECT, texts[i]);
         struct error error;
+        cr_assert_not_null(alone);
         cr_assert_null(try_layered("sandbox: {commands: [ls]}", LAYER_PROJECT, texts[i], &error));
         cr_assert(strstr(error.text, "has `commands`"), "%s", error.text);
     }

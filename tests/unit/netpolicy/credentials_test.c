@@ -38,7 +38,7 @@ Test(credentials, leave_code_and_names_alone) {
     static const char *const code[] = {"signature = toBase64(signature);",
                                        "const key = deDupeKeyMap[tag];",
                                        "token: k8sServiceAccountTokenProvider,",
-                                       "See commit " HEX ".",
+                                       ("See commit " HEX "."),
                                        "exports.BetaTagKeyNotListError = keys.BetaTagKeyNotListError;",
                                        "PASSWORD=your-password-here"};
     static const char *const settings[] = {"Bash(npm run secret:rotate)",
