@@ -1,10 +1,8 @@
 #include "netpolicy/agent/project.h"
 
-#include "base/file.h"
-#include "base/folder.h"
 #include "conf/model/locations.h"
+#include "netpolicy/git/layout.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 const char *project_find(struct arena *arena, struct error *error) {
@@ -18,9 +16,6 @@ const char *project_find(struct arena *arena, struct error *error) {
         return NULL;
     }
     const char *start = arena_format(arena, "%s", working);
-    for (const char *folder = start; folder[1] && location_may_be_project(folder);
-         folder = path_parent(arena, folder))
-        if (folder_has(AT_FDCWD, path_absolute(arena, folder, ".git")))
-            return folder;
-    return start;
+    const char *checkout = git_find_checkout(arena, start);
+    return checkout && location_may_be_project(checkout) ? checkout : start;
 }

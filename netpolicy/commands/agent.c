@@ -10,6 +10,7 @@
 #include "netpolicy/copy/listing.h"
 #include "netpolicy/copy/store.h"
 #include "netpolicy/mounts/layout.h"
+#include "netpolicy/mounts/places.h"
 #include "netpolicy/sandbox/variables.h"
 
 #include <stdlib.h>
@@ -53,9 +54,7 @@ static bool has_mount_at_working_directory(struct arena *arena, const struct san
     AUTO_FREE char *working = realpath(".", NULL);
     for (size_t i = 0; working && i < COUNT_OF(kinds); i++)
         vector_each (argument, &flags->lists[kinds[i]]) {
-            const char *inside = strstr(*argument, ":/");
-            AUTO_FREE char *source = realpath(
-                inside ? arena_copy(arena, *argument, (size_t)(inside - *argument)) : *argument, NULL);
+            AUTO_FREE char *source = realpath(place_argument_path(arena, *argument), NULL);
             if (source && path_below(source, working))
                 return true;
         }

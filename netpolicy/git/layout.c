@@ -51,3 +51,12 @@ const char *git_common_folder(struct arena *arena, const char *git_folder) {
     const char *common = git_follow_file(arena, git_folder, "commondir");
     return common ? common : git_folder;
 }
+
+const char *git_find_checkout(struct arena *arena, const char *folder) {
+    while (!folder_has(AT_FDCWD, path_absolute(arena, folder, ".git"))) {
+        if (!folder[1])
+            return NULL;
+        folder = path_parent(arena, folder);
+    }
+    return folder;
+}

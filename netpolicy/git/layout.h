@@ -21,3 +21,6 @@ const char *git_follow_file(struct arena *arena, const char *folder, const char 
 const char *git_folder_of(struct arena *arena, const char *checkout);
 /* For a worktree's git folder, that of its repository. For any other, `git_folder` itself. */
 const char *git_common_folder(struct arena *arena, const char *git_folder);
+
+/* The nearest folder with a .git, at or above an absolute path; or NULL. */
+const char *git_find_checkout(struct arena *arena, const char *folder);

@@ -5,6 +5,7 @@
 #include "conf/model/locations.h"
 #include "netpolicy/git/layout.h"
 #include "netpolicy/mounts/layout.h"
+#include "netpolicy/mounts/places.h"
 #include "netpolicy/mounts/project_mounts.h"
 
 #include <fcntl.h>
@@ -104,8 +105,8 @@ static bool is_agents_home(struct arena *arena, const char *source) {
 static bool add_user_mount(struct arena *arena, struct mounts *mounts, const char *argument,
                            enum setting_list list, struct error *error) {
     enum mount_kind kind = list == SETTING_WRITABLE ? MOUNT_WRITABLE : MOUNT_READ_ONLY;
-    const char *inside = strstr(argument, ":/");
-    const char *path = arena_copy(arena, argument, inside ? (size_t)(inside - argument) : strlen(argument));
+    const char *path = place_argument_path(arena, argument);
+    const char *inside = argument[strlen(path)] ? argument + strlen(path) : NULL;
     const char *suffix = strrchr(argument, ':');
     if (inside && (strcmp(suffix, ":ro") == 0 || strcmp(suffix, ":rw") == 0))
         return fail(error, "cannot mount '%s': remove the %s, since --ro or --rw says that", argument,

@@ -46,3 +46,8 @@ bool place_holds_tools(const struct mounts *mounts, const char *folder) {
     }
     return false;
 }
+
+const char *place_argument_path(struct arena *arena, const char *argument) {
+    const char *inside = strstr(argument, ":/");
+    return arena_copy(arena, argument, inside ? (size_t)(inside - argument) : strlen(argument));
+}

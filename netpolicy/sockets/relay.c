@@ -5,6 +5,7 @@
 #include "base/process.h"
 #include "conf/model/locations.h"
 #include "netpolicy/host/trace.h"
+#include "netpolicy/mounts/places.h"
 #include "netpolicy/sockets/services.h"
 
 #include <stdlib.h>
@@ -62,9 +63,9 @@ static bool check_place(const char *place, const struct mounts *mounts, const so
 bool socket_relay_plan(struct socket_relay *relay, struct arena *arena, const char *argument,
                        const struct mounts *mounts, const guarded_path_vector *guarded,
                        socket_file_vector *files, struct error *error) {
-    const char *inside = strstr(argument, ":/");
-    const char *given = path_absolute(
-        arena, NULL, arena_copy(arena, argument, inside ? (size_t)(inside - argument) : strlen(argument)));
+    const char *written = place_argument_path(arena, argument);
+    const char *inside = argument[strlen(written)] ? argument + strlen(written) : NULL;
+    const char *given = path_absolute(arena, NULL, written);
     if (!services_check_name(given, error))
         return false;
     AUTO_FREE char *source = realpath(given, NULL);

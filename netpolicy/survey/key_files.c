@@ -6,6 +6,7 @@
 #include "conf/model/field.h"
 #include "conf/model/locations.h"
 #include "conf/presets/key_origin.h"
+#include "netpolicy/git/layout.h"
 #include "netpolicy/git/run.h"
 #include "netpolicy/guards/env_marks.h"
 #include "netpolicy/host/taint.h"
@@ -16,16 +17,6 @@
 #include <stdlib.h>
 #include <sys/xattr.h>
 #include <unistd.h>
-
-/* The nearest folder with a .git, or NULL. */
-static const char *find_checkout(struct arena *arena, const char *folder) {
-    while (!folder_has(AT_FDCWD, path_absolute(arena, folder, ".git"))) {
-        if (!folder[1])
-            return NULL;
-        folder = path_parent(arena, folder);
-    }
-    return folder;
-}
 
 /* These return why the file's keys may not be the user's, or NULL. */
 
@@ -63,7 +54,7 @@ static const char *check_sandboxes(const char *path) {
 
 static const char *check_git(struct arena *arena, const char *path, const struct stat *status) {
     const char *folder = path_parent(arena, path);
-    if (!find_checkout(arena, folder))
+    if (!git_find_checkout(arena, folder))
         return NULL;
     AUTO_BUFFER struct buffer listing = {0};
     struct git_call call = {.folder = folder,
@@ -98,7 +89,7 @@ void key_files_offer(struct arena *arena, struct policy_source *source) {
     if (source->env_files.count || !working || working[0] != '/')
         return;
     offer(arena, source, working);
-    const char *top = find_checkout(arena, working);
+    const char *top = git_find_checkout(arena, working);
     const char *home = location_home(arena);
     /* A home folder with a .git is no project. */
     if (top && strcmp(top, working) != 0 && !path_below(top, home ? home : "/"))

@@ -169,18 +169,11 @@ void repositories_guard_global_settings(struct survey *survey) {
     }
 }
 
-static bool is_global(const struct survey *survey, const char *path) {
-    vector_each (global, &survey->global_git_paths)
-        if (strcmp(*global, path) == 0)
-            return true;
-    return false;
-}
-
 static void guard_obeyed(const struct findings *findings, const char *git_folder, const char *checkout) {
     struct survey *survey = findings->survey;
     obeyed_vector paths = git_obeyed_paths(survey->arena, git_folder, checkout);
     vector_each (obeyed, &paths) {
-        if (is_global(survey, obeyed->path))
+        if (strings_have(&survey->global_git_paths, obeyed->path))
             continue;
         protect_obeyed(survey, obeyed);
         if (obeyed->kind == OBEYED_SETTINGS)

@@ -15,10 +15,7 @@ PLAIN = "correct-horse-battery-staple"
 
 @pytest.fixture
 def user(site):
-    user = Developer(site)
-    for name in ("claude", "codex", "gemini", "opencode"):
-        user.pretend(name)
-    return user
+    return Developer(site).pretend_all()
 
 
 def notices_of(user, name="claude"):

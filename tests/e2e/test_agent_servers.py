@@ -16,11 +16,8 @@ EVERYTHING = "; cat ~/.claude.json ~/.codex/* ~/.gemini/*.json ~/.config/opencod
 
 @pytest.fixture
 def user(site):
-    user = Developer(site)
-    for name in ("claude", "codex", "gemini", "opencode"):
-        user.pretend(name)
     site.environment["WIKI"] = TOKEN
-    return user
+    return Developer(site).pretend_all()
 
 
 def run_with(user, servers, script, *flags):

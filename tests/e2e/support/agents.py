@@ -67,6 +67,11 @@ class Developer(Checkout):
         self.put(f".config/credproxy/agents/{name}.yaml", json.dumps({"like": name, "command": ["sh", "-c"], **keys}))
         self.site.environment[AGENTS[name].variable] = SECRET
 
+    def pretend_all(self):
+        for name in AGENTS:
+            self.pretend(name)
+        return self
+
     def read_inside(self, name, script, *flags):
         return output_of(self.agent(*flags, name, script))
 
