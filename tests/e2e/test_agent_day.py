@@ -5,13 +5,14 @@ import subprocess
 
 import pytest
 from support.agents import AGENTS, NODE, Developer
-from support.approvals import answers, approve
+from support.approvals import answers, approve, pending
 from support.billing_model import ANSWER, ERRAND
 from support.mocks import HOST
 from support.package_mirrors import make_npm_package
 from support.site import SECRET, output_of
 from support.ssh import GIT_HOST
 from support.tmux import Tmux
+from support.waiting import PATIENCE, wait_for
 from support.wire import json_reply, reply
 
 WORK = f"""echo two > file && node -p process.execPath > node && npm install --no-audit greet && npx greet > greeted &&
@@ -113,6 +114,8 @@ def test_a_day_at_the_terminal(site, day, name):
 def test_a_day_without_a_terminal_and_its_conversation_goes_on(site, day, name):
     agent = site.start("netpolicy", "agent", "--json", "--ssh", GIT_HOST, name, *day.program.once, ERRAND,
                        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+    wait_for(lambda: agent.process.poll() is not None or pending(site), PATIENCE, 0.3)
+    assert agent.process.poll() is None, agent.log
     approve(site, url=f"https://{HOST}/hello")
     outcome = json.loads(agent.process.stdout.read())
     assert (outcome["exit_code"], outcome["stdout"].strip()) == (0, ANSWER), outcome

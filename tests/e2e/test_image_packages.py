@@ -30,7 +30,7 @@ def prepare(site):
 def test_packages_install(image_site, debian_image, mirrors):
     site = image_site
     prepare(site)
-    result = site.shell(APT + OTHERS + CERTIFICATES, "--image", debian_image, *PRESETS, timeout=200)
+    result = site.shell(APT + OTHERS + CERTIFICATES, "--image", debian_image, *PRESETS)
     assert output_of(result) == f"Hello, world!\nupgraded\n{'hello' if site.has_many_users else 'root'}\n" \
                                 "local\ngreetings\n"
     assert site.refusals() == []

@@ -87,7 +87,7 @@ def test_the_package(site, origin, archive, npm_packages, busybox_image, suite):
     origin.answer(lambda _: reply(b"from the origin"))
     furnish(site, site.work, archive, npm_packages)
     site.environment.update(POLICY=str(site.policy), IMAGE=busybox_image, ALLOWED_URL=f"https://{HOST}/")
-    report = output_of(site.run("node", "--test-reporter=tap", f"{suite}.test.js", timeout=120))
+    report = output_of(site.run("node", "--test-reporter=tap", f"{suite}.test.js"))
     assert re.search(r"^# pass [1-9]", report, re.MULTILINE), report
     assert all(SECRET in str(request.headers) for request in origin.requests)
 

@@ -15,7 +15,7 @@ def test_heaps_and_processors(root_site, runtime):
     site.write("work/Sizes.java", """class Sizes { public static void main(String[] words) {
         var runtime = Runtime.getRuntime();
         System.out.println(runtime.availableProcessors() + " " + (runtime.maxMemory() >> 20)); } }""")
-    assert site.run("sh", "-ec", "go build sizes.go; javac Sizes.java", timeout=120).returncode == 0
+    assert site.run("sh", "-ec", "go build sizes.go; javac Sizes.java").returncode == 0
     script = """nproc; ./sizes; java Sizes
                 node -p 'v8.getHeapStatistics().heap_size_limit / 2 ** 20'"""
     result = site.shell(script, "--ro", ".", "--cpus=1", "--memory=512M", "--runtime", runtime)

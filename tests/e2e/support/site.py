@@ -10,7 +10,7 @@ import threading
 from pathlib import Path
 
 from .mocks import HOST
-from .waiting import wait_for
+from .waiting import PATIENCE, wait_for
 
 LAB = Path(os.environ.get("CREDPROXY_LAB", "/nonexistent"))
 PROGRAMS = LAB / "install/bin"
@@ -152,7 +152,7 @@ class Site:
 
     def run(self, *command, status=None, **options):
         """`status` is the one that it must end with, or a tuple of those that it may."""
-        options = {"env": self.environment, "cwd": self.work, "timeout": 60, **options}
+        options = {"env": self.environment, "cwd": self.work, "timeout": PATIENCE, **options}
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
         watchdog = threading.Timer(options["timeout"] - 5, os.system, [SHOW_WHAT_WAITS])

@@ -4,7 +4,7 @@ import re
 import time
 
 from .site import output_of
-from .waiting import wait_for
+from .waiting import PATIENCE, wait_for
 
 MODES = ("alternate_on cursor_flag insert_flag keypad_flag keypad_cursor_flag mouse_any_flag origin_flag wrap_flag "
          "scroll_region_upper scroll_region_lower pane_tty").split()
@@ -29,7 +29,7 @@ class Tmux:
 
     def await_screen(self, condition):
         try:
-            return wait_for(lambda: condition(self.screen()), 20, 0.03)
+            return wait_for(lambda: condition(self.screen()), PATIENCE, 0.03)
         except AssertionError as error:
             raise AssertionError(f"{error}, on this screen:\n{self.screen()}") from None
 

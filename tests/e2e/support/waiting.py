@@ -2,6 +2,10 @@
 
 import time
 
+# The deadline in seconds for a step in which a real program computes. It is only there to end a hang: on cores that
+# other labs and a build share, an agent's start or a package's installation takes many times as long as alone.
+PATIENCE = 180
+
 
 def wait_for(condition, seconds=10, interval=0.01):
     """Returns the first true result, and fails if a try that began after the deadline gives none.
