@@ -126,8 +126,10 @@ embed(netpolicy_code init_program netpolicy-init)
 
 add_executable(credproxy proxy/main.c)
 add_executable(netpolicy netpolicy/main.c)
+add_executable(netpolicy-oci netpolicy/oci/main.c)
 target_link_libraries(credproxy PRIVATE proxy_code)
 target_link_libraries(netpolicy PRIVATE netpolicy_code)
+target_link_libraries(netpolicy-oci PRIVATE netpolicy_code)
 
 # Linking all of the worker with nothing of the keeper fails if it calls a secret store or the CA.
 file(CONFIGURE OUTPUT empty_main.c CONTENT "int main(void) { return 0; }\n")
@@ -135,7 +137,7 @@ add_executable(worker-alone "${PROJECT_BINARY_DIR}/empty_main.c")
 set_target_properties(worker-alone PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 target_link_libraries(worker-alone PRIVATE -Wl,--whole-archive worker_code common_code -Wl,--no-whole-archive)
 
-install(TARGETS credproxy netpolicy)
+install(TARGETS credproxy netpolicy netpolicy-oci)
 include(cmake/packaging.cmake)
 
 if(BUILD_TESTING)

@@ -116,6 +116,11 @@ enum control_type {
     CONTROL_SIGNING,     /* (as in base/signing_report.h) */
     CONTROL_AUDITED,     /* (why it is refused, or nothing) */
 
+    /* To the keeper, before a CONTROL_GET_SPEC or CONTROL_ATTACH_SANDBOX that is for a container or a pod.
+     * Only a refusal is answered. A pod's namespace chooses its profile. */
+    CONTROL_CONTAINER,    /* (its name, a pod's namespace or nothing) */
+    CONTROL_SPEC_INBOUND, /* (as inbound_format() writes it): only in a container's spec */
+
     /* The rest pass only between processes of one build, so their numbers may change. */
 
     /* From a sandbox's init to its launcher. */

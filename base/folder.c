@@ -141,3 +141,14 @@ void entries_sort(entry_vector *entries) {
     if (entries->count)
         qsort(entries->items, entries->count, sizeof *entries->items, compare_names);
 }
+
+int folder_open_parent(int top, const char *below, mode_t mode) {
+    int folder = fcntl(top, F_DUPFD_CLOEXEC, 0);
+    for (struct slice rest = slice_of(below); slice_has(rest, '/') && folder >= 0;) {
+        struct slice part = slice_take_until(&rest, '/');
+        AUTO_FREE char *name = memory_format("%.*s", SLICE_ARGS(part));
+        AUTO_CLOSE int outer = folder;
+        folder = mode && mkdirat(outer, name, mode) < 0 && errno != EEXIST ? -1 : folder_open(outer, name);
+    }
+    return folder;
+}

@@ -17,6 +17,10 @@ typedef VECTOR(struct entry) entry_vector;
 int folder_open(int parent, const char *name);
 /* `path` is "" or "/a/b". No part of it may be a link or lead out of `top`. */
 int folder_open_below(int top, const char *path, int flags, mode_t mode);
+/* Opens the folder that holds `below`, a relative path, through no link. Missing folders are made with
+ * `mode`, unless that is 0. */
+int folder_open_parent(int top, const char *below, mode_t mode);
+
 /* These two append the content of a regular file, and fail for any other kind. */
 bool folder_read_file(int folder, const char *name, size_t limit, struct buffer *content);
 bool folder_load_file(int folder, const char *name, size_t limit, struct buffer *content,

@@ -2,6 +2,7 @@
 
 #include "conf/judging/matcher_index.h"
 #include "conf/layers.h"
+#include "conf/loading/containers.h"
 #include "conf/loading/profile_names.h"
 #include "conf/loading/sandbox.h"
 #include "conf/loading/ssh.h"
@@ -18,6 +19,7 @@ static const struct key profile_keys[] = {
     {"allow", read_allow_rules, 0, &allow_shape},
     {"deny", read_deny_rules, 0, &deny_shape},
     {"sandbox", read_sandbox, offsetof(struct profile, sandbox), &sandbox_shape},
+    {"inbound", read_inbound, offsetof(struct profile, inbound), &inbound_shape},
     {0},
 };
 const struct shape profiles_shape = {SHAPE_NAMED, .item = MAPPING_OF(profile_keys)};

@@ -1,6 +1,7 @@
 #include "conf/top_level.h"
 
 #include "conf/loading/approvals.h"
+#include "conf/loading/containers.h"
 #include "conf/loading/listen.h"
 #include "conf/loading/sandbox.h"
 #include "conf/loading/secrets.h"
@@ -31,6 +32,7 @@ const struct key policy_keys[] = {
     {"allow", .shape = &allow_shape},
     {"deny", .shape = &deny_shape},
     {"sandbox", .shape = &sandbox_shape},
+    {"inbound", .shape = &inbound_shape},
     {"groups", .shape = &texts_shape},
     {"profiles", .shape = &profiles_shape},
     {"approvals", read_approvals, offsetof(struct policy, approvals), &approvals_shape},

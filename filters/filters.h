@@ -49,3 +49,4 @@ extern const struct filter_table modes_and_removals_filter;
 extern const struct filter_table one_owner_filter;
 extern const struct filter_table one_user_filter;
 extern const struct filter_table shielded_init_filter;
+extern const struct filter_table container_filter;

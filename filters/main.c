@@ -33,6 +33,7 @@ static const struct filter_table *const tables[FILTER_COUNT] = {
     [FILTER_ONE_OWNER] = &one_owner_filter,
     [FILTER_ONE_USER] = &one_user_filter,
     [FILTER_SHIELDED_INIT] = &shielded_init_filter,
+    [FILTER_CONTAINER] = &container_filter,
 };
 
 static void require(bool holds, const char *what) {
@@ -78,6 +79,10 @@ static void write_program(FILE *out, const struct filter_table *table, uint32_t 
                 seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE,
                                  table == &sandbox_filter ? BINARY_TREE : 1) == 0,
             "libseccomp is too old");
+    if (table == &container_filter) /* an image may have 32-bit programs */
+        require(seccomp_arch_add(filter, architecture == SCMP_ARCH_X86_64 ? SCMP_ARCH_X86 : SCMP_ARCH_ARM) ==
+                    0,
+                "libseccomp lacks an architecture");
     for (const struct call_rule *rule = table->rules; rule->calls; rule++)
         add_rule(filter, rule);
     require(seccomp_export_bpf(filter, fileno(compiled)) == 0, "a program is too large");

@@ -199,3 +199,18 @@ bool read_command_words(struct loader *loader, const struct node *node, string_v
     *folder = path_parent(loader->arena, loader->layer.path ? loader->layer.path : "/");
     return !strchr(program->text, '/') || read_path(loader, program, words->items);
 }
+
+static bool read_range(struct loader *loader, const struct node *node, void *slot) {
+    if (!expect_text(loader, node))
+        return false;
+    struct range range;
+    const char *problem = range_parse(slice_of(node->text), &range);
+    if (problem)
+        return reject(loader, node, "cannot use '%s': %s", node->text, problem);
+    vector_push(loader->arena, (range_vector *)slot, range);
+    return true;
+}
+
+bool read_ranges(struct loader *loader, const struct node *node, void *slot) {
+    return read_each(loader, node, read_range, slot);
+}

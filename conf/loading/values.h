@@ -28,6 +28,7 @@ value_reader read_texts;       /* string_vector */
 value_reader read_environment; /* string_vector of NAME=VALUE */
 value_reader read_url;         /* const char * */
 value_reader read_endpoint;    /* struct endpoint */
+value_reader read_ranges;      /* range_vector */
 value_reader read_rate;        /* struct quota */
 
 bool period_parse(struct slice text, uint64_t *milliseconds); /* "hour", "h" or "90m"; never 0 */

@@ -30,21 +30,6 @@ static bool read_methods(struct loader *loader, const struct node *node, void *s
             reject(loader, node, "methods is empty; name some, or leave it out to mean all"));
 }
 
-static bool read_range(struct loader *loader, const struct node *node, void *slot) {
-    if (!expect_text(loader, node))
-        return false;
-    struct range range;
-    const char *problem = range_parse(slice_of(node->text), &range);
-    if (problem)
-        return reject(loader, node, "cannot use '%s': %s", node->text, problem);
-    vector_push(loader->arena, (range_vector *)slot, range);
-    return true;
-}
-
-static bool read_ranges(struct loader *loader, const struct node *node, void *slot) {
-    return read_each(loader, node, read_range, slot);
-}
-
 static bool read_tls(struct loader *loader, const struct node *node, void *slot) {
     return read_either(loader, node, tls_modes, slot);
 }

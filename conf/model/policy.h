@@ -4,6 +4,7 @@
 #include "base/address.h"
 #include "base/table.h"
 #include "base/url.h"
+#include "conf/model/inbound.h"
 #include "conf/model/rule.h"
 #include "conf/model/sandbox_settings.h"
 #include "conf/model/secret.h"
@@ -40,7 +41,8 @@ struct profile {
     bool asks_about_unlisted;
     string_vector placeholders; /* NAME=VALUE */
     port_vector host_ports;     /* the ports of a sandbox's localhost that lead to the proxy */
-    bool has_image;             /* by --image or `sandbox`; it is known before the rules are read */
+    inbound_vector inbound;
+    bool has_image; /* by --image or `sandbox`; it is known before the rules are read */
     struct sandbox_settings sandbox;
     struct sandbox_settings preset_sandbox; /* what presets add; `sandbox` overrides it */
     generated_file_vector files;

@@ -3,7 +3,7 @@
 
 #include "conf/model/policy.h"
 #include "conf/presets/built_in.h"
-#include "netpolicy/agent/values/value.h"
+#include "netpolicy/values/value.h"
 
 /* The build makes these from the files in built_in/. */
 extern const struct preset_file agent_files[];

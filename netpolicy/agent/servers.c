@@ -1,7 +1,7 @@
 #include "base/file.h"
 #include "conf/load.h"
 #include "netpolicy/agent/server.h"
-#include "netpolicy/agent/values/json.h"
+#include "netpolicy/values/json.h"
 
 #include <stdlib.h>
 

@@ -4,8 +4,8 @@
 #include "conf/model/locations.h"
 #include "netpolicy/agent/references.h"
 #include "netpolicy/agent/steps.h"
-#include "netpolicy/agent/values/json.h"
-#include "netpolicy/agent/values/toml.h"
+#include "netpolicy/values/json.h"
+#include "netpolicy/values/toml.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -4,7 +4,7 @@
 #include "conf/model/locations.h"
 #include "conf/presets/key_origin.h"
 #include "netpolicy/agent/downloads.h"
-#include "netpolicy/agent/values/json.h"
+#include "netpolicy/values/json.h"
 
 #include <fcntl.h>
 

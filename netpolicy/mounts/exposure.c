@@ -117,7 +117,7 @@ static bool could_expose(const struct timespec *start, const struct mount *mount
 
 /* Files like .env have their place in a project, and the survey hides them. */
 static bool may_be_covered(const struct guarded_path *guarded) {
-    return !guarded->may_be_read && name_is_env_file(basename(guarded->path));
+    return !guarded->may_be_read && !guarded->is_never_covered && name_is_env_file(basename(guarded->path));
 }
 
 /* The caller frees the arena of the result. */

@@ -18,6 +18,7 @@ struct guarded_path {
     const char *what;
     bool holds_agents_homes;
     bool may_be_read;
+    bool is_never_covered; /* as in a container, whose mounts get no survey */
 };
 typedef VECTOR(struct guarded_path) guarded_path_vector;
 

@@ -28,8 +28,6 @@
 
 enum {
     HOLDER_EXIT_PATIENCE_MS = 5 * SECONDS,
-    LISTEN_PATIENCE_MS = 2 * SECONDS,
-    LISTEN_RETRY_MS = 10,
 };
 
 static const struct {
@@ -79,14 +77,10 @@ const char *applied_control(struct arena *arena, const char *name) {
     return read_record(arena, name, &(bool){false});
 }
 
-/* The holder is found by its lock on the record, which unlike a stored pid cannot go stale. */
 pid_t applied_holder(const char *name) {
     AUTO_FREE char *path = path_in(RECORD_FOLDER, name);
     AUTO_CLOSE int record = open(path, O_RDONLY | O_CLOEXEC);
-    struct flock lock = {.l_type = F_WRLCK};
-    return record >= 0 && fcntl(record, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_pid > 0
-               ? lock.l_pid
-               : 0;
+    return holder_find(record);
 }
 
 static bool stop_holder(const char *name, struct error *error) {
@@ -156,16 +150,13 @@ static bool name_current_namespace(const char *name, struct error *error) {
     return mount(OWN_NAMESPACE, path, NULL, MS_BIND, NULL) == 0 || fail(error, "cannot mount %s: %m", path);
 }
 
-/* This retries, since the proxy closes a dead holder's sockets only a moment after the holder dies. */
 static bool open_listeners_patiently(const struct network *network, struct listeners *listeners,
                                      struct error *error) {
-    for (uint64_t deadline = clock_now() + LISTEN_PATIENCE_MS;
+    for (uint64_t start = clock_now();
          !(network->is_interface ? guest_guard_listen(network->name, listeners, error)
-                                 : network_open_lasting_listeners(listeners, error));) {
-        if (errno != EADDRINUSE || clock_now() > deadline)
+                                 : network_open_lasting_listeners(listeners, error));)
+        if (!listeners_await_release(start))
             return false;
-        poll(NULL, 0, LISTEN_RETRY_MS);
-    }
     return true;
 }
 

@@ -24,12 +24,19 @@ static bool tell_budget(const struct attachment *attachment, struct error *error
            control_tell(attachment->proxy, "the proxy", &budget, error);
 }
 
+bool container_introduce(int proxy, const struct container_names *names, struct error *error) {
+    struct control_message message = {CONTROL_CONTAINER, {slice_of(names->name), slice_of(names->namespace)}};
+    return !names->name || control_tell(proxy, "the proxy", &message, error);
+}
+
 bool attachment_greet(struct attachment *attachment, struct error *error) {
     struct control_message greeting = {.type = attachment->greeting,
                                        .fields = {slice_of(attachment->name), slice_of(attachment->profile)},
                                        .descriptors = {attachment->listeners.tcp, attachment->listeners.udp},
                                        .descriptor_count = attachment->greeting == CONTROL_WATCH ? 0 : 2};
-    return tell_budget(attachment, error) && control_tell(attachment->proxy, "the proxy", &greeting, error);
+    return tell_budget(attachment, error) &&
+           container_introduce(attachment->proxy, &attachment->container, error) &&
+           control_tell(attachment->proxy, "the proxy", &greeting, error);
 }
 
 static bool hear(struct attachment *attachment, enum control_type *type, struct error *error) {

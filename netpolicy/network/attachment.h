@@ -13,6 +13,14 @@ enum {
     ATTACHMENT_POLL_COUNT = 2
 };
 
+struct container_names {
+    const char *name;      /* NULL if the sandbox is not a container */
+    const char *namespace; /* of a pod, or NULL */
+};
+
+/* Tells the proxy whom the next request is for. */
+bool container_introduce(int proxy, const struct container_names *names, struct error *error);
+
 struct attachment {
     const char *name;
     enum control_type greeting; /* CONTROL_ATTACH_SANDBOX, CONTROL_ATTACH_NETWORK or CONTROL_WATCH */
@@ -26,7 +34,8 @@ struct attachment {
     void *context;
     const char *profile; /* or NULL */
     struct spend budget; /* from the flags; the proxy knows its policy's */
-    unsigned refusals;   /* in a row */
+    struct container_names container;
+    unsigned refusals; /* in a row */
 };
 
 bool attachment_greet(struct attachment *attachment, struct error *error);

@@ -40,7 +40,7 @@ bool holder_start(const char *name, const char *control, const struct listeners 
     return holder > 0 && control_hear(ours, "the holder", &storage, &answer, error);
 }
 
-static int connect_to_proxy(const char *path, struct error *error) {
+int holder_connect(const char *path, struct error *error) {
     privilege_set_effective(reach_any_socket, reach_any_socket);
     int proxy = control_connect(path, error);
     if (!privilege_set_effective(0, reach_any_socket))
@@ -48,20 +48,20 @@ static int connect_to_proxy(const char *path, struct error *error) {
     return proxy;
 }
 
-static bool settle(struct error *error) {
+bool holder_settle(int record, bool keeps_user, struct error *error) {
     prctl(PR_SET_NAME, "netpolicy-hold");
     AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    /* The streams go to /dev/null, since whoever reads the output of `apply` waits for them to close. */
+    /* The streams go to /dev/null, since whoever reads the output of our starter waits for them to close. */
     if (chdir("/") < 0 || dup2(null, STDOUT_FILENO) < 0 || dup2(null, STDERR_FILENO) < 0 ||
-        fcntl(RECORD, F_SETLK, &(struct flock){.l_type = F_RDLCK}) < 0)
+        fcntl(record, F_SETLK, &(struct flock){.l_type = F_RDLCK}) < 0)
         return fail(error, "cannot start the holder: %m");
-    return privilege_become(HOLDER_ID, error) && privilege_drop(reach_any_socket, error) &&
+    return (keeps_user || privilege_become(HOLDER_ID, error)) && privilege_drop(reach_any_socket, error) &&
            system_calls_restrict(FILTER_HOLDER, error);
 }
 
 void holder_run(const char *name, const char *control) {
     struct error error;
-    if (!settle(&error)) {
+    if (!holder_settle(RECORD, false, &error)) {
         control_tell_failure(STARTER, &error);
         return;
     }
@@ -69,7 +69,7 @@ void holder_run(const char *name, const char *control) {
                                     .greeting = CONTROL_ATTACH_NETWORK,
                                     .listeners = {TCP_LISTENER, UDP_LISTENER},
                                     .path = control,
-                                    .connect = connect_to_proxy};
+                                    .connect = holder_connect};
     attachment_attach(&attachment, &error);
     control_send(STARTER, &(struct control_message){CONTROL_DONE});
     close(STARTER);
@@ -79,4 +79,11 @@ void holder_run(const char *name, const char *control) {
         if (poll(watched, ATTACHMENT_POLL_COUNT, limit) >= 0)
             attachment_handle(&attachment, watched);
     }
+}
+
+pid_t holder_find(int record) {
+    struct flock lock = {.l_type = F_WRLCK};
+    return record >= 0 && fcntl(record, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_pid > 0
+               ? lock.l_pid
+               : 0;
 }

@@ -9,3 +9,11 @@ bool holder_start(const char *name, const char *control, const struct listeners 
                   int tables, struct error *error);
 /* The holder's own main function. Returns only if it cannot start. */
 void holder_run(const char *name, const char *control);
+
+/* For a container's holder too. The first locks the record and gives up all privilege, after which only the
+ * second reaches the proxy. Under a rootless engine the holder keeps its user, by whom the proxy knows it. */
+bool holder_settle(int record, bool keeps_user, struct error *error);
+int holder_connect(const char *path, struct error *error);
+
+/* The process that has the record's lock, or 0. Unlike a stored pid, a lock cannot go stale. */
+pid_t holder_find(int record);

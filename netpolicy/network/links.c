@@ -133,6 +133,38 @@ bool links_route_all_to_loopback(const struct address *source) {
     return commit(&batch, message);
 }
 
+/* The port may be 0, for any. */
+static struct nlmsghdr *begin_capture_rule(struct netlink_batch *batch, const struct address *source,
+                                           uint8_t protocol, uint16_t port) {
+    struct nlmsghdr *message = NULL;
+    *(struct fib_rule_hdr *)begin(batch, &message, RTM_NEWRULE, NLM_F_CREATE, sizeof(struct fib_rule_hdr)) =
+        (struct fib_rule_hdr){.family = AF_INET, .src_len = 32, .action = FR_ACT_TO_TBL};
+    mnl_attr_put_u32(message, FRA_PRIORITY, DIVERT_PRIORITY);
+    mnl_attr_put_u32(message, FRA_TABLE, DIVERT_TABLE);
+    mnl_attr_put_strz(message, FRA_IIFNAME, "lo");
+    put_address(message, FRA_SRC, source);
+    mnl_attr_put_u8(message, FRA_IP_PROTO, protocol);
+    if (port)
+        mnl_attr_put(message, FRA_DPORT_RANGE, sizeof(struct fib_rule_port_range),
+                     &(struct fib_rule_port_range){port, port});
+    return message;
+}
+
+/* A socket is routed first with no source, and from then on with the one that its route gave it. */
+bool links_route_requests_to_loopback(const struct address *source, uint16_t udp_port) {
+    const struct address sources[] = {ADDRESS_V4(0, 0, 0, 0), *source};
+    struct netlink_batch batch = {0};
+    struct nlmsghdr *message = begin_default_route(&batch, source, LOOPBACK_INDEX, true);
+    put_address(message, RTA_PREFSRC, source);
+    mnl_attr_put_u32(message, RTA_TABLE, DIVERT_TABLE);
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        netlink_add(&batch, message);
+        netlink_add(&batch, begin_capture_rule(&batch, &sources[i], IPPROTO_TCP, 0));
+        message = begin_capture_rule(&batch, &sources[i], IPPROTO_UDP, udp_port);
+    }
+    return commit(&batch, message);
+}
+
 /* With a listener, the rule sends packets for that address to our routing table. Without one, it prohibits
  * all packets from the interface. */
 static bool change_rule(uint8_t family, const char *interface, const struct address *listener,

@@ -16,6 +16,11 @@ bool links_configure(const char *name, const struct address *address, unsigned p
                      const struct address *gateway);
 /* Makes every address of the family of `source` this host's own. */
 bool links_route_all_to_loopback(const struct address *source);
+/* The same only for IPv4's outgoing TCP connections, and UDP to one port. The main table stays as it is, so
+ * that a container's engine can add interfaces, the namespace answers ARP only for its real addresses, and
+ * replies to those who connect to it find their way. */
+bool links_route_requests_to_loopback(const struct address *source, uint16_t udp_port);
+
 /* Adds routing rules by which packets from the interface are delivered locally if they are for `listener`,
  * and are never forwarded. If `is_wanted` is false, it removes those rules. */
 bool links_divert(const char *interface, const struct address *listener, bool is_wanted);

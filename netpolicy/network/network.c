@@ -2,11 +2,18 @@
 
 #include "base/file.h"
 #include "base/sandbox_network.h"
+#include "base/system.h"
 #include "netpolicy/network/links.h"
 #include "netpolicy/network/nftables.h"
 
 #include <errno.h>
 #include <net/if.h>
+#include <poll.h>
+
+enum {
+    RELEASE_PATIENCE_MS = 2 * SECONDS,
+    RELEASE_RETRY_MS = 10,
+};
 
 bool network_configure(int nftables, const port_vector *host_ports, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
@@ -21,6 +28,16 @@ bool network_configure(int nftables, const port_vector *host_ports, struct error
     /* This fails where IPv6 is turned off. IPv6 then has no route, which refuses it as surely. */
     links_route_all_to_loopback(&loopback_v6);
     return true;
+}
+
+bool network_configure_container(int nftables, const struct container_openings *openings,
+                                 struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    struct ruleset rules = ruleset_for_container(&arena, openings);
+    return nftables_install(nftables, &rules, error) &&
+           ((links_configure("lo", &sandbox_own_address, 32, NULL) &&
+             links_route_requests_to_loopback(&sandbox_own_address, DNS_PORT)) ||
+            fail(error, "cannot set up the container's loopback and routes: %m"));
 }
 
 static int open_listener(int type, struct endpoint place) {
@@ -68,6 +85,17 @@ bool network_open_listeners(struct listeners *listeners, struct error *error) {
 
 bool network_open_lasting_listeners(struct listeners *listeners, struct error *error) {
     return free_ports_from(DNS_PORT + 1, error) && listeners_open(listeners, every_address, error);
+}
+
+bool network_open_containers_listeners(struct listeners *listeners, struct error *error) {
+    return listeners_open(listeners, every_address, error);
+}
+
+bool listeners_await_release(uint64_t start) {
+    if (errno != EADDRINUSE || clock_now() > start + RELEASE_PATIENCE_MS)
+        return false;
+    poll(NULL, 0, RELEASE_RETRY_MS);
+    return true;
 }
 
 void listeners_close(struct listeners *listeners) {

@@ -17,11 +17,23 @@ struct listeners {
 
 /* Installs the rules, then the routes; repeating it is harmless. `nftables` is from nftables_open(). */
 bool network_configure(int nftables, const port_vector *host_ports, struct error *error);
+/* The same for a container, whose engine gives it further interfaces, now or later. */
+struct container_openings;
+bool network_configure_container(int nftables, const struct container_openings *openings,
+                                 struct error *error);
+
 /* Listens on port 53, and lets any user's servers listen on the other low ports. On failure these functions
  * keep errno. */
 bool network_open_listeners(struct listeners *listeners, struct error *error);
 /* For a network that outlives its listeners. Ports up to 53 stay reserved for root, so that no sandbox can
  * take the listeners' place. */
 bool network_open_lasting_listeners(struct listeners *listeners, struct error *error);
+/* Leaves the low ports as the container's engine has set them. */
+bool network_open_containers_listeners(struct listeners *listeners, struct error *error);
+
 bool listeners_open(struct listeners *listeners, struct endpoint place, struct error *error);
+/* For a loop that tries to open listeners, and began at `start`: waits a moment and returns true if another
+ * try may work. The proxy closes a dead holder's sockets only a moment after the holder dies. */
+bool listeners_await_release(uint64_t start);
+
 void listeners_close(struct listeners *listeners);

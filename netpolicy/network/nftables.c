@@ -12,8 +12,10 @@
 #include <libnftnl/table.h>
 #include <libnftnl/udata.h>
 #include <linux/netfilter.h>
+#include <linux/netfilter/nf_conntrack_common.h>
 #include <linux/netfilter/nf_conntrack_tuple_common.h>
 #include <linux/netfilter/nf_tables.h>
+#include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <netinet/ip.h>
 #include <netinet/ip6.h>
@@ -64,14 +66,16 @@ static void keep_prefix(struct nftnl_rule *rule, unsigned bits, size_t size) {
     nftnl_expr_set(bitwise, NFTNL_EXPR_BITWISE_XOR, (uint8_t[16]){0}, (uint32_t)size);
 }
 
-static void match_destination(struct nftnl_rule *rule, const struct range *range) {
+static void match_address(struct nftnl_rule *rule, const struct range *range, bool is_source) {
     bool is_v4 = address_is_v4(&range->base);
     struct slice bytes = address_wire_bytes(&range->base);
     match_meta(rule, NFT_META_NFPROTO, NFT_CMP_EQ, &(uint8_t){is_v4 ? NFPROTO_IPV4 : NFPROTO_IPV6}, 1);
     if (!range->bits)
         return;
     load_payload(rule, NFT_PAYLOAD_NETWORK_HEADER,
-                 is_v4 ? offsetof(struct iphdr, daddr) : offsetof(struct ip6_hdr, ip6_dst), bytes.length);
+                 (is_v4 ? offsetof(struct iphdr, saddr) : offsetof(struct ip6_hdr, ip6_src)) +
+                     (is_source ? 0 : bytes.length),
+                 bytes.length);
     if (range->bits < 128)
         keep_prefix(rule, range_wire_bits(range), bytes.length);
     compare(rule, NFT_CMP_EQ, bytes.data, bytes.length);
@@ -107,19 +111,28 @@ static void add_translation(struct nftnl_rule *rule, const struct endpoint *list
     nftnl_expr_set_u32(nat, NFTNL_EXPR_NAT_REG_PROTO_MIN, NFT_REG_2);
 }
 
-static void match_reply(struct nftnl_rule *rule) {
+static void load_tracking(struct nftnl_rule *rule, unsigned key) {
     struct nftnl_expr *tracking = add_expression(rule, "ct");
-    nftnl_expr_set_u32(tracking, NFTNL_EXPR_CT_KEY, NFT_CT_DIRECTION);
+    nftnl_expr_set_u32(tracking, NFTNL_EXPR_CT_KEY, key);
     nftnl_expr_set_u32(tracking, NFTNL_EXPR_CT_DREG, NFT_REG_1);
+}
+
+static void match_reply(struct nftnl_rule *rule) {
+    load_tracking(rule, NFT_CT_DIRECTION);
     compare(rule, NFT_CMP_EQ, &(uint8_t){IP_CT_DIR_REPLY}, 1);
 }
 
-static void match_false_source(struct nftnl_rule *rule) {
+static void match_related(struct nftnl_rule *rule) {
+    load_tracking(rule, NFT_CT_STATE);
+    compare(rule, NFT_CMP_EQ, &(uint32_t){NF_CT_STATE_BIT(IP_CT_RELATED)}, sizeof(uint32_t));
+}
+
+static void match_route(struct nftnl_rule *rule, unsigned flags, unsigned result, uint32_t wanted) {
     struct nftnl_expr *route = add_expression(rule, "fib");
-    nftnl_expr_set_u32(route, NFTNL_EXPR_FIB_FLAGS, NFTA_FIB_F_SADDR | NFTA_FIB_F_IIF | NFTA_FIB_F_PRESENT);
-    nftnl_expr_set_u32(route, NFTNL_EXPR_FIB_RESULT, NFT_FIB_RESULT_OIF);
+    nftnl_expr_set_u32(route, NFTNL_EXPR_FIB_FLAGS, flags);
+    nftnl_expr_set_u32(route, NFTNL_EXPR_FIB_RESULT, result);
     nftnl_expr_set_u32(route, NFTNL_EXPR_FIB_DREG, NFT_REG_1);
-    compare(rule, NFT_CMP_EQ, &(uint32_t){0}, sizeof(uint32_t));
+    compare(rule, NFT_CMP_EQ, &wanted, sizeof wanted);
 }
 
 static void match_passage(struct nftnl_rule *rule, const struct ruleset *set,
@@ -176,13 +189,23 @@ static void put_rule(struct netlink_batch *batch, const struct ruleset *set,
     nftnl_rule_set_str(rule, NFTNL_RULE_CHAIN, chains[filter->chain].name);
     match_passage(rule, set, filter);
     if (filter->has_false_source)
-        match_false_source(rule);
+        match_route(rule, NFTA_FIB_F_SADDR | NFTA_FIB_F_IIF | NFTA_FIB_F_PRESENT, NFT_FIB_RESULT_OIF, 0);
+    if (filter->is_to_own_address)
+        match_route(rule, NFTA_FIB_F_DADDR, NFT_FIB_RESULT_ADDRTYPE, RTN_LOCAL);
+    if (filter->is_related)
+        match_related(rule);
     if (filter->is_reply)
         match_reply(rule);
     if (filter->destination)
-        match_destination(rule, filter->destination);
+        match_address(rule, filter->destination, false);
+    if (filter->source)
+        match_address(rule, filter->source, true);
     if (filter->protocol)
         match_meta(rule, NFT_META_L4PROTO, NFT_CMP_EQ, &filter->protocol, 1);
+    if (filter->icmp_type) {
+        load_payload(rule, NFT_PAYLOAD_TRANSPORT_HEADER, 0, 1);
+        compare(rule, NFT_CMP_EQ, &filter->icmp_type, 1);
+    }
     if (filter->port) {
         load_payload(rule, NFT_PAYLOAD_TRANSPORT_HEADER, offsetof(struct udphdr, dest), sizeof(uint16_t));
         compare(rule, NFT_CMP_EQ, &(uint16_t){htons(filter->port)}, sizeof(uint16_t));
@@ -290,7 +313,7 @@ bool nftables_install(int socket, const struct ruleset *set, struct error *error
            fail(error, "cannot install the nftables rules: %m%s",
                 errno == EPERM ? ""
                                : " (the kernel needs the modules nf_tables, nft_reject_inet and nft_tproxy; "
-                                 "for a guest, nft_nat, nft_ct and nft_fib_inet)");
+                                 "for a container or a guest, nft_nat, nft_ct and nft_fib_inet)");
 }
 
 static int add_packets(struct nftnl_expr *expression, void *total) {

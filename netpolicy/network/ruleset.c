@@ -4,6 +4,7 @@
 #include "base/sandbox_network.h"
 
 #include <linux/netfilter.h>
+#include <netinet/icmp6.h>
 
 const struct chain chains[CHAIN_COUNT] = {
     [CHAIN_REFUSE] = {.name = "refuse"},
@@ -78,21 +79,18 @@ static void refuse_metadata(struct arena *arena, struct ruleset *set, enum chain
     add_for_each(arena, set, metadata, link_local, COUNT_OF(link_local));
 }
 
-struct ruleset ruleset_for_namespace(struct arena *arena, const port_vector *host_ports) {
-    struct ruleset made = {.table = TABLE_NAME,
-                           .family = NFPROTO_INET,
-                           .chains = 1 << CHAIN_REFUSE | 1 << CHAIN_OUTPUT | 1 << CHAIN_CAPTURE |
-                                     1 << CHAIN_FORWARD};
-    struct ruleset *set = &made;
-    add_refusing(arena, set);
-    refuse_metadata(arena, set, CHAIN_OUTPUT);
-    /* There is no other interface. Should someone add one, it leads nowhere. */
-    ADD(set, CHAIN_OUTPUT, ACTION_REFUSE, PASSAGE_OFF_LOOPBACK, .counter = COUNTER_OTHER);
-    accept_local_traffic(arena, set, CHAIN_OUTPUT);
-    ADD(set, CHAIN_OUTPUT, ACTION_ACCEPT, .protocol = IPPROTO_TCP);
-    ADD(set, CHAIN_OUTPUT, ACTION_REFUSE, .counter = COUNTER_OTHER);
+static struct ruleset begin_for_namespace(struct arena *arena) {
+    struct ruleset set = {.table = TABLE_NAME,
+                          .family = NFPROTO_INET,
+                          .chains = 1 << CHAIN_REFUSE | 1 << CHAIN_OUTPUT | 1 << CHAIN_CAPTURE |
+                                    1 << CHAIN_FORWARD};
+    add_refusing(arena, &set);
+    return set;
+}
 
-    ADD(set, CHAIN_CAPTURE, ACTION_DROP, PASSAGE_OFF_LOOPBACK);
+/* These two end both chains, once all that is not on loopback has been judged. */
+static void add_local_rules(struct arena *arena, struct ruleset *set, const port_vector *host_ports) {
+    accept_local_traffic(arena, set, CHAIN_OUTPUT);
     vector_each (port, host_ports)
         add_for_each(
             arena, set,
@@ -100,8 +98,73 @@ struct ruleset ruleset_for_namespace(struct arena *arena, const port_vector *hos
                 .chain = CHAIN_CAPTURE, .action = ACTION_CAPTURE, .protocol = IPPROTO_TCP, .port = *port},
             localhost, COUNT_OF(localhost));
     accept_local_traffic(arena, set, CHAIN_CAPTURE);
+}
+
+static void capture_the_rest(struct arena *arena, struct ruleset *set) {
+    ADD(set, CHAIN_OUTPUT, ACTION_ACCEPT, .protocol = IPPROTO_TCP);
+    ADD(set, CHAIN_OUTPUT, ACTION_REFUSE, .counter = COUNTER_OTHER);
     ADD(set, CHAIN_CAPTURE, ACTION_CAPTURE, .protocol = IPPROTO_TCP);
     ADD(set, CHAIN_CAPTURE, ACTION_REFUSE);
+}
+
+struct ruleset ruleset_for_namespace(struct arena *arena, const port_vector *host_ports) {
+    struct ruleset set = begin_for_namespace(arena);
+    refuse_metadata(arena, &set, CHAIN_OUTPUT);
+    /* There is no other interface. Should someone add one, it leads nowhere. */
+    ADD(&set, CHAIN_OUTPUT, ACTION_REFUSE, PASSAGE_OFF_LOOPBACK, .counter = COUNTER_OTHER);
+    ADD(&set, CHAIN_CAPTURE, ACTION_DROP, PASSAGE_OFF_LOOPBACK);
+    add_local_rules(arena, &set, host_ports);
+    capture_the_rest(arena, &set);
+    return set;
+}
+
+/* IPv6's counterpart of ARP, which only the kernel can send. */
+static void accept_neighbour_discovery(struct arena *arena, struct ruleset *set, enum chain_id chain) {
+    ADD(set, chain, ACTION_ACCEPT, .protocol = IPPROTO_ICMPV6, .icmp_type = ND_NEIGHBOR_SOLICIT);
+    ADD(set, chain, ACTION_ACCEPT, .protocol = IPPROTO_ICMPV6, .icmp_type = ND_NEIGHBOR_ADVERT);
+}
+
+static void admit_inbound(struct arena *arena, struct ruleset *set,
+                          const struct container_openings *openings) {
+    ADD(set, CHAIN_CAPTURE, ACTION_DROP, PASSAGE_OFF_LOOPBACK, .protocol = IPPROTO_TCP, .port = DNS_PORT);
+    vector_each (inbound, &openings->inbound)
+        ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, PASSAGE_OFF_LOOPBACK, .protocol = IPPROTO_TCP,
+            .port = inbound->port, .source = inbound->has_source ? &inbound->source : NULL);
+    vector_each (address, &openings->node_addresses)
+        ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, PASSAGE_OFF_LOOPBACK, .protocol = IPPROTO_TCP,
+            .source = address);
+    ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, PASSAGE_OFF_LOOPBACK, .is_related = true);
+    ADD(set, CHAIN_CAPTURE, ACTION_RESET, PASSAGE_OFF_LOOPBACK, .protocol = IPPROTO_TCP);
+    ADD(set, CHAIN_CAPTURE, ACTION_DROP, PASSAGE_OFF_LOOPBACK);
+}
+
+/* What is sent to the address of one of the container's interfaces is never captured, or a stranger at a port
+ * that a forwarder passes on could use the container's credentials. A forwarder hides who called. */
+static void judge_own_addresses(struct arena *arena, struct ruleset *set,
+                                const struct container_openings *openings) {
+    vector_each (inbound, &openings->inbound)
+        if (openings->has_forwarder_inside && !inbound->has_source)
+            ADD(set, CHAIN_OUTPUT, ACTION_ACCEPT, .is_to_own_address = true, .protocol = IPPROTO_TCP,
+                .port = inbound->port);
+    ADD(set, CHAIN_OUTPUT, openings->has_forwarder_inside ? ACTION_REFUSE : ACTION_ACCEPT,
+        .is_to_own_address = true);
+    ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, .is_to_own_address = true);
+}
+
+struct ruleset ruleset_for_container(struct arena *arena, const struct container_openings *openings) {
+    static const struct range dockers_resolver = RANGE_V4(127, 0, 0, 11, 32); /* it asks from the host */
+    struct ruleset made = begin_for_namespace(arena);
+    struct ruleset *set = &made;
+    accept_neighbour_discovery(arena, set, CHAIN_OUTPUT);
+    refuse_metadata(arena, set, CHAIN_OUTPUT);
+    ADD(set, CHAIN_OUTPUT, ACTION_ACCEPT, .is_reply = true);
+    ADD(set, CHAIN_OUTPUT, ACTION_REFUSE, PASSAGE_OFF_LOOPBACK, .counter = COUNTER_OTHER);
+    ADD(set, CHAIN_OUTPUT, ACTION_REFUSE, .destination = &dockers_resolver, .counter = COUNTER_OTHER);
+    accept_neighbour_discovery(arena, set, CHAIN_CAPTURE);
+    admit_inbound(arena, set, openings);
+    add_local_rules(arena, set, &openings->host_ports);
+    judge_own_addresses(arena, set, openings);
+    capture_the_rest(arena, set);
     return made;
 }
 

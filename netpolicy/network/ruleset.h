@@ -3,6 +3,7 @@
 
 #include "base/address.h"
 #include "base/buffer.h"
+#include "conf/model/inbound.h"
 
 #define TABLE_NAME "credproxy"
 #define COUNTER_METADATA "metadata"
@@ -51,9 +52,13 @@ struct filter_rule {
     enum chain_id chain;
     enum action action;
     enum passage passage;
-    bool is_reply; /* in a connection that the host made */
+    bool is_reply; /* it goes to the side that made the connection */
     /* The source address is not routed by the interface that the packet came from. */
     bool has_false_source;
+    bool is_related; /* an ICMP error about a connection that exists */
+    bool is_to_own_address;
+    uint8_t icmp_type;               /* or 0 */
+    const struct range *source;      /* or NULL */
     const struct range *destination; /* or NULL */
     uint8_t protocol;                /* or 0 */
     uint16_t port;                   /* or 0 */
@@ -74,6 +79,18 @@ extern const struct chain chains[CHAIN_COUNT];
 
 /* `host_ports` are those of localhost that lead to the proxy. */
 struct ruleset ruleset_for_namespace(struct arena *arena, const port_vector *host_ports);
+
+/* What a container's rules let through, beside what those of any sandbox do. */
+struct container_openings {
+    port_vector host_ports;
+    inbound_vector inbound;
+    VECTOR(struct range) node_addresses; /* a pod's probes come from one, to any port */
+    /* A rootless engine passes its published ports on from inside the namespace, to the container's own
+     * address. */
+    bool has_forwarder_inside;
+};
+
+struct ruleset ruleset_for_container(struct arena *arena, const struct container_openings *openings);
 struct ruleset ruleset_for_interface(struct arena *arena, const char *interface,
                                      const struct endpoint *listener);
 struct ruleset ruleset_for_bridge(struct arena *arena, const char *interface);

@@ -65,15 +65,9 @@ bool home_files_check(struct arena *arena, const generated_file_vector *files, c
     return true;
 }
 
-int home_open_parent(struct arena *arena, const char *home, const char *below, mode_t mode) {
-    int folder = open(home, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    for (struct slice rest = slice_of(below); slice_has(rest, '/') && folder >= 0;) {
-        struct slice part = slice_take_until(&rest, '/');
-        const char *name = arena_copy(arena, part.data, part.length);
-        AUTO_CLOSE int outer = folder;
-        folder = mode && mkdirat(outer, name, mode) < 0 && errno != EEXIST ? -1 : folder_open(outer, name);
-    }
-    return folder;
+int home_open_parent(const char *home, const char *below, mode_t mode) {
+    AUTO_CLOSE int top = open(home, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return top < 0 ? -1 : folder_open_parent(top, below, mode);
 }
 
 /* A file that is there already is the user's, so it is covered and not replaced. */
@@ -94,7 +88,7 @@ static bool may_hold_link(const struct mount *mount) {
 static bool link_one(struct arena *arena, const struct mounts *mounts, const char *content,
                      const char *below) {
     bool makes_link = may_hold_link(find_mount(mounts, path_absolute(arena, mounts->home, below)));
-    AUTO_CLOSE int folder = home_open_parent(arena, mounts->home, below, makes_link ? 0700 : 0);
+    AUTO_CLOSE int folder = home_open_parent(mounts->home, below, makes_link ? 0700 : 0);
     const char *name = path_last_name(arena, below);
     if (makes_link && (folder < 0 || (symlinkat(content, folder, name) < 0 && errno != EEXIST)))
         return false;

@@ -17,7 +17,7 @@ bool home_files_check(struct arena *arena, const generated_file_vector *files, c
 /* Opens the folder of `below`, a path relative to the home folder, or returns -1. Missing folders are made
  * with `mode`, unless that is 0. A kept home may have anything from an earlier sandbox, so no link in it is
  * followed. */
-int home_open_parent(struct arena *arena, const char *home, const char *below, mode_t mode);
+int home_open_parent(const char *home, const char *below, mode_t mode);
 /* Call it once the user's mounts are attached. */
 bool home_files_link(struct arena *arena, const generated_file_vector *files, const struct mounts *mounts,
                      struct error *error);

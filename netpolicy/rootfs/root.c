@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/folder.h"
-#include "base/json_writer.h"
 #include "certs/bundle.h"
 #include "netpolicy/limits/limits.h"
 #include "netpolicy/mounts/covers.h"
@@ -12,6 +11,7 @@
 #include "netpolicy/rootfs/layers.h"
 #include "netpolicy/rootfs/packaged.h"
 #include "netpolicy/rootfs/search_path.h"
+#include "netpolicy/rootfs/trust.h"
 #include "netpolicy/runtimes/gvisor.h"
 
 #include <errno.h>
@@ -23,7 +23,6 @@
 #define STAGE "/tmp" /* any folder that exists will do; only this mount namespace sees it covered */
 
 #define AUTHORITY "/etc/ssl/certs/" AUTHORITY_NAME
-#define BROWSER_POLICY "/policies/managed/credproxy.json"
 
 /* update-ca-certificates writes a new bundle over our link, and then runs this. */
 static const char bundle_hook[] =
@@ -205,23 +204,14 @@ bool root_build(const struct root *root, struct error *error) {
            add_generated_files(root, error) && add_sockets(root, error);
 }
 
-/* Chromium has its own roots, and takes more only from a policy. */
-static bool make_browser_policy(const struct root *root, struct slice pem, struct error *error) {
+static bool make_browser_policy(const struct root *root, struct slice authority, struct error *error) {
+    const char *const *paths = trust_browser_policy_paths;
     AUTO_BUFFER struct buffer policy = {0};
-    AUTO_BUFFER struct buffer base64 = {0};
-    for (struct slice line; (line = slice_take_word(&pem, "\n")).length;)
-        buffer_append(&base64, line.data[0] == '-' ? SLICE("") : line);
-    struct json_writer json = {.out = &policy, .is_spaced = true};
-    json_begin_object(&json);
-    json_begin_array(JSON_KEY(&json, "CACertificates"));
-    json_write_text(&json, buffer_slice(&base64));
-    json_end_array(&json);
-    json_end_object(&json);
-    buffer_append_byte(&policy, '\n');
-    return add_file(root, "/etc/chromium" BROWSER_POLICY, buffer_slice(&policy), error) &&
-           add_link(root, "/etc/chromium" BROWSER_POLICY, "/etc/opt/chrome" BROWSER_POLICY, error) &&
-           add_link(root, "/etc/chromium" BROWSER_POLICY, "/etc/opt/chrome_for_testing" BROWSER_POLICY,
-                    error);
+    trust_format_browser_policy(authority, &policy);
+    bool is_made = add_file(root, paths[0], buffer_slice(&policy), error);
+    for (size_t i = 1; paths[i] && is_made; i++)
+        is_made = add_link(root, paths[0], paths[i], error);
+    return is_made;
 }
 
 static bool add_shared_file(const struct root *root, const struct shared_file *shared, const char *path,
@@ -233,19 +223,17 @@ static bool add_shared_file(const struct root *root, const struct shared_file *s
 }
 
 static bool make_trust_files(const struct root *root, struct buffer *bundle,
-                             const struct control_message *trust, struct error *error) {
-    struct slice authority = trust->fields[0];
-    AUTO_BUFFER struct buffer java_store = {0};
-    if (!slice_is_word(trust->fields[1], "") || trust->descriptor_count != 1 ||
-        !descriptor_read(trust->descriptors[0], BUNDLE_SIZE_LIMIT, &java_store))
-        return fail(error, "the proxy sent no usable CA; are both programs of one release?");
-    AUTO_FREE char *hashed = memory_format("/etc/ssl/certs/%.*s.0", SLICE_ARGS(trust->fields[1]));
-    buffer_append(bundle, authority);
+                             const struct control_message *message, struct error *error) {
+    AUTO_TRUST struct trust trust = {0};
+    if (!trust_read(message, &trust, error))
+        return false;
+    buffer_append(bundle, trust.authority);
     return add_shared_file(root, &root->shared_bundle, bundle_paths[0], buffer_slice(bundle), error) &&
-           add_file(root, AUTHORITY, authority, error) && add_link(root, AUTHORITY_NAME, hashed, error) &&
-           add_shared_file(root, &root->shared_java_store, SANDBOX_JAVA_STORE, buffer_slice(&java_store),
-                           error) &&
-           make_browser_policy(root, authority, error);
+           add_file(root, AUTHORITY, trust.authority, error) &&
+           add_link(root, AUTHORITY_NAME, trust.hashed_path, error) &&
+           add_shared_file(root, &root->shared_java_store, SANDBOX_JAVA_STORE,
+                           buffer_slice(&trust.java_store), error) &&
+           make_browser_policy(root, trust.authority, error);
 }
 
 static bool make_read_only(struct error *error) {
@@ -266,7 +254,7 @@ static bool attach_tools(const struct root *root, struct error *error) {
 
 /* What is there already stays. */
 static bool make_home_link(const struct root *root, const struct mount *link) {
-    AUTO_CLOSE int folder = home_open_parent(root->arena, root->mounts->home, link->target, 0755);
+    AUTO_CLOSE int folder = home_open_parent(root->mounts->home, link->target, 0755);
     return folder >= 0 && symlinkat(link->source, folder, path_last_name(root->arena, link->target)) == 0;
 }
 

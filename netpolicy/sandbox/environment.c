@@ -9,6 +9,7 @@
 #include "netpolicy/mounts/places.h"
 #include "netpolicy/rootfs/programs.h"
 #include "netpolicy/rootfs/search_path.h"
+#include "netpolicy/rootfs/trust.h"
 #include "netpolicy/sandbox/variables.h"
 
 #include <inttypes.h>
@@ -40,21 +41,6 @@ static const char *const inherited[] = {"TERM",
 static const char *const inherited_with_system[] = {
     "LANG",          "LC_ALL",         "LC_CTYPE",         "PYENV_VERSION",
     "RBENV_VERSION", "NODENV_VERSION", "RUSTUP_TOOLCHAIN", NULL};
-
-/* For clients that bring their own roots, or look for the system's elsewhere. */
-static const char *const bundle_variables[] = {
-    "SSL_CERT_FILE",
-    "CURL_CA_BUNDLE",
-    "REQUESTS_CA_BUNDLE",
-    "PIP_CERT",
-    "NODE_EXTRA_CA_CERTS",
-    "npm_config_cafile",
-    "GIT_SSL_CAINFO",
-    "CARGO_HTTP_CAINFO",
-    "AWS_CA_BUNDLE",
-    "DENO_CERT",
-    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
-};
 
 static void set(struct plan *plan, const char *assignment) {
     const char **earlier = variables_find(&plan->environment, variable_name(assignment));
@@ -149,9 +135,8 @@ bool environment_plan(struct plan *plan, const struct sandbox_spec *spec, struct
             set(plan, *assignment);
         add_inherited(plan, inherited_with_system);
     }
-    for (size_t i = 0; i < COUNT_OF(bundle_variables); i++)
-        set(plan, arena_format(plan->arena, "%s=%s%s", bundle_variables[i], image ? IMAGE_OWN_FILES : "",
-                               bundle_paths[0]));
+    for (const char *const *name = trust_variables; *name; name++)
+        set(plan, arena_format(plan->arena, "%s=%s%s", *name, image ? IMAGE_OWN_FILES : "", bundle_paths[0]));
     set(plan, arena_format(plan->arena, "PWD=%s", plan->working_directory));
     if (ssh_plan_has_agent(&plan->ssh))
         set(plan, "SSH_AUTH_SOCK=" SOCKET_FOLDER "/" SSH_AGENT_NAME);

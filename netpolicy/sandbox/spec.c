@@ -5,6 +5,8 @@
 static string_vector *list_for(struct sandbox_spec *spec, enum control_type type) {
     if (type == CONTROL_SPEC_PLACEHOLDER)
         return &spec->placeholders;
+    if (type == CONTROL_SPEC_INBOUND)
+        return &spec->inbound;
     return type == CONTROL_SPEC_SECRET_VARIABLE ? &spec->secret_variables : NULL;
 }
 

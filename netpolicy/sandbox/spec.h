@@ -12,6 +12,7 @@ struct sandbox_spec {
     guarded_path_vector guarded;
     generated_file_vector files;
     port_vector host_ports;
+    string_vector inbound; /* for inbound_parse() */
     policy_note_vector notes;
     bool wants_reach;   /* the caller sets this */
     struct slice reach; /* lines that each start with an `enum reach_kind` */

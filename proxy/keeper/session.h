@@ -21,6 +21,7 @@ struct session {
     char profile[NETWORK_NAME_LIMIT + 1];
     char label[NETWORK_NAME_LIMIT + 1];
     bool is_network;
+    bool is_container;
     bool hears_refusals;
     bool is_entered;                /* its sandbox stays, or `netpolicy exec` has run a command in it */
     uint64_t unrecorded;            /* refusals passed on; it may not send more CONTROL_RECORDED than these */

@@ -17,7 +17,8 @@ const struct profile *session_choose_profile(const struct session *session, stru
     else if (!profile)
         policy_require_profile(policy, wanted, error);
     else if (network ? session->caller.user == HOLDER_ID || caller_administers(&session->caller)
-                     : caller_may_launch(&session->caller, profile))
+                     : (session->is_container && session->caller.user == HOLDER_ID) ||
+                           caller_may_launch(&session->caller, profile))
         return profile;
     else
         error_set(error, "you are in none of the `groups` that may launch with %s%s",

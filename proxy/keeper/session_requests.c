@@ -60,7 +60,7 @@ static bool attach(struct session *session, struct control_message *message, str
         return fail(error, SESSION_NO_ROOM);
     if (!take_name(session, name, error))
         return false;
-    session->hears_refusals = !claims_network;
+    session->hears_refusals = !claims_network && !session->is_container;
     session->is_network = claims_network;
     session->attached = time(NULL);
     slice_to_string(slice_of(profile->name), session->profile, sizeof session->profile);
@@ -85,6 +85,12 @@ static bool take_report(struct session *session, const struct control_message *m
     if (message->type == CONTROL_BUDGET && !session->sandbox[0])
         return slice_to_number(message->fields[0], UNLIMITED, &session->budget_flags.tokens) &&
                slice_to_number(message->fields[1], UNLIMITED, &session->budget_flags.usd);
+    if (message->type == CONTROL_CONTAINER && !session->sandbox[0]) {
+        if (slice_is_word(message->fields[0], "-_."))
+            slice_to_string(message->fields[0], session->label, sizeof session->label);
+        session->is_container = true;
+        return true;
+    }
     if (!session->sandbox[0])
         return false;
     if (message->type == CONTROL_STARTED && (message->fields[2].length || message->fields[3].length)) {
@@ -166,6 +172,8 @@ static bool send_spec(struct session *session, const struct control_message *req
     const struct profile *profile =
         session_choose_profile(session, request->fields[0], request->fields[1], error);
     session->spec_serial = session->keeper->config_serial;
+    if (profile && session->is_container)
+        spec_send_inbound(profile, session->channel);
     return profile &&
            spec_send(session->keeper, profile, request->fields[2].length > 0, session->channel, error);
 }

@@ -14,3 +14,5 @@ typedef void spec_visitor(void *context, const struct control_message *message);
  * launcher gets them again after a reload, and ends its sandbox if the new policy would not allow its
  * mounts. */
 void spec_visit_guarded_paths(const struct policy *policy, spec_visitor *visit, void *context);
+
+void spec_send_inbound(const struct profile *profile, struct channel *wrapper);

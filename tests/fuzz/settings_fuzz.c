@@ -1,8 +1,8 @@
 /* An agent's settings, once read and written, can be read again and are then written the same. A text in
  * which no credential is found passes unchanged, and one that is known never passes. */
-#include "netpolicy/agent/values/json.h"
-#include "netpolicy/agent/values/toml.h"
 #include "netpolicy/credentials/credentials.h"
+#include "netpolicy/values/json.h"
+#include "netpolicy/values/toml.h"
 #include "tests/fuzz/fuzz.h"
 
 #define KNOWN "known-value-1"

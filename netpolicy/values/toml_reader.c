@@ -1,6 +1,6 @@
 #include "base/table.h"
 #include "base/utf8.h"
-#include "netpolicy/agent/values/toml.h"
+#include "netpolicy/values/toml.h"
 
 #include <ctype.h>
 

@@ -1,4 +1,4 @@
-#include "netpolicy/agent/values/json.h"
+#include "netpolicy/values/json.h"
 
 #include "base/json_reader.h"
 #include "base/json_writer.h"

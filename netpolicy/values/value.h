@@ -1,4 +1,4 @@
-/* An agent's settings as a tree, whether they were written in JSON or in TOML. */
+/* Settings as a tree, whether they were written in JSON or in TOML. */
 #pragma once
 
 #include "base/memory.h"

@@ -1,5 +1,5 @@
 #include "base/json_writer.h"
-#include "netpolicy/agent/values/toml.h"
+#include "netpolicy/values/toml.h"
 
 /* TOML has all the escapes that our JSON uses. */
 static void write_string(const char *text, struct buffer *out) {

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "netpolicy/agent/values/value.h"
+#include "netpolicy/values/value.h"
 
 /* A text with no value is an empty map. On error it returns NULL, and sets the error's line. */
 struct value *value_read_json(struct arena *arena, struct slice text, struct error *error);

@@ -1,4 +1,4 @@
-#include "netpolicy/agent/values/value.h"
+#include "netpolicy/values/value.h"
 
 #include "base/slice.h"
 

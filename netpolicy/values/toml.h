@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "netpolicy/agent/values/value.h"
+#include "netpolicy/values/value.h"
 
 /* On error it returns NULL, and sets the error's line. */
 struct value *value_read_toml(struct arena *arena, struct slice text, struct error *error);

@@ -1,0 +1,83 @@
+#include "netpolicy/oci/container_holder.h"
+
+#include "base/process.h"
+#include "base/system.h"
+#include "netpolicy/network/holder.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    RESTART_PATIENCE_MS = 2 * SECONDS,
+    RESTART_RETRY_MS = 10,
+};
+
+/* `command` is NULL if an earlier proxy has logged the start. */
+static void tell_start(const struct attachment *attachment, const char *command) {
+    control_send(attachment->proxy,
+                 &(struct control_message){CONTROL_STARTED, {SLICE(""), slice_of(command)}});
+}
+
+/* After a restart, the proxy may have the container's last run under the same id for a moment. */
+static bool attach_first(struct attachment *attachment, struct error *error) {
+    for (uint64_t deadline = clock_now() + RESTART_PATIENCE_MS; !attachment_attach(attachment, error);) {
+        if (clock_now() > deadline)
+            return false;
+        poll(NULL, 0, RESTART_RETRY_MS);
+    }
+    return true;
+}
+
+static void hold_until_the_end(struct container_holder *holder) {
+    struct attachment *attachment = &holder->attachment;
+    struct pollfd watched[ATTACHMENT_POLL_COUNT + 1] = {
+        [ATTACHMENT_POLL_COUNT] = {holder->container, POLLIN}};
+    while (!watched[ATTACHMENT_POLL_COUNT].revents) {
+        bool was_away = attachment->proxy < 0;
+        if (poll(watched, COUNT_OF(watched), attachment_prepare(attachment, watched)) >= 0)
+            attachment_handle(attachment, watched);
+        if (was_away && attachment->proxy >= 0)
+            tell_start(attachment, NULL);
+    }
+    /* The exit code goes only to the engine. */
+    struct error ignored;
+    if (control_send(attachment->proxy, &(struct control_message){CONTROL_FINISH, {SLICE("exited")}}))
+        attachment_await_answer(attachment, &ignored);
+}
+
+_Noreturn static void run(struct container_holder *holder, int starter) {
+    struct attachment *attachment = &holder->attachment;
+    attachment->greeting = CONTROL_ATTACH_SANDBOX;
+    attachment->connect = holder_connect;
+    const int kept[] = {starter,          holder->container,         holder->lock,
+                        holder->nftables, attachment->listeners.tcp, attachment->listeners.udp};
+    process_close_all_but(kept, COUNT_OF(kept));
+    setsid();
+    struct error error;
+    if (!holder_settle(holder->lock, holder->keeps_user, &error) || !attach_first(attachment, &error)) {
+        control_tell_failure(starter, &error);
+        _exit(EXIT_FAILURE);
+    }
+    tell_start(attachment, holder->command);
+    control_send(starter, &(struct control_message){CONTROL_DONE});
+    close(starter);
+    hold_until_the_end(holder);
+    _exit(EXIT_SUCCESS);
+}
+
+bool container_holder_start(struct container_holder *holder, struct error *error) {
+    int pair[2];
+    if (!control_pair(pair, error))
+        return false;
+    AUTO_CLOSE int ours = pair[0];
+    pid_t child = fork();
+    if (child == 0)
+        run(holder, pair[1]);
+    if (child < 0)
+        error_set(error, "cannot start the holder: %m");
+    close(pair[1]);
+    AUTO_BUFFER struct buffer storage = {0};
+    struct control_message answer;
+    return child > 0 && control_hear(ours, "the holder", &storage, &answer, error);
+}

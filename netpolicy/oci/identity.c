@@ -1,0 +1,79 @@
+#include "netpolicy/oci/identity.h"
+
+#include "base/file.h"
+#include "netpolicy/oci/document.h"
+
+#include <unistd.h>
+
+#define CRI "io.kubernetes.cri."
+
+enum {
+    ENGINE_ID_LENGTH = 64,
+    SHORT_ID_LENGTH = 12, /* as `docker ps` shows it */
+    COMMAND_LINE_LIMIT = 1024 * 1024,
+};
+
+/* containerd sets these annotations last, whatever the pod has. */
+static bool find_pod(const struct value *config, struct container_identity *identity, struct error *error) {
+    const struct value *annotations = value_get(config, "annotations");
+    const char *type = value_get_text(annotations, CRI "container-type");
+    const char *uid = value_get_text(annotations, CRI "sandbox-uid");
+    const char *first = value_get_text(annotations, CRI "sandbox-id");
+    identity->names = (struct container_names){value_get_text(annotations, CRI "sandbox-name"),
+                                               value_get_text(annotations, CRI "sandbox-namespace")};
+    if (!type || !first || !identity->names.name || !slice_of(identity->names.namespace).length)
+        return fail(error, "with --kubernetes, only the pods of containerd can start, and this is none");
+    identity->is_pods_first = strcmp(type, "sandbox") == 0;
+    identity->joins = identity->is_pods_first ? NULL : first;
+    identity->sandbox = slice_of(uid).length ? uid : identity->sandbox;
+    return true;
+}
+
+/* Docker tells a runtime no name, but mounts files from the folder in which it describes the container. */
+static void ask_docker(const struct call *call, const struct value *config,
+                       struct container_identity *identity) {
+    struct arena *arena = call->arena;
+    struct error ignored; /* the container then goes by its id */
+    vector_each (mount, document_list(config, "mounts")) {
+        struct slice source = slice_of(value_get_text(*mount, "source"));
+        const char *own = arena_format(arena, "/containers/%s", call->id);
+        const char *folder = source.length ? path_parent(arena, source.data) : NULL;
+        if (!slice_ends_with(slice_of(folder), slice_of(own)))
+            continue;
+        struct slice name = slice_of(value_get_text(
+            document_read(arena, path_absolute(arena, folder, "config.v2.json"), &ignored), "Name"));
+        if (slice_take_prefix(&name, SLICE("/")))
+            identity->names.name = name.data;
+        identity->cap_add = document_texts(
+            arena, document_read(arena, path_absolute(arena, folder, "hostconfig.json"), &ignored), "CapAdd");
+        return;
+    }
+}
+
+/* Podman tells the name only to conmon, which starts us. */
+static void ask_podman(const struct call *call, struct container_identity *identity) {
+    AUTO_BUFFER struct buffer line = {0};
+    struct error ignored;
+    if (!file_read(arena_format(call->arena, "/proc/%d/cmdline", getppid()), COMMAND_LINE_LIMIT, &line,
+                   &ignored))
+        return;
+    struct slice rest = buffer_slice(&line);
+    if (!slice_ends_with(slice_take_until(&rest, 0), SLICE("conmon")))
+        return;
+    while (rest.length && !slice_equals(slice_take_until(&rest, 0), SLICE("-n")))
+        continue;
+    struct slice name = slice_take_until(&rest, 0);
+    identity->names.name = arena_copy(call->arena, name.data, name.length);
+}
+
+bool identity_find(const struct call *call, const struct value *config, struct container_identity *identity,
+                   struct error *error) {
+    bool is_engines = strlen(call->id) == ENGINE_ID_LENGTH;
+    *identity = (struct container_identity){
+        .sandbox = is_engines ? arena_copy(call->arena, call->id, SHORT_ID_LENGTH) : call->id, .names = {""}};
+    if (call->is_for_pods)
+        return find_pod(config, identity, error);
+    ask_podman(call, identity);
+    ask_docker(call, config, identity);
+    return true;
+}

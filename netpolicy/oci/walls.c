@@ -1,0 +1,115 @@
+#include "netpolicy/oci/walls.h"
+
+#include "base/file.h"
+#include "base/folder.h"
+#include "netpolicy/oci/document.h"
+#include "netpolicy/oci/record.h"
+#include "netpolicy/sockets/services.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Below /run, and below the XDG_RUNTIME_DIR of a rootless engine. */
+static const char *const engine_sockets[] = {"docker.sock", "podman/podman.sock",
+                                             "containerd/containerd.sock", "crio/crio.sock",
+                                             "k3s/containerd/containerd.sock"};
+
+static const struct value *find_namespace(const struct value *config, const char *type) {
+    vector_each (namespace, document_list(value_get(config, "linux"), "namespaces"))
+        if (slice_equals(slice_of(value_get_text(*namespace, "type")), slice_of(type)))
+            return *namespace;
+    return NULL;
+}
+
+static bool is_same_namespace(const char *path, const char *process, const char *type) {
+    AUTO_FREE char *other = memory_format("/proc/%s/ns/%s", process, type);
+    struct stat status[2];
+    return stat(other, &status[0]) == 0 && stat(path, &status[1]) == 0 &&
+           file_is_same(&status[0], &status[1]);
+}
+
+/* Podman makes a container's network before the container, so a path alone does not tell. Its forwarder of
+ * ports is inside already, but unlike a container that has our mounts. */
+static bool has_container(const char *network) {
+    AUTO_ARENA struct arena arena = {0};
+    entry_vector processes = {0};
+    folder_read_path(&arena, "/proc", &processes);
+    vector_each (process, &processes)
+        if (ascii_is_digit(process->name[0]) && is_same_namespace(network, process->name, "net") &&
+            !is_same_namespace("/proc/self/ns/mnt", process->name, "mnt"))
+            return true;
+    return false;
+}
+
+bool walls_check_namespaces(const struct value *config, const struct container_identity *identity,
+                            struct error *error) {
+    const struct value *network = find_namespace(config, "network");
+    const struct value *processes = find_namespace(config, "pid");
+    struct slice network_path = slice_of(value_get_text(network, "path"));
+    struct slice processes_path = slice_of(value_get_text(processes, "path"));
+    if (!network || (network_path.length && is_same_namespace(network_path.data, "self", "net")))
+        return fail(error, "the host's network is refused, since it has no firewall of the container's own");
+    if (network_path.length && !identity->names.namespace && has_container(network_path.data))
+        return fail(error, "another container's network is refused, since each container is its own sandbox");
+    if (!processes || (processes_path.length && !identity->joins))
+        return fail(error, "sharing the processes of the host or of another container is refused, "
+                           "since the container could use their network");
+    return find_namespace(config, "mount") || fail(error, "a container needs a mount namespace of its own");
+}
+
+static bool plan_mount(struct arena *arena, const struct value *given, const char *bundle,
+                       mount_vector *planned, struct error *error) {
+    string_vector options = document_texts(arena, given, "options");
+    const char *source = value_get_text(given, "source");
+    if (!source || !(slice_equals(slice_of(value_get_text(given, "type")), SLICE("bind")) ||
+                     strings_have(&options, "bind") || strings_have(&options, "rbind")))
+        return true;
+    AUTO_FREE char *real = realpath(path_absolute(arena, bundle, source), NULL);
+    bool is_read_only = strings_have(&options, "ro") && !strings_have(&options, "rw");
+    struct mount mount = {.kind = is_read_only ? MOUNT_READ_ONLY : MOUNT_WRITABLE};
+    if (!real || stat(real, &mount.status) < 0)
+        return fail(error, "cannot mount %s: %m", source);
+    if (S_ISSOCK(mount.status.st_mode) && !services_check_name(real, error))
+        return fail_within(error, "mounting %s is refused", source);
+    mount.source = arena_format(arena, "%s", real);
+    vector_push(arena, planned, mount);
+    return true;
+}
+
+static void add_engine_sockets(struct arena *arena, const char *folder, guarded_path_vector *guarded) {
+    for (size_t i = 0; folder && i < COUNT_OF(engine_sockets); i++)
+        vector_push(arena, guarded,
+                    ((struct guarded_path){path_absolute(arena, folder, engine_sockets[i]),
+                                           "a container engine, which runs anything on the host"}));
+}
+
+bool walls_check_mounts(struct arena *arena, const struct value *config, const char *bundle,
+                        const struct sandbox_spec *spec, struct error *error) {
+    struct mounts mounts = {0};
+    vector_each (mount, document_list(config, "mounts"))
+        if (!plan_mount(arena, *mount, bundle, &mounts.planned, error))
+            return false;
+    guarded_path_vector guarded = {0};
+    vector_each (path, &spec->guarded) {
+        vector_push(arena, &guarded, *path);
+        guarded.items[guarded.count - 1].is_never_covered = true;
+    }
+    add_engine_sockets(arena, "/run", &guarded);
+    add_engine_sockets(arena, getenv("XDG_RUNTIME_DIR"), &guarded);
+    vector_push(arena, &guarded,
+                ((struct guarded_path){container_record_top(arena, error), "the records of containers",
+                                       .may_be_read = true}));
+    AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        return fail(error, "cannot find this program's own file: %m");
+    struct programs programs = {self, path_absolute(arena, path_parent(arena, self), "credproxy")};
+    return exposure_check(arena, &mounts, &guarded, &programs, error);
+}
+
+void walls_lock_kernel_settings(struct arena *arena, struct value *config) {
+    struct value *system = value_ensure(arena, config, "linux", VALUE_MAP);
+    string_vector paths = document_texts(arena, system, "readonlyPaths");
+    if (!strings_have(&paths, "/proc/sys"))
+        vector_push(arena, &paths, "/proc/sys");
+    document_put_texts(arena, system, "readonlyPaths", &paths);
+}
