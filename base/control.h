@@ -139,11 +139,12 @@ enum control_type {
     /* From the keeper to the worker. */
     CONTROL_POLICY,          /* (serial, "grants" or nothing) [packed policy_source, upstream.ca] */
     CONTROL_AUDIT_FILE,      /* [the log, opened anew] */
+    CONTROL_RELOAD_STATE,    /* ("failing" or nothing): for the metrics */
     CONTROL_OPEN_COUNTS,     /* (its lane) [the counts of open requests] */
     CONTROL_ADD_LISTENER,    /* (index in the policy) [tcp] */
     CONTROL_LISTENER_TLS,    /* (index, certificates, key) */
     CONTROL_ADD_METRICS,     /* [tcp] */
-    CONTROL_ADD_SANDBOX,     /* (name, profile, "entered" or nothing, struct spend) [tcp, udp] */
+    CONTROL_ADD_SANDBOX,     /* (name, profile, a container's names, struct sandbox_traits) [tcp, udp] */
     CONTROL_SANDBOX_ENTERED, /* (name, "entered" or, for a named network, nothing) */
     CONTROL_REMOVE_SANDBOX,  /* (name) */
     CONTROL_TOKENS,          /* (lines of "digest expiry profile"); an empty one ends the list */

@@ -109,6 +109,7 @@ void policy_free(struct policy *policy) {
     matcher_free(policy->credentials_by_host);
     matcher_free(policy->empty_profile.matcher);
     table_free(&policy->profiles_by_name);
+    table_free(&policy->profiles_by_namespace);
     table_free(&policy->secrets_by_name);
     arena_free(&policy->arena);
     free(policy);

@@ -19,6 +19,7 @@ static const struct key profile_keys[] = {
     {"allow", read_allow_rules, 0, &allow_shape},
     {"deny", read_deny_rules, 0, &deny_shape},
     {"sandbox", read_sandbox, offsetof(struct profile, sandbox), &sandbox_shape},
+    {"namespaces", read_namespaces, 0, &texts_shape},
     {"inbound", read_inbound, offsetof(struct profile, inbound), &inbound_shape},
     {0},
 };

@@ -27,11 +27,17 @@ static bool read_memory(struct loader *loader, const struct node *node, void *sl
             reject(loader, node, "'%s' is not a size such as 512M or 2G, of at least 64M", node->text));
 }
 
+static bool read_audit(struct loader *loader, const struct node *node, void *slot) {
+    return expect_text(loader, node) &&
+           (strcmp(node->text, AUDIT_TO_OUTPUT) == 0 ? read_text : read_path)(loader, node, slot);
+}
+
 const struct key policy_keys[] = {
     {"secrets", read_secrets, 0, &secrets_shape},
     {"allow", .shape = &allow_shape},
     {"deny", .shape = &deny_shape},
     {"sandbox", .shape = &sandbox_shape},
+    {"namespaces", .shape = &texts_shape},
     {"inbound", .shape = &inbound_shape},
     {"groups", .shape = &texts_shape},
     {"profiles", .shape = &profiles_shape},
@@ -39,7 +45,7 @@ const struct key policy_keys[] = {
     {"tests", read_tests, 0, &tests_shape},
     {"vault", read_vault, offsetof(struct policy, vault), &vault_shape},
     {"upstream", read_upstream, offsetof(struct policy, upstream), &upstream_shape},
-    {"audit", read_path, offsetof(struct policy, audit)},
+    {"audit", read_audit, offsetof(struct policy, audit)},
     {"prices", read_path, offsetof(struct policy, prices)},
     {"memory", read_memory, offsetof(struct policy, memory)},
     {"listen", read_listen, 0, &listen_shape},

@@ -40,6 +40,7 @@ const struct filter_table worker_filter = {
                {"fcntl", 0, {{1, INT_BITS, F_GETFL}}},
                {"fcntl", 0, {{1, INT_BITS, F_SETFL}}},
                {"fcntl", 0, {{1, INT_BITS, F_SETFD}}},
+               {"fcntl", 0, {{1, INT_BITS, F_SETLK}}}, /* for its turn at an audit log that is a pipe */
                {"ioctl", 0, {{1, INT_BITS, SIOCOUTQ}}},
                {"ioctl", 0, {{1, INT_BITS, SIOCGIFINDEX}}}, /* for a name server at fe80::1%eth0 */
                {"clone", 0, {{0, CLONE_THREAD, CLONE_THREAD}}},

@@ -50,3 +50,31 @@ static bool read_inbound_entry(struct loader *loader, const struct node *node, v
 bool read_inbound(struct loader *loader, const struct node *node, void *slot) {
     return read_each(loader, node, read_inbound_entry, slot);
 }
+
+static bool is_namespace_pattern(struct slice pattern) {
+    struct slice name = slice_first(pattern, pattern.length - slice_ends_with(pattern, SLICE("*")));
+    for (size_t i = 0; i < name.length; i++)
+        if (name.data[i] != ascii_lower(name.data[i]))
+            return false;
+    return !name.length || (slice_is_word(name, "-") && name.length <= NAMESPACE_LIMIT);
+}
+
+static bool read_namespace(struct loader *loader, const struct node *node, void *profile) {
+    struct table *bound = &loader->policy->profiles_by_namespace;
+    if (!expect_text(loader, node))
+        return false;
+    if (!is_namespace_pattern(slice_of(node->text)))
+        return reject(loader, node,
+                      "'%s' is no namespace's name: use at most %d lower-case letters, digits and -, "
+                      "and a * only at the end",
+                      node->text, NAMESPACE_LIMIT);
+    if (table_add(bound, NULL, slice_of(node->text), profile))
+        return true;
+    const struct profile *first = table_get(bound, NULL, slice_of(node->text));
+    return reject(loader, node, "the namespace '%s' is bound twice; %s%s has it already", node->text,
+                  first->name[0] ? "the profile " : "the top level", first->name);
+}
+
+bool read_namespaces(struct loader *loader, const struct node *node, void *slot) {
+    return !profile_is_written(slot) || read_each(loader, node, read_namespace, slot);
+}

@@ -5,4 +5,5 @@
 
 extern const struct shape inbound_shape;
 
-value_reader read_inbound; /* inbound_vector */
+value_reader read_inbound;    /* inbound_vector */
+value_reader read_namespaces; /* struct profile */

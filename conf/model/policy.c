@@ -12,6 +12,15 @@ const struct profile *policy_profile_with_grants(const struct policy *policy, st
     return granted ? granted : policy_profile(policy, name);
 }
 
+const struct profile *policy_profile_for_namespace(const struct policy *policy, struct slice namespace) {
+    const struct profile *profile = table_get(&policy->profiles_by_namespace, NULL, namespace);
+    for (size_t length = namespace.length + 1; !profile && length--;) {
+        AUTO_FREE char *pattern = memory_format("%.*s*", SLICE_ARGS(slice_first(namespace, length)));
+        profile = table_get(&policy->profiles_by_namespace, NULL, slice_of(pattern));
+    }
+    return profile;
+}
+
 const struct secret *policy_secret(const struct policy *policy, struct slice name) {
     return table_get(&policy->secrets_by_name, NULL, name);
 }
@@ -37,6 +46,10 @@ const struct parent_settings *policy_parent_for(const struct policy *policy, con
         if (matches_host(*pattern, &origin->host))
             return NULL;
     return parent;
+}
+
+const char *policy_audit_path(const struct policy *policy) {
+    return slice_equals(slice_of(policy->audit), SLICE(AUDIT_TO_OUTPUT)) ? NULL : policy->audit;
 }
 
 bool policy_require_path(const char *path, const char *key, struct error *error) {

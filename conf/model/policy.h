@@ -15,7 +15,11 @@ enum {
     WORKER_LIMIT = 64,
     ANSWER_TIMEOUT_LIMIT_MS = 24 * 60 * 60 * 1000,
     NETWORK_NAME_LIMIT = 64, /* also the limit for a profile's name */
+    NAMESPACE_LIMIT = 63,    /* Kubernetes' own, as is the next */
+    CONTAINER_NAME_LIMIT = 253,
 };
+
+#define AUDIT_TO_OUTPUT "-" /* as `audit`, it stands for standard output */
 
 #define ANONYMOUS_NAME "anonymous" /* the name of a client of an anonymous `listen` address */
 
@@ -47,6 +51,11 @@ struct profile {
     struct sandbox_settings preset_sandbox; /* what presets add; `sandbox` overrides it */
     generated_file_vector files;
 };
+
+/* False for one that is derived from a profile of the file. */
+static inline bool profile_is_written(const struct profile *profile) {
+    return profile->name[0] != GRANTED_PROFILE_PREFIX[0];
+}
 
 struct listen_address {
     struct endpoint endpoint;
@@ -111,6 +120,7 @@ struct policy {
     VECTOR(struct profile *) profiles; /* `main`, the named ones, then one for each sandbox with a grant */
     struct profile empty_profile;      /* has no rules; for a tenant whose profile is gone */
     struct table profiles_by_name;
+    struct table profiles_by_namespace; /* by the entries of `namespaces`, with any `*` */
     struct matcher
         *credentials_by_host; /* all profiles' credentials by host, to mask in that host's replies */
     VECTOR(struct secret *) secrets;
@@ -142,11 +152,16 @@ struct policy {
 const struct profile *policy_profile(const struct policy *policy, struct slice name);
 const struct profile *policy_profile_with_grants(const struct policy *policy, struct slice name,
                                                  struct slice sandbox);
+/* The exact name counts first, and then the longest start before a `*`. */
+const struct profile *policy_profile_for_namespace(const struct policy *policy, struct slice namespace);
 const struct secret *policy_secret(const struct policy *policy, struct slice name);
 const struct network *network_find(const network_vector *networks, struct slice name);
 /* NULL if there is no parent proxy, or if the host's name is under `except`. The caller checks the host's
  * addresses against `except_addresses`. */
 const struct parent_settings *policy_parent_for(const struct policy *policy, const struct origin *origin);
+
+/* The audit log's file, or NULL if it goes to standard output or has no path. */
+const char *policy_audit_path(const struct policy *policy);
 
 /* Fails with advice if `path`, the policy's setting `key`, is NULL. */
 bool policy_require_path(const char *path, const char *key, struct error *error);

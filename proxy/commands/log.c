@@ -87,6 +87,10 @@ static int run(struct invocation *invocation) {
     viewer.sandbox = search.sandbox;
     struct error error;
     const char *path = find_log(invocation, &search, &error);
+    if (path && strcmp(path, AUDIT_TO_OUTPUT) == 0)
+        return error_report(fail(&error, "the audit log is the proxy's standard output; read it where that "
+                                         "goes, as with `kubectl logs` or `journalctl`"),
+                            &error, EXIT_FAILURE);
     if (!path || !file_require_regular(path, &error)) /* reading a pipe would take lines from its reader */
         return error_report(false, &error, EXIT_FAILURE);
     AUTO_CLOSE int file = open(path, O_RDONLY | O_CLOEXEC);

@@ -60,7 +60,7 @@ static void announce(const struct keeper *keeper) {
                  listen->is_anonymous ? "with no token needed" : "for clients with a token");
     if (policy->metrics.port)
         log_line("metrics are at http://%s/metrics", endpoint_format(&policy->metrics).text);
-    log_line("ready; the audit log is %s", policy->audit);
+    log_line("ready; the audit log is %s", policy_audit_path(policy) ? policy->audit : "standard output");
     AUTO_BUFFER struct buffer advice = {0};
     if (policy->listen.count)
         append_first_call(&advice, keeper);

@@ -25,5 +25,11 @@ struct quota_lane {
     _Atomic uint32_t open[UINT16_MAX + 1];
 };
 
+/* Of a CONTROL_ADD_SANDBOX. */
+struct sandbox_traits {
+    struct spend budget_flags;
+    bool is_entered;
+};
+
 /* How the worker names a rule's rate and budget to the keeper. */
 struct digest_text quota_name(const struct quota *quota);

@@ -52,9 +52,8 @@ static bool grant(const struct session *session, struct slice sandbox, struct sl
     AUTO_FREE char *text = memory_format("%.*s", SLICE_ARGS(url));
     if (!check_grant(target, text, error) || !session_add_grant(target, text, error))
         return false;
-    audit_event(session->keeper->audit, "grant",
+    audit_event(session->keeper, "grant", target->sandbox,
                 (struct event_detail[]){
-                    {"sandbox", sandbox},
                     {"rule", url},
                     {"uid", control_format_number(&user, session->caller.user), .is_number = true},
                     {0}});

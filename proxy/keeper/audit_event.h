@@ -11,9 +11,16 @@ struct event_detail {
     bool is_number;
 };
 
-/* This and audit_event_end() return whether the whole line was written. */
-bool audit_event(int log, const char *event, const struct event_detail *details);
+struct keeper;
 
-/* For an event whose members the caller writes between these two calls. */
-struct json_writer audit_event_begin(struct buffer *line, const char *event);
-bool audit_event_end(int log, struct json_writer *json);
+/* `sandbox` is a tenant's name, or NULL. This and audit_event_end() return whether the line was written. If
+ * it was not, it waits for audit_events_flush(). */
+bool audit_event(struct keeper *keeper, const char *event, const char *sandbox,
+                 const struct event_detail *details);
+
+/* For an event whose other members the caller writes between these two calls. */
+struct json_writer audit_event_begin(struct keeper *keeper, struct buffer *line, const char *event,
+                                     const char *sandbox);
+bool audit_event_end(struct keeper *keeper, struct json_writer *json);
+
+bool audit_events_flush(struct keeper *keeper);

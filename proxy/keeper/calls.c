@@ -1,7 +1,6 @@
 #include "proxy/keeper/calls.h"
 
 #include "conf/prices.h"
-#include "proxy/common/audit_file.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -11,31 +10,6 @@ static void make_printable(char *text, size_t size) {
     memset(text + length, 0, size - length);
     for (size_t i = 0; i < length; i++)
         text[i] = (char)(ascii_is_printable(text[i]) ? text[i] : '?');
-}
-
-/* If a launcher is killed, its sandbox's last calls end after its session has. */
-static struct ended_sandbox {
-    char id[NETWORK_NAME_LIMIT + 1];
-    char label[NETWORK_NAME_LIMIT + 1];
-} ended[32];
-
-void calls_note_end(const struct session *session) {
-    static size_t count;
-    if (!session->label[0] || session->is_network)
-        return;
-    struct ended_sandbox *slot = &ended[count++ % COUNT_OF(ended)];
-    memcpy(slot->id, session->sandbox, sizeof slot->id);
-    memcpy(slot->label, session->label, sizeof slot->label);
-}
-
-static const char *label_of(struct keeper *keeper, const char *sandbox) {
-    list_each (link, &keeper->sessions)
-        if (!session_of(link)->is_network && strcmp(session_of(link)->sandbox, sandbox) == 0)
-            return session_of(link)->label;
-    for (size_t i = 0; i < COUNT_OF(ended); i++)
-        if (strcmp(ended[i].id, sandbox) == 0)
-            return ended[i].label;
-    return "";
 }
 
 bool call_receive(struct keeper *keeper, const struct control_message *message, struct model_call *call,
@@ -53,7 +27,8 @@ bool call_receive(struct keeper *keeper, const struct control_message *message, 
     *key = (struct usage_key){.day = ledger_now() / PERIOD_DAY};
     memcpy(key->tenant, call->tenant, sizeof call->tenant);
     memcpy(key->model, call->model, sizeof call->model);
-    snprintf(key->name, sizeof key->name, "%s", label_of(keeper, call->tenant));
+    snprintf(key->name, sizeof key->name, "%.*s", USAGE_NAME_SIZE - 1,
+             session_find_label(keeper, call->tenant)->text);
     snprintf(key->secret, sizeof key->secret, "%s", secret ? secret->name : "");
     return true;
 }
@@ -76,9 +51,9 @@ static void write_if_set(struct json_writer *json, const char *key, const char *
 void call_report(struct keeper *keeper, const struct model_call *call, const struct usage_key *key,
                  const struct usage *usage, const struct estimate *reserved, struct channel *loop) {
     AUTO_BUFFER struct buffer line = {0};
-    struct json_writer json = audit_event_begin(&line, "usage");
-    write_if_set(&json, "sandbox", call->tenant);
-    write_if_set(&json, "name", key->name);
+    struct json_writer json = audit_event_begin(keeper, &line, "usage", call->tenant);
+    if (!session_find_label(keeper, call->tenant)->is_container)
+        write_if_set(&json, "name", key->name);
     write_if_set(&json, "request", call->request);
     write_if_set(&json, "secret", key->secret);
     write_if_set(&json, "model", call->model);
@@ -92,7 +67,7 @@ void call_report(struct keeper *keeper, const struct model_call *call, const str
     json_write_boolean(JSON_KEY(&json, "counted"), !usage->uncounted_calls);
     if (reserved && reserved->cap)
         json_write_number(JSON_KEY(&json, "output_cap"), reserved->cap);
-    audit_event_end(keeper->audit, &json);
+    audit_event_end(keeper, &json);
 
     struct charge charge = {
         .counts = {.input = usage->input, .cached = usage->cached, .output = usage->output},

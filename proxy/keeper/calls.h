@@ -22,6 +22,5 @@ void calls_record_unreserved(struct keeper *keeper, const struct control_message
 
 /* Writes all that the tenant has used, or null. */
 void calls_write_total(struct json_writer *json, const struct keeper *keeper, const char *tenant);
-void calls_note_end(const struct session *session);
 /* Sends CONTROL_USAGE. False if the sandbox has called no model, and has no budget of its own. */
 bool calls_tell_launcher(const struct session *session);

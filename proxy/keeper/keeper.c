@@ -71,7 +71,7 @@ static void on_grants_ended(evutil_socket_t unused, short what, void *keeper) {
 static bool prepare(struct keeper *keeper, const struct policy_source *source, struct error *error) {
     prepare_process();
     keeper->config = KEEPER_CONFIG_NONE;
-    keeper->audit = keeper->metrics = keeper->control_socket = keeper->open_counts.file = -1;
+    keeper->audit.descriptor = keeper->metrics = keeper->control_socket = keeper->open_counts.file = -1;
     keeper->resolv_conf = file_copy_new("/etc/resolv.conf");
     keeper->hosts = file_copy_new("/etc/hosts");
     keeper->base = event_base_new_plain();
@@ -110,6 +110,7 @@ static void on_hang_up(evutil_socket_t signal_number, short what, void *keeper) 
 static void on_file_check(evutil_socket_t unused, short what, void *context) {
     struct keeper *keeper = context;
     reload_audit_file(keeper);
+    audit_events_flush(keeper);
     file_copy_refresh(&keeper->resolv_conf);
     file_copy_refresh(&keeper->hosts);
     open_counts_clear_abandoned(&keeper->open_counts);
@@ -144,7 +145,8 @@ static void clean_up(struct keeper *keeper) {
     event_free(keeper->grants_ended);
     event_free(keeper->grace_over);
     event_free(keeper->drain_over);
-    descriptor_close(&keeper->audit);
+    audit_events_flush(keeper);
+    audit_file_close(&keeper->audit);
     descriptor_close(&keeper->open_counts.file);
     descriptor_close(&keeper->resolv_conf.descriptor);
     descriptor_close(&keeper->hosts.descriptor);

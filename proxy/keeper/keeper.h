@@ -2,7 +2,7 @@
  *
  * The files of this folder share one struct keeper and one event loop. They fall into these groups:
  * - the policy: config, reload;
- * - launchers and commands: session*, administer, caller, spec, status, secret_status, audit_event;
+ * - launchers and commands: session*, administer, caller, label, spec, status, secret_status, audit_event;
  * - the worker: supervisor, worker_setup, worker_requests, file_copy;
  * - tokens and quotas: tokens, token_store, rates, identity, open_counts;
  * - calls to models: calls, reservations, budgets, estimate;
@@ -12,6 +12,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "proxy/common/audit_file.h"
 #include "proxy/keeper/config.h"
 #include "proxy/keeper/file_copy.h"
 #include "proxy/keeper/open_counts.h"
@@ -55,7 +56,8 @@ struct keeper {
     struct event *drain_over;
     struct file_copy resolv_conf;
     struct file_copy hosts;
-    int audit;
+    struct audit_file audit;
+    uint64_t lost_events;        /* since the audit log was last written */
     int control_socket;          /* of a shared proxy, or -1 */
     int metrics;                 /* or -1 */
     descriptor_vector listeners; /* one for each `listen` address; none in a private proxy */

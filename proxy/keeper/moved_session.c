@@ -14,16 +14,18 @@ enum {
     AWAITS_ANSWER = 8,
     AWAITS_STATUS = 16,
     IS_ENTERED = 32,
+    IS_CONTAINER = 64,
 };
 
 static unsigned flags_of(const struct session *session) {
     return (session->is_network ? IS_NETWORK : 0) | (session->hears_refusals ? HEARS_REFUSALS : 0) |
            (session_has_started(session) ? HAS_STARTED : 0) | (session->awaited_serial ? AWAITS_ANSWER : 0) |
-           (session->counts ? AWAITS_STATUS : 0) | (session->is_entered ? IS_ENTERED : 0);
+           (session->counts ? AWAITS_STATUS : 0) | (session->is_entered ? IS_ENTERED : 0) |
+           (session->label.is_container ? IS_CONTAINER : 0);
 }
 
 void moved_session_send(struct session *session, struct channel *successor) {
-    if (session->is_ended || session->exit_code.digits[0]) /* it is about to end, so it stays here */
+    if (session->is_ended || session->is_finished) /* it is about to end, so it stays here */
         return;
     if (!channel_has_room(successor, channel_backlog(session->channel))) {
         log_line("process %d has left too much unread to be handed over, and must connect again",
@@ -44,7 +46,7 @@ void moved_session_send(struct session *session, struct channel *successor) {
     channel_send(successor,
                  &(struct control_message){
                      CONTROL_SESSION,
-                     {slice_of(session->sandbox), slice_of(session->profile), slice_of(session->label),
+                     {slice_of(session->sandbox), slice_of(session->profile), slice_of(session->label.text),
                       slice_of(numbers)},
                      .descriptors = {session->connection, session->sockets[0], session->sockets[1]},
                      .descriptor_count = session_is_attached(session) ? 3 : 1});
@@ -75,23 +77,22 @@ void moved_session_receive(struct keeper *keeper, struct control_message *messag
     struct session *session = session_new(keeper, descriptor_take(&message->descriptors[0]));
     slice_to_string(message->fields[0], session->sandbox, sizeof session->sandbox);
     slice_to_string(message->fields[1], session->profile, sizeof session->profile);
-    slice_to_string(message->fields[2], session->label, sizeof session->label);
+    slice_to_string(message->fields[2], session->label.text, sizeof session->label.text);
     session->attached = (time_t)attached;
     slice_to_number(slice_take_until(&numbers, ' '), UNLIMITED, &session->budget_flags.tokens);
     slice_to_number(slice_take_until(&numbers, ' '), UNLIMITED, &session->budget_flags.usd);
     session->is_network = flags & IS_NETWORK;
     session->hears_refusals = flags & HEARS_REFUSALS;
     session->is_entered = flags & IS_ENTERED;
+    session->label.is_container = flags & IS_CONTAINER;
     if (flags & HAS_STARTED)
         strcpy(session->status, "lost");
     for (size_t i = 1; i < message->descriptor_count; i++)
         session->sockets[i - 1] = descriptor_take(&message->descriptors[i]);
     channel_send_all(session->channel, unsent);
     session_update_guarded_paths(session);
-    if (!session_is_permitted(session)) {
-        session_end(session);
+    if (!session_follow_policy(session))
         return;
-    }
     if (session_is_attached(session)) {
         restore_grants(session, grants);
         session_announce(session);

@@ -107,7 +107,9 @@ void question_write(struct json_writer *json, const struct question *question) {
     json_begin_object(json);
     json_write_string(JSON_KEY(json, "id"), question->id);
     json_write_string(JSON_KEY(json, "sandbox"), question->request.tenant);
-    status_write_text(JSON_KEY(json, "name"), sandbox ? sandbox->label : NULL);
+    status_write_text(JSON_KEY(json, "name"), sandbox ? sandbox->label.text : NULL);
+    if (sandbox)
+        label_write_container(json, &sandbox->label);
     json_write_string(JSON_KEY(json, "kind"), question->request.is_unlisted ? "unlisted" : "rule");
     json_write_string(JSON_KEY(json, "method"), question->request.method);
     json_write_string(JSON_KEY(json, "url"), question->url);

@@ -95,9 +95,8 @@ static void audit_ending(const struct question *question, const char *outcome,
                           : strcmp(outcome, answer_names[ANSWER_ALWAYS]) == 0 ? question->offer.rule
                                                                               : NULL;
     audit_event(
-        question->keeper->audit, "answer",
+        question->keeper, "answer", question->request.tenant,
         (struct event_detail[]){
-            {"sandbox", slice_of(question->request.tenant)},
             {"question", slice_of(question->id)},
             {"summary", slice_of(question->summary)},
             {"answer", slice_of(outcome)},
@@ -241,11 +240,9 @@ static void open_question(struct question *draft, const struct control_message *
     list_append(&question->asker->questions, &question->link);
     question->asker->question_count++;
     add_holder(question, &question->request, loop);
-    audit_event(keeper->audit, "question",
-                (struct event_detail[]){{"sandbox", slice_of(question->request.tenant)},
-                                        {"question", slice_of(question->id)},
-                                        {"summary", slice_of(question->summary)},
-                                        {0}});
+    audit_event(keeper, "question", question->request.tenant,
+                (struct event_detail[]){
+                    {"question", slice_of(question->id)}, {"summary", slice_of(question->summary)}, {0}});
     (question->request.only_reads ? show : announce_soon)(question);
 }
 

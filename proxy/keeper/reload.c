@@ -16,21 +16,23 @@
 #include <malloc.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static bool is_open_at(int file, const char *path) {
     struct stat held;
     struct stat named;
-    return path && fstat(file, &held) == 0 && stat(path, &named) == 0 && file_is_same(&held, &named);
+    return path && fstat(file, &held) == 0 &&
+           (strcmp(path, AUDIT_TO_OUTPUT) == 0 ? fstat(STDOUT_FILENO, &named) : stat(path, &named)) == 0 &&
+           file_is_same(&held, &named);
 }
 
 static bool follow_audit_path(struct keeper *keeper, const char *path, struct error *error) {
-    if (is_open_at(keeper->audit, path))
+    if (is_open_at(keeper->audit.descriptor, path))
         return true;
-    int log = audit_file_open(path, keeper->audit < 0, error);
+    int log = audit_file_open(path, keeper->audit.descriptor < 0, error);
     if (log < 0)
         return false;
-    descriptor_close(&keeper->audit);
-    keeper->audit = log;
+    audit_file_use(&keeper->audit, log);
     worker_setup_send_audit_file(keeper);
     return true;
 }
@@ -65,6 +67,9 @@ static const char *find_fixed_change(const struct policy *old, const struct poli
 }
 
 static bool check_changes(const struct keeper *keeper, const struct policy *new, struct error *error) {
+    if (keeper->is_private && new->audit && !policy_audit_path(new))
+        return fail(error, "`audit: \"-\"` is for `credproxy serve`, since a sandbox's own proxy has no "
+                           "standard output; name a file, or use --proxy");
     if (!keeper->policy)
         return true;
     const char *key = keeper->is_private ? NULL : find_fixed_change(keeper->policy, new);
@@ -141,7 +146,8 @@ bool reload_from_file(struct keeper *keeper, struct error *error) {
     reload_audit_file(keeper); /* the log must rotate even if the policy has an error */
     bool is_loaded = load_again(keeper, true, error) || fail_within(error, "the old policy stays in use");
     keeper->reload_failure = is_loaded ? (struct error){""} : *error;
-    audit_event(keeper->audit, "reload",
+    worker_setup_send_reload_state(keeper);
+    audit_event(keeper, "reload", NULL,
                 (struct event_detail[]){{"status", is_loaded ? SLICE("success") : SLICE("error")}, {0}});
     if (!keeper->is_private)
         log_line("%s", is_loaded ? "the policy is reloaded" : error->text);

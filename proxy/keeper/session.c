@@ -2,7 +2,7 @@
 #include "proxy/keeper/session.h"
 
 #include "proxy/common/event/loop.h"
-#include "proxy/keeper/calls.h"
+#include "proxy/common/worker_protocol.h"
 #include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/spec.h"
 #include "proxy/keeper/status.h"
@@ -19,9 +19,41 @@ struct session *session_find(struct keeper *keeper, struct slice name) {
     return NULL;
 }
 
+/* If a launcher or holder is killed, its sandbox's last calls and questions end after its session has. There
+ * is room for all the pods of a node. */
+static struct ended_sandbox {
+    char id[NETWORK_NAME_LIMIT + 1];
+    struct label label;
+} ended[256];
+static size_t ended_count;
+
+static void remember_label(const struct session *session) {
+    if (!session->label.text[0] || !session->sandbox[0] || session->is_network)
+        return;
+    struct ended_sandbox *slot = &ended[ended_count++ % COUNT_OF(ended)];
+    memcpy(slot->id, session->sandbox, sizeof slot->id);
+    slot->label = session->label;
+}
+
+const struct label *session_find_label(struct keeper *keeper, const char *sandbox) {
+    static const struct label none;
+    const struct session *attached = session_find(keeper, slice_of(sandbox));
+    if (attached && !attached->is_network)
+        return &attached->label;
+    list_each (link, &keeper->sessions)
+        if (!session_of(link)->is_network && strcmp(session_of(link)->sandbox, sandbox) == 0)
+            return &session_of(link)->label;
+    for (size_t age = 1; age <= MIN(ended_count, COUNT_OF(ended)); age++) {
+        const struct ended_sandbox *slot = &ended[(ended_count - age) % COUNT_OF(ended)];
+        if (strcmp(slot->id, sandbox) == 0)
+            return &slot->label;
+    }
+    return &none;
+}
+
 /* Several launchers share a named network, so none of them is waited for. */
-static struct slice describe_entry(const struct session *session) {
-    return slice_of(session->is_entered && session_is_attached(session) ? "entered" : "");
+static bool is_awaited(const struct session *session) {
+    return session->is_entered && session_is_attached(session);
 }
 
 /* The policy's `sandbox` is for each run, and a named network is many. */
@@ -44,11 +76,16 @@ struct spend session_spending_limit(const struct session *session) {
 }
 
 void session_announce(const struct session *session) {
-    struct spend flags = overriding_flags(session);
+    struct sandbox_traits traits;
+    memset(&traits, 0, sizeof traits); /* its padding goes to the worker too */
+    traits.budget_flags = overriding_flags(session);
+    traits.is_entered = is_awaited(session);
+    AUTO_BUFFER struct buffer names = {0};
+    label_write_container(&(struct json_writer){&names}, &session->label);
     supervisor_broadcast(session->keeper,
                          &(struct control_message){CONTROL_ADD_SANDBOX,
                                                    {slice_of(session->sandbox), slice_of(session->profile),
-                                                    describe_entry(session), SLICE_OF_STRUCT(flags)},
+                                                    buffer_slice(&names), SLICE_OF_STRUCT(traits)},
                                                    .descriptors = {session->sockets[0], session->sockets[1]},
                                                    .descriptor_count = 2});
 }
@@ -58,8 +95,9 @@ void session_note_entry(struct session *session) {
         return;
     session->is_entered = true;
     supervisor_broadcast(session->keeper,
-                         &(struct control_message){CONTROL_SANDBOX_ENTERED,
-                                                   {slice_of(session->sandbox), describe_entry(session)}});
+                         &(struct control_message){
+                             CONTROL_SANDBOX_ENTERED,
+                             {slice_of(session->sandbox), slice_of(is_awaited(session) ? "entered" : "")}});
 }
 
 void session_update_guarded_paths(const struct session *session) {
@@ -86,9 +124,8 @@ void session_detach(struct session *session) {
 
 void session_audit(const struct session *session, const char *event, struct event_detail first,
                    struct event_detail second) {
-    audit_event(session->keeper->audit, event,
-                (struct event_detail[]){{"sandbox", slice_of(session->sandbox)},
-                                        {"name", slice_of(session->label)},
+    audit_event(session->keeper, event, session->sandbox,
+                (struct event_detail[]){{"name", label_plain_name(&session->label)},
                                         {"profile", slice_of(session->profile)},
                                         first,
                                         second,
@@ -105,7 +142,7 @@ void session_audit_end(struct session *session) {
 
 void session_free(struct session *session) {
     session_audit_end(session);
-    calls_note_end(session);
+    remember_label(session);
     session_detach(session);
     channel_free(session->channel);
     list_remove(&session->link);

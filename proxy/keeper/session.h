@@ -5,6 +5,7 @@
 #include "proxy/keeper/audit_event.h"
 #include "proxy/keeper/caller.h"
 #include "proxy/keeper/keeper.h"
+#include "proxy/keeper/label.h"
 
 #define SESSION_NO_ROOM "the proxy cannot take another sandbox: it has too many open files"
 
@@ -19,9 +20,9 @@ struct session {
 
     char sandbox[NETWORK_NAME_LIMIT + 1]; /* the one that it attached or watches, or "" */
     char profile[NETWORK_NAME_LIMIT + 1];
-    char label[NETWORK_NAME_LIMIT + 1];
+    struct label label;
     bool is_network;
-    bool is_container;
+    bool is_finished; /* its launcher or holder has said that the sandbox is over */
     bool hears_refusals;
     bool is_entered;                /* its sandbox stays, or `netpolicy exec` has run a command in it */
     uint64_t unrecorded;            /* refusals passed on; it may not send more CONTROL_RECORDED than these */
@@ -55,6 +56,8 @@ static inline bool session_has_started(const struct session *session) {
 
 /* Returns the session that has attached this sandbox, or NULL. */
 struct session *session_find(struct keeper *keeper, struct slice sandbox);
+/* Of a sandbox that is attached, or lately was. Any other tenant's is empty. */
+const struct label *session_find_label(struct keeper *keeper, const char *sandbox);
 /* The sandbox's own budget. On a shared proxy its flags can only lower the profile's. */
 struct spend session_spending_limit(const struct session *session);
 /* Gives the worker the session's sandbox and its sockets. */
@@ -83,13 +86,15 @@ void session_free(struct session *session);
 
 /* Returns why the caller may not stay connected, or NULL if it may. */
 const char *session_objection(const struct session *session);
-/* Returns the wanted profile or, if a network is named, the profile that the policy gives that network.
+/* Returns the wanted profile or, for a pod or a named network, the one that the policy gives it.
  * Returns NULL if there is no such profile or the caller may not use it. */
 const struct profile *session_choose_profile(const struct session *session, struct slice wanted,
                                              struct slice network_name, struct error *error);
-/* Whether the current policy still allows the caller its connection, and its sandbox with the same profile.
- */
-bool session_is_permitted(const struct session *session);
+/* Tells a container's holder which ports `profile` lets others connect to. NULL stands for none. */
+void session_send_inbound(const struct session *session, const struct profile *profile);
+/* Ends the session and returns false, unless the current policy still allows the caller its connection, and
+ * its sandbox with the same profile. */
+bool session_follow_policy(struct session *session);
 
 /* In session_requests.c. */
 

@@ -47,9 +47,10 @@ static bool attach(struct session *session, struct control_message *message, str
     bool claims_network = message->type == CONTROL_ATTACH_NETWORK;
     const struct profile *profile =
         session_choose_profile(session, message->fields[1], claims_network ? name : SLICE(""), error);
+    session_send_inbound(session, profile);
     if (!profile)
         return false;
-    if (claims_network && session->caller.user != HOLDER_ID)
+    if (claims_network && (session->caller.user != HOLDER_ID || session->label.is_container))
         return fail(error, "only `netpolicy apply` attaches a network");
     bool is_reserved = is_network(session->keeper->policy, name) || slice_equals(name, SLICE(ANONYMOUS_NAME));
     if ((!claims_network && is_reserved) ||
@@ -60,7 +61,9 @@ static bool attach(struct session *session, struct control_message *message, str
         return fail(error, SESSION_NO_ROOM);
     if (!take_name(session, name, error))
         return false;
-    session->hears_refusals = !claims_network && !session->is_container;
+    session->hears_refusals = !claims_network && !session->label.is_container;
+    if (session->label.is_container && !session->label.text[0])
+        slice_to_string(name, session->label.text, sizeof session->label.text);
     session->is_network = claims_network;
     session->attached = time(NULL);
     slice_to_string(slice_of(profile->name), session->profile, sizeof session->profile);
@@ -85,19 +88,13 @@ static bool take_report(struct session *session, const struct control_message *m
     if (message->type == CONTROL_BUDGET && !session->sandbox[0])
         return slice_to_number(message->fields[0], UNLIMITED, &session->budget_flags.tokens) &&
                slice_to_number(message->fields[1], UNLIMITED, &session->budget_flags.usd);
-    if (message->type == CONTROL_CONTAINER && !session->sandbox[0]) {
-        if (slice_is_word(message->fields[0], "-_."))
-            slice_to_string(message->fields[0], session->label, sizeof session->label);
-        session->is_container = true;
-        return true;
-    }
     if (!session->sandbox[0])
         return false;
     if (message->type == CONTROL_STARTED && (message->fields[2].length || message->fields[3].length)) {
         note_exec(session, message->fields[2], message->fields[3]);
     } else if (message->type == CONTROL_STARTED) {
-        if (slice_is_word(message->fields[0], "-_."))
-            slice_to_string(message->fields[0], session->label, sizeof session->label);
+        if (slice_is_word(message->fields[0], "-_.") && !session->label.is_container)
+            slice_to_string(message->fields[0], session->label.text, NETWORK_NAME_LIMIT + 1);
         strcpy(session->status, "lost");
         supervisor_wake(session->keeper, WORKER_DELAY_MS);
         session_update_guarded_paths(session);
@@ -146,6 +143,8 @@ static bool act(struct session *session, struct control_message *message, struct
     case CONTROL_FINISH:
         slice_to_string(message->fields[0], session->status, sizeof session->status);
         slice_to_string(message->fields[1], session->exit_code.digits, sizeof session->exit_code.digits);
+        /* Only its engine learns a container's exit code. */
+        session->is_finished = session->exit_code.digits[0] || session->label.is_container;
         session_detach(session);
         return true;
     default:
@@ -168,12 +167,22 @@ static void refuse_version(struct session *session, uint8_t version) {
     session_end(session);
 }
 
+/* A refusal ends the session, so that the request behind it cannot pass as that of a plain sandbox. */
+static void introduce_container(struct session *session, const struct control_message *message) {
+    struct error error = {"a sandbox that is attached cannot become a container"};
+    if (!session->sandbox[0] &&
+        label_name_container(&session->label, message->fields[0], message->fields[1], &error))
+        return;
+    channel_send(session->channel, &(struct control_message){CONTROL_FAILED, {slice_of(error.text)}});
+    session_end(session);
+}
+
 static bool send_spec(struct session *session, const struct control_message *request, struct error *error) {
     const struct profile *profile =
         session_choose_profile(session, request->fields[0], request->fields[1], error);
     session->spec_serial = session->keeper->config_serial;
-    if (profile && session->is_container)
-        spec_send_inbound(profile, session->channel);
+    if (profile)
+        session_send_inbound(session, profile);
     return profile &&
            spec_send(session->keeper, profile, request->fields[2].length > 0, session->channel, error);
 }
@@ -198,6 +207,8 @@ static void on_message(void *owner, struct control_message *message) {
         session_free(session);
     } else if (message->type == CONTROL_FOREIGN) {
         refuse_version(session, message->version);
+    } else if (message->type == CONTROL_CONTAINER) {
+        introduce_container(session, message);
     } else if (message->type == CONTROL_HELLO || take_report(session, message)) {
         return;
     } else if (!answer(session, message, &error)) {

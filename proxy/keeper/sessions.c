@@ -41,8 +41,8 @@ string_vector sessions_list_grants(struct keeper *keeper, struct arena *arena) {
 void sessions_end_unpermitted(struct keeper *keeper) {
     list_each (link, &keeper->sessions) {
         struct session *session = session_of(link);
-        if (session_is_attached(session) && !session->is_owner && !session_is_permitted(session))
-            session_end(session);
+        if (session_is_attached(session) && !session->is_owner)
+            session_follow_policy(session);
     }
 }
 
@@ -75,9 +75,11 @@ void sessions_announce_all(struct keeper *keeper) {
             session_announce(session_of(link));
 }
 
-/* By now the worker has logged all of the sandbox's requests, and settled its calls. */
+/* By now the worker has logged all of the sandbox's requests, and settled its calls. A container's budget
+ * stays, since its engine may start it again. */
 static void conclude(struct session *session) {
-    if (session_has_started(session) && !session->is_network && calls_tell_launcher(session))
+    if (session_has_started(session) && !session->is_network && !session->label.is_container &&
+        calls_tell_launcher(session))
         budgets_end_sandbox(session);
     session_audit_end(session);
 }
@@ -86,7 +88,7 @@ void sessions_on_synced(struct keeper *keeper, uint64_t serial) {
     list_each (link, &keeper->sessions) {
         struct session *session = session_of(link);
         if (session->awaited_serial && session->awaited_serial <= serial) {
-            if (session->exit_code.digits[0])
+            if (session->is_finished)
                 conclude(session);
             session->awaited_serial = 0;
             if (session->counts)

@@ -13,6 +13,22 @@ bool signing_check_login(const struct session *session, struct slice url, struct
                    : fail(error, "the sandbox's profile is no longer in the policy");
 }
 
+static bool audit(const struct session *session, const struct signing_report *report) {
+    return audit_event(
+        session->keeper, "signature", session->sandbox,
+        (struct event_detail[]){{"name", label_plain_name(&session->label)},
+                                {"profile", slice_of(session->profile)},
+                                {"kind", report->kind},
+                                {"decision", report->why.length ? SLICE("deny") : SLICE("allow")},
+                                {"key", report->key},
+                                {"host", report->url},
+                                {"host_key", report->host_key},
+                                {"user", report->user},
+                                {"digest", report->digest},
+                                {"why", report->why},
+                                {0}});
+}
+
 /* A login is judged again each time, since the policy may have been reloaded. */
 void signing_audit(const struct session *session, const struct control_message *message) {
     struct signing_report report = signing_report_unpack(message);
@@ -21,21 +37,9 @@ void signing_audit(const struct session *session, const struct control_message *
         !signing_check_login(session, report.url, SLICE(""), &error))
         report.why = slice_of(error.text);
     slice_take_prefix(&report.url, SLICE("tcp://"));
-    bool is_written =
-        audit_event(session->keeper->audit, "signature",
-                    (struct event_detail[]){{"sandbox", slice_of(session->sandbox)},
-                                            {"name", slice_of(session->label)},
-                                            {"profile", slice_of(session->profile)},
-                                            {"kind", report.kind},
-                                            {"decision", report.why.length ? SLICE("deny") : SLICE("allow")},
-                                            {"key", report.key},
-                                            {"host", report.url},
-                                            {"host_key", report.host_key},
-                                            {"user", report.user},
-                                            {"digest", report.digest},
-                                            {"why", report.why},
-                                            {0}});
-    channel_send(session->channel,
-                 &(struct control_message){
-                     CONTROL_AUDITED, {is_written ? report.why : SLICE("the audit log cannot be written")}});
+    if (!audit(session, &report) && !report.why.length) {
+        report.why = SLICE("the audit log cannot be written");
+        audit(session, &report); /* the first line may yet be written, so this one takes it back */
+    }
+    channel_send(session->channel, &(struct control_message){CONTROL_AUDITED, {report.why}});
 }

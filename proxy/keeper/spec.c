@@ -74,7 +74,7 @@ static void visit_secret_sources(const struct visitor *visitor, const struct pol
 static void visit_own_files(const struct visitor *visitor, const struct policy *policy) {
     AUTO_ARENA struct arena arena = {0};
     visit_path(visitor, CONTROL_SPEC_HIDDEN_PATH, policy->path, "the policy");
-    visit_path(visitor, CONTROL_SPEC_HIDDEN_PATH, policy->audit, "the audit log");
+    visit_path(visitor, CONTROL_SPEC_HIDDEN_PATH, policy_audit_path(policy), "the audit log");
     visit_path(visitor, CONTROL_SPEC_HIDDEN_PATH, policy->state, "the proxy's state");
     visit_path(visitor, CONTROL_SPEC_HIDDEN_PATH, policy->control, "the control socket");
     vector_each (listen, &policy->listen)

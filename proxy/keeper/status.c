@@ -103,7 +103,8 @@ static void write_sandbox(struct json_writer *json, const struct session *sandbo
     own->is_sandbox = true;
     json_begin_object(json);
     json_write_string(JSON_KEY(json, "id"), sandbox->sandbox);
-    status_write_text(JSON_KEY(json, "name"), sandbox->label);
+    status_write_text(JSON_KEY(json, "name"), sandbox->label.text);
+    label_write_container(json, &sandbox->label);
     status_write_text(JSON_KEY(json, "profile"), sandbox->profile);
     json_write_boolean(JSON_KEY(json, "network"), sandbox->is_network);
     json_write_number(JSON_KEY(json, "uid"), sandbox->caller.user);

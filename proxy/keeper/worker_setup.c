@@ -30,8 +30,15 @@ void worker_setup_send_policy(struct keeper *keeper, bool only_grants_differ) {
 }
 
 void worker_setup_send_audit_file(struct keeper *keeper) {
-    supervisor_broadcast(keeper, &(struct control_message){CONTROL_AUDIT_FILE, .descriptors = {keeper->audit},
+    supervisor_broadcast(keeper, &(struct control_message){CONTROL_AUDIT_FILE,
+                                                           .descriptors = {keeper->audit.descriptor},
                                                            .descriptor_count = 1});
+}
+
+void worker_setup_send_reload_state(struct keeper *keeper) {
+    supervisor_broadcast(
+        keeper, &(struct control_message){CONTROL_RELOAD_STATE,
+                                          {slice_of(keeper->reload_failure.text[0] ? "failing" : "")}});
 }
 
 static void send_open_counts(struct keeper *keeper) {
@@ -46,6 +53,7 @@ static void send_open_counts(struct keeper *keeper) {
 
 void worker_setup_send_all(struct keeper *keeper, struct channel *first_loop) {
     worker_setup_send_audit_file(keeper);
+    worker_setup_send_reload_state(keeper);
     send_open_counts(keeper);
     worker_setup_send_policy(keeper, false);
     secret_store_replay(keeper->secrets);

@@ -9,3 +9,4 @@ void worker_setup_send_all(struct keeper *keeper, struct channel *first_loop);
 /* These send one part again, after it has changed. */
 void worker_setup_send_policy(struct keeper *keeper, bool only_grants_differ);
 void worker_setup_send_audit_file(struct keeper *keeper);
+void worker_setup_send_reload_state(struct keeper *keeper);

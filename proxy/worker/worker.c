@@ -68,6 +68,10 @@ static void obey(struct control_message *message) {
     case CONTROL_AUDIT_FILE:
         audit_use_file(message->descriptor_count ? descriptor_take(message->descriptors) : -1);
         break;
+    case CONTROL_RELOAD_STATE:
+        counter_add(COUNTER_RELOAD_FAILING,
+                    (message->fields[0].length > 0) - (int64_t)counter_own(COUNTER_RELOAD_FAILING));
+        break;
     case CONTROL_OPEN_COUNTS:
         quotas_share(message);
         break;

@@ -2,25 +2,17 @@
 
 import contextlib
 import os
-import re
 import socket
-import struct
 import threading
-from pathlib import Path
 
 import pytest
+from support.holders import VERSION, encode
 from support.ingress import Client
 from support.mocks import OTHER
 from support.site import RULE
 from support.waiting import wait_for
 
-VERSION = int(re.search(r"CONTROL_VERSION = (\d+)", (Path(__file__).parents[2] / "base/control.h").read_text())[1])
 DONE, FAILED, GET_TERMS, ATTACH_SANDBOX, RELOAD, GET_STATUS, TRUST = 0, 1, 2, 3, 10, 12, 21
-
-
-def encode(version, kind, *fields):
-    return bytes([version, kind]) + b"".join(struct.pack("=I", len(field)) + field
-                                             for field in (*fields, b"", b"", b"", b"")[:4])
 
 
 def connect(site):

@@ -13,8 +13,7 @@ enum {
     RETRY_MS = 1 * SECONDS,
     REFUSAL_BYTE_US = 1000,
     REFUSAL_BURST = 4 * 1024 * 1024,
-    LINE_FRAME_SIZE = 65,            /* of a line without its `fields` */
-    BACKLOG_LIMIT = 4 * 1024 * 1024, /* of lines that wait for a log that cannot be written */
+    LINE_FRAME_SIZE = 65, /* of a line without its `fields` */
 };
 
 struct repeat {
@@ -24,14 +23,11 @@ struct repeat {
 };
 
 static _Thread_local struct {
-    int descriptor;
-    struct buffer lines;
+    struct audit_file file;
     struct buffer scratch;
     struct list waiters;
     bool has_news;
-    bool is_failing;
     uint64_t incomplete_writes;
-    bool is_mid_line;
     uint64_t dropped;
     uint64_t id_state;
     struct repeat repeats[REPEAT_SLOT_COUNT];
@@ -51,11 +47,11 @@ static void make_id(char id[AUDIT_ID_SIZE]) {
 /* Starts a line with its time and id. Returns false if the line must be dropped. */
 static bool begin_line(struct json_writer *line, const char id[AUDIT_ID_SIZE]) {
     audit.has_news = true;
-    if (audit.is_failing && buffer_length(&audit.lines) > BACKLOG_LIMIT) {
+    if (audit_file_is_full(&audit.file)) {
         audit.dropped++;
         return false;
     }
-    *line = (struct json_writer){&audit.lines};
+    *line = (struct json_writer){&audit.file.lines};
     json_begin_object(line);
     audit_write_time(JSON_KEY(line, "time"));
     json_write_bytes(JSON_KEY(line, "id"), (struct slice){id, AUDIT_ID_SIZE - 1});
@@ -91,12 +87,18 @@ void audit_describe(const struct attempt *attempt, bool with_query, struct buffe
     }
 }
 
+static void write_names(struct json_writer *json, const struct attempt *attempt) {
+    if (attempt->names)
+        json_write_raw(json, slice_of(attempt->names));
+}
+
 static void write_decision(struct json_writer *json, const struct attempt *attempt, enum reason reason,
                            const char *detail) {
     const struct rule *rule = attempt->rule;
     buffer_clear(&audit.scratch);
     audit_describe(attempt, true, &audit.scratch);
     write_or_null(JSON_KEY(json, "sandbox"), slice_of(attempt->sandbox));
+    write_names(json, attempt);
     write_or_null(JSON_KEY(json, "via"), slice_of(attempt->via));
     write_or_null(JSON_KEY(json, "method"), attempt->method);
     write_or_null(JSON_KEY(json, "url"), buffer_slice(&audit.scratch));
@@ -141,7 +143,7 @@ static bool log_refusal(struct attempt *attempt, enum reason reason, const char 
     if (attempt->allowance &&
         !bucket_take(attempt->allowance, (buffer_length(&fields) + LINE_FRAME_SIZE) * REFUSAL_BYTE_US,
                      (uint64_t)REFUSAL_BURST * REFUSAL_BYTE_US)) {
-        struct attempt flood = {.sandbox = attempt->sandbox};
+        struct attempt flood = {.sandbox = attempt->sandbox, .names = attempt->names};
         buffer_free(&fields);
         bool is_new = audit_decision(&flood, REASON_REFUSAL_FLOOD, NULL);
         memcpy(attempt->id, flood.id, AUDIT_ID_SIZE);
@@ -177,6 +179,7 @@ void audit_outcome(const struct attempt *attempt, const struct outcome *outcome)
     struct json_writer *json = &(struct json_writer){0};
     if (!begin_line(json, attempt->id))
         return;
+    write_names(json, attempt);
     json_write_number(JSON_KEY(json, "status"), outcome->status);
     json_write_number(JSON_KEY(json, "bytes_up"), outcome->bytes_up);
     json_write_number(JSON_KEY(json, "bytes_down"), outcome->bytes_down);
@@ -188,41 +191,24 @@ void audit_outcome(const struct attempt *attempt, const struct outcome *outcome)
     end_line(json);
 }
 
-/* A line that went out in part is kept whole, and written again on a line of its own. */
-static bool write_lines(void) {
-    if (audit.is_mid_line && write(audit.descriptor, "\n", 1) != 1)
-        return false;
-    audit.is_mid_line = false;
-    struct slice lines = buffer_slice(&audit.lines);
-    size_t written = audit_file_write(audit.descriptor, lines, audit.is_failing);
-    const char *last_end = memrchr(lines.data, '\n', written);
-    size_t whole = last_end ? (size_t)(last_end + 1 - lines.data) : 0;
-    audit.is_mid_line = whole < written;
-    buffer_consume(&audit.lines, whole);
-    return written == lines.length;
-}
-
 void audit_write(void) {
     if (!audit.has_news)
         return;
     audit.has_news = false;
-    bool was_failing = audit.is_failing;
+    bool was_failing = audit.file.is_failing;
     uint64_t dropped = audit.dropped;
-    audit.is_failing = !write_lines();
-    counter_add(COUNTER_AUDIT_FAILING, audit.is_failing - was_failing);
-    if (audit.is_failing) {
+    audit_file_flush(&audit.file);
+    counter_add(COUNTER_AUDIT_FAILING, audit.file.is_failing - was_failing);
+    if (audit.file.is_failing) {
         if (!was_failing)
             log_line("cannot write the audit log: %m; no request goes out until that is mended");
         deadline_set(&audit.retry, RETRY_MS);
     } else if (was_failing) {
         log_line("the audit log can be written again; %llu lines were lost", (unsigned long long)dropped);
         audit.dropped = 0;
-        buffer_free(&audit.lines);
-    } else {
-        buffer_clear(&audit.lines);
     }
     /* A waiter's own line may be among those dropped. */
-    audit.incomplete_writes += audit.is_failing || dropped;
+    audit.incomplete_writes += audit.file.is_failing || dropped;
     tasks_wake(&audit.waiters);
 }
 
@@ -241,7 +227,7 @@ bool audit_is_written(uint64_t ticket) {
 }
 
 bool audit_is_failing(void) {
-    return audit.is_failing;
+    return audit.file.is_failing;
 }
 
 void audit_settle(void) {
@@ -251,14 +237,12 @@ void audit_settle(void) {
 
 void audit_use_file(int descriptor) {
     audit_write();
-    descriptor_close(&audit.descriptor);
-    audit.descriptor = descriptor;
-    audit.is_mid_line = false;
-    audit.has_news = audit.is_failing;
+    audit_file_use(&audit.file, descriptor);
+    audit.has_news = audit.file.is_failing;
 }
 
 void audit_start(void) {
-    audit.descriptor = -1;
+    audit.file.descriptor = -1;
     audit.repeat_window.expire = close_repeats;
     audit.retry.expire = on_retry;
     random_fill(&audit.id_state, sizeof audit.id_state);
@@ -267,7 +251,6 @@ void audit_start(void) {
 void audit_stop(void) {
     audit_settle();
     deadline_cancel(&audit.retry);
-    descriptor_close(&audit.descriptor);
-    buffer_free(&audit.lines);
+    audit_file_close(&audit.file);
     buffer_free(&audit.scratch);
 }

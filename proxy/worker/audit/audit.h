@@ -16,6 +16,7 @@ enum {
 struct attempt {
     char id[AUDIT_ID_SIZE]; /* set by audit_decision() */
     const char *sandbox;
+    const char *names; /* as in struct tenant */
     const char *via;
     struct slice method;      /* may be empty */
     const struct url *url;    /* may be NULL; an empty path stands for the origin alone */

@@ -146,6 +146,7 @@ static void enrol(struct exchange *exchange, struct stream *client, const struct
     target->tenant->counts.open++;
     counter_add(COUNTER_OPEN_REQUESTS, 1);
     exchange->attempt = (struct attempt){.sandbox = target->tenant->name,
+                                         .names = target->tenant->names,
                                          .via = target->via,
                                          .connection = target->connection,
                                          .method = slice_first(exchange->request.method, METHOD_LIMIT),

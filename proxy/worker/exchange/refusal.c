@@ -35,6 +35,7 @@ static void append_client(struct tenant *tenant, const struct attempt *attempt, 
 
 void refusal_record(struct tenant *tenant, struct attempt *attempt, enum reason reason, const char *detail) {
     attempt->sandbox = tenant->name;
+    attempt->names = tenant->names;
     attempt->allowance = &tenant->refusal_bytes;
     tenant->counts.denied++;
     counter_add(COUNTER_DECISIONS + reason, 1);

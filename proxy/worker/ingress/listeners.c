@@ -2,6 +2,7 @@
 
 #include "proxy/common/certified_key.h"
 #include "proxy/common/event/acceptor.h"
+#include "proxy/common/worker_protocol.h"
 #include "proxy/worker/context/config.h"
 #include "proxy/worker/context/counters.h"
 #include "proxy/worker/context/keeper_link.h"
@@ -89,8 +90,12 @@ void listeners_add_sandbox(struct control_message *message) {
     }
     struct listener *listener = listener_new(
         tenant_new(message->fields[0], message->fields[1], ACCESS_SANDBOX), message->descriptors);
-    listener->tenant->is_entered = listener->tenant->is_awaited = message->fields[2].length > 0;
-    slice_to_struct(message->fields[3], &listener->tenant->budget_flags, sizeof(struct spend));
+    struct sandbox_traits traits = {0};
+    slice_to_struct(message->fields[3], &traits, sizeof traits);
+    listener->tenant->is_entered = listener->tenant->is_awaited = traits.is_entered;
+    listener->tenant->budget_flags = traits.budget_flags;
+    if (message->fields[2].length)
+        listener->tenant->names = memory_format("%.*s", SLICE_ARGS(message->fields[2]));
     listener->dns_socket = descriptor_take(&message->descriptors[1]);
     listener->dns_readable =
         event_watch(loop_base(), listener->dns_socket, EV_READ, on_dns_readable, listener);

@@ -81,4 +81,6 @@ void exposition_write(struct buffer *out) {
     put_single(out, "sandboxes", "Attached sandboxes and networks.", counter_own(COUNTER_SANDBOXES));
     put_single(out, "audit_failing", "1 while the audit log cannot be written.",
                counter_sum(COUNTER_AUDIT_FAILING) > 0);
+    put_single(out, "reload_failing", "1 while the old policy is in use because the last reload failed.",
+               counter_own(COUNTER_RELOAD_FAILING));
 }

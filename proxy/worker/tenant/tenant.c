@@ -45,6 +45,7 @@ void tenant_release(struct tenant *tenant) {
     turnstile_close(&tenant->handshakes);
     table_free(&tenant->learned);
     list_remove(&tenant->link);
+    free(tenant->names);
     free(tenant);
 }
 

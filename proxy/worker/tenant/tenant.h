@@ -15,6 +15,7 @@ enum access {
 struct tenant {
     char name[NETWORK_NAME_LIMIT + 1];
     char profile_name[NETWORK_NAME_LIMIT + 1];
+    char *names; /* a container's, as members of a JSON object for its audit lines; or NULL */
     const struct profile *profile; /* one that the policy no longer has allows nothing */
     enum access access;
     bool is_ended;
