@@ -9,6 +9,7 @@
 /* The user and group ids of our processes when root starts them. Debian and systemd allocate none of these
  * ids. */
 enum {
+    NODE_PROXY_ID = 65526, /* the Helm chart has it too */
     GVISOR_KERNEL_ID = 65527,
     GVISOR_FILES_ID = 65528,
     HOLDER_ID = 65529,

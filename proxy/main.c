@@ -5,10 +5,14 @@
 
 int main(int argc, char **argv) {
     static const struct command *const commands[] = {
-        &first_policy_command, &check_command,   &explain_command, &serve_command,      &proxy_status_command,
-        &log_command,          &usage_command,   &prices_command,  &reload_command,     &allow_command,
-        &pending_command,      &approve_command, &deny_command,    &token_command,      &ca_command,
-        &schema_command,       &private_command, &worker_command,  &filter_ssh_command, NULL,
+        &first_policy_command, &check_command,         &explain_command,
+        &serve_command,        &proxy_status_command,  &log_command,
+        &usage_command,        &prices_command,        &reload_command,
+        &allow_command,        &pending_command,       &approve_command,
+        &deny_command,         &token_command,         &ca_command,
+        &schema_command,       &private_command,       &worker_command,
+        &filter_ssh_command,   &serve_node_command,    &label_node_command,
+        &idle_command,         &leave_cluster_command, NULL,
     };
     static const struct program program = {
         .summary =

@@ -33,3 +33,4 @@ extern const struct command apply_command;
 extern const struct command status_command;
 extern const struct command remove_command;
 extern const struct command hold_command;
+extern const struct command set_up_node_command;

@@ -1,5 +1,5 @@
 /* `check` and `schema`. */
-#include "conf/judging/judge.h"
+#include "conf/judging/policy_test.h"
 #include "conf/judging/warnings.h"
 #include "conf/load.h"
 #include "conf/schema.h"
@@ -18,28 +18,6 @@
 
 static const char *plural(size_t count) {
     return count == 1 ? "" : "s";
-}
-
-static bool run_test(struct arena *arena, const struct policy *policy, const struct policy_test *test) {
-    struct url url;
-    url_parse_any(slice_of(test->url), &url);
-    struct verdict verdict =
-        judge_offline(policy_profile(policy, slice_of(test->profile))->matcher, slice_of(test->method), &url);
-    const char *secret =
-        !verdict.reason && verdict.rule->credential ? verdict.rule->credential->secret->name : "none";
-    enum expectation outcome = verdict.reason ? EXPECT_DENY : verdict.rule->asks ? EXPECT_ASK : EXPECT_ALLOW;
-    if (test->expects == outcome && (!test->secret || strcmp(test->secret, secret) == 0))
-        return true;
-    const char *found = verdict.reason
-                            ? arena_format(arena, "refused: %s", reasons[verdict.reason].cause)
-                            : arena_format(arena, "%s, with the secret %s",
-                                           outcome == EXPECT_ASK ? "asked about" : "allowed", secret);
-    log_line("%s: the test fails: %s %s is %s%s", place_format(arena, &test->place), test->method, test->url,
-             found,
-             verdict.rule && verdict.rule->place.line
-                 ? arena_format(arena, " (the rule on line %u)", verdict.rule->place.line)
-                 : "");
-    return false;
 }
 
 /* An attempt to fetch one secret. */
@@ -146,7 +124,7 @@ static int run_check(struct invocation *invocation) {
         log_line("%s: %s", note->subject, note->text);
     is_sound &= !is_strict || !warnings.count;
     vector_each (test, &policy->tests)
-        is_sound &= run_test(arena, policy, test);
+        is_sound &= !error_report(policy_test_run(policy, test, &error), &error, EXIT_FAILURE);
     const char *summary = summarize(arena, policy);
     if (fetches) {
         is_sound &= fetch_secrets(policy);

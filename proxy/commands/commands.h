@@ -4,6 +4,10 @@
 #include "base/error.h"
 
 extern const struct command serve_command;
+extern const struct command serve_node_command;
+extern const struct command label_node_command;
+extern const struct command idle_command;
+extern const struct command leave_cluster_command;
 extern const struct command private_command;
 extern const struct command worker_command;
 extern const struct command filter_ssh_command;

@@ -17,14 +17,17 @@
 
 struct handover {
     struct channel *channel;
-    pid_t successor;
+    pid_t successor; /* 0 if it is outside our PID namespace */
     bool has_our_policy;
     bool is_complete;
 };
 
 static void retire(struct keeper *keeper) {
     struct handover *handover = keeper->handover;
-    log_line("process %d has taken over; finishing the open requests", handover->successor);
+    if (handover->successor)
+        log_line("process %d has taken over; finishing the open requests", handover->successor);
+    else
+        log_line("a proxy in another container has taken over; finishing the open requests");
     stopping_drain(keeper, keeper->policy->drain_ms);
     listen_sockets_close(keeper);
     secret_store_bequeath(keeper->secrets, channel_send_to, handover->channel);

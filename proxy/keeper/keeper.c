@@ -83,8 +83,10 @@ static bool prepare(struct keeper *keeper, const struct policy_source *source, s
 }
 
 void keeper_on_progress(struct keeper *keeper) {
-    if (keeper->is_ready || keeper->is_draining || !supervisor_has_served(keeper) ||
-        !takeover_advance(keeper))
+    if (keeper->is_ready || keeper->is_draining || !supervisor_has_served(keeper))
+        return;
+    cluster_node_keep_policy(keeper->node, &keeper->config); /* before a predecessor is told to follow it */
+    if (!takeover_advance(keeper))
         return;
     keeper->is_ready = true;
     if (keeper->is_private)
@@ -96,9 +98,11 @@ void keeper_on_progress(struct keeper *keeper) {
 
 static void on_stop_signal(evutil_socket_t signal_number, short what, void *context) {
     struct keeper *keeper = context;
-    if (signal_number == SIGINT || keeper->is_stopping)
+    cluster_node_leave(keeper->node);
+    /* A kubelet that is restarted sends its SIGTERM again. */
+    if (signal_number == SIGINT || (keeper->is_stopping && !keeper->node))
         event_base_loopbreak(keeper->base);
-    else
+    else if (!keeper->is_stopping)
         stopping_begin(keeper);
 }
 
@@ -111,6 +115,7 @@ static void on_file_check(evutil_socket_t unused, short what, void *context) {
     struct keeper *keeper = context;
     reload_audit_file(keeper);
     audit_events_flush(keeper);
+    reload_if_offered(keeper);
     file_copy_refresh(&keeper->resolv_conf);
     file_copy_refresh(&keeper->hosts);
     open_counts_clear_abandoned(&keeper->open_counts);
@@ -173,6 +178,14 @@ bool keeper_serve(const struct policy_source *source, void (*on_ready)(const str
                   struct error *error) {
     struct keeper keeper = {.on_ready = on_ready};
     bool is_served = prepare(&keeper, source, error) && serve_shared(&keeper, error);
+    clean_up(&keeper);
+    return is_served;
+}
+
+bool keeper_serve_node(struct cluster_node *node, void (*on_ready)(const struct keeper *keeper),
+                       struct error *error) {
+    struct keeper keeper = {.on_ready = on_ready, .node = node};
+    bool is_served = prepare(&keeper, NULL, error) && serve_shared(&keeper, error);
     clean_up(&keeper);
     return is_served;
 }

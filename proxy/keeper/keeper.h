@@ -7,12 +7,14 @@
  * - tokens and quotas: tokens, token_store, rates, identity, open_counts;
  * - calls to models: calls, reservations, budgets, estimate;
  * - requests that wait for a person: question, questions, answers, offer, approver;
- * - start and end: listen_sockets, control_socket, service, takeover, handover, moved_session, stopping.
+ * - start and end: listen_sockets, control_socket, service, takeover, handover, moved_session, stopping;
+ * - on a node of a cluster: cluster_node.
  * ca/, ledger/ and secrets/ lie below them, and know nothing of struct keeper. */
 #pragma once
 
 #include "base/list.h"
 #include "proxy/common/audit_file.h"
+#include "proxy/keeper/cluster_node.h"
 #include "proxy/keeper/config.h"
 #include "proxy/keeper/file_copy.h"
 #include "proxy/keeper/open_counts.h"
@@ -41,6 +43,7 @@ struct keeper {
     struct authority *authority;
     struct supervisor *supervisor;
     struct acceptor *control;
+    struct cluster_node *node; /* NULL unless it serves a node of a Kubernetes cluster */
     struct takeover *takeover; /* NULL unless the proxy that this one replaces still runs */
     struct handover *handover; /* NULL unless a successor has asked to take over and still runs */
     struct list sessions;
@@ -84,6 +87,9 @@ struct keeper {
 /* Runs a shared proxy. Calls `on_ready` once it serves, and returns after a signal to stop. */
 bool keeper_serve(const struct policy_source *source, void (*on_ready)(const struct keeper *keeper),
                   struct error *error);
+/* The same for a node of a cluster. It also returns after a successor has taken over. */
+bool keeper_serve_node(struct cluster_node *node, void (*on_ready)(const struct keeper *keeper),
+                       struct error *error);
 
 /* Runs a private proxy until the launcher at the other end of `socket` hangs up. The caller keeps that
  * socket. Commands such as `credproxy status` connect to the listening socket `registration`. */

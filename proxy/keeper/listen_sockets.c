@@ -44,8 +44,10 @@ static int find_open_counts(const descriptor_vector *inherited) {
     return -1;
 }
 
-static int open_address(descriptor_vector *inherited, const struct endpoint *endpoint) {
-    int socket = take_inherited(inherited, endpoint);
+/* On a node, the predecessor's addresses are in the network of another pod. */
+static int open_address(const struct keeper *keeper, descriptor_vector *inherited,
+                        const struct endpoint *endpoint) {
+    int socket = keeper->node ? -1 : take_inherited(inherited, endpoint);
     return socket >= 0 ? socket : socket_listen(endpoint);
 }
 
@@ -55,13 +57,14 @@ static bool open_all(struct keeper *keeper, descriptor_vector *inherited, struct
         (keeper->control_socket = control_socket_listen(policy->control, error)) < 0)
         return false;
     vector_each (listen, &policy->listen) {
-        int socket = open_address(inherited, &listen->endpoint);
+        int socket = open_address(keeper, inherited, &listen->endpoint);
         if (socket < 0)
             return fail(error, "cannot listen on %s: %m; choose another address with `listen`",
                         endpoint_format(&listen->endpoint).text);
         vector_push(&keeper->arena, &keeper->listeners, socket);
     }
-    return !policy->metrics.port || (keeper->metrics = open_address(inherited, &policy->metrics)) >= 0 ||
+    return !policy->metrics.port ||
+           (keeper->metrics = open_address(keeper, inherited, &policy->metrics)) >= 0 ||
            fail(error, "cannot listen on %s for `metrics`: %m", endpoint_format(&policy->metrics).text);
 }
 

@@ -72,7 +72,7 @@ struct offer offer_make(struct arena *arena, struct keeper *keeper, const struct
         scope_append_request(slice_of(request->method), &url, &scope);
     else
         scope_append_origin(&url, &scope);
-    const char *file = find_writable_policy(arena, keeper->policy);
+    const char *file = keeper->node ? NULL : find_writable_policy(arena, keeper->policy);
     return (struct offer){
         .scope = arena_format(arena, "%s", buffer_string(&scope)),
         .has_sandbox = sandbox != NULL,

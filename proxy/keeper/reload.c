@@ -18,6 +18,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define OLD_POLICY_STAYS "the old policy stays in use"
+
 static bool is_open_at(int file, const char *path) {
     struct stat held;
     struct stat named;
@@ -81,6 +83,7 @@ static bool load(struct keeper *keeper, const struct policy_source *source, bool
                  struct error *error) {
     struct keeper_config config = KEEPER_CONFIG_NONE;
     if (!(config.policy = policy_load(source, error)) ||
+        (keeper->node && !cluster_node_adopt_policy(keeper->node, config.policy, error)) ||
         !keeper_config_complete(&config, source, keeper->is_private, error) ||
         !check_changes(keeper, config.policy, error) ||
         !follow_audit_path(keeper, config.policy->audit, error)) {
@@ -103,14 +106,33 @@ static bool load(struct keeper *keeper, const struct policy_source *source, bool
     return true;
 }
 
-bool reload_first(struct keeper *keeper, const struct policy_source *source, struct error *error) {
-    keeper->started = keeper->loaded = time(NULL);
-    return load(keeper, source, false, error);
+static bool load_offered_or_kept(struct keeper *keeper, struct error *error) {
+    AUTO_ARENA struct arena arena = {0};
+    struct policy_source source = {0};
+    if (cluster_node_read_offer(keeper->node, &arena, &source, error) && load(keeper, &source, false, error))
+        return true;
+    if (access(keeper->node->kept, F_OK) < 0)
+        return false;
+    keeper->reload_failure = *error;
+    error_add_context(&keeper->reload_failure, OLD_POLICY_STAYS);
+    log_line("%s", keeper->reload_failure.text);
+    return policy_source_read(&arena, keeper->node->kept, true, &source, error) &&
+           load(keeper, &source, false, error);
 }
 
-static bool read_again(struct arena *arena, struct policy_source *source, struct error *error) {
+bool reload_first(struct keeper *keeper, const struct policy_source *source, struct error *error) {
+    keeper->started = keeper->loaded = time(NULL);
+    return keeper->node ? load_offered_or_kept(keeper, error) : load(keeper, source, false, error);
+}
+
+/* A node's retired proxy follows what its successor has kept, since its own view of the offer may be older.
+ */
+static bool read_again(const struct keeper *keeper, struct arena *arena, struct policy_source *source,
+                       struct error *error) {
     source->has_findings = false;
     source->findings = (string_vector){0};
+    if (keeper->node && !keeper->handover)
+        return cluster_node_read_offer(keeper->node, arena, source, error);
     return !source->path || policy_source_read(arena, source->path, true, source, error);
 }
 
@@ -118,7 +140,7 @@ static bool load_again(struct keeper *keeper, bool reads_file, struct error *err
     AUTO_ARENA struct arena arena = {0};
     struct policy_source source;
     if (!policy_source_unpack(&arena, keeper->config.source, &source, error) ||
-        (reads_file && !read_again(&arena, &source, error)))
+        (reads_file && !read_again(keeper, &arena, &source, error)))
         return false;
     source.grants = sessions_list_grants(keeper, &arena);
     return load(keeper, &source, !reads_file, error);
@@ -144,7 +166,7 @@ bool reload_quietly(struct keeper *keeper, struct error *error) {
 
 bool reload_from_file(struct keeper *keeper, struct error *error) {
     reload_audit_file(keeper); /* the log must rotate even if the policy has an error */
-    bool is_loaded = load_again(keeper, true, error) || fail_within(error, "the old policy stays in use");
+    bool is_loaded = load_again(keeper, true, error) || fail_within(error, OLD_POLICY_STAYS);
     keeper->reload_failure = is_loaded ? (struct error){""} : *error;
     worker_setup_send_reload_state(keeper);
     audit_event(keeper, "reload", NULL,
@@ -154,6 +176,7 @@ bool reload_from_file(struct keeper *keeper, struct error *error) {
     if (!is_loaded)
         return false;
     keeper->loaded = time(NULL);
+    cluster_node_keep_policy(keeper->node, &keeper->config);
     sessions_send_guarded_paths(keeper);
     sessions_end_unpermitted(keeper);
     if (keeper->control_socket >= 0)
@@ -161,6 +184,13 @@ bool reload_from_file(struct keeper *keeper, struct error *error) {
     takeover_tell(keeper, &(struct control_message){CONTROL_RELOAD});
     reload_fetch_ahead(keeper);
     return true;
+}
+
+void reload_if_offered(struct keeper *keeper) {
+    struct error logged;
+    if (keeper->node && keeper->is_ready && !keeper->handover && !keeper->is_draining &&
+        cluster_node_has_offer(keeper->node, keeper->reload_failure.text[0]))
+        reload_from_file(keeper, &logged);
 }
 
 void reload_fetch_ahead(struct keeper *keeper) {

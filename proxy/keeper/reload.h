@@ -4,9 +4,12 @@
 
 #include "proxy/keeper/keeper.h"
 
+/* A node's proxy needs no source. */
 bool reload_first(struct keeper *keeper, const struct policy_source *source, struct error *error);
 /* Reads the policy file again, records that in the audit log, and applies the result to the sessions. */
 bool reload_from_file(struct keeper *keeper, struct error *error);
+/* On a node, does that if the cluster offers another policy. */
+void reload_if_offered(struct keeper *keeper);
 /* Reads the policy file again and does no more. A retired proxy calls this to follow its successor. */
 bool reload_quietly(struct keeper *keeper, struct error *error);
 /* Loads the text of the current policy again, with the grants that the sessions have at present. */

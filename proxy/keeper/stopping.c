@@ -10,6 +10,10 @@
 
 #include <sys/param.h>
 
+enum {
+    NODE_GRACE_MS = 15 * SECONDS /* a successor's pod must be scheduled and started first */
+};
+
 static void on_grace_over(evutil_socket_t unused, short what, void *keeper) {
     stopping_advance(keeper);
 }
@@ -39,12 +43,13 @@ void stopping_limit_drain(struct keeper *keeper) {
 void stopping_begin(struct keeper *keeper) {
     keeper->is_stopping = true;
     if (keeper->is_draining) {
-        stopping_limit_drain(keeper);
+        if (!keeper->node) /* there each upgrade ends in a SIGTERM, and the pod's grace period is the limit */
+            stopping_limit_drain(keeper);
         return;
     }
     supervisor_broadcast(keeper, &(struct control_message){CONTROL_STOPPING});
-    event_add_after(keeper->grace_over,
-                    keeper->is_private ? 0 : MIN(STOPPING_GRACE_MS, keeper->policy->drain_ms));
+    uint64_t grace = keeper->is_private ? 0 : keeper->node ? NODE_GRACE_MS : STOPPING_GRACE_MS;
+    event_add_after(keeper->grace_over, MIN(grace, keeper->policy->drain_ms));
 }
 
 void stopping_advance(struct keeper *keeper) {
