@@ -3,9 +3,10 @@
 
 #include "base/address.h"
 
+/* Each is a rule of the firewall, and all must fit in one message to the kernel. */
 enum {
     INBOUND_LIMIT = 256
-}; /* each is a rule of the firewall, and all must fit in one message to the kernel */
+};
 
 struct inbound {
     uint16_t port; /* of TCP */
@@ -15,6 +16,6 @@ struct inbound {
 
 typedef VECTOR(struct inbound) inbound_vector;
 
-/* As "PORT" or "PORT RANGE", for our own processes. */
-const char *inbound_format(struct arena *arena, const struct inbound *inbound);
-bool inbound_parse(struct slice text, struct inbound *inbound);
+/* As one text, for a control message or an argument. An entry that cannot be read admits nobody. */
+const char *inbound_format(struct arena *arena, const inbound_vector *all);
+inbound_vector inbound_parse(struct arena *arena, struct slice text);

@@ -24,6 +24,8 @@ enum {
  * opening files. */
 static const uint64_t reach_any_socket = 1 << CAP_DAC_OVERRIDE;
 
+static uint64_t permitted;
+
 bool holder_start(const char *name, const char *control, const struct listeners *listeners, int record,
                   int tables, struct error *error) {
     int pair[2];
@@ -40,28 +42,33 @@ bool holder_start(const char *name, const char *control, const struct listeners 
     return holder > 0 && control_hear(ours, "the holder", &storage, &answer, error);
 }
 
-int holder_connect(const char *path, struct error *error) {
-    privilege_set_effective(reach_any_socket, reach_any_socket);
-    int proxy = control_connect(path, error);
-    if (!privilege_set_effective(0, reach_any_socket))
+void holder_raise(uint64_t capabilities) {
+    if (!privilege_set_effective(capabilities, permitted) && !capabilities)
         _exit(1);
+}
+
+int holder_connect(const char *path, struct error *error) {
+    holder_raise(reach_any_socket);
+    int proxy = control_connect(path, error);
+    holder_raise(0);
     return proxy;
 }
 
-bool holder_settle(int record, bool keeps_user, struct error *error) {
+bool holder_settle(int record, bool keeps_user, uint64_t further, struct error *error) {
+    permitted = reach_any_socket | further;
     prctl(PR_SET_NAME, "netpolicy-hold");
     AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
     /* The streams go to /dev/null, since whoever reads the output of our starter waits for them to close. */
     if (chdir("/") < 0 || dup2(null, STDOUT_FILENO) < 0 || dup2(null, STDERR_FILENO) < 0 ||
         fcntl(record, F_SETLK, &(struct flock){.l_type = F_RDLCK}) < 0)
         return fail(error, "cannot start the holder: %m");
-    return (keeps_user || privilege_become(HOLDER_ID, error)) && privilege_drop(reach_any_socket, error) &&
+    return (keeps_user || privilege_become(HOLDER_ID, error)) && privilege_drop(permitted, error) &&
            system_calls_restrict(FILTER_HOLDER, error);
 }
 
 void holder_run(const char *name, const char *control) {
     struct error error;
-    if (!holder_settle(RECORD, false, &error)) {
+    if (!holder_settle(RECORD, false, 0, &error)) {
         control_tell_failure(STARTER, &error);
         return;
     }

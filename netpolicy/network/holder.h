@@ -10,9 +10,11 @@ bool holder_start(const char *name, const char *control, const struct listeners 
 /* The holder's own main function. Returns only if it cannot start. */
 void holder_run(const char *name, const char *control);
 
-/* For a container's holder too. The first locks the record and gives up all privilege, after which only the
- * second reaches the proxy. Under a rootless engine the holder keeps its user, by whom the proxy knows it. */
-bool holder_settle(int record, bool keeps_user, struct error *error);
+/* These three are for a container's holder too. This one locks the record and gives up all privilege but the
+ * `further` capabilities. Under a rootless engine the holder keeps its user, by whom the proxy knows it. */
+bool holder_settle(int record, bool keeps_user, uint64_t further, struct error *error);
+/* Makes these capabilities the only ones in effect. */
+void holder_raise(uint64_t capabilities);
 int holder_connect(const char *path, struct error *error);
 
 /* The process that has the record's lock, or 0. Unlike a stored pid, a lock cannot go stale. */

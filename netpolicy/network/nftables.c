@@ -25,6 +25,8 @@ enum {
     TABLE_PERSISTS = 0x4 /* NFT_TABLE_F_PERSIST, of Linux 6.9: it stays when its owner has gone */
 };
 
+static const uint32_t outsiders_mark = 0x6f757473; /* "outs" */
+
 static struct nftnl_expr *add_expression(struct nftnl_rule *rule, const char *name) {
     struct nftnl_expr *expression = memory_require(nftnl_expr_alloc(name));
     nftnl_rule_add_expr(rule, expression);
@@ -54,16 +56,20 @@ static void load_payload(struct nftnl_rule *rule, unsigned header, size_t offset
     nftnl_expr_set_u32(payload, NFTNL_EXPR_PAYLOAD_DREG, NFT_REG_1);
 }
 
-static void keep_prefix(struct nftnl_rule *rule, unsigned bits, size_t size) {
-    uint8_t mask[16] = {0};
-    for (unsigned bit = 0; bit < bits; bit++)
-        mask[bit / 8] |= (uint8_t)(0x80 >> bit % 8);
+static void keep_bits(struct nftnl_rule *rule, const void *mask, size_t size) {
     struct nftnl_expr *bitwise = add_expression(rule, "bitwise");
     nftnl_expr_set_u32(bitwise, NFTNL_EXPR_BITWISE_SREG, NFT_REG_1);
     nftnl_expr_set_u32(bitwise, NFTNL_EXPR_BITWISE_DREG, NFT_REG_1);
     nftnl_expr_set_u32(bitwise, NFTNL_EXPR_BITWISE_LEN, (uint32_t)size);
     nftnl_expr_set(bitwise, NFTNL_EXPR_BITWISE_MASK, mask, (uint32_t)size);
     nftnl_expr_set(bitwise, NFTNL_EXPR_BITWISE_XOR, (uint8_t[16]){0}, (uint32_t)size);
+}
+
+static void keep_prefix(struct nftnl_rule *rule, unsigned bits, size_t size) {
+    uint8_t mask[16] = {0};
+    for (unsigned bit = 0; bit < bits; bit++)
+        mask[bit / 8] |= (uint8_t)(0x80 >> bit % 8);
+    keep_bits(rule, mask, size);
 }
 
 static void match_address(struct nftnl_rule *rule, const struct range *range, bool is_source) {
@@ -127,6 +133,22 @@ static void match_related(struct nftnl_rule *rule) {
     compare(rule, NFT_CMP_EQ, &(uint32_t){NF_CT_STATE_BIT(IP_CT_RELATED)}, sizeof(uint32_t));
 }
 
+static void match_outsider(struct nftnl_rule *rule) {
+    load_tracking(rule, NFT_CT_MARK);
+    compare(rule, NFT_CMP_EQ, &outsiders_mark, sizeof outsiders_mark);
+}
+
+/* The kernel confirms a connection once its first packet has passed every rule. */
+static void note_outsider(struct nftnl_rule *rule) {
+    load_tracking(rule, NFT_CT_STATUS);
+    keep_bits(rule, &(uint32_t){IPS_CONFIRMED}, sizeof(uint32_t));
+    compare(rule, NFT_CMP_EQ, &(uint32_t){0}, sizeof(uint32_t));
+    load_value(rule, NFT_REG_1, &outsiders_mark, sizeof outsiders_mark);
+    struct nftnl_expr *tracking = add_expression(rule, "ct");
+    nftnl_expr_set_u32(tracking, NFTNL_EXPR_CT_KEY, NFT_CT_MARK);
+    nftnl_expr_set_u32(tracking, NFTNL_EXPR_CT_SREG, NFT_REG_1);
+}
+
 static void match_route(struct nftnl_rule *rule, unsigned flags, unsigned result, uint32_t wanted) {
     struct nftnl_expr *route = add_expression(rule, "fib");
     nftnl_expr_set_u32(route, NFTNL_EXPR_FIB_FLAGS, flags);
@@ -160,6 +182,8 @@ static void add_action(struct nftnl_rule *rule, const struct ruleset *set, enum 
                            action == ACTION_RESET ? NFT_REJECT_TCP_RST : NFT_REJECT_ICMPX_UNREACH);
         nftnl_expr_set_u8(reject, NFTNL_EXPR_REJECT_CODE,
                           action == ACTION_RESET ? 0 : NFT_REJECT_ICMPX_ADMIN_PROHIBITED);
+    } else if (action == ACTION_NOTE_OUTSIDER) {
+        note_outsider(rule);
     } else if (action == ACTION_REFUSE) {
         nftnl_expr_set_str(add_verdict(rule, NFT_JUMP), NFTNL_EXPR_IMM_CHAIN, chains[CHAIN_REFUSE].name);
     } else {
@@ -192,6 +216,8 @@ static void put_rule(struct netlink_batch *batch, const struct ruleset *set,
         match_route(rule, NFTA_FIB_F_SADDR | NFTA_FIB_F_IIF | NFTA_FIB_F_PRESENT, NFT_FIB_RESULT_OIF, 0);
     if (filter->is_to_own_address)
         match_route(rule, NFTA_FIB_F_DADDR, NFT_FIB_RESULT_ADDRTYPE, RTN_LOCAL);
+    if (filter->is_outsiders)
+        match_outsider(rule);
     if (filter->is_related)
         match_related(rule);
     if (filter->is_reply)

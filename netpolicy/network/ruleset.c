@@ -126,6 +126,7 @@ static void accept_neighbour_discovery(struct arena *arena, struct ruleset *set,
 
 static void admit_inbound(struct arena *arena, struct ruleset *set,
                           const struct container_openings *openings) {
+    ADD(set, CHAIN_CAPTURE, ACTION_NOTE_OUTSIDER, PASSAGE_OFF_LOOPBACK);
     ADD(set, CHAIN_CAPTURE, ACTION_DROP, PASSAGE_OFF_LOOPBACK, .protocol = IPPROTO_TCP, .port = DNS_PORT);
     vector_each (inbound, &openings->inbound)
         ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, PASSAGE_OFF_LOOPBACK, .protocol = IPPROTO_TCP,
@@ -133,7 +134,7 @@ static void admit_inbound(struct arena *arena, struct ruleset *set,
     vector_each (address, &openings->node_addresses)
         ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, PASSAGE_OFF_LOOPBACK, .protocol = IPPROTO_TCP,
             .source = address);
-    ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, PASSAGE_OFF_LOOPBACK, .is_related = true);
+    ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, PASSAGE_OFF_LOOPBACK, .is_related = true, .is_outsiders = true);
     ADD(set, CHAIN_CAPTURE, ACTION_RESET, PASSAGE_OFF_LOOPBACK, .protocol = IPPROTO_TCP);
     ADD(set, CHAIN_CAPTURE, ACTION_DROP, PASSAGE_OFF_LOOPBACK);
 }
@@ -157,9 +158,11 @@ struct ruleset ruleset_for_container(struct arena *arena, const struct container
     struct ruleset *set = &made;
     accept_neighbour_discovery(arena, set, CHAIN_OUTPUT);
     refuse_metadata(arena, set, CHAIN_OUTPUT);
-    ADD(set, CHAIN_OUTPUT, ACTION_ACCEPT, .is_reply = true);
+    /* To be a reply is not enough. Over loopback a program can begin a connection from any IPv6 address. */
+    ADD(set, CHAIN_OUTPUT, ACTION_ACCEPT, .is_reply = true, .is_outsiders = true);
     ADD(set, CHAIN_OUTPUT, ACTION_REFUSE, PASSAGE_OFF_LOOPBACK, .counter = COUNTER_OTHER);
     ADD(set, CHAIN_OUTPUT, ACTION_REFUSE, .destination = &dockers_resolver, .counter = COUNTER_OTHER);
+    ADD(set, CHAIN_OUTPUT, ACTION_ACCEPT, .is_reply = true);
     accept_neighbour_discovery(arena, set, CHAIN_CAPTURE);
     admit_inbound(arena, set, openings);
     add_local_rules(arena, set, &openings->host_ports);

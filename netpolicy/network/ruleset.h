@@ -34,8 +34,9 @@ enum action {
     ACTION_REFUSE, /* jump to CHAIN_REFUSE */
     ACTION_RESET,
     ACTION_REJECT,
-    ACTION_CAPTURE,   /* tproxy to the proxy's listener */
-    ACTION_TRANSLATE, /* DNAT to the proxy's listener */
+    ACTION_CAPTURE,       /* tproxy to the proxy's listener */
+    ACTION_TRANSLATE,     /* DNAT to the proxy's listener */
+    ACTION_NOTE_OUTSIDER, /* if the packet begins a connection, marks that as from outside; no verdict */
 };
 
 /* A condition on the rule set's interface. */
@@ -55,7 +56,8 @@ struct filter_rule {
     bool is_reply; /* it goes to the side that made the connection */
     /* The source address is not routed by the interface that the packet came from. */
     bool has_false_source;
-    bool is_related; /* an ICMP error about a connection that exists */
+    bool is_related;   /* an ICMP error about a connection that exists */
+    bool is_outsiders; /* its connection has the mark of ACTION_NOTE_OUTSIDER */
     bool is_to_own_address;
     uint8_t icmp_type;               /* or 0 */
     const struct range *source;      /* or NULL */
@@ -85,7 +87,7 @@ struct container_openings {
     port_vector host_ports;
     inbound_vector inbound;
     VECTOR(struct range) node_addresses; /* a pod's probes come from one, to any port */
-    /* A rootless engine passes its published ports on from inside the namespace, to the container's own
+    /* Rootless Podman passes its published ports on from inside the namespace, to the container's own
      * address. */
     bool has_forwarder_inside;
 };

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/json_writer.h"
+#include "netpolicy/credentials/words.h"
 #include "netpolicy/rootfs/search_path.h"
 
 #include <errno.h>
@@ -11,10 +12,9 @@
 
 /* The lists have spaces between their words. These are the flags of runc and crun that take a value. */
 #define GLOBAL_FLAGS "proxy profile runtime root log log-format log-level criu rootless cgroup-manager"
-#define COMMAND_FLAGS                                                                                       \
-    "bundle b config f console-socket pidfd-socket pid-file preserve-fds cwd env e user u additional-gids " \
-    "g "                                                                                                    \
-    "process p process-label apparmor cap c cgroup"
+#define COMMAND_FLAGS                                                                       \
+    "bundle b config f console-socket pidfd-socket pid-file preserve-fds cwd env e user u " \
+    "additional-gids g process p process-label apparmor cap c cgroup"
 
 static const struct {
     const char *names;
@@ -32,26 +32,19 @@ struct option_read {
     size_t word_count;
 };
 
-static bool is_among(const char *words, struct slice wanted) {
-    for (struct slice rest = slice_of(words), word; (word = slice_take_word(&rest, " ")).length;)
-        if (slice_equals(word, wanted))
-            return true;
-    return false;
-}
-
 /* Go's parser takes one dash or two before any name. */
 static struct option_read read_option(char **arguments, const char *taking_values) {
     const char *name = *arguments + strspn(*arguments, "-");
     struct option_read option = {{name, strcspn(name, "=")}, .word_count = 1};
     if (name[option.name.length])
         option.value = name + option.name.length + 1;
-    else if (is_among(taking_values, option.name) && arguments[1])
+    else if (word_is_among(option.name, taking_values) && arguments[1])
         option.value = arguments[option.word_count++];
     return option;
 }
 
 static void note(const struct option_read *option, const char *names, const char **value) {
-    if (is_among(names, option->name))
+    if (word_is_among(option->name, names))
         *value = option->value;
 }
 
@@ -64,7 +57,7 @@ static void pass(struct call *call, char **arguments, size_t count) {
 static char **read_global_flags(struct call *call, char **arguments, struct error *error) {
     while (*arguments && **arguments == '-') {
         struct option_read option = read_option(arguments, GLOBAL_FLAGS);
-        bool is_ours = is_among("proxy profile runtime", option.name);
+        bool is_ours = word_is_among(option.name, "proxy profile runtime");
         if (is_ours && !slice_of(option.value).length) {
             error_set(error, "--%.*s needs a value", SLICE_ARGS(option.name));
             return NULL;
@@ -75,9 +68,9 @@ static char **read_global_flags(struct call *call, char **arguments, struct erro
         note(&option, "root", &call->root);
         note(&option, "log", &call->log);
         note(&option, "log-format", &call->log_format);
-        if (is_among("kubernetes", option.name))
+        if (word_is_among(option.name, "kubernetes"))
             call->is_for_pods = true;
-        else if (is_among("help h", option.name))
+        else if (word_is_among(option.name, "help h"))
             call->kind = CALL_HELP;
         else if (!is_ours)
             pass(call, arguments, option.word_count);
@@ -97,7 +90,7 @@ static bool read_command_flags(struct call *call, char **arguments, struct error
             continue;
         }
         struct option_read option = read_option(arguments, COMMAND_FLAGS);
-        if (is_among("cap c config f", option.name))
+        if (word_is_among(option.name, "cap c config f"))
             return fail(error, "%s is refused, since it would go round the checks of config.json",
                         *arguments);
         note(&option, "bundle b", &call->bundle);
@@ -119,7 +112,7 @@ bool call_parse(struct call *call, char **arguments, struct error *error) {
         return true;
     pass(call, arguments, SIZE_MAX);
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        if (!is_among(commands[i].names, slice_of(*arguments)))
+        if (!word_is_among(slice_of(*arguments), commands[i].names))
             continue;
         call->kind = commands[i].kind;
         return call->kind == CALL_OTHER || call->kind == CALL_HELP ||
@@ -147,14 +140,20 @@ void call_report(const struct call *call, const struct error *error) {
         descriptor_write(log, buffer_slice(&line));
 }
 
+/* Podman passes no PATH to some calls, and all calls about a container must reach one runtime. */
+static const char *find_runtime(const struct call *call) {
+    const char *paths[] = {SYSTEM_PATH, getenv("PATH")};
+    const char *found = NULL;
+    for (size_t i = 0; i < COUNT_OF(paths) && paths[i] && !found; i++) {
+        found = program_find(call->arena, call->runtime ? call->runtime : "runc", paths[i]);
+        if (!found && !call->runtime)
+            found = program_find(call->arena, "crun", paths[i]);
+    }
+    return found;
+}
+
 void call_pass_on(const struct call *call, struct error *error) {
-    /* Podman passes no PATH to some calls, and all calls about a container must reach one runtime. */
-    const char *inherited = getenv("PATH");
-    const char *path =
-        arena_format(call->arena, SYSTEM_PATH "%s%s", inherited ? ":" : "", inherited ? inherited : "");
-    const char *runtime = program_find(call->arena, call->runtime ? call->runtime : "runc", path);
-    if (!runtime && !call->runtime)
-        runtime = program_find(call->arena, "crun", path);
+    const char *runtime = find_runtime(call);
     if (!runtime) {
         error_set(error, "cannot find %s; name the real runtime with --runtime PATH",
                   call->runtime ? call->runtime : "runc or crun");

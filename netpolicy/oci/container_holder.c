@@ -3,8 +3,9 @@
 #include "base/process.h"
 #include "base/system.h"
 #include "netpolicy/network/holder.h"
+#include "netpolicy/network/nftables.h"
 
-#include <errno.h>
+#include <linux/capability.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -12,6 +13,9 @@ enum {
     RESTART_PATIENCE_MS = 2 * SECONDS,
     RESTART_RETRY_MS = 10,
 };
+
+/* It counts only in the container's network, since the holder can open no socket that takes it. */
+static const uint64_t changes_rules = 1 << CAP_NET_ADMIN;
 
 /* `command` is NULL if an earlier proxy has logged the start. */
 static void tell_start(const struct attachment *attachment, const char *command) {
@@ -27,6 +31,23 @@ static bool attach_first(struct attachment *attachment, struct error *error) {
         poll(NULL, 0, RESTART_RETRY_MS);
     }
     return true;
+}
+
+/* If the rules cannot follow the policy, the holder's end takes the container's way out with it. */
+static void follow_inbound(void *context, const struct control_message *note) {
+    struct container_holder *holder = context;
+    AUTO_ARENA struct arena arena = {0};
+    if (note->type != CONTROL_SPEC_INBOUND ||
+        slice_equals(note->fields[0], slice_of(inbound_format(&arena, &holder->openings.inbound))))
+        return;
+    arena_free(&holder->inbound_storage);
+    holder->openings.inbound = inbound_parse(&holder->inbound_storage, note->fields[0]);
+    struct ruleset rules = ruleset_for_container(&arena, &holder->openings);
+    struct error ignored;
+    holder_raise(changes_rules);
+    if (!nftables_install(holder->nftables, &rules, &ignored))
+        _exit(EXIT_FAILURE);
+    holder_raise(0);
 }
 
 static void hold_until_the_end(struct container_holder *holder) {
@@ -50,12 +71,15 @@ _Noreturn static void run(struct container_holder *holder, int starter) {
     struct attachment *attachment = &holder->attachment;
     attachment->greeting = CONTROL_ATTACH_SANDBOX;
     attachment->connect = holder_connect;
+    attachment->on_note = follow_inbound;
+    attachment->context = holder;
     const int kept[] = {starter,          holder->container,         holder->lock,
                         holder->nftables, attachment->listeners.tcp, attachment->listeners.udp};
     process_close_all_but(kept, COUNT_OF(kept));
     setsid();
     struct error error;
-    if (!holder_settle(holder->lock, holder->keeps_user, &error) || !attach_first(attachment, &error)) {
+    if (!holder_settle(holder->lock, holder->keeps_user, changes_rules, &error) ||
+        !attach_first(attachment, &error)) {
         control_tell_failure(starter, &error);
         _exit(EXIT_FAILURE);
     }

@@ -1,14 +1,18 @@
-/* The process that keeps a container's listeners attached to the proxy, for as long as the container runs. */
+/* The process that keeps a container's listeners attached to the proxy, and its rules in step with the
+ * policy, for as long as the container runs. */
 #pragma once
 
 #include "netpolicy/network/attachment.h"
+#include "netpolicy/network/ruleset.h"
 
 struct container_holder {
     struct attachment attachment; /* its names, listeners and path */
     const char *command;          /* for the audit log, or NULL */
     int container;                /* its first process, from process_open() */
     int lock;
-    int nftables; /* only kept open, since whoever closes it first waits for the kernel's grace period */
+    int nftables; /* in the container's network */
+    struct container_openings openings;
+    struct arena inbound_storage;
     bool keeps_user;
 };
 

@@ -51,7 +51,8 @@ static bool plan_hook(const struct call *call, struct creation *creation, struct
     hook->sandbox = creation->identity.sandbox;
     hook->names = creation->identity.names;
     hook->command = command.count ? command.items[0] : NULL;
-    hook->inbound = creation->spec.inbound;
+    hook->inbound = creation->spec.inbound.count ? creation->spec.inbound.items[0] : NULL;
+    hook->forwarder = creation->identity.has_forwarder_inside ? "inside" : NULL;
     vector_each (port, &creation->spec.host_ports)
         vector_push(arena, &hook->host_ports, arena_format(arena, "%u", *port));
     return (!creation->identity.joins ||

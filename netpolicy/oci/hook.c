@@ -21,7 +21,7 @@
 #define PROGRAM "netpolicy-oci"
 
 enum {
-    FLAG_COUNT = 14,
+    FLAG_COUNT = 15,
     NODE_ADDRESS_LIMIT = 64,
 };
 
@@ -40,7 +40,8 @@ static struct hook_flags flags_of(struct hook_plan *plan) {
         {"namespace", .value = &plan->names.namespace},
         {"command", .value = &plan->command},
         {"host-port", .values = &plan->host_ports},
-        {"inbound", .values = &plan->inbound},
+        {"inbound", .value = &plan->inbound},
+        {"forwarder", .value = &plan->forwarder},
         {"rootfs", .value = &plan->links.root},
         {"home", .value = &plan->links.home},
         {"user", .value = &plan->links.user},
@@ -141,16 +142,12 @@ static bool list_node_addresses(struct arena *arena, struct container_openings *
 
 static bool plan_openings(struct arena *arena, const struct hook_plan *plan,
                           struct container_openings *openings, struct error *error) {
-    *openings =
-        (struct container_openings){.has_forwarder_inside = !plan->names.namespace && engine_is_rootless()};
+    *openings = (struct container_openings){.inbound = inbound_parse(arena, slice_of(plan->inbound)),
+                                            .has_forwarder_inside = plan->forwarder != NULL};
     uint16_t port = 0;
-    struct inbound inbound;
     vector_each (text, &plan->host_ports)
         if (port_parse(slice_of(*text), &port))
             vector_push(arena, &openings->host_ports, port);
-    vector_each (text, &plan->inbound)
-        if (inbound_parse(slice_of(*text), &inbound))
-            vector_push(arena, &openings->inbound, inbound);
     return !plan->names.namespace || list_node_addresses(arena, openings, error);
 }
 
@@ -171,8 +168,7 @@ static bool guard_network(struct arena *arena, const struct hook_plan *plan, int
                                       .command = plan->command,
                                       .container = process,
                                       .keeps_user = engine_is_rootless()};
-    struct container_openings openings;
-    if (!plan_openings(arena, plan, &openings, error) || !enter_network(process, error))
+    if (!plan_openings(arena, plan, &holder.openings, error) || !enter_network(process, error))
         return false;
     for (uint64_t start = clock_now();
          !network_open_containers_listeners(&holder.attachment.listeners, error);)
@@ -180,7 +176,7 @@ static bool guard_network(struct arena *arena, const struct hook_plan *plan, int
             return errno == EADDRINUSE &&
                    fail(error, "another sandbox or a name server has this network already");
     if ((holder.nftables = nftables_open(error)) < 0 ||
-        !network_configure_container(holder.nftables, &openings, error))
+        !network_configure_container(holder.nftables, &holder.openings, error))
         return false;
     holder.lock =
         open(arena_format(arena, "%s" RECORD_LOCK, plan->record), O_RDONLY | O_CREAT | O_CLOEXEC, 0600);

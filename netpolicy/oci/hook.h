@@ -17,7 +17,8 @@ struct hook_plan {
     struct container_names names;
     const char *command;
     string_vector host_ports;
-    string_vector inbound;
+    const char *inbound;
+    const char *forwarder; /* set if one is inside */
     struct links_inside links;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "netpolicy/oci/document.h"
+#include "netpolicy/oci/record.h"
 
 #include <unistd.h>
 
@@ -30,7 +31,7 @@ static bool find_pod(const struct value *config, struct container_identity *iden
 }
 
 /* Docker tells a runtime no name, but mounts files from the folder in which it describes the container. */
-static void ask_docker(const struct call *call, const struct value *config,
+static bool ask_docker(const struct call *call, const struct value *config,
                        struct container_identity *identity) {
     struct arena *arena = call->arena;
     struct error ignored; /* the container then goes by its id */
@@ -46,8 +47,9 @@ static void ask_docker(const struct call *call, const struct value *config,
             identity->names.name = name.data;
         identity->cap_add = document_texts(
             arena, document_read(arena, path_absolute(arena, folder, "hostconfig.json"), &ignored), "CapAdd");
-        return;
+        return true;
     }
+    return false;
 }
 
 /* Podman tells the name only to conmon, which starts us. */
@@ -74,6 +76,6 @@ bool identity_find(const struct call *call, const struct value *config, struct c
     if (call->is_for_pods)
         return find_pod(config, identity, error);
     ask_podman(call, identity);
-    ask_docker(call, config, identity);
+    identity->has_forwarder_inside = !ask_docker(call, config, identity) && engine_is_rootless();
     return true;
 }

@@ -10,8 +10,9 @@ struct container_identity {
     struct container_names names;
     /* A pod is one sandbox. Its first container only keeps the namespaces, and its members join those. */
     bool is_pods_first;
-    const char *joins;     /* for a member: the runtime's id of that first container */
-    string_vector cap_add; /* the capabilities that Docker was asked to add */
+    const char *joins;         /* for a member: the runtime's id of that first container */
+    bool has_forwarder_inside; /* as in struct container_openings */
+    string_vector cap_add;     /* the capabilities that Docker was asked to add */
 };
 
 bool identity_find(const struct call *call, const struct value *config, struct container_identity *identity,

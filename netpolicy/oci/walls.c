@@ -94,6 +94,7 @@ bool walls_check_mounts(struct arena *arena, const struct value *config, const c
         vector_push(arena, &guarded, *path);
         guarded.items[guarded.count - 1].is_never_covered = true;
     }
+    vector_push(arena, &guarded, ((struct guarded_path){"/proc", "the host's processes"}));
     add_engine_sockets(arena, "/run", &guarded);
     add_engine_sockets(arena, getenv("XDG_RUNTIME_DIR"), &guarded);
     vector_push(arena, &guarded,

@@ -177,7 +177,6 @@ bool spec_send(struct keeper *keeper, const struct profile *profile, bool wants_
 
 void spec_send_inbound(const struct profile *profile, struct channel *wrapper) {
     AUTO_ARENA struct arena arena = {0};
-    vector_each (inbound, &profile->inbound)
-        channel_send(wrapper, &(struct control_message){CONTROL_SPEC_INBOUND,
-                                                        {slice_of(inbound_format(&arena, inbound))}});
+    const char *inbound = inbound_format(&arena, &profile->inbound);
+    channel_send(wrapper, &(struct control_message){CONTROL_SPEC_INBOUND, {slice_of(inbound)}});
 }

@@ -12,7 +12,7 @@ pytest.register_assert_rewrite("support")  # before its import, so that its fail
 
 from support import billing, http2, images, mocks  # noqa: E402
 from support.cluster import cluster  # noqa: E402, F401
-from support.engines import docker, engine, machines, podman, rootful_engine  # noqa: E402, F401
+from support.engines import docker, engine, engine_of, machines, podman, rootful_engine  # noqa: E402, F401
 from support.holders import holders  # noqa: E402, F401
 from support.ingress import WAYS, Client  # noqa: E402
 from support.mocks import HOST  # noqa: E402

@@ -17,6 +17,7 @@ KINDS = ("docker", "podman", "rootless-docker", "rootless-podman")
 IMAGE = "localhost/tools:latest"  # busybox and curl
 DEBIAN = "localhost/debian:latest"
 UNPACKED = LAB / "engines"
+HOSTS_PROGRAMS = ["--volume=/usr:/usr:ro", "--volume=/usr/lib:/lib:ro"]  # such as Python, for IMAGE
 LAB_MACHINE = Path(__file__).parents[3] / "scripts/lab-machine"
 
 # The device is as udev makes it, and runc is where a package would put it. The machine ends with its standard input.
@@ -183,6 +184,10 @@ class Engine:
     def exec(self, name, script, *flags):
         return self("exec", *flags, name, "sh", "-c", script)
 
+    def python(self, name, program):
+        """What it prints, in a container that has HOSTS_PROGRAMS."""
+        return output_of(self("exec", name, "/usr/bin/python3", "-ISc", program)).strip()
+
     def network(self, *flags):
         name = "net-" + secrets.token_hex(3)
         output_of(self("network", "create", *flags, name))
@@ -210,12 +215,19 @@ def machines(servers):
         machine.stop()
 
 
+@pytest.fixture
+def engine_of(machines, pki):
+    """engine_of(kind), for a test that chooses its engine."""
+    made = []
+    yield lambda kind: made.append(Engine(machines(kind), pki)) or made[-1]
+    for engine in made:
+        engine.close()
+
+
 def engine_fixture(*kinds):
     @pytest.fixture(params=kinds)
-    def fixture(request, machines, pki):
-        engine = Engine(machines(request.param), pki)
-        yield engine
-        engine.close()
+    def fixture(request, engine_of):
+        return engine_of(request.param)
     return fixture
 
 

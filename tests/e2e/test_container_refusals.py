@@ -1,0 +1,60 @@
+"""What netpolicy-oci refuses to start, and the reason that the engine shows."""
+
+import pytest
+
+from support.site import output_of
+
+
+def assert_refused(engine, flags, reason):
+    assert output_of(engine.run("echo ran", *flags, runtime=None)) == "ran\n"
+    result = engine.run("echo ran", *flags)
+    assert result.returncode != 0 and result.stdout == ""
+    assert reason in result.stderr
+
+
+@pytest.mark.parametrize("flag, reason", [
+    ("--network=host", "the host's network is refused"),
+    ("--privileged", "leave out --privileged"),
+    ("--cap-add=NET_ADMIN", "the capability NET_ADMIN is refused"),
+    ("--cap-add=NET_RAW", "the capability NET_RAW is refused"),
+    ("--cap-add=SYS_ADMIN", "the capability SYS_ADMIN is refused"),
+    ("--volume=/proc:/host:ro", "the host's processes"),
+])
+def test_a_way_round_the_guard_is_refused(engine, flag, reason):
+    engine.serve()
+    assert_refused(engine, [flag], reason)
+
+
+def test_the_hosts_processes_are_refused(rootful_engine):
+    rootful_engine.serve()
+    assert_refused(rootful_engine, ["--pid=host"], "sharing the processes")
+
+
+@pytest.mark.parametrize("runtime", [None, "credproxy"])
+@pytest.mark.parametrize("shared, reason", [("network", "another container's network"), ("pid", "sharing the processes")])
+def test_another_containers_namespace_is_refused(engine, runtime, shared, reason):
+    engine.serve()
+    assert_refused(engine, [f"--{shared}=container:{engine.start(runtime=runtime)}"], reason)
+
+
+def test_a_mount_of_a_secret_or_the_control_socket_is_refused(engine):
+    engine.serve()
+    (engine.site.work / "note").write_text("ran\n")
+    assert output_of(engine.run("cat /work/note", f"--volume={engine.site.work}:/work")) == "ran\n"
+    assert_refused(engine, [f"--volume={engine.site.secret_file}:/key:ro"], "api.key")
+    assert_refused(engine, [f"--volume={engine.site.folder}:/all:ro"], "mount a narrower folder")
+    assert_refused(engine, [f"--volume={engine.machine.control.parent}:/control:ro"], "control.sock")
+
+
+def test_the_engines_socket_is_refused(docker):
+    docker.serve()
+    assert_refused(docker, ["--volume=/var/run/docker.sock:/engine"], "a container engine")
+
+
+def test_a_privileged_exec_is_refused(engine):
+    engine.serve()
+    show = "grep CapEff /proc/self/status"
+    assert "CapEff" in output_of(engine.exec(engine.start(runtime=None), show, "--privileged"))
+    result = engine.exec(engine.start(), show, "--privileged")
+    assert result.returncode != 0 and "CapEff" not in result.stdout
+    assert "leave out --privileged" in result.stdout + result.stderr
