@@ -1,38 +1,24 @@
-"""Dynamic secrets. Vault's Consul engine makes them, in a mock Consul that knows which are alive."""
+"""Dynamic secrets."""
 
 import json
 import subprocess
-import uuid
 
 import pytest
+from support.consul import consul_engine
 from support.ingress import Client, bearer, value_sent
 from support.mocks import HOST
 from support.processes import children, is_running, kill, launcher_of
 from support.python_package import python_command
-from support.service import Service
 from support.site import RULE
 from support.vault import ADDRESS, call, grant, new_approle, new_token
 from support.waiting import wait_for
-from support.wire import chunk, chunked_head, json_reply, reply
+from support.wire import chunk, chunked_head, reply
 
 
 @pytest.fixture(scope="module")
 def consul(vault):
     """The values that have been made and not revoked."""
-    alive = set()
-
-    def answer(request):
-        if request.method == "DELETE":
-            alive.discard("value-" + request.target.rsplit("/", 1)[1])
-            return json_reply(True)
-        accessor = str(uuid.uuid4())
-        alive.add(f"value-{accessor}")
-        return json_reply({"AccessorID": accessor, "SecretID": f"value-{accessor}"})
-
-    with Service(answer) as service:
-        call("sys/mounts/consul", {"type": "consul"})
-        call("consul/config/access", {"address": f"127.0.0.1:{service.port}", "token": "management"})
-        call("consul/roles/long", {"consul_policies": "any", "ttl": "1h"})
+    with consul_engine("consul") as alive:
         call("consul/roles/brief", {"consul_policies": "any", "ttl": "2s", "max_ttl": "5s"})
         grant("leases", {"consul/creds/*": "read", "pki/issue/*": "update", "sys/leases/revoke": "update"})
         yield alive

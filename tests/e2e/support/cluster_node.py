@@ -42,7 +42,7 @@ KUBELET = {
     "makeIPTablesUtilChains": False,
     "featureGates": {"KubeletInUserNamespace": True, "KubeletCrashLoopBackOffMax": True},
     "evictionHard": {"memory.available": "0%"}, "imageGCHighThresholdPercent": 100,
-    "localStorageCapacityIsolation": False, "maxPods": 250, "kubeAPIQPS": 200, "kubeAPIBurst": 400,
+    "localStorageCapacityIsolation": False, "maxPods": 253, "kubeAPIQPS": 200, "kubeAPIBurst": 400,
     "syncFrequency": "3s", "nodeStatusUpdateFrequency": "2s", "crashLoopBackOff": {"maxContainerRestartPeriod": "2s"}}
 
 

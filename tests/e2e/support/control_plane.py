@@ -33,6 +33,7 @@ COREFILE = f"""
 }}
 . {{
     bind {COREDNS}
+    log
     kubernetes cluster.local {{
         kubeconfig kubeconfig lab
         ttl 0
