@@ -53,19 +53,28 @@ static bool ask_docker(const struct call *call, const struct value *config,
 }
 
 /* Podman tells the name only to conmon, which starts us. */
-static void ask_podman(const struct call *call, struct container_identity *identity) {
+static bool ask_podman(const struct call *call, struct container_identity *identity) {
     AUTO_BUFFER struct buffer line = {0};
     struct error ignored;
     if (!file_read(arena_format(call->arena, "/proc/%d/cmdline", getppid()), COMMAND_LINE_LIMIT, &line,
                    &ignored))
-        return;
+        return false;
     struct slice rest = buffer_slice(&line);
     if (!slice_ends_with(slice_take_until(&rest, 0), SLICE("conmon")))
-        return;
+        return false;
     while (rest.length && !slice_equals(slice_take_until(&rest, 0), SLICE("-n")))
         continue;
     struct slice name = slice_take_until(&rest, 0);
     identity->names.name = arena_copy(call->arena, name.data, name.length);
+    return true;
+}
+
+/* Podman's defaults have either all of these three, or none. */
+static bool has_added_raw_sockets(struct arena *arena, const struct value *config) {
+    string_vector given =
+        document_texts(arena, value_get(value_get(config, "process"), "capabilities"), "bounding");
+    return strings_have(&given, "CAP_NET_RAW") && !strings_have(&given, "CAP_MKNOD") &&
+           !strings_have(&given, "CAP_AUDIT_WRITE");
 }
 
 bool identity_find(const struct call *call, const struct value *config, struct container_identity *identity,
@@ -75,7 +84,8 @@ bool identity_find(const struct call *call, const struct value *config, struct c
         .sandbox = is_engines ? arena_copy(call->arena, call->id, SHORT_ID_LENGTH) : call->id, .names = {""}};
     if (call->is_for_pods)
         return find_pod(config, identity, error);
-    ask_podman(call, identity);
+    if (ask_podman(call, identity) && has_added_raw_sockets(call->arena, config))
+        vector_push(call->arena, &identity->cap_add, "NET_RAW");
     identity->has_forwarder_inside = !ask_docker(call, config, identity) && engine_is_rootless();
     return true;
 }

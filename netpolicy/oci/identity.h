@@ -12,7 +12,7 @@ struct container_identity {
     bool is_pods_first;
     const char *joins;         /* for a member: the runtime's id of that first container */
     bool has_forwarder_inside; /* as in struct container_openings */
-    string_vector cap_add;     /* the capabilities that Docker was asked to add */
+    string_vector cap_add;     /* the capabilities that the engine was asked to add */
 };
 
 bool identity_find(const struct call *call, const struct value *config, struct container_identity *identity,

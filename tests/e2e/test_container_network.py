@@ -198,7 +198,7 @@ def test_a_container_reaches_a_peer_only_by_a_rule(rootful_engine):
 
 
 def test_a_container_reaches_its_own_servers_and_a_named_port_of_the_host(engine):
-    engine.serve(RULE, "http://localhost:80", inbound=[8080])
+    engine.serve(RULE, "tcp://localhost:80", inbound=[8080])
     name = engine.start(script=SERVE)
     wait_for(lambda: fetch(engine, name, "http://$(hostname):8080/") == "served", PATIENCE)
     assert fetch(engine, name, "http://localhost/") == "hello"

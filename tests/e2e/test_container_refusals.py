@@ -14,7 +14,6 @@ def assert_refused(engine, flags, reason):
 
 @pytest.mark.parametrize("flag, reason", [
     ("--network=host", "the host's network is refused"),
-    ("--privileged", "leave out --privileged"),
     ("--cap-add=NET_ADMIN", "the capability NET_ADMIN is refused"),
     ("--cap-add=NET_RAW", "the capability NET_RAW is refused"),
     ("--cap-add=SYS_ADMIN", "the capability SYS_ADMIN is refused"),
@@ -51,10 +50,10 @@ def test_the_engines_socket_is_refused(docker):
     assert_refused(docker, ["--volume=/var/run/docker.sock:/engine"], "a container engine")
 
 
-def test_a_privileged_exec_is_refused(engine):
+def test_privilege_is_refused_at_the_start_and_under_exec(engine):
     engine.serve()
-    show = "grep CapEff /proc/self/status"
-    assert "CapEff" in output_of(engine.exec(engine.start(runtime=None), show, "--privileged"))
-    result = engine.exec(engine.start(), show, "--privileged")
-    assert result.returncode != 0 and "CapEff" not in result.stdout
-    assert "leave out --privileged" in result.stdout + result.stderr
+    if engine.is_rootless and engine.is_docker:  # the sealed machine lets no other engine start one
+        assert output_of(engine.exec(engine.start("--privileged", runtime=None), "echo ran", "--privileged")) == "ran\n"
+    for result in engine.run("echo ran", "--privileged"), engine.exec(engine.start(), "echo ran", "--privileged"):
+        assert result.returncode != 0 and "ran\n" not in result.stdout
+        assert "leave out --privileged" in result.stdout + result.stderr

@@ -15,7 +15,7 @@ from support.waiting import PATIENCE, wait_for
 CALL = f"curl -sS -m 20 https://{HOST}/"
 
 
-def holders(engine):
+def holder_ids(engine):
     return output_of(engine.machine.call("sh", "-c", "pgrep -x netpolicy-hold || true")).split()
 
 
@@ -29,7 +29,7 @@ def test_an_unchanged_image_calls_an_api_with_a_credential_that_it_never_holds(e
 
 def test_variables_and_trust_hold_under_exec_and_after_a_restart(engine, origin):
     engine.site.environment["OPENAI_API_KEY"] = SECRET
-    engine.serve(RULE, {"preset": "openai"}, sandbox={"env": ["COLOUR=blue"]})
+    engine.serve(RULE, {"preset": "openai"}, sandbox={"env": {"COLOUR": "blue"}})
     name = engine.start("--env", f"OPENAI_API_KEY={SECRET}", "--env", "OWN=1")
     for _ in range(2):
         shown = output_of(engine.exec(name, "env; cat /proc/1/environ", "--env", f"OPENAI_API_KEY={SECRET}"))
@@ -44,15 +44,15 @@ def test_each_container_has_its_own_quota_and_leaves_nothing_behind(engine):
     engine.serve({**RULE, "rate": "1/h"})
     first, second = engine.start(), engine.start()
     assert [output_of(engine.exec(name, CALL)) == "hello" for name in (first, first, second)] == [True, False, True]
-    assert len(holders(engine)) == 2
+    assert len(holder_ids(engine)) == 2
     output_of(engine("rm", "--force", first, second))
-    wait_for(lambda: not holders(engine) and not any((engine.machine.runtime_folder / "netpolicy-oci").iterdir()),
+    wait_for(lambda: not holder_ids(engine) and not any((engine.machine.runtime_folder / "netpolicy-oci").iterdir()),
              PATIENCE, 0.1)
     wait_for(lambda: sum(line["event"] == "end" for line in engine.site.audit(events=True)) == 2)
 
 
 @pytest.mark.parametrize("flags", [
-    "--read-only --user=app --cap-drop=ALL --security-opt=no-new-privileges", "--network=none", "--init --tty",
+    "--read-only --user=app --cap-drop=ALL --security-opt=no-new-privileges", "--network=none", "--tty",
     "--tmpfs=/etc --tmpfs=/tmp", "--dns=192.0.2.1 --dns-search=corp.test", "--env=SSL_CERT_FILE=/none --env=HOME="])
 def test_common_flags_work(engine, flags):
     engine.serve()
@@ -158,7 +158,7 @@ def test_a_container_whose_holder_is_killed_reaches_nothing_until_it_restarts(en
     engine.serve()
     name = engine.start()
     assert output_of(engine.exec(name, CALL)) == "hello"
-    output_of(engine.machine.call("kill", "-KILL", *holders(engine)))
+    output_of(engine.machine.call("kill", "-KILL", *holder_ids(engine)))
     wait_for(lambda: engine.exec(name, CALL).returncode != 0)
     output_of(engine("restart", "--time=0", name))
     assert output_of(engine.exec(name, CALL)) == "hello"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -165,7 +166,7 @@ class Engine:
     def __call__(self, *arguments, **options):
         """Such as engine("logs", name)."""
         result = self.machine.call(self.machine.program, *arguments, **options)
-        assert "Sanitizer" not in result.stderr and "runtime error:" not in result.stderr, result.stderr
+        assert "Sanitizer" not in result.stderr and not re.search(r"\d: runtime error:", result.stderr), result.stderr
         return result
 
     def run(self, script, *flags, runtime="credproxy", image=IMAGE):

@@ -34,6 +34,8 @@ def set_subordinate_ids(count=65536, first=FIRST_SUBORDINATE_ID):
     if "operator:" not in Path("/etc/passwd").read_text():
         with open("/etc/passwd", "a") as accounts:
             accounts.write(f"operator:x:{ORDINARY_ID}:{ORDINARY_ID}::/:/bin/sh\n")
+        with open("/etc/group", "a") as groups:
+            groups.write(f"operators:x:{ORDINARY_ID}:\n")
 
 
 def member(name, content=b"", kind=tarfile.REGTYPE, mode=0o644, owner=0, **fields):
