@@ -52,8 +52,8 @@ def test_the_engines_socket_is_refused(docker):
 
 def test_privilege_is_refused_at_the_start_and_under_exec(engine):
     engine.serve()
-    if engine.is_rootless and engine.is_docker:  # the sealed machine lets no other engine start one
-        assert output_of(engine.exec(engine.start("--privileged", runtime=None), "echo ran", "--privileged")) == "ran\n"
+    if engine.is_rootless:  # root's privilege would not be sealed in the lab
+        assert output_of(engine.exec(engine.start(runtime=None), "echo ran", "--privileged")) == "ran\n"
     for result in engine.run("echo ran", "--privileged"), engine.exec(engine.start(), "echo ran", "--privileged"):
         assert result.returncode != 0 and "ran\n" not in result.stdout
         assert "leave out --privileged" in result.stdout + result.stderr

@@ -80,7 +80,7 @@ def test_a_health_check_gets_the_trust_too(docker):
 CLIENTS = {
     "wget": "/usr/bin/wget -qO- $URL",
     "python": """/usr/bin/python3 -Ic "import urllib.request as r; print(r.urlopen('$URL').read().decode())" """,
-    "git": "git ls-remote $URL/repository 2>&1 | grep -q 'not valid' && echo hello",
+    "git": "git ls-remote $URL/repository && echo hello",
     "node": """node -e "fetch('$URL').then(r => r.text()).then(console.log)" """,
     "java": """echo 'class Get { public static void main(String[] a) throws Exception {
                    new java.net.URL(a[0]).openStream().transferTo(System.out); } }' > /tmp/Get.java

@@ -110,7 +110,9 @@ def host_programs(*paths):
     """Members for image_with(): these programs of the host, with their libraries."""
     listing = subprocess.run(["ldd", *paths], check=True, capture_output=True, text=True).stdout
     files = {*paths, *(word for word in listing.split() if word.startswith("/") and not word.endswith(":"))}
-    return [member(path[1:], Path(path).read_bytes(), mode=0o755) for path in sorted(files)]
+    folders = {str(parent) for path in files for parent in Path(path[1:]).parents[:-1]}
+    return [*map(folder, sorted(folders)),
+            *(member(path[1:], Path(path).read_bytes(), mode=0o755) for path in sorted(files))]
 
 
 def image_with(site, *members, **settings):
