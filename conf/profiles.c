@@ -70,16 +70,19 @@ static void open_for_asking(struct loader *loader) {
     matcher_set_open_rule(loader->profile->matcher, rule);
 }
 
-static bool read_profile(struct loader *loader, const char *name, const char *base, const struct node *node) {
+static bool read_profile(struct loader *loader, const char *name, const char *base, const struct node *node,
+                         bool is_for_containers) {
     struct policy *policy = loader->policy;
     struct profile *profile = loader->profile = arena_new(loader->arena, sizeof *profile);
-    *profile = (struct profile){.name = arena_format(loader->arena, "%s", name), .matcher = matcher_new()};
+    *profile = (struct profile){
+        .name = arena_format(loader->arena, "%s", name), .matcher = matcher_new(), .for_containers = profile};
     vector_push(loader->arena, &policy->profiles, profile);
     table_put(&policy->profiles_by_name, NULL, slice_of(name), profile);
     policy->main = policy->profiles.items[0];
+    loader->base = base;
     bool takes_flags = slice_equals(slice_of(base), slice_of(loader->source->profile));
-    profile->has_image = loader->source->has_image || sandbox_names_image(node) ||
-                         sandbox_names_image(loader->root) ||
+    profile->has_image = is_for_containers || mapping_find(node, "namespaces") || loader->source->has_image ||
+                         sandbox_names_image(node) || sandbox_names_image(loader->root) ||
                          (takes_flags && policy_layers_name_image(loader));
     presets_begin(loader);
     bool is_read = keep_going(loader, read_own_keys(loader, node));
@@ -97,17 +100,29 @@ static bool read_profile(struct loader *loader, const char *name, const char *ba
     return is_read;
 }
 
+static const struct node *node_of_profile(const struct loader *loader, const char *name) {
+    return name[0] ? mapping_find(named_profiles(loader), name) : loader->root;
+}
+
+static bool read_twin(struct loader *loader, struct profile *base) {
+    const char *name = arena_format(&loader->scratch, IMAGE_PROFILE_PREFIX "%s", base->name);
+    bool is_read = read_profile(loader, name, base->name, node_of_profile(loader, base->name), true);
+    base->for_containers = loader->profile;
+    return is_read;
+}
+
 static bool read_grant(struct loader *loader, struct slice grant) {
     const char *name = arena_format(&loader->scratch, GRANTED_PROFILE_PREFIX "%.*s",
                                     (int)strcspn(grant.data, " "), grant.data);
     slice_take_until(&grant, ' ');
     struct slice base_name = slice_take_until(&grant, ' ');
+    bool is_for_container = slice_take_prefix(&base_name, SLICE(IMAGE_PROFILE_PREFIX));
     const char *base = arena_copy(&loader->scratch, base_name.data, base_name.length);
-    const struct node *node = base[0] ? mapping_find(named_profiles(loader), base) : loader->root;
+    const struct node *node = node_of_profile(loader, base);
     if (!node) /* the sandbox's profile is gone, so it gets no access at all */
         return true;
     loader->profile = table_get(&loader->policy->profiles_by_name, NULL, slice_of(name));
-    if (!loader->profile && !read_profile(loader, name, base, node))
+    if (!loader->profile && !read_profile(loader, name, base, node, is_for_container))
         return false;
     if (!slice_has(grant, ' '))
         return read_granted_rule(loader, grant.data);
@@ -118,17 +133,20 @@ static bool read_grant(struct loader *loader, struct slice grant) {
 bool read_all_profiles(struct loader *loader, const struct node *root) {
     const struct node *written = mapping_find(root, "profiles");
     const struct node *profiles = named_profiles(loader);
-    bool is_read = read_profile(loader, "", "", root);
+    bool is_read = read_profile(loader, "", "", root, false);
     if (written && written->kind != NODE_EMPTY && written != profiles)
         return reject(loader, written, "profiles must be a mapping of `name: {allow: [...]}`");
     for (size_t i = 0; i < profiles->children.count; i += 2) {
         const struct node *name = profiles->children.items[i];
         is_read &= keep_going(
             loader, slice_is_word(slice_of(name->text), "-_.") && strlen(name->text) <= NETWORK_NAME_LIMIT
-                        ? read_profile(loader, name->text, name->text, profiles->children.items[i + 1])
+                        ? read_profile(loader, name->text, name->text, profiles->children.items[i + 1], false)
                         : reject(loader, name, "a profile's name has at most %d letters, digits, - _ and .",
                                  NETWORK_NAME_LIMIT));
     }
+    for (size_t i = 0; is_read && i < loader->policy->profiles.count; i++)
+        if (loader->policy->profiles.items[i]->lacks_image_rules)
+            is_read = read_twin(loader, loader->policy->profiles.items[i]);
     vector_each (grant, &loader->source->grants)
         is_read = is_read && read_grant(loader, slice_of(*grant));
     for (size_t i = 0; is_read && !loader->problems.count && i < loader->policy->profiles.count; i++)

@@ -3,8 +3,8 @@
 bool findings_get(struct loader *loader, const char *topic, finder *find, const void *context,
                   string_vector *found) {
     string_vector *recorded = &loader->policy->findings;
-    /* Each profile has topics of its own, since a finder also adds files and variables to the profile. */
-    topic = arena_format(&loader->scratch, "%s %s", loader->profile->name, topic);
+    /* Each profile of the file has topics of its own, since a finder also adds files and variables to it. */
+    topic = arena_format(&loader->scratch, "%s %s", loader->base, topic);
     const char *prefix = arena_format(&loader->scratch, "%s\n", topic);
     if (!loader->source->has_findings && !table_get(&loader->seen, recorded, slice_of(topic))) {
         table_put(&loader->seen, recorded, slice_of(topic), recorded);

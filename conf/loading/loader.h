@@ -17,6 +17,7 @@ struct loader {
     })
     layers;
     struct profile *profile; /* the profile that is being read */
+    const char *base;        /* its name or, for a twin or one with grants, that of the profile in the file */
 
     VECTOR(struct problem {
         unsigned line;

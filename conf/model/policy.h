@@ -27,6 +27,10 @@ enum {
  * name. */
 #define GRANTED_PROFILE_PREFIX "+"
 
+/* A profile whose presets have more rules for an image has a twin with those, for containers. It is named by
+ * this and the profile's name. */
+#define IMAGE_PROFILE_PREFIX GRANTED_PROFILE_PREFIX "/"
+
 /* A file that is made inside each sandbox. Texts for the same path are joined. */
 struct generated_file {
     const char *path;
@@ -46,7 +50,9 @@ struct profile {
     string_vector placeholders; /* NAME=VALUE */
     port_vector host_ports;     /* the ports of a sandbox's localhost that lead to the proxy */
     inbound_vector inbound;
-    bool has_image; /* by --image or `sandbox`; it is known before the rules are read */
+    bool has_image; /* by --image, `sandbox` or `namespaces`; it is known before the rules are read */
+    bool lacks_image_rules;
+    const struct profile *for_containers; /* its twin, or else itself */
     struct sandbox_settings sandbox;
     struct sandbox_settings preset_sandbox; /* what presets add; `sandbox` overrides it */
     generated_file_vector files;
@@ -117,8 +123,9 @@ typedef VECTOR(struct policy_note) policy_note_vector;
 struct policy {
     struct arena arena;
     struct profile *main;
-    VECTOR(struct profile *) profiles; /* `main`, the named ones, then one for each sandbox with a grant */
-    struct profile empty_profile;      /* has no rules; for a tenant whose profile is gone */
+    VECTOR(struct profile *)
+    profiles; /* `main`, the named ones, their twins, then one for each sandbox with a grant */
+    struct profile empty_profile; /* has no rules; for a tenant whose profile is gone */
     struct table profiles_by_name;
     struct table profiles_by_namespace; /* by the entries of `namespaces`, with any `*` */
     struct matcher

@@ -35,9 +35,11 @@ struct policy_source {
     string_vector optional_presets;
     const char *profile; /* the profile that flags add to; NULL for the top level */
     bool is_learning;
-    bool is_asking;       /* from --ask */
-    bool has_image;       /* from --image */
-    string_vector grants; /* from `credproxy allow`: "SANDBOX PROFILE URL" */
+    bool is_asking; /* from --ask */
+    bool has_image; /* from --image */
+    /* From `credproxy allow`: "SANDBOX PROFILE URL". A container's has IMAGE_PROFILE_PREFIX before PROFILE.
+     */
+    string_vector grants;
     /* What presets learnt of the caller's variables and tools. A process that cannot look, such as the
      * worker, is given these, so that it builds the same policy. */
     string_vector findings;

@@ -288,6 +288,7 @@ bool preset_add(struct loader *loader, struct written_rule *written) {
         return false;
     if (written->repos && !expansion.repos.count)
         return reject(loader, written->repos, "repos is empty; name some, or leave it out to mean all");
+    loader->profile->lacks_image_rules |= !loader->profile->has_image && preset->with_image.count;
     if (preset->mirrors)
         return add_mirror_rules(loader, &expansion) &&
                (!loader->profile->has_image || add_rules_for_image(loader, &expansion));

@@ -127,6 +127,6 @@ bool staying_explain_absence(const char *id_or_name, struct error *error) {
     return fail(
         error,
         "you have no running sandbox with the name or id '%s'; it may have been idle for too long, or "
-        "been killed; see `netpolicy list`",
+        "been killed; see `netpolicy list`, or for a container use its engine's commands",
         id_or_name);
 }

@@ -80,11 +80,14 @@ static bool fetch_secrets(struct policy *policy) {
 static const char *summarize(struct arena *arena, const struct policy *policy) {
     size_t allow = 0;
     size_t deny = policy->main->deny.count;
+    size_t profiles = 0;
     vector_each (profile, &policy->profiles) {
+        if (!profile_is_written(*profile))
+            continue;
+        profiles += *profile != policy->main;
         allow += (*profile)->allow.count;
         deny += (*profile)->deny.count - policy->main->deny.count;
     }
-    size_t profiles = policy->profiles.count - 1;
     size_t tests = policy->tests.count;
     return arena_format(arena, "ok: %zu allow rule%s, %zu deny rule%s, %zu secret%s%s%s%s", allow,
                         plural(allow), deny, plural(deny), policy->secrets.count,

@@ -41,10 +41,22 @@ static void append_member(struct buffer *out, const char *label, const json_t *l
         buffer_append(out, SLICE("no"));
 }
 
+/* As `status` shows it. The caller frees it. */
+static char *name_in(const json_t *line) {
+    if (json_object_get(line, "pod"))
+        return memory_format("%s/%s", text_in(line, "namespace"), text_in(line, "pod"));
+    return memory_format("%s", text_in(line, json_object_get(line, "container") ? "container" : "name"));
+}
+
+static bool is_of_container(const json_t *line) {
+    return json_object_get(line, "container") || json_object_get(line, "pod");
+}
+
 static void print_entry(const json_t *line, const char *kind, struct buffer *rest) {
     const char *time = text_in(line, "time");
+    AUTO_FREE char *name = name_in(line);
     AUTO_FREE char *start = memory_format("%.10s %.8s  %-12s  %-6s", time, strlen(time) > 10 ? time + 11 : "",
-                                          text_in(line, "sandbox"), kind);
+                                          is_of_container(line) ? name : text_in(line, "sandbox"), kind);
     AUTO_BUFFER struct buffer shown = {0};
     append_shown(&shown, slice_of(start));
     print_line("%s %s", buffer_string(&shown), buffer_string(rest));
@@ -55,7 +67,8 @@ static void print_event(json_t *line) {
     for (void *member = json_object_iter(line); member; member = json_object_iter_next(line, member)) {
         const char *key = json_object_iter_key(member);
         AUTO_FREE char *label = memory_format(" %s=", key);
-        if (strcmp(key, "time") != 0 && strcmp(key, "event") != 0 && strcmp(key, "sandbox") != 0)
+        if (!strstr(" time= event= container= namespace= pod=", label) &&
+            (is_of_container(line) || strcmp(key, "sandbox") != 0))
             append_member(&text, label, line, key);
     }
     print_entry(line, text_in(line, "event"), &text);
@@ -106,7 +119,8 @@ static void remember(struct viewer *viewer, json_t *decision) {
 static bool is_wanted(struct viewer *viewer, const json_t *line) {
     struct slice id = slice_of(text_in(line, "sandbox"));
     bool is_named = table_get(&viewer->named, NULL, id) != NULL;
-    if (viewer->sandbox && !is_named && strcmp(text_in(line, "name"), viewer->sandbox) == 0) {
+    AUTO_FREE char *name = viewer->sandbox && !is_named ? name_in(line) : NULL;
+    if (name && strcmp(name, viewer->sandbox) == 0) {
         table_put(&viewer->named, NULL, id, viewer);
         is_named = true;
     }

@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 static const char *text_in(const json_t *object, const char *key) {
     const char *text = json_string_value(json_object_get(object, key));
@@ -35,19 +36,28 @@ static void print_usage(const json_t *tenant) {
         print_line("    budget: %s", usd_in(tenant, "max_usd").text);
 }
 
+static int width_of(const json_t *rows, const char *key, size_t least) {
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        least = MAX(least, strlen(text_in(json_array_get(rows, i), key)));
+    return (int)least;
+}
+
 static void print_tenants(const struct proxy_search *search, const json_t *tenants, const char *title) {
+    int id_width = width_of(tenants, "id", 18);
+    int name_width = width_of(tenants, "name", 16);
     if (json_array_size(tenants))
-        print_line("  %-18s  %-16s  %-12s  %4s  %11s  %5s  %8s  %7s", title, "NAME", "PROFILE", "AGE",
-                   "CONNECTIONS", "OPEN", "ALLOWED", "DENIED");
+        print_line("  %-*s  %-*s  %-12s  %4s  %11s  %5s  %8s  %7s", id_width, title, name_width, "NAME",
+                   "PROFILE", "AGE", "CONNECTIONS", "OPEN", "ALLOWED", "DENIED");
     for (size_t i = 0; i < json_array_size(tenants); i++) {
         const json_t *tenant = json_array_get(tenants, i);
         const json_t *grants = json_object_get(tenant, "grants");
         if (!sandbox_is_wanted(search, tenant))
             continue;
-        print_line("  %-18s  %-16s  %-12s  %4s  %11lld  %5lld  %8lld  %7lld", text_in(tenant, "id"),
-                   text_in(tenant, "name"), text_in(tenant, "profile"), age_in(tenant, "age_s").text,
-                   number_in(tenant, "connections"), number_in(tenant, "open_requests"),
-                   number_in(tenant, "allowed"), number_in(tenant, "denied"));
+        print_line("  %-*s  %-*s  %-12s  %4s  %11lld  %5lld  %8lld  %7lld", id_width, text_in(tenant, "id"),
+                   name_width, text_in(tenant, "name"), text_in(tenant, "profile"),
+                   age_in(tenant, "age_s").text, number_in(tenant, "connections"),
+                   number_in(tenant, "open_requests"), number_in(tenant, "allowed"),
+                   number_in(tenant, "denied"));
         print_usage(tenant);
         for (size_t grant = 0; grant < json_array_size(grants); grant++)
             print_line("    also allowed: %.*s", SLICE_ARGS(json_text(json_array_get(grants, grant))));

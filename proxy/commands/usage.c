@@ -182,7 +182,8 @@ static void print_json(const usage_vector *rows, const struct usage *total, cons
 static bool is_named(const struct usage_key *key, const char *name) {
     struct slice id = slice_of(key->tenant);
     slice_take_prefix(&id, SLICE("token:"));
-    return strcmp(key->tenant, name) == 0 || strcmp(key->name, name) == 0 || slice_equals(id, slice_of(name));
+    return strcmp(key->tenant, name) == 0 || strncmp(key->name, name, USAGE_NAME_SIZE - 1) == 0 ||
+           slice_equals(id, slice_of(name));
 }
 
 static int run_usage(struct invocation *invocation) {

@@ -1,10 +1,16 @@
 #include "proxy/keeper/budgets.h"
 
+#include "base/system.h"
 #include "proxy/keeper/identity.h"
+#include "proxy/keeper/ledger/retention.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
+
+enum {
+    FORGETTING_INTERVAL_MS = 60 * MINUTES
+};
 
 static struct budget_account *account_named(struct keeper *keeper, struct digest name) {
     struct budget_account *account = table_get(&keeper->spending.by_name, NULL, SLICE_OF_STRUCT(name));
@@ -40,12 +46,14 @@ bool budgets_find(struct keeper *keeper, const struct model_call *call, struct s
 
     struct spending_limit own = {session ? session_spending_limit(session) : (struct spend){0}};
     if (spend_is_any(own.most))
-        strcpy(add(keeper, budgets, identity_of_sandbox(tenant), own, false)->owner, "the sandbox");
+        strcpy(add(keeper, budgets, identity_of_sandbox(session), own, false)->owner, "the sandbox");
     if (quota)
-        strcpy(add(keeper, budgets, identity_of_rule(tenant, quota), quota->budget,
+        strcpy(add(keeper, budgets, identity_of_rule(tenant, session, quota), quota->budget,
                    !session || session->is_network)
                    ->owner,
                "the rule");
+    for (size_t i = 0; session && session->label.is_container && i < budgets->count; i++)
+        memcpy(budgets->items[i].account->container, session->sandbox, sizeof session->sandbox);
     for (struct slice name; (name = slice_take_word(&secrets, " ")).length;) {
         const struct secret *secret = policy_secret(keeper->policy, name);
         if (!secret || budgets->count == BUDGET_COUNT_LIMIT)
@@ -68,6 +76,11 @@ static uint64_t remainder_of(uint64_t limit, uint64_t used) {
     return limit ? spend_difference(limit, used) : SPEND_MOST;
 }
 
+static bool open_account(const struct ledger *ledger, struct budget_account *account, struct error *error) {
+    return (!account->container[0] || retention_note(ledger, account->container, &account->name, error)) &&
+           (account->purse = purse_open(ledger, account->name, error));
+}
+
 bool budgets_read(const struct ledger *ledger, struct call_budgets *budgets, struct spend *left,
                   struct error *error) {
     *left = (struct spend){SPEND_MOST, SPEND_MOST};
@@ -75,7 +88,7 @@ bool budgets_read(const struct ledger *ledger, struct call_budgets *budgets, str
         struct budget_account *account = budget->account;
         struct spend most = budget->limit.most;
         struct balance used;
-        if ((!account->purse && !(account->purse = purse_open(ledger, account->name, error))) ||
+        if ((!account->purse && !open_account(ledger, account, error)) ||
             !purse_read(account->purse, budget->limit.period, ledger_now(), &used, error))
             return false;
         budget->left = (struct spend){remainder_of(most.tokens, used.spent.tokens),
@@ -147,13 +160,32 @@ void budgets_end_sandbox(const struct session *session) {
     AUTO_LEDGER struct ledger ledger;
     if (!ledger_open(&ledger, policy->state, &(struct error){""}) || !profile)
         return; /* they are only left behind */
-    purse_delete_account(&ledger, identity_of_sandbox(slice_of(session->sandbox)));
+    purse_delete_account(&ledger, identity_of_sandbox(session));
     vector_each (rule, &profile->allow)
         if (rule_has_own_budget(*rule))
-            purse_delete_account(&ledger, identity_of_rule(slice_of(session->sandbox), (*rule)->quota));
+            purse_delete_account(&ledger,
+                                 identity_of_rule(slice_of(session->sandbox), session, (*rule)->quota));
+}
+
+void budgets_forget_containers(struct keeper *keeper) {
+    if (keeper->is_private || clock_now() < keeper->spending.next_forgetting)
+        return;
+    keeper->spending.next_forgetting = clock_now() + FORGETTING_INTERVAL_MS;
+    if (!retention_is_in_use(keeper->policy->state))
+        return;
+    AUTO_LEDGER struct ledger ledger;
+    if (!ledger_open(&ledger, keeper->policy->state, &(struct error){""}))
+        return; /* they are only left behind */
+    list_each (link, &keeper->sessions)
+        if (session_of(link)->label.is_container)
+            retention_renew(&ledger, session_of(link)->sandbox);
+    retention_delete_expired(&ledger);
 }
 
 void budgets_tidy(struct keeper *keeper) {
+    /* By then, the holders of all containers that ran through a restart of the proxy are back. */
+    if (time(NULL) - keeper->started > FORGETTING_INTERVAL_MS / SECONDS)
+        budgets_forget_containers(keeper);
     list_each (link, &keeper->spending.accounts) {
         struct budget_account *account = CONTAINER_OF(link, struct budget_account, link);
         if (account->purse && account->is_durable)

@@ -14,8 +14,9 @@ enum {
 struct budget_account {
     struct list link;
     struct digest name;
-    struct purse *purse; /* NULL until it is first read */
-    bool is_durable;     /* it outlasts a sandbox, and so must survive a power cut */
+    struct purse *purse;                    /* NULL until it is first read */
+    bool is_durable;                        /* it outlasts a sandbox, and so must survive a power cut */
+    char container[NETWORK_NAME_LIMIT + 1]; /* the id of the container whose own it is, or "" */
     unsigned users;
     uint64_t blocked_pass; /* for reservations.c */
 };
@@ -55,5 +56,7 @@ void budgets_explain(const struct call_budgets *budgets, struct spend amount, st
 
 /* Deletes the accounts that only this sandbox used. */
 void budgets_end_sandbox(const struct session *session);
+/* At most once an hour, deletes what the ledger has of containers that are long gone. */
+void budgets_forget_containers(struct keeper *keeper);
 /* Syncs what has changed, and closes the accounts that no call uses. */
 void budgets_tidy(struct keeper *keeper);

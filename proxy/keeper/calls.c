@@ -1,6 +1,7 @@
 #include "proxy/keeper/calls.h"
 
 #include "conf/prices.h"
+#include "proxy/keeper/ledger/retention.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -78,6 +79,13 @@ void call_report(struct keeper *keeper, const struct model_call *call, const str
         channel_send(loop, &(struct control_message){CONTROL_CHARGED, {SLICE_OF_STRUCT(charge)}});
 }
 
+bool call_add_usage(struct keeper *keeper, const struct ledger *ledger, struct usage_key *key,
+                    const struct usage *usage, struct error *error) {
+    return (!session_find_label(keeper, key->tenant)->is_container ||
+            retention_note(ledger, key->tenant, NULL, error)) &&
+           usage_replace(ledger, key, &(struct usage){0}, usage, error);
+}
+
 void calls_record_unreserved(struct keeper *keeper, const struct control_message *message,
                              struct channel *loop) {
     static bool is_failing;
@@ -97,7 +105,7 @@ void calls_record_unreserved(struct keeper *keeper, const struct control_message
     struct error error;
     bool was_failing = is_failing;
     is_failing = !ledger_open(&ledger, keeper->policy->state, &error) ||
-                 !usage_replace(&ledger, &key, &(struct usage){0}, &usage, &error);
+                 !call_add_usage(keeper, &ledger, &key, &usage, &error);
     if (is_failing && !was_failing)
         log_line("the usage of models goes only to the audit log: %s", error.text);
 }

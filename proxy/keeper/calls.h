@@ -16,6 +16,10 @@ void call_report(struct keeper *keeper, const struct model_call *call, const str
 
 struct usage call_usage(const struct token_counts *counts, const struct price *price, const char *tiers);
 
+/* As usage_replace() for a call that is new to the ledger. */
+bool call_add_usage(struct keeper *keeper, const struct ledger *ledger, struct usage_key *key,
+                    const struct usage *usage, struct error *error);
+
 /* Takes the CONTROL_SETTLE of a call that had no budget. */
 void calls_record_unreserved(struct keeper *keeper, const struct control_message *message,
                              struct channel *loop);

@@ -81,14 +81,25 @@ struct digest identity_of_secret(struct keeper_config *config, const struct secr
     return *known;
 }
 
-struct digest identity_of_rule(struct slice tenant, const struct quota *quota) {
-    AUTO_FREE char *identity = memory_format("rule %.*s %s", SLICE_ARGS(tenant), quota->key);
-    return digest_of(slice_of(identity));
+/* A container's accounts outlast it, so no other user's sandbox may spend or delete them by taking its id. */
+static void append_owner(struct buffer *out, const struct session *session) {
+    if (session && session->label.is_container)
+        buffer_append_format(out, "container %u ", session->caller.user);
 }
 
-struct digest identity_of_sandbox(struct slice id) {
-    AUTO_FREE char *identity = memory_format("sandbox %.*s", SLICE_ARGS(id));
-    return digest_of(slice_of(identity));
+struct digest identity_of_rule(struct slice tenant, const struct session *session,
+                               const struct quota *quota) {
+    AUTO_BUFFER struct buffer identity = {0};
+    append_owner(&identity, session);
+    buffer_append_format(&identity, "rule %.*s %s", SLICE_ARGS(tenant), quota->key);
+    return digest_of(buffer_slice(&identity));
+}
+
+struct digest identity_of_sandbox(const struct session *session) {
+    AUTO_BUFFER struct buffer identity = {0};
+    append_owner(&identity, session);
+    buffer_append_format(&identity, "sandbox %s", session->sandbox);
+    return digest_of(buffer_slice(&identity));
 }
 
 const struct quota *identity_find_quota(struct keeper_config *config, struct slice name) {

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "proxy/common/digest.h"
-#include "proxy/keeper/config.h"
+#include "proxy/keeper/session.h"
 
 struct digest identity_of_secret(struct keeper_config *config, const struct secret *secret);
-struct digest identity_of_rule(struct slice tenant, const struct quota *quota);
-struct digest identity_of_sandbox(struct slice id);
+/* `session` is the tenant's, or NULL if it has none. */
+struct digest identity_of_rule(struct slice tenant, const struct session *session, const struct quota *quota);
+struct digest identity_of_sandbox(const struct session *session);
 
 /* The rule's quota that has this quota_name(), or NULL. */
 const struct quota *identity_find_quota(struct keeper_config *config, struct slice name);

@@ -74,6 +74,7 @@ struct keeper {
         struct table by_serial;
         uint64_t pass; /* how often the waiting calls have been gone through */
         struct event *retry;
+        uint64_t next_forgetting; /* for budgets_forget_containers() */
     } spending;
     struct table last_replies;
     struct arena arena;

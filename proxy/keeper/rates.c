@@ -7,7 +7,7 @@
 
 static struct account rule_account(struct keeper *keeper, struct slice tenant, const struct quota *quota) {
     const struct session *session = session_find(keeper, tenant);
-    return (struct account){.name = identity_of_rule(tenant, quota),
+    return (struct account){.name = identity_of_rule(tenant, session, quota),
                             .quota = quota,
                             .is_durable = !session || session->is_network};
 }

@@ -79,6 +79,15 @@ static bool check_changes(const struct keeper *keeper, const struct policy *new,
     return !key || fail(error, "a change to `%s` takes a restart", key);
 }
 
+/* For two loads of one text. The worker and its pools know credentials by their numbers. */
+static bool have_same_credentials(const struct policy *old, const struct policy *new) {
+    bool is_same =
+        old->credentials.count == new->credentials.count && old->findings.count == new->findings.count;
+    for (size_t i = 0; is_same && i < old->findings.count; i++)
+        is_same = same_text(old->findings.items[i], new->findings.items[i]);
+    return is_same;
+}
+
 static bool load(struct keeper *keeper, const struct policy_source *source, bool only_grants_differ,
                  struct error *error) {
     struct keeper_config config = KEEPER_CONFIG_NONE;
@@ -91,9 +100,7 @@ static bool load(struct keeper *keeper, const struct policy_source *source, bool
         keeper_config_free(&config);
         return false;
     }
-    /* The worker and its pools know credentials by their numbers. */
-    only_grants_differ =
-        only_grants_differ && config.policy->credentials.count == keeper->policy->credentials.count;
+    only_grants_differ = only_grants_differ && have_same_credentials(keeper->policy, config.policy);
     keeper_config_free(&keeper->config);
     keeper->config = config;
     keeper->policy = config.policy;
@@ -125,12 +132,21 @@ bool reload_first(struct keeper *keeper, const struct policy_source *source, str
     return keeper->node ? load_offered_or_kept(keeper, error) : load(keeper, source, false, error);
 }
 
+/* The presets look again even for a grant, since that is also how they come by their files and guarded paths.
+ */
+static bool unpack_source(const struct keeper *keeper, struct arena *arena, struct policy_source *source,
+                          struct error *error) {
+    if (!policy_source_unpack(arena, keeper->config.source, source, error))
+        return false;
+    source->has_findings = false;
+    source->findings = (string_vector){0};
+    return true;
+}
+
 /* A node's retired proxy follows what its successor has kept, since its own view of the offer may be older.
  */
 static bool read_again(const struct keeper *keeper, struct arena *arena, struct policy_source *source,
                        struct error *error) {
-    source->has_findings = false;
-    source->findings = (string_vector){0};
     if (keeper->node && !keeper->handover)
         return cluster_node_read_offer(keeper->node, arena, source, error);
     return !source->path || policy_source_read(arena, source->path, true, source, error);
@@ -139,7 +155,7 @@ static bool read_again(const struct keeper *keeper, struct arena *arena, struct 
 static bool load_again(struct keeper *keeper, bool reads_file, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
     struct policy_source source;
-    if (!policy_source_unpack(&arena, keeper->config.source, &source, error) ||
+    if (!unpack_source(keeper, &arena, &source, error) ||
         (reads_file && !read_again(keeper, &arena, &source, error)))
         return false;
     source.grants = sessions_list_grants(keeper, &arena);
@@ -153,7 +169,7 @@ bool reload_grants(struct keeper *keeper, struct error *error) {
 bool reload_with_rule(struct keeper *keeper, const char *profile, const char *rule, struct error *error) {
     AUTO_ARENA struct arena arena = {0};
     struct policy_source source;
-    if (!policy_source_unpack(&arena, keeper->config.source, &source, error) ||
+    if (!unpack_source(keeper, &arena, &source, error) ||
         !policy_text_add_rule(&arena, &source.text, profile, rule, error))
         return false;
     source.grants = sessions_list_grants(keeper, &arena);

@@ -79,12 +79,12 @@ static struct usage whole_usage(const struct reservation *reservation) {
                           .usd = reservation->held.usd};
 }
 
-static bool write_reservation(const struct ledger *ledger, struct reservation *reservation,
-                              struct error *error) {
+static bool write_reservation(struct keeper *keeper, const struct ledger *ledger,
+                              struct reservation *reservation, struct error *error) {
     struct usage whole = whole_usage(reservation);
     reservation->key.day = ledger_now() / PERIOD_DAY; /* it may have waited, and the rows are in order */
     if (budgets_reserve(&reservation->budgets, error) &&
-        usage_replace(ledger, &reservation->key, &(struct usage){0}, &whole, error))
+        call_add_usage(keeper, ledger, &reservation->key, &whole, error))
         return true;
     budgets_settle(&reservation->budgets, (struct spend){0}, false, &(struct error){""});
     return false;
@@ -136,7 +136,7 @@ static void consider(struct keeper *keeper, struct reservation *reservation) {
     reservation->held = budgets_share_out(&reservation->budgets, reservation->estimate.amount);
     if (block_full_accounts(keeper, reservation))
         return;
-    if (!write_reservation(&ledger, reservation, &error)) {
+    if (!write_reservation(keeper, &ledger, reservation, &error)) {
         refuse_for_ledger(keeper, reservation, &error);
         return;
     }

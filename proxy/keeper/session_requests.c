@@ -183,8 +183,8 @@ static bool send_spec(struct session *session, const struct control_message *req
     session->spec_serial = session->keeper->config_serial;
     if (profile)
         session_send_inbound(session, profile);
-    return profile &&
-           spec_send(session->keeper, profile, request->fields[2].length > 0, session->channel, error);
+    return profile && spec_send(session->keeper, profile, session->label.is_container,
+                                request->fields[2].length > 0, session->channel, error);
 }
 
 static bool answer(struct session *session, struct control_message *message, struct error *error) {

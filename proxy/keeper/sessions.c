@@ -32,8 +32,9 @@ string_vector sessions_list_grants(struct keeper *keeper, struct arena *arena) {
         const struct session *session = session_of(link);
         for (size_t i = 0; session_is_attached(session) && i < session->grants.count; i++)
             vector_push(arena, &grants,
-                        arena_format(arena, "%s %s %s", session->sandbox, session->profile,
-                                     session->grants.items[i]));
+                        arena_format(arena, "%s %s%s %s", session->sandbox,
+                                     session->label.is_container ? IMAGE_PROFILE_PREFIX : "",
+                                     session->profile, session->grants.items[i]));
     }
     return grants;
 }
@@ -78,8 +79,9 @@ void sessions_announce_all(struct keeper *keeper) {
 /* By now the worker has logged all of the sandbox's requests, and settled its calls. A container's budget
  * stays, since its engine may start it again. */
 static void conclude(struct session *session) {
-    if (session_has_started(session) && !session->is_network && !session->label.is_container &&
-        calls_tell_launcher(session))
+    if (session->label.is_container)
+        budgets_forget_containers(session->keeper);
+    else if (session_has_started(session) && !session->is_network && calls_tell_launcher(session))
         budgets_end_sandbox(session);
     session_audit_end(session);
 }

@@ -151,14 +151,16 @@ static bool send_trust(struct keeper *keeper, const struct profile *profile, str
     return true;
 }
 
-bool spec_send(struct keeper *keeper, const struct profile *profile, bool wants_reach,
+bool spec_send(struct keeper *keeper, const struct profile *profile, bool is_for_container, bool wants_reach,
                struct channel *launcher, struct error *error) {
     const struct policy *policy = keeper->policy;
     send_settings(launcher, &profile->preset_sandbox);
     send_settings(launcher, &profile->sandbox);
     send_each(launcher, CONTROL_SPEC_PLACEHOLDER, &profile->placeholders);
+    /* An image keeps its own apt sources, since the host's may be of another distribution. */
     vector_each (file, &profile->files)
-        send_file(launcher, file);
+        if (!is_for_container || !path_below("/etc/apt", file->path))
+            send_file(launcher, file);
     struct control_number number;
     vector_each (port, &profile->host_ports)
         channel_send(launcher, &(struct control_message){CONTROL_SPEC_HOST_PORT,

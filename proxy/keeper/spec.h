@@ -6,7 +6,7 @@
 #include "proxy/keeper/keeper.h"
 
 /* Answers CONTROL_GET_SPEC. */
-bool spec_send(struct keeper *keeper, const struct profile *profile, bool wants_reach,
+bool spec_send(struct keeper *keeper, const struct profile *profile, bool is_for_container, bool wants_reach,
                struct channel *launcher, struct error *error);
 
 typedef void spec_visitor(void *context, const struct control_message *message);

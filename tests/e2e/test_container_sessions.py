@@ -1,8 +1,10 @@
 """What the proxy does for containers and pods: their profiles, their names, and their ends."""
 
 import pytest
+from support.approvals import approve
 from support.holders import HOLDER_ID
 from support.mocks import HOST, OTHER
+from support.package_mirrors import set_apt_source
 from support.site import ORDINARY_ID, RULE, output_of
 from support.waiting import wait_for
 
@@ -112,3 +114,49 @@ def test_a_dead_holder_ends_the_sandbox_and_its_open_requests(root_site, holders
     assert root_site.audit(events=True)[-1].items() >= {"event": "end", "status": "lost", "container": "box"}.items()
     assert root_site.status()["sandboxes"] == []
     wire.close()
+
+
+def test_a_pods_question_names_it(root_site, holders):
+    root_site.set_policy({**RULE, "ask": True}, namespaces=["team-a"])
+    root_site.serve()
+    wire = holders("web", "team-a").begin()
+    wait_for(lambda: "from team-a/web" in output_of(root_site.credproxy("pending", "--sandbox", "team-a/web")))
+    approve(root_site, namespace="team-a", pod="web")
+    assert wire.message().status == 200
+    assert [(line["event"], line["pod"]) for line in root_site.audit(events=True)] == [
+        ("start", "web"), ("question", "web"), ("answer", "web")]
+
+
+def test_the_preset_apt_suits_a_containers_image_and_widens_nothing_else(root_site, holders):
+    archive = "http://archive.ubuntu.com/ubuntu/x"
+    set_apt_source(root_site, source := f"deb https://{HOST}/debian stable main")
+    root_site.set_policy({"preset": "apt"})
+    root_site.serve()
+    holder, plain = holders(), holders(None, user=0)
+    for _ in range(2):
+        assert {each.request(f"https://{HOST}/debian/x").status for each in (holder, plain)} == {200}
+        assert (holder.request(archive).status, plain.request(archive).status) == (200, 403)
+        for each in (holder, plain):  # a grant gives each a profile of its own
+            output_of(root_site.credproxy("allow", "--sandbox", each.id, ELSEWHERE))
+    for each in (holder, plain):
+        each.send("GET_SPEC")
+        assert each.answer() is None
+    assert source.encode() in plain.heard and source.encode() not in holder.heard
+    assert "profile" not in output_of(root_site.credproxy("check"))
+
+
+def test_a_full_node_fits_and_moves_to_a_successor_with_no_more_metrics(root_site, holders):
+    def series():
+        page = output_of(root_site.run("curl", "-sS", "http://127.0.0.1:9464/metrics"))
+        return dict(line.rsplit(" ", 1) for line in page.splitlines() if line[0] != "#")
+
+    bind(root_site, workers=8, metrics="127.0.0.1:9464")
+    limits = ["prlimit", "--nofile=1024:8192"]
+    old = root_site.serve(*limits)
+    before = series()
+    pods = [holders(f"pod-{number}", "team-a") for number in range(250)]
+    root_site.serve(*limits)
+    assert old.wait() == 0
+    assert {pod.request().status for pod in pods} == {200}
+    assert [line["pod"] for line in root_site.decisions()] == [pod.name for pod in pods]
+    assert series().keys() == before.keys() and series()["credproxy_sandboxes"] == "250"

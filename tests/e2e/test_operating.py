@@ -253,6 +253,15 @@ def test_allow_opens_a_url_to_one_sandbox_with_no_credential(site, origin, kind)
     assert Agent(site, kind).get("/docs", host=OTHER).status == 403
 
 
+def test_allow_keeps_the_key_that_a_preset_found(site, origin):
+    site.environment["OPENAI_API_KEY"] = SECRET
+    site.set_policy({"preset": "openai"})
+    agent = Client(site, "transparent")
+    succeed(site, "allow", OTHER)
+    assert agent.get(host=OTHER).status == agent.get("/v1/models", host="api.openai.com").status == 200
+    assert origin.requests[-1].header("Authorization") == f"Bearer {SECRET}"
+
+
 def test_allow_opens_new_names_and_ports_to_a_sandbox_with_no_policy(site):
     site.environment["SSL_CERT_FILE"] = str(site.pki.ca)
     urls = f"https://{HOST}:8443/ http://{OTHER}/"

@@ -53,6 +53,29 @@ def test_each_sandbox_has_its_own_until_it_ends(site, origin, consul):
     wait_for(lambda: not records(site))
 
 
+def test_each_pod_has_its_own_until_it_ends_or_its_holder_dies(root_site, holders, origin, consul):
+    use(root_site, namespaces=["team-a"])
+    old = root_site.serve()
+    pods = [holders(name, "team-a") for name in ("first", "second", "third")]
+
+    def value_of(pod):
+        assert pod.request().status == 200
+        return origin.requests[-1].header("Authorization").removeprefix("Bearer ")
+
+    values = [value_of(pod) for pod in pods]
+    assert len(set(values)) == 3 and set(values) <= consul
+    pods[0].finish()
+    wait_for(lambda: values[0] not in consul)
+    pods[1].control.close()
+    wait_for(lambda: values[1] not in consul)
+    assert value_of(pods[2]) == values[2] and values[2] in consul
+    root_site.serve()
+    assert old.wait() == 0
+    values.append(value_of(pods[2]))
+    pods[2].finish()
+    wait_for(lambda: not consul & set(values))
+
+
 def test_a_sandbox_of_a_pool_has_none_until_it_is_taken_and_used(site, origin, vault, consul):
     use(site)
     reads = vault.count("consul/creds/long")

@@ -28,7 +28,7 @@ struct record {
 };
 _Static_assert(sizeof(struct record) == 512, "no record may lie across two pages");
 
-static struct digest_text file_name(const char *tenant) {
+struct digest_text usage_file_name(const char *tenant) {
     return digest_as_text(digest_of(slice_of(tenant)));
 }
 
@@ -105,11 +105,16 @@ static bool replace_in(int file, off_t size, struct usage_key *key, const struct
 
 bool usage_replace(const struct ledger *ledger, struct usage_key *key, const struct usage *old,
                    const struct usage *new, struct error *error) {
-    struct digest_text name = file_name(key->tenant);
+    struct digest_text name = usage_file_name(key->tenant);
     off_t size = 0;
     AUTO_CLOSE int file = ledger_open_file(ledger, SUBFOLDER, name.hex, &size, error);
     return (file >= 0 && replace_in(file, size, key, old, new, error)) ||
            fail_within(error, "cannot use %s/" SUBFOLDER "/%s", ledger->path, name.hex);
+}
+
+void usage_delete_file(const struct ledger *ledger, const char *name) {
+    AUTO_CLOSE int folder = folder_open(ledger->folder, SUBFOLDER);
+    unlinkat(folder, name, 0);
 }
 
 static bool read_file(struct arena *arena, int folder, const char *name, usage_vector *rows,
@@ -139,7 +144,7 @@ bool usage_read(struct arena *arena, const char *state, const char *tenant, usag
     if (folder < 0 || (!tenant && !folder_read(arena, folder, &entries)))
         return errno == ENOENT || fail(error, "cannot read %s: %m", path);
     if (tenant)
-        vector_push(arena, &entries, (struct entry){arena_format(arena, "%s", file_name(tenant).hex)});
+        vector_push(arena, &entries, (struct entry){arena_format(arena, "%s", usage_file_name(tenant).hex)});
     bool is_whole = true;
     vector_each (entry, &entries)
         if (!read_file(arena, folder, entry->name, rows, error))

@@ -43,6 +43,9 @@ typedef VECTOR(struct usage_row) usage_vector;
 bool usage_replace(const struct ledger *ledger, struct usage_key *key, const struct usage *old,
                    const struct usage *new, struct error *error);
 
+struct digest_text usage_file_name(const char *tenant);
+void usage_delete_file(const struct ledger *ledger, const char *name);
+
 /* Appends the rows of one tenant or, if that is NULL, of all. It takes no lock. After an error, `rows` has
  * those of the other files. */
 bool usage_read(struct arena *arena, const char *state, const char *tenant, usage_vector *rows,

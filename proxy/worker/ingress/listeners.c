@@ -95,7 +95,7 @@ void listeners_add_sandbox(struct control_message *message) {
     listener->tenant->is_entered = listener->tenant->is_awaited = traits.is_entered;
     listener->tenant->budget_flags = traits.budget_flags;
     if (message->fields[2].length)
-        listener->tenant->names = memory_format("%.*s", SLICE_ARGS(message->fields[2]));
+        tenant_name_container(listener->tenant, message->fields[2]);
     listener->dns_socket = descriptor_take(&message->descriptors[1]);
     listener->dns_readable =
         event_watch(loop_base(), listener->dns_socket, EV_READ, on_dns_readable, listener);

@@ -16,7 +16,7 @@ static void choose_profile(struct tenant *tenant) {
         tenant->access == ACCESS_NONE
             ? NULL
             : policy_profile_with_grants(policy, slice_of(tenant->profile_name), slice_of(tenant->name));
-    tenant->profile = profile ? profile : &policy->empty_profile;
+    tenant->profile = !profile ? &policy->empty_profile : tenant->names ? profile->for_containers : profile;
 }
 
 struct tenant *tenant_new(struct slice name, struct slice profile, enum access access) {
@@ -30,6 +30,11 @@ struct tenant *tenant_new(struct slice name, struct slice profile, enum access a
     choose_profile(tenant);
     list_append(&tenants, &tenant->link);
     return tenant_hold(tenant);
+}
+
+void tenant_name_container(struct tenant *tenant, struct slice names) {
+    tenant->names = memory_format("%.*s", SLICE_ARGS(names));
+    choose_profile(tenant);
 }
 
 struct tenant *tenant_hold(struct tenant *tenant) {

@@ -46,6 +46,7 @@ struct tenant {
 };
 
 struct tenant *tenant_new(struct slice name, struct slice profile, enum access access);
+void tenant_name_container(struct tenant *tenant, struct slice names); /* once, when it is new */
 struct tenant *tenant_hold(struct tenant *tenant);
 void tenant_release(struct tenant *tenant);
 bool tenant_is_valid(const struct tenant *tenant);

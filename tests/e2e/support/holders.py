@@ -43,8 +43,9 @@ class Holder:
 
     def answer(self):
         """None, or why the proxy refuses."""
+        self.heard = b""
         while (message := self.control.recv(65536)) and TYPES[message[1]] not in ("DONE", "FAILED"):
-            pass
+            self.heard += message
         assert message, "the proxy hung up"
         return message[6:-12].decode() or None
 
@@ -58,7 +59,8 @@ class Holder:
         finally:
             os.seteuid(0)
         try:
-            self.send("CONTAINER", self.name, self.namespace)
+            if self.name is not None:  # or else it plays a launcher
+                self.send("CONTAINER", self.name, self.namespace)
             self.send("ATTACH_SANDBOX", self.id, self.profile, descriptors=self.listeners)
         except BrokenPipeError:
             pass  # the refusal is still to be read
@@ -75,8 +77,8 @@ class Holder:
             pass
         self.control.close()
 
-    def finish(self):
-        self.send("FINISH", "exited")
+    def finish(self, exit_code=""):
+        self.send("FINISH", "exited", exit_code)
         assert self.answer() is None
         self.control.close()
 
