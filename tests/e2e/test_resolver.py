@@ -173,3 +173,23 @@ def test_a_name_below_localhost_is_loopback_and_no_server_is_asked(site, origin,
     assert client.get(host="app.localhost", port=80).status == 200 and origin.connections == ["127.0.0.1"]
     assert client.get(host="other.localhost", port=80).refusal == (403, "address_not_allowed")
     assert resolver.queries == []
+
+
+POD = f"{LAB_SERVER}search credproxy.svc.cluster.local svc.cluster.local cluster.local corp.test\noptions ndots:5\n"
+
+
+def test_in_a_pod_no_service_can_stand_in_for_a_public_name(site, resolver):
+    client = client_with(site, POD)
+    resolver.records["gone.example.test"] = []  # every other name exists, those of Services too
+    assert (client.get().status, client.get(host="gone.example.test").status) == (200, 502)
+    assert resolver.queries.count(HOST) == 2 and names_asked(resolver) == [HOST, "gone.example.test"]
+
+
+@pytest.mark.parametrize("host", ["api.shop.svc.cluster.local", "api.shop.svc"])
+def test_in_a_pod_a_service_is_reached_by_a_rule_with_addresses(site, resolver, host):
+    resolver.records["api.shop.svc.cluster.local"] = resolver.records["db.shop.svc.cluster.local"] = [PRIVATE_V4]
+    other = host.replace("api", "db")
+    client = client_with(site, POD, {"url": f"http://{host}", "addresses": ["10.9.0.0/16"]}, f"http://{other}")
+    assert client.get(host=host, port=80).status == 200
+    assert client.get(host=other, port=80).refusal == (403, "address_not_allowed")
+    assert names_asked(resolver) == ["api.shop.svc.cluster.local", "db.shop.svc.cluster.local"]

@@ -10,6 +10,7 @@ from support.mocks import HOST
 from support.service import Service
 from support.site import SECRET
 from support.vault import ADDRESS, call, grant, new_approle, new_token, succeeds
+from support.volumes import project
 from support.waiting import wait_for
 from support.wire import json_reply
 
@@ -136,10 +137,10 @@ def test_jwt_login_reads_the_file_each_time(site, pki):
     wait_for(lambda: client.get().status == 200, interval=0.1)
 
 
-def test_kubernetes_login(site, origin, pki):
+def test_kubernetes_login_follows_a_rotated_token(site, origin, pki, vault):
     account = "system:serviceaccount:agents:proxy"
-    proof = signed(pki, sub=account, aud=["vault"], **{"kubernetes.io": {
-        "namespace": "agents", "serviceaccount": {"name": "proxy", "uid": "1234"}}})
+    proofs = [signed(pki, sub=account, aud=["vault"], jti=serial, **{"kubernetes.io": {
+        "namespace": "agents", "serviceaccount": {"name": "proxy", "uid": "1234"}}}) for serial in "12"]
     review = {"status": {"authenticated": True, "user": {"username": account, "uid": "1234"}, "audiences": ["vault"]}}
     with Service(lambda request: json_reply(review), origin.tls) as cluster:
         call("sys/auth/kubernetes", {"type": "kubernetes"})
@@ -147,9 +148,15 @@ def test_kubernetes_login(site, origin, pki):
                                         "disable_local_ca_jwt": True})
         call("auth/kubernetes/role/proxy", {"bound_service_account_names": "proxy", "audience": "vault",
                                             "bound_service_account_namespaces": "agents", "token_policies": "login"})
-        use(site, kubernetes={"role": "proxy", "jwt_file": site.write("jwt", proof)})
-        assert Client(site, "header").get().status == 200
-    assert [request.json["spec"]["token"] for request in cluster.requests] == [proof]
+        project(site.folder / "account", {"token": proofs[0]})
+        use(site, kubernetes={"role": "proxy", "jwt_file": "account/token"})
+        before = accessors()
+        client = Client(site, "header")
+        assert client.get().status == 200
+        project(site.folder / "account", {"token": proofs[1]})
+        call("auth/token/revoke-accessor", {"accessor": (accessors() - before).pop()})
+        wait_for(lambda: use_until_read_again(client, vault) or len(cluster.requests) > 1)
+    assert [request.json["spec"]["token"] for request in cluster.requests] == proofs
 
 
 def test_a_path_that_makes_vault_tokens_is_refused_and_leaves_none(site):

@@ -53,6 +53,19 @@ struct resolv_conf resolv_conf_parse(struct arena *arena, struct slice text) {
     return settings;
 }
 
+/* The kubelet lists NAMESPACE.svc.CLUSTER, svc.CLUSTER and CLUSTER, and has them tried first. So whoever can
+ * make the Service `github` in the namespace `com` would get what is meant for github.com. */
+void resolv_conf_narrow_search(struct resolv_conf *settings, struct slice name) {
+    const char **domains = settings->domains.items;
+    for (size_t i = 1; slice_has(name, '.') && i < settings->domains.count; i++) {
+        struct slice services = slice_of(domains[i - 1]);
+        if (!slice_take_prefix(&services, SLICE("svc.")) || !slice_equals(services, slice_of(domains[i])))
+            continue;
+        settings->domains = (string_vector){&domains[i], slice_ends_with(name, SLICE(".svc"))};
+        settings->ndots = NDOTS_LIMIT;
+    }
+}
+
 static bool has_name(struct slice names, struct slice name) {
     for (struct slice word; (word = take_word(&names)).length;)
         if (slice_equals_any_case(word, name))

@@ -174,6 +174,7 @@ static const char *open_channel(struct query *query, const struct resolv_conf *s
 static void ask_name_servers(struct lookup *lookup, const struct host *host, struct task *done) {
     AUTO_ARENA struct arena arena = {0};
     struct resolv_conf settings = resolv_conf_parse(&arena, buffer_slice(&file_text));
+    resolv_conf_narrow_search(&settings, slice_of(host->name));
     struct query *query = lookup->query = memory_new(sizeof *query);
     *query = (struct query){.lookup = lookup, .done = done, .tick.expire = on_tick, .heard_at = loop_now()};
     lookup->problem = open_channel(query, &settings);
