@@ -29,6 +29,7 @@ extern const struct command restore_command;
 extern const struct command guard_command;
 extern const struct command publish_command;
 extern const struct command relay_sockets_command;
+extern const struct command register_command;
 extern const struct command apply_command;
 extern const struct command status_command;
 extern const struct command remove_command;

@@ -14,10 +14,10 @@ PROGRAM_COMMANDS = {
     "credproxy": """init check explain serve status log usage prices reload allow pending approve deny token ca
                     schema""".split(),
     "netpolicy": """agent agents run start exec cp session mcp presets trust diff accept discard restore verify list
-                    kill images snapshot apply status remove""".split(),
+                    kill images snapshot register apply status remove""".split(),
 }
 TOPICS = [*PROGRAM_COMMANDS, *(f"{program} {name}" for program, names in PROGRAM_COMMANDS.items() for name in names)]
-NEED_ROOT = ("netpolicy apply", "netpolicy status", "netpolicy remove")
+NEED_ROOT = ("netpolicy register", "netpolicy apply", "netpolicy status", "netpolicy remove")
 # Root's default paths are shared by all tests, so the policy moves them into the site's folder.
 POLICY = "allow: [{preset: openai}, {preset: pypi}]\naudit: ~/audit.jsonl\ncontrol: ~/control.sock\nstate: ~/state\n"
 
