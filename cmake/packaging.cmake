@@ -1,20 +1,23 @@
-# What is installed beside the two programs, and the Debian package.
+# What is installed beside the programs, and the Debian package.
 set(packaging "${PROJECT_SOURCE_DIR}/packaging")
 set(described "${PROJECT_BINARY_DIR}/described")
 file(MAKE_DIRECTORY "${described}")
 
 # The manual pages and the schema are the programs' own words.
-foreach(program credproxy netpolicy)
+foreach(program credproxy netpolicy netpolicy-oci)
   add_custom_command(OUTPUT "${described}/${program}.1" DEPENDS ${program} "${packaging}/make-manual"
-    COMMAND "${packaging}/make-manual" $<TARGET_FILE:${program}> "${described}/${program}.1" VERBATIM)
+    COMMAND "${packaging}/make-manual" $<TARGET_FILE:${program}> ${PROJECT_VERSION} "${described}/${program}.1"
+    VERBATIM)
   install(FILES "${described}/${program}.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+endforeach()
+foreach(program credproxy netpolicy)
   install(FILES "${packaging}/completion.bash" RENAME ${program}
     DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
 endforeach()
 add_custom_command(OUTPUT "${described}/policy.schema.json" DEPENDS credproxy
   COMMAND credproxy schema > "${described}/policy.schema.json" VERBATIM)
-add_custom_target(descriptions ALL
-  DEPENDS "${described}/credproxy.1" "${described}/netpolicy.1" "${described}/policy.schema.json")
+add_custom_target(descriptions ALL DEPENDS "${described}/credproxy.1" "${described}/netpolicy.1"
+  "${described}/netpolicy-oci.1" "${described}/policy.schema.json")
 
 install(FILES conf/policy.example.yaml "${described}/policy.schema.json"
   DESTINATION "${CMAKE_INSTALL_DATADIR}/credproxy")
@@ -45,7 +48,8 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The credproxy project" CACHE STRING "The Debian package's Maintainer")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "egress proxy that adds credentials for sandboxes")
 set(CPACK_PACKAGE_DESCRIPTION "netpolicy runs a command in a sandbox whose only way out is credproxy, which
-checks each request against an allowlist and adds the credential.")
+checks each request against an allowlist and adds the credential. netpolicy-oci
+makes such a sandbox of a Docker or Podman container.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

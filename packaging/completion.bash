@@ -14,7 +14,7 @@ _credproxy() {
     else
         help=$("$program" "${COMP_WORDS[1]}" --help 2> /dev/null) || return 0
         if [[ $current == -* ]]; then
-            words="$(grep '^ *-' <<< "$help" | grep -oE -- '--[a-z-]+') --help"
+            words="$(grep '^ *-' <<< "$help" | grep -oE -- '--[a-z-]+' | awk '!seen[$0]++') --help"
         elif [[ $previous == -c || $previous == --config ]]; then
             return 0
         elif [[ $previous == --preset || ${COMP_WORDS[1]} == @(presets|init) ]]; then
@@ -25,7 +25,7 @@ _credproxy() {
         elif [[ $previous == -* ]]; then
             words=$(sed -nE "s/^ +--${previous//[^a-z]/} ([a-z]+\|[a-z|]+).*/\1/p" <<< "$help" | tr '|' ' ')
         elif ((COMP_CWORD == 2)); then
-            words=$(head -n 1 <<< "$help" | cut -d ' ' -f 4- | tr ' ' '\n' | grep -xE '[a-z]+')
+            words=$(head -n 1 <<< "$help" | cut -d ' ' -f 4- | tr ' []' '\n' | grep -xE '[a-z]+')
         fi
     fi
     mapfile -t COMPREPLY < <(compgen -W "${words-}" -- "$current")

@@ -2,15 +2,18 @@
 
 import ctypes
 import errno
+import io
 import json
 import os
 import re
 import shlex
 import shutil
 import subprocess
+import tarfile
 from pathlib import Path
 
 import pytest
+from support.images import busybox_layer, host_programs, layer
 from support.mocks import HOST
 from support.site import LAB, MASK, RULE, SECRET, output_of
 from support.waiting import wait_for
@@ -23,6 +26,8 @@ SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 POLICY = "/etc/credproxy/policy.yaml"
 CONTROL = "/run/credproxy/control.sock"
 LOG = "/var/log/credproxy/audit.jsonl"
+DOCKER_SETTINGS = "/etc/docker/daemon.json"
+DROP_IN = "/etc/containers/containers.conf.d/netpolicy-packaged.conf"
 CALL = ("--", "curl", "-sS", f"https://{HOST}/user")
 SECCOMP_ALLOW, SECCOMP_ERRNO = 0x7FFF0000, 0x50000
 
@@ -125,6 +130,10 @@ def check_descriptions(system):
         assert page.stderr == ""
         for command in re.findall(r"^  (\w+)", system.run(program, "--help"), re.MULTILINE):
             assert set(system.run(program, command, "--help").split()[1:]) <= set(page.stdout.split())
+    page = system.attempt("env", "MANWIDTH=200", "man", "--warnings", "-l", "/usr/share/man/man1/netpolicy-oci.1")
+    assert page.stderr == "" and set(system.run("netpolicy-oci", "--help").split()[1:]) <= set(page.stdout.split())
+    assert complete(system, "netpolicy", "register", "") == ["docker", "podman"]
+    assert complete(system, "netpolicy", "register", "docker", "--u") == ["--undo"]
     assert complete(system, "credproxy", "se") == ["serve"]
     assert complete(system, "credproxy", "token", "") == ["create", "list", "revoke"]
     assert complete(system, "netpolicy", "run", "--time") == ["--timeout"]
@@ -134,6 +143,32 @@ def check_descriptions(system):
     verdict = system.attempt("systemd-analyze", "verify", "--man=no", "credproxy.service", "netpolicy.service")
     assert (verdict.returncode, verdict.stdout + verdict.stderr) == (0, "")
     system.run("systemd-analyze", "security", "--offline=yes", "--threshold=20", "credproxy.service")
+
+
+def check_a_container(system, service, proxy):
+    """The wrapper finds the service with no flag, and again after a restart. Returns the new proxy."""
+    bundle = system.site.make_folder("bundle")
+    for files in busybox_layer(), layer(*host_programs("/usr/bin/curl")):
+        tarfile.open(fileobj=io.BytesIO(files)).extractall(bundle / "rootfs")
+    system.run("crun", "spec", "--bundle", bundle)
+    config = json.loads((bundle / "config.json").read_text())
+    script = f"for round in $(seq 600); do curl -sf https://{HOST}/user && echo && read -r go; sleep 0.1; done"
+    config["process"].update(terminal=False, args=["sh", "-c", script])
+    config["root"]["readonly"] = False
+    config["mounts"] = [mount for mount in config["mounts"] if mount["type"] != "cgroup"]
+    (bundle / "config.json").write_text(json.dumps(config))
+    runtime = ["netpolicy-oci", "--runtime", "crun", "--cgroup-manager", "disabled"]
+    hide_cgroups = ["unshare", "--mount", "sh", "-ec", 'mount -t tmpfs lab /sys/fs/cgroup; exec "$@"', "sh"]
+    container = system.site.start(*system.enter, *hide_cgroups, *runtime, "run", "--bundle", bundle, "box",
+                                  stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+    assert container.process.stdout.readline() == f"Bearer {MASK}\n".encode(), container.log
+    assert proxy.stop() == 0
+    proxy = service.start()
+    container.process.stdin.write(b"\n")
+    assert container.process.stdout.readline() == f"Bearer {MASK}\n".encode(), container.log
+    system.run(*hide_cgroups, *runtime, "kill", "box", "KILL")
+    container.wait()
+    return proxy
 
 
 def test_the_package_from_installation_to_purge(root_site, origin, pki):
@@ -184,18 +219,28 @@ def test_the_package_from_installation_to_purge(root_site, origin, pki):
     finally:
         system.run("netpolicy", "remove")
 
+    proxy = check_a_container(system, service, proxy)
+
     system.run("logrotate", "--force", "/etc/logrotate.d/credproxy")
     wait_for(lambda: system.run(*member, *launch) and "/user" in system.path(LOG).read_text())
     both = system.path(LOG + ".1").read_text() + system.path(LOG).read_text()
     assert both.count('"decision":"allow"') == len(origin.requests) - 1  # the private proxy has its own log
     assert proxy.stop() == 0
 
+    # An upgrade keeps the engines' runtimes, and a removal takes away those of the package only.
+    system.run("mkdir", "-p", "/etc/docker")
+    settings = '{"runtimes": {"mine": {"path": "/opt/bin/netpolicy-oci"}}}'
+    system.path(DOCKER_SETTINGS).write_text(settings)
+    for engine in "docker", "podman":
+        system.run("netpolicy", "register", engine, "--name", "packaged", "--profile", "ci", "--yes")
     system.run(*install)
+    assert "/usr/bin/netpolicy-oci" in system.path(DOCKER_SETTINGS).read_text() and system.path(DROP_IN).exists()
     assert system.path(POLICY).read_text() == edited
     assert system.run("stat", "-c", "%a %G", "/etc/credproxy") == "750 credproxy\n"
     system.run("dpkg", "--no-triggers", "--purge", "credproxy")
-    for path in ("/usr/bin/credproxy", POLICY, "/var/lib/credproxy"):
+    for path in ("/usr/bin/credproxy", "/usr/bin/netpolicy-oci", POLICY, "/var/lib/credproxy", DROP_IN):
         assert not system.path(path).exists()
+    assert system.path(DOCKER_SETTINGS).read_text() == settings
     assert system.path(LOG).exists() and not Path(POLICY).exists()
 
 
