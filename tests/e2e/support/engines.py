@@ -89,10 +89,10 @@ class Machine:
             self.environment["XDG_RUNTIME_DIR"] = str(self.runtime_folder)
             self.environment["DOCKERD_ROOTLESS_ROOTLESSKIT_FLAGS"] = "--subid-source=static"
             self.enter += ["setpriv", f"--reuid={self.owner}", f"--regid={self.owner}", "--clear-groups"]
-        if is_registered:
-            self.register()
         if self.program == "docker":
             self.start_docker()
+        if is_registered:
+            self.register()
 
     def make_folder(self, path):
         path.mkdir(parents=True, exist_ok=True)
@@ -100,14 +100,7 @@ class Machine:
         return path
 
     def register(self):
-        settings = self.make_folder(self.home / ".config") if self.is_rootless else Path("/etc")
-        wrapper = str(PROGRAMS / "netpolicy-oci")
-        if self.program == "docker":
-            (self.make_folder(settings / "docker") / "daemon.json").write_text(
-                json.dumps({"runtimes": {"credproxy": {"path": wrapper}}}))
-        else:
-            drop_ins = self.make_folder(self.make_folder(settings / "containers") / "containers.conf.d")
-            (drop_ins / "credproxy.conf").write_text(f'[engine.runtimes]\ncredproxy = ["{wrapper}"]\n')
+        output_of(self.call("netpolicy", "register", self.program, "--yes"))
 
     def start_docker(self):
         rootless = [UNPACKED / "usr/share/docker.io/contrib/dockerd-rootless.sh"]
