@@ -1,14 +1,16 @@
 """The commands of the README, the tutorial and the guides, typed as a new user would. support/pages.py has the form."""
 
 import os
+import re
 import shutil
 import subprocess
 
 import pytest
+from support import images
 from support import vault as lab_vault
 from support.docs import PROJECT
 from support.guide_mocks import GuideMocks
-from support.images import layer, member
+from support.images import BUILD, layer, member
 from support.package_mirrors import PackageMirrors, set_apt_source
 from support.pages import broken_links, steps_of
 from support.reader import Reader
@@ -16,12 +18,13 @@ from support.site import LAB, SECRET, output_of
 
 FIRST_PAGES = ["README.md", "docs/tutorial.md"]
 GUIDES = [pytest.param(path.name, marks=[pytest.mark.engine] if path.name == "vault.md" else [])
-          for path in sorted(PROJECT.glob("docs/guides/*.md")) if path.name not in ("images.md", "frameworks.md")]
+          for path in sorted(PROJECT.glob("docs/guides/*.md"))
+          if path.name not in ("images.md", "frameworks.md", "containers.md")]
 
 # What each guide tells its reader to export.
 KEYS = {"coding-agent.md": "ANTHROPIC_API_KEY", "model-api.md": "OPENAI_API_KEY", "vault.md": "OPENAI_API_KEY",
         "approvals.md": "GH_TOKEN", "github.md": "GH_TOKEN",
-        "shared-proxy.md": "GH_TOKEN", "containers.md": "GH_TOKEN",
+        "shared-proxy.md": "GH_TOKEN", "vms.md": "GH_TOKEN",
         "budgets.md": "OPENAI_API_KEY", "keys.md": "MY_KEY"}
 
 
@@ -91,6 +94,33 @@ def test_the_guide_to_images_works(reader, debian_image, registry, mirrors, subo
     set_apt_source(reader.site, PackageMirrors.SOURCE)
     reader.install()
     reader.follow(steps_of((PROJECT / "docs/guides/images.md").read_text()), reader.home / "shop")
+
+
+def test_the_guide_to_containers_works(reader, services, docker):
+    """The reader is in Docker's group, and has a rootless Podman. Their image is the lab's, under the guide's name."""
+    machine, site, shop = docker.machine, reader.site, reader.home / "shop"
+    images.image_with(site, *images.host_programs("/usr/bin/curl"), member("etc/os-release", "ID=lab\n"),
+                      Env=[images.PATH])
+    image = machine.load("docker.io/library/buildpack-deps:curl", site.folder / "layout")
+    plugins = reader.home / ".docker/cli-plugins"
+    output_of(site.run("mkdir", "-p", plugins))
+    shutil.copy(BUILD / "compose/bin/docker-compose", plugins)
+    shutil.copytree(BUILD / "npm/node_modules/@devcontainers/cli", reader.home / "devcontainers")
+    (reader.home / ".local/bin/devcontainer").symlink_to(reader.home / "devcontainers/devcontainer.js")
+    images.set_subordinate_ids()
+    reader.install()
+    site.environment.update(GH_TOKEN=SECRET, XDG_RUNTIME_DIR=str(site.make_folder("run")),
+                            PATH=f"{site.environment['PATH']}:{machine.environment['PATH']}")
+    reader.enter([*machine.enter, f"--wdns={shop}"])
+    output_of(site.run("podman", "load", "--quiet", "--input", LAB / f"{re.sub('[/:]', '-', image)}.tar"))
+
+    output_of(machine.call("netpolicy", "register", "docker", "--undo", "--yes"))
+    os.chown("/run/docker.sock", 0, site.owner)
+    try:
+        reader.follow(steps_of((PROJECT / "docs/guides/containers.md").read_text()), shop)
+    finally:
+        os.chown("/run/docker.sock", 0, 0)
+        machine.register()
 
 
 SAMPLE = """

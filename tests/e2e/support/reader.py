@@ -49,6 +49,12 @@ class Reader:
         output_of(site.run("sh", "-ec", FURNISH_HOME))
         site.environment["PATH"] = f"{self.home}/.pyenv/shims:{self.home}/miniconda3/bin:{SYSTEM_PATH}"
         self.shell = None
+        self.entrance = []
+
+    def enter(self, entrance):
+        """From now on, each command of the reader's or of root's starts with these words."""
+        self.entrance = entrance
+        self.site.become = [*entrance, *self.site.become]
 
     def clone(self):
         """Gives the reader the checkout as scripts/build leaves it, since ours may be out of their reach."""
@@ -136,7 +142,8 @@ class Reader:
         """The lab has no sudo. As with sudo, the reader's shell expands the words, and root has its own variables."""
         words = self.type(f"printf '%q ' {command}")[1]
         with tempfile.TemporaryFile("w+") as output:
-            status = subprocess.call(["bash", "-c", words], env={"PATH": f"{LAB}/release/bin:{SYSTEM_PATH}"},
+            status = subprocess.call([*self.entrance, "bash", "-c", words],
+                                     env={"PATH": f"{LAB}/release/bin:{SYSTEM_PATH}"},
                                      cwd=f"/proc/{self.shell.pid}/cwd", stdin=subprocess.DEVNULL, stdout=output,
                                      stderr=output, timeout=SECONDS_FOR_A_STEP)
             output.seek(0)
