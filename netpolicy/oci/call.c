@@ -16,13 +16,17 @@
     "bundle b config f console-socket pidfd-socket pid-file preserve-fds cwd env e user u " \
     "additional-gids g process p process-label apparmor cap c cgroup"
 
+/* Others, such as gVisor and Kata, have a network stack of their own, which would send past the rules. */
+#define GUARDED_RUNTIMES "runc crun"
+
 static const struct {
     const char *names;
     enum call_kind kind;
 } commands[] = {
     {"create run", CALL_CREATE},
     {"exec", CALL_EXEC},
-    {"checkpoint delete events features kill list pause ps resume spec start state update", CALL_OTHER},
+    {"delete", CALL_DELETE},
+    {"checkpoint events features kill list pause ps resume spec start state update", CALL_OTHER},
     {"help", CALL_HELP},
 };
 
@@ -100,12 +104,24 @@ static bool read_command_flags(struct call *call, char **arguments, struct error
     return call->id || fail(error, "the container's id is missing");
 }
 
+static void read_deletion(struct call *call, char **arguments) {
+    for (; *arguments; arguments++) {
+        if (**arguments != '-')
+            call->id = *arguments;
+        call->is_forced |= word_is_among(slice_of(*arguments), "-f -force --force");
+    }
+}
+
 bool call_parse(struct call *call, char **arguments, struct error *error) {
     if (!(arguments = read_global_flags(call, arguments, error)))
         return false;
     if (call->is_for_pods && call->profile)
         return fail(error,
                     "--profile does not go with --kubernetes, where the policy's `namespaces` choose it");
+    if (call->runtime && !word_is_among(slice_of(basename(call->runtime)), GUARDED_RUNTIMES))
+        return fail(error,
+                    "--runtime must be runc or crun, since %s might send past the container's firewall",
+                    call->runtime);
     if (!*arguments && !call->passed.count)
         call->kind = CALL_HELP;
     if (!*arguments || call->kind == CALL_HELP)
@@ -115,7 +131,9 @@ bool call_parse(struct call *call, char **arguments, struct error *error) {
         if (!word_is_among(slice_of(*arguments), commands[i].names))
             continue;
         call->kind = commands[i].kind;
-        return call->kind == CALL_OTHER || call->kind == CALL_HELP ||
+        if (call->kind == CALL_DELETE)
+            read_deletion(call, arguments + 1);
+        return (call->kind != CALL_CREATE && call->kind != CALL_EXEC) ||
                read_command_flags(call, arguments + 1, error);
     }
     return fail(error, "the command '%s' is refused, since what it starts would not be guarded", *arguments);

@@ -9,6 +9,7 @@ enum call_kind {
     CALL_OTHER, /* it starts no process in a container */
     CALL_CREATE,
     CALL_EXEC,
+    CALL_DELETE,
     CALL_HELP,
 };
 
@@ -27,6 +28,7 @@ struct call {
 
     enum call_kind kind;
     const char *id;
+    bool is_forced;
     const char *bundle;
     const char *process; /* the file that describes the process of an `exec` */
 };

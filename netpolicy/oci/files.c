@@ -1,6 +1,7 @@
 #include "netpolicy/oci/files.h"
 
 #include "base/file.h"
+#include "base/walk.h"
 #include "certs/bundle.h"
 #include "netpolicy/mounts/layout.h"
 #include "netpolicy/network/name_service.h"
@@ -8,11 +9,13 @@
 #include "netpolicy/oci/record.h"
 #include "netpolicy/rootfs/trust.h"
 
-#include <errno.h>
+#include <fcntl.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #define AUTHORITY CERTIFICATE_FOLDER "/" AUTHORITY_NAME
 #define TMPFS_SOURCE "netpolicy-oci"
+#define SELINUX_ATTRIBUTE "security.selinux"
 #define RED_HAT_BUNDLE CERTIFICATE_FOLDER "/ca-bundle.crt"
 
 /* update-ca-certificates writes a new bundle over our link, and then runs this. */
@@ -127,6 +130,16 @@ static bool add_trust(const struct furnishing *furnishing, const struct control_
            add_mounted(furnishing, "/etc/ca-certificates/update.d/00credproxy", 0755, slice_of(bundle_hook));
 }
 
+/* Under SELinux a container reads only files with its own label. A file that cannot take it stays closed. */
+static void label_entries(struct folder *folder, void *label) {
+    vector_each (entry, &folder->entries) {
+        const char *path =
+            arena_format(folder->arena, "/proc/self/fd/%d/%s", folder->descriptor, entry->name);
+        lsetxattr(path, SELINUX_ATTRIBUTE, label, strlen(label) + 1, 0);
+    }
+    fsetxattr(folder->descriptor, SELINUX_ATTRIBUTE, label, strlen(label) + 1, 0);
+}
+
 bool container_files_add(struct arena *arena, struct value *config, const char *record,
                          const struct sandbox_spec *spec, const struct control_message *trust,
                          string_vector *links, struct error *error) {
@@ -139,5 +152,8 @@ bool container_files_add(struct arena *arena, struct value *config, const char *
         is_added = is_added &&
                    (file->path[0] == '~' ? add_linked(&furnishing, file->path, slice_of(file->text))
                                          : add_mounted(&furnishing, file->path, 0644, slice_of(file->text)));
+    const char *label = value_get_text(value_get(config, "linux"), "mountLabel");
+    if (slice_of(label).length)
+        folder_walk(AT_FDCWD, furnishing.folder, label_entries, (void *)label);
     return is_added;
 }

@@ -21,7 +21,7 @@ static const char help[] =
     "      --proxy SOCKET   the shared proxy; by default credproxy/control.sock in /run, or in\n"
     "                       $XDG_RUNTIME_DIR for a rootless engine\n"
     "      --profile NAME   the policy's profile for these containers; by default its top level\n"
-    "      --runtime PATH   the real runtime; by default runc, or else crun\n"
+    "      --runtime PATH   the real runtime, runc or crun; by default the first that is found\n"
     "      --kubernetes     each pod of containerd is one sandbox, with the profile of its namespace\n\n"
     "The other arguments are the runtime's. An engine calls this; `netpolicy register` tells it to.\n";
 
@@ -47,7 +47,19 @@ static bool restrict_calls(struct error *error) {
             system_calls_restrict(FILTER_CONTAINER, error));
 }
 
+/* An engine forces a deletion after a runtime has failed, which may have been before it read the hooks. */
+static void prepare_deletion(const struct call *call) {
+    struct error ignored; /* the runtime judges the id */
+    const char *record = call->id && call->is_forced ? container_record_path(call, call->id, &ignored) : NULL;
+    if (record)
+        container_record_remove(record);
+}
+
 static bool prepare(const struct call *call, struct error *error) {
+    if (call->kind == CALL_DELETE)
+        prepare_deletion(call);
+    if (call->kind != CALL_CREATE && call->kind != CALL_EXEC)
+        return true;
     const char *record = container_record_path(call, call->id, error);
     mode_t mask = umask(022);
     bool is_prepared =
@@ -67,7 +79,7 @@ int main(int argc, char **argv) {
     bool is_parsed = call_parse(&call, argv + (argc > 0), &error);
     if (is_parsed && call.kind == CALL_HELP)
         return fputs(help, stdout) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
-    if (is_parsed && (call.kind == CALL_OTHER || prepare(&call, &error)))
+    if (is_parsed && prepare(&call, &error))
         call_pass_on(&call, &error);
     call_report(&call, &error);
     return EXIT_FAILURE;
