@@ -34,7 +34,7 @@ enum control_type {
     /* (profile, network, "reach" or nothing): answered by CONTROL_SPEC_*, CONTROL_DONE, then CONTROL_TRUST.
      * If asked, the CONTROL_DONE describes the rules, in lines that each start with an `enum reach_kind`. */
     CONTROL_GET_SPEC,
-    CONTROL_ATTACH_SANDBOX, /* (id, profile) [tcp, udp] */
+    CONTROL_ATTACH_SANDBOX, /* (id, profile) [tcp, udp, for a container perhaps its peer channel] */
     CONTROL_ATTACH_NETWORK, /* (name) [tcp, udp] */
     CONTROL_WATCH,          /* (name): asks to be told of the refusals in that named network */
     CONTROL_STARTED,   /* (name, command, program, exit code): not answered. The last two tell of an exec;
@@ -70,7 +70,7 @@ enum control_type {
     CONTROL_SUCCEED,       /* (the successor's policy file, "budgets" if it knows CONTROL_BUDGET) */
     CONTROL_LISTEN_SOCKET, /* [a listening socket, or the counts of open requests] */
     CONTROL_RETIRE,
-    CONTROL_SESSION,       /* (sandbox, profile, name, "flags time-attached") [connection, tcp, udp] */
+    CONTROL_SESSION,       /* (sandbox, profile, name, "flags time-attached") [connection, tcp, udp, peers] */
     CONTROL_SANDBOX_ENDED, /* (sandbox) */
     CONTROL_MASKED,        /* (source, expiry or 0, pairs as in CONTROL_SECRETS, a lease's record) */
     CONTROL_UNSENT, /* the following message is still to be sent to the peer of the next CONTROL_SESSION */
@@ -121,6 +121,11 @@ enum control_type {
     CONTROL_CONTAINER,    /* (its name, a pod's namespace or nothing) */
     CONTROL_SPEC_INBOUND, /* (as inbound_format() writes it): only in a container's spec */
 
+    /* From the worker to a container's holder, on the peer channel. All loops share that, so the answer comes
+     * on a socket of its own. */
+    CONTROL_GET_PEER_SOCKETS, /* [where to answer]: answered by CONTROL_DONE (the engine's resolv.conf) [udp,
+                                 tcp] */
+
     /* The rest pass only between processes of one build, so their numbers may change. */
 
     /* From a sandbox's init to its launcher. */
@@ -137,14 +142,14 @@ enum control_type {
     CONTROL_FIND_OWNER, /* (protocol, port): answered by CONTROL_OWNER */
 
     /* From the keeper to the worker. */
-    CONTROL_POLICY,          /* (serial, "grants" or nothing) [packed policy_source, upstream.ca] */
-    CONTROL_AUDIT_FILE,      /* [the log, opened anew] */
-    CONTROL_RELOAD_STATE,    /* ("failing" or nothing): for the metrics */
-    CONTROL_OPEN_COUNTS,     /* (its lane) [the counts of open requests] */
-    CONTROL_ADD_LISTENER,    /* (index in the policy) [tcp] */
-    CONTROL_LISTENER_TLS,    /* (index, certificates, key) */
-    CONTROL_ADD_METRICS,     /* [tcp] */
-    CONTROL_ADD_SANDBOX,     /* (name, profile, a container's names, struct sandbox_traits) [tcp, udp] */
+    CONTROL_POLICY,       /* (serial, "grants" or nothing) [packed policy_source, upstream.ca] */
+    CONTROL_AUDIT_FILE,   /* [the log, opened anew] */
+    CONTROL_RELOAD_STATE, /* ("failing" or nothing): for the metrics */
+    CONTROL_OPEN_COUNTS,  /* (its lane) [the counts of open requests] */
+    CONTROL_ADD_LISTENER, /* (index in the policy) [tcp] */
+    CONTROL_LISTENER_TLS, /* (index, certificates, key) */
+    CONTROL_ADD_METRICS,  /* [tcp] */
+    CONTROL_ADD_SANDBOX,  /* (name, profile, a container's names, struct sandbox_traits) [tcp, udp, peers] */
     CONTROL_SANDBOX_ENTERED, /* (name, "entered" or, for a named network, nothing) */
     CONTROL_REMOVE_SANDBOX,  /* (name) */
     CONTROL_TOKENS,          /* (lines of "digest expiry profile"); an empty one ends the list */

@@ -34,6 +34,7 @@ extern const struct filter_table sandbox_arguments_filter;
 extern const struct filter_table no_setuid_files_filter;
 extern const struct filter_table no_memory_files_filter;
 extern const struct filter_table holder_filter;
+extern const struct filter_table container_holder_filter;
 extern const struct filter_table publisher_filter;
 extern const struct filter_table ssh_filter;
 extern const struct filter_table socket_relay_filter;

@@ -18,6 +18,7 @@ static const struct filter_table *const tables[FILTER_COUNT] = {
     [FILTER_NO_MEMORY_FILES] = &no_memory_files_filter,
 
     [FILTER_HOLDER] = &holder_filter,
+    [FILTER_CONTAINER_HOLDER] = &container_holder_filter,
     [FILTER_PUBLISHER] = &publisher_filter,
     [FILTER_SSH] = &ssh_filter,
     [FILTER_SOCKET_RELAY] = &socket_relay_filter,

@@ -10,19 +10,30 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#define HOLDER_CALLS                                                                                    \
+    "accept4 brk capset clock_gettime close connect exit_group getrandom madvise mmap mprotect munmap " \
+    "poll ppoll recvfrom recvmsg restart_syscall sendmsg sendto setsockopt"
+
 const struct filter_table holder_filter = {
     EPERM, (const struct call_rule[]){
-               {"accept4 brk capset clock_gettime close connect exit_group getrandom madvise mmap mprotect "
-                "munmap poll "
-                "ppoll recvfrom recvmsg restart_syscall sendmsg sendto setsockopt"},
+               {HOLDER_CALLS},
                {"socket", 0, {{0, INT_BITS, AF_UNIX}, {1, INT_BITS, SOCK_SEQPACKET | SOCK_CLOEXEC}}},
+               {0},
+           }};
+
+/* It also makes the sockets by which the proxy reaches the container's peers. */
+const struct filter_table container_holder_filter = {
+    EPERM, (const struct call_rule[]){
+               {HOLDER_CALLS " pread64"},
+               {"socket", 0, {{0, INT_BITS, AF_UNIX}, {1, INT_BITS, SOCK_SEQPACKET | SOCK_CLOEXEC}}},
+               {"socket", 0, {{0, INT_BITS, AF_INET}, {2, INT_BITS, 0}}},
                {0},
            }};
 
 /* The worker may not seek, so it can only add to the audit log. */
 const struct filter_table worker_filter = {
     EPERM, (const struct call_rule[]){
-               {"accept4 brk clock_gettime clock_nanosleep close connect dup epoll_create1 epoll_ctl "
+               {"accept4 brk clock_gettime clock_nanosleep close connect dup dup3 epoll_create1 epoll_ctl "
                 "epoll_pwait epoll_pwait2 epoll_wait "
                 "exit exit_group fstat futex getegid geteuid getgid getpeername getpid getrandom getsockname "
                 "getsockopt gettid gettimeofday getuid "

@@ -9,6 +9,7 @@
 
 enum {
     RETRY_MS = 100,
+    REFUSED_RETRY_MS = 1 * SECONDS,
     PASSING_REFUSALS = 10, /* a proxy that has just started may lack a network for a moment */
     DNS_FLAG_ANSWER = 0x80,
     DNS_SERVER_FAILURE = 2,
@@ -34,6 +35,8 @@ bool attachment_greet(struct attachment *attachment, struct error *error) {
                                        .fields = {slice_of(attachment->name), slice_of(attachment->profile)},
                                        .descriptors = {attachment->listeners.tcp, attachment->listeners.udp},
                                        .descriptor_count = attachment->greeting == CONTROL_WATCH ? 0 : 2};
+    if (attachment->peer_channel)
+        greeting.descriptors[greeting.descriptor_count++] = *attachment->peer_channel;
     return tell_budget(attachment, error) &&
            container_introduce(attachment->proxy, &attachment->container, error) &&
            control_tell(attachment->proxy, "the proxy", &greeting, error);
@@ -58,6 +61,10 @@ bool attachment_await_answer(struct attachment *attachment, struct error *error)
     return true;
 }
 
+static int retry_delay(const struct attachment *attachment) {
+    return attachment->refusals < PASSING_REFUSALS ? RETRY_MS : REFUSED_RETRY_MS;
+}
+
 bool attachment_attach(struct attachment *attachment, struct error *error) {
     attachment->proxy = attachment->connect(attachment->path, error);
     if (attachment->proxy >= 0 && attachment_greet(attachment, error) &&
@@ -68,7 +75,7 @@ bool attachment_attach(struct attachment *attachment, struct error *error) {
     if (attachment->proxy >= 0 && errno == EPROTO && ++attachment->refusals == PASSING_REFUSALS)
         log_line("the sandbox has no network, since the proxy refuses it: %s", error->text);
     descriptor_close(&attachment->proxy);
-    attachment->next_attempt = clock_now() + RETRY_MS;
+    attachment->next_attempt = clock_now() + (uint64_t)retry_delay(attachment);
     return false;
 }
 
@@ -76,7 +83,7 @@ int attachment_prepare(const struct attachment *attachment, struct pollfd watche
     bool is_away = attachment->proxy < 0;
     watched[0] = (struct pollfd){is_away ? attachment->listeners.tcp : attachment->proxy, POLLIN};
     watched[1] = (struct pollfd){is_away ? attachment->listeners.udp : -1, POLLIN};
-    return is_away && attachment->path ? RETRY_MS : -1;
+    return is_away && attachment->path ? retry_delay(attachment) : -1;
 }
 
 static void reset_connection(int listener) {

@@ -35,7 +35,8 @@ struct attachment {
     const char *profile; /* or NULL */
     struct spend budget; /* from the flags; the proxy knows its policy's */
     struct container_names container;
-    unsigned refusals; /* in a row */
+    const int *peer_channel; /* the proxy's end, for a container that has one; or NULL */
+    unsigned refusals;       /* in a row */
 };
 
 bool attachment_greet(struct attachment *attachment, struct error *error);

@@ -1,7 +1,6 @@
 #include "netpolicy/network/holder.h"
 
 #include "base/process.h"
-#include "base/system_calls.h"
 #include "netpolicy/network/attachment.h"
 
 #include <errno.h>
@@ -54,7 +53,7 @@ int holder_connect(const char *path, struct error *error) {
     return proxy;
 }
 
-bool holder_settle(int record, bool keeps_user, uint64_t further, struct error *error) {
+bool holder_settle(int record, bool keeps_user, uint64_t further, enum filter filter, struct error *error) {
     permitted = reach_any_socket | further;
     prctl(PR_SET_NAME, "netpolicy-hold");
     AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -63,12 +62,12 @@ bool holder_settle(int record, bool keeps_user, uint64_t further, struct error *
         fcntl(record, F_SETLK, &(struct flock){.l_type = F_RDLCK}) < 0)
         return fail(error, "cannot start the holder: %m");
     return (keeps_user || privilege_become(HOLDER_ID, error)) && privilege_drop(permitted, error) &&
-           system_calls_restrict(FILTER_HOLDER, error);
+           system_calls_restrict(filter, error);
 }
 
 void holder_run(const char *name, const char *control) {
     struct error error;
-    if (!holder_settle(RECORD, false, 0, &error)) {
+    if (!holder_settle(RECORD, false, 0, FILTER_HOLDER, &error)) {
         control_tell_failure(STARTER, &error);
         return;
     }

@@ -165,6 +165,22 @@ bool links_route_requests_to_loopback(const struct address *source, uint16_t udp
     return commit(&batch, message);
 }
 
+static struct nlmsghdr *begin_mark_rule(struct netlink_batch *batch, uint32_t mark, uint8_t action) {
+    struct nlmsghdr *message = NULL;
+    *(struct fib_rule_hdr *)begin(batch, &message, RTM_NEWRULE, NLM_F_CREATE, sizeof(struct fib_rule_hdr)) =
+        (struct fib_rule_hdr){
+            .family = AF_INET, .table = action == FR_ACT_TO_TBL ? RT_TABLE_MAIN : 0, .action = action};
+    mnl_attr_put_u32(message, FRA_PRIORITY, DIVERT_PRIORITY - 1);
+    mnl_attr_put_u32(message, FRA_FWMARK, mark);
+    return message;
+}
+
+bool links_exempt_mark(uint32_t mark) {
+    struct netlink_batch batch = {0};
+    netlink_add(&batch, begin_mark_rule(&batch, mark, FR_ACT_TO_TBL));
+    return commit(&batch, begin_mark_rule(&batch, mark, FR_ACT_UNREACHABLE));
+}
+
 /* With a listener, the rule sends packets for that address to our routing table. Without one, it prohibits
  * all packets from the interface. */
 static bool change_rule(uint8_t family, const char *interface, const struct address *listener,

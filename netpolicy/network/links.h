@@ -20,6 +20,8 @@ bool links_route_all_to_loopback(const struct address *source);
  * that a container's engine can add interfaces, the namespace answers ARP only for its real addresses, and
  * replies to those who connect to it find their way. */
 bool links_route_requests_to_loopback(const struct address *source, uint16_t udp_port);
+/* Routes the sockets with this mark as if that had not been done. */
+bool links_exempt_mark(uint32_t mark);
 
 /* Adds routing rules by which packets from the interface are delivered locally if they are for `listener`,
  * and are never forwarded. If `is_wanted` is false, it removes those rules. */

@@ -36,7 +36,8 @@ bool network_configure_container(int nftables, const struct container_openings *
     struct ruleset rules = ruleset_for_container(&arena, openings);
     return nftables_install(nftables, &rules, error) &&
            ((links_configure("lo", &sandbox_own_address, 32, NULL) &&
-             links_route_requests_to_loopback(&sandbox_own_address, DNS_PORT)) ||
+             links_route_requests_to_loopback(&sandbox_own_address, DNS_PORT) &&
+             (!openings->has_peers || links_exempt_mark(PEER_MARK))) ||
             fail(error, "cannot set up the container's loopback and routes: %m"));
 }
 

@@ -7,7 +7,10 @@
 #include "base/error.h"
 
 enum {
-    LOOPBACK_INDEX = 1
+    LOOPBACK_INDEX = 1,
+    /* "peer". A socket with this mark reaches a container's real networks. Setting it takes CAP_NET_ADMIN or
+     * CAP_NET_RAW over that namespace, which the holder has and the container has not. */
+    PEER_MARK = 0x70656572,
 };
 
 struct listeners {

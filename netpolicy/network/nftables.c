@@ -133,17 +133,17 @@ static void match_related(struct nftnl_rule *rule) {
     compare(rule, NFT_CMP_EQ, &(uint32_t){NF_CT_STATE_BIT(IP_CT_RELATED)}, sizeof(uint32_t));
 }
 
-static void match_outsider(struct nftnl_rule *rule) {
+static void match_connection(struct nftnl_rule *rule, uint32_t mark) {
     load_tracking(rule, NFT_CT_MARK);
-    compare(rule, NFT_CMP_EQ, &outsiders_mark, sizeof outsiders_mark);
+    compare(rule, NFT_CMP_EQ, &mark, sizeof mark);
 }
 
 /* The kernel confirms a connection once its first packet has passed every rule. */
-static void note_outsider(struct nftnl_rule *rule) {
+static void mark_new_connection(struct nftnl_rule *rule, uint32_t mark) {
     load_tracking(rule, NFT_CT_STATUS);
     keep_bits(rule, &(uint32_t){IPS_CONFIRMED}, sizeof(uint32_t));
     compare(rule, NFT_CMP_EQ, &(uint32_t){0}, sizeof(uint32_t));
-    load_value(rule, NFT_REG_1, &outsiders_mark, sizeof outsiders_mark);
+    load_value(rule, NFT_REG_1, &mark, sizeof mark);
     struct nftnl_expr *tracking = add_expression(rule, "ct");
     nftnl_expr_set_u32(tracking, NFTNL_EXPR_CT_KEY, NFT_CT_MARK);
     nftnl_expr_set_u32(tracking, NFTNL_EXPR_CT_SREG, NFT_REG_1);
@@ -182,8 +182,8 @@ static void add_action(struct nftnl_rule *rule, const struct ruleset *set, enum 
                            action == ACTION_RESET ? NFT_REJECT_TCP_RST : NFT_REJECT_ICMPX_UNREACH);
         nftnl_expr_set_u8(reject, NFTNL_EXPR_REJECT_CODE,
                           action == ACTION_RESET ? 0 : NFT_REJECT_ICMPX_ADMIN_PROHIBITED);
-    } else if (action == ACTION_NOTE_OUTSIDER) {
-        note_outsider(rule);
+    } else if (action == ACTION_NOTE_OUTSIDER || action == ACTION_NOTE_PEER) {
+        mark_new_connection(rule, action == ACTION_NOTE_PEER ? PEER_MARK : outsiders_mark);
     } else if (action == ACTION_REFUSE) {
         nftnl_expr_set_str(add_verdict(rule, NFT_JUMP), NFTNL_EXPR_IMM_CHAIN, chains[CHAIN_REFUSE].name);
     } else {
@@ -217,7 +217,11 @@ static void put_rule(struct netlink_batch *batch, const struct ruleset *set,
     if (filter->is_to_own_address)
         match_route(rule, NFTA_FIB_F_DADDR, NFT_FIB_RESULT_ADDRTYPE, RTN_LOCAL);
     if (filter->is_outsiders)
-        match_outsider(rule);
+        match_connection(rule, outsiders_mark);
+    if (filter->is_peers)
+        match_connection(rule, PEER_MARK);
+    if (filter->has_peer_mark)
+        match_meta(rule, NFT_META_MARK, NFT_CMP_EQ, &(uint32_t){PEER_MARK}, sizeof(uint32_t));
     if (filter->is_related)
         match_related(rule);
     if (filter->is_reply)

@@ -152,12 +152,22 @@ static void judge_own_addresses(struct arena *arena, struct ruleset *set,
     ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, .is_to_own_address = true);
 }
 
+/* Each packet that leaves must have the socket's mark, so the container cannot take over such a connection.
+ */
+static void let_proxy_reach_peers(struct arena *arena, struct ruleset *set) {
+    ADD(set, CHAIN_OUTPUT, ACTION_NOTE_PEER, .has_peer_mark = true);
+    ADD(set, CHAIN_OUTPUT, ACTION_ACCEPT, .has_peer_mark = true);
+    ADD(set, CHAIN_CAPTURE, ACTION_ACCEPT, PASSAGE_OFF_LOOPBACK, .is_peers = true);
+}
+
 struct ruleset ruleset_for_container(struct arena *arena, const struct container_openings *openings) {
     static const struct range dockers_resolver = RANGE_V4(127, 0, 0, 11, 32); /* it asks from the host */
     struct ruleset made = begin_for_namespace(arena);
     struct ruleset *set = &made;
     accept_neighbour_discovery(arena, set, CHAIN_OUTPUT);
     refuse_metadata(arena, set, CHAIN_OUTPUT);
+    if (openings->has_peers)
+        let_proxy_reach_peers(arena, set);
     /* To be a reply is not enough. Over loopback a program can begin a connection from any IPv6 address. */
     ADD(set, CHAIN_OUTPUT, ACTION_ACCEPT, .is_reply = true, .is_outsiders = true);
     ADD(set, CHAIN_OUTPUT, ACTION_REFUSE, PASSAGE_OFF_LOOPBACK, .counter = COUNTER_OTHER);

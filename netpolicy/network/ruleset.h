@@ -36,6 +36,7 @@ enum action {
     ACTION_REJECT,
     ACTION_CAPTURE,       /* tproxy to the proxy's listener */
     ACTION_TRANSLATE,     /* DNAT to the proxy's listener */
+    ACTION_NOTE_PEER,     /* as the next, for a connection to a peer */
     ACTION_NOTE_OUTSIDER, /* if the packet begins a connection, marks that as from outside; no verdict */
 };
 
@@ -56,8 +57,10 @@ struct filter_rule {
     bool is_reply; /* it goes to the side that made the connection */
     /* The source address is not routed by the interface that the packet came from. */
     bool has_false_source;
-    bool is_related;   /* an ICMP error about a connection that exists */
-    bool is_outsiders; /* its connection has the mark of ACTION_NOTE_OUTSIDER */
+    bool is_related;    /* an ICMP error about a connection that exists */
+    bool is_outsiders;  /* its connection has the mark of ACTION_NOTE_OUTSIDER */
+    bool is_peers;      /* the same for ACTION_NOTE_PEER */
+    bool has_peer_mark; /* its socket has PEER_MARK */
     bool is_to_own_address;
     uint8_t icmp_type;               /* or 0 */
     const struct range *source;      /* or NULL */
@@ -90,6 +93,7 @@ struct container_openings {
     /* Rootless Podman passes its published ports on from inside the namespace, to the container's own
      * address. */
     bool has_forwarder_inside;
+    bool has_peers; /* the proxy may reach them, by sockets with PEER_MARK */
 };
 
 struct ruleset ruleset_for_container(struct arena *arena, const struct container_openings *openings);

@@ -14,7 +14,7 @@ enum {
     RESTART_RETRY_MS = 10,
 };
 
-/* It counts only in the container's network, since the holder can open no socket that takes it. */
+/* It counts only in the container's network, since the holder can open no socket in another. */
 static const uint64_t changes_rules = 1 << CAP_NET_ADMIN;
 
 /* `command` is NULL if an earlier proxy has logged the start. */
@@ -52,14 +52,20 @@ static void follow_inbound(void *context, const struct control_message *note) {
 
 static void hold_until_the_end(struct container_holder *holder) {
     struct attachment *attachment = &holder->attachment;
-    struct pollfd watched[ATTACHMENT_POLL_COUNT + 1] = {
-        [ATTACHMENT_POLL_COUNT] = {holder->container, POLLIN}};
-    while (!watched[ATTACHMENT_POLL_COUNT].revents) {
+    enum {
+        CONTAINER = ATTACHMENT_POLL_COUNT,
+        PEERS
+    };
+    struct pollfd watched[] = {
+        [CONTAINER] = {holder->container, POLLIN}, [PEERS] = {holder->peers.ours, POLLIN}};
+    while (!watched[CONTAINER].revents) {
         bool was_away = attachment->proxy < 0;
         if (poll(watched, COUNT_OF(watched), attachment_prepare(attachment, watched)) >= 0)
             attachment_handle(attachment, watched);
         if (was_away && attachment->proxy >= 0)
             tell_start(attachment, NULL);
+        if (watched[PEERS].revents)
+            peer_channel_serve(&holder->peers);
     }
     /* The exit code goes only to the engine. */
     struct error ignored;
@@ -73,12 +79,20 @@ _Noreturn static void run(struct container_holder *holder, int starter) {
     attachment->connect = holder_connect;
     attachment->on_note = follow_inbound;
     attachment->context = holder;
-    const int kept[] = {starter,          holder->container,         holder->lock,
-                        holder->nftables, attachment->listeners.tcp, attachment->listeners.udp};
+    attachment->peer_channel = holder->openings.has_peers ? &holder->peers.proxys : NULL;
+    const int kept[] = {starter,
+                        holder->container,
+                        holder->lock,
+                        holder->nftables,
+                        attachment->listeners.tcp,
+                        attachment->listeners.udp,
+                        holder->peers.ours,
+                        holder->peers.proxys,
+                        holder->peers.resolv_conf};
     process_close_all_but(kept, COUNT_OF(kept));
     setsid();
     struct error error;
-    if (!holder_settle(holder->lock, holder->keeps_user, changes_rules, &error) ||
+    if (!holder_settle(holder->lock, holder->keeps_user, changes_rules, FILTER_CONTAINER_HOLDER, &error) ||
         !attach_first(attachment, &error)) {
         control_tell_failure(starter, &error);
         _exit(EXIT_FAILURE);

@@ -4,6 +4,7 @@
 
 #include "netpolicy/network/attachment.h"
 #include "netpolicy/network/ruleset.h"
+#include "netpolicy/oci/peers.h"
 
 struct container_holder {
     struct attachment attachment; /* its names, listeners and path */
@@ -13,6 +14,7 @@ struct container_holder {
     int nftables; /* in the container's network */
     struct container_openings openings;
     struct arena inbound_storage;
+    struct peer_channel peers;
     bool keeps_user;
 };
 

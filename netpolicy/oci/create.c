@@ -60,10 +60,22 @@ static bool plan_hook(const struct call *call, struct creation *creation, struct
            plan_links(creation, error);
 }
 
+/* A pod's peers have names that the proxy can look up itself. */
+static const char *find_engines_resolv_conf(const struct creation *creation) {
+    const char *source = NULL;
+    vector_each (mount, document_list(creation->config, "mounts"))
+        if (slice_equals(slice_of(value_get_text(*mount, "destination")), SLICE("/etc/resolv.conf")))
+            source = value_get_text(*mount, "source");
+    return source && !creation->identity.names.namespace
+               ? path_absolute(creation->arena, creation->bundle, source)
+               : NULL;
+}
+
 /* A pod's first container runs nothing that would use the files. */
 static bool furnish(struct creation *creation, int proxy, struct error *error) {
     struct arena *arena = creation->arena;
     const char *record = creation->hook.record;
+    creation->hook.resolv_conf = find_engines_resolv_conf(creation); /* before ours is mounted over it */
     string_vector changes = container_variables_plan(arena, &creation->spec);
     container_variables_apply(arena, &changes, creation->process);
     AUTO_BUFFER struct buffer storage = {0};

@@ -21,7 +21,7 @@
 #define PROGRAM "netpolicy-oci"
 
 enum {
-    FLAG_COUNT = 15,
+    FLAG_COUNT = 16,
     NODE_ADDRESS_LIMIT = 64,
 };
 
@@ -42,6 +42,7 @@ static struct hook_flags flags_of(struct hook_plan *plan) {
         {"host-port", .values = &plan->host_ports},
         {"inbound", .value = &plan->inbound},
         {"forwarder", .value = &plan->forwarder},
+        {"resolv-conf", .value = &plan->resolv_conf},
         {"rootfs", .value = &plan->links.root},
         {"home", .value = &plan->links.home},
         {"user", .value = &plan->links.user},
@@ -168,8 +169,10 @@ static bool guard_network(struct arena *arena, const struct hook_plan *plan, int
                                       .command = plan->command,
                                       .container = process,
                                       .keeps_user = engine_is_rootless()};
-    if (!plan_openings(arena, plan, &holder.openings, error) || !enter_network(process, error))
+    if (!plan_openings(arena, plan, &holder.openings, error) ||
+        !peer_channel_open(&holder.peers, plan->resolv_conf, error) || !enter_network(process, error))
         return false;
+    holder.openings.has_peers = holder.peers.ours >= 0;
     for (uint64_t start = clock_now();
          !network_open_containers_listeners(&holder.attachment.listeners, error);)
         if (!listeners_await_release(start))

@@ -18,7 +18,8 @@ struct hook_plan {
     const char *command;
     string_vector host_ports;
     const char *inbound;
-    const char *forwarder; /* set if one is inside */
+    const char *forwarder;   /* set if one is inside */
+    const char *resolv_conf; /* the engine's, unless this is a pod */
     struct links_inside links;
 };
 

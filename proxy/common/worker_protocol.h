@@ -29,6 +29,7 @@ struct quota_lane {
 struct sandbox_traits {
     struct spend budget_flags;
     bool is_entered;
+    bool has_trusted_peers; /* as in struct peer_source */
 };
 
 /* How the worker names a rule's rate and budget to the keeper. */

@@ -43,13 +43,14 @@ void moved_session_send(struct session *session, struct channel *successor) {
     AUTO_FREE char *numbers =
         memory_format("%u %lld %" PRIu64 " %" PRIu64, flags_of(session), (long long)session->attached,
                       session->budget_flags.tokens, session->budget_flags.usd);
-    channel_send(successor,
-                 &(struct control_message){
-                     CONTROL_SESSION,
-                     {slice_of(session->sandbox), slice_of(session->profile), slice_of(session->label.text),
-                      slice_of(numbers)},
-                     .descriptors = {session->connection, session->sockets[0], session->sockets[1]},
-                     .descriptor_count = session_is_attached(session) ? 3 : 1});
+    channel_send(successor, &(struct control_message){
+                                CONTROL_SESSION,
+                                {slice_of(session->sandbox), slice_of(session->profile),
+                                 slice_of(session->label.text), slice_of(numbers)},
+                                .descriptors = {session->connection, session->sockets[0], session->sockets[1],
+                                                session->peer_channel},
+                                .descriptor_count =
+                                    session_is_attached(session) ? 3 + (session->peer_channel >= 0) : 1});
     session_let_go(session);
 }
 
@@ -87,8 +88,9 @@ void moved_session_receive(struct keeper *keeper, struct control_message *messag
     session->label.is_container = flags & IS_CONTAINER;
     if (flags & HAS_STARTED)
         strcpy(session->status, "lost");
+    int *const places[] = {&session->sockets[0], &session->sockets[1], &session->peer_channel};
     for (size_t i = 1; i < message->descriptor_count; i++)
-        session->sockets[i - 1] = descriptor_take(&message->descriptors[i]);
+        *places[i - 1] = descriptor_take(&message->descriptors[i]);
     channel_send_all(session->channel, unsent);
     session_update_guarded_paths(session);
     if (!session_follow_policy(session))

@@ -80,14 +80,16 @@ void session_announce(const struct session *session) {
     memset(&traits, 0, sizeof traits); /* its padding goes to the worker too */
     traits.budget_flags = overriding_flags(session);
     traits.is_entered = is_awaited(session);
+    traits.has_trusted_peers = session_is_trusted(session);
     AUTO_BUFFER struct buffer names = {0};
     label_write_container(&(struct json_writer){&names}, &session->label);
     supervisor_broadcast(session->keeper,
-                         &(struct control_message){CONTROL_ADD_SANDBOX,
-                                                   {slice_of(session->sandbox), slice_of(session->profile),
-                                                    buffer_slice(&names), SLICE_OF_STRUCT(traits)},
-                                                   .descriptors = {session->sockets[0], session->sockets[1]},
-                                                   .descriptor_count = 2});
+                         &(struct control_message){
+                             CONTROL_ADD_SANDBOX,
+                             {slice_of(session->sandbox), slice_of(session->profile), buffer_slice(&names),
+                              SLICE_OF_STRUCT(traits)},
+                             .descriptors = {session->sockets[0], session->sockets[1], session->peer_channel},
+                             .descriptor_count = 2 + (session->peer_channel >= 0)});
 }
 
 void session_note_entry(struct session *session) {
@@ -120,6 +122,7 @@ void session_detach(struct session *session) {
             event_free(session->first_traffic[i]);
         descriptor_close(&session->sockets[i]);
     }
+    descriptor_close(&session->peer_channel);
 }
 
 void session_audit(const struct session *session, const char *event, struct event_detail first,

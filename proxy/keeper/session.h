@@ -28,6 +28,7 @@ struct session {
     uint64_t unrecorded;            /* refusals passed on; it may not send more CONTROL_RECORDED than these */
     uint64_t spec_serial;           /* the config_serial of its spec; 0 if another proxy sent that */
     int sockets[2];                 /* the sandbox's TCP and UDP sockets, or -1 */
+    int peer_channel;               /* to a container's holder, or -1 */
     struct event *first_traffic[2]; /* they wake a private proxy's worker */
     time_t attached;
     struct spend budget_flags;
@@ -84,6 +85,8 @@ void session_free(struct session *session);
 
 /* In session_access.c. */
 
+/* Whether its caller could read the proxy's secrets anyway, or is a holder that root started. */
+bool session_is_trusted(const struct session *session);
 /* Returns why the caller may not stay connected, or NULL if it may. */
 const char *session_objection(const struct session *session);
 /* Returns the wanted profile or, for a pod or a named network, the one that the policy gives it.

@@ -45,9 +45,14 @@ const struct profile *session_choose_profile(const struct session *session, stru
     return NULL;
 }
 
+bool session_is_trusted(const struct session *session) {
+    return caller_administers(&session->caller) ||
+           (session->caller.user == HOLDER_ID && !session->keeper->is_private);
+}
+
 const char *session_objection(const struct session *session) {
     struct keeper *keeper = session->keeper;
-    if (caller_administers(&session->caller) || (session->caller.user == HOLDER_ID && !keeper->is_private))
+    if (session_is_trusted(session))
         return NULL;
     bool may_launch = false;
     size_t count = 0;

@@ -32,6 +32,8 @@ static void on_first_traffic(evutil_socket_t socket, short what, void *keeper) {
 }
 
 static void take_sockets(struct session *session, struct control_message *message) {
+    if (session->label.is_container && message->descriptor_count > 2)
+        session->peer_channel = descriptor_take(&message->descriptors[2]);
     for (size_t i = 0; i < COUNT_OF(session->sockets); i++) {
         session->sockets[i] = descriptor_take(&message->descriptors[i]);
         if (session->is_owner) {
@@ -57,7 +59,7 @@ static bool attach(struct session *session, struct control_message *message, str
         policy_profile_with_grants(session->keeper->policy, slice_of(profile->name), name) != profile ||
         session_find(session->keeper, name))
         return fail(error, "the name '%.*s' is in use on this proxy", SLICE_ARGS(name));
-    if (message->descriptor_count != 2)
+    if (message->descriptor_count < 2)
         return fail(error, SESSION_NO_ROOM);
     if (!take_name(session, name, error))
         return false;
@@ -220,8 +222,11 @@ static void on_message(void *owner, struct control_message *message) {
 
 struct session *session_new(struct keeper *keeper, int socket) {
     struct session *session = memory_new(sizeof *session);
-    *session = (struct session){
-        .keeper = keeper, .connection = socket, .caller = caller_of(socket), .sockets = {-1, -1}};
+    *session = (struct session){.keeper = keeper,
+                                .connection = socket,
+                                .caller = caller_of(socket),
+                                .sockets = {-1, -1},
+                                .peer_channel = -1};
     session->channel = channel_new(keeper->base, socket, on_message, session);
     list_append(&keeper->sessions, &session->link);
     return session;

@@ -10,6 +10,7 @@
 #include "proxy/worker/ingress/ingress.h"
 #include "proxy/worker/ingress/tenancy.h"
 #include "proxy/worker/tenant/holds.h"
+#include "proxy/worker/upstream/peers.h"
 
 struct listener {
     struct list link;
@@ -83,8 +84,12 @@ void listeners_set_certificate(const struct control_message *message) {
                        &certificates[index]); /* the keeper has checked it */
 }
 
+static int descriptors_of(const struct listener *sandbox) {
+    return 2 + (sandbox->tenant->pool.peers != NULL);
+}
+
 void listeners_add_sandbox(struct control_message *message) {
-    if (message->descriptor_count != 2) {
+    if (message->descriptor_count < 2) {
         keeper_link_send(&(struct control_message){CONTROL_SANDBOX_LOST, {message->fields[0]}});
         return;
     }
@@ -96,11 +101,14 @@ void listeners_add_sandbox(struct control_message *message) {
     listener->tenant->budget_flags = traits.budget_flags;
     if (message->fields[2].length)
         tenant_name_container(listener->tenant, message->fields[2]);
+    if (message->descriptor_count > 2)
+        listener->tenant->pool.peers =
+            peer_source_new(descriptor_take(&message->descriptors[2]), traits.has_trusted_peers);
     listener->dns_socket = descriptor_take(&message->descriptors[1]);
     listener->dns_readable =
         event_watch(loop_base(), listener->dns_socket, EV_READ, on_dns_readable, listener);
     counter_add(COUNTER_SANDBOXES, 1);
-    budgets_count_listeners(2);
+    budgets_count_listeners(descriptors_of(listener));
 }
 
 static void listener_free(struct listener *listener) {
@@ -113,7 +121,7 @@ static void listener_free(struct listener *listener) {
     ingresses_abort(&listener->ingresses);
     if (!listener->index) {
         counter_add(COUNTER_SANDBOXES, -1);
-        budgets_count_listeners(-2);
+        budgets_count_listeners(-descriptors_of(listener));
     }
     SSL_CTX_free(listener->tls);
 

@@ -3,6 +3,7 @@
 #include "proxy/worker/context/config.h"
 #include "proxy/worker/context/keeper_link.h"
 #include "proxy/worker/io/budget.h"
+#include "proxy/worker/upstream/peers.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -50,6 +51,7 @@ void tenant_release(struct tenant *tenant) {
     turnstile_close(&tenant->handshakes);
     table_free(&tenant->learned);
     list_remove(&tenant->link);
+    peer_source_free(tenant->pool.peers);
     free(tenant->names);
     free(tenant);
 }

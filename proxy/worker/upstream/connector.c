@@ -1,6 +1,7 @@
 #include "proxy/worker/upstream/connector.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 enum {
     CONNECT_TIMEOUT_MS = 10 * SECONDS,
@@ -33,10 +34,20 @@ static void on_connected(evutil_socket_t socket, short what, void *context) {
         task_schedule(connector->done);
 }
 
+/* A connect() with AF_UNSPEC ends an earlier try, and leaves the socket as new. */
+static int open_socket(const struct connector *connector, int family) {
+    if (connector->given_socket < 0)
+        return socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    struct sockaddr none = {.sa_family = AF_UNSPEC};
+    if (connector->tried > 1 && connect(connector->given_socket, &none, sizeof none) < 0)
+        return -1;
+    return dup(connector->given_socket);
+}
+
 static bool start_connecting(struct connector *connector, const struct address *address) {
     union socket_address target;
     socklen_t length = endpoint_to_socket(&(struct endpoint){*address, connector->port}, &target);
-    connector->socket = socket(target.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    connector->socket = open_socket(connector, target.any.sa_family);
     if (connector->socket < 0 ||
         (connect(connector->socket, &target.any, length) < 0 && errno != EINPROGRESS))
         return false;
@@ -62,7 +73,8 @@ static void try_next_address(struct connector *connector) {
 }
 
 void connector_start(struct connector *connector, const struct lookup *lookup, uint16_t port,
-                     struct task *done) {
-    *connector = (struct connector){.socket = -1, .lookup = lookup, .port = port, .done = done};
+                     int given_socket, struct task *done) {
+    *connector = (struct connector){
+        .socket = -1, .lookup = lookup, .port = port, .given_socket = given_socket, .done = done};
     try_next_address(connector);
 }

@@ -15,6 +15,7 @@
 #include "proxy/worker/upstream/http1_client.h"
 #include "proxy/worker/upstream/http2_client.h"
 #include "proxy/worker/upstream/parent.h"
+#include "proxy/worker/upstream/peers.h"
 #include "proxy/worker/upstream/resolver.h"
 #include "proxy/worker/upstream/resumption.h"
 #include "proxy/worker/upstream/trust.h"
@@ -33,6 +34,7 @@ struct dial {
     struct task step;
     struct lookup lookup; /* after judging, only the permitted addresses; later the parent's */
     bool is_own[LOOKUP_ADDRESS_LIMIT];
+    struct peer_search *peer_search; /* NULL once it is known that the host is no peer */
     struct connector connector;
     struct share socket; /* until it has a connection */
     struct connection *connection;
@@ -72,7 +74,8 @@ static void choose_address(struct dial *dial, size_t index) {
 static void judge_addresses(struct task *task) {
     struct dial *dial = CONTAINER_OF(task, struct dial, step);
     struct lookup *lookup = &dial->lookup;
-    struct dial_failure failure = {REASON_DNS, lookup->problem};
+    const char *absence = peer_explain_absence(dial->entry.pool->peers, &dial->need->origin->host);
+    struct dial_failure failure = {REASON_DNS, absence ? absence : lookup->problem};
     size_t permitted = 0;
     for (size_t i = 0; i < lookup->count; i++) {
         enum reason reason = judge_address(dial, &lookup->addresses[i], &dial->is_own[permitted]);
@@ -93,6 +96,34 @@ static void judge_addresses(struct task *task) {
     lookup->count = permitted;
     choose_address(dial, 0);
     finish(dial, may_dial ? REASON_NONE : failure.reason, may_dial ? NULL : failure.detail);
+}
+
+static void resolve(struct dial *dial) {
+    const struct connection_need *need = dial->need;
+    const struct host *host = &need->origin->host;
+    dial->entry.route.peer.is_unresolved = dial->has_parent && worker_policy()->upstream.parent_resolves &&
+                                           !host->is_address && !host_is_local(host);
+    if (dial->entry.route.peer.is_unresolved)
+        finish(dial, guard_judge_unresolved(need->rule, need->origin), NULL);
+    else
+        lookup_start(&dial->lookup, host, &dial->step);
+}
+
+static void end_peer_search(struct dial *dial) {
+    peer_search_free(dial->peer_search);
+    dial->peer_search = NULL;
+}
+
+static void after_peer_search(struct task *task) {
+    struct dial *dial = CONTAINER_OF(task, struct dial, step);
+    task->run = judge_addresses;
+    if (dial->lookup.count) {
+        dial->has_parent = false;
+        judge_addresses(task);
+    } else {
+        end_peer_search(dial);
+        resolve(dial);
+    }
 }
 
 static bool may_be_shared(const struct connection_need *need) {
@@ -123,12 +154,12 @@ struct dial *dial_new(struct pool *pool, const struct connection_need *need) {
     share_add_socket(&dial->socket);
     if (may_be_shared(need))
         pool_announce_dial(&dial->entry);
-    dial->entry.route.peer.is_unresolved = dial->has_parent && worker_policy()->upstream.parent_resolves &&
-                                           !host->is_address && !host_is_local(host);
-    if (dial->entry.route.peer.is_unresolved)
-        finish(dial, guard_judge_unresolved(need->rule, need->origin), NULL);
-    else
-        lookup_start(&dial->lookup, host, &dial->step);
+    if (peer_is_possible(pool->peers, host)) {
+        dial->step.run = after_peer_search;
+        dial->peer_search = peer_search_start(pool->peers, &dial->lookup, host, &dial->step);
+    } else {
+        resolve(dial);
+    }
     return dial;
 }
 
@@ -223,6 +254,7 @@ static void greet_parent(struct dial *dial) {
 static void on_connected(struct task *task) {
     struct dial *dial = CONTAINER_OF(task, struct dial, step);
     struct connector *connector = &dial->connector;
+    end_peer_search(dial);
     if (connector->socket < 0) {
         enum reason reason = connector->problem == ETIMEDOUT ? REASON_ORIGIN_TIMEOUT : REASON_CONNECT;
         finish(dial, dial->has_parent ? REASON_PARENT : reason,
@@ -244,7 +276,8 @@ static void connect_to_addresses(struct task *task) {
     struct dial *dial = CONTAINER_OF(task, struct dial, step);
     task->run = on_connected;
     connector_start(&dial->connector, &dial->lookup,
-                    dial->has_parent ? parent()->origin.port : dial->need->origin->port, task);
+                    dial->has_parent ? parent()->origin.port : dial->need->origin->port,
+                    dial->peer_search ? peer_search_socket(dial->peer_search) : -1, task);
 }
 
 void dial_connect(struct dial *dial) {
@@ -282,6 +315,7 @@ void dial_free(struct dial *dial) {
         return;
     pool_disappoint(&dial->entry);
     pool_remove(&dial->entry);
+    end_peer_search(dial);
     lookup_cancel(&dial->lookup);
     task_cancel(&dial->step);
     connector_stop(&dial->connector);

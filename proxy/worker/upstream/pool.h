@@ -54,7 +54,8 @@ struct pool {
     struct list dialling;
     struct list sessions; /* see resumption.h */
     uint64_t era;
-    struct budget *budget; /* for the tenant's connections, those from its clients too */
+    struct budget *budget;     /* for the tenant's connections, those from its clients too */
+    struct peer_source *peers; /* of a container, or NULL */
 };
 
 /* A connection, or a dial that will become one. It is a member of that codec's or dial's struct. */

@@ -11,7 +11,9 @@
 
 #define CARES_NO_DEPRECATED /* Debian 12's version has none of the replacements */
 #include <ares.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     FIRST_TRY_MS = 1500,
@@ -26,6 +28,7 @@ struct query {
     struct list sockets;
     struct deadline tick;
     uint64_t heard_at;
+    int given_socket; /* or -1 */
 };
 
 struct watched_socket {
@@ -144,12 +147,19 @@ static bool set_servers(ares_channel channel, const struct resolv_conf *settings
            ares_set_servers_ports_csv(channel, buffer_string(&usable)) == ARES_SUCCESS;
 }
 
+static int swap_socket(ares_socket_t made, int type, void *query) {
+    return type == SOCK_DGRAM && dup3(((struct query *)query)->given_socket, made, O_CLOEXEC) >= 0
+               ? ARES_SUCCESS
+               : -1;
+}
+
 /* Returns the problem, or NULL. */
 static const char *open_channel(struct query *query, const struct resolv_conf *settings) {
     static const char no_servers[] =
         "the proxy's /etc/resolv.conf is unreadable or has no usable `nameserver`";
     struct ares_options options = {.flags = (settings->uses_tcp ? ARES_FLAG_USEVC : 0) |
-                                            (settings->uses_edns ? ARES_FLAG_EDNS : 0),
+                                            (settings->uses_edns ? ARES_FLAG_EDNS : 0) |
+                                            (query->given_socket >= 0 ? ARES_FLAG_IGNTC : 0),
                                    .timeout = FIRST_TRY_MS,
                                    .tries = TRIES,
                                    .ndots = settings->ndots,
@@ -165,24 +175,50 @@ static const char *open_channel(struct query *query, const struct resolv_conf *s
     if (status != ARES_SUCCESS)
         return ares_strerror(status);
     bool has_servers = set_servers(query->channel, settings);
+    if (query->given_socket >= 0) {
+        ares_set_socket_configure_callback(query->channel, swap_socket, query);
+        return has_servers ? NULL : "the engine names no resolver";
+    }
     if (!has_servers && !lacks_servers)
         log_line("cannot look up names: %s", no_servers);
     lacks_servers = !has_servers;
     return has_servers ? NULL : no_servers;
 }
 
+static void start_query(struct lookup *lookup, const struct host *host, const struct resolv_conf *settings,
+                        int socket, struct task *done) {
+    struct query *query = lookup->query = memory_new(sizeof *query);
+    *query = (struct query){.lookup = lookup,
+                            .done = done,
+                            .tick.expire = on_tick,
+                            .heard_at = loop_now(),
+                            .given_socket = socket};
+    lookup->problem = open_channel(query, settings);
+    /* Sorting would connect a socket to each answer before the guard has seen it. */
+    struct ares_addrinfo_hints hints = {.ai_flags = ARES_AI_NOSORT,
+                                        .ai_family = socket < 0 ? AF_UNSPEC : AF_INET};
+    if (!lookup->problem)
+        ares_getaddrinfo(query->channel, host->name, NULL, &hints, on_answer, lookup);
+    finish_or_wait(query);
+}
+
 static void ask_name_servers(struct lookup *lookup, const struct host *host, struct task *done) {
     AUTO_ARENA struct arena arena = {0};
     struct resolv_conf settings = resolv_conf_parse(&arena, buffer_slice(&file_text));
     resolv_conf_narrow_search(&settings, slice_of(host->name));
-    struct query *query = lookup->query = memory_new(sizeof *query);
-    *query = (struct query){.lookup = lookup, .done = done, .tick.expire = on_tick, .heard_at = loop_now()};
-    lookup->problem = open_channel(query, &settings);
-    /* Sorting would connect a socket to each answer before the guard has seen it. */
-    struct ares_addrinfo_hints hints = {.ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC};
-    if (!lookup->problem)
-        ares_getaddrinfo(query->channel, host->name, NULL, &hints, on_answer, lookup);
-    finish_or_wait(query);
+    start_query(lookup, host, &settings, -1, done);
+}
+
+void lookup_start_through(struct lookup *lookup, const struct host *host, struct slice resolv_conf,
+                          int socket, struct task *done) {
+    AUTO_ARENA struct arena arena = {0};
+    string_vector servers = resolv_conf_parse(&arena, resolv_conf).servers;
+    struct resolv_conf settings = {0};
+    vector_each (server, &servers)
+        if (!settings.servers.count && !strchr(*server, ':'))
+            settings.servers = (string_vector){server, 1};
+    *lookup = (struct lookup){0};
+    start_query(lookup, host, &settings, socket, done);
 }
 
 void lookup_start(struct lookup *lookup, const struct host *host, struct task *done) {
