@@ -7,15 +7,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static void exit_at_once(int signal_number) {
-    _exit(EXIT_SUCCESS);
-}
-
-/* A container's first process gets only the signals that it handles. */
-static void exit_on_sigterm(void) {
-    signal(SIGTERM, exit_at_once);
-}
-
 static void announce(const struct keeper *keeper) {
     log_line("ready for this node's pods");
 }
@@ -43,14 +34,12 @@ static int run_serve_node(struct invocation *invocation) {
     if (!node.offered || !choose_metrics(address, port, &node.metrics) ||
         !slice_to_number(slice_of(generation), INT32_MAX, &node.generation))
         invocation_reject(invocation, "only the Helm chart starts this");
-    exit_on_sigterm();
     struct error error;
-    bool is_served = true;
+    bool is_served = cluster_node_open(&node, &error);
     /* A proxy that was replaced stands by, since its pod stays if the upgrade is rolled back. */
-    while (is_served && !node.is_leaving) {
-        is_served = cluster_node_await_turn(&node, &error) && keeper_serve_node(&node, announce, &error);
-        cluster_node_free(&node);
-    }
+    while (is_served && cluster_node_await_turn(&node))
+        is_served = keeper_serve_node(&node, announce, &error);
+    cluster_node_close(&node);
     return error_report(is_served, &error, EXIT_FAILURE);
 }
 
@@ -61,10 +50,14 @@ const struct command serve_node_command = {
     .usage_status = EXIT_USAGE,
 };
 
+static void exit_at_once(int signal_number) {
+    _exit(EXIT_SUCCESS);
+}
+
 /* A DaemonSet's pod must keep running after its init containers have done the work. */
 static int run_idle(struct invocation *invocation) {
     invocation_parse(invocation, NULL);
-    exit_on_sigterm();
+    signal(SIGTERM, exit_at_once); /* a container's first process gets only the signals that it handles */
     pause();
     return EXIT_FAILURE;
 }

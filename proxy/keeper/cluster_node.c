@@ -7,7 +7,9 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/file.h>
+#include <sys/signalfd.h>
 
 enum {
     TURN_CHECK_MS = 200,
@@ -25,29 +27,39 @@ static bool has_later_generation(const struct cluster_node *node) {
     return fcntl(node->folder, F_OFD_GETLK, &later) == 0 && later.l_type != F_UNLCK;
 }
 
-bool cluster_node_await_turn(struct cluster_node *node, struct error *error) {
+bool cluster_node_open(struct cluster_node *node, struct error *error) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
     AUTO_ARENA struct arena arena = {0};
     const char *folder = path_parent(&arena, node->kept);
+    node->stop_signal = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     node->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (node->folder < 0 || flock(node->folder, LOCK_SH) < 0 || !lock_generation(node, F_RDLCK))
-        return fail(error, "cannot lock %s: %m", folder);
-    if (has_later_generation(node))
-        log_line("a newer pod serves this node; standing by");
-    while (has_later_generation(node))
-        poll(NULL, 0, TURN_CHECK_MS);
-    return true;
+    return (node->stop_signal >= 0 && node->folder >= 0 && flock(node->folder, LOCK_SH) == 0 &&
+            lock_generation(node, F_RDLCK)) ||
+           fail(error, "cannot lock %s: %m", folder);
 }
 
-void cluster_node_leave(struct cluster_node *node) {
-    if (!node)
-        return;
-    node->is_leaving = true;
-    lock_generation(node, F_UNLCK);
-}
-
-void cluster_node_free(struct cluster_node *node) {
+void cluster_node_close(struct cluster_node *node) {
+    descriptor_close(&node->stop_signal);
     descriptor_close(&node->folder);
     buffer_free(&node->last_offer);
+}
+
+bool cluster_node_await_turn(const struct cluster_node *node) {
+    struct pollfd stop = {node->stop_signal, POLLIN};
+    for (int pause = 0; poll(&stop, 1, pause) <= 0; pause = TURN_CHECK_MS) {
+        if (!has_later_generation(node))
+            return true;
+        if (!pause)
+            log_line("a newer pod serves this node; standing by");
+    }
+    return false;
+}
+
+void cluster_node_give_up_turn(const struct cluster_node *node) {
+    lock_generation(node, F_UNLCK);
 }
 
 bool cluster_node_has_offer(const struct cluster_node *node, bool was_refused) {

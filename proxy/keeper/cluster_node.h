@@ -14,16 +14,19 @@ struct cluster_node {
     struct endpoint metrics;
     uint64_t generation; /* a later pod has a greater one */
 
-    bool is_leaving; /* it has been told to stop */
+    int stop_signal; /* readable for good from the first SIGTERM, which therefore cuts no work short */
     int folder;
     struct buffer last_offer;
     uint64_t last_offer_time;
 };
 
-/* Returns once no proxy of a later generation wants to serve. From then until this process ends, the node's
- * uninstaller waits. */
-bool cluster_node_await_turn(struct cluster_node *node, struct error *error);
-void cluster_node_free(struct cluster_node *node);
+/* From this until cluster_node_close(), the node's uninstaller waits. Call it before any thread starts. */
+bool cluster_node_open(struct cluster_node *node, struct error *error);
+void cluster_node_close(struct cluster_node *node);
+
+/* Returns true once no proxy of a later generation wants to serve, and false if this one is to stop. */
+bool cluster_node_await_turn(const struct cluster_node *node);
+void cluster_node_give_up_turn(const struct cluster_node *node);
 
 /* Whether the offer has changed since it was read. One that was refused is due again after a while, since it
  * may only have lacked a file. */
@@ -33,6 +36,5 @@ bool cluster_node_read_offer(struct cluster_node *node, struct arena *arena, str
 /* Runs the policy's tests, and gives it the node's settings. */
 bool cluster_node_adopt_policy(const struct cluster_node *node, struct policy *policy, struct error *error);
 
-/* These two do nothing if `node` is NULL. */
+/* Does nothing if `node` is NULL. */
 void cluster_node_keep_policy(const struct cluster_node *node, const struct keeper_config *config);
-void cluster_node_leave(struct cluster_node *node); /* lets an earlier generation have its turn again */

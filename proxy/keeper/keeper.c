@@ -98,12 +98,18 @@ void keeper_on_progress(struct keeper *keeper) {
 
 static void on_stop_signal(evutil_socket_t signal_number, short what, void *context) {
     struct keeper *keeper = context;
-    cluster_node_leave(keeper->node);
-    /* A kubelet that is restarted sends its SIGTERM again. */
-    if (signal_number == SIGINT || (keeper->is_stopping && !keeper->node))
+    if (signal_number == SIGINT || keeper->is_stopping)
         event_base_loopbreak(keeper->base);
-    else if (!keeper->is_stopping)
+    else
         stopping_begin(keeper);
+}
+
+/* It is heard only once, since a kubelet that is restarted sends its SIGTERM again. */
+static void on_pod_deleted(evutil_socket_t unused, short what, void *context) {
+    struct keeper *keeper = context;
+    event_del(event_base_get_running_event(keeper->base));
+    cluster_node_give_up_turn(keeper->node);
+    stopping_begin(keeper);
 }
 
 static void on_hang_up(evutil_socket_t signal_number, short what, void *keeper) {
@@ -124,7 +130,8 @@ static void on_file_check(evutil_socket_t unused, short what, void *context) {
 
 static bool run(struct keeper *keeper, struct error *error) {
     struct event *events[] = {
-        event_watch(keeper->base, SIGTERM, EV_SIGNAL, on_stop_signal, keeper),
+        keeper->node ? event_watch(keeper->base, keeper->node->stop_signal, EV_READ, on_pod_deleted, keeper)
+                     : event_watch(keeper->base, SIGTERM, EV_SIGNAL, on_stop_signal, keeper),
         event_watch(keeper->base, SIGINT, EV_SIGNAL, on_stop_signal, keeper),
         event_watch(keeper->base, SIGHUP, EV_SIGNAL, on_hang_up, keeper),
         event_watch(keeper->base, -1, 0, on_file_check, keeper),
@@ -136,6 +143,8 @@ static bool run(struct keeper *keeper, struct error *error) {
         keeper->has_failed = true;
     for (size_t i = 0; i < COUNT_OF(events); i++)
         event_free(events[i]);
+    if (!keeper->node)
+        signal(SIGTERM, SIG_IGN); /* it is about to exit, and must revoke its leases first */
     *error = keeper->failure;
     return !keeper->has_failed;
 }
