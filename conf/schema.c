@@ -46,7 +46,7 @@ static void write_list(struct json_writer *json, const struct shape *item) {
 static void write_members(struct json_writer *json, const struct shape *shape) {
     static const char *const types[][4] = {[SHAPE_TEXT] = {"string", "number", "boolean"},
                                            [SHAPE_MAPPING] = {"object", "null"},
-                                           [SHAPE_TEXT_OR_MAPPING] = {"object", "string"},
+                                           [SHAPE_TEXT_OR_MAPPING] = {"object", "string", "number"},
                                            [SHAPE_NAMED] = {"object", "null"}};
     write_words(JSON_KEY(json, "type"), types[shape->kind]);
     if (shape->choices) /* not an "enum", since the loader takes them in any letter case */
