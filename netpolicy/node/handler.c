@@ -177,6 +177,22 @@ static struct slice drop_unmarked(struct arena *arena, const struct config *conf
     return slice_of(arena_format(arena, "%s", buffer_string(&rest)));
 }
 
+/* TOML forbids adding to such a table, so containerd would not start again. */
+static bool has_inline_table_above(struct slice text, const char *plugin) {
+    const char *const names[] = {"plugins", plugin, "containerd", "runtimes"};
+    while (text.length) {
+        struct slice value = slice_trim(slice_take_until(&text, '\n'));
+        struct slice key = slice_trim(slice_take_until(&value, '='));
+        if (!key.length || key.data[0] == '#' || !slice_equals(slice_first(slice_trim(value), 1), SLICE("{")))
+            continue;
+        key.length -= slice_ends_with(key, SLICE("\"")) || slice_ends_with(key, SLICE("'"));
+        for (size_t i = 0; i < COUNT_OF(names); i++)
+            if (slice_ends_with(key, slice_of(names[i])))
+                return true;
+    }
+    return false;
+}
+
 bool handler_plan(struct arena *arena, const struct node_paths *node, bool is_wanted,
                   struct handler_edit *edit, struct error *error) {
     const char *program = arena_format(arena, "%s" NODE_RUNTIME, node->programs);
@@ -199,8 +215,9 @@ bool handler_plan(struct arena *arena, const struct node_paths *node, bool is_wa
     if (value_get(runtimes_of(&config), HANDLER))
         return fail(error, "%s has another handler named " HANDLER "; take it out", node->config);
     edit->after = join(arena, split(text), compose_block(arena, &config, program, &edit->real_runtime));
-    return node->template || value_read_toml(arena, edit->after, error) ||
-           fail_within(error, "no handler can be added to %s", node->config);
+    return !has_inline_table_above(text, config.plugin) ||
+           fail(error, "%s has its runtimes in { }, where none can be added; give each a [header]",
+                edit->path);
 }
 
 bool handler_write(const char *path, struct slice text, struct error *error) {

@@ -10,7 +10,8 @@
 #define WRAPPER "netpolicy-oci"
 #define LIBRARIES "lib-" /* and a hash of their content */
 #define RECORDS "/run/netpolicy-oci"
-#define SCRIPT_START "#!/bin/sh\n"
+#define SHELL "/bin/sh"
+#define SCRIPT_START "#!" SHELL "\n"
 #define EXEC "exec "
 
 enum {
@@ -101,6 +102,9 @@ bool programs_install(struct arena *arena, int source, const struct node_paths *
         if (is_libraries(entry) && !put_libraries(arena, source, entry->name, node->programs, error))
             return false;
     return put_wrapper(source, node->programs, wrapper, error) &&
+           (access(wrapper, X_OK) == 0 ||
+            fail(error, "no program can run in %s; set paths.programs", node->programs)) &&
+           (access(SHELL, X_OK) == 0 || fail(error, "the node needs " SHELL ": %m")) &&
            put_script(arena, node, wrapper, real_runtime, error);
 }
 

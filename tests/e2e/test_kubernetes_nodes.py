@@ -5,11 +5,12 @@ import threading
 
 import pytest
 from support import chart
-from support.cluster import container, eventually, is_ready, manifest, pod_manifest
+from support.cluster import container, eventually, manifest, pod_manifest
+from support.control_plane import API_SERVER
 from support.mocks import HOST, OTHER, PUBLIC_V4
 from support.site import SECRET, output_of
 from support.waiting import PATIENCE, wait_for
-from support.wire import reply
+from support.wire import chunk, chunked_head, reply
 
 pytestmark = pytest.mark.kubernetes
 
@@ -23,6 +24,7 @@ allow:
   - {{ url: "https://{HOST}", secret: key }}
 """
 WIDER = POLICY + f"  - https://{OTHER}\n"
+HELLO = reply(b"hello", headers=["Connection: close"])
 AUTHORITY = "sha256sum /etc/ssl/certs/ca-certificates.crt"
 
 
@@ -41,6 +43,16 @@ def fetch(pod, host=HOST):
 def goes_round_the_proxy(pod):
     """No rule allows plain HTTP to the origin's address, so only a pod that is not guarded gets its greeting."""
     return "hello" in output_of(pod.shell(f"curl -s -m 5 http://{PUBLIC_V4}/; true"))
+
+
+def restarts_of(pod):
+    return pod.read()["status"]["containerStatuses"][0]["restartCount"]
+
+
+def suspend(cluster, daemon_set, is_suspended):
+    selector = {"lab/no-node-has-this": "true" if is_suspended else None}
+    cluster.kubectl("patch", "daemonset", daemon_set, "-n", chart.NAMESPACE, "-p",
+                    json.dumps({"spec": {"template": {"spec": {"nodeSelector": selector}}}}))
 
 
 class Release:
@@ -63,7 +75,12 @@ class Release:
 
 @pytest.fixture(scope="module")
 def before(cluster):
-    """A pod has run on each node first, since containerd makes some of its own files only then."""
+    """A pod has run on each node first, since containerd makes some of its own files only then.
+
+    The second node has its settings spelt out in full, as after the usual `containerd config default`.
+    """
+    spelt_out = output_of(cluster.nodes[1].run("containerd", "config", "dump"))
+    cluster.nodes[1].path("/etc/containerd/config.toml").write_text(spelt_out)
     cluster.namespace(TEAM)
     for pod in [cluster.create(f"first-{node.name}", TEAM, node=node) for node in cluster.nodes]:
         assert goes_round_the_proxy(pod.await_ready())
@@ -77,6 +94,12 @@ def release(cluster, pki, before):
     yield release
     cluster.kubectl("delete", "pods", "--all", "-n", TEAM)
     chart.uninstall(cluster)
+
+
+@pytest.fixture(autouse=True)
+def greeting(origin):
+    """The proxies outlive a test, and a connection that they kept would record its requests for the wrong one."""
+    origin.answer(lambda request: HELLO)
 
 
 @pytest.fixture(scope="module")
@@ -95,6 +118,19 @@ def test_a_pod_is_guarded_and_its_request_gets_the_secret_and_an_audit_line(clus
     assert "guarded" in cluster.kubectl("exec", "-n", chart.NAMESPACE, proxy.name, "--", "credproxy", "status")
 
 
+def test_the_handler_works_in_a_configuration_that_is_spelt_out(cluster, release):
+    other = release.start_pod("other", cluster.nodes[1]).await_ready()
+    assert fetch(other) == "hello" and not goes_round_the_proxy(other)
+    other.delete()
+
+
+def test_the_wrapper_loads_nothing_of_the_nodes(cluster, pod):
+    [holder] = output_of(cluster.nodes[0].run("pgrep", "netpolicy-hold")).split()
+    mapped = [line.split()[-1] for line in cluster.nodes[0].path(f"/proc/{holder}/maps").read_text().splitlines()]
+    assert any(path.endswith("/libc.so.6") for path in mapped)
+    assert all(path.startswith("/opt/credproxy/") for path in mapped if path[0] == "/")
+
+
 def test_nothing_that_stays_running_has_privilege(cluster, release):
     node = cluster.nodes[0]
     processes = output_of(node.run("pgrep", "^credproxy")).split()
@@ -105,20 +141,23 @@ def test_nothing_that_stays_running_has_privilege(cluster, release):
             assert line in status
 
 
-def test_the_installers_token_can_change_only_its_label_on_its_own_node(cluster, release):
-    def patch(node, change):
-        return cluster.try_kubectl(
-            "patch", "node", node.name, "--dry-run=server", "-p", json.dumps(change),
-            "--as=system:serviceaccount:credproxy:credproxy-installer", "--as-group=system:masters",
-            f"--as-user-extra=authentication.kubernetes.io/node-name={cluster.nodes[0].name}")
-
+def test_the_installers_token_can_change_only_its_label_on_its_own_node(cluster, release, pki):
     own, other = cluster.nodes
+    [installer] = [pod for pod in chart.pods(cluster, "installer") if pod["spec"]["nodeName"] == own.name]
+    token = cluster.kubectl("create", "token", "credproxy-installer", "-n", chart.NAMESPACE, "--bound-object-kind=Pod",
+                            f"--bound-object-name={installer['metadata']['name']}")
+
+    def patch(node, change):
+        return own.run("curl", "-sS", "--fail-with-body", "--cacert", pki.ca, "--oauth2-bearer", token.strip(),
+                       "-X", "PATCH", "-H", "Content-Type: application/merge-patch+json", "-d", json.dumps(change),
+                       f"{API_SERVER}/api/v1/nodes/{node.name}?dryRun=All")
+
     unlabel = {"metadata": {"labels": {"credproxy/handler": None}}}
     output_of(patch(own, unlabel))
-    assert "only its own node" in patch(other, unlabel).stderr
+    assert "only its own node" in patch(other, unlabel).stdout
     for change in ({"metadata": {"labels": {"role": "trusted"}}}, {"spec": {"unschedulable": True}},
                    {"metadata": {"labels": {"kubernetes.io/os": None}}}, {"metadata": {"annotations": {"a": "b"}}}):
-        assert "only the label" in patch(own, change).stderr
+        assert "only the label" in patch(own, change).stdout
 
 
 def with_container(**fields):
@@ -192,10 +231,10 @@ def test_a_policy_is_taken_without_a_restart_and_a_bad_one_never(cluster, releas
         eventually(lambda: cause in proxy.logs())
         eventually(lambda: chart.metrics(cluster, proxy)["credproxy_reload_failing"] == 1)
         assert fetch(pod, OTHER) == "hello"
-    assert proxy.read()["status"]["containerStatuses"][0]["restartCount"] == 0
+    assert restarts_of(proxy) == 0
 
     output_of(node.run("pkill", "-KILL", "--full", "^credproxy serve-node"))
-    eventually(lambda: (status := proxy.read())["status"]["containerStatuses"][0]["restartCount"] and is_ready(status))
+    eventually(lambda: restarts_of(proxy) == 1)
     eventually(lambda: fetch(pod, OTHER) == "hello")
     assert "the test fails" in proxy.logs()
     assert chart.metrics(cluster, proxy)["credproxy_reload_failing"] == 1
@@ -206,21 +245,24 @@ def test_a_policy_is_taken_without_a_restart_and_a_bad_one_never(cluster, releas
     eventually(lambda: chart.metrics(cluster, proxy)["credproxy_reload_failing"] == 0)
 
 
-def test_a_rolling_upgrade_fails_no_request_and_opens_nothing(cluster, release, pod, origin):
+def test_a_rolling_upgrade_fails_no_request_and_opens_nothing(request, cluster, release, pod, origin):
     """The stream stays open until the old pod has been told to stop, and a second upgrade is over too."""
     upgraded = threading.Event()
+    request.addfinalizer(upgraded.set)
 
     def answer(request, wire):
         wire.finish(request)
         if request.target != "/stream":
-            return wire.send(reply(b"hello"))
-        wire.send(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n6\r\nfirst\n\r\n")
+            return wire.send(HELLO)
+        wire.send(chunked_head().encode() + chunk(b"first\n"))
         upgraded.wait(PATIENCE)
-        wire.send(b"5\r\nlast\n\r\n0\r\n\r\n")
+        wire.send(chunk(b"last\n") + chunk(b""))
+        return True
 
     origin.handle(answer)
     node = cluster.nodes[0]
     old, containerd, authority = chart.proxy_on(cluster, node), node.pid_of("containerd"), pod.shell(AUTHORITY).stdout
+    restarts = restarts_of(old)
     output_of(pod.shell(f"""cd /tmp; (curl -sSN https://{HOST}/stream; echo ended $?) > stream 2>&1 &
         (for i in $(seq 3000); do
              [ -e stop ] && break
@@ -233,7 +275,7 @@ def test_a_rolling_upgrade_fails_no_request_and_opens_nothing(cluster, release, 
     release.install(podAnnotations={"upgrade": "1"})
     assert "deletionTimestamp" in old.read()["metadata"]
     release.install(podAnnotations={"upgrade": "2"}, env={"UPGRADE": 2})  # this replaces the installers too
-    assert old.read()["status"]["containerStatuses"][0]["restartCount"] == 0
+    assert restarts_of(old) == restarts
     upgraded.set()
 
     eventually(lambda: "ended" in pod.shell("touch /tmp/stop; cat /tmp/results").stdout)
@@ -248,6 +290,19 @@ def test_a_rolling_upgrade_fails_no_request_and_opens_nothing(cluster, release, 
     later.delete()
 
 
+def test_an_upgrade_that_cannot_work_leaves_the_old_proxy_serving(cluster, release, pod):
+    moved = cluster.try_helm("upgrade", "credproxy", chart.CHART, "-n", chart.NAMESPACE, "--set=paths.data=/opt/other")
+    assert "uninstall it before you change these paths" in moved.stderr
+    serving = {each["metadata"]["name"] for each in chart.pods(cluster)}
+    cluster.kubectl("set", "env", "daemonset/credproxy", "-n", chart.NAMESPACE, "SSL_CERT_FILE=/dev/zero")
+    eventually(lambda: any(status["restartCount"] for each in chart.pods(cluster)
+                           for status in each["status"].get("containerStatuses", [])))
+    assert fetch(pod) == "hello"
+    cluster.kubectl("set", "env", "daemonset/credproxy", "-n", chart.NAMESPACE, "SSL_CERT_FILE-")
+    eventually(lambda: {each["metadata"]["name"] for each in chart.pods(cluster)} == serving)
+    assert fetch(pod) == "hello"
+
+
 def test_deleting_the_charts_pods_uninstalls_nothing(cluster, release, pod):
     installed = footprint(cluster)
     cluster.kubectl("delete", "pods", "--all", "-n", chart.NAMESPACE)
@@ -258,9 +313,9 @@ def test_deleting_the_charts_pods_uninstalls_nothing(cluster, release, pod):
 
 def test_with_no_proxy_a_pod_reaches_nothing_and_none_starts(cluster, release, pod, origin):
     node = cluster.nodes[0]
-    absent = {"spec": {"template": {"spec": {"nodeSelector": {"lab/absent": "true"}}}}}
-    cluster.kubectl("patch", "daemonset", "credproxy", "-n", chart.NAMESPACE, "-p", json.dumps(absent))
+    suspend(cluster, "credproxy", True)
     eventually(lambda: not chart.pods(cluster))
+    origin.connections.clear()
     waiting = release.start_pod("waiting")
     eventually(lambda: "control.sock" in waiting.events())
     node.kill("containerd")
@@ -269,8 +324,7 @@ def test_with_no_proxy_a_pod_reaches_nothing_and_none_starts(cluster, release, p
     assert waiting.read()["status"]["phase"] == "Pending"
     cluster.kubectl("delete", "pod", "waiting", "-n", TEAM, "--wait=false")
 
-    cluster.kubectl("patch", "daemonset", "credproxy", "-n", chart.NAMESPACE, "-p",
-                    json.dumps(absent).replace('"true"', "null"))
+    suspend(cluster, "credproxy", False)
     chart.await_ready(cluster)
     eventually(lambda: fetch(pod) == "hello")
 
@@ -284,16 +338,24 @@ def starts(origin):
     return len(origin.requests)
 
 
-def test_a_pod_waits_for_a_new_nodes_handler_and_a_restarted_nodes_proxy(cluster, release, origin):
+def test_a_pod_waits_for_a_new_nodes_handler_and_a_restarted_nodes_proxy(request, cluster, release, origin):
+    """The second class lacks the first one's selector, so its pod is on the node before the handler is."""
+    cluster.apply(manifest("RuntimeClass", "anywhere", version="node.k8s.io/v1", handler="credproxy"))
+    request.addfinalizer(lambda: cluster.kubectl("delete", "runtimeclass", "anywhere"))
+    suspend(cluster, "credproxy-installer", True)
     node = cluster.add_node()
-    eager = cluster.create("eager", TEAM, nodeName=node.name, runtimeClassName="credproxy", **EAGER)
-    wait_for(lambda: starts(origin) == 1, PATIENCE)
-    authority = output_of(eager.await_ready().shell(AUTHORITY))
+    request.addfinalizer(lambda: cluster.remove_node(node))
+    scheduled = release.start_pod("scheduled", node, **EAGER)
+    early = cluster.create("early", TEAM, node=node, runtimeClassName="anywhere", **EAGER)
+    eventually(lambda: "didn't match Pod's node affinity" in scheduled.events() and "no runtime for" in early.events())
+    assert starts(origin) == 0
 
-    node.restart()
+    suspend(cluster, "credproxy-installer", False)
     wait_for(lambda: starts(origin) == 2, PATIENCE)
-    eventually(lambda: eager.shell(AUTHORITY).stdout == authority)
-    cluster.remove_node(node)
+    authority = output_of(scheduled.await_ready().shell(AUTHORITY))
+    node.restart()
+    wait_for(lambda: starts(origin) == 4, PATIENCE)
+    eventually(lambda: scheduled.shell(AUTHORITY).stdout == authority)
 
 
 def test_uninstalling_restores_each_node_and_cuts_off_the_pods_that_remain(cluster, release, before, pod, origin):

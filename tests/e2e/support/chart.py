@@ -1,33 +1,26 @@
 """The Helm chart, installed in the lab's cluster."""
 
-import functools
 import json
-import subprocess
 
 from .cluster import Pod, eventually, is_ready, manifest
 from .docs import PROJECT
 from .site import output_of
 
 CHART = PROJECT / "packaging/helm/credproxy"
+IMAGE_ARCHIVE = PROJECT / "build/image/credproxy.tar"  # scripts/test makes it
 NAMESPACE = "credproxy"
+COMPONENT = "app.kubernetes.io/component"
 SECRETS = "/etc/credproxy/secrets/lab"  # where the proxy has the `files` of install()
 
 
-@functools.cache
-def image():
-    """(its name, its archive). scripts/test has built it, since that installs packages and the lab cannot."""
-    archive = PROJECT / "build/image/credproxy.tar"
-    index = json.loads(subprocess.run(["tar", "-xOf", archive, "index.json"], check=True, capture_output=True).stdout)
-    return index["manifests"][0]["annotations"]["org.opencontainers.image.ref.name"], archive
-
-
 def load_image(cluster):
-    if image()[0] not in cluster.images:
-        cluster.load_image(*image())
+    """The archive names its image itself. Were its index given the same name, ctr would lose one of the two."""
+    if IMAGE_ARCHIVE.resolve() not in cluster.images.values():
+        cluster.load_image("localhost/credproxy:archive", IMAGE_ARCHIVE)
 
 
 def pods(cluster, component="proxy"):
-    return cluster.list("pods", "-n", NAMESPACE, "-l", f"app.kubernetes.io/component={component}")
+    return cluster.list("pods", "-n", NAMESPACE, "-l", f"{COMPONENT}={component}")
 
 
 def proxy_on(cluster, node):
@@ -44,15 +37,17 @@ def describe(cluster):
 
 
 def await_ready(cluster):
-    """Until each node has just one installer and one proxy, of the newest generation, besides those that terminate."""
+    """Until each node has just one installer and one proxy, both up to date, besides those that terminate."""
     def is_rolled_out():
-        items = cluster.list("daemonsets,pods", "-n", NAMESPACE)
-        wanted = [(item["metadata"]["name"], item["metadata"]["annotations"]["deprecated.daemonset.template.generation"],
-                   node.name, True) for item in items if item["kind"] == "DaemonSet" for node in cluster.nodes]
-        found = [(item["metadata"]["generateName"][:-1], item["metadata"]["labels"]["pod-template-generation"],
-                  item["spec"].get("nodeName", ""), is_ready(item)) for item in items
-                 if "pod-template-generation" in item["metadata"]["labels"] and "deletionTimestamp" not in item["metadata"]]
-        return wanted and sorted(found) == sorted(wanted)
+        wanted, found = [], []
+        for item in cluster.list("daemonsets,pods", "-n", NAMESPACE):
+            about, labels = item["metadata"], item["metadata"]["labels"]
+            if item["kind"] == "DaemonSet":
+                generation = about["annotations"]["deprecated.daemonset.template.generation"]
+                wanted += [(labels[COMPONENT], generation, True)] * len(cluster.nodes)
+            elif "deletionTimestamp" not in about:
+                found.append((labels[COMPONENT], labels.get("pod-template-generation"), is_ready(item)))
+        return sorted(found) == sorted(wanted)
 
     try:
         eventually(is_rolled_out)

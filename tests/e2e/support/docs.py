@@ -6,7 +6,7 @@ from pathlib import Path
 PROJECT = Path(__file__).parents[3]
 
 # After its comments, a block starts as an agent's data file, a Kubernetes object, a Compose file or the chart's values.
-NO_POLICY = re.compile(r"(#.*\n)*(about|apiVersion|services|image|containerd|policy):")
+NO_POLICY = re.compile(r"(#.*\n)*(about|apiVersion|services|containerd):")
 
 
 def policies_in_the_docs():

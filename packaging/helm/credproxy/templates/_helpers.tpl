@@ -25,7 +25,6 @@ securityContext:
 enableServiceLinks: false
 priorityClassName: {{ .Values.priorityClassName | quote }}
 imagePullSecrets: {{ .Values.imagePullSecrets | default list | toJson }}
-tolerations: {{ .Values.tolerations | default list | toJson }}
 {{- end }}
 
 {{- define "credproxy.env" -}}

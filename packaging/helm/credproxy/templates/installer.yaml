@@ -28,6 +28,7 @@ spec:
         credproxy/action: install # the job in uninstall.yaml changes this
     spec:
       {{- include "credproxy.pod" . | nindent 6 }}
+      tolerations: {{ .Values.tolerations | default list | toJson }}
       serviceAccountName: credproxy-installer
       automountServiceAccountToken: false
       nodeSelector: {{ .Values.nodeSelector | default dict | toJson }}

@@ -26,6 +26,7 @@ spec:
       annotations: {{ .Values.podAnnotations | default dict | toJson }}
     spec:
       {{- include "credproxy.pod" . | nindent 6 }}
+      tolerations: {{ .Values.tolerations | default list | toJson }}
       serviceAccountName: credproxy
       nodeSelector:
         credproxy/handler: installed

@@ -38,6 +38,14 @@ spec:
       {{- include "credproxy.pod" . | nindent 6 }}
       serviceAccountName: credproxy-uninstall
       nodeSelector: {{ .Values.nodeSelector | default dict | toJson }}
+      # Not every taint, or it could be sent to a node that is down.
+      tolerations:
+        - { operator: Exists, effect: NoSchedule }
+        {{- range .Values.tolerations }}
+        {{- if .key }}
+        - {{ toJson . }}
+        {{- end }}
+        {{- end }}
       restartPolicy: Never
       containers:
         - name: uninstall
