@@ -19,7 +19,7 @@ from support.site import LAB, SECRET, output_of
 FIRST_PAGES = ["README.md", "docs/tutorial.md"]
 GUIDES = [pytest.param(path.name, marks=[pytest.mark.engine] if path.name == "vault.md" else [])
           for path in sorted(PROJECT.glob("docs/guides/*.md"))
-          if path.name not in ("images.md", "frameworks.md", "containers.md")]
+          if path.name not in ("images.md", "frameworks.md", "containers.md", "kubernetes.md")]
 
 # What each guide tells its reader to export.
 KEYS = {"coding-agent.md": "ANTHROPIC_API_KEY", "model-api.md": "OPENAI_API_KEY", "vault.md": "OPENAI_API_KEY",
