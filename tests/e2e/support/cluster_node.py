@@ -19,6 +19,9 @@ PROGRAMS = {"bin": [BINARIES / "kubelet", BINARIES / "kube-proxy", ENGINES / "bi
                     ENGINES / "bin/containerd-shim-runc-v2", INIT / "systemctl"],
             "sbin": [ENGINES / "sbin/runc"]}
 
+# Under cgroup v2 alone, the caller's group has processes, and so can give a node's group no controller.
+HAS_NO_CONTROLLERS = Path("/sys/fs/cgroup/cgroup.controllers").exists()
+
 CONTAINERD = f"""version = 2
 
 [plugins."io.containerd.grpc.v1.cri"]
@@ -26,6 +29,7 @@ CONTAINERD = f"""version = 2
   restrict_oom_score_adj = true
   disable_hugetlb_controller = true
   disable_apparmor = true
+  disable_cgroup = {json.dumps(HAS_NO_CONTROLLERS)}
 
 [plugins."io.containerd.grpc.v1.cri".cni]
   bin_dir = "{ENGINES}/lib/cni"
