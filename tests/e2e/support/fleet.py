@@ -34,7 +34,7 @@ def trust_the_cluster(cluster):
 class Fleet:
     def __init__(self, cluster, leases, files):
         self.cluster = cluster
-        self.leases = leases  # the values that are alive
+        self.leases = leases
         self.files = files
 
     def set_keys(self, **keys):
@@ -65,8 +65,20 @@ class Fleet:
         return [item for item in self.cluster.list("pods", "-n", namespace, "-l", "app=agent") if is_ready(item)]
 
     def stop_pool(self, namespace):
+        def count():
+            return len(self.cluster.kubectl("get", "pods", "-n", namespace, "-l", "app=agent", "-o", "name").split())
+
         self.cluster.kubectl("delete", "replicaset", "pool", "-n", namespace)
-        eventually(lambda: not self.cluster.list("pods", "-n", namespace, "-l", "app=agent"))
+        while left := count():
+            eventually(lambda: count() < left)
+
+    def upgrade(self):
+        """Begins a rolling upgrade of the proxies."""
+        self.cluster.kubectl("rollout", "restart", "daemonset/credproxy", "-n", chart.NAMESPACE)
+
+    def await_upgrade(self):
+        chart.await_ready(self.cluster)
+        eventually(lambda: len(chart.pods(self.cluster)) == len(self.cluster.nodes))
 
 
 @contextlib.contextmanager
