@@ -7,6 +7,7 @@
 #include "netpolicy/copy/escape.h"
 #include "netpolicy/engines/engine.h"
 #include "netpolicy/host/confirm.h"
+#include "netpolicy/oci/call.h"
 #include "netpolicy/rootfs/search_path.h"
 #include "netpolicy/sandbox/spec.h"
 
@@ -138,6 +139,13 @@ static void add_argument(struct registration *registration, const char *flag, co
     vector_push(registration->arena, &registration->arguments, value);
 }
 
+static bool check_with_wrapper(const struct registration *registration, struct error *error) {
+    const char *rest[] = {"--version", NULL};
+    string_vector words = strings_concatenate(registration->arena, &registration->arguments,
+                                              &(string_vector){rest, COUNT_OF(rest)});
+    return call_parse(&(struct call){registration->arena}, (char **)words.items, error);
+}
+
 /* Any argument costs each call of the runtime a shell, so the wrapper's own default is left unsaid. */
 static bool choose_arguments(struct registration *registration, const struct wishes *wishes,
                              struct error *error) {
@@ -148,12 +156,11 @@ static bool choose_arguments(struct registration *registration, const struct wis
     const char *runtime = wishes->runtime ? find_program(arena, wishes->runtime) : NULL;
     if (wishes->runtime && !runtime)
         return fail(error, "cannot find the runtime %s", wishes->runtime);
-    if (runtime && strcmp(path_last_name(arena, runtime), WRAPPER_NAME) == 0)
-        return fail(error, "--runtime names the real runtime, such as runc or crun, and not the wrapper");
     add_argument(registration, "--proxy", is_default ? NULL : wishes->proxy);
     add_argument(registration, "--profile", wishes->profile);
     add_argument(registration, "--runtime", runtime);
-    return check_program(registration, registration->wrapper, error) &&
+    return check_with_wrapper(registration, error) &&
+           check_program(registration, registration->wrapper, error) &&
            (!runtime || check_program(registration, runtime, error));
 }
 
@@ -234,8 +241,7 @@ const struct command register_command = {
         "\n"
         "      --profile NAME   the policy's profile for its containers; by default the top level\n"
         "      --proxy SOCKET   the shared proxy; by default the policy's `control`\n"
-        "      --runtime PATH   the real runtime, which " WRAPPER_NAME
-        " wraps; by default runc, or else crun\n"
+        "      --runtime PATH   the real runtime, runc or crun; by default the first that is found\n"
         "      --yes            do not ask\n"
         "      --undo           take the runtime away again; remove its containers first\n"
         "      --all            with --undo, take away every runtime that uses this installation\n\n"

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.engines import IMAGE
+from support.engines import IMAGE, Engine, Machine
 from support.images import BUILD
 from support.mocks import HOST, OTHER
 from support.site import PROGRAMS, RULE, SECRET, output_of
@@ -70,6 +70,44 @@ def test_two_names_give_two_profiles_also_to_exec_and_clean_up(engine, register)
     assert len(records()) == 2
     output_of(engine("kill", *boxes))
     wait_for(lambda: not records(), 60)
+
+
+class MembersMachine(Machine):
+    """Its user is in a further group from the start, as after a login."""
+
+    def start_docker(self):
+        self.join_group()
+        super().start_docker()
+
+    def join_group(self):
+        self.enter = ["--groups=1600" if word == "--clear-groups" else word for word in self.enter]
+
+
+@pytest.mark.containers
+@pytest.mark.parametrize("kind", ["rootless-docker", "rootless-podman"])
+def test_a_rootless_engine_uses_another_users_proxy_whose_group_its_user_is_in(kind, root_site, origin, pki):
+    if "sandboxers:" not in Path("/etc/group").read_text():
+        with open("/etc/group", "a") as groups:
+            groups.write("sandboxers:x:1600:operator\n")
+    control = Path("/run/service/control.sock")
+    control.parent.mkdir(0o755, exist_ok=True)
+    root_site.set_policy(control=control, groups=["sandboxers"])
+    proxy = root_site.serve()
+    machine = MembersMachine(kind, is_registered=False)
+    machine.join_group()
+    engine = Engine(machine, pki)
+    try:
+        said = output_of(machine.call("netpolicy", "register", machine.program, "--proxy", control, "--yes"))
+        assert "No container" not in said
+        box = engine.start()
+        assert output_of(engine.exec(box, CALL)) == "hello"
+        assert origin.only_request.header("Authorization") == f"Bearer {SECRET}"
+        proxy.stop()
+        root_site.serve()
+        wait_for(lambda: engine.exec(box, CALL).stdout == "hello", 60, 0.2)
+    finally:
+        engine.close()
+        machine.stop()
 
 
 def test_a_compose_file_guards_the_service_that_names_the_runtime(docker, origin):

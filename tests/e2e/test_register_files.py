@@ -121,7 +121,7 @@ def test_dockers_default_runtime_is_not_taken_away(site, settings):
     (["--all"], 2, "--all goes with --undo"),
     (["--profile", ""], 2, "cannot be empty"),
     (["--runtime", "/nowhere/runc"], 1, "cannot find the runtime"),
-    (["--runtime", WRAPPER], 1, "not the wrapper"),
+    (["--runtime", WRAPPER], 1, "must be runc or crun"),
     (["--proxy", "/" + "long" * 40], 1, "long"),
     (["--proxy", "/tmp/a b.sock"], 1, "to a shell with no quotes"),
     (["--profile", "$(id)"], 1, "to a shell with no quotes"),
@@ -160,7 +160,7 @@ def test_it_says_when_no_container_could_start(site, settings):
 
 def test_podman_gets_a_drop_in_and_a_script_that_passes_each_word_as_it_is(site, settings):
     folder = site.folder / ".config/containers/containers.conf.d"
-    runtime = site.write("a 'runtime' $HOME", '#!/bin/sh\nprintf "[%s]" "$@"\n', 0o755)
+    runtime = site.write(site.make_folder("a 'quoted' $HOME") / "runc", '#!/bin/sh\nprintf "[%s]" "$@"\n', 0o755)
 
     def program():
         return tomllib.loads((folder / "netpolicy-credproxy.conf").read_text())["engine"]["runtimes"]["credproxy"][0]
