@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import agent
+import containers
 import copies
 import features
 import metering
@@ -81,7 +82,7 @@ def print_ratios(title: str, parts: list[Callable[[], staying.Rows]]) -> None:
 
 def main() -> None:
     parts = [part.__name__ for part in (*workloads.COMPARED, *features.PARTS)]
-    parts += ["memory", "metering", "start", "mounts", "copies", "agent", *staying.PARTS]
+    parts += ["memory", "metering", "start", "mounts", "copies", "agent", *staying.PARTS, "containers"]
     parser = argparse.ArgumentParser(prog="bench/run")
     parser.add_argument("programs", help=argparse.SUPPRESS)
     parser.add_argument("--rounds", type=int, default=3)
@@ -119,6 +120,10 @@ def main() -> None:
     print_ratios("The project folder",
                  [part for part in (mounts.mounts, copies.copies, agent.agent) if part.__name__ in options.only])
     print_ratios("Staying and images", [part for name, part in staying.PARTS.items() if name in options.only])
+    if "containers" in options.only:  # last, since Podman leaves its firewall rules in the lab
+        print_head("Containers", "Guarded", "Beside", "", "Difference")
+        for what, figure, peer, theirs in containers.rows(Path(options.programs), options.rounds):
+            print_row(what, figure, peer, theirs, f"{figure - theirs:+,.1f}")
 
 
 if __name__ == "__main__":

@@ -153,7 +153,9 @@ def images() -> Rows:
             for what, archive in (("`run --image`, cached, of 2 MB", small), ("The same of 400 MB", large))}
     for command in ours.values():
         run(*command, "true")
-    with engines.running(small, "bench.test/small") as peers:
+    with engines.running(small) as machine:
+        peers = {name: [*engine, "run", "--rm", "--network", "none", "bench.test/small"]
+                 for name, engine in machine.engines.items()}
         times = workloads.start_up({"a plain `run`": plain, **ours, **peers}, 30)
     for what in ours:
         yield what, times[what], "a plain `run`", times["a plain `run`"]

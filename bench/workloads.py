@@ -89,9 +89,13 @@ def downloads(proxy: Proxy) -> Figures:
     return {"4 MiB downloads (µs a MiB)": cpu_per_request(proxy, "/large", 4) / 4}
 
 
+def median_microseconds(report: str) -> float:
+    number, unit = re.findall(r"50%\s+([\d.]+)(us|ms)", report)[0]
+    return float(number) * (1000 if unit == "ms" else 1)
+
+
 def latency(proxy: Proxy) -> Figures:
-    number, unit = re.findall(r"50%\s+([\d.]+)(us|ms)", wrk(proxy, "/small", 1, 2))[0]
-    return {"Median round trip, one connection (µs)": float(number) * (1000 if unit == "ms" else 1)}
+    return {"Median round trip, one connection (µs)": median_microseconds(wrk(proxy, "/small", 1, 2))}
 
 
 def streams(proxy: Proxy, count: int = 1000) -> Figures:
