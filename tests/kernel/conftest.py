@@ -1,6 +1,7 @@
 import pytest
 from qemu import Machine
-from support.site import PROGRAMS
+from support import mocks
+from support.site import LAB, PROGRAMS
 
 
 def pytest_sessionstart():
@@ -13,3 +14,20 @@ def machine():
     machine = Machine()
     yield machine
     machine.close()
+
+
+@pytest.fixture(scope="session")
+def pki():
+    return mocks.Pki(LAB / "pki")
+
+
+@pytest.fixture(scope="session")
+def servers(pki):
+    mocks.build_internet()
+    return mocks.Origin(pki), mocks.Resolver()
+
+
+@pytest.fixture
+def origin(servers):
+    servers[0].reset()
+    return servers[0]

@@ -15,7 +15,8 @@ BOOT_SECONDS = 300
 
 
 def accelerator():
-    """A /dev/kvm can be there without the processor's support, in a machine that is itself virtual."""
+    """A /dev/kvm can be there without the processor's support, in a machine that is itself virtual. KVM then
+    emulates an ordinary kernel, and stops at an instruction that it lacks."""
     has_support = {"vmx", "svm"} & set(Path("/proc/cpuinfo").read_text().split())
     return "kvm" if has_support and os.access("/dev/kvm", os.R_OK | os.W_OK) else "tcg"
 

@@ -2,23 +2,21 @@
 
 import pytest
 from qemu import TAP
-from support import mocks
 from support.ingress import CALL_BY_HEADER
 from support.mocks import HOST, OTHER, OWN_V4, PUBLIC_V4
 from support.networks import apply
 from support.router import FORWARDING, GATEWAY, NETWORK, ip, switch
-from support.site import LAB, SECRET, Site
+from support.site import SECRET, Site
 
 
 @pytest.fixture
-def host(machine):
-    mocks.build_internet()
+def host(machine, pki, origin):
     switch(FORWARDING, True)
     ip(f"address add {GATEWAY}/24 dev {TAP}\nlink set {TAP} up")
-    ip(f"route add {NETWORK} via {OWN_V4}", "-netns", "internet")
+    ip(f"route replace {NETWORK} via {OWN_V4}", "-netns", "internet")
     machine.output_of(f"""set -e; ip address add 10.77.0.2/24 dev eth0; ip link set eth0 up
                           ip route add default via {GATEWAY}; echo nameserver {GATEWAY} > /etc/resolv.conf""")
-    site = Site(mocks.Pki(LAB / "pki"), True)
+    site = Site(pki, True)
     site.set_policy(networks=[{"interface": TAP}])
     yield site
     machine.run("ip link set eth0 down; rm /etc/resolv.conf")
@@ -26,10 +24,7 @@ def host(machine):
     site.close()
 
 
-def test_a_virtual_machine_reaches_only_the_proxy(machine, host):
-    origin = mocks.Origin(host.pki)
-    mocks.Resolver()
-
+def test_a_virtual_machine_reaches_only_the_proxy(machine, host, origin):
     def reachable():
         return [machine.run(f"curl -fs -m 10 http://{address}/").stdout == "hello" for address in (PUBLIC_V4, GATEWAY)]
 
