@@ -7,9 +7,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/major.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/epoll.h>
+#include <sys/sysmacros.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -153,13 +155,19 @@ bool audit_file_flush(struct audit_file *file) {
     return !file->is_failing;
 }
 
-void audit_file_use(struct audit_file *file, int descriptor) {
+/* /dev/null is none, since any user could hold its lock. */
+static bool is_stream(int descriptor) {
     struct stat status;
+    return descriptor >= 0 && fstat(descriptor, &status) == 0 && !S_ISREG(status.st_mode) &&
+           !(S_ISCHR(status.st_mode) && major(status.st_rdev) == MEM_MAJOR);
+}
+
+void audit_file_use(struct audit_file *file, int descriptor) {
     if (file->is_stream && file->begun)
         end_turn(file->descriptor);
     descriptor_close(&file->descriptor);
     file->descriptor = descriptor;
-    file->is_stream = descriptor >= 0 && fstat(descriptor, &status) == 0 && !S_ISREG(status.st_mode);
+    file->is_stream = is_stream(descriptor);
     file->begun = 0;
 }
 

@@ -89,7 +89,7 @@ void moved_session_receive(struct keeper *keeper, struct control_message *messag
     if (flags & HAS_STARTED)
         strcpy(session->status, "lost");
     int *const places[] = {&session->sockets[0], &session->sockets[1], &session->peer_channel};
-    for (size_t i = 1; i < message->descriptor_count; i++)
+    for (size_t i = 1; i < message->descriptor_count && i <= COUNT_OF(places); i++)
         *places[i - 1] = descriptor_take(&message->descriptors[i]);
     channel_send_all(session->channel, unsent);
     session_update_guarded_paths(session);

@@ -79,3 +79,9 @@ def test_commands_that_cannot_use_it_say_so(site):
     assert "is the proxy's standard output" in site.credproxy("log", status=1).stderr
     assert "name a file, or use --proxy" in site.refused_launch()
     assert output_of(site.shell("echo ran", "--proxy", site.control)) == "ran\n"
+
+
+def test_a_strangers_lock_on_dev_null_stops_nothing(site):
+    with open("/dev/null", "r+") as null:
+        fcntl.lockf(null, fcntl.LOCK_SH)
+        assert Client(site, "header", serve(site, null)).get().status == 200

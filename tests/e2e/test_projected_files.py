@@ -24,3 +24,17 @@ def test_a_swapped_policy_and_secret_are_followed(site, origin):
     publish(SECRET, RULE)
     site.serve()
     assert client.proxy.wait() == 0 and client.get(host=OTHER).status == 403
+
+
+def test_the_metrics_show_a_policy_that_was_not_taken(site):
+    def gauge():
+        page = output_of(site.run("curl", "-sS", "http://127.0.0.1:9464/metrics"))
+        return page.split("\ncredproxy_reload_failing ")[1].split()[0]
+
+    site.set_policy(metrics="127.0.0.1:9464")
+    site.serve()
+    assert gauge() == "0"
+    for namespaces, status in (["a", "a"], 1), (["a"], 0):
+        site.set_policy(metrics="127.0.0.1:9464", namespaces=namespaces)
+        site.credproxy("reload", "--proxy", site.control, status=status)
+        wait_for(lambda: gauge() == str(status))
