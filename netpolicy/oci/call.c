@@ -17,7 +17,7 @@
     "additional-gids g process p process-label apparmor cap c cgroup"
 
 /* Others, such as gVisor and Kata, have a network stack of their own, which would send past the rules. */
-#define GUARDED_RUNTIMES "runc crun"
+#define GUARDED_RUNTIMES "runc crun nvidia-container-runtime" /* the last only wraps one of the others */
 
 static const struct {
     const char *names;
