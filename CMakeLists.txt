@@ -96,7 +96,7 @@ embed_folder(netpolicy_code agent netpolicy/agent/built_in)
 embed(netpolicy_code server_tokens "${PROJECT_SOURCE_DIR}/netpolicy/agent/server_tokens.yaml")
 embed(conf_code built_in_prices "${PROJECT_SOURCE_DIR}/conf/prices.yaml")
 
-add_executable(compile-filters filters/main.c filters/sandbox.c filters/services.c)
+add_executable(compile-filters filters/container.c filters/main.c filters/sandbox.c filters/services.c)
 target_link_libraries(compile-filters PRIVATE PkgConfig::SECCOMP)
 add_custom_command(OUTPUT filter_programs.c COMMAND compile-filters filter_programs.c DEPENDS compile-filters)
 target_sources(base_code PRIVATE "${PROJECT_BINARY_DIR}/filter_programs.c")

@@ -148,9 +148,3 @@ const struct filter_table meter_filter = {
             ENOSYS},
            {0},
        }};
-
-/* A virtual machine's sockets belong to no network namespace, so no firewall sees them. io_uring can make one
- * too. */
-const struct filter_table container_filter = {
-    0, (const struct call_rule[]){
-           {"socket", EAFNOSUPPORT, {{0, INT_BITS, AF_VSOCK}}}, {"io_uring_setup", ENOSYS}, {0}}};

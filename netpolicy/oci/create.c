@@ -115,7 +115,7 @@ bool create_prepare(const struct call *call, const char *record, struct error *e
     return identity_find(call, creation.config, &creation.identity, error) &&
            capabilities_restrict(arena, creation.process, &creation.identity.cap_add, error) &&
            walls_check_namespaces(creation.config, &creation.identity, error) &&
-           follow_policy(call, &creation, error) && plan_hook(call, &creation, error) &&
-           hooks_add(arena, creation.config, &creation.hook, error) &&
+           walls_check_devices(creation.config, error) && follow_policy(call, &creation, error) &&
+           plan_hook(call, &creation, error) && hooks_add(arena, creation.config, &creation.hook, error) &&
            document_write(path, creation.config, error);
 }

@@ -15,13 +15,9 @@
 
 #define AUTHORITY CERTIFICATE_FOLDER "/" AUTHORITY_NAME
 #define TMPFS_SOURCE "netpolicy-oci"
+#define LOCAL_AUTHORITY "/usr/local/share/ca-certificates/credproxy.crt"
 #define SELINUX_ATTRIBUTE "security.selinux"
 #define RED_HAT_BUNDLE CERTIFICATE_FOLDER "/ca-bundle.crt"
-
-/* update-ca-certificates writes a new bundle over our link, and then runs this. */
-static const char bundle_hook[] = "#!/bin/sh\n"
-                                  "bundle=" CERTIFICATE_FOLDER "/ca-certificates.crt\n"
-                                  "[ -L $bundle ] || cat " IMAGE_OWN_FILES AUTHORITY " >> $bundle\n";
 
 struct furnishing {
     struct arena *arena;
@@ -77,33 +73,44 @@ static void add_mount(const struct furnishing *furnishing, const char *type, con
         mounts->items[kept++] = *other;
 }
 
+/* In a user namespace, a mount must keep each of these flags that the host has on /run. */
 static void show(const struct furnishing *furnishing, const char *path, const char *destination) {
-    static const char *options[] = {"bind", "ro", "nosuid", "nodev"};
+    static const char *options[] = {"bind", "ro", "nosuid", "nodev", "noexec"};
     add_mount(furnishing, "bind", arena_format(furnishing->arena, "%s%s", furnishing->folder, path),
               destination, &(string_vector){options, COUNT_OF(options)});
 }
 
-static bool store(const struct furnishing *furnishing, const char *path, mode_t mode, struct slice content) {
+static bool store(const struct furnishing *furnishing, const char *path, struct slice content) {
     const char *stored = arena_format(furnishing->arena, "%s%s", furnishing->folder, path);
     return folder_make_parent(stored, 0755, furnishing->error) &&
-           file_write(stored, mode, content, furnishing->error);
+           file_write(stored, 0644, content, furnishing->error);
 }
 
-static bool add_mounted(const struct furnishing *furnishing, const char *path, mode_t mode,
-                        struct slice content) {
+static bool add_mounted(const struct furnishing *furnishing, const char *path, struct slice content) {
     show(furnishing, path, path);
-    return store(furnishing, path, mode, content);
+    return store(furnishing, path, content);
 }
 
 static bool add_linked(const struct furnishing *furnishing, const char *path, struct slice content) {
     vector_push(furnishing->arena, furnishing->links, arena_format(furnishing->arena, "%s", path));
-    return store(furnishing, place_in_folder(furnishing->arena, path), 0644, content);
+    return store(furnishing, place_in_folder(furnishing->arena, path), content);
 }
 
 static bool add_second_name(const struct furnishing *furnishing, const char *path, const char *first) {
     vector_push(furnishing->arena, furnishing->links, path);
     return symlink(basename(first), arena_format(furnishing->arena, "%s%s", furnishing->folder, path)) == 0 ||
            fail(furnishing->error, "cannot make the link %s: %m", path);
+}
+
+/* update-ca-certificates writes a new bundle over our link, and adds what it finds here. A folder that the
+ * user has mounted is not ours to put a file in. */
+static void offer_to_new_bundles(const struct furnishing *furnishing) {
+    vector_each (mount, &furnishing->mounts->items) {
+        const char *place = value_get_text(*mount, "destination");
+        if (place && path_below(place, LOCAL_AUTHORITY))
+            return;
+    }
+    show(furnishing, AUTHORITY, LOCAL_AUTHORITY);
 }
 
 /* Nothing can be renamed onto a mounted file, so a mount on the bundle itself would make the installation of
@@ -121,13 +128,13 @@ static bool add_trust(const struct furnishing *furnishing, const struct control_
     trust_format_browser_policy(trust.authority, &policy);
     for (const char *const *path = trust_browser_policy_paths; *path; path++)
         show(furnishing, trust_browser_policy_paths[0], *path);
+    offer_to_new_bundles(furnishing);
     return add_linked(furnishing, bundle_paths[0], buffer_slice(&bundle)) &&
            add_second_name(furnishing, RED_HAT_BUNDLE, bundle_paths[0]) &&
            add_linked(furnishing, trust.hashed_path, trust.authority) &&
-           store(furnishing, AUTHORITY, 0644, trust.authority) &&
-           store(furnishing, SANDBOX_JAVA_STORE, 0644, buffer_slice(&trust.java_store)) &&
-           store(furnishing, trust_browser_policy_paths[0], 0644, buffer_slice(&policy)) &&
-           add_mounted(furnishing, "/etc/ca-certificates/update.d/00credproxy", 0755, slice_of(bundle_hook));
+           store(furnishing, AUTHORITY, trust.authority) &&
+           store(furnishing, SANDBOX_JAVA_STORE, buffer_slice(&trust.java_store)) &&
+           store(furnishing, trust_browser_policy_paths[0], buffer_slice(&policy));
 }
 
 /* Under SELinux a container reads only files with its own label. A file that cannot take it stays closed. */
@@ -146,12 +153,12 @@ bool container_files_add(struct arena *arena, struct value *config, const char *
     struct furnishing furnishing = {arena, arena_format(arena, "%s" RECORD_FILES, record),
                                     value_ensure(arena, config, "mounts", VALUE_LIST), links, error};
     show(&furnishing, "", IMAGE_OWN_FILES);
-    bool is_added = add_mounted(&furnishing, "/etc/resolv.conf", 0644, SLICE(SANDBOX_RESOLV_CONF)) &&
+    bool is_added = add_mounted(&furnishing, "/etc/resolv.conf", SLICE(SANDBOX_RESOLV_CONF)) &&
                     add_trust(&furnishing, trust);
     vector_each (file, &spec->files)
-        is_added = is_added &&
-                   (file->path[0] == '~' ? add_linked(&furnishing, file->path, slice_of(file->text))
-                                         : add_mounted(&furnishing, file->path, 0644, slice_of(file->text)));
+        is_added =
+            is_added && (file->path[0] == '~' ? add_linked(&furnishing, file->path, slice_of(file->text))
+                                              : add_mounted(&furnishing, file->path, slice_of(file->text)));
     const char *label = value_get_text(value_get(config, "linux"), "mountLabel");
     if (slice_of(label).length)
         folder_walk(AT_FDCWD, furnishing.folder, label_entries, (void *)label);

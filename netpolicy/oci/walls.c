@@ -57,22 +57,70 @@ bool walls_check_namespaces(const struct value *config, const struct container_i
     return find_namespace(config, "mount") || fail(error, "a container needs a mount namespace of its own");
 }
 
-static bool plan_mount(struct arena *arena, const struct value *given, const char *bundle,
-                       mount_vector *planned, struct error *error) {
-    string_vector options = document_texts(arena, given, "options");
-    const char *source = value_get_text(given, "source");
-    if (!source || !(slice_equals(slice_of(value_get_text(given, "type")), SLICE("bind")) ||
-                     strings_have(&options, "bind") || strings_have(&options, "rbind")))
-        return true;
-    AUTO_FREE char *real = realpath(path_absolute(arena, bundle, source), NULL);
-    bool is_read_only = strings_have(&options, "ro") && !strings_have(&options, "rw");
-    struct mount mount = {.kind = is_read_only ? MOUNT_READ_ONLY : MOUNT_WRITABLE};
+static bool refuse_disk(struct slice which, struct error *error) {
+    return fail(error, "the disk %.*s is refused, since it shows every file that is on it",
+                SLICE_ARGS(which));
+}
+
+static bool plan_source(struct arena *arena, const char *source, enum mount_kind kind, mount_vector *planned,
+                        struct error *error) {
+    AUTO_FREE char *real = realpath(source, NULL);
+    struct mount mount = {.kind = kind};
     if (!real || stat(real, &mount.status) < 0)
         return fail(error, "cannot mount %s: %m", source);
+    if (S_ISBLK(mount.status.st_mode))
+        return refuse_disk(slice_of(source), error);
     if (S_ISSOCK(mount.status.st_mode) && !services_check_name(real, error))
         return fail_within(error, "mounting %s is refused", source);
     mount.source = arena_format(arena, "%s", real);
     vector_push(arena, planned, mount);
+    return true;
+}
+
+/* As from Podman's `--volume FOLDER:INSIDE:O`. */
+static bool plan_layers(struct arena *arena, const string_vector *options, mount_vector *planned,
+                        struct error *error) {
+    vector_each (option, options) {
+        struct slice folders = slice_of(*option);
+        bool is_lower = slice_take_prefix(&folders, SLICE("lowerdir="));
+        if (!is_lower && !slice_take_prefix(&folders, SLICE("upperdir=")))
+            continue;
+        for (struct slice folder; (folder = slice_take_word(&folders, ":")).length;)
+            if (!plan_source(arena, arena_copy(arena, folder.data, folder.length),
+                             is_lower ? MOUNT_READ_ONLY : MOUNT_WRITABLE, planned, error))
+                return false;
+    }
+    return true;
+}
+
+static bool plan_mount(struct arena *arena, const struct value *given, const char *bundle,
+                       mount_vector *planned, struct error *error) {
+    string_vector options = document_texts(arena, given, "options");
+    struct slice type = slice_of(value_get_text(given, "type"));
+    const char *source = value_get_text(given, "source");
+    if (slice_equals(type, SLICE("overlay")))
+        return plan_layers(arena, &options, planned, error);
+    if (!source || !(slice_equals(type, SLICE("bind")) || strings_have(&options, "bind") ||
+                     strings_have(&options, "rbind")))
+        return true;
+    bool is_read_only = strings_have(&options, "ro") && !strings_have(&options, "rw");
+    return plan_source(arena, path_absolute(arena, bundle, source),
+                       is_read_only ? MOUNT_READ_ONLY : MOUNT_WRITABLE, planned, error);
+}
+
+/* A container may make a device's file itself, so a rule that lets it open a disk is as good as the disk. */
+bool walls_check_devices(const struct value *config, struct error *error) {
+    const struct value *system = value_get(config, "linux");
+    vector_each (device, document_list(system, "devices"))
+        if (slice_equals(slice_of(value_get_text(*device, "type")), SLICE("b")))
+            return refuse_disk(slice_of(value_get_text(*device, "path")), error);
+    vector_each (rule, document_list(value_get(system, "resources"), "devices")) {
+        const struct value *allows = value_get(*rule, "allow");
+        if (allows && slice_equals(slice_of(allows->text), SLICE("true")) &&
+            !slice_equals(slice_of(value_get_text(*rule, "type")), SLICE("c")) &&
+            !slice_equals(slice_of(value_get_text(*rule, "access")), SLICE("m")))
+            return refuse_disk(SLICE("that a device rule allows"), error);
+    }
     return true;
 }
 
@@ -86,6 +134,10 @@ static void add_engine_sockets(struct arena *arena, const char *folder, guarded_
 bool walls_check_mounts(struct arena *arena, const struct value *config, const char *bundle,
                         const struct sandbox_spec *spec, struct error *error) {
     struct mounts mounts = {0};
+    const char *root = value_get_text(value_get(config, "root"), "path");
+    if (root &&
+        !plan_source(arena, path_absolute(arena, bundle, root), MOUNT_WRITABLE, &mounts.planned, error))
+        return false;
     vector_each (mount, document_list(config, "mounts"))
         if (!plan_mount(arena, *mount, bundle, &mounts.planned, error))
             return false;

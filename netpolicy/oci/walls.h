@@ -5,6 +5,7 @@
 #include "netpolicy/oci/identity.h"
 #include "netpolicy/sandbox/spec.h"
 
+bool walls_check_devices(const struct value *config, struct error *error);
 bool walls_check_namespaces(const struct value *config, const struct container_identity *identity,
                             struct error *error);
 

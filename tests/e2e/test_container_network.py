@@ -77,13 +77,21 @@ def test_a_blocked_range_is_refused_even_with_a_rule(docker):
     assert [fetch(docker, name, f"http://{address}/") for name in both(docker)] == ["hello", ""]
 
 
-def test_raw_sockets_and_those_to_a_hypervisor_cannot_be_made(docker):
+def test_only_sockets_that_the_firewall_sees_can_be_made(docker):
     docker.serve()
-    plain, guarded = both(docker, "--security-opt=seccomp=unconfined", *HOSTS_PROGRAMS)
-    for arguments in ("AF_PACKET, SOCK_RAW", "AF_INET, SOCK_RAW, 1", "AF_VSOCK, SOCK_STREAM"):
-        program = f"from socket import *\ntry: socket({arguments}); print('made')\nexcept OSError: print('refused')"
-        if "VSOCK" not in arguments or docker.python(plain, program) == "made":  # not every kernel has it
-            assert [docker.python(name, program) for name in (plain, guarded)] == ["made", "refused"]
+    program = """
+import socket
+def can_make(*arguments):
+    try:
+        return bool(socket.socket(*arguments))
+    except OSError:
+        return False
+print(*(family for family in (1, 2, 10, 16, 17, 24, 38, 40, 44) if any(can_make(family, kind) for kind in (1, 2, 3, 5))),
+      can_make(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_ICMP))"""
+    plain, guarded = (docker.python(name, program).split()
+                      for name in both(docker, "--security-opt=seccomp=unconfined", *HOSTS_PROGRAMS))
+    assert {"17", "True"} <= set(plain)
+    assert guarded == ["1", "2", "10", "16", "False"]
 
 
 def test_the_engines_resolver_is_no_way_out(rootful_engine, resolver):

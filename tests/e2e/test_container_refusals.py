@@ -45,6 +45,22 @@ def test_a_mount_of_a_secret_or_the_control_socket_is_refused(engine):
     assert_refused(engine, [f"--volume={engine.machine.control.parent}:/control:ro"], "control.sock")
 
 
+def test_an_overlay_on_a_secret_is_refused(podman):
+    podman.serve()
+    assert output_of(podman.run("echo ran", f"--volume={podman.site.work}:/work:O")) == "ran\n"
+    assert_refused(podman, [f"--volume={podman.site.folder}:/all:O"], "mount a narrower folder")
+
+
+def test_a_disk_is_refused(rootful_engine):
+    """No driver has this number, which is kept for local use."""
+    engine = rootful_engine
+    engine.serve()
+    output_of(engine.machine.call("sh", "-c", "[ -b /dev/shm/disk ] || mknod /dev/shm/disk b 60 0"))
+    assert output_of(engine.run("echo ran", "--device=/dev/null:/dev/other")) == "ran\n"
+    assert_refused(engine, ["--device=/dev/shm/disk:/dev/disk"], "the disk /dev/disk is refused")
+    assert_refused(engine, ["--device-cgroup-rule=b 60:* rwm"], "that a device rule allows")
+
+
 def test_the_engines_socket_is_refused(docker):
     docker.serve()
     assert_refused(docker, ["--volume=/var/run/docker.sock:/engine"], "a container engine")

@@ -102,6 +102,7 @@ def test_package_managers_install_and_a_new_bundle_keeps_the_ca(docker, mirrors)
     docker.serve({"preset": "pypi"}, "https://apt.mirror.test", "https://npm.mirror.test")
     result = docker.run(f"""set -e
         update-ca-certificates --fresh
+        test ! -L /etc/ssl/certs/ca-certificates.crt
         echo '{PackageMirrors.SOURCE}' > /etc/apt/sources.list
         apt-get update && apt-get install hello && hello
         pip install --break-system-packages six && python3 -c 'import six'

@@ -21,13 +21,15 @@ UNPACKED = LAB / "engines"
 HOSTS_PROGRAMS = ["--volume=/usr:/usr:ro", "--volume=/usr/lib:/lib:ro"]  # such as Python, for IMAGE
 LAB_MACHINE = Path(__file__).parents[3] / "scripts/lab-machine"
 
-# The device is as udev makes it, and runc is where a package would put it. The machine ends with its standard input.
+# The device and /run are as Debian has them, and runc is where its package is found.
+# The machine ends with its standard input.
 MACHINE = f"""
 mount --no-mtab -t tmpfs -o mode=755 lab /usr/local/sbin
 ln -s {UNPACKED}/usr/sbin/runc /usr/local/sbin
 mknod -m 666 /dev/shm/tun c 10 200
 mount --no-mtab --bind /dev/shm/tun /dev/net/tun
 mount --no-mtab -t tmpfs lab /run/containerd
+mount --no-mtab -o remount,bind,nosuid,nodev,noexec /run
 echo ready
 read -r _
 """
