@@ -5,7 +5,7 @@
 
 /* Each is a rule of the firewall, and all must fit in one message to the kernel. */
 enum {
-    INBOUND_LIMIT = 256
+    INBOUND_LIMIT = 128
 };
 
 struct inbound {

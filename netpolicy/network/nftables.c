@@ -243,8 +243,10 @@ static void put_rule(struct netlink_batch *batch, const struct ruleset *set,
     if (filter->counter)
         add_counter(rule, filter->counter);
     add_action(rule, set, filter->action);
+    /* An answer for each rule could overflow the socket. A rule that fails is answered in any case. */
+    bool is_last = filter == &set->rules.items[set->rules.count - 1];
     struct nlmsghdr *message =
-        begin_message(batch, set, NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_APPEND | NLM_F_ACK);
+        begin_message(batch, set, NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_APPEND | (is_last ? NLM_F_ACK : 0));
     nftnl_rule_nlmsg_build_payload(message, rule);
     netlink_add(batch, message);
     nftnl_rule_free(rule);

@@ -165,11 +165,12 @@ struct ruleset ruleset_for_container(struct arena *arena, const struct container
     struct ruleset made = begin_for_namespace(arena);
     struct ruleset *set = &made;
     accept_neighbour_discovery(arena, set, CHAIN_OUTPUT);
+    /* To be a reply is not enough: over loopback a program can begin a connection from any IPv6 address. An
+     * outsider's own address may be link-local, as some networks make the node's. */
+    ADD(set, CHAIN_OUTPUT, ACTION_ACCEPT, .is_reply = true, .is_outsiders = true);
     refuse_metadata(arena, set, CHAIN_OUTPUT);
     if (openings->has_peers)
         let_proxy_reach_peers(arena, set);
-    /* To be a reply is not enough. Over loopback a program can begin a connection from any IPv6 address. */
-    ADD(set, CHAIN_OUTPUT, ACTION_ACCEPT, .is_reply = true, .is_outsiders = true);
     ADD(set, CHAIN_OUTPUT, ACTION_REFUSE, PASSAGE_OFF_LOOPBACK, .counter = COUNTER_OTHER);
     ADD(set, CHAIN_OUTPUT, ACTION_REFUSE, .destination = &dockers_resolver, .counter = COUNTER_OTHER);
     ADD(set, CHAIN_OUTPUT, ACTION_ACCEPT, .is_reply = true);

@@ -173,6 +173,21 @@ def test_a_published_port_works_only_where_the_policy_names_it(engine):
     assert fetch(engine, name, f"https://{HOST}/") == "hello"
 
 
+def test_the_longest_inbound_list_fits(engine):
+    engine.serve(inbound=[*range(8080, 8207), {"port": 9000, "from": "fd00::/8"}])
+    engine.start("--publish=127.0.0.1:28080:8080", script=SERVE)
+    wait_for(lambda: fetch_here(28080) == "served", PATIENCE)
+
+
+def test_a_caller_with_a_link_local_address_is_answered(docker):
+    """The address is the lab's own."""
+    subprocess.run(["ip", "address", "replace", "169.254.77.7/32", "dev", "lo"], check=True)
+    docker.serve(inbound=[8080])
+    url = f"http://{docker.address_of(docker.start(script=SERVE), 'bridge')}:8080/"
+    wait_for(lambda: subprocess.run(["curl", "-sm20", "--interface", "169.254.77.7", url],
+                                    capture_output=True).stdout == b"served\n", PATIENCE)
+
+
 @pytest.mark.parametrize("port", [53, 443, 9090])
 def test_a_published_port_never_leads_to_the_containers_credentials(engine, origin, port):
     engine.serve(inbound=[443, 9090])
