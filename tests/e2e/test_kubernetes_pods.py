@@ -44,6 +44,11 @@ def credentials(origin):
     return {request.target: request.header("Authorization") for request in origin.requests}
 
 
+def value_sent(pod, origin):
+    fetch(pod, f"https://{HOST}/")
+    return credentials(origin)["/"].removeprefix("Bearer ")
+
+
 def expose(pod, name, **spec):
     """Returns the Service, which has the server's ports."""
     pod.cluster.apply(manifest("Service", name, pod.namespace, spec={
@@ -225,14 +230,10 @@ def test_the_class_is_compulsory_in_a_labelled_namespace(cluster, fleet):
 
 
 def test_a_rotated_secret_reaches_a_running_pods_requests(cluster, fleet, origin):
-    def sent():
-        fetch(pod, f"https://{HOST}/")
-        return credentials(origin)["/"]
-
     pod = cluster.run("agent", "rotating", **GUARDED)
-    assert sent() == "Bearer sk-before"
+    assert value_sent(pod, origin) == "sk-before"
     fleet.set_keys(rotating="sk-after\n")
-    eventually(lambda: sent() == "Bearer sk-after")
+    eventually(lambda: value_sent(pod, origin) == "sk-after")
     answer(origin, lambda request: "sk-before sk-after")
     assert fetch(pod, f"https://{HOST}/") == "********* ********"
     assert not any(status["restartCount"] for proxy in chart.pods(cluster)
@@ -240,21 +241,17 @@ def test_a_rotated_secret_reaches_a_running_pods_requests(cluster, fleet, origin
 
 
 def test_each_pod_has_its_own_lease_from_vault_until_it_ends(cluster, fleet, vault, origin):
-    def lease_of(pod):
-        fetch(pod, f"https://{HOST}/")
-        return credentials(origin)["/"].removeprefix("Bearer ")
-
     kept, deleted, finished = pods = [
         cluster.create(name, "leased", node=cluster.nodes[0], restartPolicy="Never", **GUARDED,
                        containers=[container(script="until [ -e /tmp/done ]; do sleep 0.2; done")])
         for name in ("kept", "deleted", "finished")]
-    values = [lease_of(pod.await_ready()) for pod in pods]
-    assert [lease_of(pod) for pod in pods] == values
+    values = [value_sent(pod.await_ready(), origin) for pod in pods]
+    assert [value_sent(pod, origin) for pod in pods] == values
     assert set(values) == fleet.leases and len(fleet.leases) == 3 and vault.count(LOGIN_PATH) >= 1
     deleted.delete()
     finished.shell("touch /tmp/done")
     eventually(lambda: fleet.leases == {values[0]})
-    assert lease_of(kept) == values[0]
+    assert value_sent(kept, origin) == values[0]
     kept.delete()
     eventually(lambda: not fleet.leases)
     assert not any(value in fleet.output() for value in values)
@@ -459,3 +456,20 @@ def test_fifty_warm_pods_each_get_their_own_lease_at_first_use_and_leave_nothing
 
     fleet.stop_pool("leased")
     eventually(lambda: not fleet.leases and holders() == held)
+
+
+def test_an_upgrade_replaces_each_lease_and_leaves_none_behind_while_vault_is_slow(cluster, fleet, vault, origin):
+    node = cluster.nodes[0]
+    pod = cluster.run("upgraded", "leased", node=node, **GUARDED)
+    before, log_outs = value_sent(pod, origin), vault.count("auth/token/revoke-self")
+    old = chart.proxy_on(cluster, node).read()["status"]["containerStatuses"][0]["containerID"].split("/")[-1]
+    fleet.leases.gate.clear()
+    try:
+        fleet.upgrade()
+        eventually(lambda: re.search(f"{old}.* with signal terminated", node.log("containerd")))
+    finally:
+        fleet.leases.gate.set()
+    fleet.await_upgrade()
+    after = value_sent(pod, origin)
+    assert after != before and vault.count("auth/token/revoke-self") == log_outs + 2
+    eventually(lambda: fleet.leases == {after})
