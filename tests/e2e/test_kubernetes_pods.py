@@ -11,6 +11,7 @@ from support import chart
 from support.cluster import IMAGE, Pod, container, eventually, manifest, pod_manifest
 from support.control_plane import API_SERVICE, COREDNS
 from support.fleet import LEASE_PATH, LOGIN_PATH, installed_fleet
+from support.images import BUILD
 from support.mocks import HOST, OTHER, PUBLIC_V4
 from support.site import MASK, SECRET, output_of
 from support.wire import reply
@@ -126,6 +127,16 @@ def test_a_pod_calls_an_api_with_a_credential_that_it_never_holds(agent, origin)
     assert agent.shell(f"ls {chart.SECRETS}").returncode == 1
 
 
+def test_the_clients_of_an_unchanged_debian_image_trust_the_proxy(cluster, fleet, origin):
+    if not (BUILD / "debian-image/index.json").exists():
+        pytest.skip("scripts/make-test-image has not made the Debian image")
+    cluster.load_image("lab.test/debian:1", BUILD / "debian-image")
+    pod = cluster.run("debian", "team-a", containers=[container(image="lab.test/debian:1")], **GUARDED)
+    output_of(pod.shell(f"""{CURL} https://{HOST}/curl && node -e 'fetch("https://{HOST}/node")' &&
+        python3 -c 'import urllib.request; urllib.request.urlopen("https://{HOST}/python")'"""))
+    assert credentials(origin) == {f"/{client}": f"Bearer {SECRET}" for client in ("curl", "node", "python")}
+
+
 def test_a_pod_gets_no_sidecar_volume_or_capability(agent, unguarded):
     def shape(pod):
         spec = pod.read()["spec"]
@@ -185,7 +196,7 @@ def test_every_container_of_a_pod_is_in_its_one_sandbox(cluster, fleet, origin):
     ("host-processes", {"hostPID": True}, "sharing the processes of the host"),
     ("privileged", {"securityContext": {"privileged": True}}, "a privileged container is refused"),
     ("net-admin", {"securityContext": {"capabilities": {"add": ["NET_ADMIN"]}}}, "NET_ADMIN is refused"),
-    ("node-folder", {"volumeMounts": [{"name": "node", "mountPath": "/node"}]}, "/run")])
+    ("node-folder", {"volumeMounts": [{"name": "node", "mountPath": "/node"}]}, "mounting /run would let")])
 def test_a_pod_that_could_leave_its_sandbox_does_not_start_and_says_why(cluster, fleet, origin, name, spec, reason):
     is_for_pod = name.startswith("host")
     pod = cluster.create(name, "team-a", **GUARDED, **(spec if is_for_pod else {}),
