@@ -35,6 +35,15 @@ bool spec_read_guarded_path(struct arena *arena, const struct control_message *s
     return true;
 }
 
+/* Root may write the file for a proxy that has no privilege, so its path must stay in the sandbox. */
+static bool take_file(struct arena *arena, struct sandbox_spec *spec, const char *path, struct slice text,
+                      struct error *error) {
+    if (path[path[0] == '~'] != '/' || strstr(arena_format(arena, "%s/", path), "/../"))
+        return fail(error, "the proxy asks for a file outside the sandbox, %s", path);
+    generated_files_add(arena, &spec->files, path, text);
+    return true;
+}
+
 bool spec_receive(int proxy, const char *profile, const char *network, struct arena *arena,
                   struct sandbox_spec *spec, struct error *error) {
     if (!control_tell(proxy, "the proxy",
@@ -63,7 +72,8 @@ bool spec_receive(int proxy, const char *profile, const char *network, struct ar
                         ((struct policy_note){arena_format(arena, "%.*s", SLICE_ARGS(spec_item.fields[1])),
                                               arena_format(arena, "%.*s", SLICE_ARGS(spec_item.fields[2]))}));
         } else if (spec_item.type == CONTROL_SPEC_FILE) {
-            generated_files_add(arena, &spec->files, value, spec_item.fields[1]);
+            if (!take_file(arena, spec, value, spec_item.fields[1], error))
+                return false;
         } else if (spec_item.type == CONTROL_SPEC_HOST_PORT && port_parse(spec_item.fields[0], &port)) {
             vector_push(arena, &spec->host_ports, port);
         } else if (!take_setting(arena, &spec->settings, &spec_item)) {

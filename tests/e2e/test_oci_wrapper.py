@@ -2,10 +2,13 @@
 
 import json
 import os
+import socket
 from pathlib import Path
 
 import pytest
 
+from support.holders import TYPES, VERSION, encode
+from support.mocks import spawn
 from support.site import output_of
 
 RECORDS = "netpolicy-oci"
@@ -82,6 +85,21 @@ def test_a_call_that_would_not_be_guarded_is_refused(wrapper, arguments, reason)
                          ids=["cut", "list", "deep", "large", "empty"])
 def test_a_bad_configuration_is_refused(wrapper, text, reason):
     assert_refused(wrapper.create(text=text), reason)
+
+
+@pytest.mark.parametrize("path", ["/../../../planted", "~/../../../../planted", "planted"])
+def test_a_proxy_cannot_have_a_file_written_outside_the_container(root_site, path):
+    def answer(listener):
+        with listener.accept()[0] as wrapper:
+            wrapper.send(encode(VERSION, TYPES.index("SPEC_FILE"), path.encode(), b"text"))
+            while wrapper.recv(65536):
+                pass
+
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+        listener.bind(str(root_site.control))
+        listener.listen()
+        spawn(answer, listener)
+        assert_refused(Wrapper(root_site).create(), "a file outside the sandbox")
 
 
 def test_the_reason_is_in_the_log_where_the_engine_looks(wrapper):
