@@ -95,7 +95,8 @@ static bool follow_policy(const struct call *call, struct creation *creation, st
     AUTO_CLOSE int proxy = control_connect(creation->hook.proxy, error);
     return proxy >= 0 && container_introduce(proxy, &creation->identity.names, error) &&
            spec_receive(proxy, call->profile, NULL, arena, &creation->spec, error) &&
-           walls_check_mounts(arena, creation->config, creation->bundle, &creation->spec, error) &&
+           walls_check_mounts(arena, creation->config, creation->bundle, &creation->identity, &creation->spec,
+                              error) &&
            furnish(creation, proxy, error);
 }
 

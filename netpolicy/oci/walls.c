@@ -131,8 +131,36 @@ static void add_engine_sockets(struct arena *arena, const char *folder, guarded_
                                            "a container engine, which runs anything on the host"}));
 }
 
+/* The node's proxy is a pod too, and names its secrets as that sees them. On the node they lie with the other
+ * pods' volumes, in a folder that shows in the sources of this pod's own, such as its /etc/hosts. */
+static bool check_other_pods(struct arena *arena, const mount_vector *mounts, const char *uid,
+                             struct error *error) {
+    const char *own_part = arena_format(arena, "/pods/%s/", uid);
+    string_vector own_folders = {0};
+    vector_each (mount, mounts) {
+        const char *found = strstr(mount->source, own_part);
+        const char *own =
+            found ? arena_format(arena, "%.*s/pods/%s", (int)(found - mount->source), mount->source, uid)
+                  : NULL;
+        if (own && !strings_have(&own_folders, own))
+            vector_push(arena, &own_folders, own);
+    }
+    vector_each (own, &own_folders) {
+        const char *all = path_parent(arena, *own);
+        vector_each (mount, mounts)
+            if (path_below(mount->source, all) ||
+                (path_below(all, mount->source) && !path_below(*own, mount->source)))
+                return fail(
+                    error,
+                    "mounting %s would let the pod reach other pods' volumes, with the proxy's secrets",
+                    mount->source);
+    }
+    return true;
+}
+
 bool walls_check_mounts(struct arena *arena, const struct value *config, const char *bundle,
-                        const struct sandbox_spec *spec, struct error *error) {
+                        const struct container_identity *identity, const struct sandbox_spec *spec,
+                        struct error *error) {
     struct mounts mounts = {0};
     const char *root = value_get_text(value_get(config, "root"), "path");
     if (root &&
@@ -156,7 +184,8 @@ bool walls_check_mounts(struct arena *arena, const struct value *config, const c
     if (!self)
         return fail(error, "cannot find this program's own file: %m");
     struct programs programs = {self, path_absolute(arena, path_parent(arena, self), "credproxy")};
-    return exposure_check(arena, &mounts, &guarded, &programs, error);
+    return exposure_check(arena, &mounts, &guarded, &programs, error) &&
+           (!identity->joins || check_other_pods(arena, &mounts.planned, identity->sandbox, error));
 }
 
 void walls_lock_kernel_settings(struct arena *arena, struct value *config) {

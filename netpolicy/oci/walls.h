@@ -11,7 +11,8 @@ bool walls_check_namespaces(const struct value *config, const struct container_i
 
 /* A source may be relative to `bundle`. */
 bool walls_check_mounts(struct arena *arena, const struct value *config, const char *bundle,
-                        const struct sandbox_spec *spec, struct error *error);
+                        const struct container_identity *identity, const struct sandbox_spec *spec,
+                        struct error *error);
 
 /* The host's root can run a program outside through /proc/sys, and needs no capability for it. */
 void walls_lock_kernel_settings(struct arena *arena, struct value *config);

@@ -196,11 +196,13 @@ def test_every_container_of_a_pod_is_in_its_one_sandbox(cluster, fleet, origin):
     ("host-processes", {"hostPID": True}, "sharing the processes of the host"),
     ("privileged", {"securityContext": {"privileged": True}}, "a privileged container is refused"),
     ("net-admin", {"securityContext": {"capabilities": {"add": ["NET_ADMIN"]}}}, "NET_ADMIN is refused"),
-    ("node-folder", {"volumeMounts": [{"name": "node", "mountPath": "/node"}]}, "mounting /run would let")])
+    ("node-folder", {"volumeMounts": [{"name": "node", "mountPath": "/node"}]}, "mounting /run would let"),
+    ("other-pods", {"volumeMounts": [{"name": "pods", "mountPath": "/pods"}]}, "other pods' volumes")])
 def test_a_pod_that_could_leave_its_sandbox_does_not_start_and_says_why(cluster, fleet, origin, name, spec, reason):
     is_for_pod = name.startswith("host")
     pod = cluster.create(name, "team-a", **GUARDED, **(spec if is_for_pod else {}),
-                         volumes=[{"name": "node", "hostPath": {"path": "/run"}}],
+                         volumes=[{"name": "node", "hostPath": {"path": "/run"}},
+                                  {"name": "pods", "hostPath": {"path": "/var/lib/kubelet/pods"}}],
                          containers=[container(script=f"{CURL} -k https://{HOST}/", **({} if is_for_pod else spec))])
     eventually(lambda: reason in pod.events())
     pod.delete()
