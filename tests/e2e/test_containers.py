@@ -1,11 +1,13 @@
 """A container under netpolicy-oci, as its user sees it."""
 
+import json
 import re
 import signal
 
 import pytest
 
-from support import images
+from support import images, model_calls
+from support.billing_model import RIDDLE
 from support.engines import DEBIAN, HOSTS_PROGRAMS
 from support.mocks import HOST, OTHER
 from support.package_mirrors import PackageMirrors
@@ -51,6 +53,19 @@ def test_each_container_has_its_own_quota_and_leaves_nothing_behind(engine):
     wait_for(lambda: sum(line["event"] == "end" for line in engine.site.audit(events=True)) == 2)
 
 
+def test_each_container_has_its_own_budget_which_a_restart_does_not_renew(docker, vendors):
+    model_calls.set_policy(docker.site, control=docker.machine.control, listen=None, sandbox={"max_tokens": 1000})
+    docker.site.serve()
+    host, path, body = model_calls.chat(RIDDLE)
+    call = f"curl -sS --json '{json.dumps(body)}' https://{host}{path}"
+    first = docker.start()
+    assert "budget_spent" not in output_of(docker.exec(first, call))
+    output_of(docker("restart", "--time=0", first))
+    assert "budget_spent" in output_of(docker.exec(first, call))
+    assert "budget_spent" not in output_of(docker.run(call))
+    assert len(vendors.model.calls) == 2
+
+
 @pytest.mark.parametrize("flags", [
     "--read-only --user=app --cap-drop=ALL --security-opt=no-new-privileges", "--network=none", "--tty",
     "--tmpfs=/etc --tmpfs=/tmp", "--dns=192.0.2.1 --dns-search=corp.test", "--env=SSL_CERT_FILE=/none --env=HOME="])
@@ -85,6 +100,10 @@ CLIENTS = {
     "java": """echo 'class Get { public static void main(String[] a) throws Exception {
                    new java.net.URL(a[0]).openStream().transferTo(System.out); } }' > /tmp/Get.java
                /usr/lib/jvm/java-17-openjdk-*/bin/java /tmp/Get.java $URL""",
+    "go": """echo 'package main; import ("io"; "net/http"; "os")
+                   func main() { r, e := http.Get(os.Args[1]); if e != nil { panic(e) }; io.Copy(os.Stdout, r.Body) }
+                  ' > /tmp/get.go
+             CGO_ENABLED=0 go run /tmp/get.go $URL""",
     "no variables": "env -i /usr/bin/curl -sS $URL",
 }
 
