@@ -12,6 +12,9 @@ struct written_inbound {
 };
 
 static bool read_port(struct loader *loader, const struct node *node, void *slot) {
+    if (node->kind == NODE_TEXT && strchr(node->text, ':'))
+        return reject(loader, node,
+                      "give only the container's own port, which is the last in HOST:CONTAINER");
     return read_bounded(loader, node, UINT16_MAX, slot) &&
            (*(unsigned *)slot != DNS_PORT || reject(loader, node, "in a container, port 53 is the proxy's"));
 }

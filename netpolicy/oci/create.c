@@ -56,8 +56,7 @@ static bool plan_hook(const struct call *call, struct creation *creation, struct
     vector_each (port, &creation->spec.host_ports)
         vector_push(arena, &hook->host_ports, arena_format(arena, "%u", *port));
     return (!creation->identity.joins ||
-            (hook->joins = container_record_path(call, creation->identity.joins, error))) &&
-           plan_links(creation, error);
+            (hook->joins = container_record_path(call, creation->identity.joins, error)));
 }
 
 /* A pod's peers have names that the proxy can look up itself. */
@@ -85,7 +84,7 @@ static bool furnish(struct creation *creation, int proxy, struct error *error) {
                         container_variables_save(arena, record, &changes, error) &&
                         (creation->identity.is_pods_first ||
                          container_files_add(arena, creation->config, record, &creation->spec, &trust,
-                                             &creation->hook.links.paths, error));
+                                             &creation->hook.links, error));
     control_close_descriptors(&trust);
     return is_furnished;
 }
@@ -97,7 +96,7 @@ static bool follow_policy(const struct call *call, struct creation *creation, st
            spec_receive(proxy, call->profile, NULL, arena, &creation->spec, error) &&
            walls_check_mounts(arena, creation->config, creation->bundle, &creation->identity, &creation->spec,
                               error) &&
-           furnish(creation, proxy, error);
+           plan_links(creation, error) && furnish(creation, proxy, error);
 }
 
 bool create_prepare(const struct call *call, const char *record, struct error *error) {

@@ -16,6 +16,7 @@
 #define AUTHORITY CERTIFICATE_FOLDER "/" AUTHORITY_NAME
 #define TMPFS_SOURCE "netpolicy-oci"
 #define LOCAL_AUTHORITY "/usr/local/share/ca-certificates/credproxy.crt"
+#define RED_HAT_ANCHORS "/etc/pki/ca-trust/source/anchors"
 #define SELINUX_ATTRIBUTE "security.selinux"
 #define RED_HAT_BUNDLE CERTIFICATE_FOLDER "/ca-bundle.crt"
 
@@ -23,7 +24,7 @@ struct furnishing {
     struct arena *arena;
     const char *folder; /* on the host */
     struct value *mounts;
-    string_vector *links;
+    struct links_inside *links;
     struct error *error;
 };
 
@@ -38,14 +39,6 @@ void container_files_forget(struct arena *arena, struct value *config) {
             mounts->items[kept++] = *mount;
     }
     mounts->count = kept;
-}
-
-static const char *place_in_folder(struct arena *arena, const char *path) {
-    return path[0] == '~' ? arena_format(arena, "/home%s", path + 1) : path;
-}
-
-const char *container_files_place(struct arena *arena, const char *path) {
-    return arena_format(arena, IMAGE_OWN_FILES "%s", place_in_folder(arena, path));
 }
 
 /* It goes before the user's mounts below it, and after all others, so that it hides none and none hides it.
@@ -92,25 +85,25 @@ static bool add_mounted(const struct furnishing *furnishing, const char *path, s
 }
 
 static bool add_linked(const struct furnishing *furnishing, const char *path, struct slice content) {
-    vector_push(furnishing->arena, furnishing->links, arena_format(furnishing->arena, "%s", path));
-    return store(furnishing, place_in_folder(furnishing->arena, path), content);
+    vector_push(furnishing->arena, &furnishing->links->paths, arena_format(furnishing->arena, "%s", path));
+    return store(furnishing, links_inside_place(furnishing->arena, path), content);
 }
 
 static bool add_second_name(const struct furnishing *furnishing, const char *path, const char *first) {
-    vector_push(furnishing->arena, furnishing->links, path);
+    vector_push(furnishing->arena, &furnishing->links->paths, path);
     return symlink(basename(first), arena_format(furnishing->arena, "%s%s", furnishing->folder, path)) == 0 ||
            fail(furnishing->error, "cannot make the link %s: %m", path);
 }
 
-/* update-ca-certificates writes a new bundle over our link, and adds what it finds here. A folder that the
- * user has mounted is not ours to put a file in. */
-static void offer_to_new_bundles(const struct furnishing *furnishing) {
+/* update-ca-certificates writes a new bundle over our link, and adds what it finds in such a place. A folder
+ * that the user has mounted is not ours to put a file in. */
+static void offer_to_new_bundles(const struct furnishing *furnishing, const char *path) {
     vector_each (mount, &furnishing->mounts->items) {
         const char *place = value_get_text(*mount, "destination");
-        if (place && path_below(place, LOCAL_AUTHORITY))
+        if (place && path_below(place, path))
             return;
     }
-    show(furnishing, AUTHORITY, LOCAL_AUTHORITY);
+    show(furnishing, AUTHORITY, path);
 }
 
 /* Nothing can be renamed onto a mounted file, so a mount on the bundle itself would make the installation of
@@ -128,7 +121,9 @@ static bool add_trust(const struct furnishing *furnishing, const struct control_
     trust_format_browser_policy(trust.authority, &policy);
     for (const char *const *path = trust_browser_policy_paths; *path; path++)
         show(furnishing, trust_browser_policy_paths[0], *path);
-    offer_to_new_bundles(furnishing);
+    offer_to_new_bundles(furnishing, LOCAL_AUTHORITY);
+    if (access(arena_format(furnishing->arena, "%s" RED_HAT_ANCHORS, furnishing->links->root), F_OK) == 0)
+        offer_to_new_bundles(furnishing, RED_HAT_ANCHORS "/" AUTHORITY_NAME);
     return add_linked(furnishing, bundle_paths[0], buffer_slice(&bundle)) &&
            add_second_name(furnishing, RED_HAT_BUNDLE, bundle_paths[0]) &&
            add_linked(furnishing, trust.hashed_path, trust.authority) &&
@@ -149,16 +144,16 @@ static void label_entries(struct folder *folder, void *label) {
 
 bool container_files_add(struct arena *arena, struct value *config, const char *record,
                          const struct sandbox_spec *spec, const struct control_message *trust,
-                         string_vector *links, struct error *error) {
+                         struct links_inside *links, struct error *error) {
     struct furnishing furnishing = {arena, arena_format(arena, "%s" RECORD_FILES, record),
                                     value_ensure(arena, config, "mounts", VALUE_LIST), links, error};
     show(&furnishing, "", IMAGE_OWN_FILES);
     bool is_added = add_mounted(&furnishing, "/etc/resolv.conf", SLICE(SANDBOX_RESOLV_CONF)) &&
                     add_trust(&furnishing, trust);
     vector_each (file, &spec->files)
-        is_added =
-            is_added && (file->path[0] == '~' ? add_linked(&furnishing, file->path, slice_of(file->text))
-                                              : add_mounted(&furnishing, file->path, slice_of(file->text)));
+        is_added = is_added && (file->path[0] == '~' || strcmp(file->path, SANDBOX_GIT_SETTINGS) == 0
+                                    ? add_linked(&furnishing, file->path, slice_of(file->text))
+                                    : add_mounted(&furnishing, file->path, slice_of(file->text)));
     const char *label = value_get_text(value_get(config, "linux"), "mountLabel");
     if (slice_of(label).length)
         folder_walk(AT_FDCWD, furnishing.folder, label_entries, (void *)label);

@@ -2,10 +2,9 @@
  * mounted, so the image stays as it is. */
 #pragma once
 
+#include "netpolicy/oci/links_inside.h"
 #include "netpolicy/sandbox/spec.h"
 #include "netpolicy/values/value.h"
-
-#define CERTIFICATE_FOLDER "/etc/ssl/certs"
 
 /* Takes out the mounts of an earlier `create` from the same bundle. */
 void container_files_forget(struct arena *arena, struct value *config);
@@ -14,7 +13,4 @@ void container_files_forget(struct arena *arena, struct value *config);
  * make. */
 bool container_files_add(struct arena *arena, struct value *config, const char *record,
                          const struct sandbox_spec *spec, const struct control_message *trust,
-                         string_vector *links, struct error *error);
-
-/* Where the container sees the content of a path among those links. */
-const char *container_files_place(struct arena *arena, const char *path);
+                         struct links_inside *links, struct error *error);

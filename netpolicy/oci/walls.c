@@ -50,7 +50,8 @@ bool walls_check_namespaces(const struct value *config, const struct container_i
     if (!network || (network_path.length && is_same_namespace(network_path.data, "self", "net")))
         return fail(error, "the host's network is refused, since it has no firewall of the container's own");
     if (network_path.length && !identity->names.namespace && has_container(network_path.data))
-        return fail(error, "another container's network is refused, since each container is its own sandbox");
+        return fail(error, "another container's network is refused, also in a Podman pod, since each "
+                           "container is its own sandbox");
     if (!processes || (processes_path.length && !identity->joins))
         return fail(error, "sharing the processes of the host or of another container is refused, "
                            "since the container could use their network");
@@ -70,8 +71,9 @@ static bool plan_source(struct arena *arena, const char *source, enum mount_kind
         return fail(error, "cannot mount %s: %m", source);
     if (S_ISBLK(mount.status.st_mode))
         return refuse_disk(slice_of(source), error);
-    if (S_ISSOCK(mount.status.st_mode) && !services_check_name(real, error))
-        return fail_within(error, "mounting %s is refused", source);
+    const char *service = S_ISSOCK(mount.status.st_mode) ? services_describe(real) : NULL;
+    if (service)
+        return fail(error, "mounting %s is refused, since it is %s", source, service);
     mount.source = arena_format(arena, "%s", real);
     vector_push(arena, planned, mount);
     return true;

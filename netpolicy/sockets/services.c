@@ -83,13 +83,23 @@ static bool refuse(const struct service *service, struct error *error) {
     return fail(error, "it is %s; %s", service->what, service->instead);
 }
 
-bool services_check_name(const char *path, struct error *error) {
+static const struct service *find_by_name(const char *path) {
     if (path_below("/var/run", path))
         path += strlen("/var");
     for (size_t i = 0; i < COUNT_OF(services); i++)
         if (matches(services[i].paths, path))
-            return refuse(&services[i], error);
-    return true;
+            return &services[i];
+    return NULL;
+}
+
+const char *services_describe(const char *path) {
+    const struct service *service = find_by_name(path);
+    return service ? service->what : NULL;
+}
+
+bool services_check_name(const char *path, struct error *error) {
+    const struct service *service = find_by_name(path);
+    return !service || refuse(service, error);
 }
 
 bool services_check_file(const char *path, struct error *error) {

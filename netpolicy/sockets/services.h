@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+const char *services_describe(const char *path); /* by its name; NULL for any other socket */
 bool services_check_name(const char *path, struct error *error);
 bool services_check_file(const char *path,
                          struct error *error); /* against the agent that SSH_AUTH_SOCK names */

@@ -173,6 +173,11 @@ def test_a_published_port_works_only_where_the_policy_names_it(engine):
     assert fetch(engine, name, f"https://{HOST}/") == "hello"
 
 
+def test_a_pair_of_ports_as_in_the_engines_flag_is_explained(site):
+    site.set_policy(inbound=["8080:80"])
+    assert "the container's own port" in site.credproxy("check", status=1).stderr
+
+
 def test_the_longest_inbound_list_fits(engine):
     engine.serve(inbound=[*range(8080, 8207), {"port": 9000, "from": "fd00::/8"}])
     engine.start("--publish=127.0.0.1:28080:8080", script=SERVE)

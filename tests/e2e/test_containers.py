@@ -136,6 +136,25 @@ def test_a_presets_file_is_in_the_users_home(engine):
     assert "credproxyPlaceholder" in shown and "cli_auth_credentials_store" in shown
 
 
+def test_git_keeps_the_images_settings_beside_a_presets(engine):
+    engine.serve({"preset": "github", "access": "read", "secret": "api"})
+    name = engine.start(*HOSTS_PROGRAMS)
+    output_of(engine.exec(name, "git config --system filter.lfs.required true"))
+    output_of(engine("restart", "--time=0", name))
+    shown = output_of(engine.exec(name, "git config --list", "--user=app"))
+    assert "filter.lfs.required=true" in shown and shown.count("insteadof=git@github.com:") == 1
+
+
+def test_an_image_like_fedoras_has_the_ca_among_its_anchors(docker):
+    docker.serve()
+    layout = LAB / "fedora-like"
+    images.write_layout(layout, images.busybox_layer(), images.layer(
+        *images.host_programs("/usr/bin/curl"), images.folder("etc/pki/ca-trust/source/anchors"),
+        images.folder("etc/pki/tls/certs"), images.link("etc/ssl/certs", "../pki/tls/certs")), Env=[images.PATH])
+    script = f"{CALL} --cacert /etc/pki/ca-trust/source/anchors/*; {CALL} --cacert /etc/pki/tls/certs/ca-bundle.crt"
+    assert output_of(docker.run(script, image=docker.machine.load("localhost/fedora:like", layout))) == "hellohello"
+
+
 def test_an_image_chooses_neither_its_profile_nor_its_files_on_the_host(engine, origin):
     engine.serve(profiles={"wide": {"allow": [f"https://{OTHER}"]}})
     victim = engine.site.make_folder("victim")

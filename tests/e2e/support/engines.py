@@ -37,7 +37,7 @@ PODMAN_SETTINGS = f"""[engine]
 conmon_path = ["{UNPACKED}/usr/bin/conmon"]
 helper_binaries_dir = ["{UNPACKED}/usr/lib/podman", "{UNPACKED}/usr/bin"]
 cgroup_manager = "cgroupfs"
-events_logger = "none"
+events_logger = "file"
 runtime = "runc"
 [network]
 network_backend = "netavark"
