@@ -40,29 +40,60 @@ static bool make_proxys_folder(const char *folder, struct error *error) {
 }
 
 /* A file notes the restart that is due, in case we are ended between the change and the restart. */
-static bool apply_edit(struct arena *arena, const struct node_paths *node, const struct handler_edit *edit,
-                       struct error *error) {
-    const char *due = path_absolute(arena, node->programs, "restart-due");
-    bool changes = !slice_equals(edit->before, edit->after);
-    if (changes && !(claim_folder(arena, node->programs, error) && file_write(due, 0644, SLICE(""), error) &&
-                     handler_write(edit->path, edit->after, error)))
-        return false;
-    if (!folder_has(AT_FDCWD, due))
-        return true;
-    if (containerd_restart(node->socket, error))
-        return unlink(due) == 0 || fail(error, "cannot remove %s: %m", due);
-    struct error undoing;
-    return changes && handler_write(edit->path, edit->before, &undoing) &&
-           fail_within(error, "the change to %s is undone", edit->path);
+static const char *restart_note(struct arena *arena, const struct node_paths *node) {
+    return path_absolute(arena, node->programs, "restart-due");
 }
 
+static bool change_config(struct arena *arena, const struct node_paths *node,
+                          const struct file_change *change, struct error *error) {
+    return file_change_is_empty(change) ||
+           (claim_folder(arena, node->programs, error) &&
+            file_write(restart_note(arena, node), 0644, SLICE(""), error) && file_change_make(change, error));
+}
+
+static bool restart_if_due(struct arena *arena, const struct node_paths *node, struct error *error) {
+    const char *note = restart_note(arena, node);
+    return !folder_has(AT_FDCWD, note) || (containerd_restart(node->socket, node->restart_limit_ms, error) &&
+                                           (unlink(note) == 0 || fail(error, "cannot remove %s: %m", note)));
+}
+
+static bool remove_handler(struct arena *arena, const struct node_paths *node, struct error *error) {
+    struct file_change change;
+    return handler_plan_removal(arena, node, &change, error) && change_config(arena, node, &change, error) &&
+           restart_if_due(arena, node, error);
+}
+
+/* The kubelet runs a failed installer again and again, so a text that containerd did not take is remembered.
+ */
+static bool add_handler(struct arena *arena, const struct node_paths *node, const struct file_change *change,
+                        struct error *error) {
+    const char *refused = path_absolute(arena, node->programs, "refused-config");
+    if (folder_file_equals(AT_FDCWD, refused, slice_of(change->after)))
+        return remove_handler(arena, node, error) &&
+               fail(error,
+                    "containerd did not come back with the settings in %s; remove that file to try again",
+                    refused);
+    if (!change_config(arena, node, change, error))
+        return false;
+    if (restart_if_due(arena, node, error))
+        return true;
+    log_line("%s", error->text);
+    if (!file_replace(refused, slice_of(change->after), error))
+        log_line("%s", error->text);
+    return remove_handler(arena, node, error) &&
+           fail(error, "the handler is taken out of %s again", change->path);
+}
+
+/* After a run that was cut off, containerd may be down because of our change. */
 static bool install(struct arena *arena, int source, const struct node_paths *node, struct error *error) {
-    struct handler_edit edit;
-    return containerd_find(node->socket, error) && handler_plan(arena, node, true, &edit, error) &&
+    struct file_change change;
+    const char *real_runtime = NULL;
+    return (folder_has(AT_FDCWD, restart_note(arena, node)) || containerd_check(node->socket, error)) &&
+           handler_plan_adding(arena, node, &change, &real_runtime, error) &&
            claim_folder(arena, node->programs, error) && claim_folder(arena, node->data, error) &&
            make_proxys_folder(proxys_folder(arena, node), error) &&
-           programs_install(arena, source, node, edit.real_runtime, error) &&
-           apply_edit(arena, node, &edit, error);
+           programs_install(arena, source, node, real_runtime, error) &&
+           add_handler(arena, node, &change, error);
 }
 
 /* Each proxy has a shared lock on its folder. It needs the folder to the end, to revoke its leases. */
@@ -75,9 +106,8 @@ static bool remove_data(struct arena *arena, const struct node_paths *node, stru
 }
 
 static bool uninstall(struct arena *arena, const struct node_paths *node, struct error *error) {
-    struct handler_edit edit;
     return (!is_ours(arena, node->data) || remove_data(arena, node, error)) &&
-           handler_plan(arena, node, false, &edit, error) && apply_edit(arena, node, &edit, error) &&
+           remove_handler(arena, node, error) &&
            (!is_ours(arena, node->programs) || programs_remove(arena, node, error));
 }
 
@@ -99,17 +129,20 @@ static int run_set_up_node(struct invocation *invocation) {
     struct node_paths node = {0};
     const char *root = NULL;
     const char *wrapper = NULL;
+    const char *seconds = NULL;
     invocation_parse(invocation, (const struct flag[]){{"root", .value = &root},
                                                        {"wrapper", .value = &wrapper},
                                                        {"containerd-config", .value = &node.config},
                                                        {"containerd-template", .value = &node.template},
                                                        {"containerd-socket", .value = &node.socket},
+                                                       {"restart-seconds", .value = &seconds},
                                                        {"programs", .value = &node.programs},
                                                        {"data", .value = &node.data},
                                                        {0}});
     bool installs = strcmp(invocation->arguments[0], "install") == 0;
     if ((!installs && strcmp(invocation->arguments[0], "uninstall") != 0) || !root || !wrapper ||
-        !node.config || !node.socket || !node.programs || !node.data)
+        !node.config || !node.socket || !node.programs || !node.data ||
+        !slice_to_milliseconds(slice_of(seconds ? seconds : "120"), &node.restart_limit_ms))
         invocation_reject(invocation, "only the Helm chart starts this");
     struct error error;
     return error_report(set_up(&invocation->arena, installs, root, wrapper, &node, &error), &error,

@@ -3,9 +3,11 @@
 
 #include "base/error.h"
 
-#include <sys/types.h>
+#include <stdint.h>
 
-/* The process that serves the socket, or 0 on error. */
-pid_t containerd_find(const char *socket, struct error *error);
-/* Ends it, and waits until the node's service manager has started it again. Containers run on meanwhile. */
-bool containerd_restart(const char *socket, struct error *error);
+/* Whether it answers as a runtime for pods. It also runs on without that part, if it finds its settings
+ * wrong. */
+bool containerd_check(const char *socket, struct error *error);
+/* Ends it if it runs, and waits until the node's service manager has started it again and it passes that
+ * check. Containers run on meanwhile. */
+bool containerd_restart(const char *socket, uint64_t limit_ms, struct error *error);

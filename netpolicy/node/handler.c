@@ -1,12 +1,12 @@
 #include "netpolicy/node/handler.h"
 
 #include "base/file.h"
+#include "base/folder.h"
 #include "base/json_writer.h"
+#include "netpolicy/oci/call.h"
 #include "netpolicy/values/toml.h"
 
-#include <errno.h>
 #include <glob.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #define HANDLER "credproxy"
@@ -16,10 +16,6 @@
 #define OUR_FILE "# credproxy made this file.\n"
 #define NEW_CONFIG OUR_FILE "version = 2\n"
 #define NEW_TEMPLATE OUR_FILE "{{ template \"base\" . }}\n"
-
-enum {
-    CONFIG_SIZE_LIMIT = 1024 * 1024
-};
 
 struct around_block {
     struct slice head;
@@ -32,18 +28,8 @@ struct config {
     const char *plugin;
 };
 
-static bool read_text(struct arena *arena, const char *path, struct slice *text, struct error *error) {
-    AUTO_BUFFER struct buffer content = {0};
-    *text = (struct slice){0};
-    if (!file_read(path, CONFIG_SIZE_LIMIT, &content, error))
-        return errno == ENOENT;
-    struct slice read = buffer_slice(&content);
-    *text = (struct slice){arena_copy(arena, read.data, read.length), read.length};
-    return true;
-}
-
 static struct around_block split(struct slice text) {
-    const char *begin = text.data ? strstr(text.data, BEGIN) : NULL;
+    const char *begin = strstr(text.data, BEGIN);
     const char *end = begin ? strstr(begin, END) : NULL;
     if (!end)
         return (struct around_block){text};
@@ -58,7 +44,12 @@ static struct slice join(struct arena *arena, struct around_block parts, const c
                                  SLICE_ARGS(parts.tail)));
 }
 
-static struct value *parse(struct arena *arena, const char *path, struct slice text, struct error *error) {
+/* Leaves our block out. A file that is not there counts as one that we would make. */
+static struct value *read_settings(struct arena *arena, const char *path, struct error *error) {
+    struct file_change file;
+    if (!file_change_begin(arena, path, 0, &file, error))
+        return NULL;
+    struct slice text = slice_of(file.before ? file.before : NEW_CONFIG);
     struct value *root = value_read_toml(arena, join(arena, split(text), ""), error);
     if (!root)
         error_add_context(error, "%s:%u", path, error->line);
@@ -66,9 +57,7 @@ static struct value *parse(struct arena *arena, const char *path, struct slice t
 }
 
 static bool read_config(struct arena *arena, const char *path, struct config *config, struct error *error) {
-    struct slice text;
-    if (!read_text(arena, path, &text, error) ||
-        !(config->root = parse(arena, path, text.data ? text : SLICE(NEW_CONFIG), error)))
+    if (!(config->root = read_settings(arena, path, error)))
         return false;
     const struct value *version = value_get(config->root, "version");
     uint64_t number = 0;
@@ -93,8 +82,7 @@ static const char *program_of(const struct value *runtime) {
 
 /* containerd 1 takes a plugin's whole table from the last file that has one, and would drop our handler. */
 static bool merge_import(struct arena *arena, struct config *config, const char *path, struct error *error) {
-    struct slice text;
-    const struct value *more = read_text(arena, path, &text, error) ? parse(arena, path, text, error) : NULL;
+    const struct value *more = read_settings(arena, path, error);
     if (!more)
         return false;
     if (config->is_version_2 && plugin_of(config, more))
@@ -193,36 +181,68 @@ static bool has_inline_table_above(struct slice text, const char *plugin) {
     return false;
 }
 
-bool handler_plan(struct arena *arena, const struct node_paths *node, bool is_wanted,
-                  struct handler_edit *edit, struct error *error) {
-    const char *program = arena_format(arena, "%s" NODE_RUNTIME, node->programs);
-    struct slice fresh = node->template ? SLICE(NEW_TEMPLATE) : SLICE(NEW_CONFIG);
-    struct config config;
-    *edit = (struct handler_edit){.path = node->template ? node->template : node->config};
-    if (!read_text(arena, edit->path, &edit->before, error))
+static const char *new_text(const struct node_paths *node) {
+    return node->template ? NEW_TEMPLATE : NEW_CONFIG;
+}
+
+/* Gives the text around our block. `config` is NULL if the node's cannot be read. */
+static bool begin_change(struct arena *arena, const struct node_paths *node, const struct config *config,
+                         struct file_change *change, struct around_block *parts, struct error *error) {
+    if (!file_change_begin(arena, node->template ? node->template : node->config, 0644, change, error))
         return false;
-    bool is_understood = read_config(arena, node->config, &config, error);
-    struct slice text = edit->before.data ? edit->before : fresh;
-    if (is_understood && !node->template)
-        text = drop_unmarked(arena, &config, program, text);
-    if (!is_wanted) {
-        text = join(arena, split(text), "");
-        edit->after = slice_equals(text, fresh) ? (struct slice){0} : text;
-        return true;
-    }
-    if (!is_understood || !merge_imports(arena, node->config, &config, error))
+    struct slice text = slice_of(change->before ? change->before : new_text(node));
+    *parts = split(config && !node->template ? drop_unmarked(arena, config, node_runtime(arena, node), text)
+                                             : text);
+    return true;
+}
+
+/* k3s prefers the template of the newer version, so ours could hide the operator's. */
+static bool check_new_file(struct arena *arena, const struct node_paths *node, const char *path,
+                           struct error *error) {
+    const char *folder = path_parent(arena, path);
+    entry_vector entries = {0};
+    if (!folder_read_path(arena, folder, &entries))
+        return fail(error, "cannot make %s: %m", path);
+    vector_each (entry, &entries)
+        if (node->template && slice_ends_with(slice_of(entry->name), SLICE(".tmpl")))
+            return fail(error, "%s has the template %s already, so set containerd.template to that", folder,
+                        entry->name);
+    return true;
+}
+
+static bool is_taken_by_wrapper(struct arena *arena, const char *runtime, struct error *error) {
+    return call_parse(&(struct call){arena}, (char *[]){arena_format(arena, "--runtime=%s", runtime), NULL},
+                      error);
+}
+
+bool handler_plan_adding(struct arena *arena, const struct node_paths *node, struct file_change *change,
+                         const char **real_runtime, struct error *error) {
+    struct config config;
+    struct around_block parts;
+    if (!read_config(arena, node->config, &config, error) ||
+        !begin_change(arena, node, &config, change, &parts, error) ||
+        (!change->before && !check_new_file(arena, node, change->path, error)) ||
+        !merge_imports(arena, node->config, &config, error))
         return false;
     if (value_get(runtimes_of(&config), HANDLER))
         return fail(error, "%s has another handler named " HANDLER "; take it out", node->config);
-    edit->after = join(arena, split(text), compose_block(arena, &config, program, &edit->real_runtime));
-    return !has_inline_table_above(text, config.plugin) ||
-           fail(error, "%s has its runtimes in { }, where none can be added; give each a [header]",
-                edit->path);
+    if (has_inline_table_above(join(arena, parts, ""), config.plugin))
+        return fail(error, "%s has its runtimes in { }, where none can be added; give each a [header]",
+                    change->path);
+    change->after =
+        join(arena, parts, compose_block(arena, &config, node_runtime(arena, node), real_runtime)).data;
+    return !*real_runtime || is_taken_by_wrapper(arena, *real_runtime, error) ||
+           fail_within(error, "containerd's default runtime");
 }
 
-bool handler_write(const char *path, struct slice text, struct error *error) {
-    if (!text.data)
-        return unlink(path) == 0 || fail(error, "cannot remove %s: %m", path);
-    AUTO_FREE char *real = realpath(path, NULL); /* a link stays one */
-    return file_replace_alike(real ? real : path, text, error);
+bool handler_plan_removal(struct arena *arena, const struct node_paths *node, struct file_change *change,
+                          struct error *error) {
+    struct config config;
+    struct around_block parts;
+    if (!begin_change(arena, node, read_config(arena, node->config, &config, error) ? &config : NULL, change,
+                      &parts, error))
+        return false;
+    struct slice rest = join(arena, parts, "");
+    change->after = slice_equals(rest, slice_of(new_text(node))) ? NULL : rest.data;
+    return true;
 }

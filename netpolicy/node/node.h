@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 
-#define NODE_RUNTIME "/runtime" /* in `programs`: the script that containerd takes for runc */
+#include <stdint.h>
 
 struct node_paths {
     const char *config;   /* containerd's */
@@ -11,4 +11,10 @@ struct node_paths {
     const char *socket;   /* containerd's */
     const char *programs;
     const char *data;
+    uint64_t restart_limit_ms;
 };
+
+/* The script that containerd takes for runc. */
+static inline const char *node_runtime(struct arena *arena, const struct node_paths *node) {
+    return arena_format(arena, "%s/runtime", node->programs);
+}

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/folder.h"
+#include "netpolicy/oci/record.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +10,6 @@
 
 #define WRAPPER "netpolicy-oci"
 #define LIBRARIES "lib-" /* and a hash of their content */
-#define RECORDS "/run/netpolicy-oci"
 #define SHELL "/bin/sh"
 #define SCRIPT_START "#!" SHELL "\n"
 #define EXEC "exec "
@@ -90,7 +90,7 @@ static bool put_script(struct arena *arena, const struct node_paths *node, const
         buffer_append_shell_word(&script, slice_of(real_runtime));
     }
     buffer_append(&script, SLICE(" \"$@\"\n"));
-    return put(arena_format(arena, "%s" NODE_RUNTIME, node->programs), buffer_slice(&script), error);
+    return put(node_runtime(arena, node), buffer_slice(&script), error);
 }
 
 bool programs_install(struct arena *arena, int source, const struct node_paths *node,
@@ -108,8 +108,9 @@ bool programs_install(struct arena *arena, int source, const struct node_paths *
            put_script(arena, node, wrapper, real_runtime, error);
 }
 
-static bool put_last_script(struct arena *arena, const char *programs, struct error *error) {
-    const char *path = arena_format(arena, "%s" NODE_RUNTIME, programs);
+static bool put_last_script(struct arena *arena, const struct node_paths *node, const char *records,
+                            struct error *error) {
+    const char *path = node_runtime(arena, node);
     AUTO_BUFFER struct buffer old = {0};
     AUTO_BUFFER struct buffer script = {0};
     if (!file_read_optional_text(path, PROGRAM_SIZE_LIMIT, &old, error))
@@ -120,18 +121,19 @@ static bool put_last_script(struct arena *arena, const char *programs, struct er
     buffer_append_format(&script,
                          SCRIPT_START
                          "# credproxy is uninstalled. This folder goes with the last guarded pod.\n"
-                         "%.*sstatus=$?\nrmdir " RECORDS " 2> /dev/null && rm -rf ",
-                         SLICE_ARGS(call));
-    buffer_append_shell_word(&script, slice_of(programs));
+                         "%.*sstatus=$?\nrmdir %s 2> /dev/null && rm -rf ",
+                         SLICE_ARGS(call), records);
+    buffer_append_shell_word(&script, slice_of(node->programs));
     buffer_append(&script, SLICE("\nexit $status\n"));
     return put(path, buffer_slice(&script), error);
 }
 
 /* The script comes first, so that a pod which ends at this moment cannot leave the folder behind. */
 bool programs_remove(struct arena *arena, const struct node_paths *node, struct error *error) {
-    if (!put_last_script(arena, node->programs, error))
+    const char *records = container_record_top(arena, error);
+    if (!records || !put_last_script(arena, node, records, error))
         return false;
-    if (rmdir(RECORDS) == 0 || errno == ENOENT)
+    if (rmdir(records) == 0 || errno == ENOENT)
         folder_remove(AT_FDCWD, node->programs);
     else
         log_line("%s stays until the last guarded pod here is deleted", node->programs);

@@ -74,21 +74,20 @@ static int run_leave_cluster(struct invocation *invocation) {
         arena_format(arena, "/apis/apps/v1/namespaces/%s/daemonsets", invocation->arguments[0]);
     const char *proxies = arena_format(arena, "%s/credproxy", sets);
     const char *installers = arena_format(arena, "%s/credproxy-installer", sets);
-    static const char patch[] =
-        "{\"spec\": {\"updateStrategy\": {\"rollingUpdate\": {\"maxUnavailable\": \"100%\"}},"
-        " \"template\": {\"metadata\": {\"annotations\": {\"credproxy/action\": \"uninstall\"}}}}}";
+    json_t *patch = json_loads(invocation->arguments[1], 0, NULL);
+    if (!patch)
+        invocation_reject(invocation, "only the Helm chart starts this");
     struct error error;
-    return error_report(tell("DELETE", proxies, NULL, &error) &&
-                            tell("PATCH", installers, memory_require(json_loads(patch, 0, NULL)), &error) &&
+    return error_report(tell("DELETE", proxies, NULL, &error) && tell("PATCH", installers, patch, &error) &&
                             await_rollout(installers, &error),
                         &error, EXIT_FAILURE);
 }
 
 const struct command leave_cluster_command = {
     .name = "leave-cluster",
-    .usage = "NAMESPACE",
+    .usage = "NAMESPACE PATCH",
     .run = run_leave_cluster,
     .usage_status = EXIT_USAGE,
-    .fewest_operands = 1,
-    .most_operands = 1,
+    .fewest_operands = 2,
+    .most_operands = 2,
 };

@@ -3,9 +3,14 @@
 #include "proxy/commands/commands.h"
 #include "proxy/keeper/keeper.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
+
+enum {
+    AUDIT_PIPE_SIZE = 1024 * 1024 /* the most that Linux allows without privilege */
+};
 
 static void announce(const struct keeper *keeper) {
     log_line("ready for this node's pods");
@@ -34,6 +39,8 @@ static int run_serve_node(struct invocation *invocation) {
     if (!node.offered || !choose_metrics(address, port, &node.metrics) ||
         !slice_to_number(slice_of(generation), INT32_MAX, &node.generation))
         invocation_reject(invocation, "only the Helm chart starts this");
+    /* Nothing reads the audit log while containerd is down. If this fails, the pipe only fills sooner. */
+    fcntl(STDOUT_FILENO, F_SETPIPE_SZ, AUDIT_PIPE_SIZE);
     struct error error;
     bool is_served = cluster_node_open(&node, &error);
     /* A proxy that was replaced stands by, since its pod stays if the upgrade is rolled back. */

@@ -4,12 +4,14 @@
 #include "base/folder.h"
 #include "base/system.h"
 #include "conf/judging/policy_test.h"
+#include "conf/load.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/signalfd.h>
+#include <unistd.h>
 
 enum {
     TURN_CHECK_MS = 200,
@@ -83,7 +85,29 @@ bool cluster_node_read_offer(struct cluster_node *node, struct arena *arena, str
     return true;
 }
 
-bool cluster_node_adopt_policy(const struct cluster_node *node, struct policy *policy, struct error *error) {
+static bool has_secret_file(const struct policy *policy, const char *path) {
+    vector_each (secret, &policy->secrets)
+        if (slice_equals(slice_of((*secret)->file), slice_of(path)))
+            return true;
+    return false;
+}
+
+/* A new path may be misspelt, or be mounted only in the next pod. But a key that was deleted on purpose holds
+ * up no policy, and nor does any where there is none to keep. */
+static bool check_secret_files(const struct cluster_node *node, const struct policy *current,
+                               const struct policy *policy, struct error *error) {
+    AUTO_POLICY struct policy *kept = current ? NULL : policy_open(node->kept, true, error);
+    const struct policy *last = current ? current : kept;
+    vector_each (secret, &policy->secrets)
+        if (last && (*secret)->kind == SECRET_FILE && !has_secret_file(last, (*secret)->file) &&
+            access((*secret)->file, R_OK) < 0)
+            return fail(error, "the secret '%s' cannot be read from %s: %m", (*secret)->name,
+                        (*secret)->file);
+    return true;
+}
+
+bool cluster_node_adopt_policy(const struct cluster_node *node, const struct policy *current,
+                               struct policy *policy, struct error *error) {
     const char *key = policy->audit          ? "audit"
                       : policy->control      ? "control"
                       : policy->state        ? "state"
@@ -96,7 +120,7 @@ bool cluster_node_adopt_policy(const struct cluster_node *node, struct policy *p
             return false;
     policy->audit = AUDIT_TO_OUTPUT;
     policy->metrics = node->metrics;
-    return true;
+    return check_secret_files(node, current, policy, error);
 }
 
 void cluster_node_keep_policy(const struct cluster_node *node, const struct keeper_config *config) {

@@ -33,8 +33,10 @@ void cluster_node_give_up_turn(const struct cluster_node *node);
 bool cluster_node_has_offer(const struct cluster_node *node, bool was_refused);
 bool cluster_node_read_offer(struct cluster_node *node, struct arena *arena, struct policy_source *source,
                              struct error *error);
-/* Runs the policy's tests, and gives it the node's settings. */
-bool cluster_node_adopt_policy(const struct cluster_node *node, struct policy *policy, struct error *error);
+/* Runs the policy's tests, checks its new files, and gives it the node's settings. `current` is NULL at the
+ * start. */
+bool cluster_node_adopt_policy(const struct cluster_node *node, const struct policy *current,
+                               struct policy *policy, struct error *error);
 
 /* Does nothing if `node` is NULL. */
 void cluster_node_keep_policy(const struct cluster_node *node, const struct keeper_config *config);

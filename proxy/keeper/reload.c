@@ -92,7 +92,7 @@ static bool load(struct keeper *keeper, const struct policy_source *source, bool
                  struct error *error) {
     struct keeper_config config = KEEPER_CONFIG_NONE;
     if (!(config.policy = policy_load(source, error)) ||
-        (keeper->node && !cluster_node_adopt_policy(keeper->node, config.policy, error)) ||
+        (keeper->node && !cluster_node_adopt_policy(keeper->node, keeper->policy, config.policy, error)) ||
         !keeper_config_complete(&config, source, keeper->is_private, error) ||
         !check_changes(keeper, config.policy, error) ||
         !follow_audit_path(keeper, config.policy->audit, error)) {

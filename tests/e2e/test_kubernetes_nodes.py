@@ -1,6 +1,7 @@
 """The chart on a real cluster: what it does to a node, and what upgrades, failures and uninstalling do to pods."""
 
 import json
+import re
 import threading
 
 import pytest
@@ -311,6 +312,27 @@ def test_deleting_the_charts_pods_uninstalls_nothing(cluster, release, pod):
     eventually(lambda: fetch(pod) == "hello")
 
 
+def test_while_containerd_is_down_requests_go_on_and_none_misses_the_log(request, cluster, pod, origin):
+    """Their lines are more than the usual pipes hold."""
+    node, count = cluster.nodes[0], 600
+    is_down = threading.Event()
+    origin.answer(lambda request: is_down.wait(PATIENCE) and HELLO)
+    output_of(pod.shell(f"curl -sS 'https://{HOST}/outage/[1-{count}]' > /dev/null 2>&1 &"))
+    request.addfinalizer(lambda: node.run("systemctl", "start", "containerd"))
+    node.path("/etc/units/containerd.stopped").touch()
+    output_of(node.run("kill", "-KILL", node.pid_of("containerd")))
+    is_down.set()
+    wait_for(lambda: len(origin.requests) == count, PATIENCE)
+    output_of(node.run("systemctl", "start", "containerd"))
+
+    def logged():
+        log = cluster.try_kubectl("logs", "-n", chart.NAMESPACE, chart.proxy_on(cluster, node).name).stdout
+        return set(re.findall(r"/outage/(\d+)", log))
+
+    eventually(lambda: len(logged()) == count)
+    eventually(lambda: fetch(pod) == "hello")
+
+
 def test_with_no_proxy_a_pod_reaches_nothing_and_none_starts(cluster, release, pod, origin):
     node = cluster.nodes[0]
     suspend(cluster, "credproxy", True)
@@ -359,7 +381,11 @@ def test_a_pod_waits_for_a_new_nodes_handler_and_a_restarted_nodes_proxy(request
 
 
 def test_uninstalling_restores_each_node_and_cuts_off_the_pods_that_remain(cluster, release, before, pod, origin):
+    """The idle node has left the chart's selector by then."""
     busy, idle = (node.name for node in cluster.nodes)
+    cluster.helm("upgrade", "credproxy", chart.CHART, "-n", chart.NAMESPACE, "--reuse-values", "--force-conflicts",
+                 f"--set=nodeSelector.kubernetes\\.io/hostname={busy}")
+    eventually(lambda: len(chart.pods(cluster, "installer")) == 1)
     assert fetch(pod) == "hello"
     assert footprint(cluster)[idle] != before[idle]
     chart.uninstall(cluster)

@@ -10,7 +10,8 @@ import pytest
 from support.site import output_of
 from support.waiting import wait_for
 
-# It notes the configuration that it starts with, and is started again as by systemd.
+# It notes the configuration that it starts with, and is started again as by systemd. It answers any call with a
+# frame of data, or with only headers if the configuration says that it dislikes our handler.
 CONTAINERD = """
 import os, socket, sys
 config = open("etc/config.toml").read() if os.path.exists("etc/config.toml") else ""
@@ -20,8 +21,11 @@ listener = socket.socket(socket.AF_UNIX)
 listener.bind("new.sock")
 listener.listen()
 os.rename("new.sock", "containerd.sock")
+frame_type = int("dislikes" in config and "credproxy" in config)
 while True:
-    listener.accept()[0].close()
+    with listener.accept()[0] as connection:
+        if connection.recv(1000):
+            connection.send(bytes([0, 0, 0, frame_type, 1, 0, 0, 0, 1]))
 """
 SUPERVISOR = """trap 'kill $!; exit' TERM; for _ in $(seq 20); do /usr/bin/python3 -ISc "$0" & wait $!; done"""
 
@@ -165,6 +169,7 @@ def test_the_handler_is_found_after_a_tool_has_dropped_the_comments(node):
 @pytest.mark.parametrize("config, cause", [
     ("disabled_plugins = []\n", "must say `version = 2` or `version = 3`"),
     ("version = 2\n[plugins\n", "config.toml:2"),
+    (usual(2).replace("''", "'/bin/runsc'"), "default runtime"),
     (usual(2).replace("runtimes.runc", "runtimes.credproxy"), "another handler named credproxy"),
     ("version = 2\nimports = ['../cri.toml']\n", "set containerd.config to that file"),
     (f"version = 2\n[plugins.'{PLUGINS[2]}'.containerd]\nruntimes = {{ runc = {{}} }}\n", "give each a [header]")])
@@ -205,6 +210,31 @@ def test_a_restart_that_was_cut_off_is_made_up_for(node):
     node.set_up("install")
     node.set_up("install")
     assert len(node.starts()) == 3
+
+
+@pytest.mark.parametrize("was_cut_off", [False, True])
+def test_a_handler_that_containerd_does_not_take_is_undone_and_not_tried_again(node, was_cut_off):
+    node.config.write_text(usual(2))
+    if was_cut_off:
+        node.set_up("install")
+        (node.programs / "restart-due").touch()
+    node.config.write_text("# dislikes\n" + node.config.read_text())
+    assert "serves no pods" in node.set_up("install", "--restart-seconds=2", status=1)
+    assert node.config.read_text() == "# dislikes\n" + usual(2)
+    wait_for(lambda: node.starts()[-1] == repr(node.config.read_text()))
+    assert "remove that file" in node.set_up("install", status=1)
+
+    starts = node.starts()
+    assert "remove that file" in node.set_up("install", status=1)
+    assert node.starts() == starts
+    node.config.write_text(usual(2))
+    node.set_up("install")
+
+
+def test_no_template_is_made_that_would_hide_the_operators(node):
+    (node.top / "etc/config.toml.tmpl").touch()
+    assert "config.toml.tmpl already" in node.set_up(
+        "install", f"--containerd-template={node.top}/etc/config-v3.toml.tmpl", status=1)
 
 
 def test_an_upgrade_replaces_the_wrapper_whole_and_keeps_the_last_ones_libraries(node):

@@ -73,6 +73,23 @@ def test_a_bad_policy_is_never_taken_and_never_kept(node, holders, settings, cau
     assert (pod.request().status, pod.request(f"https://{OTHER}/").status) == (403, 200)
 
 
+def test_a_new_secret_file_must_be_there_but_a_deleted_one_holds_up_no_policy(node, holders):
+    deleted, renamed = ({"key": {"file": f"{node.site.folder}/{name}"}} for name in ("deleted", "renamed"))
+    node.offer(secrets=deleted)
+    first = node.start(1)
+    pod = holders("pod", "team")
+    node.offer(OTHER, secrets=deleted)
+    wait_for(lambda: pod.request(f"https://{OTHER}/").status == 200)
+
+    node.offer(secrets=renamed)
+    wait_for(lambda: "'key' cannot be read from" in first.log and is_failing(1))
+    node.start(2)
+    assert is_failing(2) and pod.request().status == 403
+    node.site.write("renamed", "value")
+    node.start(3)
+    assert not is_failing(3) and pod.request().status == 200
+
+
 def test_an_older_pod_stands_by_until_the_newer_one_leaves(node, holders):
     node.offer(drain="10s")
     old = node.start(1)

@@ -18,6 +18,7 @@ containerd:
   config: /etc/containerd/config.toml
   template: ""
   socket: /run/containerd/containerd.sock
+  restartSeconds: 120
 
 # Two folders on each node that the installer makes, and that `helm uninstall` removes.
 paths:

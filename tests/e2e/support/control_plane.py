@@ -15,7 +15,7 @@ COREDNS, DNS_SERVICE, API_SERVICE = "10.20.0.2", "10.96.0.10", "10.96.0.1"
 API_SERVER = f"https://{ROUTER}:6443"
 VAULT_ADDRESS = "https://vault.example.test:8210"
 CONTROLLERS = ("daemonset", "deployment", "endpointslice", "garbagecollector", "job", "namespace", "nodelifecycle",
-               "podgc", "replicaset", "root-ca-cert-publisher", "serviceaccount",
+               "podgc", "replicaset", "resourcequota", "root-ca-cert-publisher", "serviceaccount",
                "validatingadmissionpolicy-status-controller")
 
 # Only pods know the cluster's names, as on a real node.

@@ -58,6 +58,7 @@ spec:
             {{- with .Values.containerd.template }}
             - --containerd-template={{ . }}
             {{- end }}
+            - --restart-seconds={{ .Values.containerd.restartSeconds }}
             - --programs={{ .Values.paths.programs }}
             - --data={{ .Values.paths.data }}
           env:

@@ -6,6 +6,31 @@ annotations:
   helm.sh/hook: pre-delete
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end -}}
+
+{{/* The installers also go to nodes that have the handler and have since left nodeSelector or been tainted. */}}
+{{- define "credproxy.uninstalling" -}}
+spec:
+  updateStrategy:
+    rollingUpdate: { maxUnavailable: 100% }
+  template:
+    metadata:
+      annotations: { credproxy/action: uninstall }
+    spec:
+      tolerations: [{ operator: Exists }]
+      {{- with .Values.nodeSelector }}
+      nodeSelector: null
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions: [{ key: credproxy/handler, operator: Exists }]
+              - matchExpressions:
+                  {{- range $key, $value := . }}
+                  - { key: {{ $key | quote }}, operator: In, values: [{{ $value | quote }}] }
+                  {{- end }}
+      {{- end }}
+{{- end -}}
+
 # These exist only during `helm uninstall`. The job stops the proxies, and has each installer restore its node.
 apiVersion: v1
 kind: ServiceAccount
@@ -52,6 +77,10 @@ spec:
           {{- include "credproxy.image" . | nindent 10 }}
           {{- include "credproxy.small" . | nindent 10 }}
           {{- include "credproxy.unprivileged" . | nindent 10 }}
-          command: [credproxy, leave-cluster, {{ .Release.Namespace | quote }}]
+          command:
+            - credproxy
+            - leave-cluster
+            - {{ .Release.Namespace | quote }}
+            - {{ include "credproxy.uninstalling" . | fromYaml | toJson | quote }}
           env: {{- include "credproxy.env" . | indent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
