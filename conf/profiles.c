@@ -81,9 +81,10 @@ static bool read_profile(struct loader *loader, const char *name, const char *ba
     policy->main = policy->profiles.items[0];
     loader->base = base;
     bool takes_flags = slice_equals(slice_of(base), slice_of(loader->source->profile));
-    profile->has_image = is_for_containers || mapping_find(node, "namespaces") || loader->source->has_image ||
-                         sandbox_names_image(node) || sandbox_names_image(loader->root) ||
+    profile->has_image = is_for_containers || loader->source->has_image || sandbox_names_image(node) ||
+                         sandbox_names_image(loader->root) ||
                          (takes_flags && policy_layers_name_image(loader));
+    profile->may_lack_mirrors = profile->has_image || mapping_find(node, "namespaces");
     presets_begin(loader);
     bool is_read = keep_going(loader, read_own_keys(loader, node));
     if (policy->approvals.asks_about_unlisted || (takes_flags && loader->source->is_asking))

@@ -50,7 +50,8 @@ struct profile {
     string_vector placeholders; /* NAME=VALUE */
     port_vector host_ports;     /* the ports of a sandbox's localhost that lead to the proxy */
     inbound_vector inbound;
-    bool has_image; /* by --image, `sandbox` or `namespaces`; it is known before the rules are read */
+    bool has_image;        /* by --image or `sandbox`, or as a twin; it is known before the rules are read */
+    bool may_lack_mirrors; /* it has an image or serves pods, and an image has sources of its own */
     bool lacks_image_rules;
     const struct profile *for_containers; /* its twin, or else itself */
     struct sandbox_settings sandbox;

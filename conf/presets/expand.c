@@ -160,7 +160,7 @@ static bool add_mirror_rules(struct loader *loader, struct expansion *expansion)
         error_add_place(loader->error, &policy_rule->rule.place);
         return false;
     }
-    bool has_other_sources = loader->profile->has_image && expansion->preset->with_image.count;
+    bool has_other_sources = loader->profile->may_lack_mirrors && expansion->preset->with_image.count;
     if (!mirrors.count && (policy_rule->secret || !has_other_sources))
         return reject(loader, policy_rule->preset, "your %s settings name no http:// or https:// source",
                       expansion->preset->mirrors);

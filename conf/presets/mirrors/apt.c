@@ -91,7 +91,7 @@ bool apt_find_mirrors(struct loader *loader, const void *unused, string_vector *
         "apt-config", "shell", "L", "Dir::Etc::sourcelist/f", "D", "Dir::Etc::sourceparts/d", NULL};
     struct slice answer;
     if (!mirror_ask_tool(loader, question, &answer))
-        return loader->profile->has_image && errno == ENOENT; /* the host need not have apt */
+        return loader->profile->may_lack_mirrors && errno == ENOENT; /* the host need not have apt */
     const char *paths[2];
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         slice_take_until(&answer, '\'');
