@@ -177,8 +177,7 @@ void budgets_forget_containers(struct keeper *keeper) {
     if (!ledger_open(&ledger, keeper->policy->state, &(struct error){""}))
         return; /* they are only left behind */
     list_each (link, &keeper->sessions)
-        if (session_of(link)->label.is_container)
-            retention_renew(&ledger, session_of(link)->sandbox);
+        session_renew_retention(session_of(link));
     retention_delete_expired(&ledger);
 }
 

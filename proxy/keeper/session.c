@@ -3,6 +3,7 @@
 
 #include "proxy/common/event/loop.h"
 #include "proxy/common/worker_protocol.h"
+#include "proxy/keeper/ledger/retention.h"
 #include "proxy/keeper/secrets/store.h"
 #include "proxy/keeper/spec.h"
 #include "proxy/keeper/status.h"
@@ -75,6 +76,11 @@ struct spend session_spending_limit(const struct session *session) {
                           ceiling.usd ? MIN(chosen.usd, ceiling.usd) : chosen.usd};
 }
 
+void session_renew_retention(const struct session *session) {
+    if (session->label.is_container && session->keeper->policy->state)
+        retention_renew(session->keeper->policy->state, session->sandbox);
+}
+
 void session_announce(const struct session *session) {
     struct sandbox_traits traits;
     memset(&traits, 0, sizeof traits); /* its padding goes to the worker too */
@@ -111,6 +117,7 @@ void session_detach(struct session *session) {
     struct keeper *keeper = session->keeper;
     if (!session_is_attached(session))
         return;
+    session_renew_retention(session);
     supervisor_broadcast(keeper,
                          &(struct control_message){CONTROL_REMOVE_SANDBOX, {slice_of(session->sandbox)}});
     takeover_tell(keeper, &(struct control_message){CONTROL_SANDBOX_ENDED, {slice_of(session->sandbox)}});

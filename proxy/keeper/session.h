@@ -70,6 +70,8 @@ void session_note_entry(struct session *session);
 void session_update_guarded_paths(const struct session *session);
 /* Takes the sandbox away from the worker, and ends its leases and grants. The connection stays open. */
 void session_detach(struct session *session);
+/* For a container, notes in the ledger that it runs now. */
+void session_renew_retention(const struct session *session);
 /* Writes an event about the session's sandbox in the audit log. Either detail may be zeroed. */
 void session_audit(const struct session *session, const char *event, struct event_detail first,
                    struct event_detail second);

@@ -70,6 +70,7 @@ static bool attach(struct session *session, struct control_message *message, str
     session->attached = time(NULL);
     slice_to_string(slice_of(profile->name), session->profile, sizeof session->profile);
     take_sockets(session, message);
+    session_renew_retention(session);
     session_announce(session);
     return true;
 }

@@ -83,6 +83,31 @@ def test_the_ledger_forgets_only_containers_that_are_long_gone(root_site, holder
     assert is_spent(running)
 
 
+@pytest.mark.parametrize("end", ["it exits", "the power fails"])
+def test_a_short_run_between_two_sweeps_counts_as_a_run(root_site, holders, vendors, end):
+    def make_old():
+        for path in ledger_files(root_site):
+            os.utime(path, (time.time() - 36 * DAY,) * 2)
+
+    set_policy(root_site, **BUDGETS["sandbox"])
+    proxy = root_site.serve()
+    spend_all(nightly := holders())
+    nightly.finish()  # this is the hour's sweep
+    make_old()
+    assert nightly.attach() is None
+    if end == "it exits":
+        make_old()
+        nightly.finish()
+        proxy.stop()
+    else:
+        proxy.process.kill()
+        proxy.wait()
+        nightly.control.close()
+    root_site.serve()
+    holders().finish()
+    assert nightly.attach() is None and is_spent(nightly)
+
+
 def test_commands_know_a_pod_by_its_namespace_and_name(root_site, holders, vendors):
     set_policy(root_site, namespaces=["team-a"])
     root_site.serve()

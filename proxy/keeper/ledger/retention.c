@@ -46,9 +46,10 @@ bool retention_is_in_use(const char *state) {
     return access(path, F_OK) == 0;
 }
 
-void retention_renew(const struct ledger *ledger, const char *id) {
-    AUTO_CLOSE int folder = folder_open(ledger->folder, SUBFOLDER);
-    utimensat(folder, usage_file_name(id).hex, NULL, AT_SYMLINK_NOFOLLOW);
+void retention_renew(const char *state, const char *id) {
+    AUTO_FREE char *path =
+        memory_format("%s/" LEDGER_FOLDER "/" SUBFOLDER "/%s", state, usage_file_name(id).hex);
+    utimensat(AT_FDCWD, path, NULL, AT_SYMLINK_NOFOLLOW);
 }
 
 void retention_delete_expired(const struct ledger *ledger) {

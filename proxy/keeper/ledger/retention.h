@@ -16,5 +16,5 @@ bool retention_note(const struct ledger *ledger, const char *id, const struct di
 /* Whether any container was ever noted. It takes no lock, and makes no folder. */
 bool retention_is_in_use(const char *state);
 /* These two ignore errors, which only leave files for the next time. */
-void retention_renew(const struct ledger *ledger, const char *id);
+void retention_renew(const char *state, const char *id);
 void retention_delete_expired(const struct ledger *ledger);
