@@ -84,11 +84,17 @@ static bool check_only_root_changes(struct arena *arena, const char *program, st
             struct stat status;
             if (stat(path, &status) < 0)
                 return fail(error, "cannot examine %s: %m", path);
-            if (status.st_uid != 0 || (status.st_mode & (S_IWOTH | S_ISVTX)) == S_IWOTH)
+            bool is_sticky = S_ISDIR(status.st_mode) && (status.st_mode & S_ISVTX);
+            if (status.st_uid != 0 || (!is_sticky && (status.st_mode & S_IWOTH)))
                 return fail(error,
                             "root would run %s for each container, and another user can change %s; "
                             "install it where only root can, such as in /usr/local",
                             program, path);
+            if (status.st_gid != 0 && !is_sticky && (status.st_mode & S_IWGRP))
+                return fail(error,
+                            "root would run %s for each container, and the group %u can change %s; "
+                            "run `chmod g-w %s`, or install it where only root can, such as in /opt",
+                            program, status.st_gid, path, path);
         }
     }
     return true;

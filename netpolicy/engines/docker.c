@@ -131,6 +131,12 @@ static bool plan_removing(struct registration *registration, struct docker_plan 
                         "%s is the `default-runtime` in %s, so Docker would not start without it; change "
                         "that first",
                         name, plan->entries.path);
+        if (slice_equals(slice_of(name), slice_of(plan->daemon.default_runtime)))
+            return fail(error,
+                        "dockerd was started with --default-runtime=%s, so it would not start again without "
+                        "that runtime; "
+                        "restart it without the flag first",
+                        name);
         vector_push(arena, &plan->names, name);
         plan->entries.after = text = json_edit_remove(arena, text, runtimes_of(text), name);
     }

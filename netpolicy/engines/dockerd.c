@@ -36,6 +36,8 @@ struct dockerd dockerd_find(struct arena *arena, const char *folder) {
         struct slice value = slice_take_until(&rest, 0);
         struct slice flag = slice_take_until(&value, '=');
         daemon.has_runtime_flag |= slice_equals(flag, SLICE("--add-runtime"));
+        if (slice_equals(flag, SLICE("--default-runtime")))
+            daemon.default_runtime = value.length ? value.data : rest.data;
         if (slice_equals(flag, SLICE("--config-file")))
             daemon.settings = path_absolute(arena, path_absolute(arena, process, "cwd"),
                                             value.length ? value.data : rest.data);

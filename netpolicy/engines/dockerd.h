@@ -6,9 +6,10 @@
 #include <sys/types.h>
 
 struct dockerd {
-    const char *folder;   /* of its socket and its pid file */
-    pid_t pid;            /* 0 if it is not running */
-    const char *settings; /* its --config-file, or NULL */
+    const char *folder;          /* of its socket and its pid file */
+    pid_t pid;                   /* 0 if it is not running */
+    const char *settings;        /* its --config-file, or NULL */
+    const char *default_runtime; /* its --default-runtime, or NULL */
     bool has_runtime_flag;
 };
 

@@ -49,6 +49,55 @@ static bool has(const struct file_change *file, const char *text) {
     return file->before && strstr(file->before, text);
 }
 
+struct default_runtime {
+    const char *name;
+    const char *path; /* of the last file that sets it */
+};
+
+static bool read_default(struct arena *arena, const char *path, struct default_runtime *found,
+                         struct error *error) {
+    struct file_change file;
+    if (!file_change_begin(arena, path, 0, &file, error))
+        return false;
+    const struct value *top = value_read_toml(arena, slice_of(file.before), error);
+    if (!top)
+        return fail_within(error, "%s:%u", path, error->line);
+    const char *name = value_get_text(value_get(top, "engine"), "runtime");
+    if (name)
+        *found = (struct default_runtime){name, path};
+    return true;
+}
+
+static bool list_drop_ins(struct arena *arena, const char *folder, entry_vector *entries,
+                          struct error *error) {
+    if (!folder_read_path(arena, folder, entries) && errno != ENOENT)
+        return fail(error, "cannot read %s: %m", folder);
+    entries_sort(entries);
+    return true;
+}
+
+/* No command of Podman's works without its default runtime. The files are read in its own order. */
+static bool check_not_default(const struct registration *registration, const char *name, const char *script,
+                              struct error *error) {
+    struct arena *arena = registration->arena;
+    const char *tops[] = {"/usr/share", "/etc", registration->settings};
+    struct default_runtime found = {""};
+    for (size_t i = 0; i < COUNT_OF(tops); i++) {
+        const char *path = path_absolute(arena, tops[i], "containers/containers.conf");
+        const char *folder = arena_format(arena, "%s.d", path);
+        entry_vector entries = {0};
+        if (!read_default(arena, path, &found, error) || !list_drop_ins(arena, folder, &entries, error))
+            return false;
+        vector_each (entry, &entries)
+            if (slice_ends_with(slice_of(entry->name), SLICE(".conf")) &&
+                !read_default(arena, path_absolute(arena, folder, entry->name), &found, error))
+                return false;
+    }
+    return (strcmp(found.name, name) != 0 && strcmp(found.name, script) != 0) ||
+           fail(error, "%s is the `runtime` in %s, so Podman would not start without it; change that first",
+                name, found.path);
+}
+
 /* The drop-in never names a script that is not there. */
 static bool plan_name(struct registration *registration, const char *name, struct error *error) {
     struct arena *arena = registration->arena;
@@ -59,6 +108,8 @@ static bool plan_name(struct registration *registration, const char *name, struc
         return false;
     if (!registration->name && !has(&drop_in, registration->wrapper) && !has(&script, registration->wrapper))
         return true;
+    if (registration->undoes && drop_in.before && !check_not_default(registration, name, script.path, error))
+        return false;
     if (!registration->undoes) {
         script.after = registration->arguments.count ? write_script(registration) : NULL;
         drop_in.after = write_drop_in(arena, name, script.after ? script.path : registration->wrapper);
@@ -80,9 +131,8 @@ static bool plan_podman(struct registration *registration, struct error *error) 
         return plan_name(registration, registration->name, error);
     struct arena *arena = registration->arena;
     entry_vector entries = {0};
-    if (!folder_read_path(arena, folder_of(registration), &entries) && errno != ENOENT)
-        return fail(error, "cannot read %s: %m", folder_of(registration));
-    entries_sort(&entries);
+    if (!list_drop_ins(arena, folder_of(registration), &entries, error))
+        return false;
     vector_each (entry, &entries) {
         struct slice name = slice_of(entry->name);
         if (slice_take_prefix(&name, SLICE(PREFIX)) && slice_ends_with(name, SLICE(".conf")) &&

@@ -115,6 +115,27 @@ def test_dockers_default_runtime_is_not_taken_away(site, settings):
     assert "credproxy" in parsed(settings)["runtimes"]
 
 
+@pytest.mark.parametrize("flag", [["--default-runtime=credproxy"], ["--default-runtime", "credproxy"]])
+def test_the_default_runtime_of_dockerds_command_line_is_not_taken_away(site, settings, flag):
+    output_of(register(site))
+    stand_in = shutil.copy("/bin/sh", site.folder / "dockerd")
+    with subprocess.Popen([stand_in, "-c", "read -r _", *flag], stdin=subprocess.PIPE) as daemon:
+        site.write("run/docker.pid", str(daemon.pid))
+        assert "--default-runtime=credproxy" in register(site, "--undo", status=1).stderr
+    assert "credproxy" in parsed(settings)["runtimes"]
+    output_of(register(site, "--undo"))
+
+
+@pytest.mark.parametrize("name", ["containers.conf", "containers.conf.d/50-mine.conf"])
+def test_podmans_default_runtime_is_not_taken_away(site, settings, name):
+    output_of(register(site, engine="podman"))
+    path = site.write(f".config/containers/{name}", '[engine]\r\nruntime = "credproxy"  ')
+    for flags in [], ["--all"]:
+        assert f"the `runtime` in {path}" in register(site, "--undo", *flags, engine="podman", status=1).stderr
+    site.write(".config/containers/containers.conf.d/60-later.conf", 'engine.runtime = "runc"\n')
+    assert "no longer has" in output_of(register(site, "--undo", engine="podman"))
+
+
 @pytest.mark.parametrize("flags, status, cause", [
     (["--name", "../up"], 2, "--name takes"),
     (["--name", "runc"], 2, "an engine's own runtime"),
@@ -184,3 +205,16 @@ def test_root_registers_no_program_that_another_user_can_replace(root_site, site
     refusal = root_site.run(site.work / "netpolicy", "register", "podman", "--name", "theirs", "--yes", status=1)
     assert f"another user can change {site.work}" in refusal.stderr
     assert not Path("/etc/containers/containers.conf.d/netpolicy-theirs.conf").exists()
+
+
+def test_root_registers_no_program_that_another_group_can_replace(root_site):
+    folder = root_site.make_folder("local")
+    for name in "netpolicy", "netpolicy-oci":
+        shutil.copy(PROGRAMS / name, folder)
+    folder.chmod(0o2775)
+    asking = [folder / "netpolicy", "register", "podman", "--name", "theirs"]
+    assert "add --yes" in root_site.run(*asking, status=1).stderr
+    shutil.chown(folder, 0, 50)
+    assert f"run `chmod g-w {folder}`" in root_site.run(*asking, status=1).stderr
+    folder.chmod(0o2755)
+    assert "add --yes" in root_site.run(*asking, status=1).stderr
