@@ -16,7 +16,7 @@ struct descriptor_space {
     alignas(struct cmsghdr) char bytes[CMSG_SPACE(sizeof(int) * CONTROL_DESCRIPTOR_LIMIT)];
 };
 
-bool control_send(int socket, const struct control_message *message) {
+static bool send_with(int socket, const struct control_message *message, int flags) {
     uint8_t header[] = {message->version ? message->version : CONTROL_VERSION, (uint8_t)message->type};
     uint32_t lengths[CONTROL_FIELD_LIMIT];
     struct iovec parts[1 + 2 * CONTROL_FIELD_LIMIT] = {{header, sizeof header}};
@@ -42,7 +42,15 @@ bool control_send(int socket, const struct control_message *message) {
         packet.msg_control = rights;
         packet.msg_controllen = CMSG_SPACE(length);
     }
-    return TEMP_FAILURE_RETRY(sendmsg(socket, &packet, MSG_NOSIGNAL)) >= 0;
+    return TEMP_FAILURE_RETRY(sendmsg(socket, &packet, MSG_NOSIGNAL | flags)) >= 0;
+}
+
+bool control_send(int socket, const struct control_message *message) {
+    return send_with(socket, message, 0);
+}
+
+bool control_send_now(int socket, const struct control_message *message) {
+    return send_with(socket, message, MSG_DONTWAIT);
 }
 
 static bool decode(struct slice bytes, struct control_message *message) {

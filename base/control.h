@@ -67,7 +67,7 @@ enum control_type {
     CONTROL_LEARNED, /* (sandbox, method, URL): a request that passed only because of --learn */
 
     /* Between a shared proxy and its successor; takeover.h has their order. */
-    CONTROL_SUCCEED,       /* (the successor's policy file, "budgets" if it knows CONTROL_BUDGET) */
+    CONTROL_SUCCEED, /* (the successor's policy file, the words for what it knows: "budgets containers") */
     CONTROL_LISTEN_SOCKET, /* [a listening socket, or the counts of open requests] */
     CONTROL_RETIRE,
     CONTROL_SESSION,       /* (sandbox, profile, name, "flags time-attached") [connection, tcp, udp, peers] */
@@ -211,9 +211,11 @@ struct control_message {
     uint8_t version; /* 0 stands for CONTROL_VERSION */
 };
 
-/* Both return false with errno set: EAGAIN if they would block or timed out, ECONNRESET at the end of the
+/* These return false with errno set: EAGAIN if they would block or timed out, ECONNRESET at the end of the
  * stream, EPROTO for a malformed message. */
 bool control_send(int socket, const struct control_message *message);
+/* Never waits, even if whoever shares the socket has made it a blocking one. */
+bool control_send_now(int socket, const struct control_message *message);
 /* The fields point into `storage`. The receiver owns the descriptors. If it is too near its limit on open
  * files to take all of them, it gets none. */
 bool control_receive(int socket, struct buffer *storage, struct control_message *message);

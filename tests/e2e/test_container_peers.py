@@ -47,11 +47,12 @@ def test_a_peer_is_reached_by_name_only_where_a_rule_says(engine):
     assert proxy.wait() == 0 and fetch(engine, guarded, "http://db:5432/") == "served"
 
 
-def test_a_name_that_no_peer_has_is_the_hosts_or_nobodys(rootful_engine, resolver):
-    engine = rootful_engine
+def test_a_name_that_no_peer_has_is_the_hosts_or_nobodys(engine, resolver):
     engine.serve({"url": "http://wiki", "addresses": ["10.9.0.0/24"]}, {"url": "http://gone", "addresses": [SUBNET]})
     resolver.records.update(wiki=[PRIVATE_V4], gone=[])
-    for flags in ([], ["--network", engine.network(f"--subnet={SUBNET}")]):
+    assert fetch(engine, engine.start("--network=none"), "http://wiki/") == "hello"
+    for flags in ([], ["--network", engine.network(f"--subnet={SUBNET}")],
+                  ["--network", engine.network("--internal", "--subnet=10.82.0.0/24")]):
         name = engine.start(*flags)
         assert fetch(engine, name, "http://wiki/") == "hello"
         assert "no running container on its networks has this name" in fetch(engine, name, "http://gone/")

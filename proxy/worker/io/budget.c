@@ -141,11 +141,11 @@ void share_leave(struct share *share) {
     stop_counting(share);
     share->budget->admitted -= share->admitted;
     share->admitted = 0;
-    if (share->has_socket) {
-        share->budget->sockets--;
-        all_sockets--;
+    if (share->sockets) {
+        share->budget->sockets -= share->sockets;
+        all_sockets -= share->sockets;
     }
-    share->has_socket = false;
+    share->sockets = 0;
     budget_release(share->budget);
     share->budget = NULL;
 }
@@ -230,8 +230,8 @@ bool budget_has_socket(const struct budget *budget) {
            budget->sockets < BUDGET_SOCKET_LIMIT;
 }
 
-void share_add_socket(struct share *share) {
-    share->has_socket = true;
-    share->budget->sockets++;
-    all_sockets++;
+void share_add_sockets(struct share *share, unsigned count) {
+    share->sockets += count;
+    share->budget->sockets += count;
+    all_sockets += count;
 }

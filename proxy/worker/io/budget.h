@@ -32,7 +32,7 @@ struct share {
     void (*evict)(struct share *share);
     bool is_evicted;
     bool is_idle;
-    bool has_socket;
+    unsigned sockets;
 };
 
 void share_join(struct share *share, struct budget *budget);
@@ -63,4 +63,4 @@ void budgets_set_socket_limit(size_t descriptors); /* the process's */
 void budgets_count_listeners(int descriptors);
 /* No tenant gets more than four fifths of the descriptors that the others leave. */
 bool budget_has_socket(const struct budget *budget);
-void share_add_socket(struct share *share); /* until it leaves */
+void share_add_sockets(struct share *share, unsigned count); /* until it leaves */

@@ -269,7 +269,7 @@ struct connection *connection_new(int socket, void (*on_ready)(void *owner), voi
 void connection_charge(struct connection *connection, struct budget *budget) {
     share_leave(&connection->share);
     share_join(&connection->share, budget);
-    share_add_socket(&connection->share);
+    share_add_sockets(&connection->share, 1);
     account(connection);
 }
 

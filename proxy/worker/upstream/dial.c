@@ -35,6 +35,7 @@ struct dial {
     struct lookup lookup; /* after judging, only the permitted addresses; later the parent's */
     bool is_own[LOOKUP_ADDRESS_LIMIT];
     struct peer_search *peer_search; /* NULL once it is known that the host is no peer */
+    struct share peer_sockets;
     struct connector connector;
     struct share socket; /* until it has a connection */
     struct connection *connection;
@@ -110,6 +111,7 @@ static void resolve(struct dial *dial) {
 }
 
 static void end_peer_search(struct dial *dial) {
+    share_leave(&dial->peer_sockets);
     peer_search_free(dial->peer_search);
     dial->peer_search = NULL;
 }
@@ -120,10 +122,14 @@ static void after_peer_search(struct task *task) {
     if (dial->lookup.count) {
         dial->has_parent = false;
         judge_addresses(task);
-    } else {
-        end_peer_search(dial);
-        resolve(dial);
+        return;
     }
+    const char *problem = peer_search_problem(dial->peer_search);
+    end_peer_search(dial);
+    if (problem) /* the host may know another by this name, which must not get the peer's request */
+        finish(dial, REASON_DNS, problem);
+    else
+        resolve(dial);
 }
 
 static bool may_be_shared(const struct connection_need *need) {
@@ -151,10 +157,12 @@ struct dial *dial_new(struct pool *pool, const struct connection_need *need) {
         return dial;
     }
     share_join(&dial->socket, pool->budget);
-    share_add_socket(&dial->socket);
+    share_add_sockets(&dial->socket, 1);
     if (may_be_shared(need))
         pool_announce_dial(&dial->entry);
     if (peer_is_possible(pool->peers, host)) {
+        share_join(&dial->peer_sockets, pool->budget);
+        share_add_sockets(&dial->peer_sockets, PEER_SEARCH_SOCKETS);
         dial->step.run = after_peer_search;
         dial->peer_search = peer_search_start(pool->peers, &dial->lookup, host, &dial->step);
     } else {

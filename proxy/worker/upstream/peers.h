@@ -4,6 +4,10 @@
 
 #include "proxy/worker/upstream/resolver.h"
 
+enum {
+    PEER_SEARCH_SOCKETS = 2 /* beside the one that a lookup or a connector has */
+};
+
 /* Takes the peer channel. Whoever runs the holder decides where its sockets lead. So unless that is someone
  * trusted, a host that has a secret in any rule is never a peer. */
 struct peer_source *peer_source_new(int channel, bool is_trusted);
@@ -18,6 +22,8 @@ const char *peer_explain_absence(const struct peer_source *source, const struct 
  * outlive the search. */
 struct peer_search *peer_search_start(const struct peer_source *source, struct lookup *lookup,
                                       const struct host *host, struct task *done);
+/* Why it is not known whether the host is a peer, or NULL. The text is static. */
+const char *peer_search_problem(const struct peer_search *search);
 /* The socket with which to connect to those addresses. The search keeps it. */
 int peer_search_socket(const struct peer_search *search);
 void peer_search_free(struct peer_search *search); /* which may be NULL */

@@ -82,6 +82,8 @@ static void on_answer(void *context, int status, int timeouts, struct ares_addri
     for (const struct ares_addrinfo_node *node = answer ? answer->nodes : NULL; node; node = node->ai_next)
         vector_push(&arena, &found, endpoint_from_socket(node->ai_addr).address);
     take_addresses(lookup, &found);
+    lookup->is_answered = status == ARES_SUCCESS || status == ARES_ENODATA || status == ARES_ENOTFOUND ||
+                          status == ARES_ESERVFAIL || status == ARES_EREFUSED;
     if (!lookup->problem)
         lookup->problem = ares_strerror(status == ARES_SUCCESS ? ARES_ENODATA : status);
     if (answer)
@@ -157,17 +159,17 @@ static int swap_socket(ares_socket_t made, int type, void *query) {
 static const char *open_channel(struct query *query, const struct resolv_conf *settings) {
     static const char no_servers[] =
         "the proxy's /etc/resolv.conf is unreadable or has no usable `nameserver`";
-    struct ares_options options = {.flags = (settings->uses_tcp ? ARES_FLAG_USEVC : 0) |
-                                            (settings->uses_edns ? ARES_FLAG_EDNS : 0) |
-                                            (query->given_socket >= 0 ? ARES_FLAG_IGNTC : 0),
-                                   .timeout = FIRST_TRY_MS,
-                                   .tries = TRIES,
-                                   .ndots = settings->ndots,
-                                   .domains = (char **)settings->domains.items,
-                                   .ndomains = (int)settings->domains.count,
-                                   .lookups = "b",
-                                   .sock_state_cb = on_socket_state,
-                                   .sock_state_cb_data = query};
+    struct ares_options options = {
+        .flags = (settings->uses_tcp ? ARES_FLAG_USEVC : 0) | (settings->uses_edns ? ARES_FLAG_EDNS : 0) |
+                 (query->given_socket >= 0 ? ARES_FLAG_IGNTC | ARES_FLAG_NOCHECKRESP : 0),
+        .timeout = FIRST_TRY_MS,
+        .tries = TRIES,
+        .ndots = settings->ndots,
+        .domains = (char **)settings->domains.items,
+        .ndomains = (int)settings->domains.count,
+        .lookups = "b",
+        .sock_state_cb = on_socket_state,
+        .sock_state_cb_data = query};
     int status = ares_init_options(&query->channel, &options,
                                    ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_NDOTS |
                                        ARES_OPT_DOMAINS | ARES_OPT_LOOKUPS | ARES_OPT_SOCK_STATE_CB |
@@ -177,7 +179,7 @@ static const char *open_channel(struct query *query, const struct resolv_conf *s
     bool has_servers = set_servers(query->channel, settings);
     if (query->given_socket >= 0) {
         ares_set_socket_configure_callback(query->channel, swap_socket, query);
-        return has_servers ? NULL : "the engine names no resolver";
+        return has_servers ? NULL : ares_strerror(ARES_EBADSTR);
     }
     if (!has_servers && !lacks_servers)
         log_line("cannot look up names: %s", no_servers);
@@ -209,14 +211,9 @@ static void ask_name_servers(struct lookup *lookup, const struct host *host, str
     start_query(lookup, host, &settings, -1, done);
 }
 
-void lookup_start_through(struct lookup *lookup, const struct host *host, struct slice resolv_conf,
-                          int socket, struct task *done) {
-    AUTO_ARENA struct arena arena = {0};
-    string_vector servers = resolv_conf_parse(&arena, resolv_conf).servers;
-    struct resolv_conf settings = {0};
-    vector_each (server, &servers)
-        if (!settings.servers.count && !strchr(*server, ':'))
-            settings.servers = (string_vector){server, 1};
+void lookup_start_through(struct lookup *lookup, const struct host *host, const char *server, int socket,
+                          struct task *done) {
+    struct resolv_conf settings = {.servers = {&server, 1}};
     *lookup = (struct lookup){0};
     start_query(lookup, host, &settings, socket, done);
 }

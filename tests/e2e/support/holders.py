@@ -31,6 +31,7 @@ class Holder:
         self.name, self.namespace, self.profile, self.id = name, namespace, profile, id or secrets.token_hex(6)
         self.listeners = in_namespace(network, self.listen)
         self.control = None
+        self.peer_channel = []  # the proxy's end, if there is one
 
     def listen(self):
         datagrams = socket.socket(type=socket.SOCK_DGRAM)
@@ -61,7 +62,7 @@ class Holder:
         try:
             if self.name is not None:  # or else it plays a launcher
                 self.send("CONTAINER", self.name, self.namespace)
-            self.send("ATTACH_SANDBOX", self.id, self.profile, descriptors=self.listeners)
+            self.send("ATTACH_SANDBOX", self.id, self.profile, descriptors=self.listeners + self.peer_channel)
         except BrokenPipeError:
             pass  # the refusal is still to be read
         try:
@@ -96,7 +97,7 @@ class Holder:
             wire.close()
 
     def close(self):
-        for each in filter(None, [self.control, *self.listeners]):
+        for each in filter(None, [self.control, *self.listeners, *self.peer_channel]):
             each.close()
 
 
