@@ -19,6 +19,7 @@ struct handover {
     struct channel *channel;
     pid_t successor; /* 0 if it is outside our PID namespace */
     bool has_our_policy;
+    bool knows_containers;
     bool is_complete;
 };
 
@@ -31,8 +32,13 @@ static void retire(struct keeper *keeper) {
     stopping_drain(keeper, keeper->policy->drain_ms);
     listen_sockets_close(keeper);
     secret_store_bequeath(keeper->secrets, channel_send_to, handover->channel);
-    list_each (link, &keeper->sessions)
-        moved_session_send(session_of(link), handover->channel);
+    list_each (link, &keeper->sessions) {
+        if (session_of(link)->label.is_container &&
+            !handover->knows_containers) /* it came after the request */
+            session_end(session_of(link));
+        else
+            moved_session_send(session_of(link), handover->channel);
+    }
     channel_send(handover->channel, &(struct control_message){CONTROL_DONE});
 }
 
@@ -90,10 +96,18 @@ static void send_descriptor(const struct handover *handover, int descriptor) {
                                                .descriptor_count = 1});
 }
 
+static bool knows(const struct control_message *request, struct slice feature) {
+    for (struct slice words = request->fields[1]; words.length;)
+        if (slice_equals(slice_take_until(&words, ' '), feature))
+            return true;
+    return false;
+}
+
 bool handover_begin(const struct session *successor, const struct control_message *request,
                     struct error *error) {
     struct keeper *keeper = successor->keeper;
     bool has_our_policy = is_our_policy(keeper->policy, request->fields[0]);
+    bool knows_containers = knows(request, SLICE("containers"));
     if (keeper->is_private || successor->caller.user != geteuid())
         return fail(error, "only the user of a shared proxy may replace it");
     if (keeper->is_draining || keeper->handover || !keeper->is_ready)
@@ -101,10 +115,14 @@ bool handover_begin(const struct session *successor, const struct control_messag
     /* The control socket has a default path, so two policies can meet there by accident. */
     if (!has_our_policy && !keeper->is_stopping)
         return fail(error, "it has the policy %s; stop it, or set `control`", keeper->policy->path);
-    list_each (link, &keeper->sessions)
-        if (!request->fields[1].length && spend_is_any(session_of(link)->budget_flags))
+    list_each (link, &keeper->sessions) {
+        if (!knows_containers && session_of(link)->label.is_container)
+            return fail(error, "it serves the container %s, which this release cannot hold",
+                        session_of(link)->label.text);
+        if (!knows(request, SLICE("budgets")) && spend_is_any(session_of(link)->budget_flags))
             return fail(error, "its sandbox %s has a budget, which this release cannot hold",
                         session_of(link)->sandbox);
+    }
 
     int socket = fcntl(successor->connection, F_DUPFD_CLOEXEC, 0);
     if (socket < 0)
@@ -112,7 +130,8 @@ bool handover_begin(const struct session *successor, const struct control_messag
     struct handover *handover = keeper->handover = memory_new(sizeof *handover);
     *handover = (struct handover){.channel = channel_new(keeper->base, socket, on_message, keeper),
                                   .successor = successor->caller.process,
-                                  .has_our_policy = has_our_policy};
+                                  .has_our_policy = has_our_policy,
+                                  .knows_containers = knows_containers};
     send_descriptor(handover, keeper->control_socket);
     send_descriptor(handover, keeper->metrics);
     send_descriptor(handover, keeper->open_counts.file);

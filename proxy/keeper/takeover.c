@@ -76,7 +76,8 @@ bool takeover_begin(struct keeper *keeper, int connection, struct arena *arena, 
     AUTO_CLOSE int socket = connection;
     struct caller peer = caller_of(socket);
     free(peer.groups);
-    struct control_message request = {CONTROL_SUCCEED, {slice_of(keeper->policy->path), SLICE("budgets")}};
+    struct control_message request = {CONTROL_SUCCEED,
+                                      {slice_of(keeper->policy->path), SLICE("budgets containers")}};
     bool is_granted = peer.user == geteuid() ? control_tell(socket, PEER, &request, error) &&
                                                    receive_listen_sockets(socket, arena, inherited, error)
                                              : fail(error, "it is another user's; stop it, or set `control`");

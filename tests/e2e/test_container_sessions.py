@@ -1,5 +1,7 @@
 """What the proxy does for containers and pods: their profiles, their names, and their ends."""
 
+import socket
+
 import pytest
 from support.approvals import approve
 from support.holders import HOLDER_ID
@@ -127,12 +129,13 @@ def test_a_pods_question_names_it(root_site, holders):
         ("start", "web"), ("question", "web"), ("answer", "web")]
 
 
-def test_the_preset_apt_suits_a_containers_image_and_widens_nothing_else(root_site, holders):
+@pytest.mark.parametrize("namespace", ["", "team-a"])
+def test_the_preset_apt_suits_a_containers_image_and_widens_nothing_else(root_site, holders, namespace):
     archive = "http://archive.ubuntu.com/ubuntu/x"
     set_apt_source(root_site, source := f"deb https://{HOST}/debian stable main")
-    root_site.set_policy({"preset": "apt"})
+    root_site.set_policy({"preset": "apt"}, namespaces=[namespace] if namespace else None)
     root_site.serve()
-    holder, plain = holders(), holders(None, user=0)
+    holder, plain = holders("box", namespace), holders(None, user=0)
     for _ in range(2):
         assert {each.request(f"https://{HOST}/debian/x").status for each in (holder, plain)} == {200}
         assert (holder.request(archive).status, plain.request(archive).status) == (200, 403)
@@ -143,6 +146,36 @@ def test_the_preset_apt_suits_a_containers_image_and_widens_nothing_else(root_si
         assert each.answer() is None
     assert source.encode() in plain.heard and source.encode() not in holder.heard
     assert "profile" not in output_of(root_site.credproxy("check"))
+
+
+def test_a_node_needs_no_apt_sources_of_its_own(root_site, holders):
+    set_apt_source(root_site, "")
+    root_site.set_policy({"preset": "apt"}, namespaces=["team-a"])
+    root_site.serve()
+    assert holders("web", "team-a").request("http://archive.ubuntu.com/ubuntu/x").status == 200
+
+
+def test_a_release_that_knows_no_containers_is_handed_none(root_site, holders):
+    def ask_to_succeed():
+        successor = holders(None, attaches=False)
+        successor.control = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        successor.control.settimeout(20)
+        successor.control.connect(str(root_site.control))
+        successor.send("SUCCEED", str(root_site.policy), "budgets")
+        return successor
+
+    root_site.serve()
+    holder = holders()
+    assert "serves the container box" in ask_to_succeed().answer()
+    assert holder.request().status == 200
+    holder.finish()
+    wait_for(lambda: root_site.status()["sandboxes"] == [])
+    successor = ask_to_succeed()
+    assert successor.answer() is None
+    late, plain = holders(), holders(None, user=0)
+    successor.send("RETIRE")
+    assert successor.answer() is None
+    assert plain.id.encode() in successor.heard and late.id.encode() not in successor.heard
 
 
 def test_a_full_node_fits_and_moves_to_a_successor_with_no_more_metrics(root_site, holders):
