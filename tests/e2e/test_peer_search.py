@@ -106,7 +106,7 @@ def test_a_peer_that_never_accepts_holds_up_nobody_else(container, holders):
 
 
 def test_a_search_is_charged_all_its_sockets(container):
-    with contextlib.ExitStack() as waiting:
+    with contextlib.ExitStack() as waiting, contextlib.suppress(ConnectionError):  # the refusal may be a reset
         for searches in range(512):
             wire = waiting.enter_context(contextlib.closing(container.holder.begin(DB)))
             if container.channel not in select.select([container.channel, wire.socket], [], [], 20)[0]:
