@@ -86,7 +86,8 @@ def can_make(*arguments):
         return bool(socket.socket(*arguments))
     except OSError:
         return False
-print(*(family for family in (1, 2, 10, 16, 17, 24, 38, 40, 44) if any(can_make(family, kind) for kind in (1, 2, 3, 5))),
+families = (1, 2, 10, 16, 17, 24, 38, 40, 44)
+print(*(family for family in families if any(can_make(family, kind) for kind in (1, 2, 3, 5))),
       can_make(socket.AF_INET, socket.SOCK_RAW, socket.IPPROTO_ICMP))"""
     plain, guarded = (docker.python(name, program).split()
                       for name in both(docker, "--security-opt=seccomp=unconfined", *HOSTS_PROGRAMS))
@@ -109,7 +110,7 @@ def test_the_engines_resolver_is_no_way_out(rootful_engine, resolver):
 
 def test_dockers_resolver_is_closed_at_its_real_port_too(docker, resolver):
     docker.serve()
-    program = f"""
+    program = """
 import socket
 port = next(int(line.split()[1][9:], 16) for line in open("/proc/net/udp") if " 0B00007F:" in line)
 query = b"\\0\\1\\1\\0\\0\\1" + bytes(6) + b"\\4leak\\7example\\4test\\0\\0\\1\\0\\1"

@@ -30,7 +30,8 @@ def test_the_hosts_processes_are_refused(rootful_engine):
 
 
 @pytest.mark.parametrize("runtime", [None, "credproxy"])
-@pytest.mark.parametrize("shared, reason", [("network", "another container's network"), ("pid", "sharing the processes")])
+@pytest.mark.parametrize("shared, reason", [("network", "another container's network"),
+                                            ("pid", "sharing the processes")])
 def test_another_containers_namespace_is_refused(engine, runtime, shared, reason):
     engine.serve()
     assert_refused(engine, [f"--{shared}=container:{engine.start(runtime=runtime)}"], reason)

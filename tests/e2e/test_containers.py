@@ -74,7 +74,8 @@ def test_common_flags_work(engine, flags):
     assert output_of(engine.run(CALL, *flags.split())) == "hello"
 
 
-@pytest.mark.parametrize("machine, users", [("podman", "--uidmap=0:300000:65536"), ("rootless-podman", "--userns=keep-id")])
+@pytest.mark.parametrize("machine, users", [("podman", "--uidmap=0:300000:65536"),
+                                            ("rootless-podman", "--userns=keep-id")])
 def test_a_container_with_users_of_its_own_works(engine_of, machine, users):
     engine = engine_of(machine)
     engine.serve()
@@ -132,7 +133,8 @@ def test_package_managers_install_and_a_new_bundle_keeps_the_ca(docker, mirrors)
 def test_a_presets_file_is_in_the_users_home(engine):
     engine.site.environment["OPENAI_API_KEY"] = SECRET
     engine.serve({"preset": "codex"})
-    shown = output_of(engine.run("cat ~/.codex/auth.json /etc/codex/managed_config.toml; touch ~/.codex/own", "--user=app"))
+    shown = output_of(engine.run("cat ~/.codex/auth.json /etc/codex/managed_config.toml; touch ~/.codex/own",
+                                 "--user=app"))
     assert "credproxyPlaceholder" in shown and "cli_auth_credentials_store" in shown
 
 

@@ -81,7 +81,8 @@ def test_a_call_that_would_not_be_guarded_is_refused(wrapper, arguments, reason)
 
 
 @pytest.mark.parametrize("text, reason", [("{", "config.json"), ("[]", "not a JSON object"), ("[" * 100000, "nest"),
-                                          (" " * 2 ** 24 + "{}", "larger than the limit"), ("{}", "the host's network")],
+                                          (" " * 2 ** 24 + "{}", "larger than the limit"),
+                                          ("{}", "the host's network")],
                          ids=["cut", "list", "deep", "large", "empty"])
 def test_a_bad_configuration_is_refused(wrapper, text, reason):
     assert_refused(wrapper.create(text=text), reason)
